@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.21)
+project(kapasite VERSION 1.0.0 LANGUAGES C
+        DESCRIPTION "A TTL store and a worker-pool simulator")
+
+if(PROJECT_IS_TOP_LEVEL)
+    option(BUILD_SHARED_LIBS "Build a shared library" ON)
+    if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+        set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+    endif()
+endif()
+option(KAPASITE_BUILD_COMMAND "Build the kapasite command" OFF)
+option(KAPASITE_BUILD_TESTS "Build the tests" OFF)
+option(KAPASITE_STRICT "Turn the strict warnings on, as errors" OFF)
+option(KAPASITE_PORTABLE "Match hash groups without SSE2 or NEON" OFF)
+
+include(GNUInstallDirs)
+include(cmake/Compiler.cmake)
+
+add_subdirectory(lib)
+if(KAPASITE_BUILD_COMMAND)
+    add_subdirectory(tools/kapasite)
+endif()
+if(KAPASITE_BUILD_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

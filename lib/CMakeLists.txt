@@ -1,0 +1,29 @@
+find_path(KAPASITE_XXHASH_INCLUDE_DIR xxhash.h DOC "The folder that holds xxhash.h")
+if(NOT KAPASITE_XXHASH_INCLUDE_DIR)
+    message(FATAL_ERROR "libkapasite needs xxhash.h, 0.8 or later (Debian: libxxhash-dev)")
+endif()
+
+add_library(kapasite)
+add_library(kapasite::kapasite ALIAS kapasite)
+add_subdirectory(core)
+add_subdirectory(pool)
+add_subdirectory(ttl)
+
+kapasite_compile_as_source(kapasite)
+set_target_properties(kapasite PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+    C_VISIBILITY_PRESET hidden DEFINE_SYMBOL KAPASITE_BUILDING_SHARED POSITION_INDEPENDENT_CODE ON)
+target_include_directories(kapasite
+    PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
+           "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>"
+    PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+target_include_directories(kapasite SYSTEM PRIVATE "${KAPASITE_XXHASH_INCLUDE_DIR}")
+target_link_libraries(kapasite PRIVATE m)
+if(KAPASITE_PORTABLE)
+    target_compile_definitions(kapasite PRIVATE KAPASITE_PORTABLE)
+endif()
+if(BUILD_SHARED_LIBS AND NOT WIN32 AND NOT APPLE)
+    set(symbol_map "${PROJECT_SOURCE_DIR}/cmake/kapasite.map")
+    target_link_options(kapasite PRIVATE "LINKER:--version-script=${symbol_map}")
+    set_target_properties(kapasite PROPERTIES LINK_DEPENDS "${symbol_map}")
+endif()

@@ -1,0 +1,11 @@
+/* Hints to gcc and clang. None changes what the code means. */
+#ifndef KAPASITE_CORE_COMPILER_H
+#define KAPASITE_CORE_COMPILER_H
+
+#define KAPASITE_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define KAPASITE_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define KAPASITE_ALWAYS_INLINE inline __attribute__((always_inline))
+#define KAPASITE_NOINLINE __attribute__((noinline))
+#define KAPASITE_PREFETCH(address) __builtin_prefetch(address)
+
+#endif

@@ -1,0 +1,30 @@
+#include <kapasite/status.h>
+
+_Static_assert(sizeof(kapasite_status) == 4, "statuses are 32 bits wide");
+
+const char *kapasite_status_text(kapasite_status status) {
+    switch (status) {
+    case KAPASITE_OK:
+        return "ok";
+    case KAPASITE_DONE:
+        return "no more rows";
+    case KAPASITE_AGAIN:
+        return "the budget ran out with work left";
+    case KAPASITE_NOT_FOUND:
+        return "not found";
+    case KAPASITE_NOT_APPLIED:
+        return "a condition did not hold";
+    case KAPASITE_ERR_INVALID:
+        return "invalid argument";
+    case KAPASITE_ERR_NO_MEMORY:
+        return "out of memory";
+    case KAPASITE_ERR_UNSUPPORTED:
+        return "not supported by this version of the library";
+    case KAPASITE_ERR_LIMIT:
+        return "past a limit";
+    case KAPASITE_ERR_REENTRY:
+        return "called from inside a callback";
+    default:
+        return "unknown status";
+    }
+}
