@@ -8,4 +8,13 @@
 #define KAPASITE_NOINLINE __attribute__((noinline))
 #define KAPASITE_PREFETCH(address) __builtin_prefetch(address)
 
+/* For memory that is known to be writable, or is never written. It says so without a warning. */
+static inline void *kapasite_without_const(const void *pointer) {
+    const union {
+        const void *read_only;
+        void *writable;
+    } both = {pointer};
+    return both.writable;
+}
+
 #endif

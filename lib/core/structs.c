@@ -11,13 +11,8 @@ static size_t copy_padded(void *to, size_t to_size, const void *from, size_t fro
 }
 
 bool kapasite_copy_known(void *local, size_t local_size, const void *given, size_t given_size) {
-    const unsigned char *bytes = given;
-    for (size_t i = copy_padded(local, local_size, given, given_size); i < given_size; i++) {
-        if (bytes[i] != 0) {
-            return false;
-        }
-    }
-    return true;
+    const size_t known = copy_padded(local, local_size, given, given_size);
+    return kapasite_is_zero((const unsigned char *)given + known, given_size - known);
 }
 
 kapasite_fault kapasite_struct_in(void *local, size_t local_size, const void *given,

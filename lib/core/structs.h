@@ -37,6 +37,15 @@ static inline kapasite_fault kapasite_past_limit(const char *text) {
 #define KAPASITE_SIZE_THROUGH(type, last_field)                                                    \
     (offsetof(type, last_field) + sizeof(__typeof__(((type *)0)->last_field)))
 
+static inline bool kapasite_is_zero(const void *bytes, size_t size) {
+    for (size_t i = 0; i < size; i++) {
+        if (((const unsigned char *)bytes)[i] != 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /* Copies `given_size` bytes into a zeroed local. False if they go on past it and are not zero. */
 bool kapasite_copy_known(void *local, size_t local_size, const void *given, size_t given_size);
 

@@ -1,0 +1,116 @@
+#include "ttl/compaction.h"
+
+#include "ttl/deadline.h"
+
+enum {
+    /* Slabs are compacted while over one part in so many of them is vacant. Freeing a slot then
+     * costs about that many moves. */
+    SWEEP_VACANCY = 4,
+    LIMIT_VACANCY = 16,
+    /* A sweep leaves less than this alone, so that a small store is never kept busy. */
+    SMALL_CHANGE = 2 * KB_MAX_SLAB_SIZE,
+    MOVE_BATCH = 16,
+};
+
+static uint32_t slab_to_empty(const kb_slabs *slabs, uint64_t vacancy, uint64_t least_bytes) {
+    const uint64_t vacant = slabs->slot_bytes - slabs->used_bytes;
+    const bool sparse = vacant >= least_bytes && vacant * vacancy > slabs->slot_bytes;
+    return sparse ? kb_slabs_find_sparse(slabs) : KB_NONE;
+}
+
+static void move_record(kb_ttl_store *store, kb_slot from, uint64_t hash) {
+    const kb_slab *slab = kb_slab_of(&store->slabs, from.ref);
+    kb_slot to = KB_NO_SLOT;
+    /* The slab was chosen because others have vacancies enough, so this allocates nothing. */
+    if (kb_slabs_take(&store->slabs, &store->memory, slab->size_class, &to) == KAPASITE_OK) {
+        memcpy(to.record, from.record, (size_t)slab->slot_words * KB_WORD);
+        kb_take_place_of(store, to, from, hash);
+        kb_slabs_give_back(&store->slabs, &store->memory, from);
+    }
+}
+
+/* Returns the records moved, from 1 to `budget`. */
+static uint64_t empty_slab(kb_ttl_store *store, uint32_t number, uint64_t budget) {
+    const uint64_t total = kapasite_min(budget, store->slabs.info[number].used);
+    kb_slab_cursor cursor = {.slab = number};
+    kb_slabs_shun(&store->slabs, number);
+    for (uint64_t moved = 0; moved < total; moved += MOVE_BATCH) {
+        const uint64_t count = kapasite_min(MOVE_BATCH, total - moved);
+        kb_slot entries[MOVE_BATCH];
+        uint64_t hashes[MOVE_BATCH];
+        for (size_t i = 0; i < count; i++) {
+            entries[i] = kb_slabs_walk_slab(&store->slabs, &cursor);
+            hashes[i] = kb_index_hash_of(&store->index, entries[i].record);
+            kb_index_prefetch(&store->index, hashes[i]);
+        }
+        for (size_t i = 0; i < count; i++) {
+            move_record(store, entries[i], hashes[i]);
+        }
+    }
+    return total;
+}
+
+/* Whether the policy would have a quarter to spare without its last page. */
+static bool has_spare_page(const kb_ttl_store *store, uint32_t least_pages) {
+    return store->pages.count > least_pages &&
+           store->policy->capacity(store->pages.count - 1) > store->entries + store->entries / 4;
+}
+
+static uint64_t drop_page(kb_ttl_store *store, uint64_t budget) {
+    uint64_t left = budget;
+    store->trackable = store->policy->capacity(store->pages.count - 1);
+    if (store->policy->vacate_page == NULL || store->policy->vacate_page(store, &left)) {
+        kb_pages_pop(&store->pages, &store->memory);
+    }
+    return kapasite_max(1, budget - left);
+}
+
+static bool has_spare_table(const kb_ttl_store *store) {
+    return store->entries == 0 && kb_slabs_table_bytes(&store->slabs) > SMALL_CHANGE;
+}
+
+/* Returns the work spent: 0 if there is none to do. The index goes last, so that where records
+ * lie, and so which are evicted, never depends on the hash's secret. */
+static uint64_t step(kb_ttl_store *store, uint32_t slab, uint32_t least_pages, uint64_t budget) {
+    uint64_t spent = 0;
+    if (slab != KB_NONE) {
+        spent = empty_slab(store, slab, budget);
+    } else if (has_spare_table(store)) {
+        kb_slabs_drop_table(&store->slabs, &store->memory);
+        spent = 1;
+    } else if (has_spare_page(store, least_pages)) {
+        spent = drop_page(store, budget);
+    } else if (kb_index_is_sparse(&store->index, store->entries)) {
+        spent = kb_index_merge_step(&store->index, &store->memory, &store->slabs, store->entries,
+                                    budget);
+    }
+    store->compaction_work += spent;
+    return spent;
+}
+
+bool kb_compaction_is_due(const kb_ttl_store *store) {
+    return store->open_walks == 0 &&
+           (slab_to_empty(&store->slabs, SWEEP_VACANCY, SMALL_CHANGE) != KB_NONE ||
+            has_spare_table(store) || has_spare_page(store, SMALL_CHANGE / KB_PAGE_SIZE) ||
+            kb_index_is_sparse(&store->index, store->entries));
+}
+
+bool kb_compact(kb_ttl_store *store, uint64_t budget) {
+    while (kb_compaction_is_due(store)) {
+        if (budget == 0) {
+            return false;
+        }
+        const uint32_t slab = slab_to_empty(&store->slabs, SWEEP_VACANCY, SMALL_CHANGE);
+        budget -= step(store, slab, SMALL_CHANGE / KB_PAGE_SIZE, budget);
+    }
+    return true;
+}
+
+bool kb_compact_for_room(kb_ttl_store *store) {
+    const uint32_t slab = slab_to_empty(&store->slabs, LIMIT_VACANCY, 0);
+    return step(store, slab, KB_LEAST_PAGES, KB_TTL_NO_BUDGET) != 0;
+}
+
+bool kb_compact_any_slab(kb_ttl_store *store) {
+    return step(store, kb_slabs_find_sparse(&store->slabs), KB_LEAST_PAGES, KB_TTL_NO_BUDGET) != 0;
+}

@@ -1,0 +1,24 @@
+/* Gives sparse memory back: empties slabs, drops the policy's spare pages, merges the index.
+ * It moves records, so it waits while an entry iterator is open. */
+#ifndef KAPASITE_TTL_COMPACTION_H
+#define KAPASITE_TTL_COMPACTION_H
+
+#include "ttl/store.h"
+
+/* The pages that compaction leaves to a nearly empty store. */
+enum {
+    KB_LEAST_PAGES = 2
+};
+
+bool kb_compaction_is_due(const kb_ttl_store *store);
+
+/* False if the budget ran out first. */
+bool kb_compact(kb_ttl_store *store, uint64_t budget);
+
+/* One step, for a put at max_bytes; false if none is worth its cost. */
+bool kb_compact_for_room(kb_ttl_store *store);
+
+/* Frees one slab whatever the cost, if any can be: the last resort before a put is refused. */
+bool kb_compact_any_slab(kb_ttl_store *store);
+
+#endif

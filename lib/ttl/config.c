@@ -1,0 +1,80 @@
+#include "ttl/config.h"
+
+#include "core/allocator.h"
+
+enum {
+    KNOWN_FLAGS = KB_TTL_MANUAL_CLOCK | KB_TTL_REFUSE_WHEN_FULL | KB_TTL_FIXED_HASH,
+    MAX_SAMPLE_SETTING = 1 << 20,
+    MAX_ENTRY_OVERHEAD = 1 << 30,
+};
+
+static kapasite_fault check_expiry(const kb_ttl_config *config) {
+    if (config->expiry > KB_EXPIRY_LAZY) {
+        return kapasite_unsupported("expiry: not a policy that this library knows");
+    }
+    if (config->sample_size > MAX_SAMPLE_SETTING) {
+        return kapasite_invalid("sample_size: must be at most 2^20");
+    }
+    if (config->sample_rounds > MAX_SAMPLE_SETTING) {
+        return kapasite_invalid("sample_rounds: must be at most 2^20");
+    }
+    if (!(config->sample_repeat_share >= 0 && config->sample_repeat_share <= 1)) {
+        return kapasite_invalid("sample_repeat_share: must be a number from 0 to 1");
+    }
+    if (config->sample_period < 0) {
+        return kapasite_invalid("sample_period: must not be negative");
+    }
+    return KAPASITE_NO_FAULT;
+}
+
+static kapasite_fault check(const kb_ttl_config *config) {
+    if (config->reserved != 0 || config->reserved_pointer != NULL) {
+        return kapasite_unsupported("reserved: must be 0, as must reserved_pointer");
+    }
+    if (config->entry_overhead > MAX_ENTRY_OVERHEAD) {
+        return kapasite_invalid("entry_overhead: must be at most 2^30");
+    }
+    if (config->max_bytes != 0 && config->max_bytes < KB_MIN_MAX_BYTES) {
+        return kapasite_invalid("max_bytes: must be at least 131072 (128 KiB), or 0 for no limit");
+    }
+    if (config->hash_seed != 0 && !(config->flags & KB_TTL_FIXED_HASH)) {
+        return kapasite_invalid("hash_seed: needs the flag KB_TTL_FIXED_HASH");
+    }
+    if (config->clock != NULL && (config->flags & KB_TTL_MANUAL_CLOCK)) {
+        return kapasite_invalid("clock: cannot be set together with KB_TTL_MANUAL_CLOCK");
+    }
+    const kapasite_fault fault = kapasite_allocator_check(config->allocator);
+    return fault.text != NULL ? fault : check_expiry(config);
+}
+
+static uint64_t or_default(uint64_t value, uint64_t fallback) {
+    return value != 0 ? value : fallback;
+}
+
+static void fill_defaults(kb_ttl_config *config) {
+    config->sample_size = or_default(config->sample_size, 20);
+    config->sample_rounds = or_default(config->sample_rounds, 16);
+    config->sample_period = config->sample_period != 0 ? config->sample_period : 100;
+    config->sample_repeat_share =
+        config->sample_repeat_share != 0 ? config->sample_repeat_share : 0.25;
+    config->max_entries = or_default(config->max_entries, UINT64_MAX);
+    config->max_bytes = or_default(config->max_bytes, UINT64_MAX);
+    config->max_charged_bytes = or_default(config->max_charged_bytes, UINT64_MAX);
+}
+
+kapasite_fault kb_config_read(kb_ttl_config *config, const kb_ttl_config *given) {
+    static const kb_ttl_config defaults = {.struct_size = sizeof defaults};
+    kapasite_fault fault =
+        kapasite_struct_in(config, sizeof *config, given != NULL ? given : &defaults,
+                           KAPASITE_SIZE_THROUGH(kb_ttl_config, reserved_pointer), KNOWN_FLAGS);
+    if (fault.text == NULL) {
+        fault = check(config);
+        fill_defaults(config);
+    }
+    return fault;
+}
+
+const char *kb_ttl_config_check(const kb_ttl_config *config) {
+    kb_ttl_config copy;
+    return kb_config_read(&copy, config).text;
+}

@@ -1,0 +1,107 @@
+#include "ttl/removal.h"
+
+static const uint8_t cause_of[KB_EXITS] = {
+    [KB_EXIT_EXPIRED_ON_ACCESS] = KB_CAUSE_EXPIRED, [KB_EXIT_EXPIRED_BY_SWEEP] = KB_CAUSE_EXPIRED,
+    [KB_EXIT_EXPIRED_AT_LIMIT] = KB_CAUSE_EXPIRED,  [KB_EXIT_REPLACED] = KB_CAUSE_REPLACED,
+    [KB_EXIT_REMOVED] = KB_CAUSE_REMOVED,           [KB_EXIT_EVICTED] = KB_CAUSE_EVICTED,
+    [KB_EXIT_CLEARED] = KB_CAUSE_CLEARED,
+};
+
+kb_entry kb_describe(const kb_ttl_store *store, kb_record *record, uint32_t cause) {
+    const kb_body body = kb_record_body(record);
+    return (kb_entry){
+        .filled_size = sizeof(kb_entry),
+        .cause = cause,
+        .key = body.key,
+        .key_size = body.key_size,
+        .value = body.value,
+        .value_size = body.value_size,
+        .deadline = record->deadline,
+        .charge = kb_charge_of(store, record),
+    };
+}
+
+static KAPASITE_NOINLINE void tell_listener(kb_ttl_store *store, const kb_entry *entry) {
+    store->state = KB_LISTENING;
+    store->config.on_removal(store->config.removal_context, entry);
+    store->state = KB_BUSY;
+}
+
+static inline void count_out(kb_ttl_store *store, kb_record *record, kb_exit exit) {
+    kb_tally *tally = &store->exits[exit];
+    tally->count++;
+    if (cause_of[exit] == KB_CAUSE_EXPIRED) {
+        const uint64_t lag = (uint64_t)store->now - (uint64_t)record->deadline;
+        tally->lag_sum = kapasite_add_saturating(tally->lag_sum, lag);
+        tally->lag_max = kapasite_max(tally->lag_max, lag);
+    }
+    store->entries--;
+    store->charged -= kb_charge_of(store, record);
+}
+
+static inline void report(kb_ttl_store *store, kb_record *record, kb_exit exit) {
+    count_out(store, record, exit);
+    if (store->config.on_removal != NULL) {
+        const kb_entry entry = kb_describe(store, record, cause_of[exit]);
+        record->vacant = true; /* so that the listener's census agrees with the counters */
+        tell_listener(store, &entry);
+        record->vacant = false;
+    }
+}
+
+void kb_report(kb_ttl_store *store, kb_record *record, kb_exit exit) {
+    report(store, record, exit);
+}
+
+void kb_unlink(kb_ttl_store *store, kb_slot entry, uint64_t hash) {
+    kb_index_erase(&store->index, hash, entry.ref);
+    if (kb_record_expires(entry.record)) {
+        store->policy->untrack(store, entry.record);
+    }
+}
+
+void kb_discard(kb_ttl_store *store, kb_slot entry, kb_exit exit) {
+    report(store, entry.record, exit);
+    if (entry.record->spilled) {
+        kb_spills_give_back(&store->spills, &store->memory, kb_record_spill(entry.record));
+    }
+    kb_slabs_give_back(&store->slabs, &store->memory, entry);
+}
+
+kb_slot kb_find_live(kb_ttl_store *store, kb_bytes key, uint64_t *hash) {
+    const kb_slot entry = kb_find(store, key, hash);
+    if (entry.record != NULL && kb_is_dead(store, entry.record)) {
+        kb_remove(store, entry, *hash, KB_EXIT_EXPIRED_ON_ACCESS);
+        return KB_NO_SLOT;
+    }
+    return entry;
+}
+
+void kb_remove_all(kb_ttl_store *store) {
+    /* The index goes first, so that the listener can find no value that it has already let go. */
+    kb_end_walks(store);
+    kb_index_clear(&store->index, &store->memory);
+    kb_pages_clear(&store->pages, &store->memory);
+    kb_wheel_start(&store->wheel, &store->pages, &store->slabs);
+    store->sampler.count = 0;
+    store->trackable = store->policy->capacity(0);
+
+    kb_slab_cursor cursor = {0};
+    for (kb_slot entry; (entry = kb_slabs_walk(&store->slabs, &cursor)).record != NULL;) {
+        kb_discard(store, entry, kb_exit_for(store, entry.record, KB_EXIT_CLEARED));
+    }
+    kb_slabs_drop_table(&store->slabs, &store->memory);
+}
+
+kapasite_status kb_ttl_store_remove(kb_ttl_store *store, const void *key, size_t key_size) {
+    return kb_ttl_store_set_ttl(store, key, key_size, 0, 0);
+}
+
+kapasite_status kb_ttl_store_clear(kb_ttl_store *store) {
+    const kapasite_status status = kb_enter(store);
+    if (status != KAPASITE_OK) {
+        return status;
+    }
+    kb_remove_all(store);
+    return kb_leave(store, KAPASITE_OK);
+}

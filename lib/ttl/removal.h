@@ -1,0 +1,33 @@
+/* How entries leave: out of the structures, into the counters, past the listener, and freed. */
+#ifndef KAPASITE_TTL_REMOVAL_H
+#define KAPASITE_TTL_REMOVAL_H
+
+#include "ttl/store.h"
+
+/* A dead entry has expired, whatever the call that came across it meant to do. */
+static inline kb_exit kb_exit_for(const kb_ttl_store *store, const kb_record *record,
+                                  kb_exit if_live) {
+    return kb_is_dead(store, record) ? KB_EXIT_EXPIRED_ON_ACCESS : if_live;
+}
+
+/* Counts a value out and tells the listener. The record stays as it is. */
+void kb_report(kb_ttl_store *store, kb_record *record, kb_exit exit);
+
+/* Takes an entry out of the index and the expiry policy. */
+void kb_unlink(kb_ttl_store *store, kb_slot entry, uint64_t hash);
+
+/* Reports and frees an entry that nothing refers to any more. */
+void kb_discard(kb_ttl_store *store, kb_slot entry, kb_exit exit);
+
+static inline void kb_remove(kb_ttl_store *store, kb_slot entry, uint64_t hash, kb_exit exit) {
+    kb_unlink(store, entry, hash);
+    kb_discard(store, entry, exit);
+}
+
+/* The live entry with this key. A dead one is reclaimed. */
+kb_slot kb_find_live(kb_ttl_store *store, kb_bytes key, uint64_t *hash);
+
+/* Leaves only the handle allocated. */
+void kb_remove_all(kb_ttl_store *store);
+
+#endif
