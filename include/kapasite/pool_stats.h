@@ -85,11 +85,12 @@ typedef struct kk_pool_summary {
 
     double mean_queued;    /**< The time average of `queued`. */
     double mean_in_flight; /**< The time average of `in_flight`. */
-    double backlog_growth; /**< Attempts that the backlog gained; negative if it shrank. */
+    double backlog_growth; /**< The backlog's gain past any clients; negative for a loss. */
 
     /** Working and blocked turns over all worker-turns. It can pass 1 while a pool shrinks. */
     double worker_utilization;
     double wait_share;       /**< Blocked turns over working and blocked turns. */
+    double core_wait_share;  /**< The part of `wait_share` that is waiting for a core. */
     double core_utilization; /**< Working turns over all core-turns; 0 with no limit. */
     /** Calls over `dependency_rate * turns`, while there is a rate. Saved tokens can take a short
      * span past 1. */

@@ -1,1 +1,2 @@
-target_sources(kapasite PRIVATE allocator.c os.c random.c status.c structs.c version.c)
+target_sources(kapasite PRIVATE allocator.c elementary.c histogram.c os.c random.c status.c
+    structs.c variates.c version.c)

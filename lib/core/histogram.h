@@ -1,0 +1,50 @@
+/* A log-linear histogram of whole numbers: one bucket for each value under 256, then 128 buckets
+ * an octave. A bucket's middle is within 1/256 of any value in it. The least and greatest values
+ * are kept exactly; they clamp the quantiles, and bound every pass over the buckets, so that an
+ * empty or narrow histogram is cheap to read, merge and clear. */
+#ifndef KAPASITE_CORE_HISTOGRAM_H
+#define KAPASITE_CORE_HISTOGRAM_H
+
+#include "core/wide.h"
+
+#include <stddef.h>
+
+enum {
+    KAPASITE_OCTAVE_BITS = 7,
+    KAPASITE_OCTAVE_BUCKETS = 1 << KAPASITE_OCTAVE_BITS
+};
+
+typedef struct kapasite_histogram {
+    uint64_t *buckets; /* the owner's */
+    uint64_t count, least, greatest;
+    kapasite_wide sum;
+} kapasite_histogram;
+
+static inline size_t kapasite_bucket_of(uint64_t value) {
+    const uint32_t shift =
+        kapasite_highest_bit(value | KAPASITE_OCTAVE_BUCKETS) - KAPASITE_OCTAVE_BITS;
+    return ((size_t)shift << KAPASITE_OCTAVE_BITS) + (size_t)(value >> shift);
+}
+
+/* `buckets` are zero, and reach the bucket of the greatest value to come. */
+static inline kapasite_histogram kapasite_histogram_over(uint64_t *buckets) {
+    return (kapasite_histogram){.buckets = buckets, .least = UINT64_MAX};
+}
+
+static inline void kapasite_histogram_add(kapasite_histogram *histogram, uint64_t value) {
+    histogram->count++;
+    histogram->least = kapasite_min(histogram->least, value);
+    histogram->greatest = kapasite_max(histogram->greatest, value);
+    kapasite_wide_grow(&histogram->sum, value);
+    histogram->buckets[kapasite_bucket_of(value)]++;
+}
+
+void kapasite_histogram_clear(kapasite_histogram *histogram);
+
+void kapasite_histogram_merge(kapasite_histogram *into, const kapasite_histogram *from);
+
+/* Nearest-rank quantiles, in one pass. `shares` ascend from 0 to 1. With no values, all are 0. */
+void kapasite_histogram_quantiles(const kapasite_histogram *histogram, const double *shares,
+                                  size_t count, double *quantiles);
+
+#endif

@@ -1,0 +1,32 @@
+/* When new requests arrive, paced or at random. The clock between them is fractional, so that
+ * rounding to boundaries never changes the rate. Times are worked out a batch ahead. */
+#ifndef KAPASITE_POOL_ARRIVALS_H
+#define KAPASITE_POOL_ARRIVALS_H
+
+#include "pool/sampler.h"
+#include "pool/turns.h"
+
+typedef struct kk_arrival_clock {
+    uint64_t next_due; /* KK_NEVER with a rate of 0 */
+    size_t used;
+    uint64_t batch[KK_BATCH];
+    double rate;
+    kapasite_wide time; /* 64.64: where the next batch starts from */
+    bool is_poisson;
+    kapasite_random random;
+    kk_ziggurats *ziggurats;
+} kk_arrival_clock;
+
+/* Starts afresh from boundary `now`, unless the rate is the one in force. */
+void kk_arrivals_set_rate(kk_arrival_clock *clock, double rate, uint64_t now);
+
+void kk_arrivals_refill(kk_arrival_clock *clock);
+
+static inline void kk_arrivals_advance(kk_arrival_clock *clock) {
+    if (KAPASITE_UNLIKELY(clock->used == KK_BATCH)) {
+        kk_arrivals_refill(clock);
+    }
+    clock->next_due = clock->batch[clock->used++];
+}
+
+#endif

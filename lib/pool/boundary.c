@@ -1,0 +1,182 @@
+/* The engine's inner loop: the steps of a boundary, and the jump to the next one that matters. */
+#include "pool/flow.h"
+
+/* In the reference model, those who took a token last turn start their calls now. */
+static inline void end_token_turns(kk_engine *engine, uint64_t now) {
+    while (engine->meter.levels[KK_TAKING_TOKEN].count != 0) {
+        kk_leave(&engine->meter, KK_TAKING_TOKEN, now);
+        kk_enter(&engine->meter, KK_CALLING, now);
+        engine->held_workers -= !engine->blocks;
+    }
+}
+
+/* Step 1. */
+static KAPASITE_ALWAYS_INLINE void end_steps(kk_engine *engine, kk_mode mode, uint64_t now) {
+    if (mode == KK_REFERENCE) {
+        end_token_turns(engine, now);
+    }
+    while (engine->calls.next_due == now) {
+        kk_leave(&engine->meter, KK_CALLING, now);
+        kk_complete(engine, mode, kk_lane_pop(&engine->calls), now, now);
+    }
+    while (engine->work.next_due == now) {
+        kk_leave(&engine->meter, KK_WORKING, now);
+        kk_await_admission(engine, kk_index_of(kk_lane_pop(&engine->work)), now);
+    }
+}
+
+/* Step 2. Stale timers go as soon as they are first in line, so a long timeout costs no memory. */
+static inline void fire_deadlines(kk_engine *engine, uint64_t now) {
+    while (engine->deadlines.count != 0) {
+        const uint64_t stamp = kk_lane_peek(&engine->deadlines);
+        kk_attempt *attempt = kk_attempt_at(engine, kk_index_of(stamp));
+        const bool is_live = attempt->deadline == stamp;
+        if (is_live && engine->deadlines.next_due != now) {
+            return;
+        }
+        kk_lane_pop(&engine->deadlines);
+        if (is_live) {
+            attempt->is_abandoned = true;
+            engine->meter.tally.timed_out++;
+            kk_retry_or_fail(engine, *attempt, now, now);
+        }
+    }
+}
+
+/* Step 4 of the reference model, which also hands out the turn's tokens. */
+static inline void accrue_reference_turn(kk_engine *engine, uint64_t now) {
+    const double rate = engine->dependency.rate;
+    engine->reference.tokens =
+        rate != 0 ? kk_accrue(&engine->reference.token_fraction, rate) : UINT64_MAX;
+    uint64_t arrivals = kk_accrue(&engine->reference.arrival_fraction, engine->arrivals.rate);
+    for (; arrivals != 0; arrivals--) {
+        kk_send_request(engine, KK_REFERENCE, now);
+    }
+}
+
+/* Step 4. */
+static KAPASITE_ALWAYS_INLINE void join_arrivals(kk_engine *engine, kk_mode mode, uint64_t now) {
+    if (mode == KK_REFERENCE) {
+        accrue_reference_turn(engine, now);
+        return;
+    }
+    while (mode == KK_TRACKED && engine->retries.next_due == now) {
+        kk_send_retry(engine, kk_index_of(kk_lane_pop(&engine->retries)), now);
+    }
+    while (engine->thinking.next_due == now) {
+        kk_lane_pop(&engine->thinking);
+        kk_send_request(engine, mode, now);
+    }
+    while (engine->arrivals.next_due == now) {
+        kk_arrivals_advance(&engine->arrivals);
+        kk_send_request(engine, mode, now);
+    }
+}
+
+static KAPASITE_ALWAYS_INLINE void serve_queue(kk_engine *engine, kk_mode mode, uint64_t now) {
+    kk_queue *queue = &engine->for_worker;
+    while (queue->count != 0 && engine->held_workers < engine->workers) {
+        const uint64_t ticket =
+            engine->is_lifo ? kk_queue_pop_newest(queue) : kk_queue_pop_oldest(queue);
+        kk_leave(&engine->meter, KK_QUEUED, now);
+        if (mode == KK_TRACKED && engine->drops_abandoned &&
+            kk_attempt_at(engine, ticket)->is_abandoned) {
+            engine->meter.tally.dropped++;
+            kk_close_record(engine, ticket);
+        } else {
+            kk_take_worker(engine, mode, ticket, now);
+        }
+    }
+}
+
+/* Step 5. One pass is enough: starting an attempt never frees anything downstream of it. */
+static KAPASITE_ALWAYS_INLINE void start_waiting(kk_engine *engine, kk_mode mode, uint64_t now) {
+    while (engine->for_admission.count != 0 && kk_can_admit(engine, mode, now)) {
+        kk_leave(&engine->meter, KK_AWAITING_DEPENDENCY, now);
+        kk_admit(engine, mode, kk_queue_pop_oldest(&engine->for_admission), now);
+    }
+    while (mode != KK_REFERENCE && engine->for_core.count != 0 && kk_has_free_core(engine)) {
+        kk_leave(&engine->meter, KK_AWAITING_CORE, now);
+        kk_start_work(engine, mode, kk_queue_pop_oldest(&engine->for_core), now);
+    }
+    serve_queue(engine, mode, now);
+}
+
+/* Step 6. The queue was within its limit before step 4, so these all arrived at this boundary. */
+static KAPASITE_ALWAYS_INLINE void reject_overflow(kk_engine *engine, kk_mode mode, uint64_t now) {
+    while (engine->for_worker.count > engine->queue_limit) {
+        const uint64_t ticket = kk_queue_pop_newest(&engine->for_worker);
+        kk_leave(&engine->meter, KK_QUEUED, now);
+        engine->meter.tally.rejected++;
+        if (mode == KK_TRACKED) {
+            const kk_attempt rejected = *kk_attempt_at(engine, ticket);
+            kk_close_record(engine, ticket);
+            kk_retry_or_fail(engine, rejected, now, now + 1);
+        } else {
+            kk_fail_request(engine, now, now + 1);
+        }
+    }
+}
+
+static inline void raise_peak(uint64_t *peak, uint64_t level) {
+    *peak = kapasite_max(*peak, level);
+}
+
+static KAPASITE_ALWAYS_INLINE void open_turn(kk_engine *engine, kk_mode mode, uint64_t now) {
+    join_arrivals(engine, mode, now);
+    start_waiting(engine, mode, now);
+    if (mode != KK_REFERENCE) {
+        raise_peak(&engine->meter.row.peak_in_flight, engine->in_flight);
+        reject_overflow(engine, mode, now);
+    }
+    raise_peak(&engine->meter.row.peak_queued, engine->for_worker.count);
+}
+
+static KAPASITE_ALWAYS_INLINE void close_turn(kk_engine *engine, kk_mode mode, uint64_t now) {
+    end_steps(engine, mode, now);
+    if (mode == KK_REFERENCE) {
+        raise_peak(&engine->meter.row.peak_in_flight, engine->in_flight);
+    } else if (mode == KK_TRACKED) {
+        fire_deadlines(engine, now);
+    }
+}
+
+static KAPASITE_ALWAYS_INLINE uint64_t next_event(const kk_engine *engine, kk_mode mode) {
+    uint64_t next = kapasite_min(kapasite_min(engine->arrivals.next_due, engine->thinking.next_due),
+                                 kapasite_min(engine->work.next_due, engine->calls.next_due));
+    if (mode == KK_TRACKED) {
+        next =
+            kapasite_min(next, kapasite_min(engine->deadlines.next_due, engine->retries.next_due));
+    }
+    if (engine->for_admission.count != 0 && kk_has_free_slot(engine)) {
+        next = kapasite_min(next, engine->dependency.opens_at);
+    }
+    return next;
+}
+
+static KAPASITE_ALWAYS_INLINE void run_boundaries(kk_engine *engine, kk_mode mode, uint64_t stop) {
+    uint64_t now = engine->now;
+    do {
+        open_turn(engine, mode, now);
+        if (KAPASITE_UNLIKELY(engine->memory.status != KAPASITE_OK)) {
+            break;
+        }
+        now = mode == KK_REFERENCE ? now + 1 : kapasite_min(next_event(engine, mode), stop);
+        close_turn(engine, mode, now);
+    } while (now != stop && engine->memory.status == KAPASITE_OK);
+    engine->now = now;
+}
+
+void kk_run_boundaries(kk_engine *engine, uint64_t stop) {
+    switch (engine->mode) {
+    case KK_PLAIN:
+        run_boundaries(engine, KK_PLAIN, stop);
+        break;
+    case KK_TRACKED:
+        run_boundaries(engine, KK_TRACKED, stop);
+        break;
+    case KK_REFERENCE:
+        run_boundaries(engine, KK_REFERENCE, stop);
+        break;
+    }
+}

@@ -1,0 +1,101 @@
+/* The clients' side of an attempt: sending it, giving up on it, and trying again.
+ *
+ * `earliest` is the first boundary whose step 4 is still to come: this one in steps 1 and 2, and
+ * the next in steps 5 and 6. So no client can go round twice in one boundary. */
+#ifndef KAPASITE_POOL_CLIENTS_H
+#define KAPASITE_POOL_CLIENTS_H
+
+#include "pool/engine.h"
+
+/* Never a stamp, since serial numbers start at 1. */
+enum {
+    KK_NO_DEADLINE = 0
+};
+
+static inline bool kk_open_record(kk_engine *engine, uint64_t born, uint64_t *index) {
+    if (!kk_slab_take(&engine->attempts, sizeof(kk_attempt), &engine->memory, index)) {
+        return false;
+    }
+    *kk_attempt_at(engine, *index) = (kk_attempt){.born = born, .arrived = born};
+    return true;
+}
+
+static inline void kk_close_record(kk_engine *engine, uint64_t index) {
+    kk_attempt_at(engine, index)->deadline = KK_NO_DEADLINE;
+    kk_slab_free(&engine->attempts, index, sizeof(kk_attempt));
+}
+
+static inline void kk_set_deadline(kk_engine *engine, uint64_t index, uint64_t now) {
+    const uint64_t timeout = kapasite_max(kk_sampler_draw(&engine->samplers[KK_FOR_TIMEOUT]), 1);
+    const kk_timer timer = {now + timeout, kk_slab_stamp(&engine->attempts, index)};
+    kk_attempt_at(engine, index)->deadline = timer.item;
+    kk_lane_push(&engine->deadlines, timer, &engine->memory);
+}
+
+static KAPASITE_ALWAYS_INLINE bool kk_join_queue(kk_engine *engine, kk_mode mode, uint64_t ticket,
+                                                 uint64_t now) {
+    if (!kk_queue_push(&engine->for_worker, ticket, &engine->memory)) {
+        return false;
+    }
+    kk_enter(&engine->meter, KK_QUEUED, now);
+    if (mode == KK_TRACKED && engine->has_timeout) {
+        kk_set_deadline(engine, ticket, now);
+    }
+    return true;
+}
+
+static KAPASITE_ALWAYS_INLINE void kk_send_request(kk_engine *engine, kk_mode mode, uint64_t now) {
+    uint64_t ticket = now;
+    if ((mode != KK_TRACKED || kk_open_record(engine, now, &ticket)) &&
+        kk_join_queue(engine, mode, ticket, now)) {
+        engine->meter.tally.requests++;
+    }
+}
+
+static inline void kk_send_retry(kk_engine *engine, uint64_t index, uint64_t now) {
+    kk_attempt_at(engine, index)->arrived = now;
+    engine->meter.tally.retries += kk_join_queue(engine, KK_TRACKED, index, now);
+}
+
+static KAPASITE_NOINLINE void kk_start_thinking(kk_engine *engine, uint64_t now,
+                                                uint64_t earliest) {
+    const uint64_t back = now + kk_sampler_draw(&engine->samplers[KK_FOR_THINK]);
+    kk_lane_push(&engine->thinking, (kk_timer){kapasite_max(back, earliest), 0}, &engine->memory);
+}
+
+static inline void kk_free_client(kk_engine *engine, uint64_t now, uint64_t earliest) {
+    if (engine->is_closed) {
+        kk_start_thinking(engine, now, earliest);
+    }
+}
+
+static inline void kk_fail_request(kk_engine *engine, uint64_t now, uint64_t earliest) {
+    engine->meter.tally.failed++;
+    kk_free_client(engine, now, earliest);
+}
+
+static inline uint64_t kk_draw_backoff(kk_engine *engine, uint32_t earlier_retries) {
+    /* 2^49 times a turn outlasts any run, so the doubling can stop there. */
+    const double doubling = (double)(UINT64_C(1) << kapasite_min(earlier_retries, 49));
+    double length = (double)kk_sampler_draw(&engine->samplers[KK_FOR_BACKOFF]) * doubling;
+    if (engine->config.backoff_jitter != 0) {
+        length *= 1 - engine->config.backoff_jitter * kapasite_random_unit(&engine->jitter);
+    }
+    return kk_round_at_random(length, &engine->jitter);
+}
+
+/* The retry gets a record of its own, since an abandoned attempt is still using this one. */
+static inline void kk_retry_or_fail(kk_engine *engine, kk_attempt lost, uint64_t now,
+                                    uint64_t earliest) {
+    uint64_t index = 0;
+    if (lost.retries == engine->config.retries) {
+        kk_fail_request(engine, now, earliest);
+    } else if (kk_open_record(engine, lost.born, &index)) {
+        const uint64_t due = kapasite_max(now + kk_draw_backoff(engine, lost.retries), earliest);
+        const kk_timer timer = {due, kk_slab_stamp(&engine->attempts, index)};
+        kk_attempt_at(engine, index)->retries = lost.retries + 1;
+        kk_lane_push(&engine->retries, timer, &engine->memory);
+    }
+}
+
+#endif

@@ -1,0 +1,48 @@
+/* Checks and copies a caller's kk_duration. */
+#ifndef KAPASITE_POOL_DURATION_PRIVATE_H
+#define KAPASITE_POOL_DURATION_PRIVATE_H
+
+#include "core/allocator.h"
+
+#include <kapasite/pool_duration.h>
+
+/* What can be wrong with a duration. The texts are static, so each field has its own set. */
+typedef struct kk_duration_texts {
+    const char *shape, *reserved, *unused, *mean, *zero_mean, *range, *sigma, *sample_count,
+        *sample;
+} kk_duration_texts;
+
+#define KK_DURATION_TEXTS(field)                                                                   \
+    (&(const kk_duration_texts){                                                                   \
+        .shape = field ".shape: is unknown, or needs a newer library",                             \
+        .reserved = field ".reserved: must be 0",                                                  \
+        .unused = field ": a field that its shape does not use must be 0",                         \
+        .mean = field ".mean: must be a number from 0 to 2^48 turns",                              \
+        .zero_mean = field ".mean: must be above 0 for this shape",                                \
+        .range = field ".low, high: must be in order, from 0 to 2^48 turns",                       \
+        .sigma = field ".sigma: must be a number from 0 to 10",                                    \
+        .sample_count = field ".samples: there must be from 1 to 2^26 of them",                    \
+        .sample = field ".samples: each must be a number from 0 to 2^48 turns"})
+
+/* Invalid if negative or not finite, and past a limit if above `most`. */
+kapasite_fault kk_number_check(double value, double most, const char *text);
+
+kapasite_fault kk_duration_check(const kk_duration *duration, const kk_duration_texts *texts);
+
+/* Whether a checked duration was left all zeros. */
+static inline bool kk_duration_is_unset(const kk_duration *duration) {
+    return duration->shape == KK_DURATION_FIXED && duration->mean == 0;
+}
+
+/* A checked duration, with a copy of its samples. */
+typedef struct kk_owned_duration {
+    kk_duration duration;
+    double *samples;
+} kk_owned_duration;
+
+bool kk_duration_copy(kk_owned_duration *copy, const kk_duration *given,
+                      const kapasite_allocator *allocator);
+
+void kk_duration_release(kk_owned_duration *owned, const kapasite_allocator *allocator);
+
+#endif

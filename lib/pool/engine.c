@@ -1,0 +1,175 @@
+#include "pool/engine.h"
+
+static uint64_t limit_or_none(uint64_t limit) {
+    return limit != 0 ? limit : UINT64_MAX;
+}
+
+static void take_settings(kk_engine *engine, const kk_pool_config *config) {
+    engine->config = *config;
+    engine->blocks = (config->flags & KK_POOL_NONBLOCKING) == 0;
+    engine->is_closed = config->arrivals == KK_ARRIVALS_CLOSED;
+    engine->is_lifo = config->queue_order == KK_QUEUE_LIFO;
+    engine->has_work = !kk_duration_is_unset(&config->work);
+    engine->has_timeout = !kk_duration_is_unset(&config->timeout);
+    engine->drops_abandoned = (config->flags & KK_POOL_DROP_ABANDONED) != 0;
+    engine->mode = engine->has_timeout || config->retries != 0 ? KK_TRACKED : KK_PLAIN;
+    if ((config->flags & KK_POOL_REFERENCE_MODEL) != 0) {
+        engine->mode = KK_REFERENCE;
+    }
+    engine->workers = config->workers;
+    engine->cores = limit_or_none(config->cores);
+    engine->queue_limit =
+        (config->flags & KK_POOL_QUEUE_LIMIT) != 0 ? config->queue_limit : UINT64_MAX;
+    engine->dependency.slots = limit_or_none(config->dependency_slots);
+    engine->dependency.burst = config->dependency_burst;
+    kk_dependency_set_rate(&engine->dependency, config->dependency_rate, 0);
+}
+
+static kapasite_random stream_for(const kk_pool_config *config, kk_purpose purpose) {
+    const uint64_t run_seed = kapasite_derive_seed(config->seed, config->run);
+    return kapasite_random_start(kapasite_derive_seed(run_seed, purpose), config->rng,
+                                 config->rng_context);
+}
+
+static bool start_streams(kk_engine *engine, const kk_pool_config *config) {
+    const kk_duration *const durations[KK_DURATIONS] = {[KK_FOR_WORK] = &config->work,
+                                                        [KK_FOR_CALL] = &config->call,
+                                                        [KK_FOR_THINK] = &config->think,
+                                                        [KK_FOR_TIMEOUT] = &config->timeout,
+                                                        [KK_FOR_BACKOFF] = &config->backoff};
+    engine->jitter = stream_for(config, KK_FOR_JITTER);
+    engine->arrivals.random = stream_for(config, KK_FOR_ARRIVALS);
+    engine->arrivals.ziggurats = &engine->ziggurats;
+    engine->arrivals.is_poisson = config->arrivals == KK_ARRIVALS_POISSON;
+    for (kk_purpose purpose = KK_FOR_WORK; purpose < KK_DURATIONS; purpose++) {
+        kk_sampler *sampler = &engine->samplers[purpose];
+        sampler->random = stream_for(config, purpose);
+        sampler->ziggurats = &engine->ziggurats;
+        if (!kk_duration_copy(&sampler->source, durations[purpose], &engine->memory.allocator)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool schedule_listed(kk_engine *engine, const kk_pool_config *config,
+                            uint32_t ignored_kinds) {
+    for (size_t i = 0; i < config->change_count; i++) {
+        kk_change change;
+        if (kk_listed_change_read(&change, config, i).text == NULL &&
+            (KK_KIND_BIT(change.kind) & ignored_kinds) == 0 &&
+            !kk_schedule_add(&engine->schedule, &change)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+kk_engine *kk_engine_create(const kk_pool_config *config, uint32_t ignored_kinds) {
+    const kapasite_allocator allocator = kapasite_allocator_or_default(config->allocator);
+    kk_engine *engine = kapasite_allocate(&allocator, sizeof *engine);
+    if (engine == NULL) {
+        return NULL;
+    }
+    memset(engine, 0, sizeof *engine);
+    engine->memory = (kk_memory){allocator, config->max_backlog_bytes, KAPASITE_OK};
+    engine->schedule = kk_schedule_start(&allocator);
+    engine->calls = engine->work = engine->deadlines = engine->retries = engine->thinking =
+        KK_EMPTY_LANE;
+    take_settings(engine, config);
+    if (!kk_meter_start(&engine->meter, config->turns, &allocator) ||
+        !start_streams(engine, config) || !schedule_listed(engine, config, ignored_kinds)) {
+        kk_engine_destroy(engine);
+        return NULL;
+    }
+    return engine;
+}
+
+void kk_engine_destroy(kk_engine *engine) {
+    kk_memory memory = engine->memory;
+    kk_queue_release(&engine->for_worker, &memory);
+    kk_queue_release(&engine->for_core, &memory);
+    kk_queue_release(&engine->for_admission, &memory);
+    kk_lane_release(&engine->calls, &memory);
+    kk_lane_release(&engine->work, &memory);
+    kk_lane_release(&engine->deadlines, &memory);
+    kk_lane_release(&engine->retries, &memory);
+    kk_lane_release(&engine->thinking, &memory);
+    kk_array_release(&engine->attempts.records, sizeof(kk_attempt), &memory);
+    for (kk_purpose purpose = KK_FOR_WORK; purpose < KK_DURATIONS; purpose++) {
+        kk_duration_release(&engine->samplers[purpose].source, &memory.allocator);
+    }
+    kk_schedule_release(&engine->schedule);
+    kk_meter_release(&engine->meter, &memory.allocator);
+    kapasite_release(&memory.allocator, engine, sizeof *engine);
+}
+
+/* The first draws wait until the run starts, so that every failure of the backlog is the run's. */
+static void start_traffic(kk_engine *engine) {
+    engine->has_started = true;
+    kk_arrivals_set_rate(&engine->arrivals, engine->config.arrival_rate, 0);
+    for (uint64_t client = 0; client < engine->config.clients; client++) {
+        const kk_timer timer = {kk_sampler_draw(&engine->samplers[KK_FOR_THINK]), 0};
+        if (!kk_lane_push(&engine->thinking, timer, &engine->memory)) {
+            return;
+        }
+    }
+}
+
+/* The kinds that mean "none" or "no limit" have a value of 0, which means the same here. */
+static void apply_change(kk_engine *engine, kk_pending_change change) {
+    switch (change.kind) {
+    case KK_CHANGE_ARRIVAL_RATE:
+    case KK_CHANGE_NO_ARRIVALS:
+        kk_arrivals_set_rate(&engine->arrivals, change.value, engine->now);
+        break;
+    case KK_CHANGE_WORKERS:
+        engine->workers = (uint64_t)change.value;
+        break;
+    case KK_CHANGE_DEPENDENCY_SLOTS:
+    case KK_CHANGE_UNLIMITED_SLOTS:
+        engine->dependency.slots = limit_or_none((uint64_t)change.value);
+        break;
+    case KK_CHANGE_DEPENDENCY_RATE:
+    case KK_CHANGE_UNLIMITED_RATE:
+        kk_dependency_set_rate(&engine->dependency, change.value, engine->now);
+        break;
+    case KK_CHANGE_OUTAGE:
+        kk_dependency_close_until(&engine->dependency, engine->now + (uint64_t)change.value);
+        break;
+    default:
+        kk_sampler_replace(&engine->samplers[KK_FOR_CALL], change.call, &engine->memory.allocator);
+    }
+}
+
+static void run_slice(kk_engine *engine, uint64_t stop) {
+    const kk_lane *changes = &engine->schedule.times;
+    while (changes->next_due == engine->now) {
+        apply_change(engine, kk_schedule_pop(&engine->schedule));
+    }
+    stop = kapasite_min(stop, kapasite_min(changes->next_due, engine->now + KK_LONGEST_SLICE));
+    kk_run_boundaries(engine, stop);
+    kk_meter_integrate(&engine->meter, engine->now, engine->workers, engine->dependency.slots);
+    engine->meter.tally.tokens_offered = kk_tokens_offered(&engine->dependency, engine->now);
+}
+
+void kk_engine_run_row(kk_engine *engine, uint64_t turns) {
+    const bool is_warmup = engine->now < engine->config.warmup_turns;
+    const uint64_t end = is_warmup ? engine->config.warmup_turns : engine->config.turns;
+    const uint64_t stop = engine->now + kapasite_min(turns, end - engine->now);
+    kk_meter_open_row(&engine->meter, is_warmup);
+    if (!engine->has_started) {
+        start_traffic(engine);
+    }
+    while (engine->now < stop && engine->memory.status == KAPASITE_OK) {
+        run_slice(engine, stop);
+    }
+    kk_meter_close_row(&engine->meter);
+}
+
+kapasite_status kk_engine_run(kk_engine *engine) {
+    while (!kk_engine_has_ended(engine)) {
+        kk_engine_run_row(engine, UINT64_MAX);
+    }
+    return engine->memory.status;
+}

@@ -1,0 +1,71 @@
+#include "pool/meter.h"
+
+#include <string.h>
+
+bool kk_meter_start(kk_meter *meter, uint64_t turns, const kapasite_allocator *allocator) {
+    const size_t each = kapasite_bucket_of(turns) + 1;
+    meter->histogram_bytes = 4 * each * sizeof(uint64_t);
+    uint64_t *buckets = kapasite_allocate(allocator, meter->histogram_bytes);
+    if (buckets == NULL) {
+        return false;
+    }
+    memset(buckets, 0, meter->histogram_bytes);
+    meter->row.latency = kapasite_histogram_over(buckets);
+    meter->row.wait = kapasite_histogram_over(buckets + each);
+    meter->measured.latency = kapasite_histogram_over(buckets + 2 * each);
+    meter->measured.wait = kapasite_histogram_over(buckets + 3 * each);
+    return true;
+}
+
+void kk_meter_release(kk_meter *meter, const kapasite_allocator *allocator) {
+    kapasite_release(allocator, meter->row.latency.buckets, meter->histogram_bytes);
+}
+
+void kk_meter_open_row(kk_meter *meter, bool is_warmup) {
+    kk_span *row = &meter->row;
+    row->start = meter->tally;
+    row->peak_in_flight = row->peak_queued = 0;
+    row->is_warmup = is_warmup;
+    kapasite_histogram_clear(&row->latency);
+    kapasite_histogram_clear(&row->wait);
+}
+
+/* Adds the integral since the last call, and returns it. The sum's low word is the old integral. */
+static uint64_t integrate_stage(kk_meter *meter, kk_stage stage, uint64_t now) {
+    const kk_level level = meter->levels[stage];
+    kapasite_wide *sum = &meter->tally.stage_turns[stage];
+    const uint64_t gained = level.balance + level.count * now - sum->low;
+    kapasite_wide_grow(sum, gained);
+    return gained;
+}
+
+void kk_meter_integrate(kk_meter *meter, uint64_t now, uint64_t workers, uint64_t slots) {
+    kk_tally *tally = &meter->tally;
+    const uint64_t turns = now - tally->turn;
+    uint64_t gained[KK_STAGES];
+    for (kk_stage stage = KK_QUEUED; stage < KK_STAGES; stage++) {
+        gained[stage] = integrate_stage(meter, stage, now);
+    }
+    kapasite_wide_grow(&tally->worker_turns, workers * turns);
+    if (slots != UINT64_MAX) {
+        kapasite_wide_grow(&tally->slot_turns, slots * turns);
+        kapasite_wide_grow(&tally->used_slot_turns, gained[KK_CALLING]);
+    }
+    tally->turn = now;
+    tally->backlog = meter->levels[KK_QUEUED].count + meter->levels[KK_AWAITING_CORE].count +
+                     meter->levels[KK_AWAITING_DEPENDENCY].count;
+}
+
+void kk_meter_close_row(kk_meter *meter) {
+    const kk_span *row = &meter->row;
+    kk_span *measured = &meter->measured;
+    if (row->is_warmup) {
+        measured->start = meter->tally;
+        meter->warmup_successes += row->latency.count;
+        return;
+    }
+    measured->peak_in_flight = kapasite_max(measured->peak_in_flight, row->peak_in_flight);
+    measured->peak_queued = kapasite_max(measured->peak_queued, row->peak_queued);
+    kapasite_histogram_merge(&measured->latency, &row->latency);
+    kapasite_histogram_merge(&measured->wait, &row->wait);
+}

@@ -1,0 +1,80 @@
+/* What a run measures.
+ *
+ * Counts and integrals run from turn 0 in one tally, and a span's figures are the difference from a
+ * copy taken at its start. They are whole numbers, so rows add up exactly, whatever their length.
+ * Peaks and histograms cannot be subtracted: they are kept for the row, and merged at its end. */
+#ifndef KAPASITE_POOL_METER_H
+#define KAPASITE_POOL_METER_H
+
+#include "core/allocator.h"
+#include "core/histogram.h"
+
+/* Where an attempt can be. */
+typedef enum kk_stage {
+    KK_QUEUED,
+    KK_AWAITING_CORE,
+    KK_WORKING,
+    KK_AWAITING_DEPENDENCY,
+    KK_TAKING_TOKEN, /* only in the reference model */
+    KK_CALLING,
+    KK_STAGES
+} kk_stage;
+
+/* How many attempts are in a stage. Each subtracts the time as it enters and adds it as it leaves,
+ * so `balance + count * now` is the count's integral, modulo 2^64, with no work between events. */
+typedef struct kk_level {
+    uint64_t count, balance;
+} kk_level;
+
+/* Levels and limits are at most 2^32, so over this many turns no integral wraps. */
+enum {
+    KK_LONGEST_SLICE = 1 << 30
+};
+
+typedef struct kk_tally {
+    uint64_t turn, backlog;
+    uint64_t requests, retries, failed, timed_out, late, rejected, dropped, tokens_taken;
+    kapasite_wide stage_turns[KK_STAGES];
+    kapasite_wide worker_turns, slot_turns, used_slot_turns;
+    double tokens_offered;
+} kk_tally;
+
+typedef struct kk_span {
+    kk_tally start;
+    uint64_t peak_in_flight, peak_queued;
+    kapasite_histogram latency, wait;
+    bool is_warmup;
+} kk_span;
+
+typedef struct kk_meter {
+    kk_level levels[KK_STAGES];
+    kk_tally tally;
+    kk_span row;
+    kk_span measured;          /* the rows since the warm-up */
+    uint64_t warmup_successes; /* the rest are counted by `measured.latency` */
+    size_t histogram_bytes;
+} kk_meter;
+
+/* `meter` is zeroed, and no time will be above `turns`. False if out of memory. */
+bool kk_meter_start(kk_meter *meter, uint64_t turns, const kapasite_allocator *allocator);
+
+void kk_meter_release(kk_meter *meter, const kapasite_allocator *allocator);
+
+void kk_meter_open_row(kk_meter *meter, bool is_warmup);
+
+/* Brings the integrals up to `now`. The limits have held since the last call. */
+void kk_meter_integrate(kk_meter *meter, uint64_t now, uint64_t workers, uint64_t slots);
+
+void kk_meter_close_row(kk_meter *meter);
+
+static inline void kk_enter(kk_meter *meter, kk_stage stage, uint64_t now) {
+    meter->levels[stage].count++;
+    meter->levels[stage].balance -= now;
+}
+
+static inline void kk_leave(kk_meter *meter, kk_stage stage, uint64_t now) {
+    meter->levels[stage].count--;
+    meter->levels[stage].balance += now;
+}
+
+#endif

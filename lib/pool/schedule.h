@@ -1,0 +1,34 @@
+/* The changes that have yet to apply, by time and then in the order given. They are the caller's
+ * input and not backlog, so their memory is not under the backlog's cap. */
+#ifndef KAPASITE_POOL_SCHEDULE_H
+#define KAPASITE_POOL_SCHEDULE_H
+
+#include "pool/duration.h"
+#include "pool/lane.h"
+#include "pool/slab.h"
+
+#include <kapasite/pool_change.h>
+
+typedef struct kk_pending_change {
+    double value;
+    kk_owned_duration call;
+    uint32_t kind;
+} kk_pending_change;
+
+typedef struct kk_schedule {
+    kk_lane times; /* of stamps */
+    kk_slab changes;
+    kk_memory memory;
+} kk_schedule;
+
+kk_schedule kk_schedule_start(const kapasite_allocator *allocator);
+
+/* False, and nothing has changed, if out of memory. */
+bool kk_schedule_add(kk_schedule *schedule, const kk_change *change);
+
+/* The first change, whose `call` the caller now owns. */
+kk_pending_change kk_schedule_pop(kk_schedule *schedule);
+
+void kk_schedule_release(kk_schedule *schedule);
+
+#endif

@@ -1,0 +1,25 @@
+/* Turns the engine's measurements into the public figures. */
+#ifndef KAPASITE_POOL_SUMMARY_H
+#define KAPASITE_POOL_SUMMARY_H
+
+#include "pool/engine.h"
+
+#include <kapasite/pool_stats.h>
+
+/* The figures of the latest row. */
+kk_pool_summary kk_summarize_row(const kk_engine *engine);
+
+/* The figures of all rows since the warm-up. */
+kk_pool_summary kk_summarize_run(const kk_engine *engine);
+
+/* Checks its arguments as the public functions do. */
+kapasite_status kk_span_quantile(const kk_span *span, uint32_t measure, double share, double *out);
+
+/* The one definition of a steady backlog, for a run or for the mean of several. */
+bool kk_is_steady(double backlog_growth, double attempts);
+
+static inline double kk_ratio(double part, double whole) {
+    return whole != 0 ? part / whole : 0;
+}
+
+#endif
