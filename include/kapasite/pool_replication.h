@@ -33,6 +33,7 @@ typedef struct kk_pool_estimates {
 
     kk_interval worker_utilization;     /**< A share. */
     kk_interval wait_share;             /**< A share. */
+    kk_interval core_wait_share;        /**< A share. */
     kk_interval core_utilization;       /**< A share. */
     kk_interval dependency_utilization; /**< A share. */
     kk_interval slot_utilization;       /**< A share. */

@@ -1,3 +1,4 @@
 target_sources(kapasite PRIVATE
-    arrivals.c boundary.c change.c config.c dependency.c duration.c engine.c lane.c memory.c
-    meter.c sampler.c schedule.c sim.c summary.c turn_iter.c)
+    arrivals.c boundary.c change.c config.c dependency.c diagnosis.c duration.c engine.c interval.c
+    lane.c memory.c meter.c replication.c sampler.c schedule.c sim.c sizing.c study.c summary.c
+    target.c turn_iter.c)

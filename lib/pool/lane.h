@@ -1,6 +1,7 @@
-/* The timers of one kind of step, which come out by time, and then by item.
+/* The timers of one kind of step, which come out by time. Where the items are stamps, timers with
+ * the same time come out in the order they were set.
  *
- * While timers arrive in that order, as they do when the step's length is fixed, the lane is a ring
+ * While timers arrive in order, as they do when the step's length is fixed, the lane is a ring
  * and costs O(1). The first one out of order turns it into a binary heap, which a sorted array
  * already is. */
 #ifndef KAPASITE_POOL_LANE_H

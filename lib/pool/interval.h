@@ -1,0 +1,20 @@
+/* A running mean and variance (Welford), and the 95% interval that they give. */
+#ifndef KAPASITE_POOL_INTERVAL_H
+#define KAPASITE_POOL_INTERVAL_H
+
+#include <kapasite/pool_study.h>
+
+typedef struct kk_moments {
+    uint64_t count;
+    double mean, squares; /* the sum of squared distances from the mean */
+} kk_moments;
+
+static inline void kk_moments_add(kk_moments *moments, double value) {
+    const double distance = value - moments->mean;
+    moments->mean += distance / (double)++moments->count;
+    moments->squares += distance * (value - moments->mean);
+}
+
+kk_interval kk_moments_interval(const kk_moments *moments);
+
+#endif
