@@ -1,8 +1,3 @@
-find_path(KAPASITE_XXHASH_INCLUDE_DIR xxhash.h DOC "The folder that holds xxhash.h")
-if(NOT KAPASITE_XXHASH_INCLUDE_DIR)
-    message(FATAL_ERROR "libkapasite needs xxhash.h, 0.8 or later (Debian: libxxhash-dev)")
-endif()
-
 add_library(kapasite)
 add_library(kapasite::kapasite ALIAS kapasite)
 add_subdirectory(core)
@@ -17,7 +12,7 @@ target_include_directories(kapasite
     PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
            "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>"
     PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
-target_include_directories(kapasite SYSTEM PRIVATE "${KAPASITE_XXHASH_INCLUDE_DIR}")
+target_include_directories(kapasite SYSTEM PRIVATE "${kapasite_xxhash_folder}")
 target_link_libraries(kapasite PRIVATE m)
 if(KAPASITE_PORTABLE)
     target_compile_definitions(kapasite PRIVATE KAPASITE_PORTABLE)

@@ -1,14 +1,26 @@
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+# What every test program is built with. It links the library as users do.
+add_library(kapasite_test_support INTERFACE)
+target_include_directories(kapasite_test_support INTERFACE
+    "${PROJECT_SOURCE_DIR}/tests" "${PROJECT_SOURCE_DIR}/lib")
+target_include_directories(kapasite_test_support SYSTEM INTERFACE "${kapasite_xxhash_folder}")
+target_compile_options(kapasite_test_support INTERFACE -Wall -Wextra ${kapasite_exact_arithmetic})
+target_link_libraries(kapasite_test_support INTERFACE kapasite::kapasite m)
+if(CMAKE_CROSSCOMPILING)
+    target_include_directories(kapasite_test_support SYSTEM INTERFACE platforms/stand_in)
+else()
+    find_package(PkgConfig REQUIRED)
+    pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+    find_program(KAPASITE_PYTHON python3)
+    if(NOT CMOCKA_FOUND OR NOT KAPASITE_PYTHON)
+        message(FATAL_ERROR "The tests need cmocka and Python (Debian: libcmocka-dev python3)")
+    endif()
+    target_link_libraries(kapasite_test_support INTERFACE PkgConfig::CMOCKA)
+endif()
 
-# kapasite_add_suite(<name> <sources>...): a cmocka program, linked as users link the library.
+# kapasite_add_suite(<name> <sources>...): a cmocka program.
 function(kapasite_add_suite name)
     add_executable(test_${name} ${ARGN})
-    target_include_directories(test_${name} PRIVATE
-        "${PROJECT_SOURCE_DIR}/tests" "${PROJECT_SOURCE_DIR}/lib")
-    target_include_directories(test_${name} SYSTEM PRIVATE "${KAPASITE_XXHASH_INCLUDE_DIR}")
-    target_compile_options(test_${name} PRIVATE -Wall -Wextra -ffp-contract=off)
-    target_link_libraries(test_${name} PRIVATE kapasite::kapasite PkgConfig::CMOCKA m)
+    target_link_libraries(test_${name} PRIVATE kapasite_test_support)
     add_test(NAME ${name} COMMAND test_${name})
 endfunction()
 

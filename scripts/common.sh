@@ -1,0 +1,103 @@
+# What the project's scripts share. Sourcing it also makes any failure end the script.
+# shellcheck shell=bash disable=SC2034
+set -euo pipefail
+shopt -s inherit_errexit
+
+root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd)
+build=$root/build
+prefix=$build/prefix
+jobs=$(getconf _NPROCESSORS_ONLN)
+
+library_packages=(gcc libc6-dev cmake ninja-build pkgconf libxxhash-dev)
+command_packages=(libarchive-dev libcsv-dev libjansson-dev)
+example_packages=(g++ libuv1-dev)
+suite_packages=(libcmocka-dev python3)
+command_test_packages=(redis-server redis-tools zstd xz-utils bzip2)
+peer_packages=(g++ libboost1.81-dev libglib2.0-dev uthash-dev python3-simpy3)
+
+# Progress goes to standard error, which leaves standard output to the results.
+say() {
+    printf '== %s\n' "$*" >&2
+}
+
+die() {
+    printf 'error: %s\n' "$*" >&2
+    exit 1
+}
+
+# quietly COMMAND...: shows the command's output only if it fails.
+quietly() {
+    local output status=0
+    output=$("$@" 2>&1) || status=$?
+    ((status == 0)) || printf '%s\nfailed: %s\n' "$output" "$*" >&2
+    return "$status"
+}
+
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    else
+        command -v sudo >/dev/null || die "there is no sudo; run this as root: $*"
+        sudo "$@"
+    fi
+}
+
+# need PACKAGE...: installs the Debian packages that are missing, or names them on other systems.
+need() {
+    if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+        say "This needs your system's equivalents of these Debian packages: $*"
+        return
+    fi
+    local package missing=()
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Abbrev}' "$package" 2>/dev/null) == *[ih]i* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]} > 0)) || return 0
+    say "Installing with apt-get: ${missing[*]}"
+    as_root apt-get update -qq >&2 || say "apt-get update failed; trying the lists that are here"
+    as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# configure SOURCE TREE [CMAKE_OPTION...]
+configure() {
+    quietly cmake -G Ninja -S "$1" -B "$2" "${@:3}"
+}
+
+# compile TREE [TARGET...]
+compile() {
+    quietly ninja -C "$1" -j "$jobs" "${@:2}"
+}
+
+# run_tests TREE [CTEST_OPTION...]
+run_tests() {
+    ctest --test-dir "$1" -j "$jobs" --output-on-failure --no-tests=error "${@:2}"
+}
+
+# Builds the library and the command with their defaults, and installs them into $prefix.
+install_release() {
+    say "Building libkapasite and installing it into $prefix"
+    configure "$root" "$build/release" -DKAPASITE_BUILD_TESTS=OFF
+    compile "$build/release"
+    quietly cmake --install "$build/release" --prefix "$prefix"
+}
+
+# build_against PREFIX SOURCE TREE: builds a project that finds the package installed in PREFIX.
+build_against() {
+    configure "$2" "$3" -Ukapasite_DIR -DCMAKE_PREFIX_PATH="$1"
+    grep -qF "kapasite_DIR:PATH=$1/" "$3/CMakeCache.txt" || die "$2 found another libkapasite"
+    compile "$3"
+}
+
+# Sets $scratch to a new folder outside the checkout, with a space in its name, until the exit.
+make_scratch() {
+    scratch=$(mktemp -d "${TMPDIR:-/tmp}/kapasite test.XXXXXX")
+    trap 'rm -rf "$scratch"' EXIT
+}
+
+# copy_library_source FOLDER: all that building the library alone may rely on.
+copy_library_source() {
+    mkdir -p "$1"
+    cp -R "$root"/{CMakeLists.txt,LICENSE,cmake,include,lib} "$1"
+}
