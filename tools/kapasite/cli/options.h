@@ -1,0 +1,48 @@
+/* Subcommands and their options, as tables that drive both parsing and --help. */
+#ifndef COMMAND_CLI_OPTIONS_H
+#define COMMAND_CLI_OPTIONS_H
+
+#include "base/problem.h"
+
+/* Reads an option's value into its field. The value lasts as long as the process. */
+typedef bool (*option_reader)(span value, void *field, problem *why);
+
+typedef struct option_spec {
+    const char *name;
+    const char *value; /* what --help calls the value; NULL for a switch, whose value is "on" */
+    option_reader read;
+    size_t offset; /* of the field, in the group's struct */
+    const char *help;
+} option_spec;
+
+typedef struct option_group {
+    const char *title;
+    const option_spec *options; /* ends at one with no name */
+    size_t offset;              /* of the group's struct, in the command's settings */
+} option_group;
+
+typedef struct command {
+    const char *family, *name;
+    const char *operand; /* what --help calls its one operand; NULL if it takes none */
+    const char *summary;
+    const char *details;
+    const char *examples;
+    const option_group *groups; /* ends at one with no title */
+    size_t settings_size;       /* the settings start as zeros */
+    bool (*run)(const void *settings, const char *operand, problem *why);
+} command;
+
+typedef struct arguments {
+    void *settings;
+    const char *operand;
+    bool wants_help;
+} arguments;
+
+/* `words[0]` is the subcommand's name. */
+bool parse_arguments(const command *chosen, int count, char **words, arguments *parsed,
+                     problem *why);
+
+/* NULL if no group has it. Else `field_offset` receives its field's place in the settings. */
+const option_spec *find_option(const option_group *groups, span name, size_t *field_offset);
+
+#endif

@@ -1,0 +1,47 @@
+/* Option readers for the kinds of value that many options share. */
+#ifndef COMMAND_CLI_VALUES_H
+#define COMMAND_CLI_VALUES_H
+
+#include "base/units.h"
+#include "cli/options.h"
+
+typedef struct optional_real {
+    bool given;
+    double value;
+} optional_real;
+
+typedef struct optional_count {
+    bool given;
+    uint64_t value;
+} optional_count;
+
+static inline double real_or(optional_real option, double fallback) {
+    return option.given ? option.value : fallback;
+}
+
+static inline uint64_t count_or(optional_count option, uint64_t fallback) {
+    return option.given ? option.value : fallback;
+}
+
+/* Into an optional_real, in seconds, per second, or from 0 to 1. */
+bool read_time(span value, void *field, problem *why);
+bool read_positive_time(span value, void *field, problem *why);
+bool read_rate(span value, void *field, problem *why);
+bool read_positive_rate(span value, void *field, problem *why);
+bool read_share(span value, void *field, problem *why);
+
+/* Into an optional_count. */
+bool read_count(span value, void *field, problem *why);
+bool read_positive_count(span value, void *field, problem *why);
+bool read_size(span value, void *field, problem *why);
+
+bool read_switch(span value, void *field, problem *why);       /* into a bool */
+bool read_path(span value, void *field, problem *why);         /* into a const char * */
+bool read_time_unit(span value, void *field, problem *why);    /* into a const unit * */
+bool read_decimal_mark(span value, void *field, problem *why); /* into a decimal_mark */
+
+/* A count from `least` to `most`, for a reader with a range of its own. */
+bool read_count_within(span value, uint64_t least, uint64_t most, optional_count *count,
+                       problem *why);
+
+#endif

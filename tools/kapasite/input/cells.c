@@ -1,0 +1,84 @@
+#include "input/cells.h"
+
+#include <string.h>
+
+static bool is_capital(char c) {
+    return c != lower_case(c);
+}
+
+static bool is_small_letter(char c) {
+    return c >= 'a' && c <= 'z';
+}
+
+static bool is_in_word(char c) {
+    return is_digit(c) || is_small_letter(lower_case(c)) || (unsigned char)c >= 0x80;
+}
+
+/* Words end at punctuation, and where a small letter meets a capital. */
+static span take_word(span *text) {
+    while (text->size && !is_in_word(text->data[0])) {
+        *text = span_after(*text, 1);
+    }
+    size_t size = text->size ? 1 : 0;
+    while (size < text->size && is_in_word(text->data[size]) &&
+           !(is_capital(text->data[size]) && is_small_letter(text->data[size - 1]))) {
+        size++;
+    }
+    span word = {text->data, size};
+    *text = span_after(*text, size);
+    return word;
+}
+
+static void add_word(heading *column, span word) {
+    size_t size = strlen(column->name);
+    for (size_t i = 0; i < word.size && size + 1 < sizeof column->name; i++) {
+        column->name[size++] = lower_case(word.data[i]);
+    }
+}
+
+heading heading_of(span cell) {
+    heading column = {0};
+    span word = take_word(&cell);
+    for (span next = take_word(&cell); next.size; next = take_word(&cell)) {
+        if (!span_is(word, "in")) {
+            add_word(&column, word);
+        }
+        word = next;
+    }
+    column.time_unit = time_unit_named(word);
+    column.byte_unit = byte_unit_named(word);
+    /* A lone "t" or "bytes" is a name as well. */
+    if (!(column.time_unit || column.byte_unit) || !column.name[0]) {
+        add_word(&column, word);
+    }
+    return column;
+}
+
+bool heading_is(const heading *column, const char *names) {
+    return span_is_any(span_of(column->name), names);
+}
+
+bool read_amount(span cell, decimal_mark mark, unit_finder find_unit, amount *out, problem *why) {
+    span rest = span_trimmed(cell);
+    number_result result = take_number(&rest, mark, &out->number);
+    if (result == NUMBER_AMBIGUOUS) {
+        return FAIL(why,
+                    "the comma in '%.*s' may mark decimals or thousands; add --decimal comma "
+                    "or --decimal point",
+                    EXCERPT(cell));
+    }
+    out->unit = rest.size && find_unit ? find_unit(span_trimmed(rest)) : NULL;
+    if (result == NUMBER_OK && (rest.size == 0 || out->unit)) {
+        return true;
+    }
+    bool negative = span_skip(&rest, "-") && result != NUMBER_OK && looks_numeric(cell);
+    return FAIL(why, "'%.*s' is %s", EXCERPT(cell), negative ? "negative" : "not a number");
+}
+
+bool looks_numeric(span cell) {
+    double number = 0;
+    cell = span_trimmed(cell);
+    span_skip(&cell, "-");
+    return take_number(&cell, MARK_PROBABLY_COMMA, &number) == NUMBER_OK &&
+           (cell.size == 0 || time_unit_named(span_trimmed(cell)));
+}

@@ -1,0 +1,33 @@
+/* What one cell of a table says: a column's name, or an amount. */
+#ifndef COMMAND_INPUT_CELLS_H
+#define COMMAND_INPUT_CELLS_H
+
+#include "base/number.h"
+#include "base/units.h"
+
+/* "Response Time (ms)", "response_time_ms" and "responseTimeMs" are one heading. */
+typedef struct heading {
+    char name[64];         /* in lower case, without punctuation or unit: "responsetime" */
+    const unit *time_unit; /* NULL unless its last word names one */
+    const unit *byte_unit;
+} heading;
+
+heading heading_of(span cell);
+
+/* `names` are separated by spaces. */
+bool heading_is(const heading *column, const char *names);
+
+typedef struct amount {
+    double number;
+    const unit *unit; /* NULL for a bare number */
+} amount;
+
+typedef const unit *(*unit_finder)(span word);
+
+/* A number of 0 or more, and perhaps a unit that `find_unit`, which may be NULL, knows. */
+bool read_amount(span cell, decimal_mark mark, unit_finder find_unit, amount *out, problem *why);
+
+/* Whether the cell is a number, of either sign, with or without a unit of time. */
+bool looks_numeric(span cell);
+
+#endif

@@ -1,0 +1,169 @@
+#include "input/lines.h"
+
+#include "base/memory.h"
+
+#include <archive.h>
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    BLOCK_BYTES = 128 << 10,
+    LOOKAHEAD_BYTES = 4 << 20
+};
+
+static void prepare(line_reader *reader, const char *name) {
+    *reader = (line_reader){.name = name, .looking_ahead = true};
+    reader->buffer = reserve(NULL, &reader->capacity, BLOCK_BYTES, 1);
+    reader->archive = or_exit(archive_read_new());
+    archive_read_support_filter_gzip(reader->archive);
+    archive_read_support_filter_zstd(reader->archive);
+    archive_read_support_filter_xz(reader->archive);
+    archive_read_support_filter_bzip2(reader->archive);
+    archive_read_support_filter_lz4(reader->archive);
+    archive_read_support_format_raw(reader->archive);
+    archive_read_support_format_empty(reader->archive);
+}
+
+static bool cannot_read(const line_reader *reader, problem *why) {
+    const char *cause = archive_error_string(reader->archive);
+    return FAIL(why, "%s: cannot be read: %s", reader->name,
+                cause ? cause : "the compressed data is damaged or cut short");
+}
+
+static bool read_block(line_reader *reader, problem *why) {
+    if (!reader->looking_ahead) {
+        reader->filled -= reader->position.offset;
+        memmove(reader->buffer, reader->buffer + reader->position.offset, reader->filled);
+        reader->position.offset = 0;
+    }
+    reader->buffer = reserve(reader->buffer, &reader->capacity, reader->filled + BLOCK_BYTES, 1);
+    la_ssize_t size =
+        archive_read_data(reader->archive, reader->buffer + reader->filled, BLOCK_BYTES);
+    if (size < 0) {
+        return cannot_read(reader, why);
+    }
+    reader->filled += (size_t)size;
+    reader->exhausted = size == 0;
+    return true;
+}
+
+static bool check_start(line_reader *reader, problem *why) {
+    span start = {reader->buffer, reader->filled};
+    if (span_skip(&start, "\xff\xfe") || span_skip(&start, "\xfe\xff")) {
+        return FAIL(why, "%s: is UTF-16; save it as UTF-8", reader->name);
+    }
+    if (span_skip(&start, "PK\x03\x04")) {
+        return FAIL(why, "%s: is a workbook or a zip file; save or unpack it as CSV", reader->name);
+    }
+    bool only_returns =
+        !memchr(start.data, '\n', start.size) && memchr(start.data, '\r', start.size);
+    reader->terminator = only_returns ? '\r' : '\n';
+    return true;
+}
+
+static bool begin(line_reader *reader, int opened, problem *why) {
+    struct archive_entry *entry = NULL;
+    int status = opened == ARCHIVE_OK ? archive_read_next_header(reader->archive, &entry) : opened;
+    if (status != ARCHIVE_OK && status != ARCHIVE_EOF) {
+        return cannot_read(reader, why);
+    }
+    reader->exhausted = status == ARCHIVE_EOF;
+    return (reader->exhausted || read_block(reader, why)) && check_start(reader, why);
+}
+
+bool lines_open(line_reader *reader, const char *path, problem *why) {
+    bool is_stdin = strcmp(path, "-") == 0;
+    prepare(reader, is_stdin ? "standard input" : path);
+    struct stat file = {0};
+    if (!is_stdin && (stat(path, &file) != 0 || S_ISDIR(file.st_mode))) {
+        return FAIL(why, "%s: %s", path, strerror(S_ISDIR(file.st_mode) ? EISDIR : errno));
+    }
+    reader->file_size = S_ISREG(file.st_mode) ? (uint64_t)file.st_size : 0;
+    int opened = archive_read_open_filename(reader->archive, is_stdin ? NULL : path, BLOCK_BYTES);
+    if (opened != ARCHIVE_OK && archive_errno(reader->archive) == EACCES) {
+        return FAIL(why, "%s: %s", path, strerror(EACCES));
+    }
+    return begin(reader, opened, why);
+}
+
+bool lines_open_memory(line_reader *reader, const void *bytes, size_t size, problem *why) {
+    prepare(reader, "memory");
+    return begin(reader, archive_read_open_memory(reader->archive, bytes, size), why);
+}
+
+void lines_close(line_reader *reader) {
+    archive_read_free(reader->archive);
+    free(reader->buffer);
+}
+
+/* Reads on until the buffer holds a whole line at the reader's position. */
+static bool buffer_line(line_reader *reader, span *line, problem *why) {
+    for (size_t searched = 0;;) {
+        const char *start = reader->buffer + reader->position.offset;
+        size_t held = reader->filled - reader->position.offset;
+        const char *end = memchr(start + searched, reader->terminator, held - searched);
+        *line = (span){start, end ? (size_t)(end - start) : held};
+        if (line->size > MOST_LINE_BYTES) {
+            reader->position.number++;
+            problem_set(why, STATUS_FAILED, "the line is longer than the limit of %d MiB",
+                        MOST_LINE_BYTES >> 20);
+            return lines_blame(reader, why);
+        }
+        if (end || reader->exhausted) {
+            reader->unterminated = !end;
+            return true;
+        }
+        searched = held;
+        if (!read_block(reader, why)) {
+            return false;
+        }
+    }
+}
+
+static bool lookahead_is_spent(const line_reader *reader) {
+    return reader->looking_ahead && (reader->position.number >= LOOKAHEAD_LINES ||
+                                     reader->position.offset > LOOKAHEAD_BYTES);
+}
+
+read_result lines_next(line_reader *reader, span *line, problem *why) {
+    while (!lookahead_is_spent(reader)) {
+        if (!buffer_line(reader, line, why)) {
+            return READ_FAILED;
+        }
+        if (reader->unterminated && line->size == 0) {
+            break;
+        }
+        reader->position.offset += line->size + !reader->unterminated;
+        reader->position.number++;
+        while (line->size && line->data[line->size - 1] == '\r') {
+            line->size--;
+        }
+        /* On any line, since files get joined. */
+        span_skip(line, "\xef\xbb\xbf");
+        if (span_trimmed(*line).size) {
+            return READ_OK;
+        }
+    }
+    return READ_END;
+}
+
+void lines_seek(line_reader *reader, line_position position) {
+    reader->position = position;
+}
+
+void lines_stream(line_reader *reader) {
+    reader->looking_ahead = false;
+}
+
+double lines_share_read(const line_reader *reader) {
+    double consumed = (double)archive_filter_bytes(reader->archive, -1);
+    return reader->file_size ? consumed / (double)reader->file_size : (double)NAN;
+}
+
+bool lines_blame(const line_reader *reader, problem *why) {
+    why->status = STATUS_FAILED;
+    return FAIL_AT(why, "%s:%llu", reader->name, (unsigned long long)reader->position.number);
+}

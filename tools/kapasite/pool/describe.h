@@ -1,0 +1,12 @@
+/* What was simulated, in words. */
+#ifndef COMMAND_POOL_DESCRIBE_H
+#define COMMAND_POOL_DESCRIBE_H
+
+#include "pool/timing.h"
+
+/* Says only what the options give. */
+void describe_model(report *found, const pool_model *model);
+
+void describe_timing(report *found, const timing *chosen);
+
+#endif

@@ -1,0 +1,218 @@
+#include "report/output.h"
+
+#include "base/memory.h"
+#include "report/data.h"
+#include "report/html.h"
+#include "report/text.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef void (*report_writer)(FILE *out, const report *found);
+
+typedef struct destination {
+    const char *path;
+    report_writer write;
+    char *target; /* the path, with links followed */
+    char *draft;  /* a file beside the target, which is renamed once every report is whole */
+} destination;
+
+static bool read_format(span value, void *field, problem *why) {
+    *(output_format *)field = span_is(value, "json")  ? FORMAT_JSON
+                              : span_is(value, "csv") ? FORMAT_CSV
+                                                      : FORMAT_TABLE;
+    return span_is_any(value, "table json csv") ||
+           MISUSE(why, "'%.*s' is not one of table, json and csv", EXCERPT(value));
+}
+
+const option_spec output_options[] = {
+    {"format", "FORMAT", read_format, offsetof(output_settings, format),
+     "table (the default), json or csv"},
+    {"series", "PATH", read_path, offsetof(output_settings, series_path),
+     "also write the rows over time, as CSV; with -, print only them"},
+    {"html", "PATH", read_path, offsetof(output_settings, html_path),
+     "also write one self-contained page with charts; with -, print only that"},
+    {"interval", "TIME", read_positive_time, offsetof(output_settings, interval),
+     "the length of a row over time (default: one that gives a few hundred rows)"},
+    {0},
+};
+
+static bool is_standard(const char *path) {
+    return path && strcmp(path, "-") == 0;
+}
+
+static bool is_file_path(const char *path) {
+    return path && !is_standard(path);
+}
+
+static bool cannot_write(const char *path, problem *why) {
+    return FAIL(why, "%s: cannot be written: %s", path, strerror(errno));
+}
+
+/* An absolute path without links, for a file that need not exist yet. NULL if its folder doesn't.
+ */
+static char *resolved(const char *path) {
+    char *whole = realpath(path, NULL);
+    if (whole || errno != ENOENT) {
+        return whole;
+    }
+    const char *slash = strrchr(path, '/');
+    char *folder = span_copy(slash ? (span){path, (size_t)(slash - path) + 1} : span_of("."));
+    char *real_folder = realpath(folder, NULL);
+    whole = real_folder ? formatted("%s/%s", real_folder, slash ? slash + 1 : path) : NULL;
+    free(real_folder);
+    free(folder);
+    return whole;
+}
+
+/* Such as /dev/stdout or a named pipe, which is written to and never replaced. */
+static bool is_stream(const char *path) {
+    struct stat file;
+    return stat(path, &file) == 0 && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode);
+}
+
+static bool check_writable(const char *path, problem *why) {
+    if (!is_file_path(path) || is_stream(path)) {
+        return true;
+    }
+    struct stat file;
+    bool exists = stat(path, &file) == 0;
+    if (exists && S_ISDIR(file.st_mode)) {
+        errno = EISDIR;
+        return cannot_write(path, why);
+    }
+    char *target = resolved(path);
+    bool writable =
+        target && (!exists || access(target, W_OK) == 0) && access(dirname(target), W_OK) == 0;
+    free(target);
+    return writable || cannot_write(path, why);
+}
+
+static bool are_one_place(const char *one, const char *other) {
+    if (!is_file_path(one) || !is_file_path(other)) {
+        return is_standard(one) && is_standard(other);
+    }
+    char *first = resolved(one);
+    char *second = resolved(other);
+    bool same = first && second && strcmp(first, second) == 0 && !is_stream(first);
+    free(first);
+    free(second);
+    return same;
+}
+
+bool check_destinations(const output_settings *output, problem *why) {
+    if (are_one_place(output->series_path, output->html_path)) {
+        return MISUSE(why, "--series and --html both name %s", output->html_path);
+    }
+    return check_writable(output->series_path, why) && check_writable(output->html_path, why);
+}
+
+static bool is_same_file(const char *path, const struct stat *input) {
+    struct stat file;
+    return is_file_path(path) && stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
+           file.st_dev == input->st_dev && file.st_ino == input->st_ino;
+}
+
+bool protect_input(const output_settings *output, const char *input, problem *why) {
+    struct stat file;
+    if ((is_standard(input) ? fstat(STDIN_FILENO, &file) : stat(input, &file)) != 0) {
+        return true;
+    }
+    if (is_same_file(output->series_path, &file)) {
+        return MISUSE(why, "--series would overwrite the input, %s", output->series_path);
+    }
+    return !is_same_file(output->html_path, &file) ||
+           MISUSE(why, "--html would overwrite the input, %s", output->html_path);
+}
+
+static mode_t permissions_for(const char *target) {
+    struct stat file;
+    mode_t mask = umask(0);
+    umask(mask);
+    return stat(target, &file) == 0 ? file.st_mode & 0777 : 0666 & ~mask;
+}
+
+static FILE *open_draft(destination *place) {
+    place->target = resolved(place->path);
+    if (!place->target) {
+        return NULL;
+    }
+    int folder_size = (int)(strrchr(place->target, '/') - place->target);
+    char *draft = formatted("%.*s/.kapasite-XXXXXX", folder_size, place->target);
+    int descriptor = mkstemp(draft);
+    if (descriptor < 0) {
+        free(draft);
+        return NULL;
+    }
+    place->draft = draft;
+    fchmod(descriptor, permissions_for(place->target));
+    return or_exit(fdopen(descriptor, "w"));
+}
+
+static bool write_to(FILE *out, const destination *place, const report *found, problem *why) {
+    if (!out) {
+        return cannot_write(place->path, why);
+    }
+    place->write(out, found);
+    bool complete = !ferror(out);
+    return (fclose(out) == 0 && complete) || errno == EPIPE || cannot_write(place->path, why);
+}
+
+static bool settle_draft(destination *place, bool keep, problem *why) {
+    bool kept = keep && (!place->draft || rename(place->draft, place->target) == 0 ||
+                         cannot_write(place->path, why));
+    if (!kept && place->draft) {
+        unlink(place->draft);
+    }
+    free(place->draft);
+    free(place->target);
+    return kept;
+}
+
+/* Signals wait until the drafts are gone, so that Ctrl-C leaves none behind. */
+static bool write_files(destination *places, size_t count, const report *found, problem *why) {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &before);
+    bool good = true;
+    for (destination *place = places; good && place < places + count; place++) {
+        if (is_file_path(place->path) && !is_stream(place->path)) {
+            good = write_to(open_draft(place), place, found, why);
+        }
+    }
+    for (destination *place = places; place < places + count; place++) {
+        good = settle_draft(place, good, why);
+    }
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return good;
+}
+
+bool deliver(const output_settings *output, const report *found, problem *why) {
+    static const report_writer writers[] = {
+        [FORMAT_TABLE] = write_text, [FORMAT_JSON] = write_json, [FORMAT_CSV] = write_csv};
+    destination places[] = {{.path = output->series_path, .write = write_series_csv},
+                            {.path = output->html_path, .write = write_html}};
+    report_writer printed = writers[output->format];
+    for (destination *place = places; place < places + COUNT_OF(places); place++) {
+        printed = is_standard(place->path) ? place->write : printed;
+        if (is_file_path(place->path) && is_stream(place->path) &&
+            !write_to(fopen(place->path, "w"), place, found, why)) {
+            return false;
+        }
+    }
+    if (!write_files(places, COUNT_OF(places), found, why)) {
+        return false;
+    }
+    for (size_t i = 0; i < json_array_size(found->warnings); i++) {
+        fprintf(stderr, "kapasite: warning: %s\n",
+                json_string_value(json_array_get(found->warnings, i)));
+    }
+    printed(stdout, found);
+    return true;
+}

@@ -1,0 +1,14 @@
+/* A report for a terminal. */
+#ifndef COMMAND_REPORT_TEXT_H
+#define COMMAND_REPORT_TEXT_H
+
+#include "report/report.h"
+
+#include <stdio.h>
+
+void write_text(FILE *out, const report *found);
+
+/* Writes a paragraph from column `indent`, where the line stands now. */
+void write_wrapped(FILE *out, const char *text, size_t indent);
+
+#endif

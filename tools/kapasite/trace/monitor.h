@@ -1,0 +1,26 @@
+/* The lines of `redis-cli monitor`: sec.usec [db client] "command" "argument" ... */
+#ifndef COMMAND_TRACE_MONITOR_H
+#define COMMAND_TRACE_MONITOR_H
+
+#include "trace/step.h"
+
+enum {
+    MOST_ARGUMENTS = 1 << 20
+};
+
+/* The latest line's words, unescaped. Its database's number stands just before each. */
+typedef struct monitor_words {
+    char *bytes;
+    size_t byte_capacity;
+    span *words;
+    size_t count, capacity;
+} monitor_words;
+
+bool looks_like_monitor(span line);
+
+/* The step's keys last until the next call. */
+bool read_monitor_line(monitor_words *parsed, span line, trace_step *step, problem *why);
+
+void monitor_words_free(monitor_words *parsed);
+
+#endif

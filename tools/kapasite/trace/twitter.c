@@ -1,0 +1,64 @@
+/* Keys hold commas without quotes, so this is not CSV: the key is what remains between the first
+ * field and the last five. */
+#include "trace/twitter.h"
+
+#include <string.h>
+
+static bool is_separator(char c) {
+    return c == ',' || c == ';' || c == '\t';
+}
+
+bool has_only_separators(span line) {
+    while (line.size && is_separator(line.data[0])) {
+        line = span_after(line, 1);
+    }
+    return line.size == 0;
+}
+
+static bool take_last(span *line, char separator, span *field) {
+    const char *found = memrchr(line->data, separator, line->size);
+    if (!found) {
+        return false;
+    }
+    size_t before = (size_t)(found - line->data);
+    *field = span_trimmed(span_after(*line, before + 1));
+    line->size = before;
+    return true;
+}
+
+static bool split(span line, span cells[FIELDS]) {
+    size_t size = 0;
+    while (size < line.size && !is_separator(line.data[size])) {
+        size++;
+    }
+    if (size == line.size) {
+        return false;
+    }
+    char separator = line.data[size];
+    span client;
+    span *rest = &cells[FIELD_KEY];
+    cells[FIELD_TIME] = span_trimmed((span){line.data, size});
+    cells[FIELD_COUNT] = (span){"", 0};
+    *rest = span_after(line, size + 1);
+    return take_last(rest, separator, &cells[FIELD_TTL]) &&
+           take_last(rest, separator, &cells[FIELD_OP]) && take_last(rest, separator, &client) &&
+           take_last(rest, separator, &cells[FIELD_SIZE]) &&
+           take_last(rest, separator, &cells[FIELD_KEY_SIZE]) && cells[FIELD_TTL].size;
+}
+
+bool looks_like_twitter(span line) {
+    span cells[FIELDS];
+    return split(line, cells) && looks_numeric(cells[FIELD_KEY_SIZE]) &&
+           looks_numeric(cells[FIELD_SIZE]) && looks_numeric(cells[FIELD_TTL]) &&
+           !looks_numeric(cells[FIELD_OP]);
+}
+
+bool read_twitter_line(field_units *units, span line, trace_step *step, problem *why) {
+    span cells[FIELDS];
+    if (!split(line, cells)) {
+        return FAIL(
+            why, "expected timestamp,key,key_size,value_size,client_id,operation,ttl, not '%.*s'",
+            EXCERPT(line));
+    }
+    return read_fields(units, cells, step, why);
+}
