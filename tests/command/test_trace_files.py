@@ -1,0 +1,90 @@
+"""Traces, as tools and people save them."""
+
+import gzip
+import lzma
+from typing import Union
+
+from harness import CommandTest, Json
+
+CLEAN = "time,op,key,size,ttl\n1714557600,set,a,10,2\n1714557601.5,get,a,,\n1714557602,get,a,,\n1714557603,set,b,20,0\n"
+MONITOR = (
+    'OK\n1714557600.000000 [0 [::1]:5] "set" "\\x61" "\\"\\\\\\n\\r\\t\\a\\b890" "ex" "2"\n'
+    '1714557601.500000 [0 unix:/run/a b] "GET" "a"\n1714557602.000000 [0 lua] "Get" "a"\n'
+    f'1714557603.000000 [0 10.0.0.1:5] "SET" "b" "{"v" * 20}"\n'
+)
+SAME_TRACE: dict[str, Union[str, bytes]] = {
+    "clean": CLEAN,
+    "windows": "\ufeff" + CLEAN.replace("\n", "\r\n").rstrip(),
+    "semicolons": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs and capitals": CLEAN.replace(",", "\t").upper(),
+    "title and blank rows": "Cache trace, May\n2024-05-01\n\n" + CLEAN.replace("\n", "\n,,,,\n\n"),
+    "iso, reordered": 'Key,Note,TTL (ms),Operation,Timestamp,Size\na,"x,\ny",2000,SET,2024-05-01T10:00:00Z,10\n'
+    "a,,,GET,2024-05-01 12:00:01.5+02:00,\na,,,GET,2024-05-01T05:30:02-0430,\nb,,,SET,1714557603,20\n",
+    "epoch milliseconds": "time,op,key,size,ttl\n1714557600000,set,a,10,2s\n1714557601500,get,a,,\n"
+    "1714557602000,get,a,,\n1714557603000,set,b,20,\n",
+    "gzip": gzip.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    # One frame that holds one uncompressed block.
+    "zstd": b"\x28\xb5\x2f\xfd\x20" + bytes([len(CLEAN)]) + (len(CLEAN) << 3 | 1).to_bytes(3, "little") + CLEAN.encode(),
+    "twitter": "0,a,x,y,1,10,7,add,2\n1,a,x,y,1,0,7,get,0\n2,a,x,y,1,0,7,gets,0\n3,b,1,20,7,set,0\n",
+    "monitor": MONITOR,
+}
+
+
+class TraceFiles(CommandTest):
+    def replay(self, content: Union[str, bytes], options: str = "") -> Json:
+        return self.answer(f"ttl replay - {options}", content.encode() if isinstance(content, str) else content)
+
+    def test_every_spelling_gives_the_same_result(self) -> None:
+        for name, content in SAME_TRACE.items():
+            with self.subTest(name):
+                answer = self.replay(content)
+                lazy = answer["policies"][0]
+                self.assertEqual((answer["reads"], answer["writes"], answer["duration_s"], answer["warnings"]), (2, 2, 3, []))
+                self.assertEqual((lazy["hits"], lazy["held_bytes"], lazy["peak_dead_bytes"]), (1, 21, 11))
+
+    def test_meta_rows_repeat(self) -> None:
+        answer = self.replay(
+            "op_time,key,key_size,op,op_count,size,cache_hits,ttl\n5,k,40,GET_LEASE,3,0,0,0\n"
+            "5,k,40,SET_LEASE,2,60,0,9\n6,k,40,GET,4,60,4,0\n6,j,40,DELETE,2,0,0,0\n6,j,40,SCAN,5,0,0,0\n"
+        )
+        self.assertEqual([answer[key] for key in ("reads", "writes", "deletes", "skipped_by_name")], [7, 2, 2, {"SCAN": 5}])
+        self.assertEqual((answer["policies"][0]["hits"], answer["policies"][0]["held_bytes"]), (4, 100))
+
+    def test_options_name_columns_and_units(self) -> None:
+        answer = self.replay("at,op,key,size,life\n0,set,a,1,2\n1500,get,a,,\n", "--column time=at --column ttl=5 --time-unit ms --ttl-unit min")
+        self.assertEqual((answer["duration_s"], answer["policies"][0]["hits"]), (1.5, 1))
+
+    def test_flushdb_takes_the_dead_of_its_database_alone(self) -> None:
+        answer = self.replay(
+            '1.0 [0 lua] "SETEX" "k" "1" "v"\n1.0 [3 lua] "SETEX" "k" "1" "vvv"\n5.0 [0 lua] "FLUSHDB"\n'
+        )
+        self.assertEqual((answer["policies"][0]["held_bytes"], answer["policies"][0]["dead_bytes"]), (4, 4))
+
+    def test_a_last_line_cut_short_is_a_warning(self) -> None:
+        for content in [MONITOR[:-9], CLEAN[:-5], CLEAN + '1714557604,get,"a', "0,b,1,20,7,set,0\n1,b,1,2"]:
+            self.assertIn("cut short", self.replay(content)["warnings"][0])
+
+    def test_time_that_goes_back_is_held(self) -> None:
+        answer = self.replay("time,op,key,size,ttl\n10,set,a,1,5\n20,get,b,,\n11,get,a,,\n")
+        self.assertEqual((answer["backward_times"], answer["policies"][0]["hits"]), (1, 0))
+
+    def test_bad_files_are_named_with_line_and_cause(self) -> None:
+        cases: list[tuple[Union[str, bytes], str]] = [
+            (CLEAN + "01/05/2024,get,a,,\n", "in:6: time: '01/05/2024' is neither"),
+            (CLEAN + "1714557604,set,a,big,1\n", "in:6: size: 'big'"),
+            (CLEAN + "1714557604,set,,1,1\n", "in:6: the key is missing"),
+            (CLEAN + f"1714557604,get,{'k' * 65537},,\n", "in:6: a key is longer"),
+            (MONITOR + '1714557604.000000 [0 lua] "GET" "\\q"\n', "in:6: bad escape"),
+            ("when,op,key\n1,get,a\n", "--column time=NAME"),
+            ("time,timestamp,op,key\n1,2,get,a\n", "both 'time' and 'timestamp'"),
+            ("hello\n", "--trace"),
+            ("", "empty"),
+            (gzip.compress(CLEAN.encode())[:-20], "cannot be read"),
+            (gzip.compress(b"x" * (65 << 20), 1), "in:1: the line is longer than the limit"),
+        ]
+        for content, cause in cases:
+            with self.subTest(cause):
+                self.write("in", content)
+                self.assert_refused("ttl replay in", 1, cause)
+        self.assert_refused("ttl replay absent.log", 1, "absent.log: No such file")
