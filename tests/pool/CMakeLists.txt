@@ -1,1 +1,3 @@
-# Tests of the pool simulator.
+foreach(suite reference_model known_answers exact_cases studies)
+    kapasite_add_suite(pool_${suite} ${suite}.c)
+endforeach()
