@@ -12,5 +12,9 @@ function(kapasite_compile_as_source target)
         target_compile_options(${target} PRIVATE
             -Werror -Wpedantic -Wconversion -Wsign-conversion -Wshadow -Wcast-qual -Wundef
             -Wstrict-prototypes -Wmissing-prototypes -Wdouble-promotion -Wvla -Wformat=2)
+        if(MINGW)
+            # Its isfinite() names the float overload in a branch that a double never takes.
+            target_compile_options(${target} PRIVATE -Wno-float-conversion)
+        endif()
     endif()
 endfunction()

@@ -101,3 +101,11 @@ copy_library_source() {
     mkdir -p "$1"
     cp -R "$root"/{CMakeLists.txt,LICENSE,cmake,include,lib} "$1"
 }
+
+# step COMMAND...: one announced part of a long run.
+step() {
+    local start=$SECONDS
+    say "$*"
+    "$@"
+    say "$*: passed in $((SECONDS - start)) s"
+}
