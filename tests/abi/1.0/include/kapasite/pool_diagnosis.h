@@ -1,0 +1,87 @@
+/** @file
+ * Why a pool's throughput has stopped growing, and what each fix would gain.
+ *
+ * Utilisations cannot tell a healthy pool from an overloaded one, nor blocking from heavy local
+ * work, so they are only evidence. The verdict comes from what-if runs with the same draws. With X
+ * the successes after the warm-up, a what-if's gain is `(X' - X) / max(X, X_all / 100, 1)`.
+ *
+ * 1. `no_limits` gains under 2% and the backlog is steady: healthy, or timeout too short if over 2%
+ *    of requests failed. If it gains under 2% but the backlog grows, the 1% floors below are 0.
+ * 2. `no_dependency_limits` gains at least 1%, and three times `no_caller_limits`: dependency
+ *    saturated.
+ * 3. `no_caller_limits` gains at least 1%, and three times `no_dependency_limits`: workers blocked,
+ *    if the pool blocks and `nonblocking` gains at least 10%, or at least half as much with half
+ *    the held time spent on calls and admission. Else workers busy.
+ * 4. Otherwise, several limits.
+ */
+#ifndef KAPASITE_POOL_DIAGNOSIS_H
+#define KAPASITE_POOL_DIAGNOSIS_H
+
+#include <kapasite/pool_study.h>
+
+/** Values of kk_pool_diagnosis::verdict. Later releases may add more. */
+enum kk_verdict {
+    KK_VERDICT_INCONCLUSIVE = 0,         /**< A run hit the backlog's cap inside the warm-up. */
+    KK_VERDICT_HEALTHY = 1,              /**< The pool serves what is asked of it. */
+    KK_VERDICT_TIMEOUT_TOO_SHORT = 2,    /**< Requests would time out even with no limits. */
+    KK_VERDICT_DEPENDENCY_SATURATED = 3, /**< Its slots, its rate or an outage is the limit. */
+    KK_VERDICT_WORKERS_BLOCKED = 4,      /**< Workers are held by calls. */
+    KK_VERDICT_WORKERS_BUSY = 5,         /**< Workers or cores are held by local work. */
+    KK_VERDICT_SEVERAL_LIMITS = 6        /**< No one fix stands out. */
+};
+
+/** Bits of kk_pool_diagnosis::flags. */
+enum kk_diagnosis_flag {
+    KK_DIAGNOSIS_STEADY = 1,       /**< The pool's backlog was steady. */
+    KK_DIAGNOSIS_FEW_REQUESTS = 2, /**< The rule needs about 10,000 requests, and had fewer. */
+    /** A run hit the backlog's cap, so all were compared over the turns that all reached. */
+    KK_DIAGNOSIS_CUT_SHORT = 4
+};
+
+/** How one variant of the pool did, as means over its runs. This layout is frozen. */
+typedef struct kk_what_if {
+    double goodput;        /**< Successes a turn. */
+    double gain;           /**< Over the pool as it is: 0.5 is half as many successes again. */
+    double mean_in_flight; /**< The time average of attempts in flight: what the gain costs. */
+    double peak_in_flight; /**< The most attempts in flight. */
+    double latency_mean;   /**< In turns. */
+    double latency_p99;    /**< In turns. */
+} kk_what_if;
+
+/** A verdict and its evidence. If it is inconclusive, the figures are 0. */
+typedef struct kk_pool_diagnosis {
+    uint32_t filled_size; /**< How many bytes of this struct hold data. */
+    uint32_t flags;       /**< Bits of #kk_diagnosis_flag. */
+    uint32_t verdict;     /**< A #kk_verdict. */
+    uint32_t reserved;    /**< 0. */
+    uint64_t turns;       /**< The turns compared, after the warm-up. */
+    uint64_t requests;    /**< New requests in those turns, in all runs of the pool as it is. */
+
+    double worker_utilization;     /**< As in kk_pool_summary, for the pool as it is. */
+    double wait_share;             /**< Likewise. */
+    double core_utilization;       /**< Likewise. */
+    double dependency_utilization; /**< Likewise. */
+    double slot_utilization;       /**< Likewise. */
+    double failed_share;           /**< Likewise. */
+
+    kk_what_if as_is;                /**< The pool as it is. */
+    kk_what_if no_limits;            /**< With neither of the next two kinds of limit. */
+    kk_what_if no_caller_limits;     /**< With any number of workers and cores. */
+    kk_what_if no_dependency_limits; /**< With no limit on slots or rate, and no outage. */
+    kk_what_if nonblocking;          /**< With non-blocking calls. */
+} kk_pool_diagnosis;
+
+/** Diagnoses `config`. Costs five simulations for each run, or ten if one is cut short.
+ * @param config The pool.
+ * @param options NULL for the defaults.
+ * @param out,out_size Receive the diagnosis.
+ * @return #KAPASITE_OK, or one of the errors in pool_study.h.
+ */
+KAPASITE_API kapasite_status kk_pool_diagnose(const kk_pool_config *config,
+                                              const kk_study_options *options,
+                                              kk_pool_diagnosis *out, size_t out_size);
+
+/** A verdict's name, such as "workers_blocked", or "unknown". It is static. Cannot fail; O(1). */
+KAPASITE_API const char *kk_verdict_name(uint32_t verdict);
+
+#endif

@@ -1,0 +1,93 @@
+/** @file
+ * The fewest workers that meet a target, or the limit that no number of workers gets past.
+ *
+ * A pool meets a target if, on the mean over its runs, the time is under the limit, the backlog is
+ * steady, and the failures are within their share.
+ *
+ * More workers can make a target worse, by moving the queue past the point where it is limited,
+ * reordered or dropped from. So the search goes upward from the offered load, one worker at a time
+ * at first and then in growing strides, and narrows only the last stride.
+ */
+#ifndef KAPASITE_POOL_SIZING_H
+#define KAPASITE_POOL_SIZING_H
+
+#include <kapasite/pool_study.h>
+
+/** Bits of kk_pool_target::flags. */
+enum kk_target_flag {
+    KK_TARGET_MEAN = 1,        /**< The target is on the mean, not on a quantile. */
+    KK_TARGET_FAILED_SHARE = 2 /**< kk_pool_target::max_failed_share is set. */
+};
+
+/** What a pool must achieve. */
+typedef struct kk_pool_target {
+    uint32_t struct_size; /**< `sizeof(kk_pool_target)`. */
+    uint32_t flags;       /**< Bits of #kk_target_flag; none by default. */
+    uint32_t measure;     /**< A #kk_measure; latency by default. */
+    uint32_t reserved;    /**< Must be 0. */
+    /** Up to 1; 0 means 0.99. Must be 0 with #KK_TARGET_MEAN. */
+    double quantile;
+    /** The time must be under this many turns. Above 0; required. */
+    double limit;
+    /** With #KK_TARGET_FAILED_SHARE, the share of requests that may fail, from 0 to below 1. Else
+     * it must be 0, and 1% may fail. */
+    double max_failed_share;
+    /** The most workers to try, up to #KK_MAX_COUNT; 0 means that many. */
+    uint64_t max_workers;
+} kk_pool_target;
+
+/** Says why kk_pool_size() would refuse `target`. O(1).
+ * @return NULL for a good target; else static text that starts with the wrong field.
+ */
+KAPASITE_API const char *kk_pool_target_check(const kk_pool_target *target);
+
+/** Values of kk_pool_sizing::obstacle. Later releases may add more. */
+enum kk_obstacle {
+    KK_OBSTACLE_NONE = 0,             /**< The target can be met. */
+    KK_OBSTACLE_SERVICE_TIME = 1,     /**< The work and the call alone take too long. */
+    KK_OBSTACLE_TIMEOUT = 2,          /**< Too many time out, even with no waiting. */
+    KK_OBSTACLE_CORES = 3,            /**< More cores would do it. */
+    KK_OBSTACLE_DEPENDENCY_SLOTS = 4, /**< More slots would do it. */
+    KK_OBSTACLE_DEPENDENCY_RATE = 5,  /**< A higher rate would do it. */
+    KK_OBSTACLE_OUTAGE = 6,           /**< It would be met without the outages. */
+    KK_OBSTACLE_SEVERAL_LIMITS = 7,   /**< No one of those four is enough. */
+    KK_OBSTACLE_MAX_WORKERS = 8,      /**< It takes more than kk_pool_target::max_workers. */
+    KK_OBSTACLE_BACKLOG_CAP = 9,      /**< Even with no waiting, a run hits the memory cap. */
+    KK_OBSTACLE_NO_REQUESTS = 10      /**< No request ended after the warm-up. */
+};
+
+/** The answer. Times are the target's measure, in turns. */
+typedef struct kk_pool_sizing {
+    uint32_t filled_size; /**< How many bytes of this struct hold data. */
+    uint32_t obstacle;    /**< A #kk_obstacle. */
+    uint64_t workers;     /**< The fewest that meet the target; 0 if there is an obstacle. */
+
+    uint64_t searched_from; /**< The fewest workers tried; 0 if no search was needed. */
+    uint64_t searched_to;   /**< The most workers tried. */
+    uint64_t sizes_tried;   /**< How many sizes in that range were simulated. */
+    double offered_load;    /**< Workers held, on average, if nothing ever waits. */
+
+    /** The time with `workers`; or, if there is an obstacle, with any number of workers. */
+    kk_interval achieved;
+    double failed_share;        /**< The share of requests that failed there. */
+    kk_interval with_one_fewer; /**< The time with one worker fewer; 0 if that is none. */
+    kk_interval without_limits; /**< The time if nothing ever waits. */
+} kk_pool_sizing;
+
+/** Sizes `config`, whose `workers` may be 0: they, and any changes to them, are left out. Costs one
+ * simulation for each run of each size tried, and of up to seven what-ifs.
+ * @param config The pool.
+ * @param target What it must achieve.
+ * @param options NULL for the defaults.
+ * @param out,out_size Receive the answer.
+ * @return #KAPASITE_OK, whether or not the target can be met, or one of the errors in pool_study.h.
+ */
+KAPASITE_API kapasite_status kk_pool_size(const kk_pool_config *config,
+                                          const kk_pool_target *target,
+                                          const kk_study_options *options, kk_pool_sizing *out,
+                                          size_t out_size);
+
+/** An obstacle's name, such as "dependency_rate", or "unknown". It is static. Cannot fail; O(1). */
+KAPASITE_API const char *kk_obstacle_name(uint32_t obstacle);
+
+#endif
