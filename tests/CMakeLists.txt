@@ -24,9 +24,34 @@ function(kapasite_add_suite name)
     add_test(NAME ${name} COMMAND test_${name})
 endfunction()
 
+# kapasite_add_script(<name> <script.py> <arguments>...): a test in Python.
+function(kapasite_add_script name script)
+    add_test(NAME ${name}
+             COMMAND "${KAPASITE_PYTHON}" -B "${CMAKE_CURRENT_SOURCE_DIR}/${script}" ${ARGN})
+endfunction()
+
+add_subdirectory(abi)
 add_subdirectory(core)
+add_subdirectory(platforms)
 add_subdirectory(pool)
 add_subdirectory(ttl)
+if(NOT CMAKE_CROSSCOMPILING)
+    add_subdirectory(threads)
+endif()
 if(KAPASITE_BUILD_COMMAND)
     add_subdirectory(command)
+endif()
+if(KAPASITE_BUILD_FUZZERS)
+    add_subdirectory(fuzz)
+endif()
+
+# These use the whole product, installed.
+if(KAPASITE_BUILD_COMMAND AND KAPASITE_INSTALL AND BUILD_SHARED_LIBS)
+    set(test_prefix "${CMAKE_CURRENT_BINARY_DIR}/prefix")
+    add_test(NAME install
+             COMMAND "${CMAKE_COMMAND}" --install "${PROJECT_BINARY_DIR}" --prefix "${test_prefix}")
+    set_tests_properties(install PROPERTIES FIXTURES_SETUP installed)
+    add_subdirectory(consumers)
+    add_subdirectory(docs)
+    add_subdirectory(examples)
 endif()

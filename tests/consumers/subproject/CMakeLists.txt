@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.21)
+project(fetches_the_source LANGUAGES C CXX)
+
+include(FetchContent)
+FetchContent_Declare(kapasite GIT_REPOSITORY "${REPOSITORY}" GIT_TAG main)
+FetchContent_MakeAvailable(kapasite)
+include(../programs.cmake)
+
+if(DEFINED BUILD_SHARED_LIBS OR CMAKE_BUILD_TYPE)
+    message(FATAL_ERROR "The subproject changed its parent's settings")
+endif()
+
+function(expect_only_the_library folder)
+    get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
+    if(NOT targets MATCHES "^(kapasite)?$")
+        message(FATAL_ERROR "The subproject added the targets ${targets}")
+    endif()
+    get_directory_property(children DIRECTORY "${folder}" SUBDIRECTORIES)
+    foreach(child IN LISTS children)
+        expect_only_the_library("${child}")
+    endforeach()
+endfunction()
+expect_only_the_library("${kapasite_SOURCE_DIR}")
