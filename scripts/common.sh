@@ -12,7 +12,7 @@ library_packages=(gcc libc6-dev cmake ninja-build pkgconf libxxhash-dev)
 command_packages=(libarchive-dev libcsv-dev libjansson-dev)
 example_packages=(g++ libuv1-dev)
 suite_packages=(libcmocka-dev python3)
-command_test_packages=(redis-server redis-tools zstd xz-utils bzip2)
+command_test_packages=(redis-server redis-tools zstd)
 peer_packages=(g++ libboost1.81-dev libglib2.0-dev uthash-dev python3-simpy3)
 
 # Progress goes to standard error, which leaves standard output to the results.
