@@ -77,8 +77,8 @@ kk_engine *kk_engine_create(const kk_pool_config *config, uint32_t ignored_kinds
     engine->calls = engine->work = engine->deadlines = engine->retries = engine->thinking =
         KK_EMPTY_LANE;
     take_settings(engine, config);
-    if (!kk_meter_start(&engine->meter, config->turns, &allocator) ||
-        !start_streams(engine, config) || !schedule_listed(engine, config, ignored_kinds)) {
+    if (!kk_meter_start(&engine->meter, &allocator) || !start_streams(engine, config) ||
+        !schedule_listed(engine, config, ignored_kinds)) {
         kk_engine_destroy(engine);
         return NULL;
     }

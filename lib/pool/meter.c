@@ -1,9 +1,11 @@
 #include "pool/meter.h"
 
+#include <kapasite/pool_duration.h>
+
 #include <string.h>
 
-bool kk_meter_start(kk_meter *meter, uint64_t turns, const kapasite_allocator *allocator) {
-    const size_t each = kapasite_bucket_of(turns) + 1;
+bool kk_meter_start(kk_meter *meter, const kapasite_allocator *allocator) {
+    const size_t each = kapasite_bucket_of(KK_MAX_TURNS) + 1;
     meter->histogram_bytes = 4 * each * sizeof(uint64_t);
     uint64_t *buckets = kapasite_allocate(allocator, meter->histogram_bytes);
     if (buckets == NULL) {

@@ -55,8 +55,8 @@ typedef struct kk_meter {
     size_t histogram_bytes;
 } kk_meter;
 
-/* `meter` is zeroed, and no time will be above `turns`. False if out of memory. */
-bool kk_meter_start(kk_meter *meter, uint64_t turns, const kapasite_allocator *allocator);
+/* `meter` is zeroed. Its size does not depend on the run. False if out of memory. */
+bool kk_meter_start(kk_meter *meter, const kapasite_allocator *allocator);
 
 void kk_meter_release(kk_meter *meter, const kapasite_allocator *allocator);
 
