@@ -5,6 +5,7 @@
 #define KAPASITE_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define KAPASITE_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define KAPASITE_ALWAYS_INLINE inline __attribute__((always_inline))
+#define KAPASITE_INLINE_CALLEES __attribute__((flatten))
 #define KAPASITE_NOINLINE __attribute__((noinline))
 #define KAPASITE_PREFETCH(address) __builtin_prefetch(address)
 

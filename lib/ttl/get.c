@@ -25,9 +25,65 @@ static KAPASITE_NOINLINE kapasite_status get_any(kb_ttl_store *store, const void
     return kb_leave(store, kb_lend(entry.record, value, value_size));
 }
 
+/* Finishes a get that has found its record, but must still read the clock. */
+static KAPASITE_NOINLINE kapasite_status get_by_clock(kb_ttl_store *store, kb_record *record,
+                                                      const void **value, size_t *value_size) {
+    kb_enter(store);
+    const kb_slot entry = kb_is_dead(store, record)
+                              ? kb_get(store, kb_record_key(record))
+                              : kb_count_get(store, (kb_slot){.record = record});
+    return kb_leave(store, kb_lend(entry.record, value, value_size));
+}
+
+/* Most gets are settled by their first group and its first candidate. Those run no callback, so
+ * they need not enter the store, and a miss need not even read the clock. The rest start again.
+ * The fewer instructions there are here, the more gets overlap their cache misses. */
+static KAPASITE_ALWAYS_INLINE kapasite_status get_quickly(kb_ttl_store *store, kb_bytes key,
+                                                          const void **value, size_t *value_size) {
+    const kb_probe probe = kb_index_probe(&store->index, kb_hash(&store->index.secret, key));
+    const uint32_t lanes = kb_probe_matches(probe);
+    if (lanes == 0) {
+        if (KAPASITE_UNLIKELY(kb_probe_goes_on(probe))) {
+            return get_any(store, key.data, key.size, value, value_size);
+        }
+        return kb_lend(kb_count_get(store, KB_NO_SLOT).record, value, value_size);
+    }
+    kb_probe_prefetch_refs(&store->index, probe);
+    const kb_ref ref = kb_probe_refs(&store->index, probe)[kapasite_lowest_bit(lanes)];
+    kb_record *record = kb_slabs_record(&store->slabs, ref);
+    /* A spilled record's size is 0, and so never that of this key. */
+    if (KAPASITE_UNLIKELY(record->key_size != key.size || !kb_bytes_match(key, record->body))) {
+        return get_any(store, key.data, key.size, value, value_size);
+    }
+    if (KAPASITE_UNLIKELY(kb_is_dead(store, record)) ||
+        (store->clock != NULL && kb_record_expires(record))) {
+        return get_by_clock(store, record, value, value_size);
+    }
+    store->hits++;
+    kb_touch(store, record);
+    kb_set_outputs(value, value_size, record->body + kb_padded(key.size), record->value_size);
+    return KAPASITE_OK;
+}
+
+/* A copy for keys whose hashing or comparing takes a call, and so a stack frame. */
+static KAPASITE_NOINLINE kapasite_status get_quickly_with_calls(kb_ttl_store *store, kb_bytes key,
+                                                                const void **value,
+                                                                size_t *value_size) {
+    return key.size == 0 || key.size > KB_INLINE_SIZE_MASK
+               ? get_any(store, key.data, key.size, value, value_size)
+               : get_quickly(store, key, value, value_size);
+}
+
 kapasite_status kb_ttl_store_get(kb_ttl_store *store, const void *key, size_t key_size,
                                  const void **value, size_t *value_size) {
-    return get_any(store, key, key_size, value, value_size);
+    if (KAPASITE_UNLIKELY(store == NULL || store->state != KB_IDLE || key == NULL)) {
+        return get_any(store, key, key_size, value, value_size);
+    }
+    const kb_bytes bytes = {key, key_size};
+    if (KAPASITE_LIKELY(key_size >= KB_WORD && key_size <= KB_SHORT_KEY_SIZE)) {
+        return get_quickly(store, bytes, value, value_size);
+    }
+    return get_quickly_with_calls(store, bytes, value, value_size);
 }
 
 kapasite_status kb_ttl_store_update(kb_ttl_store *store, const void *key, size_t key_size,

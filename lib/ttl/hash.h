@@ -23,7 +23,8 @@ kb_secret kb_secret_from_seed(uint64_t seed);
 uint64_t kb_hash_long(const kb_secret *secret, kb_bytes key);
 
 /* Only the few instructions for short keys are inlined. */
-static KAPASITE_ALWAYS_INLINE uint64_t kb_hash(const kb_secret *secret, kb_bytes key) {
+static KAPASITE_ALWAYS_INLINE KAPASITE_INLINE_CALLEES uint64_t kb_hash(const kb_secret *secret,
+                                                                       kb_bytes key) {
     if (key.size > KB_SHORT_KEY_SIZE) {
         return kb_hash_long(secret, key);
     }

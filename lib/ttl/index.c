@@ -4,8 +4,8 @@ enum {
     FIRST_GROUPS = 2,
     GROUP_BYTES = sizeof(kb_group) + KB_LANES * sizeof(kb_ref),
     SPLIT_PERCENT = 85,
-    MERGED_PERCENT = 60, /* the fullest that a merge may leave a segment */
-    SPARSE_PERCENT = 25, /* below half of that, so that some pair can usually merge */
+    MERGED_PERCENT = 64, /* the fullest that a merge may leave a segment */
+    SPARSE_PERCENT = 30, /* below half of that, so that some pair can usually merge */
     /* Keys that collide would double the directory at every split, without this. */
     MAX_DIRECTORY_PER_SEGMENT = 64,
     PREFETCH_GROUPS = 2,

@@ -169,11 +169,12 @@ uint32_t kb_wheel_drain(kb_wheel *wheel, uint32_t slot, kb_ref *refs, uint32_t m
     return count;
 }
 
-/* At worst, every slot ends in a chunk that holds one reference. */
+/* At worst, every slot ends in a chunk that holds one reference. Time runs out before the top
+ * level's slots do. */
 uint64_t kb_wheel_capacity(uint32_t chunks) {
-    return chunks <= KB_WHEEL_SLOTS
-               ? chunks
-               : KB_WHEEL_SLOTS + (uint64_t)(chunks - KB_WHEEL_SLOTS) * KB_CHUNK_REFS;
+    const uint32_t top = KB_LEVELS - 1;
+    const uint32_t slots = top * KB_LEVEL_SLOTS + (UINT32_C(1) << (64 - top * KB_LEVEL_BITS));
+    return chunks <= slots ? chunks : slots + (uint64_t)(chunks - slots) * KB_CHUNK_REFS;
 }
 
 void kb_wheel_fill_pool(kb_wheel *wheel) {

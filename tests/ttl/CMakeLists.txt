@@ -1,1 +1,5 @@
-# Tests of the TTL store.
+foreach(suite calls callbacks eviction faults limits memory model published sweep workload)
+    kapasite_add_suite(ttl_${suite} test_${suite}.c)
+endforeach()
+target_sources(test_ttl_model PRIVATE model.c invariants.c)
+target_sources(test_ttl_memory PRIVATE invariants.c)
