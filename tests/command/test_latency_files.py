@@ -84,6 +84,7 @@ class LatencyFiles(CommandTest):
     def test_bad_files_are_named_with_line_and_cause(self) -> None:
         cases: list[tuple[Union[str, bytes], str]] = [
             ("latency_ms\n1\n\nNaN\n", "in.csv:4: 'NaN' is not a number"),
+            ("latency_ms,status\nn/a,200\n5,200\n", "in.csv:2: 'n/a' is not a number"),
             ("latency_ms\n1\n-2\n", "in.csv:3: '-2' is negative"),
             ("id,latency_ms\n1,2\n2,3,5\n", "in.csv:3: the row has more cells"),
             ('id,latency_ms\n1,2\n"2,3\n4,5\n', "in.csv:3: a quote is never closed"),

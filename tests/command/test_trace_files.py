@@ -78,6 +78,7 @@ class TraceFiles(CommandTest):
             (MONITOR + '1714557604.000000 [0 lua] "GET" "\\q"\n', "in:6: bad escape"),
             ("when,op,key\n1,get,a\n", "--column time=NAME"),
             ("time,timestamp,op,key\n1,2,get,a\n", "both 'time' and 'timestamp'"),
+            ("time;op;key;ttl\n1;set;a;1.800\n", "--decimal"),
             ("hello\n", "--trace"),
             ("", "empty"),
             (gzip.compress(CLEAN.encode())[:-20], "cannot be read"),

@@ -42,8 +42,11 @@ static shown show_seconds(double seconds) {
     static const struct {
         double from, size;
         const char *name;
-    } units[] = {{172800, 86400, " d"}, {3600, 3600, " h"},       {120, 60, " min"},
+    } units[] = {{172800, 86400, " d"}, {3600, 3600, " h"},       {1000, 60, " min"},
                  {0.9995, 1, " s"},     {0.9995e-3, 1e-3, " ms"}, {0.9995e-6, 1e-6, " us"}};
+    if (seconds > 0 && seconds < 3600 && fmod(seconds, 60) == 0) {
+        return amount("", seconds / 60, " min");
+    }
     for (size_t i = 0; i < sizeof units / sizeof units[0]; i++) {
         if (seconds >= units[i].from) {
             return amount("", seconds / units[i].size, units[i].name);

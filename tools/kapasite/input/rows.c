@@ -8,7 +8,7 @@
 static void start_parser(row_reader *rows) {
     csv_init(&rows->parser, CSV_STRICT | CSV_STRICT_FINI);
     csv_set_delim(&rows->parser, (unsigned char)rows->separator);
-    csv_set_blk_size(&rows->parser, 1 << 20);
+    csv_set_blk_size(&rows->parser, 1 << 16);
 }
 
 /* libcsv cannot go on after an error. */
@@ -62,9 +62,13 @@ static bool feed_line(row_reader *rows, span line) {
            csv_parse(&rows->parser, "\n", 1, on_cell, on_row_end, rows) == 1;
 }
 
-bool rows_split(row_reader *rows, span line, char separator) {
+void rows_use_separator(row_reader *rows, char separator) {
     rows->separator = separator;
     csv_set_delim(&rows->parser, (unsigned char)separator);
+}
+
+bool rows_split(row_reader *rows, span line, char separator) {
+    rows_use_separator(rows, separator);
     begin_row(rows);
     if (feed_line(rows, line) && rows->complete) {
         return true;

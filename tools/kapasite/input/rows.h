@@ -34,6 +34,8 @@ typedef struct row_reader {
 void rows_open(row_reader *rows, line_reader *lines, decimal_mark mark);
 void rows_close(row_reader *rows);
 
+void rows_use_separator(row_reader *rows, char separator);
+
 /* Makes one line the latest row. False if it is not valid CSV. */
 bool rows_split(row_reader *rows, span line, char separator);
 
@@ -43,7 +45,7 @@ bool rows_split_widest(row_reader *rows, span line);
 /* Takes the latest row as the header: repeats of it are skipped, and wider rows are refused. */
 void rows_keep_header(row_reader *rows);
 
-/* The next row that is not empty, with the separator of the latest split. */
+/* The next row that is not empty, with the latest separator. */
 read_result rows_next(row_reader *rows, problem *why);
 
 /* Unless the mark is known, looks ahead for a number in `column` that shows it. */

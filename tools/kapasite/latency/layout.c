@@ -131,6 +131,15 @@ static bool ask_for_column(const row_reader *rows, const char *trouble, problem 
     return lines_blame(rows->lines, why);
 }
 
+static bool check_choice(const row_reader *rows, const char *wanted, size_t rivals,
+                         const latency_layout *layout, problem *why) {
+    if (layout->duration >= rows->width) {
+        return ask_for_column(
+            rows, wanted ? "--column matches nothing" : "cannot tell the latency column", why);
+    }
+    return rivals == 1 || ask_for_column(rows, "more than one column could be the latency", why);
+}
+
 static void adopt_header(row_reader *rows, latency_layout *layout) {
     span cell = rows_cell(rows, layout->duration);
     heading title = heading_of(cell);
@@ -204,36 +213,53 @@ typedef struct first_rows {
     bool has_above, has_data;
 } first_rows;
 
-static bool choose_unnamed_column(row_reader *rows, const first_rows *first, const char *wanted,
-                                  latency_layout *layout, problem *why) {
-    size_t header_width = first->has_above && split_line_at(rows, first->above) ? rows->width : 0;
-    bool in_columns =
-        header_width > 1 && split_line_at(rows, first->data) && rows->width == header_width;
-    if (!in_columns) {
+/* Makes the first row of data the latest row, and says whether the line above can be its header. */
+static bool split_first_data(row_reader *rows, const first_rows *first, const char *wanted) {
+    size_t above = first->has_above && split_line_at(rows, first->above) ? rows->width : 0;
+    if (!(above > 1 && split_line_at(rows, first->data) && rows->width == above)) {
         split_data_at(rows, first->data, wanted);
     }
-    *layout = (latency_layout){.duration = numbered_column(wanted), .row_kind = NO_COLUMN};
-    bool has_header = header_width >= rows->width;
-    char separator = rows->separator;
-    bool found = layout->duration < rows->width;
-    if (!has_header && is_bare_jmeter_row(rows) && (found || !wanted)) {
-        *layout = (latency_layout){FROM_JMETER, found ? layout->duration : 1, 4,
-                                   time_unit_named(span_of("ms")), NULL};
-        found = true;
-    } else if (!wanted) {
-        found = count_numbers(rows, &layout->duration) == 1;
+    return above >= rows->width;
+}
+
+/* What the first row of data shows by itself. */
+static latency_layout layout_of_data(const row_reader *rows, const char *wanted, bool has_header) {
+    latency_layout layout = {.duration = numbered_column(wanted), .row_kind = NO_COLUMN};
+    if (!has_header && is_bare_jmeter_row(rows)) {
+        return (latency_layout){FROM_JMETER, wanted ? layout.duration : 1, 4,
+                                time_unit_named(span_of("ms")), NULL};
     }
-    has_header = has_header && split_line_at(rows, first->above);
-    if (!found) {
-        return ask_for_column(
-            rows, wanted ? "--column matches nothing" : "cannot tell the latency column", why);
+    if (!wanted && count_numbers(rows, &layout.duration) != 1) {
+        layout.duration = NO_COLUMN;
+    }
+    return layout;
+}
+
+static bool choose_unnamed_column(row_reader *rows, const first_rows *first, const char *wanted,
+                                  latency_layout *layout, problem *why) {
+    bool has_header = split_first_data(rows, first, wanted);
+    char separator = rows->separator;
+    size_t rivals = 1;
+    *layout = layout_of_data(rows, wanted, has_header);
+    if (has_header && split_line_at(rows, first->above)) {
+        /* A named column with a bad first cell is an error to report, not a reason to read another.
+         */
+        size_t named = best_column(rows, wanted, &rivals);
+        layout->duration = named == NO_COLUMN ? layout->duration : named;
+    }
+    if (!check_choice(rows, wanted, rivals, layout, why)) {
+        return false;
     }
     if (has_header) {
         adopt_header(rows, layout);
     }
-    rows_split(rows, span_of("0"), separator);
+    rows_use_separator(rows, separator);
     lines_seek(rows->lines, first->data);
     return true;
+}
+
+static bool is_xml_or_json(span line) {
+    return span_skip(&line, "<?xml") || span_skip(&line, "<testResults") || span_skip(&line, "{\"");
 }
 
 static void note_row(const row_reader *rows, line_position position, first_rows *first) {
@@ -250,17 +276,6 @@ static void note_row(const row_reader *rows, line_position position, first_rows 
     }
 }
 
-static bool accept_header(row_reader *rows, size_t rivals, latency_layout *layout, problem *why) {
-    if (layout->duration >= rows->width) {
-        return ask_for_column(rows, "--column matches nothing", why);
-    }
-    if (rivals > 1) {
-        return ask_for_column(rows, "more than one column could be the latency", why);
-    }
-    adopt_header(rows, layout);
-    return true;
-}
-
 bool find_latency_layout(row_reader *rows, const char *wanted, latency_layout *layout,
                          problem *why) {
     first_rows first = {0};
@@ -273,15 +288,16 @@ bool find_latency_layout(row_reader *rows, const char *wanted, latency_layout *l
         if (result != READ_OK) {
             break;
         }
-        if (span_skip(&line, "<?xml") || span_skip(&line, "<testResults") ||
-            span_skip(&line, "{\"")) {
+        if (is_xml_or_json(line)) {
             problem_set(why, STATUS_FAILED, "this is XML or JSON; have the tool save CSV instead");
             return lines_blame(rows->lines, why);
         }
         rows_split_widest(rows, line);
         note_row(rows, position, &first);
         if (is_named_header(rows, position, wanted, layout, &rivals)) {
-            return accept_header(rows, rivals, layout, why);
+            bool is_clear = check_choice(rows, wanted, rivals, layout, why);
+            adopt_header(rows, layout);
+            return is_clear;
         }
     }
     if (result == READ_FAILED) {

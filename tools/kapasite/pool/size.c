@@ -111,8 +111,8 @@ static void conclude_on_success(report *found, const kk_pool_sizing *sizing, con
     const json_t *record = found->document;
     double limit = goal->seconds * 1000;
     double one_fewer = record_number(record, "with_one_fewer_ms");
-    report_say(found, "The fewest workers that meet %.*s is %s, with a %s of %s.",
-               EXCERPT(goal->text), show(AS_COUNT, (double)sizing->workers).text, measured,
+    report_say(found, "It takes %s to meet %.*s; the %s is then %s.",
+               show_counted((double)sizing->workers, "worker").text, EXCERPT(goal->text), measured,
                record_show(record, "achieved_ms", AS_MILLISECONDS).text);
     if (one_fewer >= limit) {
         report_say(found, " One fewer gives %s.", show(AS_MILLISECONDS, one_fewer).text);

@@ -20,8 +20,17 @@ typedef struct stroke {
 } stroke;
 
 typedef struct axis {
-    double step, end;
+    double start, end;
+    double step; /* between ticks; on a logarithmic axis, their ratio */
+    bool is_logarithmic;
 } axis;
+
+static double share_along(axis along, double value) {
+    if (along.is_logarithmic) {
+        return value <= along.start ? 0 : log(value / along.start) / log(along.end / along.start);
+    }
+    return value / along.end;
+}
 
 /* One track is drawn with all of the chart's lines; several, with its first line each. */
 static stroke stroke_at(const series *all, const chart *drawn, size_t index) {
@@ -60,7 +69,13 @@ static double round_time_step(double least) {
     return least <= 5 ? round_step(least) : 86400 * round_step(least / 86400);
 }
 
-static axis value_axis(quantity kind, double most) {
+/* An overloaded pool's latency would flatten every other line on a linear axis. */
+static axis latency_axis(double least, double most) {
+    double start = pow(10, floor(log10(least)));
+    return (axis){start, pow(10, ceil(log10(most))), most / start > 1e7 ? 100 : 10, true};
+}
+
+static axis linear_axis(quantity kind, double most) {
     double least = (most > 0 ? most : 1) / TICKS;
     double step = round_step(least);
     if (kind == AS_BYTES) {
@@ -70,14 +85,18 @@ static axis value_axis(quantity kind, double most) {
     } else if (kind == AS_SHARE && step == 0.5) {
         step = 0.25;
     }
-    return (axis){step, step * ceil(least * TICKS / step)};
+    return (axis){.end = step * ceil(least * TICKS / step), .step = step};
+}
+
+static double tick_value(axis along, int tick) {
+    return along.is_logarithmic ? along.start * pow(along.step, tick) : tick * along.step;
 }
 
 static void write_ticks(FILE *out, const char *side, quantity kind, axis along) {
-    for (int tick = 0; tick * along.step <= along.end * (1 + 1e-9); tick++) {
-        double value = tick * along.step;
+    for (int tick = 0; tick_value(along, tick) <= along.end * (1 + 1e-9); tick++) {
+        double value = tick_value(along, tick);
         fprintf(out, "<span class=\"%s\" style=\"%s:%.2f%%\"><i>%s</i></span>", side, side,
-                100 * value / along.end, tick ? show(kind, value).text : "0");
+                100 * share_along(along, value), value > 0 ? show(kind, value).text : "0");
     }
 }
 
@@ -86,8 +105,8 @@ static void write_stroke(FILE *out, const series *all, stroke line, axis across,
     size_t stride = line.rows->rows / (MOST_POINTS + 1) + 1;
     bool pen_down = false;
     for (size_t row = 0; row < line.rows->rows; row += stride) {
-        double x = PLOT_SIZE * track_value(all, line.rows, row, 0) / across.end;
-        double y = PLOT_SIZE * (1 - greatest(all, line, row, row + stride) / up.end);
+        double x = PLOT_SIZE * share_along(across, track_value(all, line.rows, row, 0));
+        double y = PLOT_SIZE * (1 - share_along(up, greatest(all, line, row, row + stride)));
         if (!isnan(y)) {
             fprintf(out, "%c%.1f %.1f%s", pen_down ? 'L' : 'M', x, y, pen_down ? "" : "h0");
         }
@@ -121,21 +140,37 @@ static void write_plot(FILE *out, const series *all, const chart *drawn, axis ac
     fputs("</svg></div>", out);
 }
 
-void write_chart(FILE *out, const series *all, const chart *drawn) {
+static axis time_axis(const series *all) {
     double latest = 1e-6;
+    for (const track *rows = all->tracks; rows < all->tracks + all->count; rows++) {
+        latest = fmax(latest, greatest(all, (stroke){.rows = rows}, 0, rows->rows));
+    }
+    return (axis){.end = latest, .step = round_time_step(latest / (TICKS + 1))};
+}
+
+static axis value_axis(const series *all, const chart *drawn) {
+    double least = (double)INFINITY;
     double most = 0;
     stroke line;
     for (size_t i = 0; (line = stroke_at(all, drawn, i)).rows; i++) {
-        most = fmax(most, greatest(all, line, 0, line.rows->rows));
-        latest = fmax(latest, greatest(all, (stroke){.rows = line.rows}, 0, line.rows->rows));
+        for (size_t row = 0; row < line.rows->rows; row++) {
+            double value = track_value(all, line.rows, row, line.column);
+            least = value > 0 ? fmin(least, value) : least;
+            most = fmax(most, value);
+        }
     }
+    return drawn->kind == AS_MILLISECONDS && most > 50 * least ? latency_axis(least, most)
+                                                               : linear_axis(drawn->kind, most);
+}
+
+void write_chart(FILE *out, const series *all, const chart *drawn) {
+    axis up = value_axis(all, drawn);
     write_between(out, "<figure><figcaption>", drawn->title, "");
     if (all->count > 1 && drawn->lines[1].label) {
         write_between(out, ": ", drawn->lines[0].label, "");
     }
-    fputs("</figcaption>\n", out);
+    fprintf(out, "%s</figcaption>\n", up.is_logarithmic ? " (log scale)" : "");
     write_legend(out, all, drawn);
-    write_plot(out, all, drawn, (axis){round_time_step(latest / TICKS), latest},
-               value_axis(drawn->kind, most));
+    write_plot(out, all, drawn, time_axis(all), up);
     fputs("</figure>\n", out);
 }

@@ -68,9 +68,10 @@ static void add_text(json_t *row, const char *text) {
 static void add_figure(json_t *row, const json_t *record, const figure *wanted) {
     double value = record_number(record, wanted->path);
     double margin = record_interval_end(record, wanted->path, "high") - value;
-    if ((wanted->options & FIGURE_WITH_MARGIN) && margin > fabs(value) * 1e-9) {
-        json_array_append_new(row, json_sprintf("%s \u00b1 %s", show(wanted->kind, value).text,
-                                                show(wanted->kind, margin).text));
+    if ((wanted->options & FIGURE_WITH_MARGIN) && margin > value * 1e-9 && value > 0) {
+        json_array_append_new(
+            row, json_sprintf("%s \u00b1 %s", show(wanted->kind, value).text,
+                              show(AS_SHARE, ceil(margin / value * 1000) / 1000).text));
     } else {
         add_text(row, record_show(record, wanted->path, wanted->kind).text);
     }

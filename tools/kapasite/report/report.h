@@ -36,7 +36,7 @@ static inline size_t table_width(const json_t *table) {
 
 enum figure_option {
     FIGURE_UNLESS_ZERO = 1, /* left out if no record has it above 0 */
-    FIGURE_WITH_MARGIN = 2  /* followed by half of its 95% interval */
+    FIGURE_WITH_MARGIN = 2  /* followed by its 95% margin, as a share of it */
 };
 
 /* A figure of a record, as a table shows it. A list of them ends at one with no path. */

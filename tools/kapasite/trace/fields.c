@@ -2,6 +2,8 @@
 
 #include "input/timestamp.h"
 
+#include <string.h>
+
 const char *const field_names[FIELDS] = {"time", "op",       "key",     "size",
                                          "ttl",  "key_size", "op_count"};
 
@@ -50,12 +52,24 @@ static bool read_time(field_units *units, span cell, int64_t *time, problem *why
     return true;
 }
 
+/* Between semicolons, and with nothing else to go by, "1.800" may be either. */
+static bool point_may_group(const field_units *units, span cell) {
+    return units->mark == MARK_PROBABLY_COMMA && memchr(cell.data, '.', cell.size) &&
+           mark_shown_by(cell) == MARK_UNKNOWN;
+}
+
 static bool read_ttl(const field_units *units, span cell, int64_t *ttl, problem *why) {
     amount read = {0};
     bool is_never =
         cell.size == 0 || (!is_digit(cell.data[0]) && span_is_any(cell, "-1 never none"));
     if (!is_never && !read_amount(cell, units->mark, time_unit_named, &read, why)) {
         return false;
+    }
+    if (point_may_group(units, cell)) {
+        return FAIL(why,
+                    "the point in '%.*s' may mark decimals or thousands; add --decimal point or "
+                    "--decimal comma",
+                    EXCERPT(cell));
     }
     double milliseconds = in_base_units(read, units->of[FIELD_TTL]) * 1000;
     bool ends = milliseconds > 0 && milliseconds <= (double)MOST_TRACE_MILLISECONDS;

@@ -89,6 +89,11 @@ static void warn_of_doubts(report *found, const trace_reader *trace, const trial
         report_warn(found, "%s:%llu: the last line is cut short, and was left out", name,
                     (unsigned long long)trace->lines->position.number);
     }
+    if (trace->format != TRACE_MONITOR && run->traffic.skipped) {
+        report_warn(found, "%s: skipped %s, such as '%s'", name,
+                    show_counted((double)run->traffic.skipped, "unknown operation").text,
+                    json_object_iter_key(json_object_iter(run->skipped_by_name)));
+    }
     if (run->traffic.backward_times) {
         report_warn(found, "%s: time went backwards on %s, and was held at the latest time seen",
                     name, show_counted((double)run->traffic.backward_times, "line").text);
