@@ -42,6 +42,14 @@ void kapasite_ziggurat_build(kapasite_ziggurat *ziggurat, kapasite_density densi
     bottom[KAPASITE_LAYERS] = 1;
 }
 
+void kapasite_variate_words(kapasite_random *random, uint64_t *words, size_t count) {
+    kapasite_random local = *random;
+    for (size_t i = 0; i < count; i++) {
+        words[i] = kapasite_variate_word(&local);
+    }
+    *random = local;
+}
+
 static double exponential_by_inversion(kapasite_random *random) {
     return -kapasite_log(1 - kapasite_random_unit(random));
 }

@@ -41,6 +41,9 @@ static inline uint64_t kapasite_variate_word(kapasite_random *random) {
     return KAPASITE_UNLIKELY(random->callback != NULL) ? kapasite_derive_seed(bits, 0) : bits;
 }
 
+/* The same for many words, with the generator's state in registers. */
+void kapasite_variate_words(kapasite_random *random, uint64_t *words, size_t count);
+
 static inline uint32_t kapasite_layer_of(uint64_t word) {
     return (uint32_t)(word >> 56);
 }

@@ -18,9 +18,9 @@ static void fill_poisson(kk_arrival_clock *clock) {
     /* Chance falls short of this once in 10^100 batches; a broken generator would stop the clock.
      */
     const double least_end = offset + mean_gap * KK_BATCH / 16;
+    kapasite_variate_words(&clock->random, clock->batch, KK_BATCH);
     for (size_t i = 0; i < KK_BATCH; i++) {
-        const uint64_t word = kapasite_variate_word(&clock->random);
-        offset += mean_gap * kapasite_variate(ziggurat, word, &clock->random);
+        offset += mean_gap * kapasite_variate(ziggurat, clock->batch[i], &clock->random);
         clock->batch[i] = base + (uint64_t)(int64_t)offset;
     }
     const double end = offset > least_end ? offset : least_end;

@@ -19,7 +19,7 @@ static KAPASITE_ALWAYS_INLINE void end_steps(kk_engine *engine, kk_mode mode, ui
         kk_leave(&engine->meter, KK_CALLING, now);
         kk_complete(engine, mode, kk_lane_pop(&engine->calls), now, now);
     }
-    while (engine->work.next_due == now) {
+    while (mode != KK_ONE_QUEUE && engine->work.next_due == now) {
         kk_leave(&engine->meter, KK_WORKING, now);
         kk_await_admission(engine, kk_index_of(kk_lane_pop(&engine->work)), now);
     }
@@ -54,6 +54,13 @@ static inline void accrue_reference_turn(kk_engine *engine, uint64_t now) {
     }
 }
 
+/* Whether step 5 would give an arrival a worker whatever else arrives, so it can skip the queue. */
+static inline bool is_next_in_line(const kk_engine *engine, kk_mode mode) {
+    return (mode == KK_ONE_QUEUE || (engine->for_core.count | engine->for_admission.count) == 0) &&
+           engine->for_worker.count == 0 && engine->held_workers < engine->workers &&
+           !engine->is_lifo;
+}
+
 /* Step 4. */
 static KAPASITE_ALWAYS_INLINE void join_arrivals(kk_engine *engine, kk_mode mode, uint64_t now) {
     if (mode == KK_REFERENCE) {
@@ -63,13 +70,18 @@ static KAPASITE_ALWAYS_INLINE void join_arrivals(kk_engine *engine, kk_mode mode
     while (mode == KK_TRACKED && engine->retries.next_due == now) {
         kk_send_retry(engine, kk_index_of(kk_lane_pop(&engine->retries)), now);
     }
-    while (engine->thinking.next_due == now) {
+    while (mode != KK_ONE_QUEUE && engine->thinking.next_due == now) {
         kk_lane_pop(&engine->thinking);
         kk_send_request(engine, mode, now);
     }
     while (engine->arrivals.next_due == now) {
         kk_arrivals_advance(&engine->arrivals);
-        kk_send_request(engine, mode, now);
+        if (mode != KK_TRACKED && is_next_in_line(engine, mode)) {
+            engine->meter.tally.requests++;
+            kk_take_worker(engine, mode, now, now);
+        } else {
+            kk_send_request(engine, mode, now);
+        }
     }
 }
 
@@ -91,11 +103,13 @@ static KAPASITE_ALWAYS_INLINE void serve_queue(kk_engine *engine, kk_mode mode, 
 
 /* Step 5. One pass is enough: starting an attempt never frees anything downstream of it. */
 static KAPASITE_ALWAYS_INLINE void start_waiting(kk_engine *engine, kk_mode mode, uint64_t now) {
-    while (engine->for_admission.count != 0 && kk_can_admit(engine, mode, now)) {
+    while (mode != KK_ONE_QUEUE && engine->for_admission.count != 0 &&
+           kk_can_admit(engine, mode, now)) {
         kk_leave(&engine->meter, KK_AWAITING_DEPENDENCY, now);
         kk_admit(engine, mode, kk_queue_pop_oldest(&engine->for_admission), now);
     }
-    while (mode != KK_REFERENCE && engine->for_core.count != 0 && kk_has_free_core(engine)) {
+    while ((mode == KK_PLAIN || mode == KK_TRACKED) && engine->for_core.count != 0 &&
+           kk_has_free_core(engine)) {
         kk_leave(&engine->meter, KK_AWAITING_CORE, now);
         kk_start_work(engine, mode, kk_queue_pop_oldest(&engine->for_core), now);
     }
@@ -142,8 +156,11 @@ static KAPASITE_ALWAYS_INLINE void close_turn(kk_engine *engine, kk_mode mode, u
 }
 
 static KAPASITE_ALWAYS_INLINE uint64_t next_event(const kk_engine *engine, kk_mode mode) {
-    uint64_t next = kapasite_min(kapasite_min(engine->arrivals.next_due, engine->thinking.next_due),
-                                 kapasite_min(engine->work.next_due, engine->calls.next_due));
+    uint64_t next = kapasite_min(engine->arrivals.next_due, engine->calls.next_due);
+    if (mode == KK_ONE_QUEUE) {
+        return next;
+    }
+    next = kapasite_min(next, kapasite_min(engine->work.next_due, engine->thinking.next_due));
     if (mode == KK_TRACKED) {
         next =
             kapasite_min(next, kapasite_min(engine->deadlines.next_due, engine->retries.next_due));
@@ -167,8 +184,19 @@ static KAPASITE_ALWAYS_INLINE void run_boundaries(kk_engine *engine, kk_mode mod
     engine->now = now;
 }
 
+static kk_mode mode_of_slice(const kk_engine *engine) {
+    const kk_dependency *dependency = &engine->dependency;
+    const bool admits_all = dependency->rate == 0 && dependency->slots == UINT64_MAX &&
+                            dependency->opens_at <= engine->now && engine->for_admission.count == 0;
+    const bool only_calls = engine->mode == KK_PLAIN && !engine->is_closed && !engine->has_work;
+    return only_calls && admits_all ? KK_ONE_QUEUE : engine->mode;
+}
+
 void kk_run_boundaries(kk_engine *engine, uint64_t stop) {
-    switch (engine->mode) {
+    switch (mode_of_slice(engine)) {
+    case KK_ONE_QUEUE:
+        run_boundaries(engine, KK_ONE_QUEUE, stop);
+        break;
     case KK_PLAIN:
         run_boundaries(engine, KK_PLAIN, stop);
         break;

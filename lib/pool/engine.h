@@ -36,6 +36,7 @@ _Static_assert(KK_MAX_BACKLOG_BYTES / sizeof(kk_attempt) <= 1 << KK_INDEX_BITS,
  */
 typedef enum kk_mode {
     KK_PLAIN,
+    KK_ONE_QUEUE, /* plain and open, for a slice in which only the workers make anything wait */
     KK_TRACKED,
     KK_REFERENCE
 } kk_mode;

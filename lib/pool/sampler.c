@@ -43,8 +43,9 @@ static void fill_uniform(kk_sampler *sampler, double low, double high) {
 
 static void fill_exponential(kk_sampler *sampler, double mean) {
     const kapasite_ziggurat *ziggurat = kk_ziggurat(sampler->ziggurats, KAPASITE_EXPONENTIAL);
+    kapasite_variate_words(&sampler->random, sampler->batch, KK_BATCH);
     for (size_t i = KK_BATCH; i-- > 0;) {
-        const uint64_t word = kapasite_variate_word(&sampler->random);
+        const uint64_t word = sampler->batch[i];
         const double length = mean * kapasite_variate(ziggurat, word, &sampler->random);
         sampler->batch[i] = kk_whole_turns(length + kapasite_spare_unit(word));
     }
@@ -52,8 +53,9 @@ static void fill_exponential(kk_sampler *sampler, double mean) {
 
 static void fill_lognormal(kk_sampler *sampler, double mean, double sigma) {
     const kapasite_ziggurat *ziggurat = kk_ziggurat(sampler->ziggurats, KAPASITE_HALF_NORMAL);
+    kapasite_variate_words(&sampler->random, sampler->batch, KK_BATCH);
     for (size_t i = KK_BATCH; i-- > 0;) {
-        const uint64_t word = kapasite_variate_word(&sampler->random);
+        const uint64_t word = sampler->batch[i];
         const double z =
             kapasite_sign_of(word) * kapasite_variate(ziggurat, word, &sampler->random);
         const double length = mean * kapasite_exp(sigma * (z - sigma / 2));
