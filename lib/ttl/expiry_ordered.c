@@ -25,7 +25,8 @@ static void retime(kb_ttl_store *store, kb_slot entry, int64_t deadline) {
 
 /* Re-files the live ones of a batch that has left the wheel, and reclaims the dead. The batch's
  * records have been prefetched, and the index is, between the two loops. */
-static void settle(kb_ttl_store *store, const kb_ref *refs, uint32_t count) {
+static KAPASITE_INLINE_CALLEES void settle(kb_ttl_store *store, const kb_ref *refs,
+                                           uint32_t count) {
     kb_slot dead[BATCH];
     uint64_t hashes[BATCH];
     uint32_t dead_count = 0;

@@ -74,8 +74,9 @@ static KAPASITE_NOINLINE kapasite_status get_quickly_with_calls(kb_ttl_store *st
                : get_quickly(store, key, value, value_size);
 }
 
-kapasite_status kb_ttl_store_get(kb_ttl_store *store, const void *key, size_t key_size,
-                                 const void **value, size_t *value_size) {
+KAPASITE_INLINE_CALLEES kapasite_status kb_ttl_store_get(kb_ttl_store *store, const void *key,
+                                                         size_t key_size, const void **value,
+                                                         size_t *value_size) {
     if (KAPASITE_UNLIKELY(store == NULL || store->state != KB_IDLE || key == NULL)) {
         return get_any(store, key, key_size, value, value_size);
     }

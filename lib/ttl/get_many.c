@@ -76,8 +76,9 @@ static void get_batch(kb_ttl_store *store, lookup_array batch, kb_ref *dead) {
     }
 }
 
-kapasite_status kb_ttl_store_get_many(kb_ttl_store *store, kb_lookup *lookups, size_t count,
-                                      size_t lookup_size) {
+KAPASITE_INLINE_CALLEES kapasite_status kb_ttl_store_get_many(kb_ttl_store *store,
+                                                              kb_lookup *lookups, size_t count,
+                                                              size_t lookup_size) {
     const lookup_array all = {(unsigned char *)lookups, count, lookup_size};
     kapasite_status status = check_lookups(all);
     if (status == KAPASITE_OK) {

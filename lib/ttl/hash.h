@@ -22,9 +22,9 @@ kb_secret kb_secret_from_seed(uint64_t seed);
 
 uint64_t kb_hash_long(const kb_secret *secret, kb_bytes key);
 
-/* Only the few instructions for short keys are inlined. */
-static KAPASITE_ALWAYS_INLINE KAPASITE_INLINE_CALLEES uint64_t kb_hash(const kb_secret *secret,
-                                                                       kb_bytes key) {
+/* Short keys take only a few instructions. xxHash leaves inlining them to the compiler, so hot
+ * callers insist, with KAPASITE_INLINE_CALLEES. */
+static KAPASITE_ALWAYS_INLINE uint64_t kb_hash(const kb_secret *secret, kb_bytes key) {
     if (key.size > KB_SHORT_KEY_SIZE) {
         return kb_hash_long(secret, key);
     }

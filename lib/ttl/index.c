@@ -121,8 +121,9 @@ static uint32_t used_lanes(const kb_group *group) {
 }
 
 /* Inserts every entry of a segment that the directory no longer points to, and frees it. */
-static void scatter(kb_index *index, kb_memory *memory, const kb_slabs *slabs, kb_segment *segment,
-                    uint32_t groups) {
+static KAPASITE_INLINE_CALLEES void scatter(kb_index *index, kb_memory *memory,
+                                            const kb_slabs *slabs, kb_segment *segment,
+                                            uint32_t groups) {
     kb_ref(*refs)[KB_LANES] = (void *)(segment->groups + groups);
     for (uint32_t group = 0; group < groups && segment->count > 0; group++) {
         const uint32_t ahead = (group + PREFETCH_GROUPS) & (groups - 1);

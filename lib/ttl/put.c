@@ -87,8 +87,9 @@ static inline kapasite_status enter_to_put(kb_ttl_store *store, const void *key,
     return status == KAPASITE_OK ? kb_enter_with_key(store, key, key_size) : status;
 }
 
-kapasite_status kb_ttl_store_put(kb_ttl_store *store, const void *key, size_t key_size,
-                                 const void *value, size_t value_size, int64_t ttl) {
+KAPASITE_INLINE_CALLEES kapasite_status kb_ttl_store_put(kb_ttl_store *store, const void *key,
+                                                         size_t key_size, const void *value,
+                                                         size_t value_size, int64_t ttl) {
     const kapasite_status status =
         ttl <= 0 ? KAPASITE_ERR_INVALID : enter_to_put(store, key, key_size, value, value_size);
     if (status != KAPASITE_OK) {
