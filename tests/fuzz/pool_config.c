@@ -75,7 +75,6 @@ static kk_pool_config read_config(input *in) {
         &c.queue_limit, &c.dependency_slots, &c.dependency_burst, &c.retries, &c.seed};
     double *const numbers[] = {&c.arrival_rate, &c.dependency_rate, &c.backoff_jitter,
                                &in->samples[0], &in->samples[1],    &in->samples[2]};
-    kk_duration *const durations[] = {&c.work, &c.call, &c.think, &c.timeout, &c.backoff};
     c.flags = byte(in) % 17;
     c.arrivals = byte(in) % 4;
     c.queue_order = byte(in) % 3;
@@ -86,9 +85,11 @@ static kk_pool_config read_config(input *in) {
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
         *numbers[i] = number(in);
     }
-    for (size_t i = 0; i < sizeof durations / sizeof *durations; i++) {
-        *durations[i] = duration(in);
-    }
+    c.work = duration(in);
+    c.call = duration(in);
+    c.think = duration(in);
+    c.timeout = duration(in);
+    c.backoff = duration(in);
     read_changes(in, &c);
     return c;
 }
