@@ -34,7 +34,7 @@ static void mix_removal(void *digest, const kb_entry *entry) {
 }
 
 /* The seed picks the policy, and whether there is a limit to evict at. */
-static kb_ttl_store *store_for(uint64_t seed, uint64_t *digest) {
+static kb_ttl_store *store_for(uint64_t seed, void *digest) {
     const kb_ttl_config config = {
         .struct_size = sizeof config,
         .flags = KB_TTL_MANUAL_CLOCK | KB_TTL_FIXED_HASH,

@@ -1,7 +1,7 @@
 /* The released sizes and constants. Written by tests/abi/freeze; compiling it is the test. */
 #include <kapasite/kapasite.h>
 
-#define BY_WIDTH(bits64, bits32) (sizeof(void *) == 8 ? (bits64) : (bits32))
+#define BY_WIDTH(bits64, bits32) ((bits32) + (sizeof(void *) == 8) * ((bits64) - (bits32)))
 #define END_OF(type, field) (offsetof(type, field) + sizeof(__typeof__(((type *)0)->field)))
 
 #define FROZEN(type, bits64, bits32)                                                               \
