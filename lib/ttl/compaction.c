@@ -21,8 +21,8 @@ static uint32_t slab_to_empty(const kb_slabs *slabs, uint64_t vacancy, uint64_t 
 static void move_record(kb_ttl_store *store, kb_slot from, uint64_t hash) {
     const kb_slab *slab = kb_slab_of(&store->slabs, from.ref);
     kb_slot to = KB_NO_SLOT;
-    /* The slab was chosen because others have vacancies enough, so this allocates nothing. */
-    if (kb_slabs_take(&store->slabs, &store->memory, slab->size_class, &to) == KAPASITE_OK) {
+    /* The slab was chosen because others have vacancies enough. */
+    if (kb_slabs_take_vacancy(&store->slabs, slab->size_class, &to)) {
         memcpy(to.record, from.record, (size_t)slab->slot_words * KB_WORD);
         kb_take_place_of(store, to, from, hash);
         kb_slabs_give_back(&store->slabs, &store->memory, from);

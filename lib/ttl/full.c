@@ -2,6 +2,7 @@
 
 #include "ttl/compaction.h"
 #include "ttl/eviction.h"
+#include "ttl/removal.h"
 
 enum {
     /* Enough for the wheel to deal with 1,024 entries, each re-filed at every level. */
@@ -142,16 +143,16 @@ static kapasite_status make_room_and_commit(kb_ttl_store *store, kb_write *write
     return status;
 }
 
-kapasite_status kb_write_at_limit(kb_ttl_store *store, kb_write write, kapasite_status status) {
+kapasite_status kb_write_at_limit(kb_ttl_store *store, kb_write *write, kapasite_status status) {
     unsigned char stashes[KB_GUARDED_INPUTS][KB_MAX_RECORD_SIZE];
     if (status == KB_NO_ROOM) {
-        protect(store, 0, &write.key, stashes[0]);
-        protect(store, 1, &write.value, stashes[1]);
-        status = make_room_and_commit(store, &write);
+        protect(store, 0, &write->key, stashes[0]);
+        protect(store, 1, &write->value, stashes[1]);
+        status = make_room_and_commit(store, write);
         kb_spills_lift_guards(&store->spills, &store->memory);
     }
     if (status != KAPASITE_OK) {
-        kb_write_abandon(store, &write);
+        kb_write_abandon(store, write);
         store->refused += status == KAPASITE_ERR_LIMIT;
     }
     return status;

@@ -6,6 +6,6 @@
 
 /* Takes over a write whose claim gave `status`. On KB_NO_ROOM it makes room and commits, or
  * refuses before it has evicted anything. On failure it gives back what was claimed. */
-kapasite_status kb_write_at_limit(kb_ttl_store *store, kb_write write, kapasite_status status);
+kapasite_status kb_write_at_limit(kb_ttl_store *store, kb_write *write, kapasite_status status);
 
 #endif

@@ -95,8 +95,7 @@ static uint16_t next_capacity(const kb_slabs *slabs, uint32_t size_class) {
     return (uint16_t)kapasite_max(1, kapasite_min(wanted, slabs->max_slab_size) / size);
 }
 
-static KAPASITE_NOINLINE kapasite_status add_slab(kb_slabs *slabs, kb_memory *memory,
-                                                  uint32_t size_class) {
+static kapasite_status add_slab(kb_slabs *slabs, kb_memory *memory, uint32_t size_class) {
     kapasite_status status = KAPASITE_OK;
     if (slabs->first_unused == KB_NONE && slabs->numbered == slabs->table_size) {
         status = grow_table(slabs, memory);
@@ -163,16 +162,12 @@ static kb_slot take_from(kb_slabs *slabs, uint32_t number) {
     return slot;
 }
 
-kapasite_status kb_slabs_take(kb_slabs *slabs, kb_memory *memory, uint32_t size_class,
-                              kb_slot *slot) {
+bool kb_slabs_take_vacancy(kb_slabs *slabs, uint32_t size_class, kb_slot *slot) {
     kb_size_class *sized = &slabs->classes[size_class];
-    if (KAPASITE_UNLIKELY(sized->first_vacant == KB_NONE)) {
-        const kapasite_status status = add_slab(slabs, memory, size_class);
-        if (status != KAPASITE_OK) {
-            return status;
-        }
-    }
     const uint32_t number = sized->first_vacant;
+    if (number == KB_NONE) {
+        return false;
+    }
     kb_slab *slab = &slabs->info[number];
     *slot = take_from(slabs, number);
     sized->used++;
@@ -180,7 +175,16 @@ kapasite_status kb_slabs_take(kb_slabs *slabs, kb_memory *memory, uint32_t size_
     if (++slab->used == slab->capacity) {
         ring_remove(slabs, KB_RING_VACANCY, &sized->first_vacant, number);
     }
-    return KAPASITE_OK;
+    return true;
+}
+
+kapasite_status kb_slabs_take(kb_slabs *slabs, kb_memory *memory, uint32_t size_class,
+                              kb_slot *slot) {
+    kapasite_status status = KAPASITE_OK;
+    while (status == KAPASITE_OK && !kb_slabs_take_vacancy(slabs, size_class, slot)) {
+        status = add_slab(slabs, memory, size_class);
+    }
+    return status;
 }
 
 void kb_slabs_give_back(kb_slabs *slabs, kb_memory *memory, kb_slot slot) {

@@ -100,7 +100,10 @@ static inline uint32_t kb_size_class_for(size_t record_size) {
 void kb_slabs_start(kb_slabs *slabs, uint64_t memory_cap);
 
 /* The slot stays marked vacant, and so unseen by walks, until the caller writes its header. Its
- * `credit` is set for a new entry. KAPASITE_ERR_LIMIT when references have run out. */
+ * `credit` is set for a new entry. False if the class has no vacancy. */
+bool kb_slabs_take_vacancy(kb_slabs *slabs, uint32_t size_class, kb_slot *slot);
+
+/* The same, from a new slab if need be. KAPASITE_ERR_LIMIT when references have run out. */
 kapasite_status kb_slabs_take(kb_slabs *slabs, kb_memory *memory, uint32_t size_class,
                               kb_slot *slot);
 void kb_slabs_give_back(kb_slabs *slabs, kb_memory *memory, kb_slot slot);

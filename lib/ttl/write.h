@@ -3,8 +3,7 @@
 #ifndef KAPASITE_TTL_WRITE_H
 #define KAPASITE_TTL_WRITE_H
 
-#include "ttl/deadline.h"
-#include "ttl/removal.h"
+#include "ttl/store.h"
 
 typedef struct kb_write {
     kb_bytes key, value;
@@ -19,105 +18,19 @@ typedef struct kb_write {
     kb_spill *spill;
 } kb_write;
 
-static inline bool kb_write_fits_old(const kb_ttl_store *store, const kb_write *write) {
-    if (write->old.record->spilled) {
-        return kb_record_spill(write->old.record)->size == sizeof(kb_spill) + write->body_size;
-    }
-    return !kb_body_spills(write->body_size) &&
-           kb_size_class_for(kb_record_size(write->body_size)) ==
-               kb_slab_of(&store->slabs, write->old.ref)->size_class;
-}
+/* Whether the value can go in the memory of the old entry, which must exist. */
+bool kb_write_fits_old(const kb_ttl_store *store, const kb_write *write);
 
 /* What the other entries are charged. */
-static inline uint64_t kb_write_others_charge(const kb_ttl_store *store, const kb_write *write) {
-    return store->charged -
-           (write->old.record != NULL ? kb_charge_of(store, write->old.record) : 0);
-}
+uint64_t kb_write_others_charge(const kb_ttl_store *store, const kb_write *write);
 
 /* Whether committing would pass the limit on entries or on charged bytes. */
-static inline bool kb_write_is_too_much(const kb_ttl_store *store, const kb_write *write) {
-    return (write->old.record == NULL && store->entries >= store->config.max_entries) ||
-           write->charge > store->config.max_charged_bytes - kb_write_others_charge(store, write);
-}
+bool kb_write_is_too_much(const kb_ttl_store *store, const kb_write *write);
 
-/* Gives the expiry policy room for one more entry. */
-kapasite_status kb_write_grow_policy(kb_ttl_store *store);
-
-/* The slot is claimed last, since compaction between two tries must not meet it half written. */
-static KAPASITE_ALWAYS_INLINE kapasite_status kb_write_claim(kb_ttl_store *store, kb_write *write) {
-    kapasite_status status = KAPASITE_OK;
-    if (write->in_place) {
-        return status;
-    }
-    if (kb_body_spills(write->body_size) && write->spill == NULL) {
-        write->spill = kb_spills_take(&store->spills, &store->memory, write->body_size, &status);
-    }
-    const bool adds_key = write->old.record == NULL;
-    if (status == KAPASITE_OK && adds_key && !kb_index_has_room(&store->index, write->hash)) {
-        status = kb_index_grow(&store->index, &store->memory, &store->slabs, write->hash);
-    }
-    if (status == KAPASITE_OK && adds_key && store->entries >= store->trackable) {
-        status = kb_write_grow_policy(store);
-    }
-    if (status != KAPASITE_OK) {
-        return status;
-    }
-    const uint32_t size_class = kb_size_class_for(kb_record_size(write->body_size));
-    return kb_slabs_take(&store->slabs, &store->memory, size_class, &write->slot);
-}
+kapasite_status kb_write_claim(kb_ttl_store *store, kb_write *write);
+void kb_write_commit(kb_ttl_store *store, const kb_write *write);
 
 /* Gives back what was claimed. */
 void kb_write_abandon(kb_ttl_store *store, kb_write *write);
-
-/* Writes the sizes, the value and the charge. The value may overlap the record's own. */
-static KAPASITE_ALWAYS_INLINE kb_body kb_write_fill(const kb_write *write, kb_record *record) {
-    if (record->spilled) {
-        kb_record_spill(record)->key_size = (uint32_t)write->key.size;
-        kb_record_spill(record)->value_size = (uint32_t)write->value.size;
-    } else {
-        record->key_size = write->key.size & KB_INLINE_SIZE_MASK;
-        record->value_size = write->value.size & KB_INLINE_SIZE_MASK;
-    }
-    record->has_charge = write->has_charge;
-    const kb_body body = kb_record_body(record);
-    kb_bytes_copy(body.value, write->value);
-    if (write->has_charge) {
-        memcpy(kb_body_charge(body), &write->charge, sizeof write->charge);
-    }
-    return body;
-}
-
-static KAPASITE_ALWAYS_INLINE void kb_write_fill_slot(const kb_write *write) {
-    kb_record *record = write->slot.record;
-    record->deadline = KB_TTL_FOREVER;
-    if (write->spill != NULL) {
-        record->spilled = true;
-        kb_record_set_spill(record, write->spill);
-    }
-    kb_bytes_copy(kb_write_fill(write, record).key, write->key);
-}
-
-static KAPASITE_ALWAYS_INLINE void kb_write_commit(kb_ttl_store *store, const kb_write *write) {
-    const kb_slot old = write->old;
-    const kb_slot entry = write->in_place ? old : write->slot;
-    if (old.record == NULL) {
-        kb_write_fill_slot(write);
-        kb_probe_insert(&store->index, kb_index_probe(&store->index, write->hash), entry.ref);
-    } else if (write->in_place) {
-        kb_report(store, old.record, kb_exit_for(store, old.record, KB_EXIT_REPLACED));
-        kb_write_fill(write, old.record);
-        kb_touch(store, old.record);
-    } else {
-        kb_write_fill_slot(write);
-        kb_take_place_of(store, entry, old, write->hash);
-        kb_discard(store, old, kb_exit_for(store, old.record, KB_EXIT_REPLACED));
-        kb_touch(store, entry.record);
-    }
-    entry.record->vacant = false;
-    kb_set_deadline(store, entry, write->deadline);
-    store->entries++;
-    store->charged += write->charge;
-    store->puts++;
-}
 
 #endif
