@@ -67,6 +67,11 @@ class Output(CommandTest):
         os.close(writer)
         self.assertEqual((done.returncode, done.stderr), (0, b""))
 
+    def test_bad_input_ends_the_command_while_its_pipe_goes_on(self) -> None:
+        with subprocess.Popen(["yes", "not a trace"], stdout=subprocess.PIPE) as endless:
+            done = subprocess.run([COMMAND, "ttl", "replay", "-"], stdin=endless.stdout, capture_output=True, timeout=60)
+        self.assertEqual(done.returncode, 1)
+
     def test_progress_shows_on_a_terminal(self) -> None:
         screen, terminal = pty.openpty()
         os.set_blocking(screen, False)

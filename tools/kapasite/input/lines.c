@@ -4,10 +4,12 @@
 
 #include <archive.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum {
     BLOCK_BYTES = 128 << 10,
@@ -15,7 +17,7 @@ enum {
 };
 
 static void prepare(line_reader *reader, const char *name) {
-    *reader = (line_reader){.name = name, .looking_ahead = true};
+    *reader = (line_reader){.name = name, .descriptor = -1, .looking_ahead = true};
     reader->buffer = reserve(NULL, &reader->capacity, BLOCK_BYTES, 1);
     reader->archive = or_exit(archive_read_new());
     archive_read_support_filter_gzip(reader->archive);
@@ -74,19 +76,18 @@ static bool begin(line_reader *reader, int opened, problem *why) {
     return (reader->exhausted || read_block(reader, why)) && check_start(reader, why);
 }
 
+/* Given a name, libarchive would drain a pipe on closing, and an endless one for ever. */
 bool lines_open(line_reader *reader, const char *path, problem *why) {
     bool is_stdin = strcmp(path, "-") == 0;
     prepare(reader, is_stdin ? "standard input" : path);
+    reader->descriptor = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY);
     struct stat file = {0};
-    if (!is_stdin && (stat(path, &file) != 0 || S_ISDIR(file.st_mode))) {
-        return FAIL(why, "%s: %s", path, strerror(S_ISDIR(file.st_mode) ? EISDIR : errno));
+    if (reader->descriptor < 0 || fstat(reader->descriptor, &file) != 0 || S_ISDIR(file.st_mode)) {
+        return FAIL(why, "%s: %s", reader->name, strerror(S_ISDIR(file.st_mode) ? EISDIR : errno));
     }
     reader->file_size = S_ISREG(file.st_mode) ? (uint64_t)file.st_size : 0;
-    int opened = archive_read_open_filename(reader->archive, is_stdin ? NULL : path, BLOCK_BYTES);
-    if (opened != ARCHIVE_OK && archive_errno(reader->archive) == EACCES) {
-        return FAIL(why, "%s: %s", path, strerror(EACCES));
-    }
-    return begin(reader, opened, why);
+    return begin(reader, archive_read_open_fd(reader->archive, reader->descriptor, BLOCK_BYTES),
+                 why);
 }
 
 bool lines_open_memory(line_reader *reader, const void *bytes, size_t size, problem *why) {
@@ -96,6 +97,9 @@ bool lines_open_memory(line_reader *reader, const void *bytes, size_t size, prob
 
 void lines_close(line_reader *reader) {
     archive_read_free(reader->archive);
+    if (reader->descriptor >= 0) {
+        close(reader->descriptor);
+    }
     free(reader->buffer);
 }
 

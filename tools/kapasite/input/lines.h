@@ -28,6 +28,7 @@ typedef struct line_position {
 
 typedef struct line_reader {
     const char *name; /* as messages call the file */
+    int descriptor;
     struct archive *archive;
     uint64_t file_size; /* 0 if unknown */
     char *buffer;
