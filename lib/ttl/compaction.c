@@ -3,18 +3,15 @@
 #include "ttl/deadline.h"
 
 enum {
-    /* Slabs are compacted while over one part in so many of them is vacant. Freeing a slot then
-     * costs about that many moves. */
-    SWEEP_VACANCY = 4,
-    LIMIT_VACANCY = 16,
     /* A sweep leaves less than this alone, so that a small store is never kept busy. */
     SMALL_CHANGE = 2 * KB_MAX_SLAB_SIZE,
     MOVE_BATCH = 16,
 };
 
-static uint32_t slab_to_empty(const kb_slabs *slabs, uint64_t vacancy, uint64_t least_bytes) {
+/* A sweep waits until a quarter of the slots are vacant, since new entries may yet fill them. */
+static uint32_t slab_to_empty(const kb_slabs *slabs) {
     const uint64_t vacant = slabs->slot_bytes - slabs->used_bytes;
-    const bool sparse = vacant >= least_bytes && vacant * vacancy > slabs->slot_bytes;
+    const bool sparse = vacant >= SMALL_CHANGE && vacant > slabs->slot_bytes / 4;
     return sparse ? kb_slabs_find_sparse(slabs) : KB_NONE;
 }
 
@@ -90,8 +87,8 @@ static uint64_t step(kb_ttl_store *store, uint32_t slab, uint32_t least_pages, u
 
 bool kb_compaction_is_due(const kb_ttl_store *store) {
     return store->open_walks == 0 &&
-           (slab_to_empty(&store->slabs, SWEEP_VACANCY, SMALL_CHANGE) != KB_NONE ||
-            has_spare_table(store) || has_spare_page(store, SMALL_CHANGE / KB_PAGE_SIZE) ||
+           (slab_to_empty(&store->slabs) != KB_NONE || has_spare_table(store) ||
+            has_spare_page(store, SMALL_CHANGE / KB_PAGE_SIZE) ||
             kb_index_is_sparse(&store->index, store->entries));
 }
 
@@ -100,17 +97,16 @@ bool kb_compact(kb_ttl_store *store, uint64_t budget) {
         if (budget == 0) {
             return false;
         }
-        const uint32_t slab = slab_to_empty(&store->slabs, SWEEP_VACANCY, SMALL_CHANGE);
+        const uint32_t slab = slab_to_empty(&store->slabs);
         budget -= step(store, slab, SMALL_CHANGE / KB_PAGE_SIZE, budget);
     }
     return true;
 }
 
+/* Emptying a slab moves no more records than it frees slots, so it beats evicting. */
 bool kb_compact_for_room(kb_ttl_store *store) {
-    const uint32_t slab = slab_to_empty(&store->slabs, LIMIT_VACANCY, 0);
+    const kb_slabs *slabs = &store->slabs;
+    const bool worth_a_look = slabs->slot_bytes - slabs->used_bytes >= slabs->max_slab_size;
+    const uint32_t slab = worth_a_look ? kb_slabs_find_sparse(slabs) : KB_NONE;
     return step(store, slab, KB_LEAST_PAGES, KB_TTL_NO_BUDGET) != 0;
-}
-
-bool kb_compact_any_slab(kb_ttl_store *store) {
-    return step(store, kb_slabs_find_sparse(&store->slabs), KB_LEAST_PAGES, KB_TTL_NO_BUDGET) != 0;
 }

@@ -15,10 +15,7 @@ bool kb_compaction_is_due(const kb_ttl_store *store);
 /* False if the budget ran out first. */
 bool kb_compact(kb_ttl_store *store, uint64_t budget);
 
-/* One step, for a put at max_bytes; false if none is worth its cost. */
+/* One step, for a put at max_bytes; false if there is none to take. */
 bool kb_compact_for_room(kb_ttl_store *store);
-
-/* Frees one slab whatever the cost, if any can be: the last resort before a put is refused. */
-bool kb_compact_any_slab(kb_ttl_store *store);
 
 #endif

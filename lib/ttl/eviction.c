@@ -46,6 +46,7 @@ static kb_slot turn_hand(kb_ttl_store *store) {
 
 void kb_evict(kb_ttl_store *store) {
     kb_slab_cursor ahead = store->slabs.hand;
+    store->slabs.hand_has_moved = true;
     if (!give_up_dead(store, &ahead, LOOKAHEAD)) {
         give_up(store, turn_hand(store));
     }

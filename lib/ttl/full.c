@@ -103,7 +103,7 @@ static kapasite_status make_room(kb_ttl_store *store, kb_write *write) {
     kapasite_status status = KAPASITE_OK;
     while ((status = kb_write_claim(store, write)) == KB_NO_ROOM) {
         if (!reclaim_due(store, &budget) && !kb_compact_for_room(store) &&
-            !give_up_entry(store, write) && !kb_compact_any_slab(store)) {
+            !give_up_entry(store, write)) {
             return KAPASITE_ERR_LIMIT;
         }
     }

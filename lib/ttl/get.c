@@ -113,6 +113,21 @@ kapasite_status kb_ttl_store_get_extend(kb_ttl_store *store, const void *key, si
     return kb_leave(store, kb_lend(entry.record, value, value_size));
 }
 
+kapasite_status kb_ttl_store_get_entry(kb_ttl_store *store, const void *key, size_t key_size,
+                                       kb_entry *out, size_t out_size) {
+    const kapasite_status status = kapasite_output_ok(out, out_size)
+                                       ? kb_enter_with_key(store, key, key_size)
+                                       : KAPASITE_ERR_INVALID;
+    if (status != KAPASITE_OK) {
+        return status;
+    }
+    kb_record *record = kb_get(store, kb_bytes_from(key, key_size)).record;
+    const kb_entry entry =
+        record != NULL ? kb_describe(store, record, KB_CAUSE_NONE) : (kb_entry){0};
+    kapasite_struct_out(out, out_size, &entry, sizeof entry);
+    return kb_leave(store, record != NULL ? KAPASITE_OK : KAPASITE_NOT_FOUND);
+}
+
 static kapasite_status copy_value(kb_record *record, void *buffer, size_t capacity,
                                   size_t *value_size) {
     const void *value = NULL;

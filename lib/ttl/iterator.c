@@ -19,8 +19,14 @@ void kb_iterator_destroy(kb_iterator *iterator) {
         return;
     }
     kb_ttl_store *store = iterator->store;
+    const kb_state state = store->state;
+    store->state = state == KB_CLOSED ? state : KB_BUSY; /* releasing runs a callback */
     iterator->finish(iterator);
     kapasite_release(&store->memory.allocator, iterator, iterator->size);
+    store->state = state;
+    if (state == KB_IDLE) {
+        kb_leave(store, KAPASITE_OK);
+    }
     kb_store_let_go(store);
 }
 

@@ -1,6 +1,7 @@
 /* Puts: their conditions and deadlines, and the short way in when there is room. */
 #include "ttl/put.h"
 
+#include "ttl/compaction.h"
 #include "ttl/deadline.h"
 #include "ttl/full.h"
 #include "ttl/put_options.h"
@@ -8,7 +9,7 @@
 
 /* Above the 13 units that one entry can cost the wheel, so that puts alone keep up with expiry. */
 enum {
-    EXPIRY_WORK_PER_PUT = 16
+    UPKEEP_PER_PUT = 16
 };
 
 static inline int64_t deadline_for(const kb_ttl_store *store, const kb_put_options *options,
@@ -110,12 +111,12 @@ static KAPASITE_ALWAYS_INLINE kapasite_status put(kb_ttl_store *store, kb_bytes 
     const uint64_t hash = kb_hash(&store->index.secret, key);
     kb_index_prefetch(&store->index, hash);
     const kb_slot old = kb_index_find(&store->index, &store->slabs, key, hash);
-    kb_end_walks(store);
     int64_t deadline = 0;
     kapasite_status status = apply_options(store, old, hash, options, &deadline);
     if (status != KAPASITE_OK) {
         return status;
     }
+    kb_end_walks(store);
     const bool has_charge = options->flags & KB_PUT_CHARGE;
     if (has_charge ||
         !(old.record == NULL ? insert_quickly(store, key, value, hash, deadline)
@@ -126,7 +127,7 @@ static KAPASITE_ALWAYS_INLINE kapasite_status put(kb_ttl_store *store, kb_bytes 
     if (status == KAPASITE_OK) {
         store->puts++;
         if (kb_wheel_may_be_due(&store->wheel, store->now)) {
-            kb_ordered_catch_up(store, EXPIRY_WORK_PER_PUT);
+            kb_compact(store, UPKEEP_PER_PUT - kb_ordered_catch_up(store, UPKEEP_PER_PUT));
         }
     }
     return status;

@@ -7,6 +7,14 @@ static const uint8_t cause_of[KB_EXITS] = {
     [KB_EXIT_CLEARED] = KB_CAUSE_CLEARED,
 };
 
+static int64_t time_left(const kb_ttl_store *store, const kb_record *record) {
+    if (!kb_record_expires(record)) {
+        return KB_TTL_FOREVER;
+    }
+    const uint64_t ticks = (uint64_t)record->deadline - (uint64_t)store->now;
+    return kb_is_dead(store, record) ? 0 : (int64_t)kapasite_min(ticks, KB_LAST_TICK);
+}
+
 kb_entry kb_describe(const kb_ttl_store *store, kb_record *record, uint32_t cause) {
     const kb_body body = kb_record_body(record);
     return (kb_entry){
@@ -17,6 +25,7 @@ kb_entry kb_describe(const kb_ttl_store *store, kb_record *record, uint32_t caus
         .value = body.value,
         .value_size = body.value_size,
         .deadline = record->deadline,
+        .time_left = time_left(store, record),
         .charge = kb_charge_of(store, record),
     };
 }

@@ -138,8 +138,8 @@ static KAPASITE_NOINLINE void free_slab(kb_slabs *slabs, kb_memory *memory, uint
     kb_memory_give_back(memory, slabs->bases[number], size);
 }
 
-/* A new entry should have a whole turn of the hand in which to be read. One in a reused slot may
- * lie just ahead of it instead, and gets a credit to make up for that. */
+/* A new entry should have a whole turn of the hand in which to be read. Once the first fill is
+ * over, its slot may lie just ahead of the hand instead, and a credit makes up for that. */
 static bool is_behind_hand(const kb_slabs *slabs, uint32_t number, uint32_t offset) {
     if (number == slabs->hand.slab) {
         return offset < slabs->hand.offset;
@@ -157,7 +157,8 @@ static kb_slot take_from(kb_slabs *slabs, uint32_t number) {
     } else {
         slab->carved_words = (uint16_t)(offset + slab->slot_words);
     }
-    const bool needs_credit = reused && !is_behind_hand(slabs, number, offset);
+    const bool needs_credit =
+        (reused || slabs->hand_has_moved) && !is_behind_hand(slabs, number, offset);
     *slot.record = (kb_record){.vacant = true, .credit = needs_credit};
     return slot;
 }

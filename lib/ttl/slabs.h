@@ -59,6 +59,7 @@ typedef struct kb_slabs {
     uint32_t table_size, numbered, first_unused;
     uint32_t max_slab_size;
     kb_slab_cursor hand; /* its slab is the head of the age ring */
+    bool hand_has_moved;
     uint64_t slot_bytes, used_bytes;
     kb_size_class classes[KB_SIZE_CLASSES];
 } kb_slabs;

@@ -5,7 +5,8 @@
 
 bool kb_write_fits_old(const kb_ttl_store *store, const kb_write *write) {
     if (write->old.record->spilled) {
-        return kb_record_spill(write->old.record)->size == sizeof(kb_spill) + write->body_size;
+        return store->config.on_removal == NULL && /* see overwrite_in_place() */
+               kb_record_spill(write->old.record)->size == sizeof(kb_spill) + write->body_size;
     }
     return !kb_body_spills(write->body_size) &&
            kb_size_class_for(kb_record_size(write->body_size)) ==
@@ -97,6 +98,17 @@ static void fill_slot(const kb_write *write) {
     kb_bytes_copy(fill(write, record).key, write->key);
 }
 
+/* The listener must hear of the old value first, and may free what the new one is copied from. */
+static void overwrite_in_place(kb_ttl_store *store, kb_write write) {
+    unsigned char stash[KB_MAX_RECORD_SIZE];
+    if (store->config.on_removal != NULL) {
+        kb_bytes_copy(stash, write.value);
+        write.value.data = stash;
+    }
+    kb_report(store, write.old.record, kb_exit_for(store, write.old.record, KB_EXIT_REPLACED));
+    fill(&write, write.old.record);
+}
+
 void kb_write_commit(kb_ttl_store *store, const kb_write *write) {
     const kb_slot old = write->old;
     const kb_slot entry = write->in_place ? old : write->slot;
@@ -104,13 +116,13 @@ void kb_write_commit(kb_ttl_store *store, const kb_write *write) {
         fill_slot(write);
         kb_probe_insert(&store->index, kb_index_probe(&store->index, write->hash), entry.ref);
     } else if (write->in_place) {
-        kb_report(store, old.record, kb_exit_for(store, old.record, KB_EXIT_REPLACED));
-        fill(write, old.record);
-        kb_touch(store, old.record);
+        overwrite_in_place(store, *write);
     } else {
         fill_slot(write);
         kb_take_place_of(store, entry, old, write->hash);
         kb_discard(store, old, kb_exit_for(store, old.record, KB_EXIT_REPLACED));
+    }
+    if (old.record != NULL) {
         kb_touch(store, entry.record);
     }
     entry.record->vacant = false;

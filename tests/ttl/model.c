@@ -219,6 +219,17 @@ static void do_get_extend(model *m) {
     }
 }
 
+static void do_get_entry(model *m) {
+    const key k = choose_key(m);
+    kb_entry entry;
+    const kapasite_status status =
+        kb_ttl_store_get_entry(m->store, k.bytes, k.size, &entry, sizeof entry);
+    count_read(m, k.id, status, entry.value, entry.value_size);
+    if (status == KAPASITE_OK) {
+        require_entry(m, &entry);
+    }
+}
+
 static void do_update(model *m) {
     const key k = choose_key(m);
     void *value = m;
@@ -388,7 +399,8 @@ static void step(model *m) {
         {do_put_borrowed_value, 20},
         {do_put_borrowed_key, 10},
         {do_many_puts, 3},
-        {do_get, 25},
+        {do_get, 20},
+        {do_get_entry, 5},
         {do_get_extend, 15},
         {do_update, 10},
         {do_get_many, 5},

@@ -78,6 +78,11 @@ static inline void require_entry(const model *m, const kb_entry *entry) {
     const row *expected = &m->rows[id_of(entry)];
     require_value(expected, entry->value, entry->value_size);
     require(entry->deadline == expected->deadline && entry->charge == expected->charge);
+    if (entry->time_left < KB_TTL_FOREVER - 1) { /* where it stops, on a clock far below zero */
+        require(entry->deadline <= m->now ? entry->time_left == 0
+                                          : entry->deadline == m->now + entry->time_left);
+    }
+    require((entry->time_left == KB_TTL_FOREVER) == (entry->deadline == KB_TTL_FOREVER));
 }
 
 static inline kb_ttl_census expected_census(const model *m, int64_t ahead) {

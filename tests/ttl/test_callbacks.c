@@ -168,12 +168,56 @@ static void a_call_reads_the_clock_once_even_if_the_listener_asks_the_time(void 
     kb_ttl_store_destroy(self.store);
 }
 
+static void spoil(void *context, const kb_entry *entry) {
+    (void)entry;
+    memset(context, 0, 4000);
+}
+
+static void the_listener_may_free_what_the_new_value_is_copied_from(void **state) {
+    (void)state;
+    static const size_t sizes[][2] = {{8, 8}, {8, 800}, {4000, 4000}, {4000, 8}};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        unsigned char source[4000];
+        kb_ttl_store *store =
+            open_store((kb_ttl_config){.on_removal = spoil, .removal_context = source});
+        memset(source, 7, sizeof source);
+        assert_ok(kb_ttl_store_put(store, TEXT("k"), source, sizes[i][0], 5));
+        assert_ok(kb_ttl_store_put(store, TEXT("k"), source, sizes[i][1], 5));
+        assert_int_equal(source[0], 0);
+        assert_ok(kb_ttl_store_get_copy(store, TEXT("k"), source, sizeof source, NULL));
+        assert_int_equal(source[0], 7);
+        kb_ttl_store_destroy(store);
+    }
+}
+
+static void in_release(void *context, void *block, size_t size) {
+    run_meddler(context);
+    counted_release(context, block, size);
+}
+
+static void freeing_an_iterator_is_a_call_too(void **state) {
+    (void)state;
+    meddler self = {0};
+    counting_allocator_start(&self.memory);
+    self.memory.hooks.release = in_release;
+    self.store = open_store((kb_ttl_config){.allocator = &self.memory.hooks});
+    put_text(self.store, "a bystander", 50);
+    assert_ok(kb_entry_iter_create(self.store, &self.iter));
+    self.meddle = try_every_change;
+    kb_entry_iter_destroy(self.iter);
+    self.meddle = NULL;
+    assert_int_equal(self.meddled, 1);
+    kb_ttl_store_destroy(self.store);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(changes_from_a_callback_are_refused),
         cmocka_unit_test(a_destroy_from_a_callback_waits_for_the_outer_call),
         cmocka_unit_test(an_iterator_may_be_destroyed_from_inside_its_own_step),
         cmocka_unit_test(a_call_reads_the_clock_once_even_if_the_listener_asks_the_time),
+        cmocka_unit_test(the_listener_may_free_what_the_new_value_is_copied_from),
+        cmocka_unit_test(freeing_an_iterator_is_a_call_too),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

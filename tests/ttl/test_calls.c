@@ -58,6 +58,7 @@ static void null_pointers_get_a_status(void **state) {
         kb_ttl_store_update(store, TEXT("k"), NULL, NULL),
         kb_ttl_store_get_extend(NULL, TEXT("k"), 1, NULL, NULL),
         kb_ttl_store_get_copy(store, TEXT("k"), NULL, 1, NULL),
+        kb_ttl_store_get_entry(store, TEXT("k"), NULL, sizeof entry),
         kb_ttl_store_get_many(store, NULL, 1, sizeof(kb_lookup)),
         kb_ttl_store_peek(NULL, TEXT("k"), NULL, 0),
         kb_ttl_store_remove(store, NULL, 1),
@@ -197,6 +198,10 @@ static void a_put_or_a_clear_ends_a_walk(void **state) {
         kb_entry entry;
         put_text(store, "k", 5);
         assert_ok(kb_entry_iter_create(store, &iter));
+        assert_int_equal(
+            put_with(store, "k", (kb_put_options){.flags = KB_PUT_IF_ABSENT, .ttl = 1}),
+            KAPASITE_NOT_APPLIED);
+        assert_ok(kb_entry_iter_next(iter, &entry, sizeof entry));
         if (ending == 0) {
             put_text(store, "k", 5);
         } else if (ending == 1) {

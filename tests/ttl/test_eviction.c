@@ -132,12 +132,26 @@ static void what_goes_does_not_depend_on_the_secret(void **state) {
     assert_int_equal(digest_of_removals(1), digest_of_removals(2));
 }
 
+static void a_new_entry_is_not_the_next_to_go(void **state) {
+    (void)state;
+    kb_ttl_store *store = open_store((kb_ttl_config){.max_entries = 5000});
+    uint64_t random = 1;
+    for (uint64_t number = 0; number < 100000; number++) {
+        assert_ok(put_number(store, number, test_below(&random, 1000), KB_TTL_FOREVER));
+        const numbered_key recent = {number - 100, 0};
+        assert_true(number < 100 ||
+                    kb_ttl_store_peek(store, &recent, sizeof recent, NULL, 0) == KAPASITE_OK);
+    }
+    kb_ttl_store_destroy(store);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(zipf_traffic_misses_no_more_than_under_lru),
         cmocka_unit_test(unread_entries_go_oldest_first),
         cmocka_unit_test(a_get_protects_an_entry_and_a_peek_does_not),
         cmocka_unit_test(what_goes_does_not_depend_on_the_secret),
+        cmocka_unit_test(a_new_entry_is_not_the_next_to_go),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

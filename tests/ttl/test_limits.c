@@ -106,6 +106,21 @@ static void a_full_store_refuses_puts_but_still_takes_new_deadlines(void **state
     }
 }
 
+static void entries_in_use_do_not_make_a_put_evict_more(void **state) {
+    (void)state;
+    kb_ttl_store *store = open_store((kb_ttl_config){.max_bytes = 8 * MIB});
+    put_range(store, 0, 200000, 24, 1000);
+    for (uint64_t number = 0; number < 200000; number += 50) {
+        get_number(store, number);
+    }
+    for (uint64_t number = 200000; number < 200500; number++) {
+        const uint64_t evicted = stats_of(store).evicted;
+        assert_ok(put_number(store, number, 4 * KIB, 1000));
+        assert_true((stats_of(store).evicted - evicted) * 56 < 3 * 16 * KIB); /* three slabs */
+    }
+    kb_ttl_store_destroy(store);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(memory_follows_the_sizes_in_use_and_stays_under_the_cap),
@@ -113,6 +128,7 @@ int main(void) {
         cmocka_unit_test(what_cannot_fit_evicts_nothing),
         cmocka_unit_test(charges_never_wrap),
         cmocka_unit_test(a_full_store_refuses_puts_but_still_takes_new_deadlines),
+        cmocka_unit_test(entries_in_use_do_not_make_a_put_evict_more),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

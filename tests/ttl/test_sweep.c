@@ -128,6 +128,20 @@ static void a_lazy_sweep_reclaims_nothing(void **state) {
     kb_ttl_store_destroy(store);
 }
 
+static void puts_alone_give_a_bursts_memory_back(void **state) {
+    (void)state;
+    kb_ttl_store *store = open_store((kb_ttl_config){0});
+    for (uint64_t number = 0; number < 100000; number++) {
+        assert_ok(put_number(store, number, 24, number % 20 == 0 ? KB_TTL_FOREVER : 10));
+    }
+    for (int64_t now = 0; now < 30000; now++) {
+        assert_ok(kb_ttl_store_set_time(store, now));
+        assert_ok(put_number(store, 100000 + (uint64_t)now, 24, 10));
+    }
+    assert_true(stats_of(store).allocated_bytes < 140 * stats_of(store).held_entries);
+    kb_ttl_store_destroy(store);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_sleeping_loop_reclaims_on_time_with_few_wakeups),
@@ -138,6 +152,7 @@ int main(void) {
         cmocka_unit_test(the_sampled_settings_shape_the_cycle),
         cmocka_unit_test(entries_with_no_deadline_are_not_sampled),
         cmocka_unit_test(a_lazy_sweep_reclaims_nothing),
+        cmocka_unit_test(puts_alone_give_a_bursts_memory_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
