@@ -49,8 +49,7 @@ static KAPASITE_ALWAYS_INLINE kapasite_status get_quickly(kb_ttl_store *store, k
         return kb_lend(kb_count_get(store, KB_NO_SLOT).record, value, value_size);
     }
     kb_probe_prefetch_refs(&store->index, probe);
-    const kb_ref ref = kb_probe_refs(&store->index, probe)[kapasite_lowest_bit(lanes)];
-    kb_record *record = kb_slabs_record(&store->slabs, ref);
+    kb_record *record = kb_slabs_record(&store->slabs, kb_probe_ref(&store->index, probe, lanes));
     /* A spilled record's size is 0, and so never that of this key. */
     if (KAPASITE_UNLIKELY(record->key_size != key.size || !kb_bytes_match(key, record->body))) {
         return get_any(store, key.data, key.size, value, value_size);

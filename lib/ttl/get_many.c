@@ -40,39 +40,52 @@ static kb_bytes key_of(const kb_lookup *lookup) {
     return kb_bytes_from(lookup->key, lookup->key_size);
 }
 
-/* Starts loading the record that a lookup will most likely want. */
-static void prefetch_record(const kb_ttl_store *store, uint64_t hash) {
-    const kb_probe probe = kb_index_probe(&store->index, hash);
+/* The record that a lookup most likely wants, which starts loading; or NULL. */
+static kb_record *first_candidate(const kb_ttl_store *store, kb_probe probe) {
     const uint32_t lanes = kb_probe_matches(probe);
-    if (lanes != 0) {
-        const kb_ref ref = kb_probe_refs(&store->index, probe)[kapasite_lowest_bit(lanes)];
-        const kb_record *record = kb_slabs_record(&store->slabs, ref);
-        KAPASITE_PREFETCH(record);
-        KAPASITE_PREFETCH(record->body + 32);
+    if (lanes == 0) {
+        return NULL;
     }
+    kb_record *record = kb_slabs_record(&store->slabs, kb_probe_ref(&store->index, probe, lanes));
+    KAPASITE_PREFETCH(record);
+    KAPASITE_PREFETCH(record->body + 32);
+    return record;
 }
 
 /* A later key may be borrowed from an entry that turns out to be dead. So those are unlinked now,
  * but chained from `dead` and freed only when every key has been read. */
+static KAPASITE_NOINLINE void get_thoroughly(kb_ttl_store *store, kb_lookup *lookup, kb_ref *dead) {
+    uint64_t hash = 0;
+    kb_slot entry = kb_find(store, key_of(lookup), &hash);
+    if (entry.record != NULL && kb_is_dead(store, entry.record)) {
+        kb_unlink(store, entry, hash);
+        entry.record->position = *dead;
+        *dead = entry.ref;
+        entry = KB_NO_SLOT;
+    }
+    kb_lend(kb_count_get(store, entry).record, &lookup->value, &lookup->value_size);
+}
+
 static void get_batch(kb_ttl_store *store, lookup_array batch, kb_ref *dead) {
-    uint64_t hashes[BATCH];
+    kb_probe probes[BATCH];
+    kb_record *candidates[BATCH];
     for (size_t i = 0; i < batch.count; i++) {
-        hashes[i] = kb_hash(&store->index.secret, key_of(lookup_at(batch, i)));
-        kb_index_prefetch(&store->index, hashes[i]);
+        const uint64_t hash = kb_hash(&store->index.secret, key_of(lookup_at(batch, i)));
+        probes[i] = kb_index_prefetch(&store->index, hash);
     }
     for (size_t i = 0; i < batch.count; i++) {
-        prefetch_record(store, hashes[i]);
+        candidates[i] = first_candidate(store, probes[i]);
     }
     for (size_t i = 0; i < batch.count; i++) {
         kb_lookup *lookup = lookup_at(batch, i);
-        kb_slot entry = kb_index_find(&store->index, &store->slabs, key_of(lookup), hashes[i]);
-        if (KAPASITE_UNLIKELY(entry.record != NULL && kb_is_dead(store, entry.record))) {
-            kb_unlink(store, entry, hashes[i]);
-            entry.record->position = *dead;
-            *dead = entry.ref;
-            entry = KB_NO_SLOT;
+        kb_record *record = candidates[i];
+        if (record != NULL ? kb_record_has_key(record, key_of(lookup)) && !kb_is_dead(store, record)
+                           : !kb_probe_goes_on(probes[i])) {
+            kb_count_get(store, (kb_slot){.record = record});
+            kb_lend(record, &lookup->value, &lookup->value_size);
+        } else {
+            get_thoroughly(store, lookup, dead);
         }
-        kb_lend(kb_count_get(store, entry).record, &lookup->value, &lookup->value_size);
     }
 }
 

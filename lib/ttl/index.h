@@ -86,6 +86,11 @@ static inline kb_ref *kb_probe_refs(const kb_index *index, kb_probe probe) {
     return (kb_ref *)refs + (size_t)probe.group * KB_LANES;
 }
 
+/* The reference in the first of `lanes`. */
+static inline kb_ref kb_probe_ref(const kb_index *index, kb_probe probe, uint32_t lanes) {
+    return kb_probe_refs(index, probe)[kapasite_lowest_bit(lanes)];
+}
+
 static inline void kb_probe_advance(const kb_index *index, kb_probe *probe) {
     probe->group = (probe->group + 1) & index->group_mask;
 }
@@ -97,10 +102,11 @@ static inline void kb_probe_prefetch_refs(const kb_index *index, kb_probe probe)
     KAPASITE_PREFETCH(refs + KB_LANES - 1);
 }
 
-static inline void kb_index_prefetch(const kb_index *index, uint64_t hash) {
+static inline kb_probe kb_index_prefetch(const kb_index *index, uint64_t hash) {
     const kb_probe probe = kb_index_probe(index, hash);
     KAPASITE_PREFETCH(kb_probe_group(probe));
     kb_probe_prefetch_refs(index, probe);
+    return probe;
 }
 
 static inline uint64_t kb_index_hash_of(const kb_index *index, kb_record *record) {
@@ -113,8 +119,7 @@ static KAPASITE_ALWAYS_INLINE kb_slot kb_index_find(const kb_index *index, const
     for (uint32_t visited = 0; visited <= index->group_mask; visited++) {
         for (uint32_t lanes = kb_probe_matches(probe); lanes != 0; lanes &= lanes - 1) {
             kb_probe_prefetch_refs(index, probe);
-            const kb_ref ref = kb_probe_refs(index, probe)[kapasite_lowest_bit(lanes)];
-            const kb_slot slot = kb_slabs_slot(slabs, ref);
+            const kb_slot slot = kb_slabs_slot(slabs, kb_probe_ref(index, probe, lanes));
             if (KAPASITE_LIKELY(kb_record_has_key(slot.record, key))) {
                 return slot;
             }
