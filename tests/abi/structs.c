@@ -159,6 +159,7 @@ typedef enum output {
     DIAGNOSIS,
     SIZING,
     PEEKED_ENTRY,
+    GOTTEN_ENTRY,
     WALKED_ENTRY,
     OUTPUT_COUNT
 } output;
@@ -184,6 +185,8 @@ static kapasite_status call_for_output(const handles *open, output which, void *
         return kk_pool_size(&pool, &target, &study, out, size);
     case PEEKED_ENTRY:
         return kb_ttl_store_peek(open->store, "key", 3, out, size);
+    case GOTTEN_ENTRY:
+        return kb_ttl_store_get_entry(open->store, "key", 3, out, size);
     default:
         return kb_entry_iter_next(open->entries, out, size);
     }

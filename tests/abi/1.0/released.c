@@ -24,7 +24,7 @@ GROWS_AFTER(kk_pool_summary, wait_max, 448, 448);
 GROWS_AFTER(kk_study_options, spread_context, 32, 24);
 FROZEN(kk_interval, 24, 24);
 GROWS_AFTER(kb_ttl_config, reserved_pointer, 160, 128);
-GROWS_AFTER(kb_entry, charge, 56, 40);
+GROWS_AFTER(kb_entry, charge, 64, 48);
 GROWS_AFTER(kb_ttl_stats, compaction_work, 200, 200);
 GROWS_AFTER(kb_ttl_census, dead_bytes, 40, 40);
 GROWS_AFTER(kb_put_options, charge, 32, 32);

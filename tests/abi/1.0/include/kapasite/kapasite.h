@@ -15,7 +15,7 @@
  *   calls. Separate handles share nothing.
  * - **Callbacks** run on the calling thread, inside the call, and must return normally. From
  *   inside one, a call that could change the handle gives #KAPASITE_ERR_REENTRY, and a `destroy`
- *   takes effect when the outer call returns.
+ *   takes effect when the outer call returns, which ends whatever that call lent.
  * - **Lifetimes:** every `destroy` accepts NULL. A handle and its iterators may be destroyed in
  *   either order; an orphan's `next` gives #KAPASITE_ERR_INVALID. Contexts must outlive both.
  */

@@ -1,5 +1,5 @@
 /** @file
- * One entry of a TTL store, as the removal listener, peek and the entry iterator show it.
+ * One entry of a TTL store, as reads, walks and the removal listener show it.
  */
 #ifndef KAPASITE_TTL_ENTRY_H
 #define KAPASITE_TTL_ENTRY_H
@@ -30,13 +30,15 @@ typedef struct kb_entry {
     const void *value;    /**< Never NULL; aligned to 8 bytes. */
     size_t value_size;    /**< In bytes. */
     int64_t deadline;     /**< The first tick at which it is dead, or #KB_TTL_FOREVER. */
+    int64_t time_left;    /**< Ticks until then, as of the call: 0 if dead, or #KB_TTL_FOREVER. */
     uint64_t charge;      /**< The bytes that it is charged. */
 } kb_entry;
 
 /** Hears of each stored value exactly once, as it leaves, so that values can own resources.
  *
  * `entry` and its bytes last until the listener returns. The listener may make `const` calls on
- * the store; any other call gives #KAPASITE_ERR_REENTRY.
+ * the store; any other call gives #KAPASITE_ERR_REENTRY. A put that has to make room may run it
+ * before copying a key or value longer than 2 KiB, so it must not free those.
  */
 typedef void (*kb_removal_fn)(void *context, const kb_entry *entry);
 

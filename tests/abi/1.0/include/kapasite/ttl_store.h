@@ -132,6 +132,13 @@ KAPASITE_API kapasite_status kb_ttl_store_get_extend(kb_ttl_store *store, const 
                                                      size_t key_size, int64_t ttl,
                                                      const void **value, size_t *value_size);
 
+/** kb_ttl_store_get() that shows the whole entry, with its deadline and its time left. O(1).
+ * @return #KAPASITE_OK, or #KAPASITE_NOT_FOUND with the entry's fields zeroed.
+ */
+KAPASITE_API kapasite_status kb_ttl_store_get_entry(kb_ttl_store *store, const void *key,
+                                                    size_t key_size, kb_entry *out,
+                                                    size_t out_size);
+
 /** kb_ttl_store_get() into the caller's buffer, which may be NULL if `capacity` is 0. O(1).
  * @return #KAPASITE_OK; #KAPASITE_NOT_FOUND; or #KAPASITE_ERR_LIMIT if the value is longer than
  * `capacity`. That is a hit, which copies nothing and still sets `value_size`.
@@ -174,7 +181,8 @@ KAPASITE_API kapasite_status kb_entry_iter_create(kb_ttl_store *store, kb_entry_
 
 /** Borrows the next entry that is live now, as kb_ttl_store_peek() would. A whole walk costs
  * O(memory held).
- * @return #KAPASITE_OK; #KAPASITE_DONE; or #KAPASITE_ERR_INVALID after a put or a clear.
+ * @return #KAPASITE_OK; #KAPASITE_DONE; or #KAPASITE_ERR_INVALID after a clear, or a put whose
+ * conditions held.
  */
 KAPASITE_API kapasite_status kb_entry_iter_next(kb_entry_iter *iter, kb_entry *out,
                                                 size_t out_size);
