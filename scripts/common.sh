@@ -65,6 +65,11 @@ configure() {
     quietly cmake -G Ninja -S "$1" -B "$2" "${@:3}"
 }
 
+# configure_all TREE [CMAKE_OPTION...]: this checkout, with the command.
+configure_all() {
+    configure "$root" "$1" -DKAPASITE_BUILD_COMMAND=ON "${@:2}"
+}
+
 # compile TREE [TARGET...]
 compile() {
     quietly ninja -C "$1" -j "$jobs" "${@:2}"
@@ -78,7 +83,7 @@ run_tests() {
 # Builds the library and the command with their defaults, and installs them into $prefix.
 install_release() {
     say "Building libkapasite and installing it into $prefix"
-    configure "$root" "$build/release" -DKAPASITE_BUILD_TESTS=OFF
+    configure_all "$build/release" -DKAPASITE_BUILD_TESTS=OFF
     compile "$build/release"
     quietly cmake --install "$build/release" --prefix "$prefix"
 }

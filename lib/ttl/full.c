@@ -86,6 +86,14 @@ static bool reclaim_due(kb_ttl_store *store, uint64_t *budget) {
     return spent != 0;
 }
 
+static bool compact(kb_ttl_store *store, kb_write *write) {
+    const bool compacted = kb_compact_for_room(store);
+    if (compacted && write->old.record != NULL) { /* it may have moved */
+        write->old = kb_index_find(&store->index, &store->slabs, write->key, write->hash);
+    }
+    return compacted;
+}
+
 static bool give_up_entry(kb_ttl_store *store, const kb_write *write) {
     if (store->entries == (write->old.record != NULL ? 1 : 0)) {
         return false;
@@ -102,13 +110,10 @@ static kapasite_status make_room(kb_ttl_store *store, kb_write *write) {
     uint64_t budget = EXPIRY_BUDGET;
     kapasite_status status = KAPASITE_OK;
     while ((status = kb_write_claim(store, write)) == KB_NO_ROOM) {
-        if (!reclaim_due(store, &budget) && !kb_compact_for_room(store) &&
+        if (!reclaim_due(store, &budget) && !compact(store, write) &&
             !give_up_entry(store, write)) {
             return KAPASITE_ERR_LIMIT;
         }
-    }
-    if (write->old.record != NULL) { /* compaction may have moved it */
-        write->old = kb_index_find(&store->index, &store->slabs, write->key, write->hash);
     }
     while (status == KAPASITE_OK && kb_write_is_too_much(store, write)) {
         if (!reclaim_due(store, &budget) && !give_up_entry(store, write)) {
@@ -118,10 +123,9 @@ static kapasite_status make_room(kb_ttl_store *store, kb_write *write) {
     return status;
 }
 
-static void pin_old(const kb_ttl_store *store, const kb_write *write, bool pinned) {
+static void pin_old(const kb_write *write, bool pinned) {
     if (write->old.record != NULL) {
-        kb_index_find(&store->index, &store->slabs, write->key, write->hash).record->pinned =
-            pinned;
+        write->old.record->pinned = pinned;
     }
 }
 
@@ -134,9 +138,9 @@ static kapasite_status make_room_and_commit(kb_ttl_store *store, kb_write *write
     if (!could_fit(store, write)) {
         return KAPASITE_ERR_LIMIT;
     }
-    pin_old(store, write, true);
+    pin_old(write, true);
     const kapasite_status status = make_room(store, write);
-    pin_old(store, write, false);
+    pin_old(write, false);
     if (status == KAPASITE_OK) {
         kb_write_commit(store, write);
     }

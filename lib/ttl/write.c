@@ -109,20 +109,24 @@ static void overwrite_in_place(kb_ttl_store *store, kb_write write) {
     fill(&write, write.old.record);
 }
 
+static kb_slot replace(kb_ttl_store *store, const kb_write *write) {
+    if (write->in_place) {
+        overwrite_in_place(store, *write);
+        return write->old;
+    }
+    fill_slot(write);
+    kb_take_place_of(store, write->slot, write->old, write->hash);
+    kb_discard(store, write->old, kb_exit_for(store, write->old.record, KB_EXIT_REPLACED));
+    return write->slot;
+}
+
 void kb_write_commit(kb_ttl_store *store, const kb_write *write) {
-    const kb_slot old = write->old;
-    const kb_slot entry = write->in_place ? old : write->slot;
-    if (old.record == NULL) {
+    kb_slot entry = write->slot;
+    if (write->old.record == NULL) {
         fill_slot(write);
         kb_probe_insert(&store->index, kb_index_probe(&store->index, write->hash), entry.ref);
-    } else if (write->in_place) {
-        overwrite_in_place(store, *write);
     } else {
-        fill_slot(write);
-        kb_take_place_of(store, entry, old, write->hash);
-        kb_discard(store, old, kb_exit_for(store, old.record, KB_EXIT_REPLACED));
-    }
-    if (old.record != NULL) {
+        entry = replace(store, write);
         kb_touch(store, entry.record);
     }
     entry.record->vacant = false;

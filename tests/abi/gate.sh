@@ -7,7 +7,7 @@ release=$abi/1.0
 need "${library_packages[@]}" abigail-tools python3
 
 build_with_types() {
-    configure "$1" "$2" -DCMAKE_C_COMPILER=gcc -DCMAKE_BUILD_TYPE=Debug -DKAPASITE_BUILD_COMMAND=OFF
+    configure "$1" "$2" -DCMAKE_C_COMPILER=gcc -DCMAKE_BUILD_TYPE=Debug
     compile "$2"
 }
 

@@ -116,7 +116,7 @@ static void entries_in_use_do_not_make_a_put_evict_more(void **state) {
     for (uint64_t number = 200000; number < 200500; number++) {
         const uint64_t evicted = stats_of(store).evicted;
         assert_ok(put_number(store, number, 4 * KIB, 1000));
-        assert_true((stats_of(store).evicted - evicted) * 56 < 3 * 16 * KIB); /* three slabs */
+        assert_true((stats_of(store).evicted - evicted) * 56 < KIB * 16 * 3); /* three slabs */
     }
     kb_ttl_store_destroy(store);
 }

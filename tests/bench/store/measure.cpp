@@ -50,12 +50,15 @@ struct request {
     }
 };
 
+/* Both ends, since a value may straddle two cache lines. */
 uint64_t read_value(const char *value) {
-    uint64_t words[3] = {};
-    if (value != nullptr) {
-        std::memcpy(words, value, sizeof words);
+    if (value == nullptr) {
+        return 0;
     }
-    return words[0] + words[2] + (value != nullptr);
+    uint64_t first = 0, last = 0;
+    std::memcpy(&first, value, sizeof first);
+    std::memcpy(&last, value + 16, sizeof last);
+    return 1 + first + last;
 }
 
 double now_ns() {
@@ -238,7 +241,9 @@ void measure_survivors(uint64_t entries) {
     });
     store.set_time(60000);
     store.sweep();
-    report("survivor", static_cast<double>(store.stats().allocated_bytes) / store.size(), entries);
+    report("survivor",
+           static_cast<double>(store.stats().allocated_bytes) / static_cast<double>(store.size()),
+           entries);
 }
 
 void measure_default_clock(uint64_t entries) {
