@@ -142,6 +142,12 @@ static void apply_change(kk_engine *engine, kk_pending_change change) {
     }
 }
 
+static uint64_t backlog_of(const kk_engine *engine) {
+    const kk_level *levels = engine->meter.levels;
+    return levels[KK_QUEUED].count + levels[KK_AWAITING_CORE].count +
+           levels[KK_AWAITING_DEPENDENCY].count + engine->retries.count;
+}
+
 static void run_slice(kk_engine *engine, uint64_t stop) {
     const kk_lane *changes = &engine->schedule.times;
     while (changes->next_due == engine->now) {
@@ -150,6 +156,7 @@ static void run_slice(kk_engine *engine, uint64_t stop) {
     stop = kapasite_min(stop, kapasite_min(changes->next_due, engine->now + KK_LONGEST_SLICE));
     kk_run_boundaries(engine, stop);
     kk_meter_integrate(&engine->meter, engine->now, engine->workers, engine->dependency.slots);
+    engine->meter.tally.backlog = backlog_of(engine);
     engine->meter.tally.tokens_offered = kk_tokens_offered(&engine->dependency, engine->now);
 }
 

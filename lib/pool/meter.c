@@ -54,8 +54,6 @@ void kk_meter_integrate(kk_meter *meter, uint64_t now, uint64_t workers, uint64_
         kapasite_wide_grow(&tally->used_slot_turns, gained[KK_CALLING]);
     }
     tally->turn = now;
-    tally->backlog = meter->levels[KK_QUEUED].count + meter->levels[KK_AWAITING_CORE].count +
-                     meter->levels[KK_AWAITING_DEPENDENCY].count;
 }
 
 void kk_meter_close_row(kk_meter *meter) {

@@ -18,7 +18,8 @@
     DERIVED(attempt_rate, kk_ratio((double)run->attempts, (double)run->turns))                     \
     DERIVED(timed_out_share, kk_ratio((double)run->timed_out, (double)run->attempts))              \
     DERIVED(dropped_share, kk_ratio((double)run->dropped, (double)run->attempts))                  \
-    DERIVED(backlog, (double)(run->queued + run->awaiting_core + run->awaiting_dependency))
+    DERIVED(backlog, (double)(run->queued + run->awaiting_core + run->awaiting_dependency +       \
+                              run->awaiting_retry))
 /* clang-format on */
 
 #define DECLARE(name) kk_moments name;

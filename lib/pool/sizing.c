@@ -12,7 +12,7 @@
 typedef struct trial {
     bool meets, is_cut_short, has_requests;
     kk_interval time;
-    double failed_share;
+    double failed_share, backlog, overdue;
     double served_share; /* completed attempts, in time or not, over new requests */
     double held_workers, peak_in_flight;
 } trial;
@@ -26,11 +26,12 @@ typedef struct search {
 
 static trial judge(const kk_study *study) {
     const kk_pool_estimates estimates = kk_study_estimates(study, 0);
-    kk_moments time = {0}, held = {0};
+    kk_moments time = {0}, overdue = {0}, held = {0};
     double completed = 0, ended = 0;
     for (size_t run = 0; run < study->options.runs; run++) {
         const kk_pool_summary *summary = &study->outcomes[run].summary;
         kk_moments_add(&time, study->outcomes[run].target_time);
+        kk_moments_add(&overdue, (double)study->outcomes[run].overdue);
         kk_moments_add(&held, summary->worker_utilization * (double)summary->workers);
         completed += (double)summary->completed;
         ended += (double)(summary->succeeded + summary->failed);
@@ -42,6 +43,8 @@ static trial judge(const kk_study *study) {
                    .has_requests = ended != 0,
                    .time = kk_moments_interval(&time),
                    .failed_share = estimates.failed_share.mean,
+                   .backlog = estimates.backlog.mean,
+                   .overdue = overdue.mean,
                    .served_share = kk_ratio(completed, (double)estimates.requests),
                    .held_workers = held.mean,
                    .peak_in_flight = estimates.peak_in_flight.high};
@@ -58,6 +61,13 @@ static trial try_lifting(search *s, uint32_t lifts) {
     return try_variant(s, (kk_variant){.lifts = KK_LIFT_WORKERS | lifts});
 }
 
+static void report_trial(kk_pool_sizing *result, const trial *tried) {
+    result->achieved = tried->time;
+    result->failed_share = tried->failed_share;
+    result->backlog = tried->backlog;
+    result->overdue = tried->overdue;
+}
+
 /* Keeps the latest success, and the latest miss: the search ends with them side by side. */
 static bool try_size(search *s, uint64_t workers) {
     kk_pool_sizing *result = &s->result;
@@ -67,8 +77,7 @@ static bool try_size(search *s, uint64_t workers) {
     result->searched_to = kapasite_max(result->searched_to, workers);
     if (tried.meets) {
         result->workers = workers;
-        result->achieved = tried.time;
-        result->failed_share = tried.failed_share;
+        report_trial(result, &tried);
     } else {
         result->with_one_fewer = tried.time;
     }
@@ -176,8 +185,7 @@ static void size_pool(search *s) {
     if (result->workers != 0) {
         return;
     }
-    result->achieved = unlimited.time;
-    result->failed_share = unlimited.failed_share;
+    report_trial(result, &unlimited);
     result->with_one_fewer = (kk_interval){0, 0, 0};
     if (!ideal.meets) {
         result->obstacle = obstacle_without_limits(s, &ideal);

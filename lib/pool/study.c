@@ -1,5 +1,6 @@
 #include "pool/study.h"
 
+#include "pool/overdue.h"
 #include "pool/summary.h"
 
 static kapasite_fault read_options(kk_study_options *options, const kk_study_options *given) {
@@ -81,14 +82,16 @@ static uint32_t apply_variant(kk_pool_config *config, kk_variant variant) {
     return ignored_kinds;
 }
 
-static double target_time_of(const kk_pool_target *target, const kk_engine *engine,
-                             const kk_pool_summary *summary) {
+/* Adds to the engine's histograms, so the summary is taken first. */
+static void measure_target(kk_outcome *outcome, kk_engine *engine, const kk_pool_target *target) {
+    kk_span *span = &engine->meter.measured;
+    kapasite_histogram *times = target->measure == KK_MEASURE_WAIT ? &span->wait : &span->latency;
+    outcome->overdue = kk_add_overdue(times, engine, target);
     if ((target->flags & KK_TARGET_MEAN) != 0) {
-        return target->measure == KK_MEASURE_WAIT ? summary->wait_mean : summary->latency_mean;
+        outcome->target_time = kk_ratio(kapasite_wide_to_double(times->sum), (double)times->count);
+    } else {
+        kapasite_histogram_quantiles(times, &target->quantile, 1, &outcome->target_time);
     }
-    double time = 0;
-    kk_span_quantile(&engine->meter.measured, target->measure, target->quantile, &time);
-    return time;
 }
 
 static void make_run(void *batch, uint64_t index) {
@@ -110,7 +113,7 @@ static void make_run(void *batch, uint64_t index) {
     outcome->status = status == KAPASITE_ERR_LIMIT ? KAPASITE_OK : status; /* flagged instead */
     outcome->summary = kk_summarize_run(engine);
     if (study->target != NULL) {
-        outcome->target_time = target_time_of(study->target, engine, &outcome->summary);
+        measure_target(outcome, engine, study->target);
     }
     kk_engine_destroy(engine);
 }

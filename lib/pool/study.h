@@ -33,6 +33,7 @@ typedef struct kk_variant {
 typedef struct kk_outcome {
     kk_pool_summary summary;
     double target_time; /* in the study's target's measure, if it has one */
+    uint64_t overdue;   /* the unfinished requests that count in that time */
     kapasite_status status;
 } kk_outcome;
 

@@ -205,6 +205,61 @@ static void sizing_names_the_obstacle(void **state) {
                      KK_OBSTACLE_MAX_WORKERS);
 }
 
+/* Ten backoffs from 100 ms take 102 s, so nothing fails, however few are served. The load is 30. */
+static void requests_in_backoff_are_backlog(void **state) {
+    (void)state;
+    kk_pool_config config = with_queue(poisson_pool(20, 1, 300, exponential(100 * MS)), 0);
+    config.retries = 10;
+    config.backoff = fixed(100 * MS);
+    assert_int_equal(simulate(config).flags, 0);
+    assert_near(replicate(config, 4).backlog.mean, (300 - 10) * 20, 4 * sqrt(300 * 20 / 4.0));
+    assert_in_range(size_for(config, KK_MEASURE_WAIT, 10 * MS, 0).workers, 30, 40);
+}
+
+/* Each worker serves one client 450 times after the warm-up, and the other clients starve. They are
+ * 1.008% of the requests with 72 workers, and 0.986% with 73. */
+static void sizing_counts_starved_clients(void **state) {
+    (void)state;
+    kk_pool_config config = with_clients(poisson_pool(10, 0, 0, fixed(20 * MS)), 402);
+    config.queue_order = KK_QUEUE_LIFO;
+    for (uint32_t measure = KK_MEASURE_LATENCY; measure <= KK_MEASURE_WAIT; measure++) {
+        const kk_pool_sizing sizing = size_for(config, measure, 250 * MS, 0);
+        assert_int_equal(sizing.workers, 73);
+        assert_true(sizing.overdue == 402 - 73 && sizing.backlog == 402 - 73);
+        assert_true(sizing.with_one_fewer.mean == 10 * SECOND);
+    }
+}
+
+static void sizing_sees_requests_held_by_an_outage(void **state) {
+    (void)state;
+    const kk_change outage = change_at(10000000, KK_CHANGE_OUTAGE, 100 * SECOND);
+    kk_pool_config config = with_clients(poisson_pool(30, 0, 0, exponential(20 * MS)), 400);
+    config.think = exponential(500 * MS);
+    config = with_changes(config, &outage, 1);
+    assert_obstacle(config, 250 * MS, "outage");
+    assert_true(size_for(config, KK_MEASURE_WAIT, 250 * MS, 0).overdue == 400);
+}
+
+/* A request arrives each turn and none ends, so at turn 100 those from 0 to 70 are 30 turns old. */
+static void overdue_requests_count_wherever_they_are(void **state) {
+    (void)state;
+    kk_pool_config calling = paced_pool(100, 0, 1), working = calling;
+    calling.call = working.work = fixed(1000);
+    kk_pool_config one_core = working, retrying = calling;
+    one_core.cores = 1;
+    retrying.timeout = fixed(10);
+    retrying.retries = 1;
+    retrying.backoff = fixed(1000);
+    const struct {
+        kk_pool_config config;
+        double by_wait;
+    } cases[] = {{calling, 0}, {working, 0}, {one_core, 70}, {retrying, 71}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_near(size_for(cases[i].config, KK_MEASURE_LATENCY, 30, 0).overdue, 71, 0);
+        assert_near(size_for(cases[i].config, KK_MEASURE_WAIT, 30, 0).overdue, cases[i].by_wait, 0);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(intervals_follow_students_table),
@@ -218,6 +273,10 @@ int main(void) {
         cmocka_unit_test(sizing_a_closed_pool),
         cmocka_unit_test(sizing_finds_a_window_that_more_workers_miss),
         cmocka_unit_test(sizing_names_the_obstacle),
+        cmocka_unit_test(requests_in_backoff_are_backlog),
+        cmocka_unit_test(sizing_counts_starved_clients),
+        cmocka_unit_test(sizing_sees_requests_held_by_an_outage),
+        cmocka_unit_test(overdue_requests_count_wherever_they_are),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

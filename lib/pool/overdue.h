@@ -1,0 +1,15 @@
+/* Times are recorded as things end, so a pool that starves its requests would look quick. A request
+ * that is unfinished, and already past a target's limit, is **overdue**: a miss, however it ends.
+ */
+#ifndef KAPASITE_POOL_OVERDUE_H
+#define KAPASITE_POOL_OVERDUE_H
+
+#include "pool/engine.h"
+
+#include <kapasite/pool_sizing.h>
+
+/* Adds each overdue request's time so far to `times`, and returns how many there are. */
+uint64_t kk_add_overdue(kapasite_histogram *times, const kk_engine *engine,
+                        const kk_pool_target *target);
+
+#endif
