@@ -24,8 +24,7 @@ static void fill_poisson(kk_arrival_clock *clock) {
         clock->batch[i] = base + (uint64_t)(int64_t)offset;
     }
     const double end = offset > least_end ? offset : least_end;
-    const uint64_t whole = (uint64_t)end;
-    clock->time = (kapasite_wide){base + whole, (uint64_t)((end - (double)whole) * 0x1p64)};
+    clock->time = kapasite_wide_add((kapasite_wide){base, 0}, kk_fixed_point(end));
 }
 
 void kk_arrivals_refill(kk_arrival_clock *clock) {
@@ -37,13 +36,23 @@ void kk_arrivals_refill(kk_arrival_clock *clock) {
     clock->used = 0;
 }
 
+/* Where a new rate starts from. Poisson arrivals have no memory, so nothing is owed. */
+static kapasite_wide start_of_rate(const kk_arrival_clock *clock, double rate, uint64_t now) {
+    if (clock->is_poisson || clock->rate == 0) {
+        return (kapasite_wide){now, 0};
+    }
+    const kapasite_wide unused =
+        kapasite_wide_times(kk_gap_of(clock->rate), KK_BATCH - clock->used + 1);
+    return kk_carry_over(kapasite_wide_subtract(clock->time, unused), now, clock->rate, rate);
+}
+
 void kk_arrivals_set_rate(kk_arrival_clock *clock, double rate, uint64_t now) {
     if (rate == 0) {
         clock->rate = 0;
         clock->next_due = KK_NEVER;
     } else if (rate != clock->rate) {
+        clock->time = start_of_rate(clock, rate, now);
         clock->rate = rate;
-        clock->time = (kapasite_wide){now, 0};
         clock->used = KK_BATCH;
         kk_arrivals_advance(clock);
     }

@@ -17,7 +17,7 @@ typedef struct kk_arrival_clock {
     kk_ziggurats *ziggurats;
 } kk_arrival_clock;
 
-/* Starts afresh from boundary `now`, unless the rate is the one in force. */
+/* From boundary `now`. The share of a paced gap that is still owed carries over. */
 void kk_arrivals_set_rate(kk_arrival_clock *clock, double rate, uint64_t now);
 
 void kk_arrivals_refill(kk_arrival_clock *clock);

@@ -14,9 +14,12 @@ void kk_dependency_set_rate(kk_dependency *dependency, double rate, uint64_t now
     }
     dependency->earlier_tokens = kk_tokens_offered(dependency, now);
     dependency->rate_since = now;
+    dependency->next_token =
+        rate != 0 && dependency->rate != 0
+            ? kk_carry_over(dependency->next_token, now, dependency->rate, rate)
+            : (kapasite_wide){now, 0};
     dependency->rate = rate;
-    dependency->next_token = (kapasite_wide){now, 0};
-    dependency->opens_at = dependency->outage_end;
+    dependency->opens_at = kapasite_max(dependency->outage_end, dependency->next_token.high);
     if (rate != 0) {
         dependency->gap = kk_gap_of(rate);
         dependency->saved_span = saved_span_of(dependency->gap, dependency->burst);

@@ -23,7 +23,7 @@ typedef struct kk_dependency {
     double earlier_tokens; /* offered by the rates before that */
 } kk_dependency;
 
-/* Starts afresh from boundary `now`, unless the rate is the one in force. */
+/* From boundary `now`. Saved tokens, or the share of a gap that is still owed, carry over. */
 void kk_dependency_set_rate(kk_dependency *dependency, double rate, uint64_t now);
 
 void kk_dependency_close_until(kk_dependency *dependency, uint64_t end);

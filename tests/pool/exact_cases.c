@@ -128,6 +128,43 @@ static void sums_past_64_bits_keep_their_ratios(void **state) {
     assert_true(s.worker_utilization == 1 && s.latency_mean == (double)KK_MAX_TURNS);
 }
 
+/* From 1.0 to 1.1 a second over 100 s comes to 104.995, so numbers 0 to 104 are due. */
+static void a_ramp_yields_its_integral(void **state) {
+    (void)state;
+    static kk_change tokens[1000], arrivals[1000];
+    for (uint64_t i = 0; i < COUNT_OF(tokens); i++) {
+        const double rate = (1 + (double)i * 1e-4) / SECOND;
+        tokens[i] = change_at(i * 100000, KK_CHANGE_DEPENDENCY_RATE, rate);
+        arrivals[i] = change_at(i * 100000, KK_CHANGE_ARRIVAL_RATE, rate);
+    }
+    const kk_pool_config config = paced_pool(100000000, 8, 50 / SECOND);
+    assert_int_equal(simulate(with_changes(config, tokens, COUNT_OF(tokens))).calls_started, 105);
+    assert_int_equal(simulate(with_changes(config, arrivals, COUNT_OF(arrivals))).requests, 105);
+}
+
+/* At 14, six tenths of a gap of 10 are owed, which is 18 of a gap of 30. Each call takes a turn. */
+static void a_new_rate_takes_over_the_gap_still_owed(void **state) {
+    (void)state;
+    const uint64_t completions[] = {1, 11, 33, 63, 93};
+    kk_change slower = change_at(14, KK_CHANGE_ARRIVAL_RATE, 1.0 / 30);
+    kk_pool_config config = with_changes(paced_pool(100, 1, 0.1), &slower, 1);
+    config.call = fixed(1);
+    assert_completions(config, completions, COUNT_OF(completions));
+    slower.kind = KK_CHANGE_DEPENDENCY_RATE;
+    config.arrival_rate = 1;
+    config.dependency_rate = 0.1;
+    assert_completions(config, completions, COUNT_OF(completions));
+}
+
+static void saved_tokens_outlast_a_new_rate(void **state) {
+    (void)state;
+    const kk_change changes[] = {change_at(80, KK_CHANGE_DEPENDENCY_RATE, 0.05),
+                                 change_at(80, KK_CHANGE_ARRIVAL_RATE, 10)};
+    kk_pool_config config = with_changes(paced_pool(81, 10, 0), changes, 2);
+    config.dependency_rate = 0.1;
+    assert_int_equal(simulate(config).calls_started, 4);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_gap_equal_to_the_service_time_rejects_nobody),
@@ -140,6 +177,9 @@ int main(void) {
         cmocka_unit_test(jitter_shortens_the_backoff),
         cmocka_unit_test(a_caller_can_scale_between_rows),
         cmocka_unit_test(sums_past_64_bits_keep_their_ratios),
+        cmocka_unit_test(a_ramp_yields_its_integral),
+        cmocka_unit_test(a_new_rate_takes_over_the_gap_still_owed),
+        cmocka_unit_test(saved_tokens_outlast_a_new_rate),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

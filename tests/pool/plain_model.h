@@ -31,8 +31,8 @@ typedef struct plain_attempt {
 typedef struct plain_model {
     kk_pool_config config;
     plain_attempt attempts[PLAIN_ROOM];
-    uint64_t used, at[GONE + 1], order, now, outage_end, paced_since, paced;
-    double next_token, latency_sum, wait_sum;
+    uint64_t used, at[GONE + 1], order, now, outage_end;
+    double arrivals_due, next_token, latency_sum, wait_sum;
     kk_pool_summary counts;
 } plain_model;
 
@@ -128,18 +128,18 @@ static inline void end_steps_and_deadlines(plain_model *m) {
 static inline void apply(plain_model *m, const kk_change *change) {
     kk_pool_config *c = &m->config;
     const uint32_t kind = change->kind;
-    if (kind <= KK_CHANGE_NO_ARRIVALS && change->value != c->arrival_rate) {
+    if (kind <= KK_CHANGE_NO_ARRIVALS) {
+        m->arrivals_due = c->arrival_rate != 0 ? m->arrivals_due : 0;
         c->arrival_rate = change->value;
-        m->paced_since = m->now;
-        m->paced = 0;
     } else if (kind == KK_CHANGE_WORKERS) {
         c->workers = (uint64_t)change->value;
     } else if (kind == KK_CHANGE_DEPENDENCY_SLOTS || kind == KK_CHANGE_UNLIMITED_SLOTS) {
         c->dependency_slots = (uint64_t)change->value;
     } else if ((kind == KK_CHANGE_DEPENDENCY_RATE || kind == KK_CHANGE_UNLIMITED_RATE) &&
                change->value != c->dependency_rate) {
+        const double owed = (m->next_token - (double)m->now) * c->dependency_rate;
         c->dependency_rate = change->value;
-        m->next_token = (double)m->now;
+        m->next_token = change->value != 0 ? fmax((double)m->now + owed / change->value, 0) : 0;
     } else if (kind == KK_CHANGE_CALL) {
         c->call = change->duration;
     } else if (kind == KK_CHANGE_OUTAGE) {
@@ -159,8 +159,9 @@ static inline void join_all(plain_model *m) {
          (a = find(m, BACKING_OFF, false)) != NULL || (a = find(m, THINKING, false)) != NULL;) {
         join(m, a);
     }
-    for (; (double)m->paced < m->config.arrival_rate * (double)(m->now - m->paced_since + 1);
-         m->paced++) {
+    m->arrivals_due += m->config.arrival_rate;
+    while (m->arrivals_due > 0) {
+        m->arrivals_due--;
         join(m, spawn(m, THINKING, m->now));
     }
 }
