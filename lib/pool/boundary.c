@@ -25,12 +25,12 @@ static KAPASITE_ALWAYS_INLINE void end_steps(kk_engine *engine, kk_mode mode, ui
     }
 }
 
-/* Step 2. Stale timers go as soon as they are first in line, so a long timeout costs no memory. */
+/* Step 2. Stale timers go as soon as they are first in line, so the clock never stops at one. */
 static inline void fire_deadlines(kk_engine *engine, uint64_t now) {
     while (engine->deadlines.count != 0) {
         const uint64_t stamp = kk_lane_peek(&engine->deadlines);
         kk_attempt *attempt = kk_attempt_at(engine, kk_index_of(stamp));
-        const bool is_live = attempt->deadline == stamp;
+        const bool is_live = kk_is_live_deadline(engine, stamp);
         if (is_live && engine->deadlines.next_due != now) {
             return;
         }

@@ -25,7 +25,15 @@ static inline void kk_close_record(kk_engine *engine, uint64_t index) {
     kk_slab_free(&engine->attempts, index, sizeof(kk_attempt));
 }
 
+static inline bool kk_is_live_deadline(const void *engine, uint64_t stamp) {
+    return kk_attempt_at(engine, kk_index_of(stamp))->deadline == stamp;
+}
+
+/* An attempt that ends leaves its timer behind, so the stale ones go before the lane may grow. */
 static inline void kk_set_deadline(kk_engine *engine, uint64_t index, uint64_t now) {
+    if (KAPASITE_UNLIKELY(engine->deadlines.count == engine->deadlines.timers.capacity)) {
+        kk_lane_purge(&engine->deadlines, kk_is_live_deadline, engine, &engine->memory);
+    }
     const uint64_t timeout = kapasite_max(kk_sampler_draw(&engine->samplers[KK_FOR_TIMEOUT]), 1);
     const kk_timer timer = {now + timeout, kk_slab_stamp(&engine->attempts, index)};
     kk_attempt_at(engine, index)->deadline = timer.item;

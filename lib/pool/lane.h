@@ -29,6 +29,11 @@ bool kk_lane_grow(kk_lane *lane, kk_memory *memory);
 
 void kk_lane_become_heap(kk_lane *lane);
 
+/* Drops the timers whose items are not live. If that frees less than half the lane it grows as
+ * well, so that purging whenever it is full costs O(1) tests for each push. */
+void kk_lane_purge(kk_lane *lane, bool (*is_live)(const void *context, uint64_t item),
+                   const void *context, kk_memory *memory);
+
 static inline void kk_lane_release(kk_lane *lane, kk_memory *memory) {
     kk_array_release(&lane->timers, sizeof(kk_timer), memory);
 }

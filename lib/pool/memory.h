@@ -16,7 +16,7 @@ typedef struct kk_array {
     size_t capacity; /* 0, or a power of two */
 } kk_array;
 
-/* Doubles a full array whose first element is at `first` and wraps round, and moves that element to
+/* Doubles an array whose first element is at `first` and wraps round, and moves that element to
  * index 0. The cap covers the moment when both copies exist. */
 bool kk_array_grow(kk_array *array, size_t first, size_t element_size, kk_memory *memory);
 

@@ -196,6 +196,23 @@ static void handles_go_in_any_order_even_from_a_callback(void **state) {
     assert_int_equal(counter.bytes, 0);
 }
 
+/* Nine attempts at most are alive, which the least cap has room for. Stale timers are held up
+ * behind a live one: by chance with random timeouts, and with fixed ones by the client that LIFO
+ * starves. */
+static void stale_deadlines_take_no_memory(void **state) {
+    (void)state;
+    const kk_duration timeouts[] = {{.shape = KK_DURATION_UNIFORM, .low = 3e8, .high = 9e8},
+                                    fixed(6e8)};
+    kk_pool_config config = with_clients(paced_pool(1000000, 8, 0), 9);
+    config.queue_order = KK_QUEUE_LIFO;
+    config.call = fixed(20);
+    config.max_backlog_bytes = 4096;
+    for (size_t i = 0; i < COUNT_OF(timeouts); i++) {
+        config.timeout = timeouts[i];
+        assert_int_equal(simulate(config).succeeded, 8 * 1000000 / 20);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_wrong_field_is_named),
@@ -204,6 +221,7 @@ int main(void) {
         cmocka_unit_test(ten_times_the_turns_takes_no_more_memory),
         cmocka_unit_test(a_constant_generator_cannot_stop_the_clock),
         cmocka_unit_test(handles_go_in_any_order_even_from_a_callback),
+        cmocka_unit_test(stale_deadlines_take_no_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
