@@ -59,12 +59,18 @@ static bool is_blocked(const kk_pool_diagnosis *evidence, double share_on_calls)
            (gain >= evidence->no_caller_limits.gain / 2 && share_on_calls >= 0.5);
 }
 
-static uint32_t verdict_on(const kk_pool_diagnosis *evidence, bool blocks, double share_on_calls) {
+static uint32_t verdict_on(const kk_pool_diagnosis *evidence, const kk_pool_estimates *pool,
+                           bool blocks) {
     const bool keeps_up = evidence->no_limits.gain < healthy_gain;
     if (keeps_up && (evidence->flags & KK_DIAGNOSIS_STEADY) != 0) {
-        return evidence->failed_share > healthy_failed_share ? KK_VERDICT_TIMEOUT_TOO_SHORT
-                                                             : KK_VERDICT_HEALTHY;
+        if (evidence->failed_share <= healthy_failed_share) {
+            return KK_VERDICT_HEALTHY;
+        }
+        if (pool->timed_out_share.mean > pool->rejected_share.mean) {
+            return KK_VERDICT_TIMEOUT_TOO_SHORT;
+        }
     }
+    const double share_on_calls = pool->wait_share.mean - pool->core_wait_share.mean;
     const double least = keeps_up ? 0 : least_gain;
     const double caller = evidence->no_caller_limits.gain;
     const double dependency = evidence->no_dependency_limits.gain;
@@ -95,8 +101,13 @@ static void conclude(const kk_study *study, kk_pool_diagnosis *out) {
     out->no_caller_limits = weigh(study, NO_CALLER_LIMITS);
     out->no_dependency_limits = weigh(study, NO_DEPENDENCY_LIMITS);
     out->nonblocking = weigh(study, NONBLOCKING);
-    out->verdict = verdict_on(out, (study->config.flags & KK_POOL_NONBLOCKING) == 0,
-                              pool.wait_share.mean - pool.core_wait_share.mean);
+    out->verdict = verdict_on(out, &pool, (study->config.flags & KK_POOL_NONBLOCKING) == 0);
+}
+
+/* A pool that serves nothing can still be judged, if requests end once its limits are lifted. */
+static bool has_evidence(const kk_study *study) {
+    return successes_of(study, AS_IS) != 0 || successes_of(study, NO_LIMITS) != 0 ||
+           kk_study_estimates(study, NO_LIMITS).failed_share.mean != 0;
 }
 
 /* A run that was cut short is whole only up to the boundary before. */
@@ -121,7 +132,7 @@ static kapasite_status diagnose(kk_study *study, kk_pool_diagnosis *out) {
         }
         status = kk_study_run(study, what_ifs);
     }
-    if (status == KAPASITE_OK) {
+    if (status == KAPASITE_OK && has_evidence(study)) {
         conclude(study, out);
     }
     return status;

@@ -260,6 +260,32 @@ static void overdue_requests_count_wherever_they_are(void **state) {
     }
 }
 
+/* The client without a worker is rejected 20 times for each 100 successes. */
+static void rejections_are_not_blamed_on_a_timeout(void **state) {
+    (void)state;
+    kk_pool_config config = with_queue(with_clients(paced_pool(10000, 100, 0), 101), 0);
+    config.call = fixed(20);
+    assert_near(diagnose(config).failed_share, 20.0 / 120, 1e-9);
+    assert_verdict(config, "workers_blocked");
+    config.timeout = fixed(1000);
+    assert_verdict(config, "workers_blocked");
+}
+
+static void a_run_in_which_nothing_ends_is_inconclusive(void **state) {
+    (void)state;
+    kk_pool_config config = paced_pool(1000, 1000, 1);
+    config.call = fixed(5000);
+    assert_verdict(config, "inconclusive");
+    assert_int_equal(diagnose(config).flags, 0);
+    config.workers = 1;
+    assert_verdict(with_queue(config, 0), "inconclusive");
+    config.workers = 1000;
+    config.timeout = fixed(10);
+    assert_verdict(config, "timeout_too_short");
+    const kk_change outage = change_at(0, KK_CHANGE_OUTAGE, 5000);
+    assert_verdict(with_changes(paced_pool(1000, 1, 1), &outage, 1), "dependency_saturated");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(intervals_follow_students_table),
@@ -277,6 +303,8 @@ int main(void) {
         cmocka_unit_test(sizing_counts_starved_clients),
         cmocka_unit_test(sizing_sees_requests_held_by_an_outage),
         cmocka_unit_test(overdue_requests_count_wherever_they_are),
+        cmocka_unit_test(rejections_are_not_blamed_on_a_timeout),
+        cmocka_unit_test(a_run_in_which_nothing_ends_is_inconclusive),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
