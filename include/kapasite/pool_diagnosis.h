@@ -75,6 +75,9 @@ typedef struct kk_pool_diagnosis {
 } kk_pool_diagnosis;
 
 /** Diagnoses `config`. Costs five simulations for each run, or ten if one is cut short.
+ *
+ * With its limits lifted, a closed pool makes `clients * turns / (think + work + call)` requests,
+ * up to one a turn for each client, however few it makes as it is. See kk_pool_sim_run().
  * @param config The pool.
  * @param options NULL for the defaults.
  * @param out,out_size Receive the diagnosis.

@@ -85,6 +85,9 @@ typedef struct kk_pool_sizing {
 
 /** Sizes `config`, whose `workers` may be 0: they, and any changes to them, are left out. Costs one
  * simulation for each run of each size tried, and of up to seven what-ifs.
+ *
+ * In a what-if, or a size that rejects them, closed clients with no think time can make up to
+ * `clients * turns` requests. See kk_pool_sim_run().
  * @param config The pool.
  * @param target What it must achieve.
  * @param options NULL for the defaults.

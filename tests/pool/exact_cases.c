@@ -165,6 +165,16 @@ static void saved_tokens_outlast_a_new_rate(void **state) {
     assert_int_equal(simulate(config).calls_started, 4);
 }
 
+/* One client holds the only worker to the end. The other comes at 0 to 99, or at 10, 20 and on. */
+static void a_rejected_client_returns_each_turn_unless_it_thinks(void **state) {
+    (void)state;
+    kk_pool_config config = with_queue(with_clients(paced_pool(100, 1, 0), 2), 0);
+    config.call = fixed(1000);
+    assert_int_equal(simulate(config).rejected, 100);
+    config.think = fixed(10);
+    assert_int_equal(simulate(config).rejected, 9);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_gap_equal_to_the_service_time_rejects_nobody),
@@ -180,6 +190,7 @@ int main(void) {
         cmocka_unit_test(a_ramp_yields_its_integral),
         cmocka_unit_test(a_new_rate_takes_over_the_gap_still_owed),
         cmocka_unit_test(saved_tokens_outlast_a_new_rate),
+        cmocka_unit_test(a_rejected_client_returns_each_turn_unless_it_thinks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
