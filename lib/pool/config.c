@@ -49,7 +49,7 @@ static kapasite_fault check_ranges(const kk_pool_config *config) {
                        "queue_order: is unknown, or needs a newer library"),
         unsupported_if(config->reserved_pointer != NULL, "reserved_pointer: must be NULL"),
         check_count(config->turns, 1, KK_MAX_TURNS, "turns: must be from 1 to 2^48"),
-        check_count(config->workers, 1, KK_MAX_COUNT, "workers: must be from 1 to 2^24"),
+        check_count(config->workers, 0, KK_MAX_COUNT, "workers: must be at most 2^24"),
         check_count(config->cores, 0, KK_MAX_COUNT, "cores: must be at most 2^24"),
         check_count(config->clients, 0, KK_MAX_COUNT, "clients: must be at most 2^24"),
         check_count(config->dependency_slots, 0, KK_MAX_COUNT,
@@ -148,8 +148,7 @@ static kapasite_fault check_changes(const kk_pool_config *config) {
     return fault;
 }
 
-static kapasite_fault read_config(kk_pool_config *config, const kk_pool_config *given,
-                                  uint64_t default_workers) {
+kapasite_fault kk_config_read_unsized(kk_pool_config *config, const kk_pool_config *given) {
     /* Each check relies on those before it. */
     static kapasite_fault (*const checks[])(const kk_pool_config *) = {
         check_ranges, check_durations, check_reference_model, check_contradictions, check_changes};
@@ -159,7 +158,6 @@ static kapasite_fault read_config(kk_pool_config *config, const kk_pool_config *
     if (fault.text != NULL) {
         return fault;
     }
-    config->workers = config->workers != 0 ? config->workers : default_workers;
     if (config->max_backlog_bytes == 0) {
         config->max_backlog_bytes = DEFAULT_BACKLOG_BYTES;
     }
@@ -173,11 +171,9 @@ static kapasite_fault read_config(kk_pool_config *config, const kk_pool_config *
 }
 
 kapasite_fault kk_config_read(kk_pool_config *config, const kk_pool_config *given) {
-    return read_config(config, given, 0);
-}
-
-kapasite_fault kk_config_read_unsized(kk_pool_config *config, const kk_pool_config *given) {
-    return read_config(config, given, 1);
+    const kapasite_fault fault = kk_config_read_unsized(config, given);
+    return fault.text != NULL ? fault
+                              : invalid_if(config->workers == 0, "workers: must be from 1 to 2^24");
 }
 
 const char *kk_pool_config_check(const kk_pool_config *config) {

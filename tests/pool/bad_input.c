@@ -45,6 +45,9 @@ static void a_wrong_field_is_named(void **state) {
     const kk_change no_workers = change_at(1, KK_CHANGE_WORKERS, 0);
     assert_refused(with_changes(good, &no_workers, 1), KAPASITE_ERR_INVALID, "value");
     assert_refused(with_changes(good, NULL, 1), KAPASITE_ERR_INVALID, "changes");
+    const kk_pool_config unsized = paced_pool(100, 0, 1);
+    REFUSE(unsized, warmup_turns, 100, INVALID);
+    assert_refused(with_changes(unsized, &no_workers, 1), KAPASITE_ERR_INVALID, "value");
     assert_non_null(kk_pool_config_check(NULL));
     assert_non_null(kk_change_check(&no_workers));
     assert_non_null(kk_pool_target_check(&(kk_pool_target){.struct_size = sizeof(kk_pool_target)}));

@@ -44,6 +44,8 @@ static void intervals_follow_students_table(void **state) {
         assert_near(interval.high * sqrt((double)table[i].count - 1), table[i].t, 0.0006);
     }
     assert_int_equal(kk_interval_of((double[]){1, NAN}, 2, &interval), KAPASITE_ERR_INVALID);
+    assert_int_equal(kk_interval_of((double[]){1e200, -1e200}, 2, &interval), KAPASITE_ERR_INVALID);
+    assert_ok(kk_interval_of((double[]){1e153, -1e153}, 2, &interval));
 }
 
 static void intervals_cover_the_mean_95_times_in_100(void **state) {
