@@ -228,7 +228,7 @@ static void sizing_counts_starved_clients(void **state) {
         const kk_pool_sizing sizing = size_for(config, measure, 250 * MS, 0);
         assert_int_equal(sizing.workers, 73);
         assert_true(sizing.overdue == 402 - 73 && sizing.backlog == 402 - 73);
-        assert_true(sizing.with_one_fewer.mean == 10 * SECOND);
+        assert_near(sizing.with_one_fewer.mean, 10 * SECOND, 0.004 * 10 * SECOND); /* a quantile */
     }
 }
 

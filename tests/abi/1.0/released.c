@@ -19,7 +19,7 @@ GROWS_AFTER(kk_pool_diagnosis, nonblocking, 320, 320);
 FROZEN(kk_duration, 56, 48);
 GROWS_AFTER(kk_pool_estimates, wait_max, 864, 864);
 GROWS_AFTER(kk_pool_target, max_workers, 48, 48);
-GROWS_AFTER(kk_pool_sizing, without_limits, 128, 128);
+GROWS_AFTER(kk_pool_sizing, overdue, 144, 144);
 GROWS_AFTER(kk_pool_summary, wait_max, 448, 448);
 GROWS_AFTER(kk_study_options, spread_context, 32, 24);
 FROZEN(kk_interval, 24, 24);

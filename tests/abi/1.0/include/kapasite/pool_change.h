@@ -16,7 +16,9 @@
 
 /** Values of kk_change::kind. A `value` has the range of the config's field, without 0. */
 enum kk_change_kind {
-    /** `value` is the new kk_pool_config::arrival_rate. Pacing restarts from this boundary. */
+    /** `value` is the new kk_pool_config::arrival_rate. The share of a paced gap that is still
+     * owed is served at the new rate. After no arrivals, the first paced one is at this boundary.
+     */
     KK_CHANGE_ARRIVAL_RATE = 1,
     /** No new request arrives until the next #KK_CHANGE_ARRIVAL_RATE. Retries go on. */
     KK_CHANGE_NO_ARRIVALS = 2,
@@ -26,7 +28,9 @@ enum kk_change_kind {
     KK_CHANGE_DEPENDENCY_SLOTS = 4,
     /** The dependency takes any number of calls at once. */
     KK_CHANGE_UNLIMITED_SLOTS = 5,
-    /** `value` is the new kk_pool_config::dependency_rate. Tokens restart from this boundary. */
+    /** `value` is the new kk_pool_config::dependency_rate. The share of a token that is still owed
+     * is earned at the new rate. Saved tokens are kept, up to what the new rate would have earned
+     * since turn 0. After no limit, the first token is at this boundary. */
     KK_CHANGE_DEPENDENCY_RATE = 6,
     /** The dependency takes calls at any rate. */
     KK_CHANGE_UNLIMITED_RATE = 7,

@@ -81,7 +81,8 @@ typedef struct kk_pool_config {
     uint64_t dependency_slots;
     /** Calls started a turn, up to #KK_MAX_RATE; 0 is no limit. */
     double dependency_rate;
-    /** Tokens that an idle dependency saves up, up to #KK_MAX_COUNT; 0 means 4. */
+    /** Tokens that an idle dependency saves up, up to #KK_MAX_COUNT; 0 means 4. It is allowed
+     * without a `dependency_rate`, since a change can set one later. */
     uint64_t dependency_burst;
 
     /** How long a client waits for each attempt; a draw lasts at least a turn. All zeros is for
@@ -116,8 +117,11 @@ typedef struct kk_pool_config {
 } kk_pool_config;
 
 /** Says why kk_pool_sim_create() would refuse `config`. O(samples + changes).
+ *
+ * A `workers` of 0 is checked last, so this also says why kk_pool_size(), which allows it, refused.
  * @return NULL for a good config; else static text that starts with the wrong field. For one of
- * `changes`, that is a field of kk_change.
+ * `changes`, that is a field of kk_change: call kk_change_check() on each to find which. One that
+ * passes it can still be refused for its `kind`, by closed arrivals or the reference model.
  */
 KAPASITE_API const char *kk_pool_config_check(const kk_pool_config *config);
 

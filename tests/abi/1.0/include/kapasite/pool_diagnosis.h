@@ -5,8 +5,9 @@
  * work, so they are only evidence. The verdict comes from what-if runs with the same draws. With X
  * the successes after the warm-up, a what-if's gain is `(X' - X) / max(X, X_all / 100, 1)`.
  *
- * 1. `no_limits` gains under 2% and the backlog is steady: healthy, or timeout too short if over 2%
- *    of requests failed. If it gains under 2% but the backlog grows, the 1% floors below are 0.
+ * 1. `no_limits` gains under 2% and the backlog is steady: healthy if at most 2% of requests
+ *    failed, else timeout too short if more attempts timed out than were rejected. In any other
+ *    case where it gains under 2%, the 1% floors below are 0.
  * 2. `no_dependency_limits` gains at least 1%, and three times `no_caller_limits`: dependency
  *    saturated.
  * 3. `no_caller_limits` gains at least 1%, and three times `no_dependency_limits`: workers blocked,
@@ -21,7 +22,9 @@
 
 /** Values of kk_pool_diagnosis::verdict. Later releases may add more. */
 enum kk_verdict {
-    KK_VERDICT_INCONCLUSIVE = 0,         /**< A run hit the backlog's cap inside the warm-up. */
+    /** After the warm-up nothing succeeded, and with no limits no request even ended: the run is
+     * too short or, with #KK_DIAGNOSIS_CUT_SHORT, hit the backlog's cap too soon. */
+    KK_VERDICT_INCONCLUSIVE = 0,
     KK_VERDICT_HEALTHY = 1,              /**< The pool serves what is asked of it. */
     KK_VERDICT_TIMEOUT_TOO_SHORT = 2,    /**< Requests would time out even with no limits. */
     KK_VERDICT_DEPENDENCY_SATURATED = 3, /**< Its slots, its rate or an outage is the limit. */
@@ -72,6 +75,9 @@ typedef struct kk_pool_diagnosis {
 } kk_pool_diagnosis;
 
 /** Diagnoses `config`. Costs five simulations for each run, or ten if one is cut short.
+ *
+ * With its limits lifted, a closed pool makes `clients * turns / (think + work + call)` requests,
+ * up to one a turn for each client, however few it makes as it is. See kk_pool_sim_run().
  * @param config The pool.
  * @param options NULL for the defaults.
  * @param out,out_size Receive the diagnosis.

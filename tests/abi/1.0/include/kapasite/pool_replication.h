@@ -27,7 +27,7 @@ typedef struct kk_pool_estimates {
     kk_interval mean_in_flight; /**< Attempts. */
     kk_interval peak_queued;    /**< Attempts. */
     kk_interval peak_in_flight; /**< Attempts. */
-    kk_interval backlog;        /**< `queued + awaiting_core + awaiting_dependency`, at the end. */
+    kk_interval backlog;        /**< `queued` and the three `awaiting_` counts, at the end. */
     kk_interval backlog_growth; /**< Attempts. */
     kk_interval oldest_age;     /**< Turns, at the end. */
 

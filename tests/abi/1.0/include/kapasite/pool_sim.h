@@ -59,6 +59,10 @@ KAPASITE_API const char *kk_pool_sim_schedule_check(const kk_pool_sim *sim,
 
 /** Runs the turns that remain, if any. O(log in-flight) for each attempt; empty turns are free,
  * except in the reference model.
+ *
+ * A closed client with no think time returns every turn while it is rejected, or while its requests
+ * take no time. That makes up to `clients * turns` requests, so the cost and `failed_share` depend
+ * on the turn's length. Give such clients a `think` time, and their retries a `backoff`.
  * @return #KAPASITE_OK; or #KAPASITE_ERR_LIMIT at kk_pool_config::max_backlog_bytes or
  * #KAPASITE_ERR_NO_MEMORY, which end the run and are given from then on. What was measured stays
  * readable.

@@ -4,6 +4,12 @@
  * A pool meets a target if, on the mean over its runs, the time is under the limit, the backlog is
  * steady, and the failures are within their share.
  *
+ * A request that is unfinished at a run's end, and already past the limit, is **overdue**. It
+ * counts in the time with its age, or for a target on the wait with its attempt's wait so far; one
+ * awaiting a retry counts with its age for either. A quantile still lets its share of requests take
+ * any time, and a closed pool's starved clients are a smaller share of a longer run: read
+ * kk_pool_sizing::overdue beside the answer.
+ *
  * More workers can make a target worse, by moving the queue past the point where it is limited,
  * reordered or dropped from. So the search goes upward from the offered load, one worker at a time
  * at first and then in growing strides, and narrows only the last stride.
@@ -72,10 +78,16 @@ typedef struct kk_pool_sizing {
     double failed_share;        /**< The share of requests that failed there. */
     kk_interval with_one_fewer; /**< The time with one worker fewer; 0 if that is none. */
     kk_interval without_limits; /**< The time if nothing ever waits. */
+
+    double backlog; /**< At the end of the runs that gave `achieved`, on average. */
+    double overdue; /**< Overdue requests then, on average. They count in `achieved`. */
 } kk_pool_sizing;
 
 /** Sizes `config`, whose `workers` may be 0: they, and any changes to them, are left out. Costs one
  * simulation for each run of each size tried, and of up to seven what-ifs.
+ *
+ * In a what-if, or a size that rejects them, closed clients with no think time can make up to
+ * `clients * turns` requests. See kk_pool_sim_run().
  * @param config The pool.
  * @param target What it must achieve.
  * @param options NULL for the defaults.

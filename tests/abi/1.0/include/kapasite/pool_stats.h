@@ -9,9 +9,9 @@
  * core and admission, and is counted when its call starts. Quantiles are by nearest rank: exact
  * under 256 turns, and within 0.4% above.
  *
- * The **backlog** is the attempts in those three queues. It is **steady** if it grew by no more
- * than twice the square root of the attempts made, which chance alone can explain. With closed
- * arrivals, only growth past the number of clients counts.
+ * The **backlog** is the attempts in those three queues, and the requests awaiting a retry. It is
+ * **steady** if it grew by no more than twice the square root of the attempts made, which chance
+ * alone can explain. With closed arrivals, only growth past the number of clients counts.
  *
  * At every boundary, `total_attempts` is `total_completed + total_rejected + total_dropped +
  * queued + in_flight`. A ratio, mean or quantile of nothing is 0.

@@ -53,7 +53,8 @@ typedef struct kk_interval {
 } kk_interval;
 
 /** The interval of any figure, from its value in each of `count` independent runs. O(count).
- * @return #KAPASITE_OK; #KAPASITE_ERR_INVALID for no values, or one that is not finite.
+ * @return #KAPASITE_OK; #KAPASITE_ERR_INVALID for no values, one that is not finite, or values so
+ * far apart (about 1e154) that their squared distances from the mean overflow a double.
  */
 KAPASITE_API kapasite_status kk_interval_of(const double *values, size_t count, kk_interval *out);
 
