@@ -17,6 +17,10 @@ else()
     target_link_libraries(kapasite_test_support INTERFACE PkgConfig::CMOCKA)
 endif()
 
+# The shared library hides its hash, so tests that look inside a store compile their own copy.
+set(kapasite_hash_sources
+    "${PROJECT_SOURCE_DIR}/lib/ttl/hash.c" "${PROJECT_SOURCE_DIR}/lib/core/random.c")
+
 # kapasite_add_suite(<name> <sources>...): a cmocka program.
 function(kapasite_add_suite name)
     add_executable(test_${name} ${ARGN})

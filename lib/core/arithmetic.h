@@ -30,6 +30,16 @@ static inline uint64_t kapasite_multiply_high(uint64_t a, uint64_t b) {
 #endif
 }
 
+/* The two halves of a * b, xored. */
+static inline uint64_t kapasite_multiply_folded(uint64_t a, uint64_t b) {
+#ifdef __SIZEOF_INT128__
+    __extension__ const unsigned __int128 product = (unsigned __int128)a * b;
+    return (uint64_t)(product >> 64) ^ (uint64_t)product;
+#else
+    return kapasite_multiply_high(a, b) ^ (a * b);
+#endif
+}
+
 /* The place of the highest set bit; `bits` is not 0. */
 static inline uint32_t kapasite_highest_bit(uint64_t bits) {
     return 63 - (uint32_t)__builtin_clzll(bits);

@@ -37,8 +37,8 @@ static KAPASITE_ALWAYS_INLINE bool kb_bytes_match(kb_bytes bytes, const unsigned
         return memcmp(bytes.data, other, bytes.size) == 0;
     }
     const size_t last = bytes.size - 8;
-    return kb_load_word(bytes.data) == kb_load_word(other) &&
-           kb_load_word(bytes.data + last) == kb_load_word(other + last);
+    return KAPASITE_LIKELY(kb_load_word(bytes.data) == kb_load_word(other)) &&
+           KAPASITE_LIKELY(kb_load_word(bytes.data + last) == kb_load_word(other + last));
 }
 
 /* Copies the first and the last `width` bytes, reading both before it writes. */

@@ -51,11 +51,11 @@ static KAPASITE_ALWAYS_INLINE kapasite_status get_quickly(kb_ttl_store *store, k
     kb_probe_prefetch_refs(&store->index, probe);
     kb_record *record = kb_slabs_record(&store->slabs, kb_probe_ref(&store->index, probe, lanes));
     /* A spilled record's size is 0, and so never that of this key. */
-    if (KAPASITE_UNLIKELY(record->key_size != key.size || !kb_bytes_match(key, record->body))) {
+    if (KAPASITE_UNLIKELY(record->key_size != key.size) ||
+        KAPASITE_UNLIKELY(!kb_bytes_match(key, record->body))) {
         return get_any(store, key.data, key.size, value, value_size);
     }
-    if (KAPASITE_UNLIKELY(kb_is_dead(store, record)) ||
-        (store->clock != NULL && kb_record_expires(record))) {
+    if (KAPASITE_UNLIKELY(record->deadline <= store->maybe_dead_until)) {
         return get_by_clock(store, record, value, value_size);
     }
     store->hits++;
@@ -65,12 +65,13 @@ static KAPASITE_ALWAYS_INLINE kapasite_status get_quickly(kb_ttl_store *store, k
 }
 
 /* A copy for keys whose hashing or comparing takes a call, and so a stack frame. */
-static KAPASITE_NOINLINE kapasite_status get_quickly_with_calls(kb_ttl_store *store, kb_bytes key,
+static KAPASITE_NOINLINE kapasite_status get_quickly_with_calls(kb_ttl_store *store,
+                                                                const void *key, size_t key_size,
                                                                 const void **value,
                                                                 size_t *value_size) {
-    return key.size == 0 || key.size > KB_INLINE_SIZE_MASK
-               ? get_any(store, key.data, key.size, value, value_size)
-               : get_quickly(store, key, value, value_size);
+    return key_size == 0 || key_size > KB_INLINE_SIZE_MASK
+               ? get_any(store, key, key_size, value, value_size)
+               : get_quickly(store, (kb_bytes){key, key_size}, value, value_size);
 }
 
 KAPASITE_INLINE_CALLEES kapasite_status kb_ttl_store_get(kb_ttl_store *store, const void *key,
@@ -79,11 +80,10 @@ KAPASITE_INLINE_CALLEES kapasite_status kb_ttl_store_get(kb_ttl_store *store, co
     if (KAPASITE_UNLIKELY(store == NULL || store->state != KB_IDLE || key == NULL)) {
         return get_any(store, key, key_size, value, value_size);
     }
-    const kb_bytes bytes = {key, key_size};
     if (KAPASITE_LIKELY(key_size >= KB_WORD && key_size <= KB_SHORT_KEY_SIZE)) {
-        return get_quickly(store, bytes, value, value_size);
+        return get_quickly(store, (kb_bytes){key, key_size}, value, value_size);
     }
-    return get_quickly_with_calls(store, bytes, value, value_size);
+    return get_quickly_with_calls(store, key, key_size, value, value_size);
 }
 
 kapasite_status kb_ttl_store_update(kb_ttl_store *store, const void *key, size_t key_size,

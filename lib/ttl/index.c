@@ -15,12 +15,8 @@ _Static_assert(KB_MAX_GROUPS *GROUP_BYTES == 16384, "a full-sized segment is 16 
 /* Lookups in a store that has no segment yet read this, and so need no test for it. */
 static const _Alignas(kb_segment) unsigned char no_segment[sizeof(kb_segment) + sizeof(kb_group)];
 
-static uint32_t group_count(const kb_index *index) {
-    return index->group_mask + 1;
-}
-
 static uint32_t percent_of_lanes(const kb_index *index, uint32_t percent) {
-    return group_count(index) * KB_LANES * percent / 100;
+    return kb_index_groups(index) * KB_LANES * percent / 100;
 }
 
 static size_t segment_bytes(uint32_t groups) {
@@ -32,7 +28,7 @@ static size_t directory_bytes(uint32_t mask) {
 }
 
 static void set_group_count(kb_index *index, uint32_t groups) {
-    index->group_mask = groups - 1;
+    index->offset_mask = (groups - 1) * (uint32_t)sizeof(kb_group);
     index->refs_offset = sizeof(kb_segment) + groups * sizeof(kb_group);
     index->split_count = percent_of_lanes(index, SPLIT_PERCENT);
 }
@@ -60,7 +56,8 @@ void kb_index_clear(kb_index *index, kb_memory *memory) {
     /* Going down, a segment's last directory entry is the one below 2^depth. */
     for (uint32_t at = index->directory_mask + 1; index->segments > 0 && at-- > 0;) {
         if (at >> index->directory[at]->depth == 0) {
-            kb_memory_give_back(memory, index->directory[at], segment_bytes(group_count(index)));
+            kb_memory_give_back(memory, index->directory[at],
+                                segment_bytes(kb_index_groups(index)));
         }
     }
     if (index->directory_mask != 0) {
@@ -150,7 +147,7 @@ static void install(kb_index *index, kb_segment *segment, uint32_t bits) {
 
 static kapasite_status widen_only_segment(kb_index *index, kb_memory *memory,
                                           const kb_slabs *slabs) {
-    const uint32_t old_groups = index->segments == 0 ? 0 : group_count(index);
+    const uint32_t old_groups = index->segments == 0 ? 0 : kb_index_groups(index);
     const uint32_t groups = old_groups == 0 ? FIRST_GROUPS : old_groups * 2;
     kapasite_status status = KAPASITE_OK;
     kb_segment *old = index->directory[0];
@@ -193,7 +190,7 @@ static bool may_split(const kb_index *index, const kb_segment *segment) {
 
 static kapasite_status split(kb_index *index, kb_memory *memory, const kb_slabs *slabs,
                              kb_segment *full, uint32_t bits) {
-    const uint32_t groups = group_count(index);
+    const uint32_t groups = kb_index_groups(index);
     const uint32_t new_bit = UINT32_C(1) << full->depth;
     kapasite_status status = KAPASITE_OK;
     if (new_bit > index->directory_mask) {
@@ -222,7 +219,7 @@ static kapasite_status split(kb_index *index, kb_memory *memory, const kb_slabs 
 
 kapasite_status kb_index_grow(kb_index *index, kb_memory *memory, const kb_slabs *slabs,
                               uint64_t hash) {
-    if (group_count(index) < index->max_groups) {
+    if (kb_index_groups(index) < index->max_groups) {
         return widen_only_segment(index, memory, slabs);
     }
     kapasite_status status = KAPASITE_OK;
@@ -260,7 +257,7 @@ static void merge(kb_index *index, kb_memory *memory, const kb_slabs *slabs, kb_
     index->segments_at_depth[heavier->depth--] -= 2;
     install(index, heavier, bits);
     set_segment_count(index, index->segments - 1);
-    scatter(index, memory, slabs, lighter, group_count(index));
+    scatter(index, memory, slabs, lighter, kb_index_groups(index));
     trim_directory(index, memory);
 }
 

@@ -26,8 +26,8 @@ typedef struct kb_segment {
 typedef struct kb_index {
     kb_segment **directory; /* points to `only` while there is one segment */
     uint32_t directory_mask;
-    uint32_t group_mask;
-    size_t refs_offset; /* from a segment's start to its references */
+    uint32_t offset_mask; /* of a group's place among the groups, in bytes */
+    size_t refs_offset;   /* from a segment's start to its references */
     kb_secret secret;
 
     kb_segment *only;
@@ -45,9 +45,13 @@ typedef struct kb_index {
 /* Where a hash leads. */
 typedef struct kb_probe {
     kb_segment *segment;
-    uint32_t group;
+    uint32_t offset; /* of the group, in bytes, which saves the lookups some shifting */
     uint8_t tag, counter;
 } kb_probe;
+
+static inline uint32_t kb_index_groups(const kb_index *index) {
+    return index->offset_mask / (uint32_t)sizeof(kb_group) + 1;
+}
 
 static inline uint32_t kb_directory_bits(uint64_t hash) {
     return (uint32_t)(hash >> 32);
@@ -57,7 +61,7 @@ static inline kb_probe kb_probe_in(const kb_index *index, kb_segment *segment, u
     const uint8_t tag = (uint8_t)hash;
     return (kb_probe){
         .segment = segment,
-        .group = (uint32_t)(hash >> 12) & index->group_mask,
+        .offset = (uint32_t)(hash >> 8) & index->offset_mask,
         .tag = (uint8_t)(tag + (tag == KB_EMPTY_TAG)),
         .counter = (hash >> 8) % KB_OVERFLOW_COUNTERS,
     };
@@ -69,7 +73,8 @@ static inline kb_probe kb_index_probe(const kb_index *index, uint64_t hash) {
 }
 
 static inline kb_group *kb_probe_group(kb_probe probe) {
-    return &probe.segment->groups[probe.group];
+    void *group = (unsigned char *)probe.segment->groups + probe.offset;
+    return group;
 }
 
 static inline uint32_t kb_probe_matches(kb_probe probe) {
@@ -82,8 +87,9 @@ static inline bool kb_probe_goes_on(kb_probe probe) {
 }
 
 static inline kb_ref *kb_probe_refs(const kb_index *index, kb_probe probe) {
-    void *refs = (unsigned char *)probe.segment + index->refs_offset;
-    return (kb_ref *)refs + (size_t)probe.group * KB_LANES;
+    const size_t stretch = KB_LANES * sizeof(kb_ref) / sizeof(kb_group);
+    void *refs = (unsigned char *)probe.segment + index->refs_offset + probe.offset * stretch;
+    return refs;
 }
 
 /* The reference in the first of `lanes`. */
@@ -92,7 +98,7 @@ static inline kb_ref kb_probe_ref(const kb_index *index, kb_probe probe, uint32_
 }
 
 static inline void kb_probe_advance(const kb_index *index, kb_probe *probe) {
-    probe->group = (probe->group + 1) & index->group_mask;
+    probe->offset = (probe->offset + (uint32_t)sizeof(kb_group)) & index->offset_mask;
 }
 
 /* Starts on the references before the tags have said which one is wanted. */
@@ -116,7 +122,7 @@ static inline uint64_t kb_index_hash_of(const kb_index *index, kb_record *record
 static KAPASITE_ALWAYS_INLINE kb_slot kb_index_find(const kb_index *index, const kb_slabs *slabs,
                                                     kb_bytes key, uint64_t hash) {
     kb_probe probe = kb_index_probe(index, hash);
-    for (uint32_t visited = 0; visited <= index->group_mask; visited++) {
+    for (size_t passed = 0; passed <= index->offset_mask; passed += sizeof(kb_group)) {
         for (uint32_t lanes = kb_probe_matches(probe); lanes != 0; lanes &= lanes - 1) {
             kb_probe_prefetch_refs(index, probe);
             const kb_slot slot = kb_slabs_slot(slabs, kb_probe_ref(index, probe, lanes));

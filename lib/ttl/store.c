@@ -43,6 +43,7 @@ static void start(kb_ttl_store *store, const kb_ttl_config *config, const kb_mem
     *store = (kb_ttl_store){
         .max_credit = may_evict(config) ? KB_MAX_CREDIT : 0,
         .now = first_tick,
+        .maybe_dead_until = config->flags & KB_TTL_MANUAL_CLOCK ? first_tick : KB_LAST_TICK,
         .clock = choose_clock(config),
         .config = *config,
         .policy = policies[config->expiry],

@@ -35,7 +35,8 @@ struct kb_ttl_store {
     kb_state state;
     uint32_t max_credit; /* 0 where nothing is evicted, so that a hit need not write */
     int64_t now;
-    kb_clock_fn clock; /* NULL for the manual one */
+    int64_t maybe_dead_until; /* a later deadline is live, with no need to read the clock */
+    kb_clock_fn clock;        /* NULL for the manual one */
     uint64_t hits, misses;
     kb_index index;
     kb_slabs slabs;
@@ -69,6 +70,7 @@ struct kb_ttl_store {
 static inline void kb_advance_time(kb_ttl_store *store, int64_t time) {
     if (time > store->now) {
         store->now = time < KB_LAST_TICK ? time : KB_LAST_TICK;
+        store->maybe_dead_until = store->clock != NULL ? KB_LAST_TICK : store->now;
     }
 }
 
@@ -89,7 +91,7 @@ static inline uint64_t kb_charge_of(const kb_ttl_store *store, kb_record *record
 
 /* Notes a use, for eviction. */
 static inline void kb_touch(const kb_ttl_store *store, kb_record *record) {
-    if (store->max_credit != 0 && record->credit < store->max_credit) {
+    if (KAPASITE_UNLIKELY(store->max_credit != 0) && record->credit < store->max_credit) {
         record->credit++;
     }
 }

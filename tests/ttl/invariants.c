@@ -87,7 +87,7 @@ static void check_segment(const kb_ttl_store *store, kb_segment *segment) {
     const kb_index *index = &store->index;
     uint32_t passed[KB_MAX_GROUPS][KB_OVERFLOW_COUNTERS] = {{0}};
     uint32_t count = 0;
-    for (uint32_t at = 0; at < (index->group_mask + 1) * KB_LANES; at++) {
+    for (uint32_t at = 0; at < kb_index_groups(index) * KB_LANES; at++) {
         const uint8_t tag = segment->groups[at / KB_LANES].tags[at % KB_LANES];
         if (tag == KB_EMPTY_TAG) {
             continue;
@@ -95,15 +95,15 @@ static void check_segment(const kb_ttl_store *store, kb_segment *segment) {
         const kb_ref ref = kb_probe_refs(index, (kb_probe){.segment = segment})[at];
         kb_record *record = kb_slabs_record(&store->slabs, ref);
         const kb_bytes key = kb_record_key(record);
-        kb_probe probe = kb_index_probe(
-            index, XXH3_64bits_withSecret(key.data, key.size, index->secret.bytes, KB_SECRET_SIZE));
+        kb_probe probe = kb_index_probe(index, kb_hash(&index->secret, key));
         require(!record->vacant && probe.segment == segment && probe.tag == tag);
-        for (; probe.group != at / KB_LANES; kb_probe_advance(index, &probe)) {
-            passed[probe.group][probe.counter]++;
+        for (; kb_probe_group(probe) != &segment->groups[at / KB_LANES];
+             kb_probe_advance(index, &probe)) {
+            passed[kb_probe_group(probe) - segment->groups][probe.counter]++;
         }
         count++;
     }
-    for (uint32_t at = 0; at < (index->group_mask + 1) * KB_OVERFLOW_COUNTERS; at++) {
+    for (uint32_t at = 0; at < kb_index_groups(index) * KB_OVERFLOW_COUNTERS; at++) {
         const uint32_t group = at / KB_OVERFLOW_COUNTERS, counter = at % KB_OVERFLOW_COUNTERS;
         const uint8_t counted = segment->groups[group].overflows[counter];
         require(counted == passed[group][counter] || counted == UINT8_MAX);
@@ -125,7 +125,7 @@ static void check_index(const kb_ttl_store *store, totals *sum) {
         }
     }
     require(entries == sum->entries && segments == index->segments);
-    sum->bytes += segments * (sizeof(kb_segment) + (index->group_mask + 1) * UINT64_C(64));
+    sum->bytes += segments * (sizeof(kb_segment) + kb_index_groups(index) * UINT64_C(64));
     sum->bytes += index->directory_mask == 0 ? 0 : (index->directory_mask + 1) * sizeof(void *);
 }
 

@@ -126,8 +126,7 @@ static void colliding_keys_cannot_blow_up_the_directory(void **state) {
     uint64_t stored = 0, last_stored = 0;
     kapasite_status status = KAPASITE_OK;
     for (numbered_key key = {0}; status == KAPASITE_OK; key.number++) {
-        const uint64_t hash =
-            XXH3_64bits_withSecret(&key, sizeof key, store->index.secret.bytes, KB_SECRET_SIZE);
+        const uint64_t hash = kb_hash(&store->index.secret, kb_bytes_from(&key, sizeof key));
         if (kb_directory_bits(hash) % 2048 == 0 &&
             (status = put_number(store, key.number, 0, 5)) == KAPASITE_OK) {
             stored++;

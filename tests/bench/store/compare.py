@@ -6,6 +6,7 @@ Usage: compare.py MEASURE_PROGRAM
 import statistics
 import subprocess
 import sys
+from collections.abc import Iterator
 
 Figures = dict[str, list[float]]
 
@@ -23,17 +24,35 @@ ROWS = {  # name: (label, target over Boost's time)
 }
 
 
+def take_turns(stores: list[str], job: str, entries: int) -> Iterator[tuple[str, str]]:
+    """Yields each store's next line in turn. A shared machine's speed drifts within seconds, so
+    the two sides of a ratio are timed back to back."""
+    pipe = subprocess.PIPE
+    running = {
+        store: subprocess.Popen([sys.argv[1], store, job, str(entries)], stdin=pipe, stdout=pipe)
+        for store in stores
+    }
+    while running:
+        for store, process in list(running.items()):
+            assert process.stdin and process.stdout
+            process.stdin.write(b"\n")
+            process.stdin.flush()
+            if line := process.stdout.readline():
+                yield store, line.decode()
+            elif running.pop(store).wait() != 0:
+                sys.exit(f"{store} failed at '{job}'")
+
+
 def measure(stores: list[str], jobs: list[str], entries: int, rounds: int) -> dict[str, Figures]:
     figures: dict[str, Figures] = {store: {} for store in stores}
     proofs: dict[str, str] = {}
     for number in range(rounds):
         for job in jobs:
-            for store in stores[:: -1 if number % 2 else 1]:
-                output = subprocess.check_output([sys.argv[1], store, job, str(entries)], text=True)
-                for name, figure, proof in map(str.split, output.splitlines()):
-                    if proofs.setdefault(name, proof) != proof:
-                        sys.exit(f"{store} did different work for '{name}'")
-                    figures[store].setdefault(name, []).append(float(figure))
+            for store, line in take_turns(stores[:: -1 if number % 2 else 1], job, entries):
+                name, figure, proof = line.split()
+                if proofs.setdefault(name, proof) != proof:
+                    sys.exit(f"{store} did different work for '{name}'")
+                figures[store].setdefault(name, []).append(float(figure))
     return figures
 
 

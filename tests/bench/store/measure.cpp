@@ -1,6 +1,7 @@
 /* Measures one store once, in a process of its own, so that none inherits another's heap.
  * Usage: measure STORE JOB ENTRIES. Each line of output is "name figure proof", where the proof is
- * a sum over the results that must be the same for every store. */
+ * a sum over the results that must be the same for every store. It waits for a line of input, or
+ * the input's end, before each figure, so that several stores can take turns. */
 #include "library_store.h"
 #include "peers.h"
 
@@ -76,8 +77,14 @@ double resident_bytes() {
     return kib * 1024;
 }
 
+void wait_for_turn() {
+    std::fflush(stdout);
+    std::getchar();
+}
+
 void report(const char *name, double figure, uint64_t proof) {
     std::printf("%s %.3f %" PRIu64 "\n", name, figure, proof);
+    wait_for_turn();
 }
 
 /* Nanoseconds for each of `count` requests. They are prepared a block ahead, outside the timing. */
@@ -273,6 +280,7 @@ int main(int argc, char **argv) {
     }
     const std::string store = argv[1], job = argv[2];
     const uint64_t entries = std::strtoull(argv[3], nullptr, 10);
+    wait_for_turn();
     if (job == "survivors") {
         measure_survivors(entries);
     } else if (store == "monotonic") {
