@@ -5,6 +5,8 @@ add_subdirectory(pool)
 add_subdirectory(ttl)
 
 kapasite_compile_as_source(kapasite)
+# Pairing two counters in a vector stalls the load that follows a store to either one.
+target_compile_options(kapasite PRIVATE -fno-tree-slp-vectorize)
 set_target_properties(kapasite PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
     C_VISIBILITY_PRESET hidden DEFINE_SYMBOL KAPASITE_BUILDING_SHARED POSITION_INDEPENDENT_CODE ON)

@@ -42,7 +42,7 @@ static inline uint64_t kapasite_multiply_folded(uint64_t a, uint64_t b) {
 
 /* The place of the highest set bit; `bits` is not 0. */
 static inline uint32_t kapasite_highest_bit(uint64_t bits) {
-    return 63 - (uint32_t)__builtin_clzll(bits);
+    return 63 ^ (uint32_t)__builtin_clzll(bits);
 }
 
 /* The place of the lowest set bit; `bits` is not 0. */

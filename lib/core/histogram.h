@@ -5,6 +5,7 @@
 #ifndef KAPASITE_CORE_HISTOGRAM_H
 #define KAPASITE_CORE_HISTOGRAM_H
 
+#include "core/compiler.h"
 #include "core/wide.h"
 
 #include <stddef.h>
@@ -33,8 +34,12 @@ static inline kapasite_histogram kapasite_histogram_over(uint64_t *buckets) {
 
 static inline void kapasite_histogram_add(kapasite_histogram *histogram, uint64_t value) {
     histogram->count++;
-    histogram->least = kapasite_min(histogram->least, value);
-    histogram->greatest = kapasite_max(histogram->greatest, value);
+    if (KAPASITE_UNLIKELY(value < histogram->least)) {
+        histogram->least = value;
+    }
+    if (KAPASITE_UNLIKELY(value > histogram->greatest)) {
+        histogram->greatest = value;
+    }
     kapasite_wide_grow(&histogram->sum, value);
     histogram->buckets[kapasite_bucket_of(value)]++;
 }

@@ -28,12 +28,13 @@ static inline uint64_t kapasite_random_bits(kapasite_random *random) {
         return random->callback(random->context);
     }
     const uint64_t a = random->state[0], b = random->state[1];
-    const uint64_t c = random->state[2], d = random->state[3];
-    random->state[0] = a ^ b ^ d;
-    random->state[1] = a ^ b ^ c;
-    random->state[2] = a ^ c ^ (b << 17);
-    random->state[3] = kapasite_rotate_left(b ^ d, 45);
-    return kapasite_rotate_left(a + d, 23) + a;
+    const uint64_t bits = kapasite_rotate_left(a + random->state[3], 23) + a;
+    const uint64_t ac = a ^ random->state[2], bd = b ^ random->state[3];
+    random->state[0] = a ^ bd;
+    random->state[1] = b ^ ac;
+    random->state[2] = ac ^ (b << 17);
+    random->state[3] = kapasite_rotate_left(bd, 45);
+    return bits;
 }
 
 /* One draw and no rejection, so that no callback can make it loop. */

@@ -1,5 +1,6 @@
 /* The engine's inner loop: the steps of a boundary, and the jump to the next one that matters. */
 #include "pool/flow.h"
+#include "pool/one_queue.h"
 
 /* In the reference model, those who took a token last turn start their calls now. */
 static inline void end_token_turns(kk_engine *engine, uint64_t now) {
@@ -19,7 +20,7 @@ static KAPASITE_ALWAYS_INLINE void end_steps(kk_engine *engine, kk_mode mode, ui
         kk_leave(&engine->meter, KK_CALLING, now);
         kk_complete(engine, mode, kk_lane_pop(&engine->calls), now, now);
     }
-    while (mode != KK_ONE_QUEUE && engine->work.next_due == now) {
+    while (engine->work.next_due == now) {
         kk_leave(&engine->meter, KK_WORKING, now);
         kk_await_admission(engine, kk_index_of(kk_lane_pop(&engine->work)), now);
     }
@@ -55,10 +56,9 @@ static inline void accrue_reference_turn(kk_engine *engine, uint64_t now) {
 }
 
 /* Whether step 5 would give an arrival a worker whatever else arrives, so it can skip the queue. */
-static inline bool is_next_in_line(const kk_engine *engine, kk_mode mode) {
-    return (mode == KK_ONE_QUEUE || (engine->for_core.count | engine->for_admission.count) == 0) &&
-           engine->for_worker.count == 0 && engine->held_workers < engine->workers &&
-           !engine->is_lifo;
+static inline bool is_next_in_line(const kk_engine *engine) {
+    return (engine->for_worker.count | engine->for_core.count | engine->for_admission.count) == 0 &&
+           engine->held_workers < engine->workers && !engine->is_lifo;
 }
 
 /* Step 4. */
@@ -70,13 +70,13 @@ static KAPASITE_ALWAYS_INLINE void join_arrivals(kk_engine *engine, kk_mode mode
     while (mode == KK_TRACKED && engine->retries.next_due == now) {
         kk_send_retry(engine, kk_index_of(kk_lane_pop(&engine->retries)), now);
     }
-    while (mode != KK_ONE_QUEUE && engine->thinking.next_due == now) {
+    while (engine->thinking.next_due == now) {
         kk_lane_pop(&engine->thinking);
         kk_send_request(engine, mode, now);
     }
     while (engine->arrivals.next_due == now) {
         kk_arrivals_advance(&engine->arrivals);
-        if (mode != KK_TRACKED && is_next_in_line(engine, mode)) {
+        if (mode != KK_TRACKED && is_next_in_line(engine)) {
             engine->meter.tally.requests++;
             kk_take_worker(engine, mode, now, now);
         } else {
@@ -103,13 +103,11 @@ static KAPASITE_ALWAYS_INLINE void serve_queue(kk_engine *engine, kk_mode mode, 
 
 /* Step 5. One pass is enough: starting an attempt never frees anything downstream of it. */
 static KAPASITE_ALWAYS_INLINE void start_waiting(kk_engine *engine, kk_mode mode, uint64_t now) {
-    while (mode != KK_ONE_QUEUE && engine->for_admission.count != 0 &&
-           kk_can_admit(engine, mode, now)) {
+    while (engine->for_admission.count != 0 && kk_can_admit(engine, mode, now)) {
         kk_leave(&engine->meter, KK_AWAITING_DEPENDENCY, now);
         kk_admit(engine, mode, kk_queue_pop_oldest(&engine->for_admission), now);
     }
-    while ((mode == KK_PLAIN || mode == KK_TRACKED) && engine->for_core.count != 0 &&
-           kk_has_free_core(engine)) {
+    while (mode != KK_REFERENCE && engine->for_core.count != 0 && kk_has_free_core(engine)) {
         kk_leave(&engine->meter, KK_AWAITING_CORE, now);
         kk_start_work(engine, mode, kk_queue_pop_oldest(&engine->for_core), now);
     }
@@ -132,24 +130,20 @@ static KAPASITE_ALWAYS_INLINE void reject_overflow(kk_engine *engine, kk_mode mo
     }
 }
 
-static inline void raise_peak(uint64_t *peak, uint64_t level) {
-    *peak = kapasite_max(*peak, level);
-}
-
 static KAPASITE_ALWAYS_INLINE void open_turn(kk_engine *engine, kk_mode mode, uint64_t now) {
     join_arrivals(engine, mode, now);
     start_waiting(engine, mode, now);
     if (mode != KK_REFERENCE) {
-        raise_peak(&engine->meter.row.peak_in_flight, engine->in_flight);
+        kk_raise_peak(&engine->meter.row.peak_in_flight, engine->in_flight);
         reject_overflow(engine, mode, now);
     }
-    raise_peak(&engine->meter.row.peak_queued, engine->for_worker.count);
+    kk_raise_peak(&engine->meter.row.peak_queued, engine->for_worker.count);
 }
 
 static KAPASITE_ALWAYS_INLINE void close_turn(kk_engine *engine, kk_mode mode, uint64_t now) {
     end_steps(engine, mode, now);
     if (mode == KK_REFERENCE) {
-        raise_peak(&engine->meter.row.peak_in_flight, engine->in_flight);
+        kk_raise_peak(&engine->meter.row.peak_in_flight, engine->in_flight);
     } else if (mode == KK_TRACKED) {
         fire_deadlines(engine, now);
     }
@@ -157,9 +151,6 @@ static KAPASITE_ALWAYS_INLINE void close_turn(kk_engine *engine, kk_mode mode, u
 
 static KAPASITE_ALWAYS_INLINE uint64_t next_event(const kk_engine *engine, kk_mode mode) {
     uint64_t next = kapasite_min(engine->arrivals.next_due, engine->calls.next_due);
-    if (mode == KK_ONE_QUEUE) {
-        return next;
-    }
     next = kapasite_min(next, kapasite_min(engine->work.next_due, engine->thinking.next_due));
     if (mode == KK_TRACKED) {
         next =
@@ -172,39 +163,27 @@ static KAPASITE_ALWAYS_INLINE uint64_t next_event(const kk_engine *engine, kk_mo
 }
 
 static KAPASITE_ALWAYS_INLINE void run_boundaries(kk_engine *engine, kk_mode mode, uint64_t stop) {
+    const bool is_one_queue = mode == KK_PLAIN && kk_is_one_queue(engine);
     uint64_t now = engine->now;
     do {
         open_turn(engine, mode, now);
         if (KAPASITE_UNLIKELY(engine->memory.status != KAPASITE_OK)) {
             break;
         }
-        now = mode == KK_REFERENCE ? now + 1 : kapasite_min(next_event(engine, mode), stop);
+        now = mode == KK_REFERENCE ? now + 1
+              : is_one_queue       ? kk_run_one_queue(engine, stop)
+                                   : kapasite_min(next_event(engine, mode), stop);
         close_turn(engine, mode, now);
     } while (now != stop && engine->memory.status == KAPASITE_OK);
     engine->now = now;
 }
 
-static kk_mode mode_of_slice(const kk_engine *engine) {
-    const kk_dependency *dependency = &engine->dependency;
-    const bool admits_all = dependency->rate == 0 && dependency->slots == UINT64_MAX &&
-                            dependency->opens_at <= engine->now && engine->for_admission.count == 0;
-    const bool only_calls = engine->mode == KK_PLAIN && !engine->is_closed && !engine->has_work;
-    return only_calls && admits_all ? KK_ONE_QUEUE : engine->mode;
-}
-
 void kk_run_boundaries(kk_engine *engine, uint64_t stop) {
-    switch (mode_of_slice(engine)) {
-    case KK_ONE_QUEUE:
-        run_boundaries(engine, KK_ONE_QUEUE, stop);
-        break;
-    case KK_PLAIN:
-        run_boundaries(engine, KK_PLAIN, stop);
-        break;
-    case KK_TRACKED:
-        run_boundaries(engine, KK_TRACKED, stop);
-        break;
-    case KK_REFERENCE:
+    if (engine->mode == KK_REFERENCE) {
         run_boundaries(engine, KK_REFERENCE, stop);
-        break;
+    } else if (engine->mode == KK_TRACKED) {
+        run_boundaries(engine, KK_TRACKED, stop);
+    } else {
+        run_boundaries(engine, KK_PLAIN, stop);
     }
 }

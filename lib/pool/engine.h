@@ -3,6 +3,7 @@
  * Between calls the engine rests after step 2 of a boundary (see pool_sim.h). It advances in
  * slices, which end at each scheduled change, so that the inner loop in boundary.c sees only
  * constant limits. That loop moves attempts with flow.h, and plays their clients with clients.h.
+ * For the simplest pools it hands the inside of a slice to one_queue.c.
  *
  * An attempt travels as an 8-byte **ticket**. Where nothing times out or retries, the ticket is
  * just its arrival time, and a record is borrowed only to carry it between the queue and the call.
@@ -36,7 +37,6 @@ _Static_assert(KK_MAX_BACKLOG_BYTES / sizeof(kk_attempt) <= 1 << KK_INDEX_BITS,
  */
 typedef enum kk_mode {
     KK_PLAIN,
-    KK_ONE_QUEUE, /* plain and open, for a slice in which only the workers make anything wait */
     KK_TRACKED,
     KK_REFERENCE
 } kk_mode;

@@ -21,9 +21,7 @@ static KAPASITE_ALWAYS_INLINE void kk_complete(kk_engine *engine, kk_mode mode, 
         born = attempt.born;
     }
     kapasite_histogram_add(&engine->meter.row.latency, now - born);
-    if (mode != KK_ONE_QUEUE) {
-        kk_free_client(engine, now, earliest);
-    }
+    kk_free_client(engine, now, earliest);
 }
 
 static inline bool kk_has_free_slot(const kk_engine *engine) {
@@ -54,7 +52,7 @@ static KAPASITE_ALWAYS_INLINE void kk_start_call(kk_engine *engine, kk_mode mode
         kk_start_reference_call(engine, ticket, now);
         return;
     }
-    if (mode != KK_ONE_QUEUE && engine->dependency.rate != 0) {
+    if (engine->dependency.rate != 0) {
         kk_dependency_take_token(&engine->dependency, now);
         engine->meter.tally.tokens_taken++;
     }
@@ -108,8 +106,7 @@ static KAPASITE_ALWAYS_INLINE void kk_take_worker(kk_engine *engine, kk_mode mod
                                                   uint64_t now) {
     engine->held_workers++;
     engine->in_flight++;
-    if (mode == KK_ONE_QUEUE ||
-        (mode == KK_PLAIN && !engine->has_work && kk_can_admit(engine, mode, now))) {
+    if (mode == KK_PLAIN && !engine->has_work && kk_can_admit(engine, mode, now)) {
         kk_start_call(engine, mode, ticket, now - ticket, now);
         return;
     }

@@ -1,15 +1,19 @@
 /* The timers of one kind of step, which come out by time. Where the items are stamps, timers with
  * the same time come out in the order they were set.
  *
- * While timers arrive in order, as they do when the step's length is fixed, the lane is a ring
- * and costs O(1). The first one out of order turns it into a binary heap, which a sorted array
- * already is. */
+ * A lane starts as a sorted ring. That costs O(1) while timers arrive in order, as they do when the
+ * step's length is fixed, and beats a heap while there are few. The first one out of order in a
+ * long ring turns it into a binary heap, which a sorted array already is. */
 #ifndef KAPASITE_POOL_LANE_H
 #define KAPASITE_POOL_LANE_H
 
 #include "core/compiler.h"
 #include "pool/memory.h"
 #include "pool/turns.h"
+
+enum {
+    KK_LONGEST_SHUFFLE = 32
+};
 
 typedef struct kk_timer {
     uint64_t due, item;
@@ -66,19 +70,34 @@ static inline void kk_heap_remove_top(kk_timer *heap, size_t remaining) {
     kk_heap_raise(heap, hole, heap[remaining]);
 }
 
+static inline void kk_ring_insert(const kk_lane *lane, kk_timer timer) {
+    kk_timer *const ring = lane->timers.elements, *const first = ring + lane->first;
+    kk_timer *hole = kk_lane_at(lane, lane->count);
+    while (hole != first) {
+        kk_timer *before = (hole != ring ? hole : ring + lane->timers.capacity) - 1;
+        if (before->due <= timer.due) {
+            break;
+        }
+        *hole = *before;
+        hole = before;
+    }
+    *hole = timer;
+}
+
 static KAPASITE_ALWAYS_INLINE bool kk_lane_push(kk_lane *lane, kk_timer timer, kk_memory *memory) {
     if (KAPASITE_UNLIKELY(lane->count == lane->timers.capacity) && !kk_lane_grow(lane, memory)) {
         return false;
     }
-    if (!lane->is_heap && lane->count != 0 &&
+    if (!lane->is_heap && lane->count > KK_LONGEST_SHUFFLE &&
         KAPASITE_UNLIKELY(timer.due < kk_lane_at(lane, lane->count - 1)->due)) {
         kk_lane_become_heap(lane);
     }
     if (lane->is_heap) {
-        kk_heap_raise(lane->timers.elements, lane->count++, timer);
+        kk_heap_raise(lane->timers.elements, lane->count, timer);
     } else {
-        *kk_lane_at(lane, lane->count++) = timer;
+        kk_ring_insert(lane, timer);
     }
+    lane->count++;
     lane->next_due = kapasite_min(lane->next_due, timer.due);
     return true;
 }

@@ -7,6 +7,7 @@
 #define KAPASITE_POOL_METER_H
 
 #include "core/allocator.h"
+#include "core/compiler.h"
 #include "core/histogram.h"
 
 /* Where an attempt can be. */
@@ -66,6 +67,12 @@ void kk_meter_open_row(kk_meter *meter, bool is_warmup);
 void kk_meter_integrate(kk_meter *meter, uint64_t now, uint64_t workers, uint64_t slots);
 
 void kk_meter_close_row(kk_meter *meter);
+
+static inline void kk_raise_peak(uint64_t *peak, uint64_t level) {
+    if (KAPASITE_UNLIKELY(level > *peak)) {
+        *peak = level;
+    }
+}
 
 static inline void kk_enter(kk_meter *meter, kk_stage stage, uint64_t now) {
     meter->levels[stage].count++;
