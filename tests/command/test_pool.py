@@ -107,6 +107,18 @@ class Pool(CommandTest):
         for options, obstacle in [("--call 300ms", "service_time"), ("--call 20ms --slots 2", "dependency_slots")]:
             answer = self.answer(f"pool size --rate 300/s {options} --target 'p99<250ms' --duration 30s")
             self.assertEqual((answer["workers"], answer["obstacle"]), (None, obstacle))
+            self.assertIsNone(answer["worker_utilization"])
+
+    def test_size_tells_of_starved_clients(self) -> None:
+        # Newest first, one worker serves the same client for ever, and the other 9 never.
+        answer = self.answer("pool size --clients 10 --call 10ms --lifo --target 'p99<50ms' --duration 100s")
+        self.assertEqual((answer["workers"], answer["overdue"]), (1, 9))
+        self.assertIn("9 requests still waiting", answer["conclusion"])
+
+    def test_a_run_in_which_nothing_ends_is_inconclusive(self) -> None:
+        answer = self.answer("pool diagnose --workers 8 --rate 300/s --call 10s --duration 2s")
+        self.assertEqual(answer["verdict"], "inconclusive")
+        self.assertIn("lengthen --duration", answer["conclusion"])
 
     def test_each_scenario_is_the_run_of_its_options(self) -> None:
         shared = "--workers 4 --rate 100/s --duration 20s --runs 2"

@@ -95,8 +95,10 @@ static void conclude(inquiry *asked, const kk_pool_diagnosis *diagnosis) {
         say_fix(asked, "Without any of them it", &diagnosis->no_limits);
         break;
     default:
-        report_say(found, "The diagnosis is inconclusive: a backlog outgrew the simulator's memory "
-                          "during the warm-up. Shorten --warmup.");
+        report_say(found, "The diagnosis is inconclusive: %s.",
+                   diagnosis->flags & KK_DIAGNOSIS_CUT_SHORT
+                       ? "a backlog outgrew the simulator's memory too soon; shorten --warmup"
+                       : "no request ended after the warm-up; lengthen --duration");
     }
 }
 

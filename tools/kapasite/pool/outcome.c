@@ -11,6 +11,7 @@ typedef enum measure {
     SHARE,
     AMOUNT,
     SIGNED_AMOUNT,
+    OF_WORKERS,
     TIME,
     LATENCY,
     WAIT
@@ -52,7 +53,7 @@ static const struct {
     {"backlog.at_end", FROM(backlog), AMOUNT},
     {"backlog.growth", FROM(backlog_growth), SIGNED_AMOUNT},
     {"backlog.oldest_ms", FROM(oldest_age), TIME},
-    {"worker_utilization", FROM(worker_utilization), AMOUNT},
+    {"worker_utilization", FROM(worker_utilization), OF_WORKERS},
     {"blocked_share", FROM(wait_share), SHARE},
     {"core_utilization", FROM(core_utilization), SHARE},
     {"dependency_utilization", FROM(dependency_utilization), AMOUNT},
@@ -100,8 +101,11 @@ void record_time(json_t *record, const char *path, const kk_interval *turns, con
 }
 
 /* Behind a growing queue, times only tell how long the run was. LIFO serves from the queue's other
- * end, so the times of those that it serves do settle. */
+ * end, so the times of those that it serves do settle. Unlimited workers have no share held. */
 static bool has_meaning(measure kind, const kk_pool_estimates *estimates, const plan *pool) {
+    if (kind == OF_WORKERS && !pool->model->workers.given && pool->config.workers == KK_MAX_COUNT) {
+        return false;
+    }
     bool settles =
         (estimates->flags & KK_STATS_STEADY) ||
         (pool->model->lifo && estimates->mean_queued.mean >= estimates->backlog.mean / 4);

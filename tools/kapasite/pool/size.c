@@ -5,6 +5,7 @@
 
 #include <kapasite/pool_sizing.h>
 
+#include <math.h>
 #include <stdlib.h>
 
 typedef struct target {
@@ -101,6 +102,7 @@ static void record_sizing(json_t *record, const kk_pool_sizing *sizing, const ta
     record_time(record, "with_one_fewer_ms",
                 is_met && one_fewer_can_settle ? &sizing->with_one_fewer : NULL, chosen);
     record_time(record, "without_limits_ms", &sizing->without_limits, chosen);
+    record_set_real(record, "overdue", sizing->overdue);
     record_set_real(record, "offered_load", sizing->offered_load);
     record_set_count(record, "searched_from", sizing->searched_from);
     record_set_count(record, "searched_to", sizing->searched_to);
@@ -118,6 +120,10 @@ static void conclude_on_success(report *found, const kk_pool_sizing *sizing, con
         report_say(found, " One fewer gives %s.", show(AS_MILLISECONDS, one_fewer).text);
     } else if (sizing->workers > 1) {
         report_say(found, " One fewer cannot keep up.");
+    }
+    if (sizing->backlog >= 1 && sizing->overdue > sizing->backlog / 2) {
+        report_say(found, " But some starve: a run ends with %s still waiting past that time.",
+                   show_counted(round(sizing->overdue), "request").text);
     }
     if (record_interval_end(record, "achieved_ms", "high") >= limit ||
         (one_fewer >= limit && record_interval_end(record, "with_one_fewer_ms", "low") < limit)) {
