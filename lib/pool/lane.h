@@ -12,7 +12,7 @@
 #include "pool/turns.h"
 
 enum {
-    KK_LONGEST_SHUFFLE = 32
+    KK_SHORT_LANE = 32
 };
 
 typedef struct kk_timer {
@@ -63,6 +63,7 @@ static inline void kk_heap_raise(kk_timer *heap, size_t hole, kk_timer timer) {
 static inline void kk_heap_remove_top(kk_timer *heap, size_t remaining) {
     size_t hole = 0;
     for (size_t child = 1; child < remaining; child = 2 * hole + 1) {
+        KAPASITE_PREFETCH(&heap[kapasite_min(2 * child + 2, remaining)]); /* the next level */
         child += kk_timer_precedes(heap[child + 1], heap[child]);
         heap[hole] = heap[child];
         hole = child;
@@ -88,7 +89,7 @@ static KAPASITE_ALWAYS_INLINE bool kk_lane_push(kk_lane *lane, kk_timer timer, k
     if (KAPASITE_UNLIKELY(lane->count == lane->timers.capacity) && !kk_lane_grow(lane, memory)) {
         return false;
     }
-    if (!lane->is_heap && lane->count > KK_LONGEST_SHUFFLE &&
+    if (!lane->is_heap && lane->count > KK_SHORT_LANE &&
         KAPASITE_UNLIKELY(timer.due < kk_lane_at(lane, lane->count - 1)->due)) {
         kk_lane_become_heap(lane);
     }

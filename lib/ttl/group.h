@@ -20,6 +20,11 @@ typedef struct kb_group {
 
 _Static_assert(sizeof(kb_group) == 16, "a group is one vector");
 
+/* `lanes` is not 0. */
+static inline uint32_t kb_first_lane(uint32_t lanes) {
+    return (uint32_t)__builtin_ctz(lanes);
+}
+
 /* kb_group_match() sets bit i of its result where lane i holds `tag`. */
 
 #if defined(__SSE2__) && !defined(KAPASITE_PORTABLE)

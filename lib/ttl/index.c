@@ -74,7 +74,7 @@ size_t kb_index_least_bytes(const kb_index *index) {
 /* The lane of the probe's group that holds `ref`, or KB_LANES. */
 static uint32_t lane_of(const kb_index *index, kb_probe probe, kb_ref ref) {
     for (uint32_t lanes = kb_probe_matches(probe); lanes != 0; lanes &= lanes - 1) {
-        const uint32_t lane = kapasite_lowest_bit(lanes);
+        const uint32_t lane = kb_first_lane(lanes);
         if (kb_probe_refs(index, probe)[lane] == ref) {
             return lane;
         }
@@ -125,10 +125,10 @@ static KAPASITE_INLINE_CALLEES void scatter(kb_index *index, kb_memory *memory,
     for (uint32_t group = 0; group < groups && segment->count > 0; group++) {
         const uint32_t ahead = (group + PREFETCH_GROUPS) & (groups - 1);
         for (uint32_t lanes = used_lanes(&segment->groups[ahead]); lanes != 0; lanes &= lanes - 1) {
-            kb_slabs_prefetch(slabs, refs[ahead][kapasite_lowest_bit(lanes)]);
+            kb_slabs_prefetch(slabs, refs[ahead][kb_first_lane(lanes)]);
         }
         for (uint32_t lanes = used_lanes(&segment->groups[group]); lanes != 0; lanes &= lanes - 1) {
-            const kb_ref ref = refs[group][kapasite_lowest_bit(lanes)];
+            const kb_ref ref = refs[group][kb_first_lane(lanes)];
             const uint64_t hash = kb_index_hash_of(index, kb_slabs_record(slabs, ref));
             kb_probe_insert(index, kb_index_probe(index, hash), ref);
         }

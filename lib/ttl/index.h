@@ -94,7 +94,7 @@ static inline kb_ref *kb_probe_refs(const kb_index *index, kb_probe probe) {
 
 /* The reference in the first of `lanes`. */
 static inline kb_ref kb_probe_ref(const kb_index *index, kb_probe probe, uint32_t lanes) {
-    return kb_probe_refs(index, probe)[kapasite_lowest_bit(lanes)];
+    return kb_probe_refs(index, probe)[kb_first_lane(lanes)];
 }
 
 static inline void kb_probe_advance(const kb_index *index, kb_probe *probe) {
@@ -146,7 +146,7 @@ static inline void kb_probe_insert(const kb_index *index, kb_probe probe, kb_ref
         *overflow = (uint8_t)(*overflow + (*overflow < UINT8_MAX));
         kb_probe_advance(index, &probe);
     }
-    const uint32_t lane = kapasite_lowest_bit(empty);
+    const uint32_t lane = kb_first_lane(empty);
     kb_probe_refs(index, probe)[lane] = ref;
     kb_probe_group(probe)->tags[lane] = probe.tag;
     probe.segment->count++;
