@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import simpy
 
-ROUNDS = 5
+ROUNDS = 9
 REQUESTS = 2_000_000
 LOAD = 0.9
 
