@@ -2,6 +2,7 @@
 
 import gzip
 import lzma
+from datetime import datetime, timedelta, timezone
 from typing import Union
 
 from harness import CommandTest, Json
@@ -43,6 +44,31 @@ class TraceFiles(CommandTest):
                 self.assertEqual((answer["reads"], answer["writes"], answer["duration_s"], answer["warnings"]), (2, 2, 3, []))
                 self.assertEqual((lazy["hits"], lazy["held_bytes"], lazy["peak_dead_bytes"]), (1, 21, 11))
 
+    def test_dates_as_spreadsheets_write_them(self) -> None:
+        start = datetime(2023, 12, 31, tzinfo=timezone.utc)
+        for moment in [datetime(2024, 2, 29, 0, 5, 7), datetime(2024, 9, 1, 12, 30), datetime(2031, 12, 13, 23, 59, 59)]:
+            spellings = [
+                (moment.strftime(pattern), options)
+                for pattern, options in [
+                    ("%Y/%m/%d %H:%M:%S", ""),
+                    ("%d.%m.%Y %H:%M:%S", ""),
+                    ("%d %b %Y %H:%M:%S", ""),
+                    ("%d-%b-%y %H:%M:%S", ""),
+                    ("%B %d, %Y, %I:%M:%S %p", ""),
+                    ("%d/%m/%Y %H:%M:%S", "--date-order dmy"),
+                    ("%-m/%-d/%y %-I:%M:%S %p", "--date-order mdy"),
+                ]
+            ]
+            spellings.append((f"{(moment - datetime(1970, 1, 1)) / timedelta(days=1):.10f}", "--time-unit d"))
+            for cell, options in spellings:
+                with self.subTest(cell):
+                    answer = self.replay(f'time,op,key\n2023-12-31,get,a\n"{cell}",get,a\n', options)
+                    self.assertEqual(answer["duration_s"], (moment.replace(tzinfo=timezone.utc) - start).total_seconds())
+
+    def test_a_date_that_shows_the_order_settles_the_rest(self) -> None:
+        for first, second in [("31/03/2024", "01/04/2024"), ("3/31/2024", "4/1/2024")]:
+            self.assertEqual(self.replay(f"time,op,key\n{first},get,a\n{second},get,a\n")["duration_s"], 86400)
+
     def test_meta_rows_repeat(self) -> None:
         answer = self.replay(
             "op_time,key,key_size,op,op_count,size,cache_hits,ttl\n5,k,40,GET_LEASE,3,0,0,0\n"
@@ -71,7 +97,11 @@ class TraceFiles(CommandTest):
 
     def test_bad_files_are_named_with_line_and_cause(self) -> None:
         cases: list[tuple[Union[str, bytes], str]] = [
-            (CLEAN + "01/05/2024,get,a,,\n", "in:6: time: '01/05/2024' is neither"),
+            (CLEAN + "01/05/2024,get,a,,\n", "in:6: time: '01/05/2024' may start with its day"),
+            (CLEAN + "30/02/2024,get,a,,\n", "in:6: time: '30/02/2024' is neither"),
+            (CLEAN + "24-05-01 10:00,get,a,,\n", "in:6: time: '24-05-01 10:00' is neither"),
+            ("time,op,key\n14/05/2024,get,a\n05/15/2024,get,a\n", "in:3: time: '05/15/2024' is neither"),
+            ("time,op,key\n45413,get,a\n45413.41667,get,a\n", "--time-unit d"),
             (CLEAN + "1714557604,set,a,big,1\n", "in:6: size: 'big'"),
             (CLEAN + "1714557604,set,,1,1\n", "in:6: the key is missing"),
             (CLEAN + f"1714557604,get,{'k' * 65537},,\n", "in:6: a key is longer"),

@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         }
     }
     int64_t milliseconds = 0;
-    read_timestamp(cell, &milliseconds);
+    read_timestamp(cell, &(date_order){ORDER_UNKNOWN}, &milliseconds);
     heading title = heading_of(cell);
     char *safe = printable(cell);
     if (strlen(title.name) > size || strpbrk(safe, "\x1b\r\n\a")) {

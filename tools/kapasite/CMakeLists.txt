@@ -15,7 +15,7 @@ add_library(kapasite_command_parts STATIC
     base/memory.c base/number.c base/problem.c base/show.c base/text.c base/units.c
     cli/help.c cli/options.c cli/progress.c cli/values.c
     commands.c
-    input/cells.c input/lines.c input/rows.c input/timestamp.c
+    input/cells.c input/date.c input/lines.c input/rows.c input/timestamp.c
     latency/layout.c latency/samples.c
     pool/compare.c pool/crew.c pool/describe.c pool/diagnose.c pool/distribution.c pool/inputs.c
     pool/inquiry.c pool/model.c pool/outcome.c pool/plan.c pool/run.c pool/schedule.c pool/size.c

@@ -100,10 +100,8 @@ static int take_exponent(span *text) {
         return 0;
     }
     int exponent = 0;
-    for (size_t i = 0; i < count; i++) {
-        exponent = exponent * 10 + (rest.data[i] - '0');
-    }
-    *text = span_after(rest, count);
+    take_digits(&rest, count, &exponent);
+    *text = rest;
     return sign * exponent;
 }
 

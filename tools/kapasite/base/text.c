@@ -57,6 +57,15 @@ bool span_is_any(span text, const char *choices) {
     return false;
 }
 
+size_t take_digits(span *text, size_t most, int *value) {
+    size_t count = 0;
+    for (*value = 0; count < most && count < text->size && is_digit(text->data[count]); count++) {
+        *value = *value * 10 + (text->data[count] - '0');
+    }
+    *text = span_after(*text, count);
+    return count;
+}
+
 bool span_split(span text, const char *separator, span *before, span *after) {
     const char *found = memmem(text.data, text.size, separator, strlen(separator));
     *before = (span){text.data, found ? (size_t)(found - text.data) : text.size};

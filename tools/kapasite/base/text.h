@@ -21,6 +21,10 @@ static inline bool is_digit(char c) {
     return c >= '0' && c <= '9';
 }
 
+static inline bool is_small_letter(char c) {
+    return c >= 'a' && c <= 'z';
+}
+
 static inline char lower_case(char c) {
     return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
 }
@@ -37,6 +41,9 @@ bool span_equals(span one, span other);
 bool span_is(span text, const char *word);
 bool span_is_any(span text, const char *choices);
 bool span_skip(span *text, const char *prefix);
+
+/* Takes up to `most` digits, which an int can hold, and returns how many there were. */
+size_t take_digits(span *text, size_t most, int *value);
 
 /* Splits `text` around the first `separator`. Without one, all of it is `before`. */
 bool span_split(span text, const char *separator, span *before, span *after);

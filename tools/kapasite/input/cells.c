@@ -6,10 +6,6 @@ static bool is_capital(char c) {
     return c != lower_case(c);
 }
 
-static bool is_small_letter(char c) {
-    return c >= 'a' && c <= 'z';
-}
-
 static bool is_in_word(char c) {
     return is_digit(c) || is_small_letter(lower_case(c)) || (unsigned char)c >= 0x80;
 }

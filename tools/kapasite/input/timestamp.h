@@ -1,13 +1,11 @@
-/* Dates and times of day, as ISO 8601 and its near relatives write them. */
+/* A date with its time of day. */
 #ifndef COMMAND_INPUT_TIMESTAMP_H
 #define COMMAND_INPUT_TIMESTAMP_H
 
-#include "base/text.h"
+#include "input/date.h"
 
-#include <stdint.h>
-
-/* Reads "2024-05-01T12:00:00.250+02:00" as milliseconds since 1970. A space may stand for the T
- * and slashes for the dashes. The date, the time, or its seconds may be missing. No zone is UTC. */
-bool read_timestamp(span text, int64_t *milliseconds);
+/* Reads "2024-05-01T12:00:00.250+02:00" or "5/14/2024 1:30 PM" as milliseconds since 1970. The
+ * date, the time, or its seconds may be missing. No zone is UTC. */
+date_result read_timestamp(span text, date_order *order, int64_t *milliseconds);
 
 #endif

@@ -4,6 +4,10 @@
 
 #include <string.h>
 
+enum {
+    SECONDS_A_DAY = 86400
+};
+
 const char *const field_names[FIELDS] = {"time", "op",       "key",     "size",
                                          "ttl",  "key_size", "op_count"};
 
@@ -15,6 +19,7 @@ static double in_base_units(amount read, const unit *assumed) {
 /* In seconds, 10^11 is the year 5138; in milliseconds it is 1973. */
 static void infer_time_unit(field_units *units, double first) {
     units->has_read_time = true;
+    units->first_time = first;
     if (!units->of[FIELD_TIME] && first >= 1e11) {
         units->of[FIELD_TIME] = time_unit_named(span_of(first < 1e14   ? "ms"
                                                         : first < 1e17 ? "us"
@@ -23,33 +28,59 @@ static void infer_time_unit(field_units *units, double first) {
     }
 }
 
-static bool looks_like_date(span cell) {
-    return cell.size > 4 && (cell.data[4] == '-' || cell.data[4] == '/' || cell.data[1] == ':' ||
-                             cell.data[2] == ':');
+/* A spreadsheet counts days from 1900, and these are its years 2000 to 2099. */
+static bool may_count_days(const field_units *units, span cell) {
+    return !units->of[FIELD_TIME] && units->first_time >= 36526 && units->first_time < 73051 &&
+           cell.size >= sizeof "45000.0001" - 1;
 }
 
-static bool read_time(field_units *units, span cell, int64_t *time, problem *why) {
-    if (looks_like_date(cell) && read_timestamp(cell, time)) {
-        return true;
-    }
-    amount read;
-    if (!read_amount(cell, units->mark, time_unit_named, &read, why)) {
-        return looks_numeric(cell) ? false
-                                   : FAIL(why,
-                                          "'%.*s' is neither a number nor an ISO 8601 time such as "
-                                          "2024-05-01T12:00:00Z",
-                                          EXCERPT(cell));
-    }
+static bool read_numeric_time(field_units *units, span cell, amount read, int64_t *time,
+                              problem *why) {
     if (!units->has_read_time && !read.unit) {
         infer_time_unit(units, read.number);
     }
-    /* A double's rounding must not drop a whole millisecond to the one before it. */
-    double milliseconds = in_base_units(read, units->of[FIELD_TIME]) * 1000 + 6e-4;
+    if (!read.unit && may_count_days(units, cell)) {
+        return FAIL(why,
+                    "'%.*s' may be seconds or a spreadsheet's days; add --time-unit s or "
+                    "--time-unit d",
+                    EXCERPT(cell));
+    }
+    /* A double's rounding must not drop a whole millisecond to the one before it. A fraction of a
+     * day was rounded when it was written. */
+    const unit *named = read.unit ? read.unit : units->of[FIELD_TIME];
+    double slack = named && named->size >= SECONDS_A_DAY ? 0.5 : 6e-4;
+    double milliseconds = in_base_units(read, named) * 1000 + slack;
     if (milliseconds > (double)MOST_TRACE_MILLISECONDS) {
         return FAIL(why, "'%.*s' is too far in the future; check --time-unit", EXCERPT(cell));
     }
     *time = (int64_t)milliseconds;
     return true;
+}
+
+/* A time of day has a colon, and a date alone has more than one mark or word break. */
+static bool may_be_date(span cell) {
+    size_t marks = 0;
+    for (size_t i = 0; i < cell.size; i++) {
+        marks += (size_t)!is_digit(cell.data[i]) + (cell.data[i] == ':');
+    }
+    return marks > 1;
+}
+
+static bool read_time(field_units *units, span cell, int64_t *time, problem *why) {
+    date_result date = may_be_date(cell) ? read_timestamp(cell, &units->order, time) : DATE_MISSING;
+    if (date != DATE_MISSING) {
+        return date == DATE_OK || FAIL(why,
+                                       "'%.*s' may start with its day or its month; add "
+                                       "--date-order dmy or --date-order mdy",
+                                       EXCERPT(cell));
+    }
+    amount read;
+    if (read_amount(cell, units->mark, time_unit_named, &read, why)) {
+        return read_numeric_time(units, cell, read, time, why);
+    }
+    return !looks_numeric(cell) &&
+           FAIL(why, "'%.*s' is neither a number nor a time such as 2024-05-01T12:00:00Z",
+                EXCERPT(cell));
 }
 
 /* Between semicolons, and with nothing else to go by, "1.800" may be either. */

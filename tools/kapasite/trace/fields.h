@@ -3,6 +3,7 @@
 #define COMMAND_TRACE_FIELDS_H
 
 #include "input/cells.h"
+#include "input/date.h"
 #include "trace/step.h"
 
 typedef enum trace_field {
@@ -18,11 +19,13 @@ typedef enum trace_field {
 
 extern const char *const field_names[FIELDS];
 
-/* How to read bare numbers. */
+/* How to read bare numbers and dates. */
 typedef struct field_units {
     const unit *of[FIELDS]; /* NULL for seconds or bytes */
     decimal_mark mark;
+    date_order order;
     bool has_read_time;
+    double first_time;          /* as a bare number */
     bool time_unit_is_inferred; /* the first time was too large to be in seconds */
 } field_units;
 

@@ -101,7 +101,8 @@ bool trace_open(trace_reader *trace, line_reader *lines, const trace_hints *hint
     *trace = (trace_reader){
         .lines = lines,
         .units = {.of = {[FIELD_TIME] = hints->time_unit, [FIELD_TTL] = hints->ttl_unit},
-                  .mark = hints->mark}};
+                  .mark = hints->mark,
+                  .order = hints->order}};
     rows_open(&trace->rows, lines, hints->mark);
     bool found = find_start(trace, hints, why);
     lines_stream(lines);

@@ -20,6 +20,7 @@ typedef struct trace_hints {
     const char *columns[FIELDS];
     const unit *time_unit, *ttl_unit;
     decimal_mark mark;
+    date_order order;
 } trace_hints;
 
 typedef struct trace_reader {

@@ -41,6 +41,12 @@ static bool read_column_choice(span value, void *field, problem *why) {
                   EXCERPT(value));
 }
 
+static bool read_date_order(span value, void *field, problem *why) {
+    *(date_order *)field = span_is(value, "dmy") ? ORDER_DAY_FIRST : ORDER_MONTH_FIRST;
+    return span_is_any(value, "dmy mdy") ||
+           MISUSE(why, "'%.*s' is neither dmy nor mdy", EXCERPT(value));
+}
+
 static const option_spec trace_options[] = {
     {"trace", "FORMAT", read_trace_format, offsetof(trace_hints, format),
      "monitor, twitter or csv (default: as the first recognisable line says)"},
@@ -53,6 +59,8 @@ static const option_spec trace_options[] = {
      "the unit of bare TTLs (default: the header's, or s)"},
     {"decimal", "MARK", read_decimal_mark, offsetof(trace_hints, mark),
      "comma or point, where a number such as 1,234 could be either"},
+    {"date-order", "ORDER", read_date_order, offsetof(trace_hints, order),
+     "dmy or mdy, where a date such as 01/05/2024 could be either"},
     {0},
 };
 

@@ -83,7 +83,7 @@ static void count_skipped(trial *run, const trace_step *step) {
     size_t size = 0;
     for (; size < step->skipped.size && size < sizeof capitals; size++) {
         char c = step->skipped.data[size];
-        capitals[size] = (char)(c >= 'a' && c <= 'z' ? c - 'a' + 'A' : c);
+        capitals[size] = (char)(is_small_letter(c) ? c - 'a' + 'A' : c);
     }
     char *name = printable((span){capitals, size});
     if (step->is_invalid) {
