@@ -137,7 +137,7 @@ static bool run_diagnosis(const void *parsed, const char *operand, problem *why)
     (void)operand;
     const pool_settings *settings = parsed;
     question posed = {"What limits this pool",
-                      {.requests_per_run = 100000, .simulations_per_run = 6},
+                      {.requests_per_run = 100000, .simulations_per_run = 6, .lifts_limits = true},
                       &settings->model,
                       1,
                       answer,

@@ -91,8 +91,14 @@ double peak_rate(const pool_model *model) {
     return peak;
 }
 
+bool can_reject_clients(const pool_model *model) {
+    return model->queue.given &&
+           model->clients.value > count_or(model->workers, 1) + model->queue.value;
+}
+
 bool check_model(const pool_model *model, problem *why) {
     bool is_closed = model->clients.given;
+    bool backs_off = model->retries.value && has_step(model, STEP_BACKOFF);
     const struct {
         bool is_broken;
         const char *message;
@@ -105,6 +111,8 @@ bool check_model(const pool_model *model, problem *why) {
         {!is_closed && has_step(model, STEP_THINK), "--think needs --clients"},
         {is_closed && !has_step(model, STEP_WORK) && !has_step(model, STEP_CALL),
          "--clients needs --work or --call"},
+        {can_reject_clients(model) && !has_step(model, STEP_THINK) && !backs_off,
+         "a client that --queue turns away would ask again at once, without end; add --think"},
         {model->drop_abandoned && !has_step(model, STEP_TIMEOUT),
          "--drop-abandoned needs --timeout"},
         {has_step(model, STEP_BACKOFF) && !model->retries.given, "--backoff needs --retries"},

@@ -31,6 +31,9 @@ static inline bool has_step(const pool_model *model, step_name step) {
     return model->steps[step].text.size > 0;
 }
 
+/* Whether there are more clients than the pool and its queue hold. A sizing may try one worker. */
+bool can_reject_clients(const pool_model *model);
+
 /* Refuses options that contradict each other, or leave the traffic unsaid. */
 bool check_model(const pool_model *model, problem *why);
 

@@ -190,7 +190,7 @@ static bool run_sizing(const void *parsed, const char *operand, problem *why) {
     (void)operand;
     const size_settings *settings = parsed;
     question posed = {"How many workers",
-                      {.requests_per_run = 100000, .simulations_per_run = 10},
+                      {.requests_per_run = 100000, .simulations_per_run = 10, .lifts_limits = true},
                       &settings->pool.model,
                       1,
                       answer,

@@ -48,7 +48,7 @@ static double closed_rate(const pool_model *model, const double means[STEPS]) {
     double clients = (double)model->clients.value;
     double service = means[STEP_WORK] + means[STEP_CALL];
     double workers = (double)count_or(model->workers, model->clients.value);
-    if (model->queue.given && clients > workers + (double)model->queue.value) {
+    if (can_reject_clients(model)) {
         return clients / fmax(means[STEP_THINK] +
                                   fmin(service, model->retries.value ? means[STEP_BACKOFF] : 0),
                               MICROSECOND);
@@ -76,8 +76,11 @@ static void add_model(demands *asked, const pool_model *model, const inputs *loa
             means[step] > 0 ? fmin(asked->shortest_step, means[step]) : asked->shortest_step;
     }
     double rate = model->clients.given ? closed_rate(model, means) : peak_rate(model);
-    double cycle = fmax(means[STEP_WORK] + means[STEP_CALL] + means[STEP_THINK],
-                        (double)model->clients.value / rate);
+    double unhindered_cycle = means[STEP_WORK] + means[STEP_CALL] + means[STEP_THINK];
+    double cycle = fmax(unhindered_cycle, (double)model->clients.value / rate);
+    if (cost.lifts_limits && model->clients.given) {
+        rate = fmax(rate, (double)model->clients.value / fmax(unhindered_cycle, MICROSECOND));
+    }
     asked->enough = fmin(asked->enough, cost.requests_per_run / rate);
     asked->least =
         fmax(asked->least,

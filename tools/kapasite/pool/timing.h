@@ -15,6 +15,7 @@ extern const option_spec timing_options[];
 typedef struct effort {
     double requests_per_run;
     double simulations_per_run; /* about how many it makes of each pool */
+    bool lifts_limits;          /* and so lets closed clients ask faster */
 } effort;
 
 typedef struct timing {

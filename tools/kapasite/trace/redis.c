@@ -6,6 +6,9 @@
 
 #include <kapasite/ttl_store.h>
 
+#include <math.h>
+#include <stdlib.h>
+
 typedef enum expiry_form {
     IN_SECONDS,
     IN_MILLISECONDS,
@@ -154,6 +157,12 @@ static bool model_get(const redis_call *call) {
     return true;
 }
 
+static bool model_getrange(const redis_call *call) {
+    int64_t place = 0;
+    return read_integer(call->arguments[1], &place) && read_integer(call->arguments[2], &place) &&
+           model_get(call);
+}
+
 static bool model_mget(const redis_call *call) {
     return add_for_each_key(call, OP_READ);
 }
@@ -233,6 +242,14 @@ static bool model_incrby(const redis_call *call) {
     return read_integer(call->arguments[1], &step) && model_incr(call);
 }
 
+static bool model_incrbyfloat(const redis_call *call) {
+    char *step = span_copy(call->arguments[1]);
+    char *end = NULL;
+    bool is_number = isfinite(strtod(step, &end)) && end != step && *end == '\0';
+    free(step);
+    return is_number && model_incr(call);
+}
+
 static bool read_expire_conditions(const redis_call *call, uint32_t *conditions) {
     for (size_t i = 2; i < call->count; i++) {
         span word = call->arguments[i];
@@ -298,11 +315,11 @@ static const struct {
     {.names = "persist", model_persist, 1, 1},
     {.names = "incr decr", model_incr, 1, 1},
     {.names = "incrby decrby", model_incrby, 2, 2},
-    {.names = "incrbyfloat", model_incr, 2, 2},
+    {.names = "incrbyfloat", model_incrbyfloat, 2, 2},
     {.names = "getex", model_getex, 1, ANY},
     {.names = "getdel", model_getdel, 1, 1},
     {.names = "getset", model_getset, 2, 2},
-    {.names = "getrange substr", model_get, 3, 3},
+    {.names = "getrange substr", model_getrange, 3, 3},
     {.names = "setnx", model_setnx, 2, 2},
     {.names = "mset", model_mset, 2, ANY},
     {.names = "append", model_append, 2, 2},
