@@ -127,6 +127,12 @@ class Pool(CommandTest):
         alone = [self.answer(f"pool run --call {call} {order} {shared}") for call in calls for order in ("", "--lifo")]
         self.assertEqual([each["latency_ms"] for each in scenarios], [each["latency_ms"] for each in alone])
 
+    def test_an_overloaded_scenario_is_not_named_the_best(self) -> None:
+        # Both serve the workers' 100/s, and the endless queue never idles them.
+        answer = self.answer("pool compare --vary queue=none,5 --workers 10 --rate 150/s --call 100ms --duration 60s")
+        self.assertIn("overloaded with queue=none", answer["conclusion"])
+        self.assertTrue(answer["conclusion"].endswith("with queue=5."), answer["conclusion"])
+
     def test_bad_usage(self) -> None:
         run = "pool run --workers 8 --rate 300/s "
         for line, cause in [

@@ -69,6 +69,10 @@ static double goodput_negated(const json_t *record) {
     return -fmax(record_number(record, "goodput_per_s"), 0);
 }
 
+static double goodput_negated_if_steady(const json_t *record) {
+    return is_steady(record) ? goodput_negated(record) : (double)INFINITY;
+}
+
 /* The first scenario whose cost is within `slack`, as a share, of the least. */
 static const json_t *first_near_best(const json_t *scenarios, double (*cost)(const json_t *),
                                      double slack) {
@@ -87,7 +91,10 @@ static const json_t *first_near_best(const json_t *scenarios, double (*cost)(con
 static void conclude(report *found, const json_t *scenarios, bool is_closed) {
     name_the_overloaded(found, scenarios);
     bool by_latency = !is_closed && keeps_up(first_near_best(scenarios, p99_if_keeping_up, 0));
-    double (*cost)(const json_t *) = by_latency ? p99_if_keeping_up : goodput_negated;
+    bool any_is_steady = is_steady(first_near_best(scenarios, goodput_negated_if_steady, 0));
+    double (*cost)(const json_t *) = by_latency      ? p99_if_keeping_up
+                                     : any_is_steady ? goodput_negated_if_steady
+                                                     : goodput_negated;
     const json_t *best = first_near_best(scenarios, cost, 0);
     const json_t *first = first_near_best(scenarios, cost, NEAR_ENOUGH);
     if (by_latency) {
@@ -95,7 +102,9 @@ static void conclude(report *found, const json_t *scenarios, bool is_closed) {
                    record_show(best, "latency_ms.p99", AS_MILLISECONDS).text);
     } else {
         report_say(found, "%s highest goodput is %s",
-                   is_closed ? "The" : "No scenario keeps up. The",
+                   is_closed       ? "The"
+                   : any_is_steady ? "No scenario keeps up. Where the backlog is steady, the"
+                                   : "No scenario keeps up. The",
                    record_show(best, "goodput_per_s", AS_RATE).text);
     }
     report_say(found,

@@ -30,7 +30,8 @@ static const char page_style[] =
     "th{font-weight:600}tbody th{font-weight:400}\n"
     "th:first-child{padding-left:0;text-align:left;position:sticky;left:0;background:var(--paper)}"
     "\n"
-    "@media(max-width:30rem){table{font-size:.8rem}th,td{padding-left:.6rem}}\n";
+    "@media(max-width:30rem){table{font-size:.8rem}th,td{padding-left:.5rem}"
+    "tbody th{white-space:normal;min-width:5.75rem}}\n";
 
 static const char chart_style[] =
     ".charts{display:grid;grid-template-columns:repeat(auto-fit,minmax(min(26rem,100%),1fr));gap:1."
