@@ -57,30 +57,27 @@ static bool read_numeric_time(field_units *units, span cell, amount read, int64_
     return true;
 }
 
-/* A time of day has a colon, and a date alone has more than one mark or word break. */
-static bool may_be_date(span cell) {
-    size_t marks = 0;
-    for (size_t i = 0; i < cell.size; i++) {
-        marks += (size_t)!is_digit(cell.data[i]) + (cell.data[i] == ':');
-    }
-    return marks > 1;
-}
-
 static bool read_time(field_units *units, span cell, int64_t *time, problem *why) {
-    date_result date = may_be_date(cell) ? read_timestamp(cell, &units->order, time) : DATE_MISSING;
-    if (date != DATE_MISSING) {
-        return date == DATE_OK || FAIL(why,
-                                       "'%.*s' may start with its day or its month; add "
-                                       "--date-order dmy or --date-order mdy",
-                                       EXCERPT(cell));
-    }
     amount read;
-    if (read_amount(cell, units->mark, time_unit_named, &read, why)) {
+    /* A failed reading is slow, so the kind that the last line had goes first. */
+    if (units->had_date && read_timestamp(cell, &units->order, time) == DATE_OK) {
+        return true;
+    }
+    units->had_date = !read_amount(cell, units->mark, time_unit_named, &read, why);
+    if (!units->had_date) {
         return read_numeric_time(units, cell, read, time, why);
     }
-    return !looks_numeric(cell) &&
-           FAIL(why, "'%.*s' is neither a number nor a time such as 2024-05-01T12:00:00Z",
-                EXCERPT(cell));
+    date_result date = read_timestamp(cell, &units->order, time);
+    if (date == DATE_AMBIGUOUS) {
+        return FAIL(why,
+                    "'%.*s' may start with its day or its month; add --date-order dmy or "
+                    "--date-order mdy",
+                    EXCERPT(cell));
+    }
+    return date == DATE_OK ||
+           (!looks_numeric(cell) &&
+            FAIL(why, "'%.*s' is neither a number nor a time such as 2024-05-01T12:00:00Z",
+                 EXCERPT(cell)));
 }
 
 /* Between semicolons, and with nothing else to go by, "1.800" may be either. */

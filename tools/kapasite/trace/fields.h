@@ -24,6 +24,7 @@ typedef struct field_units {
     const unit *of[FIELDS]; /* NULL for seconds or bytes */
     decimal_mark mark;
     date_order order;
+    bool had_date; /* on the last line, in place of a number */
     bool has_read_time;
     double first_time;          /* as a bare number */
     bool time_unit_is_inferred; /* the first time was too large to be in seconds */
