@@ -20,7 +20,7 @@ typedef struct kb_group {
 
 _Static_assert(sizeof(kb_group) == 16, "a group is one vector");
 
-/* `lanes` is not 0. */
+/* `lanes` is not 0. kapasite_lowest_bit() would widen it first, at a cost to every get. */
 static inline uint32_t kb_first_lane(uint32_t lanes) {
     return (uint32_t)__builtin_ctz(lanes);
 }
