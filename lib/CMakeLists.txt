@@ -1,8 +1,6 @@
-add_library(kapasite)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+add_library(kapasite ${sources})
 add_library(kapasite::kapasite ALIAS kapasite)
-add_subdirectory(core)
-add_subdirectory(pool)
-add_subdirectory(ttl)
 
 kapasite_compile_as_source(kapasite)
 # Pairing two counters in a vector stalls the load that follows a store to either one.

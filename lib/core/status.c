@@ -23,7 +23,11 @@ const char *kapasite_status_text(kapasite_status status) {
     case KAPASITE_ERR_LIMIT:
         return "past a limit";
     case KAPASITE_ERR_REENTRY:
-        return "called from inside a callback";
+        return "the handle is busy: called from inside its callback, or from two threads at once";
+    case KAPASITE_ERR_IO:
+        return "reading or writing failed";
+    case KAPASITE_ERR_CORRUPT:
+        return "not a snapshot, or one that is damaged or cut short";
     default:
         return "unknown status";
     }

@@ -1,6 +1,8 @@
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 
-foreach(suite examples latency_files output pool redis replay trace_files)
+file(GLOB suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" test_*.py)
+list(TRANSFORM suites REPLACE "^test_|\\.py$" "")
+foreach(suite IN LISTS suites)
     add_test(NAME command_${suite}
         COMMAND Python3::Interpreter -B -m unittest test_${suite}
         WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")

@@ -53,7 +53,7 @@ class Examples(CommandTest):
                 self.assertTrue(done.stdout or ">" in line)
 
     def test_every_option_is_in_the_manual_and_the_man_page(self) -> None:
-        manual = (ROOT / "docs/command.md").read_text()
+        manual = "".join(page.read_text() for page in sorted(ROOT.glob("docs/*.md")))
         for name in SUBCOMMANDS:
             help_text = self.output(f"{name} --help")
             self.assertIn(f"\n  kapasite {name} ", help_text)

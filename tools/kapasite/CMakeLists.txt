@@ -11,21 +11,9 @@ function(kapasite_command_needs name header library package)
 endfunction()
 
 # Everything but main(), so that fuzzers can link the parsers.
-add_library(kapasite_command_parts STATIC
-    base/memory.c base/number.c base/problem.c base/show.c base/text.c base/units.c
-    cli/help.c cli/options.c cli/progress.c cli/values.c
-    commands.c
-    input/cells.c input/date.c input/lines.c input/rows.c input/timestamp.c
-    latency/layout.c latency/samples.c
-    pool/compare.c pool/crew.c pool/describe.c pool/diagnose.c pool/distribution.c pool/inputs.c
-    pool/inquiry.c pool/model.c pool/outcome.c pool/plan.c pool/run.c pool/schedule.c pool/size.c
-    pool/timeline.c pool/timing.c pool/vary.c
-    report/chart.c report/data.c report/html.c report/markup.c report/output.c report/record.c
-    report/report.c report/series.c report/text.c
-    trace/fields.c trace/header.c trace/monitor.c trace/reader.c trace/redis.c trace/step.c
-    trace/twitter.c
-    ttl/cache.c ttl/databases.c ttl/findings.c ttl/history.c ttl/ledger.c ttl/replay.c
-    ttl/settings.c ttl/simulate.c ttl/trial.c)
+file(GLOB_RECURSE parts CONFIGURE_DEPENDS *.c)
+list(REMOVE_ITEM parts "${CMAKE_CURRENT_SOURCE_DIR}/main.c")
+add_library(kapasite_command_parts STATIC ${parts})
 kapasite_compile_as_source(kapasite_command_parts)
 target_include_directories(kapasite_command_parts PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_definitions(kapasite_command_parts PUBLIC _GNU_SOURCE _FILE_OFFSET_BITS=64)
@@ -35,6 +23,7 @@ target_link_libraries(kapasite_command_parts PUBLIC kapasite::kapasite Threads::
 kapasite_command_needs(ARCHIVE archive.h archive libarchive-dev)
 kapasite_command_needs(CSV csv.h csv libcsv-dev)
 kapasite_command_needs(JANSSON jansson.h jansson libjansson-dev)
+kapasite_command_needs(YAML yaml.h yaml libyaml-dev)
 
 add_executable(kapasite_command main.c)
 kapasite_compile_as_source(kapasite_command)
