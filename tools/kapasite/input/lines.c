@@ -154,6 +154,20 @@ read_result lines_next(line_reader *reader, span *line, problem *why) {
     return READ_END;
 }
 
+span lines_peek(const line_reader *reader) {
+    return span_after((span){reader->buffer, reader->filled}, reader->position.offset);
+}
+
+read_result lines_next_block(line_reader *reader, span *block, problem *why) {
+    lines_stream(reader);
+    if (lines_peek(reader).size == 0 && !reader->exhausted && !read_block(reader, why)) {
+        return READ_FAILED;
+    }
+    *block = lines_peek(reader);
+    reader->position.offset = reader->filled;
+    return block->size ? READ_OK : READ_END;
+}
+
 void lines_seek(line_reader *reader, line_position position) {
     reader->position = position;
 }

@@ -47,6 +47,11 @@ void lines_close(line_reader *reader);
 /* The next line that is not blank, without its ending. It lasts until the next call. */
 read_result lines_next(line_reader *reader, span *line, problem *why);
 
+/* For a format that is not made of lines: the bytes that are buffered and not yet read, which at
+ * first are up to 128 KiB; and the same with the reader moving past them, until the file ends. */
+span lines_peek(const line_reader *reader);
+read_result lines_next_block(line_reader *reader, span *block, problem *why);
+
 /* Goes back to an earlier `reader->position`; only while looking ahead. */
 void lines_seek(line_reader *reader, line_position position);
 void lines_stream(line_reader *reader);
