@@ -18,30 +18,39 @@ static KAPASITE_ALWAYS_INLINE void end_steps(kk_engine *engine, kk_mode mode, ui
     }
     while (engine->calls.next_due == now) {
         kk_leave(&engine->meter, KK_CALLING, now);
-        kk_complete(engine, mode, kk_lane_pop(&engine->calls), now, now);
+        kk_complete(engine, mode, kk_timers_pop(&engine->calls), now, now);
     }
     while (engine->work.next_due == now) {
         kk_leave(&engine->meter, KK_WORKING, now);
-        kk_await_admission(engine, kk_index_of(kk_lane_pop(&engine->work)), now);
+        kk_await_admission(engine, kk_index_of(kk_timers_pop(&engine->work)), now);
     }
 }
 
 /* Step 2. Stale timers go as soon as they are first in line, so the clock never stops at one. */
 static inline void fire_deadlines(kk_engine *engine, uint64_t now) {
     while (engine->deadlines.count != 0) {
-        const uint64_t stamp = kk_lane_peek(&engine->deadlines);
+        const uint64_t stamp = kk_timers_peek(&engine->deadlines);
         kk_attempt *attempt = kk_attempt_at(engine, kk_index_of(stamp));
         const bool is_live = kk_is_live_deadline(engine, stamp);
         if (is_live && engine->deadlines.next_due != now) {
             return;
         }
-        kk_lane_pop(&engine->deadlines);
+        kk_timers_pop(&engine->deadlines);
         if (is_live) {
             attempt->is_abandoned = true;
             engine->meter.tally.timed_out++;
             kk_retry_or_fail(engine, *attempt, now, now);
         }
     }
+}
+
+/* The reference model's rates: a binary64 that gains `rate` each turn, and gives up its whole
+ * part. The rounding is part of the published figures. */
+static inline uint64_t kk_accrue(double *fraction, double rate) {
+    const double sum = *fraction + rate;
+    const int64_t whole = (int64_t)sum;
+    *fraction = sum - (double)whole;
+    return (uint64_t)whole;
 }
 
 /* Step 4 of the reference model, which also hands out the turn's tokens. */
@@ -68,10 +77,10 @@ static KAPASITE_ALWAYS_INLINE void join_arrivals(kk_engine *engine, kk_mode mode
         return;
     }
     while (mode == KK_TRACKED && engine->retries.next_due == now) {
-        kk_send_retry(engine, kk_index_of(kk_lane_pop(&engine->retries)), now);
+        kk_send_retry(engine, kk_index_of(kk_timers_pop(&engine->retries)), now);
     }
     while (engine->thinking.next_due == now) {
-        kk_lane_pop(&engine->thinking);
+        kk_timers_pop(&engine->thinking);
         kk_send_request(engine, mode, now);
     }
     while (engine->arrivals.next_due == now) {

@@ -1,5 +1,5 @@
 #include "pool/config.h"
-#include "pool/duration.h"
+#include "sim/duration.h"
 
 #include <string.h>
 

@@ -29,15 +29,15 @@ static inline bool kk_is_live_deadline(const void *engine, uint64_t stamp) {
     return kk_attempt_at(engine, kk_index_of(stamp))->deadline == stamp;
 }
 
-/* An attempt that ends leaves its timer behind, so the stale ones go before the lane may grow. */
+/* An attempt that ends leaves its timer behind, so the stale ones go before the array may grow. */
 static inline void kk_set_deadline(kk_engine *engine, uint64_t index, uint64_t now) {
-    if (KAPASITE_UNLIKELY(engine->deadlines.count == engine->deadlines.timers.capacity)) {
-        kk_lane_purge(&engine->deadlines, kk_is_live_deadline, engine, &engine->memory);
+    if (KAPASITE_UNLIKELY(engine->deadlines.count == engine->deadlines.array.capacity)) {
+        kk_timers_purge(&engine->deadlines, kk_is_live_deadline, engine, &engine->memory);
     }
     const uint64_t timeout = kapasite_max(kk_sampler_draw(&engine->samplers[KK_FOR_TIMEOUT]), 1);
     const kk_timer timer = {now + timeout, kk_slab_stamp(&engine->attempts, index)};
     kk_attempt_at(engine, index)->deadline = timer.item;
-    kk_lane_push(&engine->deadlines, timer, &engine->memory);
+    kk_timers_push(&engine->deadlines, timer, &engine->memory);
 }
 
 static KAPASITE_ALWAYS_INLINE bool kk_join_queue(kk_engine *engine, kk_mode mode, uint64_t ticket,
@@ -68,7 +68,7 @@ static inline void kk_send_retry(kk_engine *engine, uint64_t index, uint64_t now
 static KAPASITE_NOINLINE void kk_start_thinking(kk_engine *engine, uint64_t now,
                                                 uint64_t earliest) {
     const uint64_t back = now + kk_sampler_draw(&engine->samplers[KK_FOR_THINK]);
-    kk_lane_push(&engine->thinking, (kk_timer){kapasite_max(back, earliest), 0}, &engine->memory);
+    kk_timers_push(&engine->thinking, (kk_timer){kapasite_max(back, earliest), 0}, &engine->memory);
 }
 
 static inline void kk_free_client(kk_engine *engine, uint64_t now, uint64_t earliest) {
@@ -82,16 +82,6 @@ static inline void kk_fail_request(kk_engine *engine, uint64_t now, uint64_t ear
     kk_free_client(engine, now, earliest);
 }
 
-static inline uint64_t kk_draw_backoff(kk_engine *engine, uint32_t earlier_retries) {
-    /* 2^49 times a turn outlasts any run, so the doubling can stop there. */
-    const double doubling = (double)(UINT64_C(1) << kapasite_min(earlier_retries, 49));
-    double length = (double)kk_sampler_draw(&engine->samplers[KK_FOR_BACKOFF]) * doubling;
-    if (engine->config.backoff_jitter != 0) {
-        length *= 1 - engine->config.backoff_jitter * kapasite_random_unit(&engine->jitter);
-    }
-    return kk_round_at_random(length, &engine->jitter);
-}
-
 /* The retry gets a record of its own, since an abandoned attempt is still using this one. */
 static inline void kk_retry_or_fail(kk_engine *engine, kk_attempt lost, uint64_t now,
                                     uint64_t earliest) {
@@ -99,10 +89,12 @@ static inline void kk_retry_or_fail(kk_engine *engine, kk_attempt lost, uint64_t
     if (lost.retries == engine->config.retries) {
         kk_fail_request(engine, now, earliest);
     } else if (kk_open_record(engine, lost.born, &index)) {
-        const uint64_t due = kapasite_max(now + kk_draw_backoff(engine, lost.retries), earliest);
+        const uint64_t pause = kk_draw_backoff(&engine->samplers[KK_FOR_BACKOFF], lost.retries,
+                                               engine->config.backoff_jitter, &engine->jitter);
+        const uint64_t due = kapasite_max(now + pause, earliest);
         const kk_timer timer = {due, kk_slab_stamp(&engine->attempts, index)};
         kk_attempt_at(engine, index)->retries = lost.retries + 1;
-        kk_lane_push(&engine->retries, timer, &engine->memory);
+        kk_timers_push(&engine->retries, timer, &engine->memory);
     }
 }
 

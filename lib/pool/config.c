@@ -1,6 +1,6 @@
 #include "pool/config.h"
 
-#include "pool/duration.h"
+#include "sim/duration.h"
 
 enum {
     KNOWN_FLAGS = KK_POOL_REFERENCE_MODEL | KK_POOL_NONBLOCKING | KK_POOL_QUEUE_LIMIT |
@@ -32,13 +32,6 @@ static kapasite_fault first_of(const kapasite_fault *faults, size_t count) {
         }
     }
     return KAPASITE_NO_FAULT;
-}
-
-kapasite_fault kk_rate_check(double rate, const char *text) {
-    if (rate > 0 && rate < 1 / (double)KK_MAX_TURNS) {
-        return kapasite_past_limit(text);
-    }
-    return kk_number_check(rate, KK_MAX_RATE, text);
 }
 
 static kapasite_fault check_ranges(const kk_pool_config *config) {

@@ -21,7 +21,4 @@ kapasite_fault kk_change_read(kk_change *change, const kk_change *given,
 /* The same for element `index` of the config's own changes. */
 kapasite_fault kk_listed_change_read(kk_change *change, const kk_pool_config *config, size_t index);
 
-/* A rate that may be 0. */
-kapasite_fault kk_rate_check(double rate, const char *text);
-
 #endif

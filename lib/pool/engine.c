@@ -20,9 +20,9 @@ static void take_settings(kk_engine *engine, const kk_pool_config *config) {
     engine->cores = limit_or_none(config->cores);
     engine->queue_limit =
         (config->flags & KK_POOL_QUEUE_LIMIT) != 0 ? config->queue_limit : UINT64_MAX;
-    engine->dependency.slots = limit_or_none(config->dependency_slots);
+    engine->slots = limit_or_none(config->dependency_slots);
     engine->dependency.burst = config->dependency_burst;
-    kk_dependency_set_rate(&engine->dependency, config->dependency_rate, 0);
+    kk_gate_set_rate(&engine->dependency, config->dependency_rate, 0);
 }
 
 static kapasite_random stream_for(const kk_pool_config *config, kk_purpose purpose) {
@@ -75,7 +75,7 @@ kk_engine *kk_engine_create(const kk_pool_config *config, uint32_t ignored_kinds
     engine->memory = (kk_memory){allocator, config->max_backlog_bytes, KAPASITE_OK};
     engine->schedule = kk_schedule_start(&allocator);
     engine->calls = engine->work = engine->deadlines = engine->retries = engine->thinking =
-        KK_EMPTY_LANE;
+        KK_NO_TIMERS;
     take_settings(engine, config);
     if (!kk_meter_start(&engine->meter, &allocator) || !start_streams(engine, config) ||
         !schedule_listed(engine, config, ignored_kinds)) {
@@ -90,11 +90,11 @@ void kk_engine_destroy(kk_engine *engine) {
     kk_queue_release(&engine->for_worker, &memory);
     kk_queue_release(&engine->for_core, &memory);
     kk_queue_release(&engine->for_admission, &memory);
-    kk_lane_release(&engine->calls, &memory);
-    kk_lane_release(&engine->work, &memory);
-    kk_lane_release(&engine->deadlines, &memory);
-    kk_lane_release(&engine->retries, &memory);
-    kk_lane_release(&engine->thinking, &memory);
+    kk_timers_release(&engine->calls, &memory);
+    kk_timers_release(&engine->work, &memory);
+    kk_timers_release(&engine->deadlines, &memory);
+    kk_timers_release(&engine->retries, &memory);
+    kk_timers_release(&engine->thinking, &memory);
     kk_array_release(&engine->attempts.records, sizeof(kk_attempt), &memory);
     for (kk_purpose purpose = KK_FOR_WORK; purpose < KK_DURATIONS; purpose++) {
         kk_duration_release(&engine->samplers[purpose].source, &memory.allocator);
@@ -110,7 +110,7 @@ static void start_traffic(kk_engine *engine) {
     kk_arrivals_set_rate(&engine->arrivals, engine->config.arrival_rate, 0);
     for (uint64_t client = 0; client < engine->config.clients; client++) {
         const kk_timer timer = {kk_sampler_draw(&engine->samplers[KK_FOR_THINK]), 0};
-        if (!kk_lane_push(&engine->thinking, timer, &engine->memory)) {
+        if (!kk_timers_push(&engine->thinking, timer, &engine->memory)) {
             return;
         }
     }
@@ -128,14 +128,14 @@ static void apply_change(kk_engine *engine, kk_pending_change change) {
         break;
     case KK_CHANGE_DEPENDENCY_SLOTS:
     case KK_CHANGE_UNLIMITED_SLOTS:
-        engine->dependency.slots = limit_or_none((uint64_t)change.value);
+        engine->slots = limit_or_none((uint64_t)change.value);
         break;
     case KK_CHANGE_DEPENDENCY_RATE:
     case KK_CHANGE_UNLIMITED_RATE:
-        kk_dependency_set_rate(&engine->dependency, change.value, engine->now);
+        kk_gate_set_rate(&engine->dependency, change.value, engine->now);
         break;
     case KK_CHANGE_OUTAGE:
-        kk_dependency_close_until(&engine->dependency, engine->now + (uint64_t)change.value);
+        kk_gate_close_until(&engine->dependency, engine->now + (uint64_t)change.value);
         break;
     default:
         kk_sampler_replace(&engine->samplers[KK_FOR_CALL], change.call, &engine->memory.allocator);
@@ -149,13 +149,13 @@ static uint64_t backlog_of(const kk_engine *engine) {
 }
 
 static void run_slice(kk_engine *engine, uint64_t stop) {
-    const kk_lane *changes = &engine->schedule.times;
+    const kk_timers *changes = &engine->schedule.times;
     while (changes->next_due == engine->now) {
         apply_change(engine, kk_schedule_pop(&engine->schedule));
     }
     stop = kapasite_min(stop, kapasite_min(changes->next_due, engine->now + KK_LONGEST_SLICE));
     kk_run_boundaries(engine, stop);
-    kk_meter_integrate(&engine->meter, engine->now, engine->workers, engine->dependency.slots);
+    kk_meter_integrate(&engine->meter, engine->now, engine->workers, engine->slots);
     engine->meter.tally.backlog = backlog_of(engine);
     engine->meter.tally.tokens_offered = kk_tokens_offered(&engine->dependency, engine->now);
 }

@@ -11,12 +11,12 @@
 #ifndef KAPASITE_POOL_ENGINE_H
 #define KAPASITE_POOL_ENGINE_H
 
-#include "pool/arrivals.h"
 #include "pool/config.h"
-#include "pool/dependency.h"
 #include "pool/meter.h"
-#include "pool/queue.h"
 #include "pool/schedule.h"
+#include "sim/arrivals.h"
+#include "sim/gate.h"
+#include "sim/queue.h"
 
 typedef struct kk_attempt {
     uint64_t born;     /* when its request first arrived */
@@ -58,17 +58,17 @@ typedef struct kk_engine {
     kk_mode mode;
     bool blocks, is_closed, is_lifo, has_work, has_timeout, drops_abandoned, has_started;
     uint64_t workers, held_workers, in_flight;
-    uint64_t cores, queue_limit; /* UINT64_MAX for no limit */
+    uint64_t cores, slots, queue_limit; /* UINT64_MAX for no limit */
 
-    kk_queue for_worker;              /* of tickets */
-    kk_queue for_core, for_admission; /* of records' indexes */
-    kk_lane calls;                    /* of tickets */
-    kk_lane work, deadlines, retries; /* of records' stamps */
-    kk_lane thinking;                 /* of nothing: clients are all alike */
+    kk_queue for_worker;                /* of tickets */
+    kk_queue for_core, for_admission;   /* of records' indexes */
+    kk_timers calls;                    /* of tickets */
+    kk_timers work, deadlines, retries; /* of records' stamps */
+    kk_timers thinking;                 /* of nothing: clients are all alike */
     kk_slab attempts;
     kk_memory memory; /* for those eight; its status is the run's */
 
-    kk_dependency dependency;
+    kk_gate dependency;
     struct {
         double arrival_fraction, token_fraction;
         uint64_t tokens; /* left in this turn */

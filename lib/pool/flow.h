@@ -25,7 +25,7 @@ static KAPASITE_ALWAYS_INLINE void kk_complete(kk_engine *engine, kk_mode mode, 
 }
 
 static inline bool kk_has_free_slot(const kk_engine *engine) {
-    return engine->meter.levels[KK_CALLING].count < engine->dependency.slots;
+    return engine->meter.levels[KK_CALLING].count < engine->slots;
 }
 
 static KAPASITE_ALWAYS_INLINE bool kk_can_admit(const kk_engine *engine, kk_mode mode,
@@ -42,7 +42,7 @@ static inline void kk_start_reference_call(kk_engine *engine, uint64_t ticket, u
     engine->reference.tokens--;
     engine->meter.tally.tokens_taken++;
     kk_enter(&engine->meter, KK_TAKING_TOKEN, now);
-    kk_lane_push(&engine->calls, (kk_timer){now + 1 + length, ticket}, &engine->memory);
+    kk_timers_push(&engine->calls, (kk_timer){now + 1 + length, ticket}, &engine->memory);
 }
 
 static KAPASITE_ALWAYS_INLINE void kk_start_call(kk_engine *engine, kk_mode mode, uint64_t ticket,
@@ -53,7 +53,7 @@ static KAPASITE_ALWAYS_INLINE void kk_start_call(kk_engine *engine, kk_mode mode
         return;
     }
     if (engine->dependency.rate != 0) {
-        kk_dependency_take_token(&engine->dependency, now);
+        kk_gate_take_token(&engine->dependency, now);
         engine->meter.tally.tokens_taken++;
     }
     engine->held_workers -= !engine->blocks;
@@ -63,7 +63,7 @@ static KAPASITE_ALWAYS_INLINE void kk_start_call(kk_engine *engine, kk_mode mode
         return;
     }
     kk_enter(&engine->meter, KK_CALLING, now);
-    kk_lane_push(&engine->calls, (kk_timer){now + length, ticket}, &engine->memory);
+    kk_timers_push(&engine->calls, (kk_timer){now + length, ticket}, &engine->memory);
 }
 
 static KAPASITE_ALWAYS_INLINE void kk_admit(kk_engine *engine, kk_mode mode, uint64_t index,
@@ -94,7 +94,7 @@ static KAPASITE_ALWAYS_INLINE void kk_start_work(kk_engine *engine, kk_mode mode
     if (length != 0) {
         const kk_timer timer = {now + length, kk_slab_stamp(&engine->attempts, index)};
         kk_enter(&engine->meter, KK_WORKING, now);
-        kk_lane_push(&engine->work, timer, &engine->memory);
+        kk_timers_push(&engine->work, timer, &engine->memory);
     } else if (kk_can_admit(engine, mode, now)) {
         kk_admit(engine, mode, index, now);
     } else {

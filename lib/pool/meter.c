@@ -32,21 +32,12 @@ void kk_meter_open_row(kk_meter *meter, bool is_warmup) {
     kapasite_histogram_clear(&row->wait);
 }
 
-/* Adds the integral since the last call, and returns it. The sum's low word is the old integral. */
-static uint64_t integrate_stage(kk_meter *meter, kk_stage stage, uint64_t now) {
-    const kk_level level = meter->levels[stage];
-    kapasite_wide *sum = &meter->tally.stage_turns[stage];
-    const uint64_t gained = level.balance + level.count * now - sum->low;
-    kapasite_wide_grow(sum, gained);
-    return gained;
-}
-
 void kk_meter_integrate(kk_meter *meter, uint64_t now, uint64_t workers, uint64_t slots) {
     kk_tally *tally = &meter->tally;
     const uint64_t turns = now - tally->turn;
     uint64_t gained[KK_STAGES];
     for (kk_stage stage = KK_QUEUED; stage < KK_STAGES; stage++) {
-        gained[stage] = integrate_stage(meter, stage, now);
+        gained[stage] = kk_level_integrate(meter->levels[stage], now, &tally->stage_turns[stage]);
     }
     kapasite_wide_grow(&tally->worker_turns, workers * turns);
     if (slots != UINT64_MAX) {

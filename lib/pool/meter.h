@@ -7,8 +7,8 @@
 #define KAPASITE_POOL_METER_H
 
 #include "core/allocator.h"
-#include "core/compiler.h"
-#include "core/histogram.h"
+#include "sim/level.h"
+#include "sim/times.h"
 
 /* Where an attempt can be. */
 typedef enum kk_stage {
@@ -20,17 +20,6 @@ typedef enum kk_stage {
     KK_CALLING,
     KK_STAGES
 } kk_stage;
-
-/* How many attempts are in a stage. Each subtracts the time as it enters and adds it as it leaves,
- * so `balance + count * now` is the count's integral, modulo 2^64, with no work between events. */
-typedef struct kk_level {
-    uint64_t count, balance;
-} kk_level;
-
-/* Levels and limits are at most 2^32, so over this many turns no integral wraps. */
-enum {
-    KK_LONGEST_SLICE = 1 << 30
-};
 
 typedef struct kk_tally {
     uint64_t turn, backlog;
@@ -68,20 +57,12 @@ void kk_meter_integrate(kk_meter *meter, uint64_t now, uint64_t workers, uint64_
 
 void kk_meter_close_row(kk_meter *meter);
 
-static inline void kk_raise_peak(uint64_t *peak, uint64_t level) {
-    if (KAPASITE_UNLIKELY(level > *peak)) {
-        *peak = level;
-    }
-}
-
 static inline void kk_enter(kk_meter *meter, kk_stage stage, uint64_t now) {
-    meter->levels[stage].count++;
-    meter->levels[stage].balance -= now;
+    kk_level_enter(&meter->levels[stage], now);
 }
 
 static inline void kk_leave(kk_meter *meter, kk_stage stage, uint64_t now) {
-    meter->levels[stage].count--;
-    meter->levels[stage].balance += now;
+    kk_level_leave(&meter->levels[stage], now);
 }
 
 #endif

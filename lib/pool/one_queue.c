@@ -7,8 +7,8 @@
 #include "pool/clients.h"
 
 bool kk_is_one_queue(const kk_engine *engine) {
-    const kk_dependency *dependency = &engine->dependency;
-    const bool admits_all = dependency->rate == 0 && dependency->slots == UINT64_MAX &&
+    const kk_gate *dependency = &engine->dependency;
+    const bool admits_all = dependency->rate == 0 && engine->slots == UINT64_MAX &&
                             dependency->opens_at <= engine->now && engine->for_admission.count == 0;
     const bool only_calls = !engine->is_closed && !engine->has_work;
     const bool queues_all = engine->blocks && !engine->is_lifo && engine->queue_limit == UINT64_MAX;
@@ -23,13 +23,13 @@ static KAPASITE_ALWAYS_INLINE bool start_call(kk_engine *engine, uint64_t arrive
         kapasite_histogram_add(&engine->meter.row.latency, now - arrived);
         return false;
     }
-    kk_lane_push(&engine->calls, (kk_timer){now + length, arrived}, &engine->memory);
+    kk_timers_push(&engine->calls, (kk_timer){now + length, arrived}, &engine->memory);
     return true;
 }
 
 /* The worker passes straight to the next in line, unless a change has left it one too many. */
 static KAPASITE_ALWAYS_INLINE void end_call(kk_engine *engine, uint64_t now) {
-    kapasite_histogram_add(&engine->meter.row.latency, now - kk_lane_pop(&engine->calls));
+    kapasite_histogram_add(&engine->meter.row.latency, now - kk_timers_pop(&engine->calls));
     while (engine->for_worker.count != 0 && engine->held_workers <= engine->workers) {
         kk_leave(&engine->meter, KK_QUEUED, now);
         if (start_call(engine, kk_queue_pop_oldest(&engine->for_worker), now)) {

@@ -36,16 +36,17 @@ uint64_t kk_add_overdue(kapasite_histogram *times, const kk_engine *engine,
     count_queue(&c, &engine->for_core, true);
     count_queue(&c, &engine->for_admission, true);
     for (size_t i = 0; i < engine->work.count; i++) {
-        const kk_timer timer = *kk_lane_at(&engine->work, i);
+        const kk_timer timer = *kk_timers_at(&engine->work, i);
         const kk_attempt attempt = attempt_of(engine, timer.item, true);
         count(&c, attempt, timer.due - attempt.arrived - attempt.worked);
     }
     /* A call's wait was recorded when it started. */
     for (size_t i = 0; i < engine->calls.count; i++) {
-        count(&c, attempt_of(engine, kk_lane_at(&engine->calls, i)->item, is_tracked), 0);
+        count(&c, attempt_of(engine, kk_timers_at(&engine->calls, i)->item, is_tracked), 0);
     }
     for (size_t i = 0; i < engine->retries.count; i++) {
-        const kk_attempt attempt = attempt_of(engine, kk_lane_at(&engine->retries, i)->item, true);
+        const kk_attempt attempt =
+            attempt_of(engine, kk_timers_at(&engine->retries, i)->item, true);
         count(&c, attempt, engine->now - attempt.born);
     }
     return times->count - finished;

@@ -3,7 +3,7 @@
 _Static_assert(KK_MAX_CHANGES <= 1 << KK_INDEX_BITS, "a stamp holds any change's index");
 
 kk_schedule kk_schedule_start(const kapasite_allocator *allocator) {
-    return (kk_schedule){.times = KK_EMPTY_LANE, .memory = {*allocator, UINT64_MAX, KAPASITE_OK}};
+    return (kk_schedule){.times = KK_NO_TIMERS, .memory = {*allocator, UINT64_MAX, KAPASITE_OK}};
 }
 
 static bool file_change(kk_schedule *schedule, uint64_t time, const kk_pending_change *pending) {
@@ -12,7 +12,7 @@ static bool file_change(kk_schedule *schedule, uint64_t time, const kk_pending_c
         return false;
     }
     const kk_timer timer = {time, kk_slab_stamp(&schedule->changes, index)};
-    if (!kk_lane_push(&schedule->times, timer, &schedule->memory)) {
+    if (!kk_timers_push(&schedule->times, timer, &schedule->memory)) {
         kk_slab_free(&schedule->changes, index, sizeof *pending);
         return false;
     }
@@ -33,7 +33,7 @@ bool kk_schedule_add(kk_schedule *schedule, const kk_change *change) {
 
 kk_pending_change kk_schedule_pop(kk_schedule *schedule) {
     kk_pending_change pending;
-    const uint64_t index = kk_index_of(kk_lane_pop(&schedule->times));
+    const uint64_t index = kk_index_of(kk_timers_pop(&schedule->times));
     memcpy(&pending, kk_slab_at(&schedule->changes, index, sizeof pending), sizeof pending);
     kk_slab_free(&schedule->changes, index, sizeof pending);
     return pending;
@@ -44,6 +44,6 @@ void kk_schedule_release(kk_schedule *schedule) {
         kk_pending_change pending = kk_schedule_pop(schedule);
         kk_duration_release(&pending.call, &schedule->memory.allocator);
     }
-    kk_lane_release(&schedule->times, &schedule->memory);
+    kk_timers_release(&schedule->times, &schedule->memory);
     kk_array_release(&schedule->changes.records, sizeof(kk_pending_change), &schedule->memory);
 }

@@ -3,9 +3,9 @@
 #ifndef KAPASITE_POOL_SCHEDULE_H
 #define KAPASITE_POOL_SCHEDULE_H
 
-#include "pool/duration.h"
-#include "pool/lane.h"
-#include "pool/slab.h"
+#include "sim/duration.h"
+#include "sim/slab.h"
+#include "sim/timers.h"
 
 #include <kapasite/pool_change.h>
 
@@ -16,7 +16,7 @@ typedef struct kk_pending_change {
 } kk_pending_change;
 
 typedef struct kk_schedule {
-    kk_lane times; /* of stamps */
+    kk_timers times; /* of stamps */
     kk_slab changes;
     kk_memory memory;
 } kk_schedule;

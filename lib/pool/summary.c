@@ -60,10 +60,6 @@ static void report_levels(kk_pool_summary *out, const kk_engine *engine) {
                                   age_of_first(engine, &engine->for_admission, true)));
 }
 
-static double gained(kapasite_wide end, kapasite_wide start) {
-    return kapasite_wide_to_double(kapasite_wide_subtract(end, start));
-}
-
 static kapasite_wide blocked_turns_of(const kk_engine *engine, const kapasite_wide *stage_turns) {
     if (!engine->blocks && engine->mode == KK_REFERENCE) {
         return (kapasite_wide){0, 0};
@@ -92,7 +88,7 @@ static void report_worker_time(kk_pool_summary *out, const kk_engine *engine,
     out->flags |= (working.high | blocked.high) != 0 ? KK_STATS_SATURATED : 0U;
     out->mean_queued = kk_ratio(kapasite_wide_to_double(stage_turns[KK_QUEUED]), turns);
     out->mean_in_flight = kk_ratio(kapasite_wide_to_double(in_flight), turns);
-    out->worker_utilization = kk_ratio(held, gained(end->worker_turns, start->worker_turns));
+    out->worker_utilization = kk_ratio(held, kk_gained(end->worker_turns, start->worker_turns));
     out->wait_share = kk_ratio(kapasite_wide_to_double(blocked), held);
     out->core_wait_share = kk_ratio(kapasite_wide_to_double(stage_turns[KK_AWAITING_CORE]), held);
     out->core_utilization =
@@ -109,8 +105,8 @@ static void report_dependency(kk_pool_summary *out, const kk_engine *engine,
                                : end->tokens_offered - start->tokens_offered;
     out->dependency_utilization =
         kk_ratio((double)(end->tokens_taken - start->tokens_taken), offered);
-    out->slot_utilization = kk_ratio(gained(end->used_slot_turns, start->used_slot_turns),
-                                     gained(end->slot_turns, start->slot_turns));
+    out->slot_utilization = kk_ratio(kk_gained(end->used_slot_turns, start->used_slot_turns),
+                                     kk_gained(end->slot_turns, start->slot_turns));
 }
 
 static void report_backlog(kk_pool_summary *out, const kk_engine *engine, const kk_tally *start) {
@@ -124,21 +120,9 @@ static void report_backlog(kk_pool_summary *out, const kk_engine *engine, const 
     }
 }
 
-typedef struct time_figures {
-    double mean, quantiles[6];
-} time_figures;
-
-static time_figures figures_of(const kapasite_histogram *histogram) {
-    static const double shares[] = {0.5, 0.9, 0.95, 0.99, 0.999, 1};
-    time_figures figures = {
-        .mean = kk_ratio(kapasite_wide_to_double(histogram->sum), (double)histogram->count)};
-    kapasite_histogram_quantiles(histogram, shares, sizeof shares / sizeof *shares,
-                                 figures.quantiles);
-    return figures;
-}
-
 static void report_times(kk_pool_summary *out, const kk_span *span) {
-    const time_figures latency = figures_of(&span->latency), wait = figures_of(&span->wait);
+    const kk_time_figures latency = kk_time_figures_of(&span->latency),
+                          wait = kk_time_figures_of(&span->wait);
     out->latency_mean = latency.mean;
     out->latency_p50 = latency.quantiles[0];
     out->latency_p90 = latency.quantiles[1];

@@ -18,8 +18,4 @@ kapasite_status kk_span_quantile(const kk_span *span, uint32_t measure, double s
 /* The one definition of a steady backlog, for a run or for the mean of several. */
 bool kk_is_steady(double backlog_growth, double attempts);
 
-static inline double kk_ratio(double part, double whole) {
-    return whole != 0 ? part / whole : 0;
-}
-
 #endif

@@ -1,10 +1,10 @@
 /* When new requests arrive, paced or at random. The clock between them is fractional, so that
  * rounding to boundaries never changes the rate. Times are worked out a batch ahead. */
-#ifndef KAPASITE_POOL_ARRIVALS_H
-#define KAPASITE_POOL_ARRIVALS_H
+#ifndef KAPASITE_SIM_ARRIVALS_H
+#define KAPASITE_SIM_ARRIVALS_H
 
-#include "pool/sampler.h"
-#include "pool/turns.h"
+#include "sim/sampler.h"
+#include "sim/turns.h"
 
 typedef struct kk_arrival_clock {
     uint64_t next_due; /* KK_NEVER with a rate of 0 */

@@ -1,7 +1,7 @@
 /* Growable arrays under one cap. A failure sticks, as a stream's error does: the containers refuse
  * what does not fit, and the engine looks once a boundary, not after each push. */
-#ifndef KAPASITE_POOL_MEMORY_H
-#define KAPASITE_POOL_MEMORY_H
+#ifndef KAPASITE_SIM_MEMORY_H
+#define KAPASITE_SIM_MEMORY_H
 
 #include "core/allocator.h"
 

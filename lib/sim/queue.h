@@ -1,9 +1,9 @@
 /* A line of waiting attempts: a ring of 8-byte entries that can be served from either end. */
-#ifndef KAPASITE_POOL_QUEUE_H
-#define KAPASITE_POOL_QUEUE_H
+#ifndef KAPASITE_SIM_QUEUE_H
+#define KAPASITE_SIM_QUEUE_H
 
 #include "core/compiler.h"
-#include "pool/memory.h"
+#include "sim/memory.h"
 
 typedef struct kk_queue {
     kk_array ring;

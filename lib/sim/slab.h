@@ -4,11 +4,11 @@
  *
  * A stamp is an index under a serial number. Stamps sort in the order they were made, which breaks
  * ties between timers, and tell two uses of one index apart. */
-#ifndef KAPASITE_POOL_SLAB_H
-#define KAPASITE_POOL_SLAB_H
+#ifndef KAPASITE_SIM_SLAB_H
+#define KAPASITE_SIM_SLAB_H
 
 #include "core/compiler.h"
-#include "pool/memory.h"
+#include "sim/memory.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Checks and copies a caller's kk_duration. */
-#ifndef KAPASITE_POOL_DURATION_PRIVATE_H
-#define KAPASITE_POOL_DURATION_PRIVATE_H
+#ifndef KAPASITE_SIM_DURATION_H
+#define KAPASITE_SIM_DURATION_H
 
 #include "core/allocator.h"
 
@@ -26,6 +26,9 @@ typedef struct kk_duration_texts {
 
 /* Invalid if negative or not finite, and past a limit if above `most`. */
 kapasite_fault kk_number_check(double value, double most, const char *text);
+
+/* A rate that may be 0. */
+kapasite_fault kk_rate_check(double rate, const char *text);
 
 kapasite_fault kk_duration_check(const kk_duration *duration, const kk_duration_texts *texts);
 

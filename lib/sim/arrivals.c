@@ -1,4 +1,4 @@
-#include "pool/arrivals.h"
+#include "sim/arrivals.h"
 
 static void fill_paced(kk_arrival_clock *clock) {
     const kapasite_wide gap = kk_gap_of(clock->rate);

@@ -1,4 +1,4 @@
-#include "pool/memory.h"
+#include "sim/memory.h"
 
 #include <string.h>
 

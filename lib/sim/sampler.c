@@ -1,7 +1,7 @@
-#include "pool/sampler.h"
+#include "sim/sampler.h"
 
 #include "core/elementary.h"
-#include "pool/turns.h"
+#include "sim/turns.h"
 
 const kapasite_ziggurat *kk_ziggurat(kk_ziggurats *ziggurats, kapasite_density density) {
     if (!ziggurats->built[density]) {
@@ -89,4 +89,15 @@ void kk_sampler_refill(kk_sampler *sampler) {
         fill_fixed(sampler, duration->mean);
     }
     sampler->left = KK_BATCH;
+}
+
+uint64_t kk_draw_backoff(kk_sampler *backoff, uint32_t earlier_retries, double jitter,
+                         kapasite_random *random) {
+    /* 2^49 times a turn outlasts any run, so the doubling can stop there. */
+    const double doubling = (double)(UINT64_C(1) << kapasite_min(earlier_retries, 49));
+    double length = (double)kk_sampler_draw(backoff) * doubling;
+    if (jitter != 0) {
+        length *= 1 - jitter * kapasite_random_unit(random);
+    }
+    return kk_round_at_random(length, random);
 }

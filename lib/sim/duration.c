@@ -1,4 +1,6 @@
-#include "pool/duration.h"
+#include "sim/duration.h"
+
+#include <kapasite/pool_config.h>
 
 #include <math.h>
 #include <string.h>
@@ -10,6 +12,13 @@ kapasite_fault kk_number_check(double value, double most, const char *text) {
         return kapasite_invalid(text);
     }
     return value > most ? kapasite_past_limit(text) : KAPASITE_NO_FAULT;
+}
+
+kapasite_fault kk_rate_check(double rate, const char *text) {
+    if (rate > 0 && rate < 1 / (double)KK_MAX_TURNS) {
+        return kapasite_past_limit(text);
+    }
+    return kk_number_check(rate, KK_MAX_RATE, text);
 }
 
 static bool sets_unused_field(const kk_duration *duration) {

@@ -1,6 +1,6 @@
 /* Times and rates. No boundary passes 2^48 and no duration 2^49, so their sums cannot wrap. */
-#ifndef KAPASITE_POOL_TURNS_H
-#define KAPASITE_POOL_TURNS_H
+#ifndef KAPASITE_SIM_TURNS_H
+#define KAPASITE_SIM_TURNS_H
 
 #include "core/wide.h"
 
@@ -43,15 +43,6 @@ static inline kapasite_wide kk_carry_over(kapasite_wide time, uint64_t now, doub
     return behind < (double)now
                ? kapasite_wide_subtract(pivot, kk_fixed_point(behind * (1 - 0x1p-50)))
                : (kapasite_wide){0, 0};
-}
-
-/* The reference model's rates: a binary64 that gains `rate` each turn, and gives up its whole
- * part. The rounding is part of the published figures. */
-static inline uint64_t kk_accrue(double *fraction, double rate) {
-    const double sum = *fraction + rate;
-    const int64_t whole = (int64_t)sum;
-    *fraction = sum - (double)whole;
-    return (uint64_t)whole;
 }
 
 #endif

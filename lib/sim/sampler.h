@@ -2,11 +2,11 @@
  *
  * They are made a batch at a time. That settles the shape once a batch, lets the draws overlap in
  * the processor, and leaves the engine a load and a compare, whatever the shape. */
-#ifndef KAPASITE_POOL_SAMPLER_H
-#define KAPASITE_POOL_SAMPLER_H
+#ifndef KAPASITE_SIM_SAMPLER_H
+#define KAPASITE_SIM_SAMPLER_H
 
 #include "core/variates.h"
-#include "pool/duration.h"
+#include "sim/duration.h"
 
 enum {
     KK_BATCH = 128
@@ -43,5 +43,10 @@ static inline uint64_t kk_sampler_draw(kk_sampler *sampler) {
 
 /* floor(length + U), with no draw for a whole length. */
 uint64_t kk_round_at_random(double length, kapasite_random *random);
+
+/* The pause before a retry: a draw, doubled for each earlier retry, less a uniform share of itself
+ * up to `jitter`. */
+uint64_t kk_draw_backoff(kk_sampler *backoff, uint32_t earlier_retries, double jitter,
+                         kapasite_random *random);
 
 #endif
