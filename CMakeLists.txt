@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(kapasite VERSION 1.0.0 LANGUAGES C
+project(kapasite VERSION 1.1.0 LANGUAGES C
         DESCRIPTION "A TTL store and a worker-pool simulator")
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -18,6 +18,8 @@ option(KAPASITE_PORTABLE "Match hash groups without SSE2 or NEON" OFF)
 include(GNUInstallDirs)
 include(cmake/Compiler.cmake)
 include(cmake/XxHash.cmake)
+set(THREADS_PREFER_PTHREAD_FLAG ON)
+find_package(Threads REQUIRED)
 
 add_subdirectory(lib)
 if(KAPASITE_BUILD_COMMAND)

@@ -14,6 +14,10 @@ target_include_directories(kapasite
     PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 target_include_directories(kapasite SYSTEM PRIVATE "${kapasite_xxhash_folder}")
 target_link_libraries(kapasite PRIVATE m)
+if(NOT WIN32)
+    # For locks alone. It adds nothing where the C library has them, as musl and glibc 2.34 do.
+    target_link_libraries(kapasite PRIVATE Threads::Threads)
+endif()
 if(KAPASITE_PORTABLE)
     target_compile_definitions(kapasite PRIVATE KAPASITE_PORTABLE)
 endif()

@@ -13,7 +13,6 @@ command_packages=(libarchive-dev libcsv-dev libjansson-dev libyaml-dev)
 example_packages=(g++ libuv1-dev)
 suite_packages=(libcmocka-dev python3)
 command_test_packages=(redis-server redis-tools zstd)
-peer_packages=(g++ libboost1.81-dev libglib2.0-dev uthash-dev python3-simpy3)
 
 # Progress goes to standard error, which leaves standard output to the results.
 say() {
@@ -60,6 +59,14 @@ need() {
         apt-get install -qq --no-install-recommends "${missing[@]}" >&2
 }
 
+# packages_of_benchmarks NAME_OR_PATTERN...: one on each line.
+packages_of_benchmarks() {
+    local name
+    for name; do
+        find "$root/tests/bench" -path "*/bench/$name/packages" -exec cat {} +
+    done | xargs -r -n 1 | sort -u
+}
+
 # configure SOURCE TREE [CMAKE_OPTION...]
 configure() {
     quietly cmake -G Ninja -S "$1" -B "$2" "${@:3}"
@@ -86,6 +93,13 @@ install_release() {
     configure_all "$build/release" -DKAPASITE_BUILD_TESTS=OFF
     compile "$build/release"
     quietly cmake --install "$build/release" --prefix "$prefix"
+}
+
+# build_test_programs TARGET...: builds them, optimised, in $build/release.
+build_test_programs() {
+    need "${library_packages[@]}" "${command_packages[@]}" "${suite_packages[@]}"
+    configure_all "$build/release" -DKAPASITE_BUILD_TESTS=ON
+    compile "$build/release" "$@"
 }
 
 # build_against PREFIX SOURCE TREE: builds a project that finds the package installed in PREFIX.

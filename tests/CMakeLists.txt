@@ -5,6 +5,13 @@ target_include_directories(kapasite_test_support INTERFACE
 target_include_directories(kapasite_test_support SYSTEM INTERFACE "${kapasite_xxhash_folder}")
 target_compile_options(kapasite_test_support INTERFACE -Wall -Wextra ${kapasite_exact_arithmetic})
 target_link_libraries(kapasite_test_support INTERFACE kapasite::kapasite m)
+if(MINGW)
+    # Linked in, so that Wine has no DLL to find.
+    target_link_libraries(kapasite_test_support INTERFACE -l:libwinpthread.a)
+    target_link_options(kapasite_test_support INTERFACE -static-libgcc)
+else()
+    target_link_libraries(kapasite_test_support INTERFACE Threads::Threads)
+endif()
 if(CMAKE_CROSSCOMPILING)
     target_include_directories(kapasite_test_support SYSTEM INTERFACE platforms/stand_in)
 else()
@@ -17,9 +24,34 @@ else()
     target_link_libraries(kapasite_test_support INTERFACE PkgConfig::CMOCKA)
 endif()
 
-# The shared library hides its hash, so tests that look inside a store compile their own copy.
-set(kapasite_hash_sources
-    "${PROJECT_SOURCE_DIR}/lib/ttl/hash.c" "${PROJECT_SOURCE_DIR}/lib/core/random.c")
+# The shared library hides its insides. A test that calls them links its objects instead.
+add_library(kapasite_internals STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:kapasite>)
+set_target_properties(kapasite_internals PROPERTIES LINKER_LANGUAGE C)
+function(kapasite_link_internals target)
+    get_target_property(libraries ${target} LINK_LIBRARIES)
+    set_target_properties(${target} PROPERTIES LINK_LIBRARIES "kapasite_internals;${libraries}")
+endfunction()
+
+file(GLOB_RECURSE kapasite_hash_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/lib/ttl/hash.c")
+list(APPEND kapasite_hash_sources "${PROJECT_SOURCE_DIR}/lib/core/random.c")
+
+# kapasite_add_programs(<prefix> <variable>): makes each NAME.c of this folder the program
+# <prefix>NAME, and lists them in <variable>. NAME.cmake, if there is one, can add to the target.
+function(kapasite_add_programs prefix variable)
+    file(GLOB sources CONFIGURE_DEPENDS *.c)
+    file(GLOB additions CONFIGURE_DEPENDS *.cmake)
+    set(programs "")
+    foreach(source IN LISTS sources)
+        cmake_path(GET source STEM name)
+        add_executable(${prefix}${name} "${source}")
+        target_link_libraries(${prefix}${name} PRIVATE kapasite_test_support)
+        list(APPEND programs ${prefix}${name})
+    endforeach()
+    foreach(addition IN LISTS additions)
+        include("${addition}")
+    endforeach()
+    set(${variable} ${programs} PARENT_SCOPE)
+endfunction()
 
 # kapasite_add_suite(<name> <sources>...): a cmocka program.
 function(kapasite_add_suite name)

@@ -1,3 +1,2 @@
-# Built with the tests, so that it cannot rot, but started only by ./run.
-add_executable(soak soak.c)
-target_link_libraries(soak PRIVATE kapasite_test_support)
+# Built with the tests, so that they cannot rot, but started only by the scripts beside them.
+kapasite_add_programs("" programs)

@@ -18,7 +18,6 @@ kapasite_compile_as_source(kapasite_command_parts)
 target_include_directories(kapasite_command_parts PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_definitions(kapasite_command_parts PUBLIC _GNU_SOURCE _FILE_OFFSET_BITS=64)
 
-find_package(Threads REQUIRED)
 target_link_libraries(kapasite_command_parts PUBLIC kapasite::kapasite Threads::Threads m)
 kapasite_command_needs(ARCHIVE archive.h archive libarchive-dev)
 kapasite_command_needs(CSV csv.h csv libcsv-dev)

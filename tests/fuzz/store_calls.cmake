@@ -1,0 +1,1 @@
+target_sources(fuzz_store_calls PRIVATE ../ttl/invariants.c ../ttl/model.c)
