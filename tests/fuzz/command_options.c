@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     for (char *rest = text; rest && count < MOST_WORDS;) {
         words[count++] = strsep(&rest, "\n");
     }
-    for (const command *const *each = all_commands; *each; each++) {
+    for (const command *const *each = all_commands(); *each; each++) {
         arguments parsed = {.settings = allocate(1, (*each)->settings_size)};
         problem why = {0};
         if (!parse_arguments(*each, count, words, &parsed, &why) &&

@@ -20,7 +20,7 @@ static bool asks_for_help(const char *word) {
 
 /* The first command of `family`, if `name` is NULL. */
 static const command *find_command(const char *family, const char *name) {
-    for (const command *const *each = all_commands; *each; each++) {
+    for (const command *const *each = all_commands(); *each; each++) {
         if (strcmp((*each)->family, family) == 0 && (!name || strcmp((*each)->name, name) == 0)) {
             return *each;
         }
@@ -42,7 +42,7 @@ static bool run_command(const command *chosen, int count, char **words, problem 
 
 static bool refuse_command(const char *family, const char *word, problem *why) {
     char *choices = NULL;
-    for (const command *const *each = all_commands; *each; each++) {
+    for (const command *const *each = all_commands(); *each; each++) {
         if (!family || strcmp((*each)->family, family) == 0) {
             append(&choices, "%s%s %s", choices ? ", " : "", (*each)->family, (*each)->name);
         }
@@ -66,7 +66,7 @@ static bool dispatch(int count, char **words, problem *why) {
     const char *family = count > 0 && find_command(words[0], NULL) ? words[0] : NULL;
     const char *name = words[family ? 1 : 0];
     if (name && asks_for_help(name)) {
-        print_overview(all_commands, family);
+        print_overview(all_commands(), family);
         return true;
     }
     const command *chosen = family && name ? find_command(family, name) : NULL;

@@ -1,6 +1,6 @@
 #include "cli/help.h"
 
-#include "report/text.h"
+#include "cli/wrap.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -15,12 +15,12 @@ static bool is_in(const command *listed, const char *family) {
 
 void print_overview(const command *const *commands, const char *family) {
     printf("Usage: kapasite %s%sCOMMAND [OPTION]...\n\n"
-           "Answers capacity questions about worker pools and TTL caches.\n\nCommands:\n",
+           "Answers capacity questions about worker pools, services and TTL caches.\n\nCommands:\n",
            family ? family : "", family ? " " : "");
     for (const command *const *each = commands; *each; each++) {
         if (is_in(*each, family)) {
             int used = printf("  %s %s", (*each)->family, (*each)->name);
-            printf("%*s%s\n", 17 - used, "", (*each)->summary);
+            printf("%*s%s\n", 20 - used, "", (*each)->summary);
         }
     }
     puts("\nExamples:");

@@ -10,6 +10,50 @@ enum {
     LONG_OPTION = 256
 };
 
+typedef struct given_option {
+    const option_spec *spec;
+    const char *value;
+    char *warning;
+} given_option;
+
+/* The single-valued options of the command line, which a process has only one of. */
+static struct {
+    given_option *items;
+    size_t count, capacity;
+} given;
+
+static void forget_given(void) {
+    while (given.count) {
+        free(given.items[--given.count].warning);
+    }
+}
+
+/* A repeat is no error, since a script may append an option to override its own default. */
+static void note_given(const option_spec *spec, const char *value) {
+    given_option *seen = given.items;
+    size_t at = 0;
+    while (at < given.count && seen[at].spec != spec) {
+        at++;
+    }
+    if (at == given.count) {
+        given.items = reserve(seen, &given.capacity, given.count + 1, sizeof *seen);
+        given.items[given.count++] = (given_option){spec, value, NULL};
+    } else if (seen[at].warning || strcmp(seen[at].value, value) != 0) {
+        free(seen[at].warning);
+        seen[at].warning = formatted("--%s is given more than once; only the last, '%.*s', is used",
+                                     spec->name, EXCERPT(span_of(value)));
+    }
+}
+
+const char *option_warning(size_t index) {
+    for (size_t at = 0; at < given.count; at++) {
+        if (given.items[at].warning && index-- == 0) {
+            return given.items[at].warning;
+        }
+    }
+    return NULL;
+}
+
 const option_spec *find_option(const option_group *groups, span name, size_t *field_offset) {
     for (const option_group *group = groups; group->title; group++) {
         for (const option_spec *spec = group->options; spec->name; spec++) {
@@ -74,6 +118,9 @@ static bool apply_option(const command *chosen, const struct option *table, cons
     if (found != LONG_OPTION) {
         return MISUSE(why, "--%s %s", spec->name, spec->value ? "needs a value" : "takes no value");
     }
+    if (spec->value && !strstr(spec->help, "repeatable") && !strstr(spec->help, "Repeat")) {
+        note_given(spec, optarg);
+    }
     return spec->read(span_of(spec->value ? optarg : "on"), (char *)settings + offset, why) ||
            FAIL_AT(why, "--%s", spec->name);
 }
@@ -106,6 +153,7 @@ static bool parse_options(const command *chosen, const struct option *table, int
 
 bool parse_arguments(const command *chosen, int count, char **words, arguments *parsed,
                      problem *why) {
+    forget_given();
     struct option *table = getopt_table(chosen->groups);
     bool good = parse_options(chosen, table, count, words, parsed, why);
     free(table);

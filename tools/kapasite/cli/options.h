@@ -11,8 +11,8 @@ typedef struct option_spec {
     const char *name;
     const char *value; /* what --help calls the value; NULL for a switch, whose value is "on" */
     option_reader read;
-    size_t offset; /* of the field, in the group's struct */
-    const char *help;
+    size_t offset;    /* of the field, in the group's struct */
+    const char *help; /* says "repeatable" or "Repeat" if values add up; else the last one wins */
 } option_spec;
 
 typedef struct option_group {
@@ -41,6 +41,9 @@ typedef struct arguments {
 /* `words[0]` is the subcommand's name. */
 bool parse_arguments(const command *chosen, int count, char **words, arguments *parsed,
                      problem *why);
+
+/* What the last parse_arguments() has to warn of, for the report. NULL past the last warning. */
+const char *option_warning(size_t index);
 
 /* NULL if no group has it. Else `field_offset` receives its field's place in the settings. */
 const option_spec *find_option(const option_group *groups, span name, size_t *field_offset);

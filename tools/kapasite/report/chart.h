@@ -3,10 +3,12 @@
 #ifndef COMMAND_REPORT_CHART_H
 #define COMMAND_REPORT_CHART_H
 
-#include "report/series.h"
+#include "report/plot.h"
 
 #include <stdio.h>
 
-void write_chart(FILE *out, const series *all, const chart *drawn);
+extern const char chart_style[];
+
+void write_plot(FILE *out, const plot *drawn);
 
 #endif

@@ -103,6 +103,9 @@ static void write_track(FILE *out, const series *all, const track *rows) {
 
 void write_series_csv(FILE *out, const report *found) {
     const series *all = &found->over_time;
+    if (!all->layout) {
+        return;
+    }
     fputs(all->layout->track_key, out);
     for (size_t column = 0; column < all->layout->width; column++) {
         fprintf(out, ",%s", all->layout->columns[column]);

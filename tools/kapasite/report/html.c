@@ -33,29 +33,6 @@ static const char page_style[] =
     "@media(max-width:30rem){table{font-size:.8rem}th,td{padding-left:.5rem}"
     "tbody th{white-space:normal;min-width:5.75rem}}\n";
 
-static const char chart_style[] =
-    ".charts{display:grid;grid-template-columns:repeat(auto-fit,minmax(min(26rem,100%),1fr));gap:1."
-    "5rem 2rem}\n"
-    "figure{margin:0}figcaption{font-weight:600}\n"
-    "figure ul{display:flex;flex-wrap:wrap;gap:0 "
-    "1rem;margin:0;padding:0;list-style:none;font-size:.85rem}\n"
-    "figure li:before{content:'';display:inline-block;width:1rem;margin:0 .35rem .2rem "
-    "0;border-top:3px solid var(--c)}\n"
-    "figure li.dashed:before{border-top-style:dotted}\n"
-    ".plot{position:relative;height:13rem;margin:1rem 1.5rem 1.75rem 4.25rem}\n"
-    ".plot span,.plot i,.plot svg{position:absolute}\n"
-    ".plot i{font:.75rem/1 system-ui,sans-serif;color:var(--soft);white-space:nowrap}\n"
-    ".bottom{width:100%;border-top:1px solid var(--rule)}.bottom i{right:100%;margin:-.4rem "
-    ".4rem}\n"
-    ".left{top:100%;height:.3rem;border-left:1px solid var(--soft)}.left "
-    "i{top:.5rem;transform:translateX(-50%)}\n"
-    "svg{width:100%;height:100%;overflow:visible}\n"
-    "path{fill:none;stroke:var(--c);stroke-width:1.75;stroke-linejoin:round;stroke-linecap:round;"
-    "vector-effect:non-scaling-stroke}\n"
-    "path:hover{stroke-width:3.5}path.dashed{stroke-dasharray:2 5}\n"
-    ".c0{--c:#2a7ad4}.c1{--c:#e0821a}.c2{--c:#1d9e74}.c3{--c:#d6477e}\n"
-    ".c4{--c:#8a63d2}.c5{--c:#a8922a}.c6{--c:#35aec4}.c7{--c:#868e99}\n";
-
 static void write_table(FILE *out, const json_t *table) {
     fputs("<div class=\"scroll\"><table>\n<thead><tr>", out);
     for (size_t column = 0; column < table_width(table); column++) {
@@ -84,21 +61,42 @@ static void write_summary(FILE *out, const report *found) {
         write_between(out, "<dt>", cell_text(found->facts, row, 0), "</dt>");
         write_between(out, "<dd>", cell_text(found->facts, row, 1), "</dd>\n");
     }
-    fputs("</dl>\n<h2>Figures</h2>\n", out);
-    for (size_t i = 0; i < json_array_size(found->tables); i++) {
-        write_table(out, json_array_get(found->tables, i));
+    fputs("</dl>\n", out);
+}
+
+static void write_charts(FILE *out, const report *found) {
+    fputs("<div class=\"charts\">\n", out);
+    for (const plot *drawn = found->plots; drawn; drawn = drawn->next) {
+        write_plot(out, drawn);
     }
+    for (const bar_chart *drawn = found->bars; drawn; drawn = drawn->next) {
+        write_bar_chart(out, drawn);
+    }
+    fputs("</div>\n", out);
+}
+
+static void write_over_time(FILE *out, const series *all) {
+    fputs("<h2>Over time</h2>\n<div class=\"charts\">\n", out);
+    for (const chart *wanted = all->layout->charts; wanted->title; wanted++) {
+        plot *drawn = series_plot(all, wanted);
+        write_plot(out, drawn);
+        plots_free(drawn);
+    }
+    fputs("</div>\n", out);
 }
 
 void write_html(FILE *out, const report *found) {
     fputs(head, out);
     write_between(out, "<title>", found->title, "</title>\n");
-    fprintf(out, "<style>\n%s%s</style>\n</head>\n<body>\n", page_style, chart_style);
+    fprintf(out, "<style>\n%s%s%s</style>\n</head>\n<body>\n", page_style, chart_style, bars_style);
     write_summary(out, found);
-    fputs("<h2>Over time</h2>\n<div class=\"charts\">\n", out);
-    for (const chart *drawn = found->over_time.layout->charts; drawn->title; drawn++) {
-        write_chart(out, &found->over_time, drawn);
+    write_charts(out, found);
+    fputs("<h2>Figures</h2>\n", out);
+    for (size_t i = 0; i < json_array_size(found->tables); i++) {
+        write_table(out, json_array_get(found->tables, i));
     }
-    fprintf(out, "</div>\n<footer>Made by kapasite %s.</footer>\n</body>\n</html>\n",
-            kapasite_version());
+    if (found->over_time.count) {
+        write_over_time(out, &found->over_time);
+    }
+    fprintf(out, "<footer>Made by kapasite %s.</footer>\n</body>\n</html>\n", kapasite_version());
 }

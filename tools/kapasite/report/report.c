@@ -1,16 +1,22 @@
 #include "report/report.h"
 
+#include "cli/options.h"
+
 #include <math.h>
 #include <stdlib.h>
 
 report report_new(const char *title, const series_layout *layout) {
-    return (report){.title = title,
-                    .facts = json_array(),
-                    .tables = json_array(),
-                    .document = json_object(),
-                    .rows = json_array(),
-                    .warnings = json_array(),
-                    .over_time = {.layout = layout}};
+    report made = {.title = title,
+                   .facts = json_array(),
+                   .tables = json_array(),
+                   .document = json_object(),
+                   .rows = json_array(),
+                   .warnings = json_array(),
+                   .over_time = {.layout = layout}};
+    for (size_t i = 0; option_warning(i); i++) {
+        report_warn(&made, "%s", option_warning(i));
+    }
+    return made;
 }
 
 void report_free(report *found) {
@@ -21,6 +27,24 @@ void report_free(report *found) {
     json_decref(found->warnings);
     free(found->conclusion);
     series_free(&found->over_time);
+    plots_free(found->plots);
+    bar_charts_free(found->bars);
+}
+
+plot *report_add_plot(report *found, const char *title, axis_style across, axis_style up) {
+    plot **end = &found->plots;
+    while (*end) {
+        end = &(*end)->next;
+    }
+    return *end = plot_new(title, across, up);
+}
+
+bar_chart *report_add_bars(report *found, const char *title, quantity kind, bar_style style) {
+    bar_chart **end = &found->bars;
+    while (*end) {
+        end = &(*end)->next;
+    }
+    return *end = bar_chart_new(title, kind, style);
 }
 
 static json_t *safe_line(const char *format, va_list values) PRINTF_LIKE(1, 0);

@@ -2,6 +2,8 @@
 #ifndef COMMAND_REPORT_REPORT_H
 #define COMMAND_REPORT_REPORT_H
 
+#include "report/bars.h"
+#include "report/plot.h"
 #include "report/record.h"
 #include "report/series.h"
 
@@ -14,8 +16,11 @@ typedef struct report {
     json_t *warnings;
     char *conclusion;
     series over_time;
+    plot *plots; /* for the page, as are the bars: lists, in the order added */
+    bar_chart *bars;
 } report;
 
+/* `layout` is NULL for a report with no figures over time. */
 report report_new(const char *title, const series_layout *layout);
 void report_free(report *found);
 
@@ -24,6 +29,10 @@ void report_warn(report *found, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Adds to the conclusion. */
 void report_say(report *found, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Each adds a chart to the page. The report owns it, and the caller fills it in. */
+plot *report_add_plot(report *found, const char *title, axis_style across, axis_style up);
+bar_chart *report_add_bars(report *found, const char *title, quantity kind, bar_style style);
 
 /* One string of a table, or of the facts. */
 static inline const char *cell_text(const json_t *table, size_t row, size_t column) {

@@ -2,7 +2,7 @@
 #ifndef COMMAND_REPORT_SERIES_H
 #define COMMAND_REPORT_SERIES_H
 
-#include "base/show.h"
+#include "report/plot.h"
 
 #include <stddef.h>
 
@@ -39,12 +39,16 @@ typedef struct series {
     const series_layout *layout;
     track *tracks;
     size_t count, capacity;
+    plot_marks spells; /* in seconds, on every chart: add with marks_add() */
 } series;
 
 /* Starts a track, which later rows go to. */
 void series_add_track(series *all, const char *name);
 void series_add_row(series *all, const double *values);
 void series_free(series *all);
+
+/* A chart of the series. The caller frees it. */
+plot *series_plot(const series *all, const chart *drawn);
 
 static inline double track_value(const series *all, const track *rows, size_t row, size_t column) {
     return rows->values[row * all->layout->width + column];

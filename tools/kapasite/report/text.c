@@ -1,47 +1,13 @@
 #include "report/text.h"
 
-#include <string.h>
+#include "base/memory.h"
+#include "cli/wrap.h"
+
+#include <stdlib.h>
 
 enum {
-    LINE_WIDTH = 80,
     GUTTER = 3
 };
-
-static size_t characters_in(span text) {
-    size_t count = 0;
-    for (size_t i = 0; i < text.size; i++) {
-        count += ((unsigned char)text.data[i] & 0xc0) != 0x80;
-    }
-    return count;
-}
-
-/* A number stays on the line of the word after it, which may be its unit. */
-static span first_phrase(const char *text) {
-    size_t size = strcspn(text, " \n");
-    if (size && is_digit(text[size - 1]) && text[size] == ' ') {
-        size += 1 + strcspn(text + size + 1, " \n");
-    }
-    return (span){text, size};
-}
-
-void write_wrapped(FILE *out, const char *text, size_t indent) {
-    for (size_t column = indent; *text;) {
-        span phrase = first_phrase(text);
-        if (column > indent && column + 1 + characters_in(phrase) > LINE_WIDTH) {
-            fprintf(out, "\n%*s", (int)indent, "");
-            column = indent;
-        }
-        fprintf(out, "%s%.*s", column > indent ? " " : "", (int)phrase.size, phrase.data);
-        column += (column > indent) + characters_in(phrase);
-        text += phrase.size;
-        if (*text == '\n') {
-            fputc('\n', out);
-            column = indent;
-        }
-        text += *text != '\0';
-    }
-    fputc('\n', out);
-}
 
 static size_t column_width(const json_t *table, size_t column) {
     size_t widest = 0;
@@ -61,10 +27,14 @@ static void write_facts(FILE *out, const json_t *facts) {
 }
 
 static void write_table(FILE *out, const json_t *table) {
+    size_t *widths = allocate(table_width(table), sizeof *widths);
+    for (size_t column = 0; column < table_width(table); column++) {
+        widths[column] = column_width(table, column);
+    }
     for (size_t row = 0; row < json_array_size(table); row++) {
         for (size_t column = 0; column < table_width(table); column++) {
             const char *text = cell_text(table, row, column);
-            int padding = (int)(column_width(table, column) - characters_in(span_of(text)));
+            int padding = (int)(widths[column] - characters_in(span_of(text)));
             if (column == 0) {
                 fprintf(out, "%s%*s", text, padding, "");
             } else {
@@ -73,6 +43,7 @@ static void write_table(FILE *out, const json_t *table) {
         }
         fputc('\n', out);
     }
+    free(widths);
 }
 
 void write_text(FILE *out, const report *found) {

@@ -8,7 +8,4 @@
 
 void write_text(FILE *out, const report *found);
 
-/* Writes a paragraph from column `indent`, where the line stands now. */
-void write_wrapped(FILE *out, const char *text, size_t indent);
-
 #endif

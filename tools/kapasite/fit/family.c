@@ -1,0 +1,5 @@
+#include "fit/family.h"
+
+const command *const fit_commands[] = {
+    NULL,
+};

@@ -1,0 +1,5 @@
+#include "service/family.h"
+
+const command *const service_commands[] = {
+    NULL,
+};

@@ -1,0 +1,7 @@
+#include "ttl/family.h"
+
+const command *const ttl_commands[] = {
+    &ttl_replay_command,
+    &ttl_simulate_command,
+    NULL,
+};

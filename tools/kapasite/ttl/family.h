@@ -1,0 +1,13 @@
+/* The commands of `kapasite ttl`. */
+#ifndef COMMAND_TTL_FAMILY_H
+#define COMMAND_TTL_FAMILY_H
+
+#include "cli/options.h"
+
+extern const command ttl_replay_command;
+extern const command ttl_simulate_command;
+
+/* In the order of --help; ends with NULL. */
+extern const command *const ttl_commands[];
+
+#endif
