@@ -22,6 +22,7 @@ target_link_libraries(kapasite_command_parts PUBLIC kapasite::kapasite Threads::
 kapasite_command_needs(ARCHIVE archive.h archive libarchive-dev)
 kapasite_command_needs(CSV csv.h csv libcsv-dev)
 kapasite_command_needs(JANSSON jansson.h jansson libjansson-dev)
+kapasite_command_needs(YAJL yajl/yajl_parse.h yajl libyajl-dev)
 kapasite_command_needs(YAML yaml.h yaml libyaml-dev)
 
 add_executable(kapasite_command main.c)
