@@ -39,8 +39,12 @@ static void print_option(const char *name, const char *value, const char *help) 
 }
 
 void print_command_help(const command *chosen) {
-    printf("Usage: kapasite %s %s [OPTION]...%s%s\n\n%s.\n\n", chosen->family, chosen->name,
-           chosen->operand ? " " : "", chosen->operand ? chosen->operand : "", chosen->summary);
+    const char *const operands[] = {chosen->operand, chosen->second_operand, NULL};
+    printf("Usage: kapasite %s %s [OPTION]...", chosen->family, chosen->name);
+    for (const char *const *each = operands; *each; each++) {
+        printf(" %s", *each);
+    }
+    printf("\n\n%s.\n\n", chosen->summary);
     write_wrapped(stdout, chosen->details, 0);
     printf("\nExamples:\n%s", chosen->examples);
     for (const option_group *group = chosen->groups; group->title; group++) {

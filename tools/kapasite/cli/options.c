@@ -125,11 +125,20 @@ static bool apply_option(const command *chosen, const struct option *table, cons
            FAIL_AT(why, "--%s", spec->name);
 }
 
+/* The first operand that is still missing, with its name; NULL if none is. */
+static const char **next_operand(const command *chosen, arguments *parsed, const char **name) {
+    const char **second = (void *)((char *)parsed->settings + chosen->second_offset);
+    *name = parsed->operand ? chosen->second_operand : chosen->operand;
+    return !*name ? NULL : !parsed->operand ? &parsed->operand : !*second ? second : NULL;
+}
+
 static bool take_operand(const command *chosen, const char *word, arguments *parsed, problem *why) {
-    if (!chosen->operand || parsed->operand) {
+    const char *name = NULL;
+    const char **operand = next_operand(chosen, parsed, &name);
+    if (!operand) {
         return MISUSE(why, "unexpected argument '%s'", word);
     }
-    parsed->operand = word;
+    *operand = word;
     return true;
 }
 
@@ -165,6 +174,7 @@ bool parse_arguments(const command *chosen, int count, char **words, arguments *
             return false;
         }
     }
-    return !chosen->operand || parsed->operand ||
-           MISUSE(why, "name the %s to read, or - for standard input", chosen->operand);
+    const char *missing = NULL;
+    return !next_operand(chosen, parsed, &missing) ||
+           MISUSE(why, "name the %s to read, or - for standard input", missing);
 }

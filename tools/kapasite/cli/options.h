@@ -23,7 +23,9 @@ typedef struct option_group {
 
 typedef struct command {
     const char *family, *name;
-    const char *operand; /* what --help calls its one operand; NULL if it takes none */
+    const char *operand;        /* what --help calls its operand; NULL if it takes none */
+    const char *second_operand; /* likewise; it goes into a const char * of the settings, ... */
+    size_t second_offset;       /* ... which is here */
     const char *summary;
     const char *details;
     const char *examples;

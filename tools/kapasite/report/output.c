@@ -17,7 +17,8 @@ typedef void (*report_writer)(FILE *out, const report *found);
 
 typedef struct destination {
     const char *path;
-    report_writer write;
+    report_writer write; /* or NULL, to write `bytes` */
+    span bytes;
     char *target; /* the path, with links followed */
     char *draft;  /* a file beside the target, which is renamed once every report is whole */
 } destination;
@@ -158,7 +159,11 @@ static bool write_to(FILE *out, const destination *place, const report *found, p
     if (!out) {
         return cannot_write(place->path, why);
     }
-    place->write(out, found);
+    if (place->write) {
+        place->write(out, found);
+    } else {
+        fwrite(place->bytes.data, 1, place->bytes.size, out);
+    }
     bool complete = !ferror(out);
     return (fclose(out) == 0 && complete) || errno == EPIPE || cannot_write(place->path, why);
 }
@@ -175,7 +180,7 @@ static bool settle_draft(destination *place, bool keep, problem *why) {
 }
 
 /* Signals wait until the drafts are gone, so that Ctrl-C leaves none behind. */
-static bool write_files(destination *places, size_t count, const report *found, problem *why) {
+static bool replace_files(destination *places, size_t count, const report *found, problem *why) {
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
@@ -193,6 +198,28 @@ static bool write_files(destination *places, size_t count, const report *found, 
     return good;
 }
 
+static bool write_files(destination *places, size_t count, const report *found, problem *why) {
+    for (destination *place = places; place < places + count; place++) {
+        if (is_file_path(place->path) && is_stream(place->path) &&
+            !write_to(fopen(place->path, "w"), place, found, why)) {
+            return false;
+        }
+    }
+    return replace_files(places, count, found, why);
+}
+
+bool write_whole(const whole_file *files, size_t count, problem *why) {
+    destination *places = allocate(count, sizeof *places);
+    bool good = true;
+    for (size_t i = 0; good && i < count; i++) {
+        places[i] = (destination){.path = files[i].path, .bytes = files[i].bytes};
+        good = check_writable(files[i].path, why);
+    }
+    good = good && write_files(places, count, NULL, why);
+    free(places);
+    return good;
+}
+
 bool deliver(const output_settings *output, const report *found, problem *why) {
     static const report_writer writers[] = {
         [FORMAT_TABLE] = write_text, [FORMAT_JSON] = write_json, [FORMAT_CSV] = write_csv};
@@ -201,10 +228,6 @@ bool deliver(const output_settings *output, const report *found, problem *why) {
     report_writer printed = writers[output->format];
     for (destination *place = places; place < places + COUNT_OF(places); place++) {
         printed = is_standard(place->path) ? place->write : printed;
-        if (is_file_path(place->path) && is_stream(place->path) &&
-            !write_to(fopen(place->path, "w"), place, found, why)) {
-            return false;
-        }
     }
     if (!write_files(places, COUNT_OF(places), found, why)) {
         return false;

@@ -29,6 +29,14 @@ bool check_destinations(const output_settings *output, problem *why);
 /* Refuses to go on if a report would overwrite `input`, which is a path or "-". */
 bool protect_input(const output_settings *output, const char *input, problem *why);
 
+typedef struct whole_file {
+    const char *path;
+    span bytes;
+} whole_file;
+
+/* For files that are no report. None is replaced until all have been written. */
+bool write_whole(const whole_file *files, size_t count, problem *why);
+
 bool deliver(const output_settings *output, const report *found, problem *why);
 
 #endif
