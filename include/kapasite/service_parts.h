@@ -142,7 +142,10 @@ enum kk_step_kind {
 enum kk_step_flag {
     /** This call starts together with the step before, which is a call too. Such a group ends with
      * its last call, or at the first failure; the others are then abandoned. */
-    KK_STEP_PARALLEL = 1
+    KK_STEP_PARALLEL = 1,
+    /** This call is an alternative to the step before, which is a call too. One draw picks at most
+     * one of such a group, each by its `chance`; the chances add up to at most 1.001. */
+    KK_STEP_ALTERNATIVE = 2
 };
 
 /** One step of an operation. */
