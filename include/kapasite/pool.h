@@ -8,6 +8,7 @@
 #include <kapasite/pool_config.h>
 #include <kapasite/pool_diagnosis.h>
 #include <kapasite/pool_duration.h>
+#include <kapasite/pool_findings.h>
 #include <kapasite/pool_replication.h>
 #include <kapasite/pool_sim.h>
 #include <kapasite/pool_sizing.h>

@@ -8,6 +8,8 @@
 #ifndef KAPASITE_POOL_DURATION_H
 #define KAPASITE_POOL_DURATION_H
 
+#include <kapasite/status.h>
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -39,5 +41,29 @@ typedef struct kk_duration {
     const double *samples; /**< Measured times, in turns; copied. */
     size_t sample_count;   /**< From 1 to #KK_MAX_SAMPLES. */
 } kk_duration;
+
+/** Values of kk_lognormal_fact::kind. */
+enum kk_lognormal_fact_kind {
+    KK_FACT_QUANTILE = 0, /**< `value` is the time at `quantile`. */
+    KK_FACT_MEAN = 1,     /**< `value` is the mean time. */
+    KK_FACT_SIGMA = 2     /**< `value` is kk_duration::sigma. */
+};
+
+/** One thing known of a lognormal. This layout is frozen. */
+typedef struct kk_lognormal_fact {
+    uint32_t kind;     /**< A #kk_lognormal_fact_kind. */
+    uint32_t reserved; /**< Must be 0. */
+    double quantile;   /**< Above 0 and below 1 for #KK_FACT_QUANTILE; else it must be 0. */
+    double value;      /**< A time above 0, in any unit, or a sigma. */
+} kk_lognormal_fact;
+
+/** Finds the lognormal with two given figures, such as a median and a p99. Where a mean and a
+ * quantile fit two, it is the one with the lighter tail. Its mean is in the facts' unit. O(1).
+ * @return #KAPASITE_OK; #KAPASITE_ERR_INVALID for a NULL pointer, a bad fact, or facts that fix no
+ * lognormal with a sigma from 0 to 10; #KAPASITE_ERR_UNSUPPORTED for an unknown kind.
+ */
+KAPASITE_API kapasite_status kk_duration_fit_lognormal(const kk_lognormal_fact *first,
+                                                       const kk_lognormal_fact *second,
+                                                       kk_duration *out);
 
 #endif

@@ -21,8 +21,9 @@
 
 /** Bits of kk_pool_target::flags. */
 enum kk_target_flag {
-    KK_TARGET_MEAN = 1,        /**< The target is on the mean, not on a quantile. */
-    KK_TARGET_FAILED_SHARE = 2 /**< kk_pool_target::max_failed_share is set. */
+    KK_TARGET_MEAN = 1,         /**< The target is on the mean, not on a quantile. */
+    KK_TARGET_FAILED_SHARE = 2, /**< kk_pool_target::max_failed_share is set. */
+    KK_TARGET_INCLUSIVE = 4     /**< A time equal to the limit meets it. */
 };
 
 /** What a pool must achieve. */
@@ -60,6 +61,14 @@ enum kk_obstacle {
     KK_OBSTACLE_MAX_WORKERS = 8,      /**< It takes more than kk_pool_target::max_workers. */
     KK_OBSTACLE_BACKLOG_CAP = 9,      /**< Even with no waiting, a run hits the memory cap. */
     KK_OBSTACLE_NO_REQUESTS = 10      /**< No request ended after the warm-up. */
+};
+
+/** How a pool misses a target, as bits. */
+enum kk_miss {
+    KK_MISS_OVERLOADED = 1, /**< It is not steady, so it has no time to compare. */
+    KK_MISS_TIME = 2,       /**< The time is past the limit. */
+    KK_MISS_FAILURES = 4,   /**< Too many requests fail. */
+    KK_MISS_NO_REQUESTS = 8 /**< No request ended after the warm-up. */
 };
 
 /** The answer. Times are the target's measure, in turns. */

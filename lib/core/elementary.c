@@ -56,3 +56,35 @@ double kapasite_exp(double x) {
     }
     return (1 + (r + (even + r * odd))) * power_of_two(k);
 }
+
+/* Near 0, the series z + z^3/3 + z^5/15 + ...; further out, Laplace's continued fraction. */
+static double upper_tail(double z) {
+    const double density = 0.3989422804014327 * kapasite_exp(-z * z / 2);
+    double sum = z;
+    if (z < 2.5) {
+        for (int odd = 81; odd > 1; odd -= 2) {
+            sum = z + sum * z * z / odd;
+        }
+        return 0.5 - density * sum;
+    }
+    for (int depth = 80; depth > 0; depth--) {
+        sum = z + depth / sum;
+    }
+    return density / sum;
+}
+
+double kapasite_normal_tail(double z) {
+    const double distance = z < 0 ? -z : z;
+    const double tail = distance < 37 ? upper_tail(distance) : 0;
+    return z < 0 ? 1 - tail : tail;
+}
+
+double kapasite_normal_quantile(double share) {
+    const double tail = share < 0.5 ? share : 1 - share;
+    double low = 0, high = 37;
+    for (int step = 0; step < 64; step++) {
+        const double middle = (low + high) / 2;
+        *(upper_tail(middle) > tail ? &low : &high) = middle;
+    }
+    return share < 0.5 ? -low : low;
+}

@@ -10,4 +10,11 @@ double kapasite_log(double x);
 /* `x` is from -700 to 700. */
 double kapasite_exp(double x);
 
+/* The chance that a standard normal variate is above `z`, to 12 digits; 0 past 37. */
+double kapasite_normal_tail(double z);
+
+/* The z that a standard normal variate is below with probability `share`, from above 0 to below 1.
+ */
+double kapasite_normal_quantile(double share);
+
 #endif

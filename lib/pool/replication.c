@@ -1,6 +1,6 @@
-#include "pool/interval.h"
 #include "pool/study.h"
 #include "pool/summary.h"
+#include "study/interval.h"
 
 #define FIRST_SUMMARY_SIZE KAPASITE_SIZE_THROUGH(kk_pool_summary, wait_max)
 

@@ -3,10 +3,10 @@
  * Two what-ifs frame it. With no limit at all, the workers held are the offered load, where the
  * search starts. With any number of workers, their peak is where it can stop, and tells whether to
  * search at all. */
-#include "pool/interval.h"
 #include "pool/study.h"
 #include "pool/summary.h"
-#include "pool/target.h"
+#include "study/interval.h"
+#include "study/target.h"
 
 /* How one variant did against the target. */
 typedef struct trial {

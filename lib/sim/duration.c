@@ -1,11 +1,13 @@
 #include "sim/duration.h"
 
+#include "core/random.h"
+
 #include <kapasite/pool_config.h>
 
 #include <math.h>
 #include <string.h>
 
-static const double longest = (double)KK_MAX_TURNS, max_sigma = 10;
+static const double longest = (double)KK_MAX_TURNS;
 
 kapasite_fault kk_number_check(double value, double most, const char *text) {
     if (!isfinite(value) || value < 0) {
@@ -58,7 +60,8 @@ static kapasite_fault check_moments(const kk_duration *duration, const kk_durati
         return kapasite_invalid(texts->zero_mean);
     }
     const kapasite_fault fault = kk_number_check(duration->mean, longest, texts->mean);
-    return fault.text != NULL ? fault : kk_number_check(duration->sigma, max_sigma, texts->sigma);
+    return fault.text != NULL ? fault
+                              : kk_number_check(duration->sigma, KK_MAX_SIGMA, texts->sigma);
 }
 
 kapasite_fault kk_duration_check(const kk_duration *duration, const kk_duration_texts *texts) {
@@ -93,6 +96,13 @@ bool kk_duration_copy(kk_owned_duration *copy, const kk_duration *given,
         copy->duration.samples = copy->samples;
     }
     return true;
+}
+
+void kk_duration_resample(kk_owned_duration *copy, const kk_duration *given, uint64_t seed) {
+    kapasite_random random = kapasite_random_start(seed, NULL, NULL);
+    for (size_t i = 0; i < given->sample_count; i++) {
+        copy->samples[i] = given->samples[kapasite_random_below(&random, given->sample_count)];
+    }
 }
 
 void kk_duration_release(kk_owned_duration *owned, const kapasite_allocator *allocator) {

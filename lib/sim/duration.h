@@ -6,6 +6,10 @@
 
 #include <kapasite/pool_duration.h>
 
+enum {
+    KK_MAX_SIGMA = 10
+};
+
 /* What can be wrong with a duration. The texts are static, so each field has its own set. */
 typedef struct kk_duration_texts {
     const char *shape, *reserved, *unused, *mean, *zero_mean, *range, *sigma, *sample_count,
@@ -45,6 +49,9 @@ typedef struct kk_owned_duration {
 
 bool kk_duration_copy(kk_owned_duration *copy, const kk_duration *given,
                       const kapasite_allocator *allocator);
+
+/* Replaces a copy's samples, if it has any, with as many drawn from `given`'s with replacement. */
+void kk_duration_resample(kk_owned_duration *copy, const kk_duration *given, uint64_t seed);
 
 void kk_duration_release(kk_owned_duration *owned, const kapasite_allocator *allocator);
 

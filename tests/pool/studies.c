@@ -74,7 +74,10 @@ static void runs_can_be_made_anywhere_in_any_order(void **state) {
     kk_pool_config config = poisson_pool(5, 8, 300, exponential(20 * MS));
     const kk_pool_estimates expected = replicate(config, 4);
     uint64_t left_out = 0;
-    const kk_study_options options = {sizeof options, 0, 4, spread_backwards, &left_out};
+    const kk_study_options options = {.struct_size = sizeof options,
+                                      .runs = 4,
+                                      .spread = spread_backwards,
+                                      .spread_context = &left_out};
     kk_pool_estimates estimates;
     assert_ok(kk_pool_replicate(&config, &options, &estimates, sizeof estimates));
     assert_memory_equal(&estimates, &expected, sizeof expected);

@@ -1,4 +1,6 @@
-#include "pool/target.h"
+#include "study/target.h"
+
+#include "sim/times.h"
 
 #include <math.h>
 
@@ -33,9 +35,9 @@ static kapasite_fault check_fields(const kk_pool_target *target) {
 }
 
 kapasite_fault kk_target_read(kk_pool_target *target, const kk_pool_target *given) {
-    kapasite_fault fault = kapasite_struct_in(target, sizeof *target, given,
-                                              KAPASITE_SIZE_THROUGH(kk_pool_target, max_workers),
-                                              KK_TARGET_MEAN | KK_TARGET_FAILED_SHARE);
+    kapasite_fault fault = kapasite_struct_in(
+        target, sizeof *target, given, KAPASITE_SIZE_THROUGH(kk_pool_target, max_workers),
+        KK_TARGET_MEAN | KK_TARGET_FAILED_SHARE | KK_TARGET_INCLUSIVE);
     if (fault.text != NULL) {
         return fault;
     }
@@ -50,6 +52,14 @@ kapasite_fault kk_target_read(kk_pool_target *target, const kk_pool_target *give
         target->max_workers = KK_MAX_COUNT;
     }
     return fault;
+}
+
+double kk_target_time(const kk_pool_target *target, const kapasite_histogram *times) {
+    double time = kk_mean_time(times);
+    if ((target->flags & KK_TARGET_MEAN) == 0) {
+        kapasite_histogram_quantiles(times, &target->quantile, 1, &time);
+    }
+    return time;
 }
 
 const char *kk_pool_target_check(const kk_pool_target *target) {

@@ -1,6 +1,6 @@
 /* A running mean and variance (Welford), and the 95% interval that they give. */
-#ifndef KAPASITE_POOL_INTERVAL_H
-#define KAPASITE_POOL_INTERVAL_H
+#ifndef KAPASITE_STUDY_INTERVAL_H
+#define KAPASITE_STUDY_INTERVAL_H
 
 #include <kapasite/pool_study.h>
 

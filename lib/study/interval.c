@@ -1,4 +1,4 @@
-#include "pool/interval.h"
+#include "study/interval.h"
 
 #include <math.h>
 
