@@ -1,13 +1,5 @@
 #include "pool/summary.h"
 
-#include <math.h>
-
-/* A pool at exactly its capacity is the hardest to call. Its backlog is a random walk whose spread
- * is at most about the root of twice the attempts, while real overload grows in proportion. */
-bool kk_is_steady(double backlog_growth, double attempts) {
-    return backlog_growth <= 2 * sqrt(attempts);
-}
-
 static void report_counts(kk_pool_summary *out, const kk_meter *meter, const kk_span *span) {
     const kk_tally *start = &span->start, *end = &meter->tally;
     out->turn = end->turn;
@@ -28,14 +20,6 @@ static void report_counts(kk_pool_summary *out, const kk_meter *meter, const kk_
     out->total_completed = meter->warmup_successes + meter->measured.latency.count + end->late;
     out->total_rejected = end->rejected;
     out->total_dropped = end->dropped;
-}
-
-static void report_shares(kk_pool_summary *out) {
-    out->throughput = kk_ratio((double)out->completed, (double)out->turns);
-    out->goodput = kk_ratio((double)out->succeeded, (double)out->turns);
-    out->failed_share = kk_ratio((double)out->failed, (double)(out->succeeded + out->failed));
-    out->rejected_share = kk_ratio((double)out->rejected, (double)out->attempts);
-    out->delayed_share = kk_ratio((double)out->delayed, (double)out->calls_started);
 }
 
 static uint64_t age_of_first(const kk_engine *engine, const kk_queue *queue, bool holds_records) {
@@ -120,34 +104,15 @@ static void report_backlog(kk_pool_summary *out, const kk_engine *engine, const 
     }
 }
 
-static void report_times(kk_pool_summary *out, const kk_span *span) {
-    const kk_time_figures latency = kk_time_figures_of(&span->latency),
-                          wait = kk_time_figures_of(&span->wait);
-    out->latency_mean = latency.mean;
-    out->latency_p50 = latency.quantiles[0];
-    out->latency_p90 = latency.quantiles[1];
-    out->latency_p95 = latency.quantiles[2];
-    out->latency_p99 = latency.quantiles[3];
-    out->latency_p999 = latency.quantiles[4];
-    out->latency_max = latency.quantiles[5];
-    out->wait_mean = wait.mean;
-    out->wait_p50 = wait.quantiles[0];
-    out->wait_p90 = wait.quantiles[1];
-    out->wait_p95 = wait.quantiles[2];
-    out->wait_p99 = wait.quantiles[3];
-    out->wait_p999 = wait.quantiles[4];
-    out->wait_max = wait.quantiles[5];
-}
-
 static kk_pool_summary summarize(const kk_engine *engine, const kk_span *span, bool is_warmup) {
     kk_pool_summary out = {.filled_size = sizeof out, .flags = is_warmup ? KK_STATS_WARMUP : 0U};
     report_counts(&out, &engine->meter, span);
-    report_shares(&out);
+    kk_report_shares(&out);
     report_levels(&out, engine);
     report_worker_time(&out, engine, &span->start);
     report_dependency(&out, engine, &span->start);
     report_backlog(&out, engine, &span->start);
-    report_times(&out, span);
+    kk_report_times(&out, &span->latency, &span->wait);
     return out;
 }
 

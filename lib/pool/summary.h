@@ -3,8 +3,7 @@
 #define KAPASITE_POOL_SUMMARY_H
 
 #include "pool/engine.h"
-
-#include <kapasite/pool_stats.h>
+#include "sim/figures.h"
 
 /* The figures of the latest row. */
 kk_pool_summary kk_summarize_row(const kk_engine *engine);
@@ -14,8 +13,5 @@ kk_pool_summary kk_summarize_run(const kk_engine *engine);
 
 /* Checks its arguments as the public functions do. */
 kapasite_status kk_span_quantile(const kk_span *span, uint32_t measure, double share, double *out);
-
-/* The one definition of a steady backlog, for a run or for the mean of several. */
-bool kk_is_steady(double backlog_growth, double attempts);
 
 #endif
