@@ -23,6 +23,7 @@
 #define KAPASITE_KAPASITE_H
 
 #include <kapasite/pool.h>
+#include <kapasite/service.h>
 #include <kapasite/snapshot.h>
 #include <kapasite/ttl.h>
 #include <kapasite/version.h>

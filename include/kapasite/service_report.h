@@ -7,6 +7,7 @@
 #ifndef KAPASITE_SERVICE_REPORT_H
 #define KAPASITE_SERVICE_REPORT_H
 
+#include <kapasite/pool_findings.h>
 #include <kapasite/pool_replication.h>
 #include <kapasite/service_stats.h>
 
@@ -37,45 +38,41 @@ enum kk_service_cause {
 /** A cause's name, such as "service_time", or "unknown". It is static. Cannot fail. */
 KAPASITE_API const char *kk_service_cause_name(uint32_t cause);
 
-/** Bits of the `flags` of kk_service_findings and kk_service_what_if. */
-enum kk_finding_flag {
-    /** No pool is offered more than it can do, no backlog grew, and no run ended early. */
-    KK_FINDING_STEADY = 1,
-    KK_FINDING_DEADLOCK = 2,  /**< A run ended in a deadlock. */
-    KK_FINDING_CUT_SHORT = 4, /**< A run ended at a cap of the config. */
-    /** The runs were too short or too few for their intervals to be trusted. */
-    KK_FINDING_IMPRECISE = 8,
-    KK_FINDING_INCIDENT = 16,   /**< The runs had an outage, a slow spell or a flush. */
-    KK_FINDING_RECOVERED = 32,  /**< They got over it: kk_service_findings::recovery is set. */
-    KK_FINDING_MEETS_GOAL = 64, /**< Every target is met. */
-    /** The search for capacity ended at its highest factor, or its budget, with the goal met. */
-    KK_FINDING_AT_LEAST = 128
+/** Bits of the `flags` of the structs below. */
+enum kk_service_finding_flag {
+    KK_FINDING_STEADY = 1,     /**< As #KK_FOUND_STEADY, and no run ended early. */
+    KK_FINDING_DEADLOCK = 2,   /**< A run ended in a deadlock. */
+    KK_FINDING_CUT_SHORT = 4,  /**< A run ended at a cap of the config. */
+    KK_FINDING_MEETS_GOAL = 8, /**< Every target is met. */
+    /** The search for capacity ended at its highest factor, with nothing giving way. */
+    KK_FINDING_AT_LEAST = 16
 };
 
 /** A study's conclusions. */
 typedef struct kk_service_findings {
     uint32_t filled_size; /**< How many bytes of this struct hold data. */
-    uint32_t flags;       /**< Bits of #kk_finding_flag. */
+    uint32_t flags;       /**< Bits of #kk_service_finding_flag. */
     uint32_t cause;       /**< A #kk_service_cause; each study says of what. */
     uint32_t bottleneck;  /**< The id of the pool that the cause lies in, or 0. */
 
-    uint64_t runs;         /**< How many runs the figures are of. */
-    uint64_t turns;        /**< The length of each, with its warm-up. */
-    uint64_t warmup_turns; /**< The warm-up of each. */
+    uint32_t doubts; /**< Bits of #kk_doubt, about the study's answer. */
+    uint32_t misses; /**< With a goal, bits of #kk_miss. */
 
     uint64_t deadlocked_runs; /**< How many of them ended in a deadlock. */
     double deadlock_turn;     /**< When those did, on average. */
-    /** Turns from the end of the last incident until the backlog, latency and failures are back in
-     * the range that they had before the first, and stay there until the next change. */
-    double recovery;
 
     double factor; /**< The traffic of the figures, over the model's: 1, but for capacity. */
-    double rate;   /**< The new requests a turn that this is, before any change. */
+    double rate;   /**< The new requests a turn that this is, after the last change. */
 } kk_service_findings;
 
 /** Reads the conclusions. @return #KAPASITE_OK. */
 KAPASITE_API kapasite_status kk_service_report_findings(const kk_service_report *report,
                                                         kk_service_findings *out, size_t out_size);
+
+/** Reads what the runs behind the report's figures showed, as for a pool: their number and length,
+ * whether the service keeps up, and how it recovers. @return #KAPASITE_OK. */
+KAPASITE_API kapasite_status kk_service_report_measurement(const kk_service_report *report,
+                                                           kk_findings *out, size_t out_size);
 
 /** As kk_service_sim_summary(), over the runs. @return #KAPASITE_OK. */
 KAPASITE_API kapasite_status kk_service_report_estimates(const kk_service_report *report,
@@ -96,7 +93,7 @@ KAPASITE_API kapasite_status kk_service_report_time_part(const kk_service_report
 
 /** What a study found about one pool. Loads are worked out from the model, as it stands after the
  * last change, for first attempts only and with each cache's measured hit share. */
-typedef struct kk_pool_findings {
+typedef struct kk_service_pool_findings {
     uint32_t filled_size; /**< How many bytes of this struct hold data. */
     uint32_t flags;       /**< #KK_FINDING_STEADY; #KK_FINDING_DEADLOCK if it was part of one. */
     uint32_t limit; /**< The #kk_service_cause of `load`: workers, cores, rate, slowdown or none. */
@@ -107,30 +104,31 @@ typedef struct kk_pool_findings {
     uint64_t workers;    /**< In each replica, at the start: after sizing, the answer. */
     double offered_load; /**< Workers held in all its replicas, if nothing ever waits. */
     double load;         /**< The highest share of any of its limits that is asked for. */
-} kk_pool_findings;
+} kk_service_pool_findings;
 
 /** Reads the findings for the pool with id `pool`. @return #KAPASITE_OK. */
 KAPASITE_API kapasite_status kk_service_report_pool(const kk_service_report *report, uint32_t pool,
-                                                    kk_pool_findings *out, size_t out_size);
+                                                    kk_service_pool_findings *out, size_t out_size);
 
 /** How the service did against one target. Times are in the target's measure. */
-typedef struct kk_target_findings {
+typedef struct kk_service_target_findings {
     uint32_t filled_size;       /**< How many bytes of this struct hold data. */
     uint32_t flags;             /**< #KK_FINDING_MEETS_GOAL if this target is met. */
     kk_interval achieved;       /**< With the requests that are unfinished and overdue. */
     kk_interval without_limits; /**< If nothing ever waits. */
     double failed_share;        /**< Of the part's requests. */
-} kk_target_findings;
+} kk_service_target_findings;
 
 /** Reads the findings for the goal's target number `index`, from 0.
  * @return #KAPASITE_OK; #KAPASITE_DONE past the last.
  */
 KAPASITE_API kapasite_status kk_service_report_target(const kk_service_report *report,
-                                                      uint64_t index, kk_target_findings *out,
+                                                      uint64_t index,
+                                                      kk_service_target_findings *out,
                                                       size_t out_size);
 
 /** Values of kk_service_what_if::fix. Later releases may add more. */
-enum kk_fix {
+enum kk_service_fix {
     KK_FIX_NONE = 0,          /**< The service as it is. */
     KK_FIX_WORKERS = 1,       /**< Pool `id` has `value` workers in each replica. */
     KK_FIX_CORES = 2,         /**< Pool `id` has `value` cores in each replica. */
@@ -150,8 +148,8 @@ KAPASITE_API const char *kk_fix_name(uint32_t fix);
 /** How one variant of the service did, on the same draws. Figures are of all traffic. */
 typedef struct kk_service_what_if {
     uint32_t filled_size; /**< How many bytes of this struct hold data. */
-    uint32_t flags;       /**< Bits of #kk_finding_flag, but not those about recovery. */
-    uint32_t fix;         /**< A #kk_fix. */
+    uint32_t flags;       /**< Bits of #kk_service_finding_flag. */
+    uint32_t fix;         /**< A #kk_service_fix. */
     uint32_t id;          /**< The pool or cache that it is about, or 0. */
     double value;         /**< As the fix says, or 0. */
 
@@ -161,7 +159,8 @@ typedef struct kk_service_what_if {
     double latency_mean; /**< In turns. */
     double latency_p99;  /**< In turns. */
 
-    uint64_t target;      /**< With a goal, the index of the target that it does worst on. */
+    uint32_t misses;      /**< With a goal, bits of #kk_miss. */
+    uint32_t target;      /**< With a goal, the index of the target that it does worst on. */
     kk_interval achieved; /**< Its time in that target's measure. */
 } kk_service_what_if;
 

@@ -20,8 +20,8 @@
  * ends on the nearest boundary.
  *
  * A **deadlock** is a set of replicas whose every worker waits for a call that is queued at one of
- * them, with no timeout or `max_wait` to end the wait and no scheduled change to add workers. It
- * ends the run, and is an answer, not an error: see #KK_FIGURE_DEADLOCKED.
+ * them, with no timeout or `max_wait` to end the wait and no change to their workers to come. The
+ * run ends soon after one forms. That is an answer, not an error: see #KK_FIGURE_DEADLOCKED.
  *
  * Within a release, the same model and config give the same bits on every platform, with or without
  * rows. Each step and each traffic has its own random streams, so what-if runs share their draws.

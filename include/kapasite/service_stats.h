@@ -46,7 +46,8 @@ enum kk_figure {
     KK_FIGURE_BUSY_WORKERS = 10, /**< The time average of workers held, in all a pool's replicas. */
     KK_FIGURE_REPLICAS = 11,     /**< A pool's replicas, at the span's end. */
     /** 1 for a pool that is part of the deadlock that ended the run, and for the whole service. */
-    KK_FIGURE_DEADLOCKED = 12
+    KK_FIGURE_DEADLOCKED = 12,
+    KK_FIGURE_DEADLOCK_TURN = 13 /**< For the whole service, when that deadlock formed. */
 };
 
 /** The part of an endpoint's time that is spent in one operation, in turns a request.
