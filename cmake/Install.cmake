@@ -7,6 +7,10 @@ install(TARGETS kapasite EXPORT kapasite)
 install(DIRECTORY include/kapasite TYPE INCLUDE)
 install(FILES LICENSE "${kapasite_xxhash_folder}/LICENSE.xxhash" TYPE DOC)
 
+include(cmake/Cdef.cmake)
+kapasite_write_cdef("${PROJECT_BINARY_DIR}/kapasite.cdef")
+install(FILES "${PROJECT_BINARY_DIR}/kapasite.cdef" DESTINATION "${CMAKE_INSTALL_DATADIR}/kapasite")
+
 install(EXPORT kapasite NAMESPACE kapasite:: FILE kapasite-targets.cmake
         DESTINATION "${package_folder}")
 write_basic_package_version_file(kapasite-config-version.cmake COMPATIBILITY SameMajorVersion)

@@ -1,10 +1,18 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-add_library(kapasite ${sources})
+add_library(kapasite)
 add_library(kapasite::kapasite ALIAS kapasite)
 
-kapasite_compile_as_source(kapasite)
-# Pairing two counters in a vector stalls the load that follows a store to either one.
-target_compile_options(kapasite PRIVATE -fno-tree-slp-vectorize)
+if(KAPASITE_AMALGAMATED)
+    # With none of the flags below, as in a user's own build.
+    target_sources(kapasite PRIVATE "${kapasite_amalgamation}/kapasite.c")
+    add_dependencies(kapasite amalgamation)
+    kapasite_warn(kapasite)
+else()
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+    target_sources(kapasite PRIVATE ${sources})
+    kapasite_compile_as_source(kapasite)
+    # Pairing two counters in a vector stalls the load that follows a store to either one.
+    target_compile_options(kapasite PRIVATE -fno-tree-slp-vectorize)
+endif()
 set_target_properties(kapasite PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
     C_VISIBILITY_PRESET hidden DEFINE_SYMBOL KAPASITE_BUILDING_SHARED POSITION_INDEPENDENT_CODE ON)

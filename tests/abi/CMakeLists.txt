@@ -1,5 +1,6 @@
 # The part of the ABI's tests that needs no libabigail. ./run has the rest.
-add_library(released_sizes OBJECT 1.0/released.c)
+file(GLOB size_records CONFIGURE_DEPENDS */released.c)
+add_library(released_sizes OBJECT ${size_records})
 target_link_libraries(released_sizes PRIVATE kapasite::kapasite)
 
 # Programs built from the headers of 1.0, which run with today's library.
@@ -16,4 +17,10 @@ if(NOT CMAKE_CROSSCOMPILING)
     if(BUILD_SHARED_LIBS)
         kapasite_add_script(abi.exports check_exports.py $<TARGET_FILE:kapasite>)
     endif()
+endif()
+if(KAPASITE_BUILD_COMMAND)
+    file(GLOB command_records CONFIGURE_DEPENDS */command.txt)
+    kapasite_add_script(abi.command command_surface.py
+                        check $<TARGET_FILE:kapasite_command> ${command_records})
+    kapasite_add_script(abi.command_checker test_command_surface.py $<TARGET_FILE:kapasite_command>)
 endif()

@@ -18,7 +18,7 @@ def main(library: str) -> int:
     symbol_map = (ROOT / "cmake/kapasite.map").read_text(encoding="utf-8")
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", library], encoding="utf-8")
     lists = {
-        "cmake/kapasite.map": set(re.findall(r"^ +(\w+);", symbol_map, re.MULTILINE)),
+        "cmake/kapasite.map": interface.mapped_functions(symbol_map),
         "the library": set(re.findall(r" T (\w+)@@KAPASITE_", symbols)),
     }
     faults = [

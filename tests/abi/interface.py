@@ -23,6 +23,10 @@ def functions(text: str) -> list[str]:
     return sorted(re.findall(r"^KAPASITE_API[^(]*?(\w+)\(", text, re.MULTILINE))
 
 
+def mapped_functions(symbol_map: str) -> set[str]:
+    return set(re.findall(r"^ +(\w+);", symbol_map, re.MULTILINE))
+
+
 def constants(text: str) -> list[str]:
     """Every enumerator and numeric macro, but the version numbers that are meant to change."""
     pattern = r"^(?:#define| +) (K[A-Z0-9_]+) (?:= |\s*(?:\d|U?INT64_))"

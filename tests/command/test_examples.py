@@ -1,15 +1,16 @@
 """Every command line that the project shows to users works as written."""
 
-import gzip
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 from harness import COMMAND, CommandTest
 
-ROOT = Path(__file__).resolve().parents[2]
-SUBCOMMANDS = ["pool run", "pool diagnose", "pool size", "pool compare", "ttl replay", "ttl simulate"]
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+from support.command_lines import ROOT, options_in, subcommands, write_samples
+
 FIXED_FOR_GOOD = """
 kapasite pool run --workers 8 --rate 300/s --work 1ms --call exp:20ms
 kapasite pool diagnose --workers 8 --rate 3000/s --work 1ms --call 20ms --dependency-rate 2000/s
@@ -18,48 +19,41 @@ kapasite pool compare --vary workers=4,8,16,32 --rate 300/s --call exp:20ms --ht
 kapasite ttl replay capture.log --expiry lazy,sampled:20,ordered
 kapasite ttl simulate --puts 20/s --gets 60/s --ttl 60s:30%,5m:50%,30m:20% --duration 1h
 """
+SHOWN_LINE = re.compile(
+    r"^\s*(?:\$ )?(?:\S*/bin/)?(kapasite +(?:pool|service|ttl|--).*)$", re.MULTILINE
+)
+BLOCK = re.compile(r"^ *```\w*\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 
 
-def command_lines(text: str) -> set[str]:
-    joined = text.replace("\\\n", " ")
-    lines = re.findall(r"^\s*(?:\$ )?(?:\S*/bin/)?(kapasite +(?:pool|ttl|--).*)$", joined, re.MULTILINE)
-    return {" ".join(line.split()) for line in lines}
-
-
-def man_page() -> str:
-    source = (ROOT / "tools/kapasite/kapasite.1").read_text()
-    return source.replace("\\-", "-").replace("\\(aq", "'").replace("\\e", "\\")
+def command_lines(text: str) -> list[str]:
+    """Each once, and in order, since one may read what an earlier one wrote."""
+    lines = SHOWN_LINE.findall(text.replace("\\\n", " "))
+    return list(dict.fromkeys(" ".join(line.split()) for line in lines))
 
 
 class Examples(CommandTest):
-    def write_sample_files(self) -> None:
-        self.write("latencies.csv", "latency_ms\n" + "".join(f"{10 + n % 40}\n" for n in range(200)))
-        self.write("capture.log", 'OK\n1.000000 [0 lua] "SETEX" "k" "1" "v"\n3.000000 [0 lua] "GET" "k"\n')
-        trace = b"time,op,key,size,ttl\n0,set,k,10,1\n2,get,k,,\n"
-        self.write("trace.csv", trace)
-        self.write("trace.csv.gz", gzip.compress(trace))
-
     def test_every_line_shown_runs(self) -> None:
-        self.write_sample_files()
-        pages = [page.read_text() for page in [*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")]]
-        helps = [self.output(f"{name} --help") for name in ["", "pool", "ttl", *SUBCOMMANDS]]
-        lines = command_lines("\n".join([FIXED_FOR_GOOD, man_page(), *pages, *helps]))
+        write_samples(self.folder)
+        pages = [page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]]
+        blocks = [block for page in pages for block in BLOCK.findall(page)]
+        helps = [self.output(f"{name} --help") for name in subcommands(COMMAND)]
+        lines = command_lines("\n".join([FIXED_FOR_GOOD, *helps, *blocks]))
         self.assertGreater(len(lines), len(command_lines(FIXED_FOR_GOOD)))
         environment = {**os.environ, "PATH": f"{COMMAND.parent}{os.pathsep}{os.environ['PATH']}"}
-        for line in sorted(lines):
+        for line in lines:
             with self.subTest(line):
                 done = subprocess.run(line, shell=True, cwd=self.folder, env=environment, capture_output=True)
                 self.assertEqual(done.returncode, 0, done.stderr)
-                self.assertTrue(done.stdout or ">" in line)
+                self.assertTrue(done.stdout or ">" in line or "--output" in line)
 
-    def test_every_option_is_in_the_manual_and_the_man_page(self) -> None:
+    def test_every_command_has_an_example_and_every_option_is_in_the_manual(self) -> None:
         manual = "".join(page.read_text() for page in sorted(ROOT.glob("docs/*.md")))
-        for name in SUBCOMMANDS:
+        for name in subcommands(COMMAND):
             help_text = self.output(f"{name} --help")
             self.assertIn(f"\n  kapasite {name} ", help_text)
-            for option in re.findall(r"^  (--[a-z-]+)", help_text, re.MULTILINE):
-                for page in (manual, man_page()):
-                    self.assertTrue(re.search(option + "(?![a-z-])", page), option)
+            for option in options_in(help_text):
+                with self.subTest(f"{name} {option}"):
+                    self.assertTrue(re.search(option + "(?![a-z-])", manual))
 
     def test_version(self) -> None:
         version = re.findall(r"project\(kapasite VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())

@@ -85,18 +85,21 @@ def circles(includes: list[Include], node_of: Callable[[Path], Path]) -> Iterato
         yield "".join(f"\n    {edges[user].pop(used)}" for user, used in circle)
 
 
-def modules_of(root: Path, files: list[Path], includes: list[Include]) -> dict[Path, Path]:
+def modules_of(root: Path, files: list[Path]) -> dict[Path, Path]:
     """A source with no header of its name joins the neighbour that declares its functions."""
     modules = {path: path.with_suffix("") for path in files}
-    for source, header in includes:
-        if source.parent == header.parent and source.with_suffix(".h") not in modules:
-            if functions_in(root / source) & functions_in(root / header):
-                modules[source] = modules[header]
+    headers = [path for path in files if path.suffix == ".h"]
+    homes = {(path.parent, name): path for path in headers for name in functions_in(root / path)}
+    for source in files:
+        if source.with_suffix(".h") not in modules:
+            for name in functions_in(root / source):
+                if header := homes.get((source.parent, name)):
+                    modules[source] = modules[header]
     return modules
 
 
-def functions_in(path: Path) -> set[str]:
-    return set(FUNCTION.findall(path.read_text(encoding="utf-8")))
+def functions_in(path: Path) -> list[str]:
+    return FUNCTION.findall(path.read_text(encoding="utf-8"))
 
 
 def faults(root: Path) -> Iterator[str]:
@@ -111,7 +114,7 @@ def faults(root: Path) -> Iterator[str]:
             yield f"against the arrows: {include}"
     for circle in circles(includes, lambda path: path.parent):
         yield f"a circle of folders:{circle}"
-    modules = modules_of(root, files, includes)
+    modules = modules_of(root, files)
     neighbours = [each for each in includes if each.source.parent == each.header.parent]
     for circle in circles(neighbours, modules.__getitem__):
         yield f"a circle of modules:{circle}"

@@ -35,4 +35,3 @@ set_target_properties(kapasite_command PROPERTIES
     OUTPUT_NAME kapasite INSTALL_RPATH "$ORIGIN/${library_folder}")
 
 install(TARGETS kapasite_command RUNTIME DESTINATION "${CMAKE_INSTALL_BINDIR}")
-install(FILES kapasite.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")

@@ -1,0 +1,162 @@
+"""Writes the library as kapasite.c and kapasite.h: amalgamate.py ROOT FOLDER VERSION
+
+The sources are joined in one unit, each after the headers that it includes. To keep them from
+disturbing each other there:
+
+- feature-test macros move to the top, ahead of every system header;
+- a source's own macros end with it;
+- a source's own name, if another file has it too, gains the source's path as a prefix;
+- sources that include <windows.h>, which defines common words, come last.
+"""
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple, Optional
+
+OWN_INCLUDE = re.compile(r'^#include (?:"|<(?=kapasite/))(\S+)[">].*\n', re.MULTILINE)
+FEATURE_MACRO = re.compile(r"^#define (_[A-Z]\w*)[ \t]*(\w*).*\n", re.MULTILINE)
+MACRO = re.compile(r"^#define (\w+)", re.MULTILINE)
+TOKEN = re.compile(
+    r"""(?P<ignored>/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|^\#include[^\n]*)
+        |(?P<directive>^\#)|(?P<line_end>(?<!\\)\n)|->|\w+|[^\s\\]""",
+    re.DOTALL | re.MULTILINE | re.VERBOSE,
+)
+NOT_DECLARED = {"__attribute__", "_Alignas", "alignas", "_Atomic", "_Static_assert", "static_assert"}
+
+
+class Word(NamedTuple):
+    """An identifier, other than a member's name."""
+
+    text: str
+    start: int
+    is_declared: bool  # here, for the whole file
+
+
+def tokens_of(text: str) -> Iterator[tuple[str, int, bool]]:
+    """Each token, where it starts, and whether it is in a directive."""
+    in_directive = False
+    for match in TOKEN.finditer(text):
+        if match.lastgroup in ("directive", "line_end"):
+            in_directive = match.lastgroup == "directive"
+        elif match.lastgroup is None:
+            yield match[0], match.start(), in_directive
+
+
+def words_of(text: str) -> Iterator[Word]:
+    tokens = list(tokens_of(text))
+    yield from (
+        Word(token, start, False)
+        for (before, _, _), (token, start, in_directive) in zip(tokens, tokens[1:])
+        if in_directive and before not in (".", "->")
+    )
+    code = [(token, start) for token, start, in_directive in tokens if not in_directive]
+    near = ["", "", *(token for token, _ in code), "", ""]
+    inside: list[str] = []  # the open brackets; a type's braces go by its keyword
+    in_initialiser = False
+    for index, (token, start) in enumerate(code):
+        earlier, before, _, after, later = near[index : index + 5]
+        if token in "{([":
+            types = {earlier, before} & {"struct", "union", "enum"}
+            inside.append(types.pop() if types and token == "{" else token)
+        elif token in "})]":
+            inside.pop()
+        elif token in "=,;" and not inside:
+            in_initialiser = token == "="
+        elif token.isidentifier() and before not in (".", "->") and token not in NOT_DECLARED:
+            names_pointer = (earlier, before, after) == ("(", "*", ")") and inside[-1] == "("
+            scope = inside[:-1] if names_pointer else inside
+            is_declarator = names_pointer or after in (";", ",", "[", "=", ":")
+            if scope[-1:] in (["struct"], ["union"]) and is_declarator:
+                continue
+            is_tag = before in ("struct", "union", "enum") and after == "{"
+            is_function = after == "(" and later != "*"
+            is_constant = scope == ["enum"] and before in ("{", ",")
+            at_top = not scope and not in_initialiser and (is_declarator or is_tag or is_function)
+            yield Word(token, start, at_top or is_constant)
+
+
+def names_in(text: str) -> set[str]:
+    return {word.text for word in words_of(text) if word.is_declared} | set(MACRO.findall(text))
+
+
+def renamed(text: str, names: set[str], prefix: str) -> str:
+    for start in sorted((word.start for word in words_of(text) if word.text in names), reverse=True):
+        text = text[:start] + prefix + text[start:]
+    return text
+
+
+def header_named(name: str, includer: Path, root: Path) -> Optional[Path]:
+    places = (folder / name for folder in (includer.parent, root / "lib", root / "include"))
+    return next((place.resolve() for place in places if place.is_file()), None)
+
+
+def add_with_headers(path: Path, root: Path, texts: dict[Path, str]) -> None:
+    """Adds `path` to `texts`, after the headers that it includes and without those lines."""
+
+    def add_included(line: re.Match[str]) -> str:
+        header = header_named(line[1], path, root)
+        if header and header not in texts:
+            add_with_headers(header, root, texts)
+        return "" if header else line[0]
+
+    texts[path] = OWN_INCLUDE.sub(add_included, path.read_text(encoding="utf-8"))
+
+
+def isolate_sources(texts: dict[Path, str], root: Path) -> None:
+    names = {path: names_in(text) for path, text in texts.items()}
+    owners = Counter(name for own in names.values() for name in own)
+    for path in [path for path in texts if path.suffix == ".c"]:
+        # The library's prefixes mark the names that files share on purpose, and xxHash's its own.
+        own = {name for name in names[path] if not re.match("kapasite_|k[bk]_|XXH_", name)}
+        prefix = re.sub(r"\W", "_", str(path.relative_to(root / "lib").with_suffix(""))) + "_"
+        text = renamed(texts[path], {name for name in own if owners[name] > 1}, prefix)
+        texts[path] = text + "".join(f"#undef {name}\n" for name in sorted(set(MACRO.findall(text))))
+
+
+def take_feature_macros(texts: dict[Path, str]) -> str:
+    """Each is harmless where it means nothing. Of two versions of a standard, the later wins."""
+    found = dict(sorted(macro for text in texts.values() for macro in FEATURE_MACRO.findall(text)))
+    for path, text in texts.items():
+        texts[path] = FEATURE_MACRO.sub("", text)
+    return "".join(
+        f"#ifndef {name}\n#define {name} {value or 1}\n#endif\n" for name, value in found.items()
+    )
+
+
+def joined(texts: dict[Path, str], root: Path, tree: str) -> str:
+    paths = [path for path in texts if root / tree in path.parents]
+    return "".join(f"\n/* ---- {path.relative_to(root)} ---- */\n\n{texts[path]}" for path in paths)
+
+
+def amalgamate(root: Path) -> tuple[str, str]:
+    """The source and the header."""
+    texts: dict[Path, str] = {}
+    add_with_headers(root / "include/kapasite/kapasite.h", root, texts)
+    sources = sorted(root.glob("lib/**/*.c"))
+    for source in sorted(sources, key=lambda path: b"<windows.h>" in path.read_bytes()):
+        add_with_headers(source, root, texts)
+    features = take_feature_macros(texts)
+    isolate_sources(texts, root)
+    opening = Path(__file__).with_name("opening.c").read_text(encoding="utf-8")
+    source_text = f'\n{features}\n{opening}\n#include "kapasite.h"\n{joined(texts, root, "lib")}'
+    return source_text, joined(texts, root, "include")
+
+
+def main(root: Path, folder: Path, version: str) -> None:
+    licence = (root / "LICENSE").read_text(encoding="utf-8")
+    title = (
+        f"libkapasite {version}, amalgamated. This file is generated: change the library's source.\n\n"
+        "Compile kapasite.c with gcc or clang, as C11 or later, where it can find xxhash.h.\n"
+        "Link with -lm -pthread.\n\n"
+    )
+    comment = "/*\n" + "".join(f" * {line}".rstrip() + "\n" for line in (title + licence).splitlines())
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in zip(("kapasite.c", "kapasite.h"), amalgamate(root)):
+        (folder / name).write_text(f"{comment} */\n{text}", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve(), Path(sys.argv[2]), sys.argv[3])
