@@ -22,6 +22,7 @@
 #ifndef KAPASITE_KAPASITE_H
 #define KAPASITE_KAPASITE_H
 
+#include <kapasite/cache.h>
 #include <kapasite/pool.h>
 #include <kapasite/service.h>
 #include <kapasite/snapshot.h>

@@ -1,6 +1,6 @@
 /** @file
  * The settings of a TTL store. All zeros, but for `struct_size`, is a store with ordered expiry,
- * a monotonic millisecond clock and no limits.
+ * a millisecond clock that counts suspended time, and no limits.
  */
 #ifndef KAPASITE_TTL_CONFIG_H
 #define KAPASITE_TTL_CONFIG_H
@@ -29,7 +29,10 @@ enum kb_expiry {
     /** Runs one cycle: rounds of random draws, repeated while enough of them are dead. */
     KB_EXPIRY_SAMPLED = 1,
     /** Reclaims nothing. A dead entry stays until a call comes across it. */
-    KB_EXPIRY_LAZY = 2
+    KB_EXPIRY_LAZY = 2,
+    /** Runs one cycle as Redis 6 and later do: a cursor over the keys in hash order, which goes on
+     * while enough of them are dead. */
+    KB_EXPIRY_REDIS = 3
 };
 
 /** Returns the time, in ticks of any length. While it is behind an earlier reading, the store
@@ -69,20 +72,36 @@ typedef struct kb_ttl_config {
     kapasite_rng_fn rng; /**< Replaces the built-in generator; NULL by default. */
     void *rng_context;   /**< Passed to `rng`. */
 
-    /** Replaces the monotonic clock; NULL by default, and with #KB_TTL_MANUAL_CLOCK. */
+    /** Replaces the default clock; NULL by default, and with #KB_TTL_MANUAL_CLOCK. */
     kb_clock_fn clock;
     void *clock_context; /**< Passed to `clock`. */
 
     kb_removal_fn on_removal; /**< The removal listener; NULL by default. */
     void *removal_context;    /**< Passed to `on_removal`. */
 
-    const kapasite_allocator *allocator; /**< Copied. NULL means malloc and free. */
-    const void *reserved_pointer;        /**< Must be NULL. */
+    /** Copied. NULL means malloc for a small store, and then pages from the operating system, which
+     * gets them back as they empty. */
+    const kapasite_allocator *allocator;
+    const void *reserved_pointer; /**< Must be NULL. */
 } kb_ttl_config;
 
 /** Says why kb_ttl_store_create() would refuse `config`. O(1).
  * @return NULL for a good config, or for NULL; else static text that starts with the wrong field.
  */
 KAPASITE_API const char *kb_ttl_config_check(const kb_ttl_config *config);
+
+/** The limits of a running store or cache, with the meanings that they have in kb_ttl_config. */
+typedef struct kb_ttl_limits {
+    uint32_t struct_size;       /**< `sizeof(kb_ttl_limits)`. */
+    uint32_t flags;             /**< Must be 0. */
+    uint64_t max_entries;       /**< 0 is no limit. */
+    uint64_t max_bytes;         /**< At least #KB_MIN_MAX_BYTES; 0 is no limit. */
+    uint64_t max_charged_bytes; /**< 0 is no limit. */
+} kb_ttl_limits;
+
+/** Says why kb_ttl_store_set_limits() would refuse `limits`. O(1).
+ * @return NULL for good limits; else static text that starts with the wrong field.
+ */
+KAPASITE_API const char *kb_ttl_limits_check(const kb_ttl_limits *limits);
 
 #endif

@@ -36,10 +36,20 @@ typedef struct kb_entry {
 
 /** Hears of each stored value exactly once, as it leaves, so that values can own resources.
  *
- * `entry` and its bytes last until the listener returns. The listener may make `const` calls on
- * the store; any other call gives #KAPASITE_ERR_REENTRY. A put that has to make room may run it
+ * `entry` and its bytes last until the listener returns. A store's listener may make `const` calls
+ * on it; any other call gives #KAPASITE_ERR_REENTRY. A put that has to make room may run it
  * before copying a key or value longer than 2 KiB, so it must not free those.
  */
 typedef void (*kb_removal_fn)(void *context, const kb_entry *entry);
+
+/** What a callback wants done with an entry. */
+enum kb_action {
+    KB_KEEP = 0,   /**< Leave it as it is. */
+    KB_REMOVE = 1, /**< Remove it. */
+    KB_REPLACE = 2 /**< Store another value; for kb_cache_modify() alone. */
+};
+
+/** Sees one live entry of a scan, which lasts until it returns. Returns #KB_KEEP or #KB_REMOVE. */
+typedef uint32_t (*kb_scan_fn)(void *context, const kb_entry *entry);
 
 #endif

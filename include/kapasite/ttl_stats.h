@@ -44,6 +44,10 @@ typedef struct kb_ttl_stats {
     uint64_t sweep_examined;  /**< Entries that the policy sampled, reclaimed or re-filed. */
     uint64_t sweep_rounds;    /**< Sampled: rounds finished. Ordered: sweeps. Lazy: 0. */
     uint64_t compaction_work; /**< Units of work spent on giving sparse memory back. */
+
+    /** Would more memory help? An estimate of the misses that twice the limits would have made
+     * hits: those on keys that were evicted lately. */
+    uint64_t avoidable_misses;
 } kb_ttl_stats;
 
 /** Reads the counters. It does not read the clock, and works inside any callback. O(1).

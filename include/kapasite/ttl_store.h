@@ -12,9 +12,9 @@
  * without `const`. They may be that call's key or value, even if the call evicts them.
  *
  * **Errors:** besides those that it lists, a function gives #KAPASITE_ERR_INVALID for a NULL
- * pointer and #KAPASITE_ERR_REENTRY inside a callback; the removal listener alone may make the
- * `const` calls. A call that fails changes no live entry, except that a put may have evicted some,
- * and reported them, before it ran out of memory.
+ * pointer and #KAPASITE_ERR_REENTRY inside a callback; only the removal listener and a scan's
+ * callback may make the `const` calls. A call that fails changes no live entry, except that a put
+ * may have evicted some, and reported them, before it ran out of memory.
  *
  * **Costs** leave out the time to hash and copy the bytes.
  */
@@ -132,6 +132,14 @@ KAPASITE_API kapasite_status kb_ttl_store_get_extend(kb_ttl_store *store, const 
                                                      size_t key_size, int64_t ttl,
                                                      const void **value, size_t *value_size);
 
+/** kb_ttl_store_get_extend() for a session with an absolute limit too: the entry's deadline ends up
+ * no later than `latest`, a time on the store's clock. If that has passed, the entry is removed.
+ */
+KAPASITE_API kapasite_status kb_ttl_store_get_extend_until(kb_ttl_store *store, const void *key,
+                                                           size_t key_size, int64_t ttl,
+                                                           int64_t latest, const void **value,
+                                                           size_t *value_size);
+
 /** kb_ttl_store_get() that shows the whole entry, with its deadline and its time left. O(1).
  * @return #KAPASITE_OK, or #KAPASITE_NOT_FOUND with the entry's fields zeroed.
  */
@@ -169,6 +177,19 @@ KAPASITE_API kapasite_status kb_ttl_store_get_many(kb_ttl_store *store, kb_looku
  */
 KAPASITE_API kapasite_status kb_ttl_store_peek(const kb_ttl_store *store, const void *key,
                                                size_t key_size, kb_entry *out, size_t out_size);
+
+/** Takes one step of a scan, which holds nothing between calls and survives any writes. An entry
+ * that is live throughout is seen exactly once, in no promised order, and another at most once.
+ * O(budget).
+ * @param store The store.
+ * @param cursor 0 to start; then what the last call left. It is 0 again at the end.
+ * @param budget About how many entries to look at; at least 1. A call may see a few more, or none.
+ * @param visit,context Sees each entry, and may make the `const` calls.
+ * @return #KAPASITE_AGAIN, or #KAPASITE_OK at the end; #KAPASITE_ERR_INVALID for a cursor that no
+ * scan can leave.
+ */
+KAPASITE_API kapasite_status kb_ttl_store_scan(kb_ttl_store *store, uint64_t *cursor,
+                                               uint64_t budget, kb_scan_fn visit, void *context);
 
 /** Walks the live entries of a store. */
 typedef struct kb_entry_iter kb_entry_iter;
@@ -231,13 +252,22 @@ KAPASITE_API kapasite_status kb_ttl_store_now(const kb_ttl_store *store, int64_t
 KAPASITE_API kapasite_status kb_ttl_store_set_time(kb_ttl_store *store, int64_t now);
 
 /** @}
- * @name Sweeping
+ * @name Limits and sweeping
  * @{ */
+
+/** Replaces all three limits. A store that holds more than they allow stops growing at once, and
+ * each put and sweep evicts a bounded step towards them; one that refuses when full evicts nothing,
+ * and waits for entries to go. O(1).
+ * @return #KAPASITE_OK, or an error that kb_ttl_limits_check() explains.
+ */
+KAPASITE_API kapasite_status kb_ttl_store_set_limits(kb_ttl_store *store,
+                                                     const kb_ttl_limits *limits);
 
 /** As a sweep's budget: finish the work, however much there is. */
 #define KB_TTL_NO_BUDGET UINT64_MAX
 
-/** Reclaims dead entries as the policy says, then gives sparse memory back. It needs no memory.
+/** Reclaims dead entries as the policy says, evicts down to a lowered limit, then gives sparse
+ * memory back. It needs no memory.
  * O(budget), except that merging two index segments, up to 1,000 units, happens in one call once
  * earlier calls have saved up for it.
  * @param store The store.
