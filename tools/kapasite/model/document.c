@@ -26,7 +26,8 @@ typedef struct builder {
 
 bool blame_line(const document *read, size_t line, problem *why) {
     why->status = STATUS_FAILED;
-    return FAIL_AT(why, "%s:%zu", strcmp(read->path, "-") ? read->path : "standard input", line);
+    return read->path &&
+           FAIL_AT(why, "%s:%zu", strcmp(read->path, "-") ? read->path : "standard input", line);
 }
 
 #define REFUSE(from, line, ...)                                                                    \
@@ -265,6 +266,19 @@ bool parse_document(const char *path, span text, document *read, problem *why) {
     json_decref(from.anchors);
     free(from.anchored);
     return good;
+}
+
+bool parse_value(span text, document *read, problem *why) {
+    if (text.size && strchr("{[", text.data[0])) {
+        bool good = parse_document(NULL, text, read, why);
+        why->status = STATUS_USAGE;
+        return good;
+    }
+    node *made = allocate(1, sizeof *made);
+    *made = (node){.kind = NODE_TEXT, .bytes = span_copy(text)};
+    made->text = (span){made->bytes, text.size};
+    *read = (document){.root = made, .newest = made};
+    return true;
 }
 
 bool read_document(const char *path, document *read, problem *why) {

@@ -32,7 +32,7 @@ typedef struct node {
 } node;
 
 typedef struct document {
-    const char *path;
+    const char *path; /* NULL for a value from the command line */
     const node *root;
     node *newest;
 } document;
@@ -40,6 +40,9 @@ typedef struct document {
 /* The document borrows `path`, which may be "-". It must be freed even if these fail. */
 bool read_document(const char *path, document *read, problem *why);
 bool parse_document(const char *path, span text, document *read, problem *why);
+
+/* A value from the command line: YAML if it starts with a bracket, and else text as it stands. */
+bool parse_value(span text, document *read, problem *why);
 void free_document(document *read);
 
 /* NULL unless `map` is a map that has the key. */
