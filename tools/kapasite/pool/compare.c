@@ -2,16 +2,11 @@
 #include "base/memory.h"
 #include "commands.h"
 #include "pool/inquiry.h"
-#include "pool/vary.h"
+#include "study/ranking.h"
+#include "study/vary.h"
 
 #include <math.h>
 #include <stdlib.h>
-
-enum {
-    MOST_NAMED = 3
-};
-
-#define NEAR_ENOUGH 0.05
 
 typedef struct compare_settings {
     pool_settings pool;
@@ -29,87 +24,25 @@ static const figure figures[] = {
     {0},
 };
 
-static json_t *scenario_record(const variations *varied, size_t scenario) {
-    json_t *values = json_object();
-    char *name = NULL;
+static bool apply_scenario(const variations *varied, size_t scenario, pool_model *model,
+                           problem *why) {
+    static const option_group variable[] = {{"", model_options, 0}, {0}};
     for (size_t i = 0; i < varied->count; i++) {
-        const char *option = varied->options[i].option->name;
-        json_t *value = safe_string(scenario_value(varied, scenario, i));
-        append(&name, "%s%s=%s", i ? " " : "", option, json_string_value(value));
-        json_object_set_new(values, option, value);
-    }
-    json_t *record = json_pack("{ssso}", "name", name, "varied", values);
-    free(name);
-    return record;
-}
-
-static void name_the_overloaded(report *found, const json_t *scenarios) {
-    char *names = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < json_array_size(scenarios); i++) {
-        if (!is_steady(json_array_get(scenarios, i))) {
-            append(&names, "%s%s", count++ ? ", or " : "",
-                   record_name(json_array_get(scenarios, i)));
+        size_t offset = 0;
+        const option_spec *option = find_option(variable, varied->options[i].name, &offset);
+        if (!option) {
+            return MISUSE(
+                why, "--vary: '%.*s' is not an option of the pool, such as workers, rate or lifo",
+                EXCERPT(varied->options[i].name));
+        }
+        span value = scenario_value(varied, scenario, i);
+        bool adds_no_change =
+            option->offset == offsetof(pool_model, planned) && span_is(value, "none");
+        if (!adds_no_change && !option->read(value, (char *)model + option->offset, why)) {
+            return FAIL_AT(why, "--vary %s", option->name);
         }
     }
-    if (count > MOST_NAMED) {
-        report_say(found, "The pool is overloaded in %zu of the %zu scenarios. ", count,
-                   json_array_size(scenarios));
-    } else if (count) {
-        report_say(found, "The pool is overloaded with %s. ", names);
-    }
-    free(names);
-}
-
-static double p99_if_keeping_up(const json_t *record) {
-    return keeps_up(record) ? record_number(record, "latency_ms.p99") : (double)INFINITY;
-}
-
-static double goodput_negated(const json_t *record) {
-    return -fmax(record_number(record, "goodput_per_s"), 0);
-}
-
-static double goodput_negated_if_steady(const json_t *record) {
-    return is_steady(record) ? goodput_negated(record) : (double)INFINITY;
-}
-
-/* The first scenario whose cost is within `slack`, as a share, of the least. */
-static const json_t *first_near_best(const json_t *scenarios, double (*cost)(const json_t *),
-                                     double slack) {
-    double least = (double)INFINITY;
-    for (size_t i = 0; i < json_array_size(scenarios); i++) {
-        least = fmin(least, cost(json_array_get(scenarios, i)));
-    }
-    size_t first = 0;
-    while (cost(json_array_get(scenarios, first)) > least + fabs(least) * slack) {
-        first++;
-    }
-    return json_array_get(scenarios, first);
-}
-
-/* Clients set their own pace, so their pools differ in how much they serve. */
-static void conclude(report *found, const json_t *scenarios, bool is_closed) {
-    name_the_overloaded(found, scenarios);
-    bool by_latency = !is_closed && keeps_up(first_near_best(scenarios, p99_if_keeping_up, 0));
-    bool any_is_steady = is_steady(first_near_best(scenarios, goodput_negated_if_steady, 0));
-    double (*cost)(const json_t *) = by_latency      ? p99_if_keeping_up
-                                     : any_is_steady ? goodput_negated_if_steady
-                                                     : goodput_negated;
-    const json_t *best = first_near_best(scenarios, cost, 0);
-    const json_t *first = first_near_best(scenarios, cost, NEAR_ENOUGH);
-    if (by_latency) {
-        report_say(found, "Where it keeps up, the lowest p99 latency is %s",
-                   record_show(best, "latency_ms.p99", AS_MILLISECONDS).text);
-    } else {
-        report_say(found, "%s highest goodput is %s",
-                   is_closed       ? "The"
-                   : any_is_steady ? "No scenario keeps up. Where the backlog is steady, the"
-                                   : "No scenario keeps up. The",
-                   record_show(best, "goodput_per_s", AS_RATE).text);
-    }
-    report_say(found,
-               first == best ? ", with %s." : "; the first scenario within 5%% of that is %s.",
-               record_name(first));
+    return true;
 }
 
 static bool answer(inquiry *asked, const void *context, problem *why) {
@@ -124,7 +57,7 @@ static bool answer(inquiry *asked, const void *context, problem *why) {
     }
     json_object_set(found->document, "scenarios", found->rows);
     report_row_each(found, "", found->rows, figures);
-    conclude(found, found->rows, asked->plans->model->clients.given);
+    conclude_on_scenarios(found, found->rows, "pool", asked->plans->model->clients.given);
     return true;
 }
 

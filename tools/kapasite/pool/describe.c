@@ -71,10 +71,3 @@ void describe_model(report *found, const pool_model *model) {
     }
     end_fact(found, "Changes", &line);
 }
-
-void describe_timing(report *found, const timing *chosen) {
-    report_fact(found, "Simulated", "%s of %s, leaving out the first %s; seed %llu",
-                show_counted((double)chosen->runs, "run").text,
-                show(AS_SECONDS, chosen->seconds).text,
-                show(AS_SECONDS, chosen->warmup_seconds).text, (unsigned long long)chosen->seed);
-}

@@ -7,6 +7,4 @@
 /* Says only what the options give. */
 void describe_model(report *found, const pool_model *model);
 
-void describe_timing(report *found, const timing *chosen);
-
 #endif

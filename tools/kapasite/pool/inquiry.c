@@ -16,12 +16,6 @@ bool require_workers(const pool_model *model, problem *why) {
     return model->workers.given || MISUSE(why, "say how large the pool is, as in --workers 8");
 }
 
-bool study_succeeded(kapasite_status status, problem *why) {
-    return status == KAPASITE_OK ||
-           FAIL(why, "the simulation failed: %s%s", kapasite_status_text(status),
-                status == KAPASITE_ERR_NO_MEMORY ? "; fewer --jobs need less" : "");
-}
-
 static double row_seconds(const inquiry *asked) {
     return real_or(asked->settings->output.interval, asked->chosen.seconds / USUAL_ROWS);
 }
@@ -42,7 +36,7 @@ static bool prepare(inquiry *asked, const question *posed, problem *why) {
             return false;
         }
     }
-    if (!choose_timing(&settings->length, posed->models, asked->count, &asked->files, posed->cost,
+    if (!choose_length(&settings->length, posed->models, asked->count, &asked->files, posed->cost,
                        &asked->chosen, why)) {
         return false;
     }

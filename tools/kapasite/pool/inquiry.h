@@ -2,7 +2,6 @@
 #ifndef COMMAND_POOL_INQUIRY_H
 #define COMMAND_POOL_INQUIRY_H
 
-#include "pool/crew.h"
 #include "pool/outcome.h"
 
 /* The first member of every pool command's settings. */
@@ -57,6 +56,5 @@ bool measure_pool(inquiry *asked, const plan *pool, const char *name, json_t *re
 bool measure_only_pool(inquiry *asked, problem *why);
 
 bool require_workers(const pool_model *model, problem *why);
-bool study_succeeded(kapasite_status status, problem *why);
 
 #endif

@@ -28,10 +28,6 @@ static kk_duration duration_of(const distribution *typed, step_name step, const 
     return turns;
 }
 
-static uint64_t whole_turns(const timing *chosen, double seconds) {
-    return (uint64_t)round(turns_in(chosen, seconds));
-}
-
 static kk_change change_of(const change *typed, const inputs *loaded, const timing *chosen) {
     kk_change made = {.struct_size = sizeof made,
                       .kind = typed->kind,

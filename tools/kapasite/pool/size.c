@@ -2,18 +2,12 @@
 #include "base/memory.h"
 #include "commands.h"
 #include "pool/inquiry.h"
+#include "study/target.h"
 
 #include <kapasite/pool_sizing.h>
 
 #include <math.h>
 #include <stdlib.h>
-
-typedef struct target {
-    span text, statistic; /* "wait-p99<10ms" and "p99" */
-    enum kk_measure measure;
-    double quantile; /* 0 for the mean */
-    double seconds;
-} target;
 
 typedef struct size_settings {
     pool_settings pool;
@@ -21,35 +15,6 @@ typedef struct size_settings {
     optional_real max_failed;
     optional_count max_workers;
 } size_settings;
-
-static bool read_target(span value, void *field, problem *why) {
-    target *goal = field;
-    span limit;
-    *goal = (target){.text = value};
-    bool has_limit = span_split(value, "<", &goal->statistic, &limit);
-    goal->statistic = span_trimmed(goal->statistic);
-    goal->measure = span_skip(&goal->statistic, "wait-") ? KK_MEASURE_WAIT : KK_MEASURE_LATENCY;
-    span_skip(&goal->statistic, "latency-");
-    span_skip(&limit, "=");
-    if (!has_limit || !(span_is(goal->statistic, "mean") ||
-                        read_quantile_name(goal->statistic, &goal->quantile))) {
-        return MISUSE(
-            why,
-            "'%.*s' is not a target such as 'p99<250ms', 'mean<50ms' or 'wait-p99<10ms', in quotes",
-            EXCERPT(value));
-    }
-    return parse_seconds(limit, &goal->seconds, why) &&
-           (goal->seconds > 0 || MISUSE(why, "the time must be above 0"));
-}
-
-static bool read_max_failed(span value, void *field, problem *why) {
-    return read_share(value, field, why) &&
-           (((optional_real *)field)->value < 1 || MISUSE(why, "must be below 100%%"));
-}
-
-static bool read_max_workers(span value, void *field, problem *why) {
-    return read_count_within(value, 1, KK_MAX_COUNT, field, why);
-}
 
 static const option_spec target_options[] = {
     {"target", "TARGET", read_target, offsetof(size_settings, goal),
@@ -75,20 +40,6 @@ static const char *const obstacles[] = {
     [KK_OBSTACLE_BACKLOG_CAP] = "even with no waiting, a run outgrows the simulator's memory",
     [KK_OBSTACLE_NO_REQUESTS] = "no request ended after the warm-up, so lengthen --duration",
 };
-
-static kk_pool_target target_of(const size_settings *settings, const timing *chosen) {
-    const target *goal = &settings->goal;
-    return (kk_pool_target){
-        .struct_size = sizeof(kk_pool_target),
-        .flags = (uint32_t)((goal->quantile == 0 ? KK_TARGET_MEAN : 0) |
-                            (settings->max_failed.given ? KK_TARGET_FAILED_SHARE : 0)),
-        .measure = goal->measure,
-        .quantile = goal->quantile,
-        .limit = turns_in(chosen, goal->seconds),
-        .max_failed_share = settings->max_failed.value,
-        .max_workers = settings->max_workers.value,
-    };
-}
 
 static void record_sizing(json_t *record, const kk_pool_sizing *sizing, const target *goal,
                           const timing *chosen) {
@@ -153,7 +104,8 @@ static bool answer(inquiry *asked, const void *context, problem *why) {
     const size_settings *settings = context;
     report *found = &asked->found;
     kk_pool_config *config = &asked->plans->config;
-    kk_pool_target wanted = target_of(settings, &asked->chosen);
+    kk_pool_target wanted = target_in_turns(&settings->goal, settings->max_failed,
+                                            settings->max_workers, &asked->chosen);
     kk_pool_sizing sizing;
     if (!study_succeeded(kk_pool_size(config, &wanted, &asked->study, &sizing, sizeof sizing),
                          why)) {

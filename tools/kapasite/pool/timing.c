@@ -21,28 +21,6 @@ typedef struct demands {
     double attempts_per_second; /* of all the models together, at most */
 } demands;
 
-static bool read_runs(span value, void *field, problem *why) {
-    return read_count_within(value, 1, KK_MAX_RUNS, field, why);
-}
-
-static bool read_jobs(span value, void *field, problem *why) {
-    return read_count_within(value, 1, MOST_JOBS, field, why);
-}
-
-const option_spec timing_options[] = {
-    {"duration", "TIME", read_positive_time, offsetof(timing_settings, duration),
-     "the simulated length of a run, with its warm-up (default: long enough to settle)"},
-    {"warmup", "TIME", read_time, offsetof(timing_settings, warmup),
-     "the start that the figures leave out (default: a tenth, ending before any change)"},
-    {"runs", "N", read_runs, offsetof(timing_settings, runs),
-     "independent runs, which give the 95% intervals (default: 10)"},
-    {"seed", "N", read_count, offsetof(timing_settings, seed),
-     "seeds every random choice (default: 0)"},
-    {"jobs", "N", read_jobs, offsetof(timing_settings, jobs),
-     "threads to use, which never changes the result (default: one for each core)"},
-    {0},
-};
-
 /* Clients ask again as soon as they are answered, time out or are turned away. */
 static double closed_rate(const pool_model *model, const double means[STEPS]) {
     double clients = (double)model->clients.value;
@@ -118,7 +96,7 @@ static bool check_timing(const timing *chosen, const demands *asked, effort cost
            MISUSE(why, "--duration is past the limit of 3,257 days");
 }
 
-bool choose_timing(const timing_settings *settings, const pool_model *models, size_t count,
+bool choose_length(const timing_settings *settings, const pool_model *models, size_t count,
                    const inputs *loaded, effort cost, timing *chosen, problem *why) {
     demands asked = {.enough = MOST_SECONDS, .first_change = MOST_SECONDS, .shortest_step = 1};
     for (size_t i = 0; i < count; i++) {
@@ -134,9 +112,4 @@ bool choose_timing(const timing_settings *settings, const pool_model *models, si
     chosen->turns_per_second =
         needs_nanoseconds && chosen->seconds * 1e9 <= (double)KK_MAX_TURNS ? 1e9 : 1e6;
     return check_timing(chosen, &asked, cost, why);
-}
-
-double turns_in(const timing *chosen, double seconds) {
-    double turns = seconds * chosen->turns_per_second;
-    return fabs(turns - round(turns)) <= turns * 1e-14 ? round(turns) : turns;
 }

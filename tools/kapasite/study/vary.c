@@ -1,4 +1,6 @@
-#include "pool/vary.h"
+#include "study/vary.h"
+
+#include <stdlib.h>
 
 /* The comma in "lognormal:p50=20ms,p99=200ms" is part of one value. */
 static bool take_value(span *list, span *value) {
@@ -25,29 +27,23 @@ static bool read_values(span list, varied_option *added, problem *why) {
 }
 
 bool read_variation(span value, void *field, problem *why) {
-    static const option_group variable[] = {{"", model_options, 0}, {0}};
     variations *varied = field;
     span name;
     span list;
-    size_t offset = 0;
     if (!span_split(value, "=", &name, &list)) {
         return MISUSE(why, "'%.*s' is not NAME=A,B,..., as in workers=4,8,16", EXCERPT(value));
     }
-    const option_spec *option = find_option(variable, name, &offset);
-    if (!option) {
-        return MISUSE(why, "'%.*s' is not an option of the pool, such as workers, rate or lifo",
-                      EXCERPT(name));
-    }
     for (size_t i = 0; i < varied->count; i++) {
-        if (varied->options[i].option == option) {
-            return MISUSE(why, "%s is varied twice; give all its values in one list", option->name);
+        if (span_equals(varied->options[i].name, name)) {
+            return MISUSE(why, "%.*s is varied twice; give all its values in one list",
+                          EXCERPT(name));
         }
     }
     if (varied->count == MOST_VARIED) {
         return MISUSE(why, "past the limit of %d varied options", MOST_VARIED);
     }
     varied_option *added = &varied->options[varied->count++];
-    added->option = option;
+    added->name = name;
     return read_values(list, added, why) &&
            (scenario_count(varied) <= MOST_SCENARIOS ||
             MISUSE(why, "the combinations are past the limit of %d scenarios", MOST_SCENARIOS));
@@ -68,15 +64,18 @@ span scenario_value(const variations *varied, size_t scenario, size_t index) {
     return varied->options[index].values[scenario % varied->options[index].count];
 }
 
-bool apply_scenario(const variations *varied, size_t scenario, pool_model *model, problem *why) {
+json_t *scenario_record(const variations *varied, size_t scenario) {
+    json_t *values = json_object();
+    char *name = NULL;
     for (size_t i = 0; i < varied->count; i++) {
-        const option_spec *option = varied->options[i].option;
-        span value = scenario_value(varied, scenario, i);
-        bool adds_no_change =
-            option->offset == offsetof(pool_model, planned) && span_is(value, "none");
-        if (!adds_no_change && !option->read(value, (char *)model + option->offset, why)) {
-            return FAIL_AT(why, "--vary %s", option->name);
-        }
+        json_t *key = safe_string(varied->options[i].name);
+        const char *option = json_string_value(key);
+        json_t *value = safe_string(scenario_value(varied, scenario, i));
+        append(&name, "%s%s=%s", i ? " " : "", option, json_string_value(value));
+        json_object_set_new(values, option, value);
+        json_decref(key);
     }
-    return true;
+    json_t *record = json_pack("{ssso}", "name", name, "varied", values);
+    free(name);
+    return record;
 }

@@ -1,8 +1,9 @@
 /* --vary NAME=A,B,...: the scenarios that every combination of such lists makes. */
-#ifndef COMMAND_POOL_VARY_H
-#define COMMAND_POOL_VARY_H
+#ifndef COMMAND_STUDY_VARY_H
+#define COMMAND_STUDY_VARY_H
 
-#include "pool/model.h"
+#include "base/problem.h"
+#include "report/record.h"
 
 enum {
     MOST_VARIED = 6,
@@ -10,7 +11,7 @@ enum {
 };
 
 typedef struct varied_option {
-    const option_spec *option;
+    span name;
     span values[MOST_SCENARIOS];
     size_t count;
 } varied_option;
@@ -20,7 +21,8 @@ typedef struct variations {
     size_t count;
 } variations;
 
-/* An option reader, which adds to a set of variations. */
+/* An option reader, which adds to a set of variations. What a name means is the command's affair.
+ */
 bool read_variation(span value, void *field, problem *why);
 
 size_t scenario_count(const variations *varied);
@@ -28,7 +30,7 @@ size_t scenario_count(const variations *varied);
 /* The value of the varied option at `index` in a scenario. The last option changes fastest. */
 span scenario_value(const variations *varied, size_t scenario, size_t index);
 
-/* Applies a scenario's values to `model`. */
-bool apply_scenario(const variations *varied, size_t scenario, pool_model *model, problem *why);
+/* A new record with the scenario's "name" and "varied". */
+json_t *scenario_record(const variations *varied, size_t scenario);
 
 #endif

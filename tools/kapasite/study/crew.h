@@ -1,6 +1,6 @@
 /* The threads that share a study's runs. */
-#ifndef COMMAND_POOL_CREW_H
-#define COMMAND_POOL_CREW_H
+#ifndef COMMAND_STUDY_CREW_H
+#define COMMAND_STUDY_CREW_H
 
 #include "cli/progress.h"
 

@@ -1,4 +1,4 @@
-#include "pool/crew.h"
+#include "study/crew.h"
 
 #include "base/memory.h"
 
