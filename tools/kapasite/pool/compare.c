@@ -1,6 +1,6 @@
 /* kapasite pool compare */
 #include "base/memory.h"
-#include "commands.h"
+#include "pool/family.h"
 #include "pool/inquiry.h"
 #include "study/ranking.h"
 #include "study/vary.h"

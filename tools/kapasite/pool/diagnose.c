@@ -1,6 +1,6 @@
 /* kapasite pool diagnose */
 #include "base/memory.h"
-#include "commands.h"
+#include "pool/family.h"
 #include "pool/inquiry.h"
 
 #include <kapasite/pool_diagnosis.h>

@@ -1,5 +1,5 @@
 /* kapasite pool run */
-#include "commands.h"
+#include "pool/family.h"
 #include "pool/inquiry.h"
 
 static bool answer(inquiry *asked, const void *context, problem *why) {
