@@ -4,7 +4,11 @@
 # include folder would shadow the C library of musl, MinGW or a cross compiler.
 find_path(KAPASITE_XXHASH_INCLUDE_DIR xxhash.h PATHS /usr/local/include /usr/include
           CMAKE_FIND_ROOT_PATH_BOTH DOC "The folder that holds xxhash.h")
-if(NOT EXISTS "${KAPASITE_XXHASH_INCLUDE_DIR}/xxhash.h")
+if(EXISTS "${KAPASITE_XXHASH_INCLUDE_DIR}/xxhash.h")
+    file(STRINGS "${KAPASITE_XXHASH_INCLUDE_DIR}/xxhash.h" xxhash_is_recent
+         REGEX "define XXH_VERSION_(MAJOR +[1-9]|MINOR +([89]|[1-9][0-9]))")
+endif()
+if(NOT xxhash_is_recent)
     message(FATAL_ERROR "libkapasite needs xxhash.h, 0.8 or later (Debian: libxxhash-dev)")
 endif()
 

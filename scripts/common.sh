@@ -102,9 +102,10 @@ build_test_programs() {
     compile "$build/release" "$@"
 }
 
-# build_against PREFIX SOURCE TREE: builds a project that finds the package installed in PREFIX.
+# build_against PREFIX SOURCE TREE [CMAKE_OPTION...]: builds a project that finds the package
+# installed in PREFIX.
 build_against() {
-    configure "$2" "$3" -Ukapasite_DIR -DCMAKE_PREFIX_PATH="$1"
+    configure "$2" "$3" -Ukapasite_DIR -DCMAKE_PREFIX_PATH="$1" "${@:4}"
     grep -qF "kapasite_DIR:PATH=$1/" "$3/CMakeCache.txt" || die "$2 found another libkapasite"
     compile "$3"
 }
@@ -112,13 +113,26 @@ build_against() {
 # Sets $scratch to a new folder outside the checkout, with a space in its name, until the exit.
 make_scratch() {
     scratch=$(mktemp -d "${TMPDIR:-/tmp}/kapasite test.XXXXXX")
-    trap 'rm -rf "$scratch"' EXIT
+    remove_at_exit=("$scratch")
+    trap 'rm -rf "${remove_at_exit[@]}"' EXIT
 }
 
-# copy_library_source FOLDER: all that building the library alone may rely on.
-copy_library_source() {
+# All that building the library alone may rely on.
+library_source=(CMakeLists.txt LICENSE cmake include lib)
+
+# copy_source FOLDER PATH...: copies these parts of the checkout, but nothing that was built.
+copy_source() {
     mkdir -p "$1"
-    cp -R "$root"/{CMakeLists.txt,LICENSE,cmake,include,lib} "$1"
+    tar -C "$root" --exclude=.git --exclude='./build*' -c "${@:2}" | tar -C "$1" -x
+}
+
+# commit_copy FOLDER PATH...: makes the copy a repository, so that a git URL has uncommitted work.
+commit_copy() {
+    local -x GIT_CONFIG_GLOBAL=/dev/null
+    copy_source "$@"
+    git -C "$1" init -q -b main
+    git -C "$1" add .
+    git -C "$1" -c user.name=test -c user.email= commit -qm Snapshot
 }
 
 # step COMMAND...: one announced part of a long run.

@@ -4,6 +4,8 @@ target_include_directories(kapasite_test_support INTERFACE
     "${PROJECT_SOURCE_DIR}/tests" "${PROJECT_SOURCE_DIR}/lib")
 target_include_directories(kapasite_test_support SYSTEM INTERFACE "${kapasite_xxhash_folder}")
 target_compile_options(kapasite_test_support INTERFACE -Wall -Wextra ${kapasite_exact_arithmetic})
+# Tests spend their time in the library, and longer in the compiler if they are optimised further.
+target_compile_options(kapasite_test_support INTERFACE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(kapasite_test_support INTERFACE kapasite::kapasite m)
 if(MINGW)
     # Linked in, so that Wine has no DLL to find.

@@ -1,13 +1,14 @@
+find_package(PkgConfig REQUIRED)
+
 # Finds a library that only the command needs, or stops and names its package.
-function(kapasite_command_needs name header library package)
-    find_path(KAPASITE_${name}_INCLUDE_DIR ${header} DOC "The folder that holds ${header}")
-    find_library(KAPASITE_${name}_LIBRARY ${library} DOC "The ${library} library")
-    if(NOT KAPASITE_${name}_INCLUDE_DIR OR NOT KAPASITE_${name}_LIBRARY)
-        message(SEND_ERROR "The kapasite command needs lib${library} (Debian: ${package})")
+function(kapasite_command_needs module least_version package)
+    pkg_check_modules(KAPASITE_${module} QUIET IMPORTED_TARGET "${module}>=${least_version}")
+    if(NOT KAPASITE_${module}_FOUND)
+        message(SEND_ERROR
+            "The kapasite command needs ${module} ${least_version} or later (Debian: ${package})")
         return()
     endif()
-    target_include_directories(kapasite_command_parts SYSTEM PUBLIC "${KAPASITE_${name}_INCLUDE_DIR}")
-    target_link_libraries(kapasite_command_parts PUBLIC "${KAPASITE_${name}_LIBRARY}")
+    target_link_libraries(kapasite_command_parts PUBLIC PkgConfig::KAPASITE_${module})
 endfunction()
 
 # Everything but main(), so that fuzzers can link the parsers.
@@ -19,11 +20,22 @@ target_include_directories(kapasite_command_parts PUBLIC "${CMAKE_CURRENT_SOURCE
 target_compile_definitions(kapasite_command_parts PUBLIC _GNU_SOURCE _FILE_OFFSET_BITS=64)
 
 target_link_libraries(kapasite_command_parts PUBLIC kapasite::kapasite Threads::Threads m)
-kapasite_command_needs(ARCHIVE archive.h archive libarchive-dev)
-kapasite_command_needs(CSV csv.h csv libcsv-dev)
-kapasite_command_needs(JANSSON jansson.h jansson libjansson-dev)
-kapasite_command_needs(YAJL yajl/yajl_parse.h yajl libyajl-dev)
-kapasite_command_needs(YAML yaml.h yaml libyaml-dev)
+kapasite_command_needs(libarchive 3.3.3 libarchive-dev)
+kapasite_command_needs(jansson 2.14 libjansson-dev)
+kapasite_command_needs(yajl 2.0.4 libyajl-dev)
+kapasite_command_needs(yaml-0.1 0.2.1 libyaml-dev)
+
+# libcsv comes with no file for pkg-config.
+find_path(KAPASITE_CSV_INCLUDE_DIR csv.h DOC "The folder that holds csv.h")
+find_library(KAPASITE_CSV_LIBRARY csv DOC "The csv library")
+if(KAPASITE_CSV_INCLUDE_DIR AND KAPASITE_CSV_LIBRARY)
+    file(STRINGS "${KAPASITE_CSV_INCLUDE_DIR}/csv.h" csv_is_recent REGEX "define CSV_MAJOR [3-9]")
+endif()
+if(NOT csv_is_recent)
+    message(FATAL_ERROR "The kapasite command needs libcsv 3.0 or later (Debian: libcsv-dev)")
+endif()
+target_include_directories(kapasite_command_parts SYSTEM PUBLIC "${KAPASITE_CSV_INCLUDE_DIR}")
+target_link_libraries(kapasite_command_parts PUBLIC "${KAPASITE_CSV_LIBRARY}")
 
 add_executable(kapasite_command main.c)
 kapasite_compile_as_source(kapasite_command)
