@@ -92,7 +92,6 @@ class LatencyFiles(CommandTest):
             ("latency_ms\n1\n".encode("utf-16"), "UTF-16"),
             ("response-time,DNS+dialup\n", "no latencies"),
             ("", "no latencies"),
-            (gzip.compress(b"latency_ms\n" + b"1\n" * 10_000_001, 1), "limit of 10,000,000 samples"),
         ]
         for content, cause in cases:
             with self.subTest(cause):

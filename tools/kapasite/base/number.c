@@ -19,14 +19,6 @@ typedef struct numeral {
     size_t tail; /* digits after the last mark */
 } numeral;
 
-static size_t leading_digits(span text) {
-    size_t count = 0;
-    while (count < text.size && is_digit(text.data[count])) {
-        count++;
-    }
-    return count;
-}
-
 /* Takes a mark that digits follow. Spaces and apostrophes, which only ever group, come back as ' '.
  */
 static char take_mark(span *text) {

@@ -57,6 +57,10 @@ bool span_is_any(span text, const char *choices) {
     return false;
 }
 
+bool span_has(span text, const char *part) {
+    return text.size && memmem(text.data, text.size, part, strlen(part));
+}
+
 size_t take_digits(span *text, size_t most, int *value) {
     size_t count = 0;
     for (*value = 0; count < most && count < text->size && is_digit(text->data[count]); count++) {

@@ -33,6 +33,18 @@ static inline span span_after(span text, size_t count) {
     return (span){text.data + count, text.size - count};
 }
 
+static inline size_t leading_digits(span text) {
+    size_t count = 0;
+    while (count < text.size && is_digit(text.data[count])) {
+        count++;
+    }
+    return count;
+}
+
+static inline bool is_whole_number(span text) {
+    return text.size && leading_digits(text) == text.size;
+}
+
 span span_of(const char *string);
 span span_trimmed(span text);
 bool span_equals(span one, span other);
@@ -41,6 +53,9 @@ bool span_equals(span one, span other);
 bool span_is(span text, const char *word);
 bool span_is_any(span text, const char *choices);
 bool span_skip(span *text, const char *prefix);
+
+/* This one heeds case. */
+bool span_has(span text, const char *part);
 
 /* Takes up to `most` digits, which an int can hold, and returns how many there were. */
 size_t take_digits(span *text, size_t most, int *value);

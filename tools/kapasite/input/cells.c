@@ -71,10 +71,24 @@ bool read_amount(span cell, decimal_mark mark, unit_finder find_unit, amount *ou
     return FAIL(why, "'%.*s' is %s", EXCERPT(cell), negative ? "negative" : "not a number");
 }
 
+static bool read_compound_time(span cell, amount *out) {
+    problem is_not_one;
+    out->unit = time_unit_named(span_of("s"));
+    return cell.size && is_digit(cell.data[0]) && !is_digit(cell.data[cell.size - 1]) &&
+           parse_seconds(cell, &out->number, &is_not_one);
+}
+
+bool read_time_amount(span cell, decimal_mark mark, amount *out, problem *why) {
+    return read_amount(cell, mark, time_unit_named, out, why) ||
+           read_compound_time(span_trimmed(cell), out);
+}
+
 bool looks_numeric(span cell) {
-    double number = 0;
+    amount time;
     cell = span_trimmed(cell);
     span_skip(&cell, "-");
-    return take_number(&cell, MARK_PROBABLY_COMMA, &number) == NUMBER_OK &&
-           (cell.size == 0 || time_unit_named(span_trimmed(cell)));
+    span rest = cell;
+    return take_number(&rest, MARK_PROBABLY_COMMA, &time.number) == NUMBER_OK &&
+           (rest.size == 0 || time_unit_named(span_trimmed(rest)) ||
+            read_compound_time(cell, &time));
 }

@@ -27,6 +27,9 @@ typedef const unit *(*unit_finder)(span word);
 /* A number of 0 or more, and perhaps a unit that `find_unit`, which may be NULL, knows. */
 bool read_amount(span cell, decimal_mark mark, unit_finder find_unit, amount *out, problem *why);
 
+/* The same for a time, which may also have several parts, as "1m2.5s" does. */
+bool read_time_amount(span cell, decimal_mark mark, amount *out, problem *why);
+
 /* Whether the cell is a number, of either sign, with or without a unit of time. */
 bool looks_numeric(span cell);
 

@@ -24,7 +24,8 @@ static bool take_month_name(span *text, int *month) {
     }
     *text = span_after(*text, word.size);
     for (*month = 1; *month <= MONTHS; ++*month) {
-        if (span_is_any(word, month_names[*month - 1])) {
+        const char *names = month_names[*month - 1];
+        if (word.size && lower_case(word.data[0]) == names[0] && span_is_any(word, names)) {
             return true;
         }
     }

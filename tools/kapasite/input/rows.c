@@ -1,6 +1,7 @@
 #include "input/rows.h"
 
 #include "base/memory.h"
+#include "input/pairs.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -31,8 +32,8 @@ void rows_close(row_reader *rows) {
     free(rows->header);
 }
 
-static void on_cell(void *data, size_t size, void *context) {
-    row_reader *rows = context;
+static void add_cell(row_reader *rows, span cell) {
+    size_t size = cell.size;
     if (rows->cell_count++ >= MOST_COLUMNS) {
         return;
     }
@@ -40,11 +41,15 @@ static void on_cell(void *data, size_t size, void *context) {
         if (rows->byte_count + size > rows->byte_capacity) {
             rows->bytes = reserve(rows->bytes, &rows->byte_capacity, rows->byte_count + size, 1);
         }
-        memcpy(rows->bytes + rows->byte_count, data, size);
+        memcpy(rows->bytes + rows->byte_count, cell.data, size);
         rows->byte_count += size;
         rows->width = rows->cell_count;
     }
     rows->ends[rows->cell_count - 1] = rows->byte_count;
+}
+
+static void on_cell(void *data, size_t size, void *context) {
+    add_cell(context, (span){data, size});
 }
 
 static void on_row_end(int terminator, void *context) {
@@ -57,7 +62,18 @@ static void begin_row(row_reader *rows) {
     rows->complete = rows->ends_in_last_quote = false;
 }
 
+static void split_at_spaces(row_reader *rows, span line) {
+    for (line = span_trimmed(line); line.size; line = span_trimmed(line)) {
+        add_cell(rows, take_spaced_value(&line));
+    }
+    rows->complete = true;
+}
+
 static bool feed_line(row_reader *rows, span line) {
+    if (rows->separator == ' ') {
+        split_at_spaces(rows, line);
+        return true;
+    }
     return csv_parse(&rows->parser, line.data, line.size, on_cell, on_row_end, rows) == line.size &&
            csv_parse(&rows->parser, "\n", 1, on_cell, on_row_end, rows) == 1;
 }

@@ -34,6 +34,7 @@ typedef struct row_reader {
 void rows_open(row_reader *rows, line_reader *lines, decimal_mark mark);
 void rows_close(row_reader *rows);
 
+/* A space stands for any run of spaces, outside quotes and other than that of "12 ms". */
 void rows_use_separator(row_reader *rows, char separator);
 
 /* Makes one line the latest row. False if it is not valid CSV. */

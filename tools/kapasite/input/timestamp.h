@@ -8,4 +8,13 @@
  * date, the time, or its seconds may be missing. No zone is UTC. */
 date_result read_timestamp(span text, date_order *order, int64_t *milliseconds);
 
+typedef struct instant {
+    double seconds;
+    double resolution; /* the step of its last digit, in seconds */
+} instant;
+
+/* The same to the microsecond, and as logs write it: "01/May/2024:12:00:00 +0200", "Wed May  1
+ * 12:00:00 2024", or a count of seconds, ms, us or ns since 1970, told apart by its size. */
+bool read_instant(span text, date_order *order, instant *read);
+
 #endif

@@ -3,308 +3,318 @@
  * the first row of data, and the line above it, if any, is the header. */
 #include "latency/layout.h"
 
-#include "base/memory.h"
-
-#include <stdlib.h>
-#include <string.h>
+#include "input/cells.h"
+#include "latency/separators.h"
 
 enum {
-    MOST_TITLE_LINES = 100,
-    MOST_LISTED_COLUMNS = 12
+    MOST_TITLE_LINES = 100
 };
 
-static size_t column_named(const row_reader *rows, const char *names) {
-    for (size_t column = 0; column < rows->width; column++) {
-        heading title = heading_of(rows_cell(rows, column));
-        if (heading_is(&title, names)) {
-            return column;
-        }
-    }
-    return NO_COLUMN;
+typedef struct header_search {
+    row_reader *rows;
+    request_sink *sink;
+    const char *wanted;
+    bool is_spaced;
+    line_position above, data; /* the first row of data, and the line before it */
+    size_t lines_above;
+    bool has_data;
+} header_search;
+
+static bool split_line(const header_search *search, span line) {
+    return search->is_spaced ? rows_split(search->rows, line, ' ')
+                             : rows_split_widest(search->rows, line);
 }
 
-static bool has_column(const row_reader *rows, const char *names) {
-    return column_named(rows, names) != NO_COLUMN;
-}
-
-static size_t count_numbers(const row_reader *rows, size_t *last) {
-    size_t count = 0;
-    for (size_t column = 0; column < rows->width; column++) {
-        if (looks_numeric(rows_cell(rows, column))) {
-            *last = column;
-            count++;
-        }
-    }
-    return count;
-}
-
-static void recognise_tool(const row_reader *rows, latency_layout *layout) {
-    const unit *milliseconds = time_unit_named(span_of("ms"));
-    int jmeter_signs = has_column(rows, "timestamp") + has_column(rows, "label") +
-                       has_column(rows, "success") + has_column(rows, "responsecode") +
-                       has_column(rows, "responsemessage") + has_column(rows, "threadname");
-    if (has_column(rows, "elapsed") && jmeter_signs >= 2) {
-        *layout = (latency_layout){FROM_JMETER, column_named(rows, "elapsed"),
-                                   column_named(rows, "responsemessage"), milliseconds, NULL};
-    } else if (has_column(rows, "metricname") && has_column(rows, "metricvalue")) {
-        *layout = (latency_layout){FROM_K6, column_named(rows, "metricvalue"),
-                                   column_named(rows, "metricname"), milliseconds, NULL};
-    } else if (has_column(rows, "responsetime") && has_column(rows, "dnsdialup responsedelay")) {
-        *layout = (latency_layout){FROM_HEY, column_named(rows, "responsetime"), NO_COLUMN,
-                                   time_unit_named(span_of("s")), NULL};
-    }
-}
-
-/* The index that a choice such as "3" means, or NO_COLUMN if the choice is a name. */
-static size_t numbered_column(const char *wanted) {
-    uint64_t number = 0;
-    problem is_a_name;
-    bool numbered = wanted && parse_count(span_of(wanted), &number, &is_a_name);
-    return numbered && number >= 1 && number <= MOST_COLUMNS ? (size_t)number - 1 : NO_COLUMN;
-}
-
-/* How well a heading fits: 0 not at all, 1 loosely, 2 squarely. */
-static int fit_of(span cell, const char *wanted) {
-    static const char *const telling[] = {"latenc",      "duration",    "elapsed",   "responsetime",
-                                          "requesttime", "servicetime", "timetaken", "calltime"};
-    heading title = heading_of(cell);
-    if (wanted) {
-        heading choice = heading_of(span_of(wanted));
-        bool alike = strcmp(title.name, choice.name) == 0 &&
-                     (!choice.time_unit || choice.time_unit == title.time_unit);
-        return span_is(cell, wanted) ? 2 : alike;
-    }
-    for (size_t i = 0; i < COUNT_OF(telling); i++) {
-        if (strstr(title.name, telling[i])) {
-            return 2;
-        }
-    }
-    bool is_instant = heading_is(&title, "timestamp ts epoch start end starttime endtime offset");
-    return heading_is(&title, "rt rtt took") || (title.time_unit && !is_instant);
-}
-
-/* The first of the columns that fit best, and how many they are. */
-static size_t best_column(const row_reader *rows, const char *wanted, size_t *rivals) {
-    size_t best = NO_COLUMN;
-    int best_fit = 0;
-    for (size_t column = 0; column < rows->width; column++) {
-        int fit = fit_of(rows_cell(rows, column), wanted);
-        if (fit > best_fit) {
-            best = column;
-            best_fit = fit;
-            *rivals = 0;
-        }
-        *rivals += fit && fit == best_fit;
-    }
-    return best;
-}
-
-static bool has_duration_below(row_reader *rows, size_t column) {
-    line_position start = rows->lines->position;
+static span line_at(line_reader *lines, line_position position) {
+    span line;
     problem met_again_later;
-    span cell = span_of("");
-    while (cell.size == 0 && rows_next(rows, &met_again_later) == READ_OK) {
-        cell = rows_cell(rows, column);
-    }
-    lines_seek(rows->lines, start);
-    return looks_numeric(cell) || time_unit_named(cell);
+    lines_seek(lines, position);
+    return lines_next(lines, &line, &met_again_later) == READ_OK ? line : span_of("");
 }
 
 /* Makes the line at `position` the latest row. */
-static bool split_line_at(row_reader *rows, line_position position) {
-    span line;
+static bool split_line_at(const header_search *search, line_position position) {
+    return split_line(search, line_at(search->rows->lines, position));
+}
+
+static bool is_stamp(span cell) {
+    instant stamp;
+    date_order order = ORDER_UNKNOWN;
+    return read_instant(cell, &order, &stamp);
+}
+
+/* Timestamps count only in a row that has no other number. */
+static size_t count_numbers(const row_reader *rows, size_t *last) {
+    size_t counts[2] = {0, 0};
+    size_t lasts[2] = {NO_COLUMN, NO_COLUMN};
+    for (size_t column = 0; column < rows->width; column++) {
+        span cell = rows_cell(rows, column);
+        if (looks_numeric(cell)) {
+            counts[is_stamp(cell)]++;
+            lasts[is_stamp(cell)] = column;
+        }
+    }
+    *last = lasts[counts[0] == 0];
+    return counts[counts[0] == 0];
+}
+
+/* What stands where a time is missing. It is data, though bad, and never a heading. */
+static bool is_placeholder(span cell) {
+    return span_is_any(cell, "n/a #n/a na nan null none nil inf - ? timeout error failed");
+}
+
+/* Under a heading with a unit, any text short of another header may be a bad row. */
+static bool has_duration_below(const header_search *search, size_t column) {
+    row_reader *rows = search->rows;
+    line_position start = rows->lines->position;
+    bool is_sure = heading_of(rows_cell(rows, column)).time_unit;
+    size_t width = rows->width;
+    size_t rivals = 0;
     problem met_again_later;
-    lines_seek(rows->lines, position);
-    return lines_next(rows->lines, &line, &met_again_later) == READ_OK &&
-           rows_split_widest(rows, line);
-}
-
-static bool ask_for_column(const row_reader *rows, const char *trouble, problem *why) {
-    char *listed = NULL;
-    for (size_t column = 0; column < rows->width && column < MOST_LISTED_COLUMNS; column++) {
-        append(&listed, "%s'%.*s'", column ? ", " : "", EXCERPT(rows_cell(rows, column)));
+    bool found = false;
+    while (!found && rows_next(rows, &met_again_later) == READ_OK) {
+        span cell = rows_cell(rows, column);
+        found = looks_numeric(cell) || time_unit_named(cell) || is_placeholder(cell);
+        if (cell.size && (!is_sure || rows->width > width ||
+                          best_column(rows, search->wanted, &rivals) != NO_COLUMN)) {
+            break;
+        }
     }
-    problem_set(why, STATUS_FAILED, "%s among %s%s; choose with --column NAME or --column NUMBER",
-                trouble, listed ? listed : "these",
-                rows->width > MOST_LISTED_COLUMNS ? ", ..." : "");
-    free(listed);
-    return lines_blame(rows->lines, why);
+    lines_seek(rows->lines, start);
+    return found;
 }
 
-static bool check_choice(const row_reader *rows, const char *wanted, size_t rivals,
-                         const latency_layout *layout, problem *why) {
-    if (layout->duration >= rows->width) {
+static bool check_choice(const header_search *search, size_t rivals, const table_layout *layout,
+                         problem *why) {
+    const row_reader *rows = search->rows;
+    if (layout->columns[ROLE_DURATION] >= rows->width) {
         return ask_for_column(
-            rows, wanted ? "--column matches nothing" : "cannot tell the latency column", why);
+            rows, search->wanted ? "--column matches nothing" : "cannot tell the latency column",
+            "--column", why);
     }
-    return rivals == 1 || ask_for_column(rows, "more than one column could be the latency", why);
+    return rivals == 1 ||
+           ask_for_column(rows, "more than one column could be the latency", "--column", why);
 }
 
-static void adopt_header(row_reader *rows, latency_layout *layout) {
-    span cell = rows_cell(rows, layout->duration);
-    heading title = heading_of(cell);
-    layout->column_name = cell.size ? formatted("%.*s", EXCERPT(cell)) : NULL;
-    layout->unit = title.time_unit ? title.time_unit : layout->unit;
-    rows_keep_header(rows);
+static bool adopt_header(const header_search *search, table_layout *layout, problem *why) {
+    layout->width = search->rows->cell_count;
+    rows_keep_header(search->rows);
+    return assign_columns(search->rows, search->sink, layout, why);
+}
+
+/* A tool's own column, unless the user wants another. For k6, a name may be a metric's. */
+static size_t tool_column(const header_search *search, const table_tool *tool, size_t *rivals) {
+    size_t column = numbered_column(search->wanted);
+    if (column == NO_COLUMN && search->wanted) {
+        column = best_column(search->rows, search->wanted, rivals);
+    }
+    bool is_own = !search->wanted || (column == NO_COLUMN && tool->quirk == QUIRK_K6);
+    return is_own ? column_named(search->rows, tool->duration) : column;
 }
 
 /* Whether the latest row, which is at `position`, is a header that names the durations. */
-static bool is_named_header(row_reader *rows, line_position position, const char *wanted,
-                            latency_layout *layout, size_t *rivals) {
+static bool is_named_header(const header_search *search, line_position position,
+                            table_layout *layout, size_t *rivals) {
+    size_t *duration = &layout->columns[ROLE_DURATION];
     size_t unused = 0;
-    *layout = (latency_layout){.duration = NO_COLUMN, .row_kind = NO_COLUMN};
-    recognise_tool(rows, layout);
+    *layout = empty_layout(tool_of_header(search->rows));
     *rivals = 1;
-    if (layout->source != FROM_TABLE && numbered_column(wanted) != NO_COLUMN) {
-        layout->duration = numbered_column(wanted);
-    } else if (wanted || layout->source == FROM_TABLE) {
-        layout->duration = best_column(rows, wanted, rivals);
-    }
-    if (layout->source != FROM_TABLE) {
+    if (layout->tool != &plain_table) {
+        *duration = tool_column(search, layout->tool, rivals);
         return true;
     }
-    return layout->duration != NO_COLUMN && !count_numbers(rows, &unused) &&
-           has_duration_below(rows, layout->duration) && split_line_at(rows, position);
+    *duration = best_column(search->rows, search->wanted, rivals);
+    return *duration != NO_COLUMN && !count_numbers(search->rows, &unused) &&
+           has_duration_below(search, *duration) && split_line_at(search, position);
 }
 
-/* Without its header, JMeter writes timeStamp, elapsed, label, responseCode, responseMessage,
- * threadName, dataType and success. */
-static bool is_bare_jmeter_row(const row_reader *rows) {
-    return span_is_any(rows_cell(rows, 7), "true false") && looks_numeric(rows_cell(rows, 1));
-}
-
-/* "1,20", "2,35", "3,18" are numbered rows sooner than decimal commas. */
-static bool counts_its_rows(line_reader *lines, line_position position) {
-    span line;
-    span number;
-    problem met_again_later;
-    uint64_t first = 0;
-    uint64_t seen = 0;
-    lines_seek(lines, position);
-    for (uint64_t value = 0; lines_next(lines, &line, &met_again_later) == READ_OK; seen++) {
-        if (!span_split(line, ",", &number, &line) ||
-            !parse_count(number, &value, &met_again_later)) {
-            return false;
-        }
-        first = seen ? first : value;
-        if (first > 1 || value != first + seen) {
-            return false;
-        }
+/* Makes the first row of data the latest row, and keeps a lone "12,5" in one piece. */
+static bool split_bare_data(const header_search *search, bool has_heading, problem *why) {
+    row_reader *rows = search->rows;
+    const file_hints *hints = search->sink->hints;
+    lines_seek(rows->lines, search->data);
+    two_numbers verdict = judge_bare_lines(rows->lines);
+    span line = span_trimmed(line_at(rows->lines, search->data));
+    if (search->is_spaced || !looks_numeric(line) || verdict == TWO_COLUMNS ||
+        (search->wanted && numbered_column(search->wanted) != 0) || hints->count_column) {
+        split_line(search, line);
+        return true;
     }
-    return seen >= 3;
-}
-
-/* Makes the line at `position` the latest row, and keeps a lone "12,5" in one piece. */
-static bool split_data_at(row_reader *rows, line_position position, const char *wanted) {
-    span line;
-    problem met_again_later;
-    bool has_columns = (wanted && numbered_column(wanted) != 0) ||
-                       (rows->mark != MARK_COMMA && counts_its_rows(rows->lines, position));
-    lines_seek(rows->lines, position);
-    if (lines_next(rows->lines, &line, &met_again_later) != READ_OK) {
-        return false;
+    bool is_settled = hints->mark || (has_heading && !search->wanted);
+    if (verdict == ONE_OR_TWO && !is_settled && search->wanted) {
+        rows_split(rows, line, span_has(line, ",") ? ',' : ' ');
+        return true;
     }
-    return !has_columns && looks_numeric(line) ? rows_split(rows, line, '\t')
-                                               : rows_split_widest(rows, line);
-}
-
-typedef struct first_rows {
-    line_position above, data;
-    bool has_above, has_data;
-} first_rows;
-
-/* Makes the first row of data the latest row, and says whether the line above can be its header. */
-static bool split_first_data(row_reader *rows, const first_rows *first, const char *wanted) {
-    size_t above = first->has_above && split_line_at(rows, first->above) ? rows->width : 0;
-    if (!(above > 1 && split_line_at(rows, first->data) && rows->width == above)) {
-        split_data_at(rows, first->data, wanted);
+    if (verdict == ONE_OR_TWO && !is_settled) {
+        problem_set(why, STATUS_FAILED,
+                    "'%.*s' may be two columns or one number; add --column 2 (or 1) for columns, "
+                    "or --decimal comma for one number",
+                    EXCERPT(line));
+        return lines_blame(rows->lines, why);
     }
-    return above >= rows->width;
-}
-
-/* What the first row of data shows by itself. */
-static latency_layout layout_of_data(const row_reader *rows, const char *wanted, bool has_header) {
-    latency_layout layout = {.duration = numbered_column(wanted), .row_kind = NO_COLUMN};
-    if (!has_header && is_bare_jmeter_row(rows)) {
-        return (latency_layout){FROM_JMETER, wanted ? layout.duration : 1, 4,
-                                time_unit_named(span_of("ms")), NULL};
+    if (verdict == PROBABLY_ONE_NUMBER && !is_settled) {
+        account_doubt(search->sink->account,
+                      "read '%.*s' as one number; if it is two columns, add --column 2",
+                      EXCERPT(line));
     }
-    if (!wanted && count_numbers(rows, &layout.duration) != 1) {
-        layout.duration = NO_COLUMN;
-    }
-    return layout;
-}
-
-static bool choose_unnamed_column(row_reader *rows, const first_rows *first, const char *wanted,
-                                  latency_layout *layout, problem *why) {
-    bool has_header = split_first_data(rows, first, wanted);
-    char separator = rows->separator;
-    size_t rivals = 1;
-    *layout = layout_of_data(rows, wanted, has_header);
-    if (has_header && split_line_at(rows, first->above)) {
-        /* A named column with a bad first cell is an error to report, not a reason to read another.
-         */
-        size_t named = best_column(rows, wanted, &rivals);
-        layout->duration = named == NO_COLUMN ? layout->duration : named;
-    }
-    if (!check_choice(rows, wanted, rivals, layout, why)) {
-        return false;
-    }
-    if (has_header) {
-        adopt_header(rows, layout);
-    }
-    rows_use_separator(rows, separator);
-    lines_seek(rows->lines, first->data);
+    rows_split(rows, line, '\t');
     return true;
 }
 
-static bool is_xml_or_json(span line) {
-    return span_skip(&line, "<?xml") || span_skip(&line, "<testResults") || span_skip(&line, "{\"");
+/* Makes the first row of data the latest row, and says whether the line above can be its header. */
+static bool split_first_data(const header_search *search, bool *has_header, problem *why) {
+    const row_reader *rows = search->rows;
+    size_t above = search->lines_above && split_line_at(search, search->above) ? rows->width : 0;
+    bool is_split = (above > 1 && split_line_at(search, search->data) && rows->width == above) ||
+                    split_bare_data(search, above == 1, why);
+    *has_header = above >= rows->width;
+    return is_split;
 }
 
-static void note_row(const row_reader *rows, line_position position, first_rows *first) {
+/* What the first row of data shows by itself. */
+static table_layout layout_of_data(const header_search *search) {
+    const row_reader *rows = search->rows;
+    table_layout layout = empty_layout(&plain_table);
+    size_t *duration = &layout.columns[ROLE_DURATION];
+    layout.width = rows->cell_count;
+    layout.columns[ROLE_COUNT] = numbered_column(search->sink->hints->count_column);
+    if (search->wanted || count_numbers(rows, duration) != 1) {
+        *duration = numbered_column(search->wanted);
+    }
+    if (rows->width == 1 && !search->wanted) {
+        *duration = 0;
+    }
+    layout.columns[ROLE_STAMP] = *duration && is_stamp(rows_cell(rows, 0)) ? 0 : NO_COLUMN;
+    return layout;
+}
+
+/* Text above a list may be a title, or may be rows that had no time. */
+static void doubt_lines_above(const header_search *search, bool has_header) {
+    span line = span_trimmed(line_at(search->rows->lines, search->above));
+    heading title = heading_of(line);
+    if (search->lines_above > 1 ||
+        (search->lines_above && !(has_header && (title.time_unit || meaning_of(line).role ||
+                                                 heading_is(&title, "value values sample x"))))) {
+        account_doubt(search->sink->account,
+                      "took %zu line%s above the first number, such as '%.*s', for a heading",
+                      search->lines_above, search->lines_above == 1 ? "" : "s", EXCERPT(line));
+    }
+}
+
+static bool use_implied_header(const header_search *search, const char *header,
+                               table_layout *layout, problem *why) {
+    size_t width = search->rows->cell_count;
+    size_t rivals = 1;
+    rows_split(search->rows, span_of(header), ',');
+    *layout = empty_layout(tool_of_header(search->rows));
+    layout->width = width;
+    layout->columns[ROLE_DURATION] = tool_column(search, layout->tool, &rivals);
+    return (layout->columns[ROLE_DURATION] < width || check_choice(search, rivals, layout, why)) &&
+           assign_columns(search->rows, search->sink, layout, why);
+}
+
+static bool use_unnamed_column(const header_search *search, bool has_header, table_layout *layout,
+                               problem *why) {
+    size_t rivals = 1;
+    bool is_list = search->rows->width == 1;
+    *layout = layout_of_data(search);
+    if (has_header && split_line_at(search, search->above)) {
+        /* A named column with a bad first cell is an error to report, not a reason to read another.
+         */
+        size_t named = best_column(search->rows, search->wanted, &rivals);
+        size_t *duration = &layout->columns[ROLE_DURATION];
+        *duration = named == NO_COLUMN ? *duration : named;
+    }
+    bool is_chosen = check_choice(search, rivals, layout, why) &&
+                     (!has_header || adopt_header(search, layout, why));
+    if (is_list || !has_header) {
+        doubt_lines_above(search, has_header);
+    }
+    return is_chosen;
+}
+
+static bool choose_without_names(const header_search *search, table_layout *layout, problem *why) {
+    row_reader *rows = search->rows;
+    bool has_header = false;
+    if (!split_first_data(search, &has_header, why)) {
+        return false;
+    }
+    char separator = rows->separator;
+    const char *implied = has_header ? NULL : header_implied_by(rows);
+    bool is_chosen = implied ? use_implied_header(search, implied, layout, why)
+                             : use_unnamed_column(search, has_header, layout, why);
+    rows_use_separator(rows, separator);
+    lines_seek(rows->lines, search->data);
+    return is_chosen;
+}
+
+static void note_row(header_search *search, span line, line_position position) {
     size_t unused = 0;
-    if (first->has_data || rows->width == 0) {
+    if (search->has_data || search->rows->width == 0 || span_skip(&line, "# ")) {
         return;
     }
-    if (count_numbers(rows, &unused)) {
-        first->data = position;
-        first->has_data = true;
+    if (count_numbers(search->rows, &unused) ||
+        (search->rows->width == 1 && is_placeholder(rows_cell(search->rows, 0)))) {
+        search->data = position;
+        search->has_data = true;
     } else {
-        first->above = position;
-        first->has_above = true;
+        search->above = position;
+        search->lines_above++;
     }
 }
 
-bool find_latency_layout(row_reader *rows, const char *wanted, latency_layout *layout,
-                         problem *why) {
-    first_rows first = {0};
+/* For arrivals, any header with a timestamp will do, or a row that starts with one. */
+static bool is_arrivals_start(const header_search *search, line_position position,
+                              table_layout *layout) {
+    row_reader *rows = search->rows;
+    problem has_no_counts;
+    size_t rivals = 0;
+    *layout = empty_layout(&plain_table);
+    if (tool_of_header(rows) != &plain_table || header_implied_by(rows)) {
+        return false;
+    }
+    assign_columns(rows, search->sink, layout, &has_no_counts);
+    size_t *stamp = &layout->columns[ROLE_STAMP];
+    size_t named = search->wanted ? best_column(rows, search->wanted, &rivals) : NO_COLUMN;
+    *stamp = meaning_of(rows_cell(rows, named)).role == ROLE_DURATION || named == NO_COLUMN ? *stamp
+                                                                                            : named;
+    if (*stamp != NO_COLUMN) {
+        rows_keep_header(rows);
+    } else if (is_stamp(rows_cell(rows, 0)) ||
+               (rows->width == 1 && !search->lines_above && looks_numeric(rows_cell(rows, 0)))) {
+        *stamp = 0;
+        lines_seek(rows->lines, position);
+    }
+    const unit **bare = &layout->rules.units[ROLE_STAMP];
+    *bare = *bare ? *bare : search->sink->hints->unit;
+    return *stamp != NO_COLUMN;
+}
+
+bool find_table_layout(row_reader *rows, request_sink *sink, table_layout *layout, problem *why) {
+    header_search search = {.rows = rows, .sink = sink, .wanted = sink->hints->column};
+    search.is_spaced = is_spaced_table(rows, numbered_column(search.wanted) != NO_COLUMN);
     read_result result = READ_OK;
     for (int tried = 0; tried < MOST_TITLE_LINES; tried++) {
         line_position position = rows->lines->position;
         span line;
         size_t rivals = 0;
-        result = lines_next(rows->lines, &line, why);
-        if (result != READ_OK) {
+        if ((result = lines_next(rows->lines, &line, why)) != READ_OK) {
             break;
         }
-        if (is_xml_or_json(line)) {
-            problem_set(why, STATUS_FAILED, "this is XML or JSON; have the tool save CSV instead");
-            return lines_blame(rows->lines, why);
+        split_line(&search, line);
+        if (sink->hints->only_arrivals && is_arrivals_start(&search, position, layout)) {
+            return true;
         }
-        rows_split_widest(rows, line);
-        note_row(rows, position, &first);
-        if (is_named_header(rows, position, wanted, layout, &rivals)) {
-            bool is_clear = check_choice(rows, wanted, rivals, layout, why);
-            adopt_header(rows, layout);
-            return is_clear;
+        note_row(&search, line, position);
+        if (is_named_header(&search, position, layout, &rivals)) {
+            return check_choice(&search, rivals, layout, why) && adopt_header(&search, layout, why);
         }
     }
     if (result == READ_FAILED) {
         return false;
     }
-    return first.has_data
-               ? choose_unnamed_column(rows, &first, wanted, layout, why)
+    return search.has_data
+               ? choose_without_names(&search, layout, why)
                : FAIL(why, "%s: found no latencies: no line near the start holds a number",
                       rows->lines->name);
 }

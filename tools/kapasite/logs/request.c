@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A clock at least this fine is taken at its word. */
 #define FINE_RESOLUTION 0.0011
@@ -15,12 +16,28 @@ void account_free(file_account *account) {
 }
 
 void account_doubt(file_account *account, const char *format, ...) {
-    if (account->doubt_count < MOST_DOUBTS) {
-        va_list values;
-        va_start(values, format);
-        account->doubts[account->doubt_count++] = formatted_from(format, values);
-        va_end(values);
+    va_list values;
+    va_start(values, format);
+    char *doubt = formatted_from(format, values);
+    va_end(values);
+    bool is_new = account->doubt_count < MOST_DOUBTS;
+    for (size_t i = 0; is_new && i < account->doubt_count; i++) {
+        is_new = strcmp(account->doubts[i], doubt) != 0;
     }
+    if (is_new) {
+        account->doubts[account->doubt_count++] = doubt;
+    } else {
+        free(doubt);
+    }
+}
+
+const unit *account_choose_unit(file_account *account, const file_hints *hints, const unit *own) {
+    if (hints->unit && own && own != hints->unit) {
+        account_doubt(account, "read in %s, as --unit says, though the file's own unit is %s",
+                      hints->unit->symbol, own->symbol);
+    }
+    account->unit = hints->unit ? hints->unit : own;
+    return account->unit;
 }
 
 request blank_request(void) {
@@ -35,18 +52,18 @@ request blank_request(void) {
 bool sink_send(request_sink *sink, const request *found, problem *why) {
     file_account *account = sink->account;
     if (isnan(sink->hints->only_arrivals ? found->start : found->duration)) {
-        account->left_out[sink->hints->only_arrivals ? OMIT_NO_START : OMIT_NO_DURATION]++;
-        return true;
+        return sink_omit(sink, sink->hints->only_arrivals ? OMIT_NO_START : OMIT_NO_DURATION);
     }
-    if (found->duration > MOST_SECONDS) {
-        return FAIL(why, "%.3g years is too long to be a latency; check --column and --unit",
-                    found->duration / MOST_SECONDS * 10);
+    if (found->duration > MOST_DURATION) {
+        return FAIL(why, "%.3g days is too long to be a latency; check --column and --unit",
+                    found->duration / 86400);
     }
-    if (sink->sent++ == MOST_REQUESTS) {
+    if (sink->sent++ == MOST_FILE_REQUESTS) {
         return FAIL(why, "past the limit of 100,000,000 requests; a part of the file will do");
     }
     account->requests += found->weight;
     account->failed += found->failed ? found->weight : 0;
+    account->instant += found->duration == 0 ? found->weight : 0;
     account->total_duration += isnan(found->duration) ? 0 : found->duration * found->weight;
     return sink->take(found, sink->context, why);
 }

@@ -6,7 +6,11 @@
 #include "base/number.h"
 #include "base/units.h"
 
-#define MOST_REQUESTS 100000000
+#define MOST_FILE_REQUESTS 100000000
+#define MOST_WEIGHT 1e15
+
+/* A week. A timestamp that is taken for milliseconds is more. */
+#define MOST_DURATION 604800.0
 
 /* Times are in seconds, and NAN where the file does not give them. */
 typedef struct request {
@@ -29,7 +33,8 @@ typedef enum stamp_meaning {
 
 /* What the user said about a file. Zeros leave everything to the file itself. */
 typedef struct file_hints {
-    const char *column; /* a column, a key or a metric */
+    const char *column;       /* a column, a key or a metric */
+    const char *count_column; /* of a table, or "none" */
     const char *log_format;
     const unit *unit;
     decimal_mark mark;
@@ -47,6 +52,7 @@ typedef enum omission {
     OMIT_SUB_RESULT,
     OMIT_NOT_CONNECTED,
     OMIT_CUT_SHORT,
+    OMIT_OTHER_METRIC,
     OMISSION_KINDS
 } omission;
 
@@ -56,8 +62,14 @@ typedef struct file_format {
 } file_format;
 
 enum {
-    MOST_DOUBTS = 8
+    MOST_DOUBTS = 8,
+    BRACKETS = 5
 };
+
+/* All that a histogram can tell of a quantile. `high` is infinite past its last bucket. */
+typedef struct bracket {
+    double quantile, low, high;
+} bracket;
 
 /* It owns its strings. */
 typedef struct file_account {
@@ -66,7 +78,9 @@ typedef struct file_account {
     const unit *unit; /* that they were in */
     bool is_summary;  /* of weights: no request stands alone */
 
-    double requests, failed, total_duration; /* by weight */
+    double requests, failed, instant, total_duration; /* by weight; `instant` ones took 0 */
+    bool is_uncounted;          /* the weights are shares: the file does not say of how many */
+    bracket brackets[BRACKETS]; /* from the median up; zeros unless the file is a histogram */
     uint64_t left_out[OMISSION_KINDS];
 
     /* The step of the clock that gave the starts; 0 if there are none. Where it is over a
@@ -79,6 +93,10 @@ typedef struct file_account {
 
 void account_free(file_account *account);
 void account_doubt(file_account *account, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* The unit of the file's bare numbers, or NULL: the user's, with a doubt if the file has another.
+ */
+const unit *account_choose_unit(file_account *account, const file_hints *hints, const unit *own);
 
 /* Returns false, with a problem, to stop. The request's text lasts only for the call. */
 typedef bool (*request_taker)(const request *taken, void *context, problem *why);
@@ -94,6 +112,11 @@ typedef struct request_sink {
 
 /* One of weight 1, with nothing known. */
 request blank_request(void);
+
+static inline bool sink_omit(request_sink *sink, omission reason) {
+    sink->account->left_out[reason]++;
+    return true;
+}
 
 /* Counts the request and passes it on, or counts it as left out. */
 bool sink_send(request_sink *sink, const request *found, problem *why);

@@ -5,7 +5,7 @@
 
 #include "cli/values.h"
 #include "model/document.h"
-#include "pool/distribution.h"
+#include "latency/distribution.h"
 
 #include <kapasite/service_change.h>
 #include <kapasite/service_parts.h>

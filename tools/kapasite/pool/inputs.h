@@ -8,8 +8,7 @@
 
 typedef struct input_settings {
     const char *columns[STEPS + 1]; /* for each step's files, then for all of them */
-    const unit *unit;
-    decimal_mark mark;
+    file_hints hints;
 } input_settings;
 
 extern const option_spec input_options[];

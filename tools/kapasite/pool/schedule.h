@@ -2,7 +2,7 @@
 #ifndef COMMAND_POOL_SCHEDULE_H
 #define COMMAND_POOL_SCHEDULE_H
 
-#include "pool/distribution.h"
+#include "latency/distribution.h"
 
 #include <kapasite/pool_change.h>
 

@@ -1,6 +1,6 @@
 #include "study/target.h"
 
-#include "pool/distribution.h"
+#include "latency/distribution.h"
 
 #include <stdio.h>
 

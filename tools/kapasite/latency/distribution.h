@@ -1,7 +1,7 @@
 /* How long a step takes, as typed: 20ms, exp:20ms, uniform:5ms..40ms, lognormal:p50=20ms,p99=200ms
  * or file:PATH. */
-#ifndef COMMAND_POOL_DISTRIBUTION_H
-#define COMMAND_POOL_DISTRIBUTION_H
+#ifndef COMMAND_LATENCY_DISTRIBUTION_H
+#define COMMAND_LATENCY_DISTRIBUTION_H
 
 #include "base/problem.h"
 

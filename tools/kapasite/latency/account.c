@@ -1,0 +1,132 @@
+#include "latency/account.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    ENOUGH_SAMPLES = 100
+};
+
+#define MANY_FAILED 0.05
+#define MANY_INSTANT 0.25
+
+static const struct {
+    const char *key, *noun, *kind;
+    bool is_usual; /* for its tool, and so no cause for a warning */
+} omissions[OMISSION_KINDS] = {
+    [OMIT_NOT_REQUEST] = {"not_requests", "line", "with no request", false},
+    [OMIT_NO_DURATION] = {"no_duration", "row", "with an empty latency, or one of - or -1", false},
+    [OMIT_NO_START] = {"no_start", "row",
+                       "with no timestamp that can be read, such as 2024-05-01T12:00:00.250Z",
+                       false},
+    [OMIT_TOTAL] = {"totals", "row", "of totals or averages", false},
+    [OMIT_TRANSACTION] = {"transactions", "transaction", "made of other rows", true},
+    [OMIT_SUB_RESULT] = {"sub_results", "sub-result", "within a parent's time", true},
+    [OMIT_NOT_CONNECTED] = {"not_connected", "request", "whose connection failed", false},
+    [OMIT_CUT_SHORT] = {"cut_short", "line", "cut short", false},
+    [OMIT_OTHER_METRIC] = {"other_metrics", "row", "of other metrics", true},
+};
+
+static void add_omission(char **text, const file_account *account, omission kind) {
+    if (account->left_out[kind]) {
+        append(text, "%s%s %s", *text ? " and " : "",
+               show_counted((double)account->left_out[kind], omissions[kind].noun).text,
+               omissions[kind].kind);
+    }
+}
+
+char *omissions_text(const file_account *account) {
+    char *text = NULL;
+    for (omission kind = 0; kind < OMISSION_KINDS; kind++) {
+        add_omission(&text, account, kind);
+    }
+    return text;
+}
+
+static void state_source(report *found, const char *path, const file_account *account) {
+    char *text = formatted("%s from %s",
+                           account->is_uncounted ? "shares of the samples"
+                                                 : show_counted(account->requests, "sample").text,
+                           account->format.name);
+    if (account->field && account->unit) {
+        bool is_number = is_whole_number(span_of(account->field));
+        append(&text, is_number ? ", column %s, in %s" : ", '%s', in %s", account->field,
+               account->unit->symbol);
+        append(&text, "%s; their mean is %s", account->is_summary ? ", by their counts" : "",
+               show(AS_SECONDS, account->total_duration / account->requests).text);
+    }
+    if (account->failed >= 0.5) {
+        append(&text, "; %s failed", show(AS_COUNT, account->failed).text);
+    }
+    char *usual = NULL;
+    for (omission kind = 0; kind < OMISSION_KINDS; kind++) {
+        if (omissions[kind].is_usual) {
+            add_omission(&usual, account, kind);
+        }
+    }
+    report_fact(found, "File", "%s: %s%s%s", path, text, usual ? "; left out " : "",
+                usual ? usual : "");
+    free(usual);
+    free(text);
+}
+
+static void warn_of_omissions(report *found, const char *path, const file_account *account) {
+    for (omission kind = 0; kind < OMISSION_KINDS; kind++) {
+        char *text = NULL;
+        add_omission(&text, account, kind);
+        if (text && !omissions[kind].is_usual) {
+            report_warn(found, "%s: left out %s", path, text);
+        }
+        free(text);
+    }
+}
+
+static void warn_of_figures(report *found, const char *path, const file_account *account) {
+    double requests = account->requests;
+    if (account->field && requests < ENOUGH_SAMPLES - 0.5 && !account->is_uncounted) {
+        report_warn(found, "%s: only %s, too few to show the slow tail; p99 needs at least %d",
+                    path, show_counted(requests, "sample").text, ENOUGH_SAMPLES);
+    }
+    if (account->failed >= MANY_FAILED * requests) {
+        report_warn(found,
+                    "%s: %s of its requests failed (%s of %s), and their times are among these; "
+                    "quick errors are no measure of the service",
+                    path, show(AS_SHARE, account->failed / requests).text,
+                    show(AS_COUNT, account->failed).text, show(AS_COUNT, requests).text);
+    }
+    if (account->instant >= MANY_INSTANT * requests) {
+        report_warn(found, "%s: %s of its times are 0, so its clock may be too coarse for them",
+                    path, show(AS_SHARE, account->instant / requests).text);
+    }
+}
+
+void describe_file(report *found, const char *path, const file_account *account) {
+    state_source(found, path, account);
+    warn_of_figures(found, path, account);
+    warn_of_omissions(found, path, account);
+    for (size_t i = 0; i < account->doubt_count; i++) {
+        report_warn(found, "%s: %s", path, account->doubts[i]);
+    }
+}
+
+json_t *file_record(const char *path, const file_account *account) {
+    json_t *record = json_object();
+    json_t *left_out = json_object();
+    bool is_timed = account->field && account->unit;
+    record_set(record, "file", safe_string(span_of(path)));
+    record_set(record, "format", json_string(account->format.key));
+    record_set(record, "column", is_timed ? safe_string(span_of(account->field)) : json_null());
+    record_set(record, "unit", is_timed ? json_string(account->unit->symbol) : json_null());
+    record_set_count(record, "samples", (uint64_t)round(account->requests));
+    record_set_real(record, "mean_ms",
+                    is_timed ? account->total_duration / account->requests * 1000 : (double)NAN);
+    record_set_count(record, "failed", (uint64_t)round(account->failed));
+    for (omission kind = 0; kind < OMISSION_KINDS; kind++) {
+        if (account->left_out[kind]) {
+            record_set_count(left_out, omissions[kind].key, account->left_out[kind]);
+        }
+    }
+    record_set(record, "left_out", left_out);
+    return record;
+}

@@ -1,0 +1,16 @@
+/* Says what was read from a file of measurements, and warns of what may mislead. */
+#ifndef COMMAND_LATENCY_ACCOUNT_H
+#define COMMAND_LATENCY_ACCOUNT_H
+
+#include "logs/request.h"
+#include "report/report.h"
+
+/* Adds the fact "File", and the warnings. */
+void describe_file(report *found, const char *path, const file_account *account);
+
+json_t *file_record(const char *path, const file_account *account);
+
+/* "4 lines that are not requests and 1 row of totals", or NULL. The caller frees it. */
+char *omissions_text(const file_account *account);
+
+#endif

@@ -1,0 +1,143 @@
+#include "latency/columns.h"
+
+#include "input/cells.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_LISTED_COLUMNS = 12
+};
+
+table_layout empty_layout(const table_tool *tool) {
+    table_layout layout = {.tool = tool, .rules = {.stamps = tool->stamps, .codes = tool->codes}};
+    for (role each = 0; each < ROLES; each++) {
+        layout.columns[each] = NO_COLUMN;
+    }
+    if (tool->unit) {
+        layout.rules.units[ROLE_DURATION] = time_unit_named(span_of(tool->unit));
+        layout.rules.units[ROLE_STAMP] = time_unit_named(span_of(tool->quirk ? "" : "s"));
+    }
+    return layout;
+}
+
+size_t numbered_column(const char *wanted) {
+    uint64_t number = 0;
+    problem is_a_name;
+    bool numbered = wanted && parse_count(span_of(wanted), &number, &is_a_name);
+    return numbered && number >= 1 && number <= MOST_COLUMNS ? (size_t)number - 1 : NO_COLUMN;
+}
+
+/* How well a heading fits: 0 not at all, 1 loosely, 2 squarely. */
+static int fit_of(span cell, const char *wanted) {
+    heading title = heading_of(cell);
+    if (wanted) {
+        heading choice = heading_of(span_of(wanted));
+        bool alike = strcmp(title.name, choice.name) == 0 &&
+                     (!choice.time_unit || choice.time_unit == title.time_unit);
+        return span_is(cell, wanted) ? 2 : alike;
+    }
+    if (speaks_of_duration(title.name)) {
+        return 2;
+    }
+    bool is_instant = heading_is(&title, "timestamp ts epoch start end starttime endtime offset");
+    return heading_is(&title, "rt rtt took") || (title.time_unit && !is_instant);
+}
+
+size_t best_column(const row_reader *rows, const char *wanted, size_t *rivals) {
+    size_t best = NO_COLUMN;
+    int best_fit = 0;
+    for (size_t column = 0; column < rows->width; column++) {
+        int fit = fit_of(rows_cell(rows, column), wanted);
+        if (fit > best_fit) {
+            best = column;
+            best_fit = fit;
+            *rivals = 0;
+        }
+        *rivals += fit && fit == best_fit;
+    }
+    return best;
+}
+
+size_t column_for(const row_reader *rows, role wanted, size_t taken) {
+    size_t best = NO_COLUMN;
+    int best_rank = 0;
+    for (size_t column = 0; column < rows->width; column++) {
+        meaning means = meaning_of(rows_cell(rows, column));
+        if (means.role == wanted && means.rank > best_rank && column != taken) {
+            best = column;
+            best_rank = means.rank;
+        }
+    }
+    return best;
+}
+
+bool ask_for_column(const row_reader *rows, const char *trouble, const char *option, problem *why) {
+    char *listed = NULL;
+    for (size_t column = 0; column < rows->width && column < MOST_LISTED_COLUMNS; column++) {
+        append(&listed, "%s'%.*s'", column ? ", " : "", EXCERPT(rows_cell(rows, column)));
+    }
+    problem_set(why, STATUS_FAILED, "%s among %s%s; choose with %s NAME or %s NUMBER%s", trouble,
+                listed ? listed : "these", rows->width > MOST_LISTED_COLUMNS ? ", ..." : "", option,
+                option, rows->separator == ' ' ? ", or describe a log with --log-format" : "");
+    free(listed);
+    return lines_blame(rows->lines, why);
+}
+
+static void assign_stamp(const row_reader *rows, table_layout *layout) {
+    size_t *stamp = &layout->columns[ROLE_STAMP];
+    *stamp = layout->tool->stamp ? column_named(rows, layout->tool->stamp) : *stamp;
+    *stamp = *stamp == NO_COLUMN ? layout->columns[ROLE_END] : *stamp;
+    *stamp = *stamp == NO_COLUMN ? layout->columns[ROLE_DATE] : *stamp;
+    layout->columns[ROLE_END] = NO_COLUMN;
+    meaning means = meaning_of(rows_cell(rows, *stamp));
+    layout->rules.stamps = means.stamps ? means.stamps : layout->rules.stamps;
+    layout->rules.units[ROLE_STAMP] = means.unit ? means.unit : layout->rules.units[ROLE_STAMP];
+}
+
+static bool assign_count(const row_reader *rows, const char *wanted, table_layout *layout,
+                         problem *why) {
+    size_t *count = &layout->columns[ROLE_COUNT];
+    size_t rivals = 0;
+    if (!wanted) {
+        *count = layout->tool == &plain_table ? *count : NO_COLUMN;
+        layout->is_sure_count = meaning_of(rows_cell(rows, *count)).rank == RANK_EXACT;
+        return true;
+    }
+    *count = numbered_column(wanted);
+    *count = *count == NO_COLUMN ? best_column(rows, wanted, &rivals) : *count;
+    return *count < rows->width || span_is(span_of(wanted), "none") ||
+           ask_for_column(rows, "--count-column matches nothing", "--count-column", why);
+}
+
+static bool names_a_statistic(span cell) {
+    heading title = heading_of(cell);
+    span name = span_of(title.name);
+    return span_has(name, "avg") || span_has(name, "average") || span_has(name, "mean") ||
+           span_has(name, "median") || span_has(name, "p50") || span_has(name, "p9");
+}
+
+bool assign_columns(const row_reader *rows, request_sink *sink, table_layout *layout,
+                    problem *why) {
+    size_t duration = layout->columns[ROLE_DURATION];
+    span cell = rows_cell(rows, duration);
+    for (role each = ROLE_UPSTREAM; each < ROLES; each++) {
+        layout->columns[each] = column_for(rows, each, duration);
+    }
+    layout->columns[ROLE_KIND] = column_named(rows, layout->tool->kind);
+    if (layout->tool->quirk == QUIRK_K6 && column_named(rows, "name") != NO_COLUMN) {
+        layout->columns[ROLE_NAME] = column_named(rows, "name");
+    }
+    const unit **units = layout->rules.units;
+    units[ROLE_DURATION] =
+        heading_of(cell).time_unit ? heading_of(cell).time_unit : units[ROLE_DURATION];
+    units[ROLE_UPSTREAM] = heading_of(rows_cell(rows, layout->columns[ROLE_UPSTREAM])).time_unit;
+    assign_stamp(rows, layout);
+    sink->account->field = cell.size ? formatted("%.*s", EXCERPT(cell)) : NULL;
+    if (names_a_statistic(cell)) {
+        account_doubt(sink->account,
+                      "'%.*s' sums up many requests in each row, so their spread is lost",
+                      EXCERPT(cell));
+    }
+    return assign_count(rows, sink->hints->count_column, layout, why);
+}

@@ -1,0 +1,87 @@
+#include "latency/requests.h"
+
+#include "base/memory.h"
+#include "latency/account.h"
+#include "latency/table.h"
+#include "logs/log.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Files that are no use as they are, by a piece of their start. */
+static const struct {
+    const char *sign, *advice;
+} unreadable[] = {
+    {"<?xml", "this is XML; have the tool save CSV instead"},
+    {"<testResults", "this is XML; have JMeter save CSV instead"},
+    {"Response time histogram:", "this is a report for people; run hey with -o csv, or oha with "
+                                 "--output-format csv"},
+    {"Latencies     [", "this is vegeta's report; give what 'vegeta encode' writes instead"},
+    {"This is ApacheBench", "this is ab's report; give the file that 'ab -g FILE' writes instead"},
+    {"Thread Stats   Avg", "this is wrk's report, which has no distribution; wrk2's --latency has"},
+    {"http_req_duration.....",
+     "this is k6's report; run it with --out csv=FILE or --out json=FILE"},
+};
+
+static bool check_readable(const line_reader *lines, problem *why) {
+    enum {
+        START_BYTES = 4096
+    };
+    span start = lines_peek(lines);
+    start.size = start.size < START_BYTES ? start.size : START_BYTES;
+    if (memchr(start.data, '\0', start.size)) {
+        return FAIL(why,
+                    "%s: is not text. For vegeta's results, use 'vegeta encode'; Gatling wrote a "
+                    "text log until 3.11",
+                    lines->name);
+    }
+    for (size_t i = 0; i < COUNT_OF(unreadable); i++) {
+        if (span_has(start, unreadable[i].sign)) {
+            return FAIL(why, "%s: %s", lines->name, unreadable[i].advice);
+        }
+    }
+    return true;
+}
+
+static bool read_log_or_table(line_reader *lines, request_sink *sink, problem *why) {
+    log_splitter *log = splitter_new(lines);
+    bool read = true;
+    if (sink->hints->log_format) {
+        read = splitter_use_directive(log, sink->hints->log_format, why);
+    } else {
+        splitter_recognise(log, sink->hints->column);
+    }
+    read = read && (log->format ? read_log(log, sink, why)
+                                : check_readable(lines, why) && read_table(lines, sink, why));
+    splitter_free(log);
+    return read;
+}
+
+static bool check_found(const line_reader *lines, const request_sink *sink, problem *why) {
+    if (sink->account->requests > 0) {
+        return true;
+    }
+    char *omitted = omissions_text(sink->account);
+    problem_set(why, STATUS_FAILED, "%s: found no %s in %s: %s%s", lines->name,
+                sink->hints->only_arrivals ? "arrivals" : "latencies", sink->account->format.name,
+                omitted ? "it has only " : "it has no requests", omitted ? omitted : "");
+    free(omitted);
+    return false;
+}
+
+bool read_requests(line_reader *lines, const file_hints *hints, request_taker take, void *context,
+                   file_account *account, problem *why) {
+    *account = (file_account){0};
+    request_sink sink = {.hints = hints, .account = account, .take = take, .context = context};
+    return read_log_or_table(lines, &sink, why) && check_found(lines, &sink, why);
+}
+
+bool read_request_file(const char *path, const file_hints *hints, request_taker take, void *context,
+                       file_account *account, problem *why) {
+    line_reader lines;
+    *account = (file_account){0};
+    bool read =
+        lines_open(&lines, path, why) && read_requests(&lines, hints, take, context, account, why);
+    lines_close(&lines);
+    return read;
+}

@@ -1,0 +1,96 @@
+#include "latency/separators.h"
+
+#include "input/cells.h"
+#include "input/timestamp.h"
+#include "logs/roles.h"
+
+static size_t count_numeric_cells(const row_reader *rows) {
+    size_t count = 0;
+    for (size_t column = 0; column < rows->width; column++) {
+        count += looks_numeric(rows_cell(rows, column));
+    }
+    return count;
+}
+
+/* "id latency_ms" is two headings, and "Response time" is one. */
+static bool has_two_headings(const row_reader *rows) {
+    span first = rows_cell(rows, 0);
+    span second = rows_cell(rows, 1);
+    return rows->width == 2 && meaning_of(second).role == ROLE_DURATION &&
+           (span_has(second, "_") || meaning_of(first).role || span_is(first, "id"));
+}
+
+bool is_spaced_table(row_reader *rows, bool has_numbered_column) {
+    line_position start = rows->lines->position;
+    span line;
+    problem met_again_later;
+    size_t lines = 0;
+    size_t spaced = 0;
+    size_t single_numbers = 0;
+    bool is_headed = false;
+    while (lines_next(rows->lines, &line, &met_again_later) == READ_OK) {
+        bool is_parted = span_has(line, ";") || span_has(line, "\t") || span_has(line, "|");
+        rows_split(rows, line, ' ');
+        size_t numbers = count_numeric_cells(rows);
+        is_headed |= !lines && has_two_headings(rows);
+        lines += numbers || is_parted || span_has(line, ",");
+        spaced += rows->width > 1 && !is_parted && !span_has(line, ", ") &&
+                  numbers > (span_has(line, ",") ? 1 : 0);
+        single_numbers += looks_numeric(line);
+    }
+    lines_seek(rows->lines, start);
+    /* "1 200" is two columns only under two headings, or on the user's word. */
+    return spaced * 2 > lines && (single_numbers < lines || has_numbered_column || is_headed);
+}
+
+/* What lines of two runs of digits show. */
+typedef struct evidence {
+    size_t lines;
+    bool has_other_line, has_spaces, has_leading_zero;
+    bool starts_with_stamp, always_rises;
+    size_t least_tail, most_tail;
+    uint64_t last_head;
+} evidence;
+
+static void weigh_line(span line, evidence *seen) {
+    span head = {line.data, leading_digits(line)};
+    span tail = span_after(line, head.size);
+    bool is_spaced = span_skip(&tail, " ");
+    uint64_t value = 0;
+    problem is_not_whole;
+    if (!(is_spaced || span_skip(&tail, ",")) || !is_whole_number(tail) ||
+        !parse_count(head, &value, &is_not_whole)) {
+        seen->has_other_line |= looks_numeric(line);
+        return;
+    }
+    instant stamp;
+    date_order order = ORDER_UNKNOWN;
+    seen->has_spaces |= is_spaced;
+    seen->has_leading_zero |= tail.size > 1 && tail.data[0] == '0';
+    seen->starts_with_stamp &= read_instant(head, &order, &stamp);
+    seen->always_rises &= seen->lines++ == 0 || value > seen->last_head;
+    seen->last_head = value;
+    seen->least_tail = tail.size < seen->least_tail ? tail.size : seen->least_tail;
+    seen->most_tail = tail.size > seen->most_tail ? tail.size : seen->most_tail;
+}
+
+two_numbers judge_bare_lines(line_reader *lines) {
+    evidence seen = {.starts_with_stamp = true, .always_rises = true, .least_tail = SIZE_MAX};
+    line_position start = lines->position;
+    span line;
+    problem met_again_later;
+    while (lines_next(lines, &line, &met_again_later) == READ_OK) {
+        weigh_line(span_trimmed(line), &seen);
+    }
+    lines_seek(lines, start);
+    if (seen.lines && seen.starts_with_stamp) {
+        return TWO_COLUMNS;
+    }
+    if (!seen.lines || seen.has_other_line || seen.has_leading_zero) {
+        return ONE_NUMBER;
+    }
+    /* A column of single digits is rarer than a decimal place, unless the other counts upwards. */
+    bool is_like_decimals = !seen.has_spaces && seen.most_tail == 1;
+    return is_like_decimals && !(seen.always_rises && seen.lines >= 3) ? PROBABLY_ONE_NUMBER
+                                                                       : ONE_OR_TWO;
+}

@@ -1,0 +1,10 @@
+/* The requests of a log: a line each, in a known order, as JSON, or as key=value. */
+#ifndef COMMAND_LOGS_LOG_H
+#define COMMAND_LOGS_LOG_H
+
+#include "logs/splitter.h"
+
+/* `log` has its format, and is still looking ahead. */
+bool read_log(log_splitter *log, request_sink *sink, problem *why);
+
+#endif

@@ -1,0 +1,37 @@
+/* Tells which kind of log a file is, and splits its lines into pairs. */
+#ifndef COMMAND_LOGS_SPLITTER_H
+#define COMMAND_LOGS_SPLITTER_H
+
+#include "input/json_pairs.h"
+#include "input/lines.h"
+#include "logs/formats.h"
+#include "logs/template.h"
+
+typedef enum log_syntax {
+    SYNTAX_TEMPLATE,
+    SYNTAX_JSON,
+    SYNTAX_WORDS
+} log_syntax;
+
+typedef struct log_splitter {
+    line_reader *lines;
+    const log_format *format; /* NULL if the file is not a log */
+    log_syntax syntax;
+    line_template compiled;
+    json_splitter *json, *envelope;
+
+    span line;       /* the latest */
+    pair_list pairs; /* of that line; none if it does not have the log's form */
+} log_splitter;
+
+/* Looks ahead, and goes back. It must be freed whether or not `format` is found. */
+log_splitter *splitter_new(line_reader *lines);
+void splitter_free(log_splitter *log);
+
+void splitter_recognise(log_splitter *log, const char *wanted_key);
+bool splitter_use_directive(log_splitter *log, const char *directive, problem *why);
+
+/* The next line, other than a W3C log's directives. */
+read_result splitter_next(log_splitter *log, problem *why);
+
+#endif
