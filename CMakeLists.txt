@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.21)
 project(kapasite VERSION 1.1.0 LANGUAGES C
-        DESCRIPTION "A TTL store and a worker-pool simulator")
+        DESCRIPTION "Caches with expiry, and simulators of pools and services")
 
 if(PROJECT_IS_TOP_LEVEL)
     option(BUILD_SHARED_LIBS "Build a shared library" ON)

@@ -1,7 +1,7 @@
 /** @file
- * Everything in libkapasite: the TTL store (`kb_`) and the pool simulator (`kk_`).
+ * Everything in libkapasite: the store and the cache (`kb_`), and the simulators (`kk_`).
  *
- * These rules hold for the whole interface.
+ * These rules hold for the whole interface, but a `kb_cache` has its own on threads and callbacks.
  *
  * - **Input structs** start with `struct_size`, which you set to the struct's `sizeof`. Zero the
  *   rest and set what you need: 0 is "off" or the documented default. The library copies the

@@ -1,4 +1,4 @@
-/* An outside program, valid as C and as C++, that uses both handles and so needs libm too. */
+/* An outside program, valid as C and as C++, that uses enough to need libm and locks too. */
 #include <kapasite/kapasite.h>
 
 #include <stdio.h>

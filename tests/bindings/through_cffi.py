@@ -1,0 +1,80 @@
+"""Drives the library from kapasite.cdef alone: through_cffi.py CDEF LIBRARY"""
+
+import sys
+import time
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import cffi
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "abi"))
+import interface
+
+ffi = cffi.FFI()
+ffi.cdef(Path(sys.argv[1]).read_text(encoding="utf-8"))
+lib = ffi.dlopen(sys.argv[2])
+HEADERS = interface.header_text(Path(__file__).resolve().parents[2] / "include")
+
+
+def sized(name: str, **fields: object) -> Any:
+    return ffi.new(f"{name} *", {"struct_size": ffi.sizeof(name), **fields})
+
+
+class Bindings(unittest.TestCase):
+    def create(self, kind: str, config: object) -> Any:
+        made = ffi.new(f"{kind} **")
+        self.assertEqual(getattr(lib, f"{kind}_create")(config, made), lib.KAPASITE_OK)
+        self.addCleanup(getattr(lib, f"{kind}_destroy"), made[0])
+        return made[0]
+
+    def test_every_function_and_struct_is_declared(self) -> None:
+        for name in interface.functions(HEADERS):
+            self.assertTrue(callable(getattr(lib, name)))
+        for struct in interface.structs(HEADERS):
+            self.assertEqual(ffi.typeof(struct.name).fields[-1][0], struct.last_field)
+        self.assertEqual(lib.KB_MAX_KEY_SIZE, 65536)
+
+    def test_an_entry_expires_and_the_listener_hears(self) -> None:
+        heard = []
+        listener = ffi.callback("kb_removal_fn", lambda _, entry: heard.append(entry.cause))
+        store = sized("kb_ttl_config", flags=lib.KB_TTL_MANUAL_CLOCK, on_removal=listener)
+        cache = self.create("kb_cache", sized("kb_cache_config", store=store))
+        value, size = ffi.new("char[16]"), ffi.new("size_t *")
+        self.assertEqual(lib.kb_cache_put(cache, b"key", 3, b"value", 5, 30), lib.KAPASITE_OK)
+        self.assertEqual(lib.kb_cache_get(cache, b"key", 3, value, 16, size), lib.KAPASITE_OK)
+        self.assertEqual(ffi.unpack(value, size[0]), b"value")
+        lib.kb_cache_set_time(cache, 30)
+        self.assertEqual(lib.kb_cache_get(cache, b"key", 3, value, 16, size), lib.KAPASITE_NOT_FOUND)
+        self.assertEqual(heard, [lib.KB_CAUSE_EXPIRED])
+
+    def test_threads_share_one_load(self) -> None:
+        cache = self.create("kb_cache", ffi.NULL)
+
+        def fetch(_: int) -> bytes:
+            pin, load, size = ffi.new("kb_pin **"), ffi.new("kb_load **"), ffi.new("size_t *")
+            if lib.kb_cache_fetch(cache, b"k", 1, ffi.NULL, pin, load) == lib.KAPASITE_NOT_FOUND:
+                time.sleep(0.05)
+                lib.kb_load_finish(load[0], b"shared", 6, 2**63 - 1)
+                return b"loaded"
+            found = bytes(ffi.buffer(lib.kb_pin_value(pin[0], size), size[0]))
+            lib.kb_pin_release(pin[0])
+            return found
+
+        with ThreadPoolExecutor(8) as threads:
+            self.assertEqual(sorted(threads.map(fetch, range(8))), [b"loaded"] + [b"shared"] * 7)
+
+    def test_a_simulation_agrees_with_queueing_theory(self) -> None:
+        """M/M/1 at half load takes twice its service time."""
+        call = {"shape": lib.KK_DURATION_EXPONENTIAL, "mean": 1000}
+        pool = sized("kk_pool_config", turns=4 * 10**8, workers=1, call=call)
+        pool.arrivals, pool.arrival_rate = lib.KK_ARRIVALS_POISSON, 0.0005
+        sim, summary = self.create("kk_pool_sim", pool), ffi.new("kk_pool_summary *")
+        self.assertEqual(lib.kk_pool_sim_run(sim), lib.KAPASITE_OK)
+        lib.kk_pool_sim_summary(sim, summary, ffi.sizeof(summary[0]))
+        self.assertAlmostEqual(summary.latency_mean, 2000, delta=60)
+
+
+if __name__ == "__main__":
+    unittest.main(argv=sys.argv[:1])

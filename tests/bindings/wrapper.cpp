@@ -1,0 +1,235 @@
+// kapasite.hpp, built once with exceptions and once without.
+#include <kapasite/kapasite.hpp>
+
+#include <atomic>
+#include <cstdio>
+#include <map>
+#include <thread>
+
+#define REQUIRE(...) require(static_cast<bool>(__VA_ARGS__), __LINE__, #__VA_ARGS__)
+
+namespace {
+
+using namespace std::chrono_literals;
+using kapasite::ticks;
+
+void require(bool holds, int line, const char *text) {
+    if (!holds) {
+        std::fprintf(stderr, "%s:%d: %s\n", __FILE__, line, text);
+        std::abort();
+    }
+}
+
+std::atomic<long> open_blocks;
+
+const kapasite_allocator counted = {
+    [](void *, size_t size) { return ++open_blocks, std::malloc(size); },
+    [](void *, void *block, size_t) { --open_blocks, std::free(block); }, nullptr};
+
+kb_ttl_config on_a_manual_clock() {
+    auto config = kapasite::sized<kb_ttl_config>();
+    config.flags = KB_TTL_MANUAL_CLOCK;
+    config.allocator = &counted;
+    return config;
+}
+
+kapasite::cache new_cache() {
+    return kapasite::cache::create(on_a_manual_clock(), 4).value();
+}
+
+static_assert(ticks(30s).count == 30000 && ticks(1ns).count == 1 && ticks(1.5s).count == 1500);
+static_assert(ticks(std::chrono::hours::max()).count == KB_TTL_FOREVER);
+static_assert(ticks(std::chrono::hours::min()).count < 0);
+static_assert(!std::is_convertible_v<int, ticks>, "a bare number has no unit");
+static_assert(!std::is_copy_constructible_v<kapasite::pin> &&
+              std::is_nothrow_move_constructible_v<kapasite::cache>);
+
+void a_store_keeps_any_bytes_until_their_deadline() {
+    auto store = kapasite::store::create(on_a_manual_clock()).value();
+    const std::string_view key("a\0b", 3);
+    REQUIRE(store.put(key, "one", 2s) == KAPASITE_OK);
+    REQUIRE(store.put({}, {}, kapasite::forever) == KAPASITE_OK);
+    REQUIRE(store.put("late", "", 0s) == KAPASITE_ERR_INVALID);
+    REQUIRE(store.get("a").status() == KAPASITE_NOT_FOUND);
+    kb_ttl_store_set_time(store.c(), 1999);
+    REQUIRE(*store.get(key) == "one");
+    REQUIRE(store.set_ttl(key, 1h, KB_IF_EARLIER) == KAPASITE_NOT_APPLIED);
+    kb_ttl_store_set_time(store.c(), 2000);
+    REQUIRE(store.sweep() == KAPASITE_OK && store.stats()->expired_by_sweep == 1);
+
+    kapasite::store moved = std::move(store);
+    REQUIRE(moved.remove("") == KAPASITE_OK);
+    REQUIRE(kapasite::store().put("k", "v", 1s) == KAPASITE_ERR_INVALID);
+}
+
+template <class Handle> void a_loop_sees_every_entry(Handle handle) {
+    std::map<std::string, std::string> put, seen;
+    for (int i = 0; i < 500; i++) {
+        const std::string key = std::to_string(i);
+        REQUIRE(handle.put(key, put[key] = std::string(size_t(i) * 9, 'v'), 1min) == KAPASITE_OK);
+    }
+    for (const auto &[key, value, time_left] : handle.entries()) {
+        REQUIRE(seen.emplace(key, value).second && time_left.count == 60000);
+        REQUIRE(handle.remove(key) == KAPASITE_OK);
+    }
+    REQUIRE(seen == put);
+    auto none = Handle().entries();
+    REQUIRE(!(none.begin() != none.end()) && none.status() == KAPASITE_ERR_INVALID);
+}
+
+template <class Rows> uint64_t total(Rows rows, uint64_t kk_pool_summary::*counter) {
+    uint64_t sum = 0, count = 0;
+    for (const kk_pool_summary &row : rows) {
+        sum += row.*counter;
+        count++;
+    }
+    REQUIRE(count == 10 && rows.status() == KAPASITE_DONE);
+    return sum;
+}
+
+void rows_add_up_to_the_run() {
+    auto pool = kapasite::sized<kk_pool_config>();
+    REQUIRE(kapasite::pool_sim::create(pool).status() == KAPASITE_ERR_INVALID);
+    pool.turns = 1000;
+    pool.workers = 2;
+    pool.arrival_rate = 0.5;
+    auto sim = kapasite::pool_sim::create(pool).value();
+    REQUIRE(total(sim.rows(100), &kk_pool_summary::requests) == 500);
+    REQUIRE(sim.run() == KAPASITE_OK && sim.summary()->requests == 500);
+
+    const kb_key_class keys = {"k", nullptr, 5, 1};
+    auto workload = kapasite::sized<kb_workload_config>();
+    workload.turns = 30;
+    workload.puts_per_turn = 2;
+    workload.classes = &keys;
+    workload.class_count = 1;
+    workload.class_size = sizeof keys;
+    auto store = kapasite::store::create(on_a_manual_clock()).value();
+    uint64_t puts = 0;
+    for (const kb_turn_stats &row : store.rows(workload, 7)) {
+        puts += row.puts;
+    }
+    REQUIRE(puts == 60);
+}
+
+void a_service_runs_in_rows() {
+    auto service =
+        kapasite::make<kapasite::handle<kk_service>>(kk_service_create, &counted).value();
+    const auto operation = kapasite::sized<kk_service_operation>();
+    auto step = kapasite::sized<kk_service_step>();
+    step.kind = KK_STEP_WAIT;
+    step.duration.mean = 3;
+    auto traffic = kapasite::sized<kk_service_traffic>();
+    traffic.operation = kk_service_add_operation(service.c(), &operation);
+    traffic.rate = 0.5;
+    kk_service_add_step(service.c(), traffic.operation, &step);
+    kk_service_add_traffic(service.c(), &traffic);
+
+    auto config = kapasite::sized<kk_service_config>();
+    config.turns = 1000;
+    auto sim = kapasite::service_sim::create(service, config).value();
+    const uint64_t requests = total(sim.rows(100), &kk_pool_summary::requests);
+    REQUIRE(sim.run() == KAPASITE_OK && requests > 400 && sim.summary()->requests == requests);
+}
+
+void a_pin_outlives_its_entry() {
+    auto cache = new_cache();
+    const std::string large(100000, 'x');
+    REQUIRE(cache.put("k", large, 1s) == KAPASITE_OK);
+    const kapasite::pin held = cache.pin("k").value();
+    REQUIRE(cache.put("k", "small", 1s) == KAPASITE_OK && *cache.get("k") == "small");
+    REQUIRE(cache.set_ttl("k", 0s) == KAPASITE_OK && !cache.get("k") && !cache.pin("k"));
+    REQUIRE(held.view() == large && cache.sweep() == KAPASITE_OK);
+}
+
+void threads_share_one_load_and_lose_no_change() {
+    auto cache = new_cache();
+    std::atomic<int> loads = 0;
+    std::vector<std::thread> threads(8);
+    for (std::thread &thread : threads) {
+        thread = std::thread([&] {
+            const auto page = cache.fetch("page", 1min, [&] {
+                std::this_thread::sleep_for(20ms);
+                return std::to_string(++loads);
+            });
+            REQUIRE(page && page->view() == "1" && cache.add("count", 2, 1min));
+            const auto append = [](const kapasite::entry *old, std::string &replacement) {
+                replacement.append(old ? old->value : "").append("+");
+                return KB_REPLACE;
+            };
+            REQUIRE(cache.modify("log", 1min, append) == KAPASITE_OK);
+        });
+    }
+    for (std::thread &thread : threads) {
+        thread.join();
+    }
+    REQUIRE(loads == 1 && *cache.add("count", 0, 1min) == 16 && *cache.get("log") == "++++++++");
+}
+
+void a_failed_load_is_remembered_and_a_failed_refresh_keeps_the_value() {
+    auto cache = new_cache();
+    kapasite::fetch_options options;
+    options.retry_after = 1s;
+    options.refresh_window = 5s;
+    const auto fail = [] { return std::optional<std::string>(); };
+    const auto succeed = [] { return "new"; };
+    REQUIRE(cache.fetch("k", 0s, succeed).status() == KAPASITE_ERR_INVALID);
+    REQUIRE(cache.fetch("k", 1min, fail, options).status() == KAPASITE_NOT_FOUND);
+    REQUIRE(cache.fetch("k", 1min, succeed, options).status() == KAPASITE_NOT_APPLIED);
+
+    REQUIRE(cache.put("old", "old", 4s) == KAPASITE_OK);
+    REQUIRE(cache.fetch("old", 1min, fail, options).value().view() == "old");
+    kb_cache_set_time(cache.c(), 1000);
+    REQUIRE(cache.fetch("old", 1min, succeed, options).value().view() == "new");
+    REQUIRE(*cache.get("old") == "new");
+}
+
+void a_dropped_load_is_handed_on() {
+    auto cache = new_cache();
+    const kapasite::fetch_options at_once = {0s};
+    auto first = cache.start_fetch("k");
+    REQUIRE(first.load && cache.start_fetch("k", at_once).status == KAPASITE_AGAIN);
+    first = {};
+    auto second = cache.start_fetch("k", at_once);
+    REQUIRE(second.load.finish("v", 1s) == KAPASITE_OK && !second.load);
+    REQUIRE(cache.start_fetch("k").value.view() == "v");
+}
+
+#ifdef __cpp_exceptions
+template <class Thrown, class Function> bool throws(Function function) {
+    try {
+        (void)function();
+    } catch (const Thrown &) {
+        return true;
+    }
+    return false;
+}
+
+void what_is_thrown_leaves_the_cache_in_order() {
+    auto cache = new_cache();
+    REQUIRE(throws<kapasite::error>([&] { return cache.get("k").value(); }));
+    REQUIRE(throws<int>([&] { return cache.fetch("k", 1s, []() -> std::string { throw 1; }); }));
+    REQUIRE(cache.fetch("k", 1s, [] { return std::string_view("v"); }, {0s})->view() == "v");
+    const auto refuse = [](const kapasite::entry *, std::string &) -> kb_action { throw 1; };
+    REQUIRE(throws<int>([&] { return cache.modify("k", 1s, refuse); }));
+    REQUIRE(*cache.get("k") == "v");
+}
+#endif
+
+} // namespace
+
+int main() { // NOLINT(bugprone-exception-escape): that fails the test
+    a_store_keeps_any_bytes_until_their_deadline();
+    a_loop_sees_every_entry(kapasite::store::create(on_a_manual_clock()).value());
+    a_loop_sees_every_entry(new_cache());
+    rows_add_up_to_the_run();
+    a_service_runs_in_rows();
+    a_pin_outlives_its_entry();
+    threads_share_one_load_and_lose_no_change();
+    a_failed_load_is_remembered_and_a_failed_refresh_keeps_the_value();
+    a_dropped_load_is_handed_on();
+#ifdef __cpp_exceptions
+    what_is_thrown_leaves_the_cache_in_order();
+#endif
+    REQUIRE(open_blocks == 0);
+}
