@@ -7,6 +7,7 @@
 #define KAPASITE_ALWAYS_INLINE inline __attribute__((always_inline))
 #define KAPASITE_INLINE_CALLEES __attribute__((flatten))
 #define KAPASITE_NOINLINE __attribute__((noinline))
+#define KAPASITE_COLD __attribute__((cold, noinline))
 #define KAPASITE_PREFETCH(address) __builtin_prefetch(address)
 
 /* For memory that is known to be writable, or is never written. It says so without a warning. */

@@ -12,12 +12,16 @@
 #include <string.h>
 #include <windows.h>
 
-int64_t kapasite_os_monotonic_ms(void) {
+int64_t kapasite_os_uptime_ms(void) {
     LARGE_INTEGER count, per_second;
     QueryPerformanceCounter(&count);
     QueryPerformanceFrequency(&per_second);
     return count.QuadPart / per_second.QuadPart * 1000 +
            count.QuadPart % per_second.QuadPart * 1000 / per_second.QuadPart;
+}
+
+int64_t kapasite_os_coarse_mark(void) {
+    return (int64_t)GetTickCount64();
 }
 
 bool kapasite_os_entropy(void *bytes, size_t size) {
@@ -31,20 +35,87 @@ bool kapasite_os_entropy(void *bytes, size_t size) {
     return true;
 }
 
+uint32_t kapasite_os_processors(void) {
+    SYSTEM_INFO system;
+    GetSystemInfo(&system);
+    return system.dwNumberOfProcessors;
+}
+
+size_t kapasite_os_page_size(void) {
+    SYSTEM_INFO system;
+    GetSystemInfo(&system);
+    return system.dwPageSize;
+}
+
+void *kapasite_os_map(size_t size) {
+    return VirtualAlloc(NULL, size, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE);
+}
+
+void kapasite_os_unmap(void *pages, size_t size) {
+    (void)size;
+    VirtualFree(pages, 0, MEM_RELEASE);
+}
+
+void kapasite_os_purge(void *pages, size_t size) {
+    VirtualAlloc(pages, size, MEM_RESET, PAGE_READWRITE);
+    VirtualUnlock(pages, size); /* of pages that are not locked, this trims the working set */
+}
+
 #else
 
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <time.h>
 #include <unistd.h>
 
-int64_t kapasite_os_monotonic_ms(void) {
+/* Where there is no CLOCK_BOOTTIME, as on macOS, CLOCK_MONOTONIC counts suspended time itself. */
+#ifdef CLOCK_BOOTTIME
+#define UPTIME_CLOCK CLOCK_BOOTTIME
+#else
+#define UPTIME_CLOCK CLOCK_MONOTONIC
+#endif
+
+int64_t kapasite_os_uptime_ms(void) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(UPTIME_CLOCK, &now);
     return (int64_t)now.tv_sec * 1000 + (uint32_t)now.tv_nsec / 1000000;
+}
+
+/* Of the coarse clocks, only the wall clock jumps when the machine wakes. */
+int64_t kapasite_os_coarse_mark(void) {
+    return time(NULL);
 }
 
 bool kapasite_os_entropy(void *bytes, size_t size) {
     return getentropy(bytes, size) == 0;
+}
+
+uint32_t kapasite_os_processors(void) {
+    const long count = sysconf(_SC_NPROCESSORS_ONLN);
+    return count > 0 ? (uint32_t)count : 1;
+}
+
+size_t kapasite_os_page_size(void) {
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+void *kapasite_os_map(size_t size) {
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED) {
+        return NULL;
+    }
+#ifdef MADV_NOHUGEPAGE
+    madvise(pages, size, MADV_NOHUGEPAGE); /* or the kernel may fill purged pages in again */
+#endif
+    return pages;
+}
+
+void kapasite_os_unmap(void *pages, size_t size) {
+    munmap(pages, size);
+}
+
+void kapasite_os_purge(void *pages, size_t size) {
+    madvise(pages, size, MADV_DONTNEED);
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* Everything that the library asks of the operating system. */
+/* The operating system's clocks, random bytes and pages. Its locks are in lock.h. */
 #ifndef KAPASITE_CORE_OS_H
 #define KAPASITE_CORE_OS_H
 
@@ -6,9 +6,28 @@
 #include <stddef.h>
 #include <stdint.h>
 
-int64_t kapasite_os_monotonic_ms(void);
+/* Never goes back, and goes on while the machine is suspended. */
+int64_t kapasite_os_uptime_ms(void);
+
+/* Far cheaper than the uptime. While two readings are equal, less than this has passed between
+ * them, suspended time included. */
+int64_t kapasite_os_coarse_mark(void);
+enum {
+    KAPASITE_MARK_SPAN_MS = 2500
+};
 
 /* Fills up to 256 bytes, a multiple of 4, with unpredictable ones. */
 bool kapasite_os_entropy(void *bytes, size_t size);
+
+uint32_t kapasite_os_processors(void);
+
+size_t kapasite_os_page_size(void);
+
+/* Whole pages, which take no real memory until they are written; or NULL. */
+void *kapasite_os_map(size_t size);
+void kapasite_os_unmap(void *pages, size_t size);
+
+/* Gives the pages' real memory back. They stay usable, with any content. */
+void kapasite_os_purge(void *pages, size_t size);
 
 #endif

@@ -1,7 +1,5 @@
 #include "ttl/compaction.h"
 
-#include "ttl/deadline.h"
-
 enum {
     /* A sweep leaves less than this alone, so that a small store is never kept busy. */
     SMALL_CHANGE = 2 * KB_MAX_SLAB_SIZE,
@@ -47,23 +45,13 @@ static uint64_t empty_slab(kb_ttl_store *store, uint32_t number, uint64_t budget
     return total;
 }
 
-/* Whether the policy would have a quarter to spare without its last page. */
 static bool has_spare_page(const kb_ttl_store *store, uint32_t least_pages) {
-    return store->pages.count > least_pages &&
-           store->policy->capacity(store->pages.count - 1) > store->entries + store->entries / 4;
-}
-
-static uint64_t drop_page(kb_ttl_store *store, uint64_t budget) {
-    uint64_t left = budget;
-    store->trackable = store->policy->capacity(store->pages.count - 1);
-    if (store->policy->vacate_page == NULL || store->policy->vacate_page(store, &left)) {
-        kb_pages_pop(&store->pages, &store->memory);
-    }
-    return kapasite_max(1, budget - left);
+    return store->tracker.pages.count > least_pages &&
+           kb_tracker_has_spare_page(&store->tracker, store->entries.used);
 }
 
 static bool has_spare_table(const kb_ttl_store *store) {
-    return store->entries == 0 && kb_slabs_table_bytes(&store->slabs) > SMALL_CHANGE;
+    return store->entries.used == 0 && kb_slabs_table_bytes(&store->slabs) > SMALL_CHANGE;
 }
 
 /* Returns the work spent: 0 if there is none to do. The index goes last, so that where records
@@ -76,10 +64,10 @@ static uint64_t step(kb_ttl_store *store, uint32_t slab, uint32_t least_pages, u
         kb_slabs_drop_table(&store->slabs, &store->memory);
         spent = 1;
     } else if (has_spare_page(store, least_pages)) {
-        spent = drop_page(store, budget);
-    } else if (kb_index_is_sparse(&store->index, store->entries)) {
-        spent = kb_index_merge_step(&store->index, &store->memory, &store->slabs, store->entries,
-                                    budget);
+        spent = kb_tracker_shrink(&store->tracker, &store->memory, budget);
+    } else if (kb_index_is_sparse(&store->index, store->entries.used)) {
+        spent = kb_index_merge_step(&store->index, &store->memory, &store->slabs,
+                                    store->entries.used, budget);
     }
     store->compaction_work += spent;
     return spent;
@@ -89,24 +77,24 @@ bool kb_compaction_is_due(const kb_ttl_store *store) {
     return store->open_walks == 0 &&
            (slab_to_empty(&store->slabs) != KB_NONE || has_spare_table(store) ||
             has_spare_page(store, SMALL_CHANGE / KB_PAGE_SIZE) ||
-            kb_index_is_sparse(&store->index, store->entries));
+            kb_index_is_sparse(&store->index, store->entries.used));
 }
 
-bool kb_compact(kb_ttl_store *store, uint64_t budget) {
+bool kb_compact(kb_ttl_store *store, uint64_t *budget) {
     while (kb_compaction_is_due(store)) {
-        if (budget == 0) {
+        if (*budget == 0) {
             return false;
         }
         const uint32_t slab = slab_to_empty(&store->slabs);
-        budget -= step(store, slab, SMALL_CHANGE / KB_PAGE_SIZE, budget);
+        *budget -= step(store, slab, SMALL_CHANGE / KB_PAGE_SIZE, *budget);
     }
     return true;
 }
 
 /* Emptying a slab moves no more records than it frees slots, so it beats evicting. */
-bool kb_compact_for_room(kb_ttl_store *store) {
+uint64_t kb_compact_for_room(kb_ttl_store *store) {
     const kb_slabs *slabs = &store->slabs;
     const bool worth_a_look = slabs->slot_bytes - slabs->used_bytes >= slabs->max_slab_size;
     const uint32_t slab = worth_a_look ? kb_slabs_find_sparse(slabs) : KB_NONE;
-    return step(store, slab, KB_LEAST_PAGES, KB_TTL_NO_BUDGET) != 0;
+    return step(store, slab, KB_LEAST_PAGES, KB_TTL_NO_BUDGET);
 }

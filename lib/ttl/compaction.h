@@ -12,10 +12,10 @@ enum {
 
 bool kb_compaction_is_due(const kb_ttl_store *store);
 
-/* False if the budget ran out first. */
-bool kb_compact(kb_ttl_store *store, uint64_t budget);
+/* Takes what it spends from `budget`. False if that ran out first. */
+bool kb_compact(kb_ttl_store *store, uint64_t *budget);
 
-/* One step, for a put at max_bytes; false if there is none to take. */
-bool kb_compact_for_room(kb_ttl_store *store);
+/* One step, for a put at max_bytes. Returns the work spent: 0 if there is none to do. */
+uint64_t kb_compact_for_room(kb_ttl_store *store);
 
 #endif

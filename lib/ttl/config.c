@@ -1,6 +1,7 @@
 #include "ttl/config.h"
 
 #include "core/allocator.h"
+#include "ttl/expiry/policies.h"
 
 enum {
     KNOWN_FLAGS = KB_TTL_MANUAL_CLOCK | KB_TTL_REFUSE_WHEN_FULL | KB_TTL_FIXED_HASH,
@@ -9,7 +10,7 @@ enum {
 };
 
 static kapasite_fault check_expiry(const kb_ttl_config *config) {
-    if (config->expiry > KB_EXPIRY_LAZY) {
+    if (kb_policy_for(config->expiry) == NULL) {
         return kapasite_unsupported("expiry: not a policy that this library knows");
     }
     if (config->sample_size > MAX_SAMPLE_SETTING) {
@@ -57,9 +58,9 @@ static void fill_defaults(kb_ttl_config *config) {
     config->sample_period = config->sample_period != 0 ? config->sample_period : 100;
     config->sample_repeat_share =
         config->sample_repeat_share != 0 ? config->sample_repeat_share : 0.25;
-    config->max_entries = or_default(config->max_entries, UINT64_MAX);
-    config->max_bytes = or_default(config->max_bytes, UINT64_MAX);
-    config->max_charged_bytes = or_default(config->max_charged_bytes, UINT64_MAX);
+    config->max_entries = or_default(config->max_entries, KB_NO_LIMIT);
+    config->max_bytes = or_default(config->max_bytes, KB_NO_LIMIT);
+    config->max_charged_bytes = or_default(config->max_charged_bytes, KB_NO_LIMIT);
 }
 
 kapasite_fault kb_config_read(kb_ttl_config *config, const kb_ttl_config *given) {
@@ -77,4 +78,25 @@ kapasite_fault kb_config_read(kb_ttl_config *config, const kb_ttl_config *given)
 const char *kb_ttl_config_check(const kb_ttl_config *config) {
     kb_ttl_config copy;
     return kb_config_read(&copy, config).text;
+}
+
+/* Limits are read as the config that has nothing else. */
+kapasite_fault kb_limits_read(kb_amounts *limits, const kb_ttl_limits *given) {
+    kb_ttl_limits copy;
+    kapasite_fault fault = kapasite_struct_in(
+        &copy, sizeof copy, given, KAPASITE_SIZE_THROUGH(kb_ttl_limits, max_charged_bytes), 0);
+    if (fault.text == NULL) {
+        kb_ttl_config config = {.max_entries = copy.max_entries,
+                                .max_bytes = copy.max_bytes,
+                                .max_charged_bytes = copy.max_charged_bytes};
+        fault = check(&config);
+        fill_defaults(&config);
+        *limits = kb_limits_of(&config);
+    }
+    return fault;
+}
+
+const char *kb_ttl_limits_check(const kb_ttl_limits *limits) {
+    kb_amounts copy;
+    return kb_limits_read(&copy, limits).text;
 }

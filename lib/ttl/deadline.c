@@ -2,7 +2,7 @@
 
 #include "ttl/removal.h"
 
-static kapasite_status check_conditions(uint32_t conditions) {
+kapasite_status kb_check_conditions(uint32_t conditions) {
     const uint32_t comparisons = KB_IF_LATER | KB_IF_EARLIER;
     if ((conditions & ~(KB_IF_NO_TTL | KB_IF_HAS_TTL | comparisons)) != 0) {
         return KAPASITE_ERR_UNSUPPORTED;
@@ -18,10 +18,8 @@ static uint32_t conditions_met(int64_t current, int64_t proposed) {
            (proposed > current ? KB_IF_LATER : 0u) | (proposed < current ? KB_IF_EARLIER : 0u);
 }
 
-static kapasite_status set_ttl(kb_ttl_store *store, kb_bytes key, int64_t ttl,
-                               uint32_t conditions) {
-    uint64_t hash = 0;
-    const kb_slot entry = kb_find_live(store, key, &hash);
+kapasite_status kb_set_ttl(kb_ttl_store *store, kb_key key, int64_t ttl, uint32_t conditions) {
+    const kb_slot entry = kb_find_live(store, key);
     if (entry.record == NULL) {
         return KAPASITE_NOT_FOUND;
     }
@@ -32,19 +30,22 @@ static kapasite_status set_ttl(kb_ttl_store *store, kb_bytes key, int64_t ttl,
     if (ttl > 0) {
         kb_set_deadline(store, entry, deadline);
     } else {
-        kb_remove(store, entry, hash, KB_EXIT_REMOVED);
+        kb_remove(store, entry, key.hash, KB_EXIT_REMOVED);
     }
     return KAPASITE_OK;
 }
 
-kapasite_status kb_ttl_store_set_ttl(kb_ttl_store *store, const void *key, size_t key_size,
-                                     int64_t ttl, uint32_t conditions) {
-    kapasite_status status = check_conditions(conditions);
-    if (status == KAPASITE_OK) {
-        status = kb_enter_with_key(store, key, key_size);
+kb_slot kb_slide(kb_ttl_store *store, kb_key key, int64_t ttl, int64_t latest) {
+    const kb_slot entry = kb_find_live(store, key);
+    if (entry.record == NULL) {
+        return entry;
     }
-    if (status != KAPASITE_OK) {
-        return status;
+    if (latest <= store->now) {
+        kb_remove(store, entry, key.hash, KB_EXIT_REMOVED);
+        return KB_NO_SLOT;
     }
-    return kb_leave(store, set_ttl(store, kb_bytes_from(key, key_size), ttl, conditions));
+    const int64_t slid = kb_time_after(store->now, ttl);
+    const int64_t later = slid > entry.record->deadline ? slid : entry.record->deadline;
+    kb_set_deadline(store, entry, later < latest ? later : latest);
+    return entry;
 }

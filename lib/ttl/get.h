@@ -2,27 +2,45 @@
 #ifndef KAPASITE_TTL_GET_H
 #define KAPASITE_TTL_GET_H
 
-#include "ttl/store.h"
+#include "ttl/removal.h"
 
-/* Finds a live entry, and counts the hit or the miss. The store has been entered. */
-kb_slot kb_get(kb_ttl_store *store, kb_bytes key);
+static inline void kb_count_hit(kb_ttl_store *store, kb_record *record) {
+    store->hits++;
+    kb_eviction_note_use(&store->eviction, record);
+}
 
-static inline kb_slot kb_count_get(kb_ttl_store *store, kb_slot entry) {
-    if (entry.record == NULL) {
-        store->misses++;
+static inline void kb_count_miss(kb_ttl_store *store, uint64_t hash) {
+    store->misses++;
+    kb_eviction_note_miss(&store->eviction, hash);
+}
+
+/* Passes `record` through, which is NULL for a miss. */
+static inline kb_record *kb_count_get(kb_ttl_store *store, kb_record *record, uint64_t hash) {
+    if (record == NULL) {
+        kb_count_miss(store, hash);
     } else {
-        store->hits++;
-        kb_touch(store, entry.record);
+        kb_count_hit(store, record);
     }
-    return entry;
+    return record;
+}
+
+static inline kb_record *kb_get(kb_ttl_store *store, kb_key key) {
+    return kb_count_get(store, kb_find_live(store, key).record, key.hash);
+}
+
+/* The live entry's record, with no trace left; or NULL. */
+static inline kb_record *kb_peek(const kb_ttl_store *store, kb_key key) {
+    kb_record *record = kb_find(store, key).record;
+    /* A vacant record is in the index while the listener hears of the value that it replaces. */
+    return record != NULL && !record->vacant && !kb_is_dead(store, record) ? record : NULL;
 }
 
 static inline void kb_set_outputs(const void **value, size_t *value_size, const void *data,
                                   size_t size) {
-    if (value != NULL) {
+    if (KAPASITE_LIKELY(value != NULL)) {
         *value = data;
     }
-    if (value_size != NULL) {
+    if (KAPASITE_LIKELY(value_size != NULL)) {
         *value_size = size;
     }
 }
@@ -35,6 +53,34 @@ static inline kapasite_status kb_lend(kb_record *record, const void **value, siz
     const kb_body body = kb_record_body(record);
     kb_set_outputs(value, value_size, body.value, body.value_size);
     return KAPASITE_OK;
+}
+
+/* A caller's room for a copy of a value. */
+typedef struct kb_buffer {
+    void *data;
+    size_t capacity;
+    size_t *size; /* may be NULL */
+} kb_buffer;
+
+static inline bool kb_buffer_is_valid(kb_buffer buffer) {
+    return buffer.data != NULL || buffer.capacity == 0;
+}
+
+static KAPASITE_ALWAYS_INLINE kapasite_status kb_copy_out(kb_body body, kb_buffer buffer) {
+    kb_set_outputs(NULL, buffer.size, NULL, body.value_size);
+    if (KAPASITE_UNLIKELY(body.value_size > buffer.capacity)) {
+        return KAPASITE_ERR_LIMIT;
+    }
+    if (body.value_size != 0) {
+        kb_bytes_copy(buffer.data, (kb_bytes){body.value, body.value_size});
+    }
+    return KAPASITE_OK;
+}
+
+/* Passes through the status of a get that has no value to give. */
+static inline kapasite_status kb_copy_nothing(kb_buffer buffer, kapasite_status status) {
+    kb_set_outputs(NULL, buffer.size, NULL, 0);
+    return status;
 }
 
 #endif

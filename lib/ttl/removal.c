@@ -7,12 +7,12 @@ static const uint8_t cause_of[KB_EXITS] = {
     [KB_EXIT_CLEARED] = KB_CAUSE_CLEARED,
 };
 
-static int64_t time_left(const kb_ttl_store *store, const kb_record *record) {
-    if (!kb_record_expires(record)) {
+int64_t kb_time_left(int64_t deadline, int64_t now) {
+    if (deadline == KB_TTL_FOREVER) {
         return KB_TTL_FOREVER;
     }
-    const uint64_t ticks = (uint64_t)record->deadline - (uint64_t)store->now;
-    return kb_is_dead(store, record) ? 0 : (int64_t)kapasite_min(ticks, KB_LAST_TICK);
+    const uint64_t ticks = (uint64_t)deadline - (uint64_t)now;
+    return deadline <= now ? 0 : (int64_t)kapasite_min(ticks, KB_LAST_TICK);
 }
 
 kb_entry kb_describe(const kb_ttl_store *store, kb_record *record, uint32_t cause) {
@@ -25,7 +25,7 @@ kb_entry kb_describe(const kb_ttl_store *store, kb_record *record, uint32_t caus
         .value = body.value,
         .value_size = body.value_size,
         .deadline = record->deadline,
-        .time_left = time_left(store, record),
+        .time_left = kb_time_left(record->deadline, store->now),
         .charge = kb_charge_of(store, record),
     };
 }
@@ -44,8 +44,8 @@ static inline void count_out(kb_ttl_store *store, kb_record *record, kb_exit exi
         tally->lag_sum = kapasite_add_saturating(tally->lag_sum, lag);
         tally->lag_max = kapasite_max(tally->lag_max, lag);
     }
-    store->entries--;
-    store->charged -= kb_charge_of(store, record);
+    store->entries.used--;
+    store->charged.used -= kb_charge_of(store, record);
 }
 
 static inline void report(kb_ttl_store *store, kb_record *record, kb_exit exit) {
@@ -65,22 +65,40 @@ void kb_report(kb_ttl_store *store, kb_record *record, kb_exit exit) {
 void kb_unlink(kb_ttl_store *store, kb_slot entry, uint64_t hash) {
     kb_index_erase(&store->index, hash, entry.ref);
     if (kb_record_expires(entry.record)) {
-        store->policy->untrack(store, entry.record);
+        store->tracker.policy->untrack(&store->tracker, entry.record);
     }
+    kb_eviction_forget(&store->eviction, entry);
 }
 
 void kb_discard(kb_ttl_store *store, kb_slot entry, kb_exit exit) {
     report(store, entry.record, exit);
-    if (entry.record->spilled) {
+    if (entry.record->spilled && kb_is_shard(store)) {
+        store->landlord.adopt(store->landlord.context, entry.record, cause_of[exit]);
+    } else if (entry.record->spilled) {
         kb_spills_give_back(&store->spills, &store->memory, kb_record_spill(entry.record));
     }
     kb_slabs_give_back(&store->slabs, &store->memory, entry);
 }
 
-kb_slot kb_find_live(kb_ttl_store *store, kb_bytes key, uint64_t *hash) {
-    const kb_slot entry = kb_find(store, key, hash);
+/* The first loop starts the index's cache misses, so that they overlap. */
+KAPASITE_INLINE_CALLEES void kb_reclaim_swept(void *store, const kb_slot *dead, uint32_t count) {
+    kb_ttl_store *self = store;
+    uint64_t hashes[KB_RECLAIM_BATCH];
+    for (uint32_t i = 0; i < count; i++) {
+        hashes[i] = kb_index_hash_of(&self->index, dead[i].record);
+        kb_index_prefetch(&self->index, hashes[i]);
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        kb_index_erase(&self->index, hashes[i], dead[i].ref);
+        kb_eviction_forget(&self->eviction, dead[i]);
+        kb_discard(self, dead[i], KB_EXIT_EXPIRED_BY_SWEEP);
+    }
+}
+
+kb_slot kb_find_live(kb_ttl_store *store, kb_key key) {
+    const kb_slot entry = kb_find(store, key);
     if (entry.record != NULL && kb_is_dead(store, entry.record)) {
-        kb_remove(store, entry, *hash, KB_EXIT_EXPIRED_ON_ACCESS);
+        kb_remove(store, entry, key.hash, KB_EXIT_EXPIRED_ON_ACCESS);
         return KB_NO_SLOT;
     }
     return entry;
@@ -90,27 +108,13 @@ void kb_remove_all(kb_ttl_store *store) {
     /* The index goes first, so that the listener can find no value that it has already let go. */
     kb_end_walks(store);
     kb_index_clear(&store->index, &store->memory);
-    kb_pages_clear(&store->pages, &store->memory);
-    kb_wheel_start(&store->wheel, &store->pages, &store->slabs);
-    store->sampler.count = 0;
-    store->trackable = store->policy->capacity(0);
+    kb_tracker_clear(&store->tracker, &store->memory);
+    kb_eviction_clear(&store->eviction);
 
     kb_slab_cursor cursor = {0};
     for (kb_slot entry; (entry = kb_slabs_walk(&store->slabs, &cursor)).record != NULL;) {
         kb_discard(store, entry, kb_exit_for(store, entry.record, KB_EXIT_CLEARED));
     }
     kb_slabs_drop_table(&store->slabs, &store->memory);
-}
-
-kapasite_status kb_ttl_store_remove(kb_ttl_store *store, const void *key, size_t key_size) {
-    return kb_ttl_store_set_ttl(store, key, key_size, 0, 0);
-}
-
-kapasite_status kb_ttl_store_clear(kb_ttl_store *store) {
-    const kapasite_status status = kb_enter(store);
-    if (status != KAPASITE_OK) {
-        return status;
-    }
-    kb_remove_all(store);
-    return kb_leave(store, KAPASITE_OK);
+    kb_heap_drop_regions(&store->memory.heap);
 }

@@ -10,10 +10,15 @@ static inline kb_exit kb_exit_for(const kb_ttl_store *store, const kb_record *re
     return kb_is_dead(store, record) ? KB_EXIT_EXPIRED_ON_ACCESS : if_live;
 }
 
+kb_entry kb_describe(const kb_ttl_store *store, kb_record *record, uint32_t cause);
+
+/* kb_entry::time_left. */
+int64_t kb_time_left(int64_t deadline, int64_t now);
+
 /* Counts a value out and tells the listener. The record stays as it is. */
 void kb_report(kb_ttl_store *store, kb_record *record, kb_exit exit);
 
-/* Takes an entry out of the index and the expiry policy. */
+/* Takes an entry out of the index, the tracker and eviction's order. */
 void kb_unlink(kb_ttl_store *store, kb_slot entry, uint64_t hash);
 
 /* Reports and frees an entry that nothing refers to any more. */
@@ -24,10 +29,13 @@ static inline void kb_remove(kb_ttl_store *store, kb_slot entry, uint64_t hash, 
     kb_discard(store, entry, exit);
 }
 
-/* The live entry with this key. A dead one is reclaimed. */
-kb_slot kb_find_live(kb_ttl_store *store, kb_bytes key, uint64_t *hash);
+/* A kb_reclaim_fn. */
+void kb_reclaim_swept(void *store, const kb_slot *dead, uint32_t count);
 
-/* Leaves only the handle allocated. */
+/* The live entry with this key. A dead one is reclaimed. */
+kb_slot kb_find_live(kb_ttl_store *store, kb_key key);
+
+/* Leaves only the handle allocated, and any spills that a landlord has adopted. */
 void kb_remove_all(kb_ttl_store *store);
 
 #endif

@@ -1,4 +1,4 @@
-/* The figures that the workload's rows share with the public calls. */
+/* A store's figures. */
 #ifndef KAPASITE_TTL_STATS_PRIVATE_H
 #define KAPASITE_TTL_STATS_PRIVATE_H
 

@@ -1,37 +1,30 @@
 #include "ttl/sweep.h"
 
 #include "ttl/compaction.h"
+#include "ttl/limits.h"
 
-kapasite_status kb_sweep(kb_ttl_store *store, uint64_t budget) {
-    /* A sweep that only resumes compaction must not start a new sampled cycle, or one whose
-     * budget is under a cycle's cost would never finish. */
-    const bool resuming = store->compacting && store->now < store->policy->next_due(store);
+kapasite_status kb_sweep(kb_ttl_store *store, uint64_t *budget) {
+    kb_tracker *tracker = &store->tracker;
+    const kb_policy *policy = tracker->policy;
+    /* A sweep that only resumes compaction must not start a new cycle, or one whose budget is under
+     * a cycle's cost would never finish. */
+    const bool resuming = store->compacting && store->now < policy->next_due(tracker);
     const bool expired_all =
-        resuming || store->policy->sweep == NULL || store->policy->sweep(store, &budget);
-    store->last_sweep = store->now;
-    store->compacting = expired_all && !kb_compact(store, budget);
+        resuming || policy->sweep == NULL || policy->sweep(tracker, store->now, budget);
+    tracker->last_sweep = store->now;
+    store->compacting =
+        expired_all && !(kb_approach_limits(store, budget) && kb_compact(store, budget));
+    kb_heap_trim(&store->memory.heap);
     return expired_all && !store->compacting ? KAPASITE_OK : KAPASITE_AGAIN;
 }
 
-kapasite_status kb_ttl_store_sweep(kb_ttl_store *store, uint64_t budget) {
-    const kapasite_status status = budget == 0 ? KAPASITE_ERR_INVALID : kb_enter(store);
-    return status == KAPASITE_OK ? kb_leave(store, kb_sweep(store, budget)) : status;
-}
-
-static int64_t next_sweep(const kb_ttl_store *store) {
-    /* Removals alone can leave memory sparse, and the ordered policy has no period to count on. */
-    const bool compacts_now = store->policy == &kb_ordered_policy
+int64_t kb_next_sweep(const kb_ttl_store *store) {
+    const kb_tracker *tracker = &store->tracker;
+    /* Removals alone can leave memory sparse, and an exact policy has no period to count on. */
+    const bool compacts_now = kb_tracker_is_exact(tracker)
                                   ? kb_compaction_is_due(store)
-                                  : store->policy == &kb_sampled_policy && store->compacting;
-    const int64_t due = store->policy->next_due(store);
-    return compacts_now || due < store->now ? store->now : due;
-}
-
-kapasite_status kb_ttl_store_next_sweep(const kb_ttl_store *store, int64_t *when) {
-    const kapasite_status status = when == NULL ? KAPASITE_ERR_INVALID : kb_enter_to_read(store);
-    if (status != KAPASITE_OK) {
-        return status;
-    }
-    *when = next_sweep(store);
-    return kb_leave_reading(store, KAPASITE_OK);
+                                  : tracker->policy->sweep != NULL && store->compacting;
+    const bool evicts_now = store->is_over_limit && store->entries.used != 0;
+    const int64_t due = tracker->policy->next_due(tracker);
+    return compacts_now || evicts_now || due < store->now ? store->now : due;
 }

@@ -1,10 +1,11 @@
 #include "ttl/invariants.h"
 
 #include "support/test.h"
-#include "ttl/store.h"
+#include "ttl/expiry/wheel.h"
+#include "ttl/life.h"
 
 typedef struct totals {
-    uint64_t entries, expiring, charged, bytes, slabs, slabs_with_vacancy;
+    uint64_t entries, expiring, positions_end, charged, bytes, slabs, slabs_with_vacancy;
     uint64_t slots[KB_SIZE_CLASSES], used[KB_SIZE_CLASSES];
 } totals;
 
@@ -12,18 +13,17 @@ static void check_record(const kb_ttl_store *store, kb_slot entry, totals *sum) 
     kb_record *record = entry.record;
     const kb_body body = kb_record_body(record);
     const size_t size = kb_body_size(body.key_size, body.value_size, record->has_charge);
-    require(!record->pinned && record->spilled == kb_body_spills(size));
+    require(record->spilled == kb_spills_want(&store->spills, size));
     require(kb_slab_of(&store->slabs, entry.ref)->size_class ==
-            kb_size_class_for(kb_record_size(size)));
+            kb_size_class_for(kb_record_size(size, record->spilled)));
     if (record->spilled) {
         require(kb_record_spill(record)->size == sizeof(kb_spill) + size);
         require(kb_record_spill(record)->size <= store->spills.largest);
         sum->bytes += sizeof(kb_spill) + size;
     }
-    if (kb_record_expires(record) && store->config.expiry != KB_EXPIRY_LAZY) {
-        require(*kb_pages_word(&store->pages, record->position) == entry.ref);
-        require(store->config.expiry != KB_EXPIRY_SAMPLED ||
-                record->position < store->sampler.count);
+    if (kb_record_expires(record) && store->tracker.pages.count != 0) {
+        require(*kb_pages_word(&store->tracker.pages, record->position) == entry.ref);
+        sum->positions_end = kapasite_max(sum->positions_end, record->position + 1);
         sum->expiring++;
     }
     sum->entries++;
@@ -160,7 +160,7 @@ static uint32_t check_chain(const kb_wheel *wheel, uint32_t slot) {
 }
 
 static void check_wheel(const kb_ttl_store *store, const totals *sum) {
-    const kb_wheel *wheel = &store->wheel;
+    const kb_wheel *wheel = store->tracker.state;
     uint64_t chunks = 0, filed = 0;
     for (uint32_t slot = 0; slot < KB_WHEEL_SLOTS; slot++) {
         chunks += check_chain(wheel, slot);
@@ -174,20 +174,22 @@ static void check_wheel(const kb_ttl_store *store, const totals *sum) {
         chunk = kb_pages_word(wheel->pages, chunk)[KB_CHUNK_NEXT];
     }
     require(chunks == wheel->chunks && filed == sum->expiring);
+    require(store->tracker.quiet_until <= kb_from_wheel_time(wheel->wake));
     require(wheel->cursor <= kb_to_wheel_time(store->now));
 }
 
 void check_invariants(const kb_ttl_store *store) {
-    totals sum = {.bytes = sizeof *store};
+    totals sum = {.bytes = kb_store_size(&store->config)};
     check_slabs(store, &sum);
     check_index(store, &sum);
     if (store->config.expiry == KB_EXPIRY_ORDERED) {
         check_wheel(store, &sum);
     } else {
-        require(store->sampler.count == sum.expiring);
+        require(sum.positions_end == sum.expiring);
     }
-    sum.bytes += (uint64_t)store->pages.count * KB_PAGE_SIZE + kb_pages_table_bytes(&store->pages);
-    require(store->state == KB_IDLE && store->entries <= store->trackable);
-    require(sum.entries == store->entries && sum.charged == store->charged);
-    require(sum.bytes == store->memory.taken && store->memory.peak <= store->memory.cap);
+    sum.bytes += (uint64_t)store->tracker.pages.count * KB_PAGE_SIZE +
+                 kb_pages_table_bytes(&store->tracker.pages);
+    require(store->state == KB_IDLE && store->entries.used <= store->tracker.room);
+    require(sum.entries == store->entries.used && sum.charged == store->charged.used);
+    require(sum.bytes == store->memory.bytes.used && store->memory.peak <= store->memory.bytes.cap);
 }

@@ -1,6 +1,6 @@
 /* The hash spreads keys as chance would, in each group of bits that the index uses. */
 #include "ttl/fixture.h"
-#include "ttl/index.h"
+#include "ttl/index/index.h"
 
 #include <math.h>
 #include <stdio.h>

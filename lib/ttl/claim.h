@@ -1,0 +1,81 @@
+/* One value on its way into the store. First all the memory that it needs is claimed, which may
+ * fail and can be retried; then it is committed, which cannot fail. */
+#ifndef KAPASITE_TTL_CLAIM_H
+#define KAPASITE_TTL_CLAIM_H
+
+#include "ttl/store.h"
+
+typedef struct kb_write {
+    kb_key key;
+    kb_bytes value;
+    int64_t deadline;
+    uint64_t charge;
+    size_t body_size;
+    bool has_charge, spills;
+    bool in_place; /* the old entry's memory will do */
+    kb_slot old;   /* with the same key, live or dead */
+    kb_slot slot;  /* claimed */
+    kb_spill *spill;
+} kb_write;
+
+/* Fills in a record's sizes and body, and its pointer to any spill. The value may overlap the
+ * record's own. Every record is built here. */
+static KAPASITE_ALWAYS_INLINE void kb_write_fill(const kb_write *write, kb_record *record) {
+    const size_t key_size = write->key.bytes.size, value_size = write->value.size;
+    unsigned char *start = record->body;
+    if (write->spills) {
+        kb_spill *spill = write->in_place ? kb_record_spill(record) : write->spill;
+        spill->key_size = (uint32_t)key_size;
+        spill->value_size = (uint32_t)value_size;
+        record->spilled = true;
+        kb_record_set_spill(record, spill);
+        start = spill->body;
+    } else {
+        record->key_size = key_size & KB_INLINE_SIZE_MASK;
+        record->value_size = value_size & KB_INLINE_SIZE_MASK;
+    }
+    record->has_charge = write->has_charge;
+    record->vacant = false;
+    const kb_body body = kb_body_at(start, key_size, value_size);
+    kb_bytes_copy(body.value, write->value);
+    if (!write->in_place) {
+        kb_bytes_copy(body.key, write->key.bytes);
+    }
+    if (write->has_charge) {
+        memcpy(kb_body_charge(body), &write->charge, sizeof write->charge);
+    }
+}
+
+/* Commits a write that adds a key. */
+static KAPASITE_ALWAYS_INLINE void kb_write_insert(kb_ttl_store *store, const kb_write *write) {
+    kb_write_fill(write, write->slot.record);
+    write->slot.record->deadline = write->deadline;
+    kb_probe_insert(&store->index, kb_index_probe(&store->index, write->key.hash), write->slot.ref);
+    if (write->deadline != KB_TTL_FOREVER) {
+        store->tracker.policy->track(&store->tracker, write->slot, store->now);
+    }
+    kb_eviction_admit(&store->eviction, write->slot, write->key.hash);
+    store->entries.used++;
+    store->charged.used += write->charge;
+}
+
+static inline uint32_t kb_write_size_class(const kb_write *write) {
+    return kb_size_class_for(kb_record_size(write->body_size, write->spills));
+}
+
+/* Whether the value can go in the memory of the old entry, which must exist. */
+bool kb_write_fits_old(const kb_ttl_store *store, const kb_write *write);
+
+/* What the other entries are charged. */
+uint64_t kb_write_others_charge(const kb_ttl_store *store, const kb_write *write);
+
+/* Whether committing would pass the limit on entries or on charged bytes. */
+bool kb_write_is_too_much(kb_ttl_store *store, const kb_write *write);
+
+kapasite_status kb_write_claim(kb_ttl_store *store, kb_write *write);
+void kb_write_commit(kb_ttl_store *store, const kb_write *write);
+
+/* Gives back what was claimed. */
+void kb_write_abandon(kb_ttl_store *store, kb_write *write);
+
+#endif

@@ -1,0 +1,54 @@
+/* XXH3 with a whole secret for each store. With a seed alone, known pairs of keys collide for one
+ * seed in about 1,400.
+ *
+ * Keys of 8 to 16 bytes take two folded multiplications instead. That is half of XXH3's
+ * instructions, and lets the processor start the next get while this one waits for memory. */
+#ifndef KAPASITE_TTL_HASH_H
+#define KAPASITE_TTL_HASH_H
+
+#include "core/arithmetic.h"
+#include "ttl/storage/bytes.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+enum {
+    KB_SECRET_SIZE = 192,
+    KB_SHORT_KEY_SIZE = 16
+};
+
+typedef struct kb_secret {
+    unsigned char bytes[KB_SECRET_SIZE];
+} kb_secret;
+
+/* The same bytes on every platform. */
+kb_secret kb_secret_from_seed(uint64_t seed);
+
+uint64_t kb_hash_long(const kb_secret *secret, kb_bytes key);
+
+static inline uint64_t kb_load_little_endian(const unsigned char *at) {
+    const uint64_t word = kb_load_word(at);
+    return __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? word : __builtin_bswap64(word);
+}
+
+static KAPASITE_ALWAYS_INLINE uint64_t kb_hash_two_words(const kb_secret *secret, kb_bytes key) {
+    const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
+    const uint64_t first = kb_load_little_endian(key.data) ^ kb_load_little_endian(secret->bytes);
+    const uint64_t last =
+        kb_load_little_endian(key.data + key.size - 8) ^ kb_load_little_endian(secret->bytes + 8);
+    return kapasite_multiply_folded(kapasite_multiply_folded(first, last) ^ key.size, golden_ratio);
+}
+
+/* Short keys take only a few instructions. xxHash leaves inlining them to the compiler, so hot
+ * callers insist, with KAPASITE_INLINE_CALLEES. */
+static KAPASITE_ALWAYS_INLINE uint64_t kb_hash(const kb_secret *secret, kb_bytes key) {
+    if (key.size > KB_SHORT_KEY_SIZE) {
+        return kb_hash_long(secret, key);
+    }
+    if (key.size >= 8) {
+        return kb_hash_two_words(secret, key);
+    }
+    return XXH3_64bits_withSecret(key.data, key.size, secret->bytes, sizeof secret->bytes);
+}
+
+#endif

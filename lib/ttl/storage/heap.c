@@ -1,0 +1,300 @@
+#include "ttl/storage/heap.h"
+
+#include "core/arithmetic.h"
+#include "core/os.h"
+
+#include <stdlib.h>
+
+enum {
+    ALIGNMENT = 16,
+    LEAST_BLOCK = 32,
+    IS_HOLE = 1,
+    IS_FROM_MALLOC = 2,
+    SMALL_HEAP = 256 << 10,
+    LEAST_REGION = 256 << 10,
+    LARGEST_REGION = 4 << 20, /* but for one large block; it bounds the pause of a purge */
+    LEAST_DIRTY = 64 << 10,
+    FIT_TRIES = 4,
+};
+
+/* Lies just before each block. A region's first has no previous size, and its last no size. */
+typedef struct heap_header {
+    uint32_t previous_size;
+    uint32_t size_and_flags; /* sizes count the header */
+} heap_header;
+
+typedef struct page_range {
+    unsigned char *from, *to;
+} page_range;
+
+struct kb_hole {
+    heap_header header;
+    kb_hole *previous, *next; /* in its class */
+    /* Only a hole with whole pages is large enough for the rest. */
+    page_range dirty; /* spans the dirty ones, and any purged ones between them */
+    kb_hole *older, *newer;
+};
+_Static_assert(offsetof(kb_hole, dirty) <= LEAST_BLOCK, "any block can become a hole");
+
+static size_t size_of(const heap_header *header) {
+    return header->size_and_flags & ~(uint32_t)(ALIGNMENT - 1);
+}
+
+static heap_header *header_at(void *place, ptrdiff_t offset) {
+    void *header = (unsigned char *)place + offset;
+    return header;
+}
+
+static heap_header *next_header(heap_header *header) {
+    return header_at(header, (ptrdiff_t)size_of(header));
+}
+
+static void set_size(heap_header *header, size_t size, uint32_t flags) {
+    header->size_and_flags = (uint32_t)size | flags;
+    next_header(header)->previous_size = (uint32_t)size;
+}
+
+static size_t block_size_for(size_t size) {
+    const size_t padded = (sizeof(heap_header) + size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
+    return padded > LEAST_BLOCK ? padded : LEAST_BLOCK;
+}
+
+/* The last class also takes all that is larger. */
+static uint32_t hole_class(size_t size) {
+    const uint32_t shift = kapasite_highest_bit(size) - 3;
+    return (uint32_t)kapasite_min((shift - 2) * 8 + (size >> shift) % 8, KB_HOLE_CLASSES - 1);
+}
+
+static unsigned char *page_below(const kb_heap *heap, void *place) {
+    return (unsigned char *)place - ((uintptr_t)place & (heap->page_size - 1));
+}
+
+static unsigned char *page_above(const kb_heap *heap, void *place) {
+    return (unsigned char *)place + (-(uintptr_t)place & (heap->page_size - 1));
+}
+
+static size_t range_size(page_range range) {
+    return range.from < range.to ? (size_t)(range.to - range.from) : 0;
+}
+
+static page_range hull_of(page_range a, page_range b) {
+    if (range_size(a) == 0 || range_size(b) == 0) {
+        return range_size(a) == 0 ? b : a;
+    }
+    return (page_range){a.from < b.from ? a.from : b.from, a.to > b.to ? a.to : b.to};
+}
+
+static page_range whole_pages_of(const kb_heap *heap, kb_hole *hole) {
+    if (size_of(&hole->header) <= heap->page_size) {
+        return (page_range){0};
+    }
+    return (page_range){page_above(heap, hole + 1), page_below(heap, next_header(&hole->header))};
+}
+
+static bool fills_region(kb_hole *hole) {
+    return hole->header.previous_size == 0 && size_of(next_header(&hole->header)) == 0;
+}
+
+static void list_as_dirty(kb_heap *heap, kb_hole *hole) {
+    hole->older = heap->newest_dirty;
+    hole->newer = NULL;
+    *(hole->older != NULL ? &hole->older->newer : &heap->oldest_dirty) = hole;
+    heap->newest_dirty = hole;
+    heap->dirty += range_size(hole->dirty);
+}
+
+static void unlist_as_dirty(kb_heap *heap, const kb_hole *hole) {
+    *(hole->older != NULL ? &hole->older->newer : &heap->oldest_dirty) = hole->newer;
+    *(hole->newer != NULL ? &hole->newer->older : &heap->newest_dirty) = hole->older;
+    heap->dirty -= range_size(hole->dirty);
+}
+
+/* Makes a hole, whose pages within `touched` are dirty. */
+static void file_hole(kb_heap *heap, heap_header *header, size_t size, page_range touched) {
+    kb_hole *hole = (void *)header;
+    const uint32_t rank = hole_class(size);
+    set_size(header, size, IS_HOLE);
+    hole->previous = NULL;
+    hole->next = heap->holes[rank];
+    if (hole->next != NULL) {
+        hole->next->previous = hole;
+    }
+    heap->holes[rank] = hole;
+    heap->classes_in_use[rank / 64] |= UINT64_C(1) << rank % 64;
+
+    const page_range pages = whole_pages_of(heap, hole);
+    heap->stranded += size - range_size(pages);
+    if (range_size(pages) != 0) {
+        hole->dirty = touched;
+        if (range_size(touched) != 0) {
+            hole->dirty.from = touched.from > pages.from ? touched.from : pages.from;
+            hole->dirty.to = touched.to < pages.to ? touched.to : pages.to;
+        }
+        if (range_size(hole->dirty) != 0) {
+            list_as_dirty(heap, hole);
+        }
+    }
+}
+
+/* Returns its dirty pages. */
+static page_range unfile_hole(kb_heap *heap, kb_hole *hole) {
+    const uint32_t rank = hole_class(size_of(&hole->header));
+    *(hole->previous != NULL ? &hole->previous->next : &heap->holes[rank]) = hole->next;
+    if (hole->next != NULL) {
+        hole->next->previous = hole->previous;
+    }
+    if (heap->holes[rank] == NULL) {
+        heap->classes_in_use[rank / 64] &= ~(UINT64_C(1) << rank % 64);
+    }
+    const size_t paged = range_size(whole_pages_of(heap, hole));
+    heap->stranded -= size_of(&hole->header) - paged;
+    if (paged == 0 || range_size(hole->dirty) == 0) {
+        return (page_range){0};
+    }
+    unlist_as_dirty(heap, hole);
+    return hole->dirty;
+}
+
+/* A hole of the block's own class may be too small, and one of any later class will do. */
+static kb_hole *find_hole(const kb_heap *heap, size_t size) {
+    const uint32_t rank = hole_class(size);
+    kb_hole *hole = heap->holes[rank];
+    for (int tried = 0; hole != NULL && tried < FIT_TRIES; tried++, hole = hole->next) {
+        if (size_of(&hole->header) >= size) {
+            return hole;
+        }
+    }
+    for (uint32_t from = rank + 1; from < KB_HOLE_CLASSES; from = (from | 63) + 1) {
+        const uint64_t later = heap->classes_in_use[from / 64] >> from % 64;
+        if (later != 0) {
+            return heap->holes[from + kapasite_lowest_bit(later)];
+        }
+    }
+    return NULL;
+}
+
+static kb_hole *add_region(kb_heap *heap, size_t block_size) {
+    heap->page_size = kapasite_os_page_size();
+    const uint64_t usual = kapasite_min(kapasite_max(heap->used, LEAST_REGION), LARGEST_REGION);
+    const size_t least = (size_t)kapasite_max(usual, block_size + ALIGNMENT);
+    const size_t size = (least + heap->page_size - 1) & ~(heap->page_size - 1);
+    void *region = kapasite_os_map(size);
+    if (region == NULL) {
+        return NULL;
+    }
+    heap_header *first = header_at(region, ALIGNMENT - sizeof *first);
+    file_hole(heap, first, size - ALIGNMENT, (page_range){0});
+    return (void *)first;
+}
+
+static void drop_region(kb_heap *heap, kb_hole *hole) {
+    unfile_hole(heap, hole);
+    kapasite_os_unmap(page_below(heap, hole), size_of(&hole->header) + ALIGNMENT);
+}
+
+static void purge_beyond(kb_heap *heap, uint64_t leeway) {
+    while (heap->dirty > kapasite_max(heap->used / 32, LEAST_DIRTY) + leeway) {
+        kb_hole *hole = heap->oldest_dirty;
+        if (fills_region(hole)) {
+            drop_region(heap, hole);
+        } else {
+            unlist_as_dirty(heap, hole);
+            kapasite_os_purge(hole->dirty.from, range_size(hole->dirty));
+            hole->dirty = (page_range){0};
+        }
+    }
+}
+
+static heap_header *take_from_malloc(size_t size) {
+    void *block = malloc(ALIGNMENT + size);
+    if (block == NULL) {
+        return NULL;
+    }
+    heap_header *header = header_at(block, ALIGNMENT - sizeof *header);
+    header->size_and_flags = IS_FROM_MALLOC;
+    return header;
+}
+
+static heap_header *take_from_region(kb_heap *heap, size_t size) {
+    const size_t needed = block_size_for(size);
+    kb_hole *hole = find_hole(heap, needed);
+    if (hole == NULL && (hole = add_region(heap, needed)) == NULL) {
+        return NULL;
+    }
+    const page_range dirty = unfile_hole(heap, hole);
+    heap_header *header = &hole->header;
+    const size_t rest = size_of(header) - needed;
+    set_size(header, rest >= LEAST_BLOCK ? needed : needed + rest, 0);
+    if (rest >= LEAST_BLOCK) {
+        file_hole(heap, next_header(header), rest, dirty);
+    }
+    heap->stranded += size_of(header) - size;
+    return header;
+}
+
+void *kb_heap_take(kb_heap *heap, size_t size) {
+    heap_header *header =
+        heap->used + size <= SMALL_HEAP ? take_from_malloc(size) : take_from_region(heap, size);
+    if (header == NULL) {
+        return NULL;
+    }
+    heap->used += size;
+    kb_heap_trim(heap);
+    return header + 1;
+}
+
+static void join_holes(kb_heap *heap, heap_header *header) {
+    heap_header *next = next_header(header);
+    size_t size = size_of(header);
+    page_range touched = {page_below(heap, header), page_above(heap, next)};
+    if (next->size_and_flags & IS_HOLE) {
+        const uint64_t fields = kapasite_min(size_of(next), sizeof(kb_hole));
+        touched.to = page_above(heap, header_at(next, (ptrdiff_t)fields));
+        size += size_of(next);
+        touched = hull_of(touched, unfile_hole(heap, (void *)next));
+    }
+    heap_header *previous = header_at(header, -(ptrdiff_t)header->previous_size);
+    if (previous != header && (previous->size_and_flags & IS_HOLE)) {
+        size += size_of(previous);
+        touched = hull_of(touched, unfile_hole(heap, (void *)previous));
+        header = previous;
+    }
+    file_hole(heap, header, size, touched);
+    kb_hole *hole = (void *)header;
+    if (fills_region(hole) && range_size(hole->dirty) == 0) {
+        drop_region(heap, hole); /* no purge would come across it */
+    }
+}
+
+void kb_heap_give_back(kb_heap *heap, void *block, size_t size) {
+    heap_header *header = (heap_header *)block - 1;
+    heap->used -= size;
+    if (header->size_and_flags & IS_FROM_MALLOC) {
+        free(header_at(block, -ALIGNMENT));
+    } else {
+        heap->stranded -= size_of(header) - size;
+        join_holes(heap, header);
+    }
+    /* A large value is often freed to make room for another, which these pages would suit. */
+    purge_beyond(heap, kapasite_min(size, LARGEST_REGION));
+}
+
+bool kb_heap_has_gap_for(const kb_heap *heap, size_t size) {
+    kb_hole *hole = find_hole(heap, block_size_for(size));
+    return hole != NULL && range_size(whole_pages_of(heap, hole)) == 0;
+}
+
+void kb_heap_trim(kb_heap *heap) {
+    purge_beyond(heap, 0);
+}
+
+void kb_heap_drop_regions(kb_heap *heap) {
+    for (uint32_t rank = hole_class(LEAST_REGION / 2); rank < KB_HOLE_CLASSES; rank++) {
+        for (kb_hole *hole = heap->holes[rank], *next = NULL; hole != NULL; hole = next) {
+            next = hole->next;
+            if (fills_region(hole)) {
+                drop_region(heap, hole);
+            }
+        }
+    }
+}
