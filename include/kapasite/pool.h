@@ -4,6 +4,7 @@
 #ifndef KAPASITE_POOL_H
 #define KAPASITE_POOL_H
 
+#include <kapasite/pool_capacity.h>
 #include <kapasite/pool_change.h>
 #include <kapasite/pool_config.h>
 #include <kapasite/pool_diagnosis.h>

@@ -5,15 +5,20 @@
  * work, so they are only evidence. The verdict comes from what-if runs with the same draws. With X
  * the successes after the warm-up, a what-if's gain is `(X' - X) / max(X, X_all / 100, 1)`.
  *
- * 1. `no_limits` gains under 2% and the backlog is steady: healthy if at most 2% of requests
- *    failed, else timeout too short if more attempts timed out than were rejected. In any other
- *    case where it gains under 2%, the 1% floors below are 0.
- * 2. `no_dependency_limits` gains at least 1%, and three times `no_caller_limits`: dependency
- *    saturated.
- * 3. `no_caller_limits` gains at least 1%, and three times `no_dependency_limits`: workers blocked,
- *    if the pool blocks and `nonblocking` gains at least 10%, or at least half as much with half
- *    the held time spent on calls and admission. Else workers busy.
- * 4. Otherwise, several limits.
+ * 1. `no_limits` gains under 2% and the backlog is steady: healthy if the pool keeps up (see
+ *    pool_findings.h). Else timeout too short, if more attempts timed out than were rejected, and
+ *    with no limits over 1% of requests, and at least half as many, would still fail.
+ * 2. `fewer_retries` gains 2%, and either half as much as `no_limits`, or a steady backlog for a
+ *    pool that is overloaded or never recovers: retry storm.
+ * 3. `no_dependency_limits` prevails over `no_caller_limits`: dependency saturated. A fix prevails
+ *    if it gains three times as much, and at least 1% unless `no_limits` gains under 2%; if it
+ *    alone makes the pool steady; or if the other has no limit to lift.
+ * 4. `no_caller_limits` prevails: workers blocked, if the pool blocks and `nonblocking` gains at
+ *    least 10%, or at least half as much with half the held time spent on calls and admission. Else
+ *    workers busy.
+ * 5. Otherwise, several limits.
+ *
+ * A healthy pool may still make its requests wait: compare the what-ifs' latencies.
  */
 #ifndef KAPASITE_POOL_DIAGNOSIS_H
 #define KAPASITE_POOL_DIAGNOSIS_H
@@ -30,7 +35,8 @@ enum kk_verdict {
     KK_VERDICT_DEPENDENCY_SATURATED = 3, /**< Its slots, its rate or an outage is the limit. */
     KK_VERDICT_WORKERS_BLOCKED = 4,      /**< Workers are held by calls. */
     KK_VERDICT_WORKERS_BUSY = 5,         /**< Workers or cores are held by local work. */
-    KK_VERDICT_SEVERAL_LIMITS = 6        /**< No one fix stands out. */
+    KK_VERDICT_SEVERAL_LIMITS = 6,       /**< No one fix stands out. */
+    KK_VERDICT_RETRY_STORM = 7           /**< Retries are what overloads it. */
 };
 
 /** Bits of kk_pool_diagnosis::flags. */
@@ -39,6 +45,16 @@ enum kk_diagnosis_flag {
     KK_DIAGNOSIS_FEW_REQUESTS = 2, /**< The rule needs about 10,000 requests, and had fewer. */
     /** A run hit the backlog's cap, so all were compared over the turns that all reached. */
     KK_DIAGNOSIS_CUT_SHORT = 4
+};
+
+/** Bits of kk_pool_diagnosis::steady_what_ifs, one for each what-if. */
+enum kk_what_if_bit {
+    KK_WHAT_IF_AS_IS = 1,                /**< kk_pool_diagnosis::as_is. */
+    KK_WHAT_IF_NO_LIMITS = 2,            /**< kk_pool_diagnosis::no_limits. */
+    KK_WHAT_IF_NO_CALLER_LIMITS = 4,     /**< kk_pool_diagnosis::no_caller_limits. */
+    KK_WHAT_IF_NO_DEPENDENCY_LIMITS = 8, /**< kk_pool_diagnosis::no_dependency_limits. */
+    KK_WHAT_IF_NONBLOCKING = 16,         /**< kk_pool_diagnosis::nonblocking. */
+    KK_WHAT_IF_FEWER_RETRIES = 32        /**< kk_pool_diagnosis::fewer_retries. */
 };
 
 /** How one variant of the pool did, as means over its runs. This layout is frozen. */
@@ -72,12 +88,21 @@ typedef struct kk_pool_diagnosis {
     kk_what_if no_caller_limits;     /**< With any number of workers and cores. */
     kk_what_if no_dependency_limits; /**< With no limit on slots or rate, and no outage. */
     kk_what_if nonblocking;          /**< With non-blocking calls. */
+    kk_what_if fewer_retries;        /**< With no retries. */
+
+    double failed_share_without_limits; /**< Of requests, in `no_limits`. */
+    /** Bits of #kk_what_if_bit. The latency of one that is not steady only tells the run's length.
+     */
+    uint32_t steady_what_ifs;
+    uint32_t doubts; /**< Bits of #kk_doubt, for the pool as it is. */
 } kk_pool_diagnosis;
 
-/** Diagnoses `config`. Costs five simulations for each run, or ten if one is cut short.
+/** Diagnoses `config`. Costs up to seven simulations for each run, or twice that if one is cut
+ * short.
  *
  * With its limits lifted, a closed pool makes `clients * turns / (think + work + call)` requests,
  * up to one a turn for each client, however few it makes as it is. See kk_pool_sim_run().
+ * #KK_STUDY_AUTO_LENGTH gives such what-ifs shorter runs.
  * @param config The pool.
  * @param options NULL for the defaults.
  * @param out,out_size Receive the diagnosis.

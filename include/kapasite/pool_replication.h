@@ -4,12 +4,12 @@
 #ifndef KAPASITE_POOL_REPLICATION_H
 #define KAPASITE_POOL_REPLICATION_H
 
-#include <kapasite/pool_study.h>
+#include <kapasite/pool_findings.h>
 
 /** Each figure of kk_pool_summary with the same name, over several runs. */
 typedef struct kk_pool_estimates {
     uint32_t filled_size; /**< How many bytes of this struct hold data. */
-    /** #KK_STATS_STEADY if the mean run was steady; #KK_STATS_CUT_SHORT if any run was. */
+    /** #KK_STATS_STEADY as #KK_FOUND_STEADY; #KK_STATS_CUT_SHORT if any run was. */
     uint32_t flags;
     uint64_t runs;     /**< How many runs. */
     uint64_t requests; /**< New requests in all of them, after their warm-ups. */
@@ -65,8 +65,22 @@ KAPASITE_API kapasite_status kk_pool_replicate(const kk_pool_config *config,
                                                const kk_study_options *options,
                                                kk_pool_estimates *out, size_t out_size);
 
+/** As kk_pool_replicate(), with what the runs and the offered loads show: whether the pool keeps
+ * up, how it recovers, how long the runs were, and how far to trust them.
+ * @param config The pool.
+ * @param options NULL for the defaults.
+ * @param estimates,estimates_size Receive the estimates.
+ * @param findings,findings_size Receive the findings.
+ * @return #KAPASITE_OK, or one of the errors in pool_study.h.
+ */
+KAPASITE_API kapasite_status kk_pool_measure(const kk_pool_config *config,
+                                             const kk_study_options *options,
+                                             kk_pool_estimates *estimates, size_t estimates_size,
+                                             kk_findings *findings, size_t findings_size);
+
 /** Combines runs that you made yourself, each with its own kk_pool_config::run. In the order of
- * their runs, they give the bits that kk_pool_replicate() does. O(count).
+ * their runs, they give the bits that kk_pool_replicate() does, but that #KK_STATS_STEADY is by
+ * the mean growth alone. O(count).
  * @param summaries,count At least one summary, and at most #KK_MAX_RUNS.
  * @param summary_size `sizeof(kk_pool_summary)`.
  * @param out,out_size Receive the estimates.

@@ -12,7 +12,11 @@
  *
  * More workers can make a target worse, by moving the queue past the point where it is limited,
  * reordered or dropped from. So the search goes upward from the offered load, one worker at a time
- * at first and then in growing strides, and narrows only the last stride.
+ * at first and then in growing strides, and narrows only the last stride. Where nothing is shed, it
+ * never tries a size that the offered load fills.
+ *
+ * With #KK_STUDY_AUTO_LENGTH, the search is repeated with longer runs until its answer is good to
+ * one worker or 0.3%. An M/M/c pool is then solved by Erlang's formula, and not simulated.
  */
 #ifndef KAPASITE_POOL_SIZING_H
 #define KAPASITE_POOL_SIZING_H
@@ -34,7 +38,7 @@ typedef struct kk_pool_target {
     uint32_t reserved;    /**< Must be 0. */
     /** Up to 1; 0 means 0.99. Must be 0 with #KK_TARGET_MEAN. */
     double quantile;
-    /** The time must be under this many turns. Above 0; required. */
+    /** The time must be under this many turns. Above 0, unless #KK_TARGET_INCLUSIVE; required. */
     double limit;
     /** With #KK_TARGET_FAILED_SHARE, the share of requests that may fail, from 0 to below 1. Else
      * it must be 0, and 1% may fail. */
@@ -60,7 +64,8 @@ enum kk_obstacle {
     KK_OBSTACLE_SEVERAL_LIMITS = 7,   /**< No one of those four is enough. */
     KK_OBSTACLE_MAX_WORKERS = 8,      /**< It takes more than kk_pool_target::max_workers. */
     KK_OBSTACLE_BACKLOG_CAP = 9,      /**< Even with no waiting, a run hits the memory cap. */
-    KK_OBSTACLE_NO_REQUESTS = 10      /**< No request ended after the warm-up. */
+    KK_OBSTACLE_NO_REQUESTS = 10,     /**< No request ended after the warm-up. */
+    KK_OBSTACLE_WORKERS = 11 /**< More workers would do it, in a pool that is not being sized. */
 };
 
 /** How a pool misses a target, as bits. */
@@ -85,11 +90,18 @@ typedef struct kk_pool_sizing {
     /** The time with `workers`; or, if there is an obstacle, with any number of workers. */
     kk_interval achieved;
     double failed_share;        /**< The share of requests that failed there. */
-    kk_interval with_one_fewer; /**< The time with one worker fewer; 0 if that is none. */
+    kk_interval with_one_fewer; /**< The time with one worker fewer; 0 if that was not run. */
     kk_interval without_limits; /**< The time if nothing ever waits. */
 
     double backlog; /**< At the end of the runs that gave `achieved`, on average. */
     double overdue; /**< Overdue requests then, on average. They count in `achieved`. */
+
+    uint32_t doubts; /**< Bits of #kk_doubt. With #KK_DOUBT_CLOSE_CALL the answer is not settled. */
+    uint32_t one_fewer_misses; /**< Bits of #kk_miss, for one worker fewer; 0 if that is none. */
+    double one_fewer_failed_share; /**< The share of requests that failed there. */
+    /** The length of the runs that gave `achieved`; 0 if the times are by Erlang's formula. */
+    uint64_t turns;
+    uint64_t warmup_turns; /**< Their warm-up. */
 } kk_pool_sizing;
 
 /** Sizes `config`, whose `workers` may be 0: they, and any changes to them, are left out. Costs one

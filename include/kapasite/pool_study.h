@@ -55,14 +55,15 @@ enum kk_study_flag {
 typedef struct kk_study_options {
     uint32_t struct_size; /**< `sizeof(kk_study_options)`. */
     uint32_t flags;       /**< Bits of #kk_study_flag; none by default. */
-    /** Runs of each config, up to #KK_MAX_RUNS; 0 means 10, or 1 for a diagnosis. */
+    /** Runs of each config, up to #KK_MAX_RUNS; 0 means 10, or 1 for a pool's diagnosis at a given
+     * length. */
     uint64_t runs;
     kk_spread_fn spread;  /**< NULL, the default, makes the runs in turn on the calling thread. */
     void *spread_context; /**< Passed to `spread`. */
     /** Scales the budget of #KK_STUDY_AUTO_LENGTH, which at 1 is a few seconds of one core. From
      * 0.001 to 1,000,000; 0 means 1. It counts work and not time, so results repeat. */
     double effort;
-    /** The study refuses to start a batch in which it expects more attempts than this, counting
+    /** The study refuses to go on with runs that could make more attempts than this, counting
      * each call of a service as one. 0, the default, is no limit. */
     uint64_t max_requests;
 } kk_study_options;

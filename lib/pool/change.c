@@ -1,4 +1,5 @@
-#include "pool/config.h"
+#include "pool/change.h"
+
 #include "sim/duration.h"
 
 #include <string.h>
@@ -79,8 +80,7 @@ kapasite_fault kk_change_read(kk_change *change, const kk_change *given,
     return KAPASITE_NO_FAULT;
 }
 
-kapasite_fault kk_listed_change_read(kk_change *change, const kk_pool_config *config,
-                                     size_t index) {
+kapasite_fault kk_listed_change_check(const kk_pool_config *config, size_t index) {
     const uint64_t stride = config->change_size;
     if (config->changes == NULL) {
         return kapasite_invalid("changes: is NULL, but change_count is not 0");
@@ -94,7 +94,16 @@ kapasite_fault kk_listed_change_read(kk_change *change, const kk_pool_config *co
     if (struct_size != stride) {
         return kapasite_invalid("struct_size: each of changes must have change_size as its own");
     }
-    return kk_change_read(change, element, config);
+    kk_change change;
+    return kk_change_read(&change, element, config);
+}
+
+kk_change kk_change_at(const kk_pool_config *config, size_t index) {
+    kk_change change;
+    const unsigned char *listed = (const unsigned char *)config->changes;
+    kapasite_copy_known(&change, sizeof change, listed + index * (size_t)config->change_size,
+                        (size_t)config->change_size);
+    return change;
 }
 
 const char *kk_change_check(const kk_change *change) {

@@ -1,66 +1,44 @@
 #include "pool/config.h"
 
+#include "pool/change.h"
+#include "sim/checks.h"
 #include "sim/duration.h"
 
 enum {
     KNOWN_FLAGS = KK_POOL_REFERENCE_MODEL | KK_POOL_NONBLOCKING | KK_POOL_QUEUE_LIMIT |
                   KK_POOL_DROP_ABANDONED,
-    DEFAULT_BURST = 4,
-    MIN_BACKLOG_BYTES = 4096,
-    DEFAULT_BACKLOG_BYTES = 256 << 20
+    DEFAULT_BURST = 4
 };
 
 /* The reference model visits every turn, empty or not. */
 static const uint64_t max_reference_turns = UINT64_C(1) << 32;
 
-static kapasite_fault invalid_if(bool wrong, const char *text) {
-    return wrong ? kapasite_invalid(text) : KAPASITE_NO_FAULT;
-}
-
-static kapasite_fault unsupported_if(bool unknown, const char *text) {
-    return unknown ? kapasite_unsupported(text) : KAPASITE_NO_FAULT;
-}
-
-static kapasite_fault check_count(uint64_t count, uint64_t least, uint64_t most, const char *text) {
-    return count > most ? kapasite_past_limit(text) : invalid_if(count < least, text);
-}
-
-static kapasite_fault first_of(const kapasite_fault *faults, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        if (faults[i].text != NULL) {
-            return faults[i];
-        }
-    }
-    return KAPASITE_NO_FAULT;
-}
-
 static kapasite_fault check_ranges(const kk_pool_config *config) {
     const kapasite_fault faults[] = {
-        unsupported_if(config->arrivals > KK_ARRIVALS_CLOSED,
-                       "arrivals: is unknown, or needs a newer library"),
-        unsupported_if(config->queue_order > KK_QUEUE_LIFO,
-                       "queue_order: is unknown, or needs a newer library"),
-        unsupported_if(config->reserved_pointer != NULL, "reserved_pointer: must be NULL"),
-        check_count(config->turns, 1, KK_MAX_TURNS, "turns: must be from 1 to 2^48"),
-        check_count(config->workers, 0, KK_MAX_COUNT, "workers: must be at most 2^24"),
-        check_count(config->cores, 0, KK_MAX_COUNT, "cores: must be at most 2^24"),
-        check_count(config->clients, 0, KK_MAX_COUNT, "clients: must be at most 2^24"),
-        check_count(config->dependency_slots, 0, KK_MAX_COUNT,
-                    "dependency_slots: must be at most 2^24"),
-        check_count(config->dependency_burst, 0, KK_MAX_COUNT,
-                    "dependency_burst: must be at most 2^24"),
-        check_count(config->retries, 0, KK_MAX_RETRIES, "retries: must be at most 1000"),
-        check_count(config->max_backlog_bytes, MIN_BACKLOG_BYTES, KK_MAX_BACKLOG_BYTES,
-                    "max_backlog_bytes: must be 0, or from 4096 bytes to 16 GiB"),
+        kk_unsupported_if(config->arrivals > KK_ARRIVALS_CLOSED,
+                          "arrivals: is unknown, or needs a newer library"),
+        kk_unsupported_if(config->queue_order > KK_QUEUE_LIFO,
+                          "queue_order: is unknown, or needs a newer library"),
+        kk_unsupported_if(config->reserved_pointer != NULL, "reserved_pointer: must be NULL"),
+        kk_count_check(config->turns, 1, KK_MAX_TURNS, "turns: must be from 1 to 2^48"),
+        kk_count_check(config->workers, 0, KK_MAX_COUNT, "workers: must be at most 2^24"),
+        kk_count_check(config->cores, 0, KK_MAX_COUNT, "cores: must be at most 2^24"),
+        kk_count_check(config->clients, 0, KK_MAX_COUNT, "clients: must be at most 2^24"),
+        kk_count_check(config->dependency_slots, 0, KK_MAX_COUNT,
+                       "dependency_slots: must be at most 2^24"),
+        kk_count_check(config->dependency_burst, 0, KK_MAX_COUNT,
+                       "dependency_burst: must be at most 2^24"),
+        kk_count_check(config->retries, 0, KK_MAX_RETRIES, "retries: must be at most 1000"),
+        kk_backlog_bytes_check(config->max_backlog_bytes),
         kk_rate_check(config->arrival_rate,
                       "arrival_rate: must be 0, or a number from 2^-48 to 2^20 a turn"),
         kk_rate_check(config->dependency_rate,
                       "dependency_rate: must be 0, or a number from 2^-48 to 2^20 a turn"),
-        invalid_if(!(config->backoff_jitter >= 0 && config->backoff_jitter <= 1),
-                   "backoff_jitter: must be a number from 0 to 1"),
+        kk_invalid_if(!(config->backoff_jitter >= 0 && config->backoff_jitter <= 1),
+                      "backoff_jitter: must be a number from 0 to 1"),
         kapasite_allocator_check(config->allocator),
     };
-    return first_of(faults, sizeof faults / sizeof *faults);
+    return KK_FIRST_FAULT(faults);
 }
 
 static kapasite_fault check_durations(const kk_pool_config *config) {
@@ -71,7 +49,7 @@ static kapasite_fault check_durations(const kk_pool_config *config) {
         kk_duration_check(&config->timeout, KK_DURATION_TEXTS("timeout")),
         kk_duration_check(&config->backoff, KK_DURATION_TEXTS("backoff")),
     };
-    return first_of(faults, sizeof faults / sizeof *faults);
+    return KK_FIRST_FAULT(faults);
 }
 
 static bool is_fixed_and_whole(const kk_duration *duration) {
@@ -84,28 +62,30 @@ static kapasite_fault check_reference_model(const kk_pool_config *config) {
         return KAPASITE_NO_FAULT;
     }
     const kapasite_fault faults[] = {
-        check_count(config->turns, 1, max_reference_turns,
-                    "turns: the reference model runs at most 2^32"),
-        invalid_if(config->arrivals != KK_ARRIVALS_PACED,
-                   "arrivals: the reference model's are paced"),
-        invalid_if(!is_fixed_and_whole(&config->work),
-                   "work: the reference model needs a fixed, whole length of at least 1"),
-        invalid_if(!is_fixed_and_whole(&config->call),
-                   "call: the reference model needs a fixed, whole length of at least 1"),
-        invalid_if(config->warmup_turns != 0, "warmup_turns: the reference model has none"),
-        invalid_if(config->cores != 0, "cores: the reference model has none"),
-        invalid_if((config->flags & KK_POOL_QUEUE_LIMIT) != 0,
-                   "queue_limit: the reference model has none"),
-        invalid_if(config->queue_order != KK_QUEUE_FIFO,
-                   "queue_order: the reference model's is FIFO"),
-        invalid_if(config->dependency_slots != 0, "dependency_slots: the reference model has none"),
-        invalid_if(config->dependency_burst != 0, "dependency_burst: the reference model has none"),
-        invalid_if(!kk_duration_is_unset(&config->timeout),
-                   "timeout: the reference model has none"),
-        invalid_if(config->retries != 0, "retries: the reference model has none"),
-        invalid_if(config->change_count != 0, "changes: the reference model has none"),
+        kk_count_check(config->turns, 1, max_reference_turns,
+                       "turns: the reference model runs at most 2^32"),
+        kk_invalid_if(config->arrivals != KK_ARRIVALS_PACED,
+                      "arrivals: the reference model's are paced"),
+        kk_invalid_if(!is_fixed_and_whole(&config->work),
+                      "work: the reference model needs a fixed, whole length of at least 1"),
+        kk_invalid_if(!is_fixed_and_whole(&config->call),
+                      "call: the reference model needs a fixed, whole length of at least 1"),
+        kk_invalid_if(config->warmup_turns != 0, "warmup_turns: the reference model has none"),
+        kk_invalid_if(config->cores != 0, "cores: the reference model has none"),
+        kk_invalid_if((config->flags & KK_POOL_QUEUE_LIMIT) != 0,
+                      "queue_limit: the reference model has none"),
+        kk_invalid_if(config->queue_order != KK_QUEUE_FIFO,
+                      "queue_order: the reference model's is FIFO"),
+        kk_invalid_if(config->dependency_slots != 0,
+                      "dependency_slots: the reference model has none"),
+        kk_invalid_if(config->dependency_burst != 0,
+                      "dependency_burst: the reference model has none"),
+        kk_invalid_if(!kk_duration_is_unset(&config->timeout),
+                      "timeout: the reference model has none"),
+        kk_invalid_if(config->retries != 0, "retries: the reference model has none"),
+        kk_invalid_if(config->change_count != 0, "changes: the reference model has none"),
     };
-    return first_of(faults, sizeof faults / sizeof *faults);
+    return KK_FIRST_FAULT(faults);
 }
 
 static kapasite_fault check_contradictions(const kk_pool_config *config) {
@@ -114,34 +94,36 @@ static kapasite_fault check_contradictions(const kk_pool_config *config) {
     const bool times_out = !kk_duration_is_unset(&config->timeout);
     const bool backs_off = !kk_duration_is_unset(&config->backoff);
     const kapasite_fault faults[] = {
-        invalid_if(config->warmup_turns >= config->turns, "warmup_turns: must be less than turns"),
-        invalid_if(closed && config->clients == 0, "clients: closed arrivals need at least 1"),
-        invalid_if(closed && config->arrival_rate != 0,
-                   "arrival_rate: must be 0 with closed arrivals"),
-        invalid_if(!closed && config->clients != 0, "clients: need closed arrivals"),
-        invalid_if(!closed && !kk_duration_is_unset(&config->think),
-                   "think: needs closed arrivals"),
-        invalid_if(!limited && config->queue_limit != 0, "queue_limit: needs KK_POOL_QUEUE_LIMIT"),
-        invalid_if(!times_out && (config->flags & KK_POOL_DROP_ABANDONED) != 0,
-                   "timeout: is needed to drop abandoned attempts"),
-        invalid_if(backs_off && config->retries == 0, "backoff: needs retries"),
-        invalid_if(!backs_off && config->backoff_jitter != 0, "backoff_jitter: needs a backoff"),
-        invalid_if(config->rng != NULL && config->run != 0, "run: must be 0 with an rng"),
+        kk_invalid_if(config->warmup_turns >= config->turns,
+                      "warmup_turns: must be less than turns"),
+        kk_invalid_if(closed && config->clients == 0, "clients: closed arrivals need at least 1"),
+        kk_invalid_if(closed && config->arrival_rate != 0,
+                      "arrival_rate: must be 0 with closed arrivals"),
+        kk_invalid_if(!closed && config->clients != 0, "clients: need closed arrivals"),
+        kk_invalid_if(!closed && !kk_duration_is_unset(&config->think),
+                      "think: needs closed arrivals"),
+        kk_invalid_if(!limited && config->queue_limit != 0,
+                      "queue_limit: needs KK_POOL_QUEUE_LIMIT"),
+        kk_invalid_if(!times_out && (config->flags & KK_POOL_DROP_ABANDONED) != 0,
+                      "timeout: is needed to drop abandoned attempts"),
+        kk_invalid_if(backs_off && config->retries == 0, "backoff: needs retries"),
+        kk_invalid_if(!backs_off && config->backoff_jitter != 0, "backoff_jitter: needs a backoff"),
+        kk_invalid_if(config->rng != NULL && config->run != 0, "run: must be 0 with an rng"),
     };
-    return first_of(faults, sizeof faults / sizeof *faults);
+    return KK_FIRST_FAULT(faults);
 }
 
 static kapasite_fault check_changes(const kk_pool_config *config) {
-    kapasite_fault fault =
-        check_count(config->change_count, 0, KK_MAX_CHANGES, "change_count: must be at most 2^20");
+    kapasite_fault fault = kk_count_check(config->change_count, 0, KK_MAX_CHANGES,
+                                          "change_count: must be at most 2^20");
     for (size_t i = 0; i < config->change_count && fault.text == NULL; i++) {
-        kk_change change;
-        fault = kk_listed_change_read(&change, config, i);
+        fault = kk_listed_change_check(config, i);
     }
     return fault;
 }
 
-kapasite_fault kk_config_read_unsized(kk_pool_config *config, const kk_pool_config *given) {
+kapasite_fault kk_config_read(kk_pool_config *config, const kk_pool_config *given,
+                              kk_left_open open) {
     /* Each check relies on those before it. */
     static kapasite_fault (*const checks[])(const kk_pool_config *) = {
         check_ranges, check_durations, check_reference_model, check_contradictions, check_changes};
@@ -151,8 +133,13 @@ kapasite_fault kk_config_read_unsized(kk_pool_config *config, const kk_pool_conf
     if (fault.text != NULL) {
         return fault;
     }
+    if ((open.length || open.warmup) && (config->flags & KK_POOL_REFERENCE_MODEL) != 0) {
+        return kapasite_invalid("flags: the reference model's length and warm-up are given");
+    }
+    config->turns = open.length ? KK_MAX_TURNS : config->turns;
+    config->warmup_turns = open.warmup ? 0 : config->warmup_turns;
     if (config->max_backlog_bytes == 0) {
-        config->max_backlog_bytes = DEFAULT_BACKLOG_BYTES;
+        config->max_backlog_bytes = KK_USUAL_BACKLOG_BYTES;
     }
     for (size_t i = 0; i < sizeof checks / sizeof *checks && fault.text == NULL; i++) {
         fault = checks[i](config);
@@ -160,16 +147,12 @@ kapasite_fault kk_config_read_unsized(kk_pool_config *config, const kk_pool_conf
     if (config->dependency_burst == 0) {
         config->dependency_burst = DEFAULT_BURST;
     }
-    return fault;
-}
-
-kapasite_fault kk_config_read(kk_pool_config *config, const kk_pool_config *given) {
-    const kapasite_fault fault = kk_config_read_unsized(config, given);
     return fault.text != NULL ? fault
-                              : invalid_if(config->workers == 0, "workers: must be from 1 to 2^24");
+                              : kk_invalid_if(config->workers == 0 && !open.workers,
+                                              "workers: must be from 1 to 2^24");
 }
 
 const char *kk_pool_config_check(const kk_pool_config *config) {
     kk_pool_config local;
-    return kk_config_read(&local, config).text;
+    return kk_config_read(&local, config, (kk_left_open){0}).text;
 }

@@ -1,52 +1,27 @@
 /* The rule that pool_diagnosis.h states. */
-#include "pool/study.h"
+#include "study/diagnosis.h"
 
-#include <kapasite/pool_diagnosis.h>
+#include "pool/subject.h"
+#include "study/estimates.h"
 
 enum what_if {
-    AS_IS,
-    NO_LIMITS,
     NO_CALLER_LIMITS,
     NO_DEPENDENCY_LIMITS,
     NONBLOCKING,
+    FEWER_RETRIES,
     WHAT_IFS
 };
 
-static const kk_variant what_ifs[WHAT_IFS] = {
-    [NO_LIMITS] = {.lifts = KK_LIFT_LIMITS},
-    [NO_CALLER_LIMITS] = {.lifts = KK_LIFT_CALLER},
-    [NO_DEPENDENCY_LIMITS] = {.lifts = KK_LIFT_DEPENDENCY},
-    [NONBLOCKING] = {.lifts = KK_LIFT_BLOCKING},
+static const uint64_t what_ifs[WHAT_IFS][KK_POOL_LIMITS] = {
+    [NO_CALLER_LIMITS] = {[KK_LIMIT_WORKERS] = KK_LIFTED, [KK_LIMIT_CORES] = KK_LIFTED},
+    [NO_DEPENDENCY_LIMITS] =
+        {[KK_LIMIT_SLOTS] = KK_LIFTED, [KK_LIMIT_RATE] = KK_LIFTED, [KK_LIMIT_OUTAGES] = KK_LIFTED},
+    [NONBLOCKING] = {[KK_LIMIT_BLOCKING] = KK_LIFTED},
+    [FEWER_RETRIES] = {[KK_LIMIT_RETRIES] = KK_LIFTED},
 };
 
-static const double healthy_gain = 0.02, healthy_failed_share = 0.02;
-static const double least_gain = 0.01, dominance = 3, clear_nonblocking_gain = 0.1;
-static const uint64_t enough_requests = 10000;
-
-static double successes_of(const kk_study *study, enum what_if what_if) {
-    double successes = 0;
-    for (size_t run = 0; run < study->options.runs; run++) {
-        successes += (double)kk_outcomes_of(study, what_if)[run].summary.succeeded;
-    }
-    return successes;
-}
-
-static double larger(double a, double b) {
-    return a > b ? a : b;
-}
-
-/* The floors keep the gain over a collapsed pool finite. */
-static kk_what_if weigh(const kk_study *study, enum what_if what_if) {
-    const kk_pool_estimates estimates = kk_study_estimates(study, what_if);
-    const double as_is = successes_of(study, AS_IS);
-    const double scale = larger(larger(as_is, successes_of(study, NO_LIMITS) / 100), 1);
-    return (kk_what_if){.goodput = estimates.goodput.mean,
-                        .gain = (successes_of(study, what_if) - as_is) / scale,
-                        .mean_in_flight = estimates.mean_in_flight.mean,
-                        .peak_in_flight = estimates.peak_in_flight.mean,
-                        .latency_mean = estimates.latency_mean.mean,
-                        .latency_p99 = estimates.latency_p99.mean};
-}
+static const double small_gain = 0.02, least_gain = 0.01, dominance = 3,
+                    clear_nonblocking_gain = 0.1;
 
 /* With no floor, two fixes that both gain nothing must not pass for one that stands out. */
 static bool stands_out(double gain, double rival, double least) {
@@ -59,100 +34,98 @@ static bool is_blocked(const kk_pool_diagnosis *evidence, double share_on_calls)
            (gain >= evidence->no_caller_limits.gain / 2 && share_on_calls >= 0.5);
 }
 
-static uint32_t verdict_on(const kk_pool_diagnosis *evidence, const kk_pool_estimates *pool,
-                           bool blocks) {
-    const bool keeps_up = evidence->no_limits.gain < healthy_gain;
-    if (keeps_up && (evidence->flags & KK_DIAGNOSIS_STEADY) != 0) {
-        if (evidence->failed_share <= healthy_failed_share) {
-            return KK_VERDICT_HEALTHY;
-        }
-        if (pool->timed_out_share.mean > pool->rejected_share.mean) {
-            return KK_VERDICT_TIMEOUT_TOO_SHORT;
-        }
+/* Whether `fix` is the one to make, rather than `rival`. Where the gains do not tell, as when a
+ * slow overload has yet to show, it is the only one that ends the overload or the starving. */
+static bool prevails(const kk_baseline *base, const kk_fix *fix, const kk_fix *rival) {
+    const double least = base->no_limits.result.gain < small_gain ? 0 : least_gain;
+    return stands_out(fix->result.gain, rival->result.gain, least) ||
+           (fix->is_steady && !rival->is_steady && !base->as_is.is_steady) ||
+           (rival->changes_nothing && !fix->changes_nothing);
+}
+
+static bool times_out_anyway(const kk_baseline *base) {
+    return base->mostly_times_out && base->no_limits.failed_share > KK_TOLERATED_FAILURES &&
+           base->no_limits.failed_share >= base->as_is.failed_share / 2;
+}
+
+static uint32_t verdict_on(const kk_pool_diagnosis *evidence, const kk_baseline *base,
+                           const kk_fix *fixes, double share_on_calls) {
+    if (kk_serves_all(base) && (base->findings.flags & KK_FOUND_KEEPS_UP) != 0) {
+        return KK_VERDICT_HEALTHY;
     }
-    const double share_on_calls = pool->wait_share.mean - pool->core_wait_share.mean;
-    const double least = keeps_up ? 0 : least_gain;
-    const double caller = evidence->no_caller_limits.gain;
-    const double dependency = evidence->no_dependency_limits.gain;
-    if (stands_out(dependency, caller, least)) {
+    if (base->no_limits.result.gain < small_gain && times_out_anyway(base)) {
+        return KK_VERDICT_TIMEOUT_TOO_SHORT;
+    }
+    if (kk_is_retry_storm(base, &fixes[FEWER_RETRIES])) {
+        return KK_VERDICT_RETRY_STORM;
+    }
+    if (prevails(base, &fixes[NO_DEPENDENCY_LIMITS], &fixes[NO_CALLER_LIMITS])) {
         return KK_VERDICT_DEPENDENCY_SATURATED;
     }
-    if (stands_out(caller, dependency, least)) {
-        return blocks && is_blocked(evidence, share_on_calls) ? KK_VERDICT_WORKERS_BLOCKED
-                                                              : KK_VERDICT_WORKERS_BUSY;
+    if (prevails(base, &fixes[NO_CALLER_LIMITS], &fixes[NO_DEPENDENCY_LIMITS])) {
+        return !fixes[NONBLOCKING].changes_nothing && is_blocked(evidence, share_on_calls)
+                   ? KK_VERDICT_WORKERS_BLOCKED
+                   : KK_VERDICT_WORKERS_BUSY;
     }
     return KK_VERDICT_SEVERAL_LIMITS;
 }
 
-static void conclude(const kk_study *study, kk_pool_diagnosis *out) {
-    const kk_pool_estimates pool = kk_study_estimates(study, AS_IS);
-    out->flags |= (pool.flags & KK_STATS_STEADY) != 0 ? KK_DIAGNOSIS_STEADY : 0U;
-    out->flags |= pool.requests < enough_requests ? KK_DIAGNOSIS_FEW_REQUESTS : 0U;
-    out->turns = study->config.turns - study->config.warmup_turns;
-    out->requests = pool.requests;
-    out->worker_utilization = pool.worker_utilization.mean;
-    out->wait_share = pool.wait_share.mean;
-    out->core_utilization = pool.core_utilization.mean;
-    out->dependency_utilization = pool.dependency_utilization.mean;
-    out->slot_utilization = pool.slot_utilization.mean;
-    out->failed_share = pool.failed_share.mean;
-    out->as_is = weigh(study, AS_IS);
-    out->no_limits = weigh(study, NO_LIMITS);
-    out->no_caller_limits = weigh(study, NO_CALLER_LIMITS);
-    out->no_dependency_limits = weigh(study, NO_DEPENDENCY_LIMITS);
-    out->nonblocking = weigh(study, NONBLOCKING);
-    out->verdict = verdict_on(out, &pool, (study->config.flags & KK_POOL_NONBLOCKING) == 0);
+static uint32_t steady_among(const kk_baseline *base, const kk_fix *fixes) {
+    return (base->as_is.is_steady ? KK_WHAT_IF_AS_IS : 0U) |
+           (base->no_limits.is_steady ? KK_WHAT_IF_NO_LIMITS : 0U) |
+           (fixes[NO_CALLER_LIMITS].is_steady ? KK_WHAT_IF_NO_CALLER_LIMITS : 0U) |
+           (fixes[NO_DEPENDENCY_LIMITS].is_steady ? KK_WHAT_IF_NO_DEPENDENCY_LIMITS : 0U) |
+           (fixes[NONBLOCKING].is_steady ? KK_WHAT_IF_NONBLOCKING : 0U) |
+           (fixes[FEWER_RETRIES].is_steady ? KK_WHAT_IF_FEWER_RETRIES : 0U);
 }
 
-/* A pool that serves nothing can still be judged, if requests end once its limits are lifted. */
-static bool has_evidence(const kk_study *study) {
-    return successes_of(study, AS_IS) != 0 || successes_of(study, NO_LIMITS) != 0 ||
-           kk_study_estimates(study, NO_LIMITS).failed_share.mean != 0;
-}
-
-/* A run that was cut short is whole only up to the boundary before. */
-static uint64_t turns_all_reached(const kk_study *study) {
-    uint64_t reached = study->config.turns;
-    for (size_t i = 0; i < WHAT_IFS * (size_t)study->options.runs; i++) {
-        const kk_pool_summary *summary = &study->outcomes[i].summary;
-        if ((summary->flags & KK_STATS_CUT_SHORT) != 0) {
-            reached = kapasite_min(reached, kapasite_max(summary->turn, 1) - 1);
-        }
+static kk_pool_diagnosis diagnose(kk_study *study) {
+    kk_fix fixes[WHAT_IFS];
+    for (size_t i = 0; i < WHAT_IFS; i++) {
+        fixes[i] = (kk_fix){.sizes = what_ifs[i]};
     }
-    return reached;
-}
-
-static kapasite_status diagnose(kk_study *study, kk_pool_diagnosis *out) {
-    kapasite_status status = kk_study_run(study, what_ifs);
-    if (status == KAPASITE_OK && turns_all_reached(study) < study->config.turns) {
-        out->flags = KK_DIAGNOSIS_CUT_SHORT;
-        study->config.turns = turns_all_reached(study);
-        if (study->config.turns <= study->config.warmup_turns) {
-            return KAPASITE_OK;
-        }
-        status = kk_study_run(study, what_ifs);
+    const kk_baseline base = kk_study_fixes(study, fixes, WHAT_IFS);
+    if (!base.has_evidence) {
+        return (kk_pool_diagnosis){.flags = base.flags & KK_DIAGNOSIS_CUT_SHORT};
     }
-    if (status == KAPASITE_OK && has_evidence(study)) {
-        conclude(study, out);
-    }
-    return status;
+    const kk_pool_estimates pool = kk_study_estimates_at(study, 0);
+    kk_pool_diagnosis out = {.flags = base.flags,
+                             .turns = base.length.turns - base.length.warmup_turns,
+                             .requests = base.requests,
+                             .worker_utilization = pool.worker_utilization.mean,
+                             .wait_share = pool.wait_share.mean,
+                             .core_utilization = pool.core_utilization.mean,
+                             .dependency_utilization = pool.dependency_utilization.mean,
+                             .slot_utilization = pool.slot_utilization.mean,
+                             .failed_share = pool.failed_share.mean,
+                             .as_is = base.as_is.result,
+                             .no_limits = base.no_limits.result,
+                             .no_caller_limits = fixes[NO_CALLER_LIMITS].result,
+                             .no_dependency_limits = fixes[NO_DEPENDENCY_LIMITS].result,
+                             .nonblocking = fixes[NONBLOCKING].result,
+                             .fewer_retries = fixes[FEWER_RETRIES].result,
+                             .failed_share_without_limits = base.no_limits.failed_share,
+                             .steady_what_ifs = steady_among(&base, fixes),
+                             .doubts = base.doubts};
+    out.verdict = verdict_on(&out, &base, fixes, pool.wait_share.mean - pool.core_wait_share.mean);
+    return out;
 }
 
 kapasite_status kk_pool_diagnose(const kk_pool_config *config, const kk_study_options *options,
                                  kk_pool_diagnosis *out, size_t out_size) {
-    kk_study study = {0};
-    kapasite_status status = kapasite_output_ok(out, out_size)
-                                 ? kk_study_start(&study, config, options, 1, WHAT_IFS)
-                                 : KAPASITE_ERR_INVALID;
+    const kk_pool_question asked = {.config = config, .options = options, .default_runs = 1};
+    kk_pool_study pool;
+    kapasite_status status = kapasite_output_ok(out, out_size) ? kk_pool_study_start(&pool, asked)
+                                                               : KAPASITE_ERR_INVALID;
     if (status != KAPASITE_OK) {
         return status;
     }
-    kk_pool_diagnosis diagnosis = {.verdict = KK_VERDICT_INCONCLUSIVE};
-    status = diagnose(&study, &diagnosis);
+    pool.study.options.flags &= ~(uint32_t)KK_STUDY_RESAMPLE;
+    const kk_pool_diagnosis diagnosis = diagnose(&pool.study);
+    status = kk_study_finish(&pool.study);
     if (status == KAPASITE_OK) {
         kapasite_struct_out(out, out_size, &diagnosis, sizeof diagnosis);
     }
-    kk_study_finish(&study);
     return status;
 }
 
@@ -165,6 +138,7 @@ const char *kk_verdict_name(uint32_t verdict) {
         [KK_VERDICT_WORKERS_BLOCKED] = "workers_blocked",
         [KK_VERDICT_WORKERS_BUSY] = "workers_busy",
         [KK_VERDICT_SEVERAL_LIMITS] = "several_limits",
+        [KK_VERDICT_RETRY_STORM] = "retry_storm",
     };
     return verdict < sizeof names / sizeof *names ? names[verdict] : "unknown";
 }

@@ -31,7 +31,7 @@ static kapasite_random stream_for(const kk_pool_config *config, kk_purpose purpo
                                  config->rng_context);
 }
 
-static bool start_streams(kk_engine *engine, const kk_pool_config *config) {
+static bool start_streams(kk_engine *engine, const kk_pool_config *config, uint64_t resample) {
     const kk_duration *const durations[KK_DURATIONS] = {[KK_FOR_WORK] = &config->work,
                                                         [KK_FOR_CALL] = &config->call,
                                                         [KK_FOR_THINK] = &config->think,
@@ -48,24 +48,30 @@ static bool start_streams(kk_engine *engine, const kk_pool_config *config) {
         if (!kk_duration_copy(&sampler->source, durations[purpose], &engine->memory.allocator)) {
             return false;
         }
+        if (resample != 0) {
+            kk_duration_resample(&sampler->source, durations[purpose],
+                                 kapasite_derive_seed(resample, purpose));
+        }
     }
     return true;
 }
 
 static bool schedule_listed(kk_engine *engine, const kk_pool_config *config,
-                            uint32_t ignored_kinds) {
+                            kk_alterations altered) {
     for (size_t i = 0; i < config->change_count; i++) {
-        kk_change change;
-        if (kk_listed_change_read(&change, config, i).text == NULL &&
-            (KK_KIND_BIT(change.kind) & ignored_kinds) == 0 &&
-            !kk_schedule_add(&engine->schedule, &change)) {
+        kk_change change = kk_change_at(config, i);
+        if (change.kind == KK_CHANGE_ARRIVAL_RATE) {
+            change.value = kk_scaled_rate(change.value, altered.traffic);
+        }
+        if ((KK_KIND_BIT(change.kind) & altered.ignored_kinds) == 0 &&
+            !kk_schedule_add(&engine->schedule, &change, altered.resample)) {
             return false;
         }
     }
     return true;
 }
 
-kk_engine *kk_engine_create(const kk_pool_config *config, uint32_t ignored_kinds) {
+kk_engine *kk_engine_create(const kk_pool_config *config, kk_alterations altered) {
     const kapasite_allocator allocator = kapasite_allocator_or_default(config->allocator);
     kk_engine *engine = kapasite_allocate(&allocator, sizeof *engine);
     if (engine == NULL) {
@@ -77,8 +83,9 @@ kk_engine *kk_engine_create(const kk_pool_config *config, uint32_t ignored_kinds
     engine->calls = engine->work = engine->deadlines = engine->retries = engine->thinking =
         KK_NO_TIMERS;
     take_settings(engine, config);
-    if (!kk_meter_start(&engine->meter, &allocator) || !start_streams(engine, config) ||
-        !schedule_listed(engine, config, ignored_kinds)) {
+    if (!kk_meter_start(&engine->meter, &allocator) ||
+        !start_streams(engine, config, altered.resample) ||
+        !schedule_listed(engine, config, altered)) {
         kk_engine_destroy(engine);
         return NULL;
     }

@@ -11,6 +11,7 @@
 #ifndef KAPASITE_POOL_ENGINE_H
 #define KAPASITE_POOL_ENGINE_H
 
+#include "pool/change.h"
 #include "pool/config.h"
 #include "pool/meter.h"
 #include "pool/schedule.h"
@@ -83,12 +84,15 @@ typedef struct kk_engine {
     kk_pool_config config; /* for its numbers; what it points to was the caller's */
 } kk_engine;
 
-/* A set of kk_change_kind. */
-#define KK_KIND_BIT(kind) (UINT32_C(1) << (kind))
+/* What a study alters, beyond the config's own numbers. */
+typedef struct kk_alterations {
+    uint32_t ignored_kinds; /* of change, which are left out */
+    double traffic;         /* multiplies the arrival rates of changes */
+    uint64_t resample;      /* unless 0, the seed with which samples are redrawn */
+} kk_alterations;
 
-/* `config` has been read by kk_config_read(). Its changes of the `ignored_kinds` are left out.
- * NULL if out of memory. */
-kk_engine *kk_engine_create(const kk_pool_config *config, uint32_t ignored_kinds);
+/* `config` has been read by kk_config_read(). NULL if out of memory. */
+kk_engine *kk_engine_create(const kk_pool_config *config, kk_alterations altered);
 
 void kk_engine_destroy(kk_engine *engine);
 

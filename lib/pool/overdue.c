@@ -1,5 +1,7 @@
 #include "pool/overdue.h"
 
+#include <math.h>
+
 typedef struct census {
     const kk_engine *engine;
     kapasite_histogram *times;
@@ -27,9 +29,13 @@ static void count_queue(const census *c, const kk_queue *queue, bool holds_recor
     }
 }
 
+static double first_late_time(const kk_pool_target *target) {
+    return (target->flags & KK_TARGET_INCLUSIVE) != 0 ? floor(target->limit) + 1 : target->limit;
+}
+
 uint64_t kk_add_overdue(kapasite_histogram *times, const kk_engine *engine,
                         const kk_pool_target *target) {
-    const census c = {engine, times, target->limit, target->measure == KK_MEASURE_WAIT};
+    const census c = {engine, times, first_late_time(target), target->measure == KK_MEASURE_WAIT};
     const bool is_tracked = engine->mode == KK_TRACKED;
     const uint64_t finished = times->count;
     count_queue(&c, &engine->for_worker, is_tracked);
@@ -50,4 +56,15 @@ uint64_t kk_add_overdue(kapasite_histogram *times, const kk_engine *engine,
         count(&c, attempt, engine->now - attempt.born);
     }
     return times->count - finished;
+}
+
+uint64_t kk_count_starved(const kk_engine *engine) {
+    const uint64_t middle = (engine->config.warmup_turns + engine->now) / 2;
+    uint64_t starved = 0;
+    for (size_t i = 0; engine->is_lifo && i < engine->for_worker.count; i++) {
+        const kk_attempt attempt =
+            attempt_of(engine, *kk_queue_at(&engine->for_worker, i), engine->mode == KK_TRACKED);
+        starved += attempt.arrived < middle && !attempt.is_abandoned;
+    }
+    return starved;
 }

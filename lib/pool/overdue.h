@@ -12,4 +12,7 @@
 uint64_t kk_add_overdue(kapasite_histogram *times, const kk_engine *engine,
                         const kk_pool_target *target);
 
+/* The requests that a LIFO queue has passed over since before the middle of the measured turns. */
+uint64_t kk_count_starved(const kk_engine *engine);
+
 #endif

@@ -20,10 +20,13 @@ static bool file_change(kk_schedule *schedule, uint64_t time, const kk_pending_c
     return true;
 }
 
-bool kk_schedule_add(kk_schedule *schedule, const kk_change *change) {
+bool kk_schedule_add(kk_schedule *schedule, const kk_change *change, uint64_t resample) {
     kk_pending_change pending = {.value = change->value, .kind = change->kind};
     if (kk_duration_copy(&pending.call, &change->duration, &schedule->memory.allocator) &&
         file_change(schedule, change->time, &pending)) {
+        if (resample != 0) {
+            kk_duration_resample(&pending.call, &change->duration, resample);
+        }
         return true;
     }
     kk_duration_release(&pending.call, &schedule->memory.allocator);

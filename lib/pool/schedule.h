@@ -23,8 +23,9 @@ typedef struct kk_schedule {
 
 kk_schedule kk_schedule_start(const kapasite_allocator *allocator);
 
-/* False, and nothing has changed, if out of memory. */
-bool kk_schedule_add(kk_schedule *schedule, const kk_change *change);
+/* False, and nothing has changed, if out of memory. Unless `resample` is 0, it seeds a redrawing of
+ * the change's samples. */
+bool kk_schedule_add(kk_schedule *schedule, const kk_change *change, uint64_t resample);
 
 /* The first change, whose `call` the caller now owns. */
 kk_pending_change kk_schedule_pop(kk_schedule *schedule);

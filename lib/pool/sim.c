@@ -43,13 +43,14 @@ kapasite_status kk_pool_sim_create(const kk_pool_config *config, kk_pool_sim **o
     }
     *out = NULL;
     kk_pool_config local;
-    const kapasite_fault fault = kk_config_read(&local, config);
+    const kapasite_fault fault = kk_config_read(&local, config, (kk_left_open){0});
     if (fault.status != KAPASITE_OK) {
         return fault.status;
     }
     const kapasite_allocator allocator = kapasite_allocator_or_default(local.allocator);
     kk_pool_sim *sim = kapasite_allocate(&allocator, sizeof *sim);
-    kk_engine *engine = sim != NULL ? kk_engine_create(&local, 0) : NULL;
+    kk_engine *engine =
+        sim != NULL ? kk_engine_create(&local, (kk_alterations){.traffic = 1}) : NULL;
     if (engine == NULL) {
         kapasite_release(&allocator, sim, sizeof *sim);
         return KAPASITE_ERR_NO_MEMORY;
@@ -97,7 +98,7 @@ kapasite_status kk_pool_sim_schedule(kk_pool_sim *sim, const kk_change *change) 
         return status;
     }
     kk_sim_enter(sim);
-    const bool added = kk_schedule_add(&sim->engine->schedule, &local);
+    const bool added = kk_schedule_add(&sim->engine->schedule, &local, 0);
     kk_sim_leave(sim);
     return added ? KAPASITE_OK : KAPASITE_ERR_NO_MEMORY;
 }

@@ -23,6 +23,10 @@ kapasite_fault kk_rate_check(double rate, const char *text) {
     return kk_number_check(rate, KK_MAX_RATE, text);
 }
 
+double kk_scaled_rate(double rate, double factor) {
+    return rate != 0 ? fmin(fmax(rate * factor, 1 / longest), KK_MAX_RATE) : 0;
+}
+
 static bool sets_unused_field(const kk_duration *duration) {
     const uint32_t shape = duration->shape;
     const bool has_range = duration->low != 0 || duration->high != 0;

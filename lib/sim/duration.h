@@ -34,6 +34,9 @@ kapasite_fault kk_number_check(double value, double most, const char *text);
 /* A rate that may be 0. */
 kapasite_fault kk_rate_check(double rate, const char *text);
 
+/* A checked rate times a factor, kept within the range of rates. */
+double kk_scaled_rate(double rate, double factor);
+
 kapasite_fault kk_duration_check(const kk_duration *duration, const kk_duration_texts *texts);
 
 /* Whether a checked duration was left all zeros. */

@@ -5,6 +5,7 @@
 #include "study/study.h"
 
 #include <kapasite/pool_diagnosis.h>
+#include <kapasite/pool_findings.h>
 
 #define KK_NO_FIX SIZE_MAX
 
@@ -15,14 +16,16 @@ typedef struct kk_fix {
     double failed_share;
     double load; /* the highest offered load, over its capacity, of the limits that it lifts */
     bool is_steady;
+    bool changes_nothing; /* the model has none of the limits that it lifts */
 } kk_fix;
 
 /* The model as it is, and with no limits, against which fixes are weighed. */
 typedef struct kk_baseline {
     kk_fix as_is, no_limits;
-    kk_length length;
-    uint64_t requests; /* in all runs as it is */
-    uint32_t flags;    /* bits of kk_diagnosis_flag */
+    kk_findings findings; /* as it is */
+    kk_length length;     /* over which the fixes were compared */
+    uint64_t requests;    /* in all runs as it is */
+    uint32_t flags;       /* bits of kk_diagnosis_flag */
     uint32_t doubts;
     bool has_evidence;     /* if false, the diagnosis is inconclusive */
     bool mostly_times_out; /* more attempts timed out than were rejected */

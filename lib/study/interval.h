@@ -17,4 +17,9 @@ static inline void kk_moments_add(kk_moments *moments, double value) {
 
 kk_interval kk_moments_interval(const kk_moments *moments);
 
+/* Half the interval's width, as a share of its mean; 0 for a mean of 0. */
+static inline double kk_margin_of(kk_interval interval) {
+    return interval.mean > 0 ? (interval.high - interval.mean) / interval.mean : 0;
+}
+
 #endif

@@ -6,8 +6,8 @@
 
 #include <kapasite/pool_findings.h>
 
-/* Of the model as given. Its runs are left as the study's latest batch. */
-kk_findings kk_study_measure(kk_study *study);
+/* `variant.sizes` is NULL for the limits as given. The runs are left as the latest batch. */
+kk_findings kk_study_measure(kk_study *study, kk_variant variant);
 
 /* Afterwards, one of the engine's own figures over those runs. A NAN in a run is left out. */
 kk_interval kk_study_figure(const kk_study *study, size_t figure);

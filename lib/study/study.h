@@ -9,11 +9,14 @@
 #define KAPASITE_STUDY_STUDY_H
 
 #include "core/allocator.h"
-#include "study/subject.h"
+#include "study/story.h"
 
 enum {
     KK_DEFAULT_RUNS = 10
 };
+
+/* The share of requests that may fail in a model that keeps up. */
+#define KK_TOLERATED_FAILURES 0.01
 
 typedef struct kk_length {
     uint64_t turns, warmup_turns;
@@ -25,12 +28,14 @@ typedef struct kk_batch {
     size_t runs;
     size_t pulsed_runs, rows; /* the first runs have a pulse of so many rows */
     bool has_figures;
+    double cost, attempts; /* expected of each run */
 } kk_batch;
 
 typedef struct kk_study {
     kk_subject subject;
     kk_study_options options; /* with its defaults filled in */
     kk_length given;
+    kk_story story;
     kapasite_allocator allocator;
     kapasite_status status;
 
@@ -59,10 +64,36 @@ void *kk_study_allocate(kk_study *study, size_t count, size_t size);
 
 void kk_study_release(kk_study *study, void *block, size_t count, size_t size);
 
+static inline bool kk_chooses_length(const kk_study *study) {
+    return (study->options.flags & KK_STUDY_AUTO_LENGTH) != 0;
+}
+
+/* Sets `study->sizes` to the model as given, or with no limits, and returns it as a variant. */
+kk_variant kk_as_given(kk_study *study);
+kk_variant kk_without_limits(kk_study *study);
+
 /* The subject's `weigh`, into `study->loads`. */
 kk_demand kk_study_weigh(kk_study *study, kk_variant variant, uint64_t turn);
 
 /* Makes the runs, into `study->outcomes`. If it fails, `study->batch.runs` is 0. */
 void kk_study_run(kk_study *study, kk_batch batch);
+
+typedef struct kk_kept_batch {
+    kk_batch batch;
+    kk_outcome *outcomes;
+    size_t outcome_bytes;
+} kk_kept_batch;
+
+/* Keeps the latest batch while others are made, until it is restored as the latest. */
+kk_kept_batch kk_study_set_aside(kk_study *study);
+void kk_study_restore(kk_study *study, kk_kept_batch kept);
+
+/* A double of kk_outcome, over the latest batch. */
+#define KK_OVER_RUNS(study, field) kk_over_runs(study, offsetof(kk_outcome, field))
+kk_interval kk_over_runs(const kk_study *study, size_t offset);
+
+/* One limit's use, on the mean over the latest batch. Its peak is the top of that mean's interval.
+ */
+kk_usage kk_usage_of(const kk_study *study, size_t limit);
 
 #endif

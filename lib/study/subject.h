@@ -59,6 +59,7 @@ typedef struct kk_demand {
     /* The longest time for which anything else remembers the start: a client's round, a TTL, a
      * cold cache's filling, all of a request's timeouts and backoffs. */
     double memory;
+    bool is_lifo;  /* some queue serves the newest first */
     bool is_paced; /* no arrivals are random */
     /* Loads under their capacities prove it steady: no retries, and nothing holds one limit while
      * it waits for another. When in doubt, false: the runs then decide. */
@@ -105,7 +106,7 @@ typedef struct kk_outcome {
     bool is_deadlocked;
     uint64_t turn; /* where it ended */
     double requests, attempts, completed, succeeded, failed, timed_out, rejected;
-    double backlog, backlog_growth; /* as in kk_pool_summary */
+    double failed_share, goodput, backlog, backlog_growth; /* as in kk_pool_summary */
     double starved; /* waiting at the end since before the middle of the measured turns, in a queue
                      * that serves the newest first */
     double mean_in_flight, peak_in_flight, latency_mean, latency_p99;
@@ -116,6 +117,8 @@ typedef struct kk_outcome {
     double *figures;  /* the engine's own, or NULL if they are not wanted */
     /* NULL, or row i ends at turn (i + 1) * row_turns, for each such turn up to `turns`. */
     kk_pulse *pulse;
+
+    kapasite_status status; /* the study's own */
 } kk_outcome;
 
 typedef struct kk_subject {

@@ -19,7 +19,9 @@ static kapasite_fault check_fields(const kk_pool_target *target) {
     if ((target->flags & KK_TARGET_MEAN) != 0 && target->quantile != 0) {
         return kapasite_invalid("quantile: must be 0 with KK_TARGET_MEAN");
     }
-    if (!(target->limit > 0) || !isfinite(target->limit)) {
+    if (!(target->limit > 0 ||
+          (target->limit == 0 && (target->flags & KK_TARGET_INCLUSIVE) != 0)) ||
+        !isfinite(target->limit)) {
         return kapasite_invalid("limit: must be a number of turns above 0");
     }
     if (!(target->max_failed_share >= 0 && target->max_failed_share < 1)) {

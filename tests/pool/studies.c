@@ -157,7 +157,7 @@ static void sizing_agrees_with_erlang_c(void **state) {
     (void)state;
     const kk_pool_config config = poisson_pool(400, 0, 300, exponential(22 * MS));
     const kk_pool_sizing sizing = size_for(config, KK_MEASURE_WAIT, 10 * MS, 0);
-    assert_true(sizing.workers == 12 && sizing.searched_from == 6 && sizing.searched_to >= 12);
+    assert_true(sizing.workers == 12 && sizing.searched_from == 7 && sizing.searched_to >= 12);
     assert_near(sizing.offered_load, 6.6, 0.03);
     assert_near(sizing.with_one_fewer.mean, 10.8 * MS,
                 sizing.with_one_fewer.high - sizing.with_one_fewer.low);

@@ -1,0 +1,240 @@
+#include "study/trial.h"
+
+#include "sim/times.h"
+#include "study/erlang.h"
+#include "study/interval.h"
+#include "study/steadiness.h"
+
+#include <math.h>
+
+enum {
+    MOST_SUSPECTS = 8,
+    TYPICAL_TRIALS = 10
+};
+
+/* A trial only has to fall on the right side of a limit, so it can be shorter than a measurement.
+ */
+static const double share_of_length = 0.1, lengthening = 4;
+
+kk_trials kk_trials_start(kk_study *study) {
+    study->options.max_requests =
+        (study->options.max_requests + TYPICAL_TRIALS - 1) / TYPICAL_TRIALS;
+    return (kk_trials){study, kk_usual_allowance(study) / 10,
+                       study->spent +
+                           2.5 * kk_greatest_allowance(study) * (double)study->options.runs};
+}
+
+bool kk_trials_lengthen(kk_trials *trials, double count, double share) {
+    const kk_study *study = trials->study;
+    const double latest = fmax(trials->allowance, study->batch.cost);
+    const double affordable =
+        (share * trials->budget - study->spent) / (count * (double)study->options.runs);
+    if (!kk_chooses_length(study) || study->story.has_events || study->status != KAPASITE_OK ||
+        affordable < 2 * latest) {
+        return false;
+    }
+    trials->allowance = fmin(lengthening * latest, affordable);
+    return true;
+}
+
+static bool is_in_time(const kk_pool_target *target, double time) {
+    return (target->flags & KK_TARGET_INCLUSIVE) != 0 ? time <= target->limit
+                                                      : time < target->limit;
+}
+
+static uint32_t misses_of(const kk_pool_target *target, double time, double failed_share) {
+    return (is_in_time(target, time) ? 0U : KK_MISS_TIME) |
+           (failed_share <= target->max_failed_share ? 0U : KK_MISS_FAILURES);
+}
+
+/* One target's part of a trial, from the latest batch. */
+static kk_trial score_target(const kk_study *study, size_t target) {
+    kk_moments time = {0}, overdue = {0}, failed = {0};
+    double ended = 0;
+    for (size_t run = 0; run < study->batch.runs; run++) {
+        const kk_score *score = &study->outcomes[run].scores[target];
+        kk_moments_add(&time, score->time);
+        kk_moments_add(&overdue, score->overdue);
+        kk_moments_add(&failed, score->failed_share);
+        ended += score->ended;
+    }
+    return (kk_trial){.misses = ended != 0 ? 0U : KK_MISS_NO_REQUESTS,
+                      .target = target,
+                      .time = kk_moments_interval(&time),
+                      .failed_share = kk_moments_interval(&failed),
+                      .overdue = overdue.mean};
+}
+
+static kk_erlang_queue erlang_queue_of(const kk_study *study, const kk_outlook *outlook) {
+    kk_erlang_queue queue = {.service = outlook->demand.request.mean};
+    for (size_t limit = 0; limit < study->subject.limit_count; limit++) {
+        if (study->loads[limit].capacity > 0) {
+            queue.load = study->loads[limit].offered;
+            queue.servers = study->loads[limit].capacity;
+        }
+    }
+    return queue;
+}
+
+static kk_trial solve_target(const kk_study *study, const kk_outlook *outlook, size_t target) {
+    const double time =
+        kk_erlang_time(erlang_queue_of(study, outlook), &study->subject.targets[target]);
+    return (kk_trial){.target = target, .time = {time, time, time}};
+}
+
+/* Above 1 for a miss. */
+static double strain_of(const kk_pool_target *target, const kk_trial *part) {
+    const double strain = fmax(kk_ratio(part->time.mean, target->limit),
+                               kk_ratio(part->failed_share.mean, target->max_failed_share));
+    return part->misses != 0 ? 2 + strain : strain;
+}
+
+/* A miss is clear if any target is missed at its best; a success, if all are met at their worst. */
+static kk_trial judge_targets(const kk_study *study, const kk_outlook *outlook, bool by_formula) {
+    kk_trial worst = {0};
+    double most = -1;
+    uint32_t at_best = 0, at_worst = 0;
+    for (size_t i = 0; i < study->subject.target_count; i++) {
+        const kk_pool_target *target = &study->subject.targets[i];
+        kk_trial part = by_formula ? solve_target(study, outlook, i) : score_target(study, i);
+        at_best |= part.misses | misses_of(target, part.time.low, part.failed_share.low);
+        at_worst |= misses_of(target, part.time.high, part.failed_share.high);
+        part.misses |= misses_of(target, part.time.mean, part.failed_share.mean);
+        if (strain_of(target, &part) > most) {
+            most = strain_of(target, &part);
+            worst = part;
+        }
+    }
+    worst.is_clear = worst.misses != 0 ? at_best != 0 : at_worst == 0;
+    return worst;
+}
+
+static kk_trial simulate(const kk_trials *trials, const kk_outlook *before) {
+    kk_study *study = trials->study;
+    const double most = kk_greatest_allowance(study) / 8;
+    const kk_length length = kk_first_length(study, before, trials->allowance, most);
+    kk_study_run(study, kk_batch_of(study, before, length));
+    const kk_outlook outlook = kk_outlook_in_hindsight(study);
+    const kk_steadiness backlog = kk_steadiness_of(study, &outlook);
+    kk_trial trial = judge_targets(study, &outlook, false);
+    if (!backlog.is_steady) {
+        trial.is_clear = backlog.is_clear || (trial.misses != 0 && trial.is_clear);
+        trial.misses |= KK_MISS_OVERLOADED;
+    } else if (trial.misses == 0) {
+        trial.doubts = kk_doubts_about(study, &outlook, length, share_of_length);
+        trial.is_clear = trial.is_clear && backlog.is_clear && trial.doubts == 0;
+    }
+    trial.is_cut_short = backlog.is_cut_short;
+    trial.is_deadlocked = backlog.is_deadlocked;
+    trial.length = length;
+    trial.backlog = KK_OVER_RUNS(study, backlog).mean;
+    trial.served_share =
+        kk_ratio(KK_OVER_RUNS(study, completed).mean, KK_OVER_RUNS(study, requests).mean);
+    return trial;
+}
+
+/* The slowest of all requests is a figure of a run, and not of the queue. */
+static bool has_formula(const kk_study *study, const kk_outlook *outlook) {
+    bool applies = kk_chooses_length(study) && outlook->demand.is_erlang &&
+                   !study->story.has_events && !outlook->is_over_capacity;
+    for (size_t i = 0; i < study->subject.target_count; i++) {
+        applies = applies && study->subject.targets[i].quantile < 1;
+    }
+    return applies;
+}
+
+static kk_trial try_variant(const kk_trials *trials, kk_variant variant, bool needs_figures) {
+    kk_study *study = trials->study;
+    const kk_outlook outlook = kk_outlook_of(study, variant);
+    if (study->status != KAPASITE_OK || (outlook.is_over_capacity && !needs_figures)) {
+        return (kk_trial){.misses = KK_MISS_OVERLOADED, .is_clear = true};
+    }
+    if (!has_formula(study, &outlook)) {
+        return simulate(trials, &outlook);
+    }
+    kk_trial trial = judge_targets(study, &outlook, true);
+    trial.is_by_formula = true;
+    trial.served_share = 1;
+    return trial;
+}
+
+kk_trial kk_try(const kk_trials *trials, kk_variant variant) {
+    return try_variant(trials, variant, true);
+}
+
+kk_trial kk_try_if_possible(const kk_trials *trials, kk_variant variant) {
+    return try_variant(trials, variant, false);
+}
+
+kk_hindrance kk_hindrance_without_limits(const kk_trial *ideal) {
+    const uint32_t obstacle = ideal->is_cut_short                          ? KK_OBSTACLE_BACKLOG_CAP
+                              : (ideal->misses & KK_MISS_NO_REQUESTS) != 0 ? KK_OBSTACLE_NO_REQUESTS
+                              : (ideal->misses & KK_MISS_FAILURES) != 0    ? KK_OBSTACLE_TIMEOUT
+                                                                        : KK_OBSTACLE_SERVICE_TIME;
+    return (kk_hindrance){obstacle, KK_NO_LIMIT};
+}
+
+/* Outages have no load, so they come after the limits that do, but are never left out. */
+static size_t list_suspects(kk_study *study, kk_variant variant, size_t *suspects) {
+    const kk_subject *subject = &study->subject;
+    double *fullness = kk_study_allocate(study, subject->limit_count, sizeof *fullness);
+    if (fullness == NULL) {
+        return 0;
+    }
+    kk_study_weigh(study, variant, study->story.settled);
+    size_t outages = KK_NO_LIMIT;
+    for (size_t limit = 0; limit < subject->limit_count; limit++) {
+        const bool applies = variant.sizes[limit] != KK_LIFTED;
+        fullness[limit] = applies && subject->limits[limit] < KK_LIMIT_OUTAGES
+                              ? kk_fullness_of(&study->loads[limit])
+                              : -1;
+        outages = applies && subject->limits[limit] == KK_LIMIT_OUTAGES ? limit : outages;
+    }
+    size_t count = kk_highest_of(fullness, subject->limit_count, suspects, MOST_SUSPECTS - 1);
+    if (outages != KK_NO_LIMIT) {
+        suspects[count++] = outages;
+    }
+    kk_study_release(study, fullness, subject->limit_count, sizeof *fullness);
+    return count;
+}
+
+kk_hindrance kk_limit_in_the_way(const kk_trials *trials, double traffic) {
+    static const uint32_t obstacles[] = {[KK_LIMIT_WORKERS] = KK_OBSTACLE_WORKERS,
+                                         [KK_LIMIT_CORES] = KK_OBSTACLE_CORES,
+                                         [KK_LIMIT_SLOTS] = KK_OBSTACLE_DEPENDENCY_SLOTS,
+                                         [KK_LIMIT_RATE] = KK_OBSTACLE_DEPENDENCY_RATE,
+                                         [KK_LIMIT_OUTAGES] = KK_OBSTACLE_OUTAGE};
+    kk_study *study = trials->study;
+    const kk_variant variant = {study->sizes, traffic};
+    size_t suspects[MOST_SUSPECTS];
+    const size_t count = list_suspects(study, variant, suspects);
+    for (size_t i = 0; i < count; i++) {
+        const size_t limit = suspects[i];
+        const uint64_t size = study->sizes[limit];
+        study->sizes[limit] = KK_LIFTED;
+        const bool is_enough = count == 1 || kk_try_if_possible(trials, variant).misses == 0;
+        study->sizes[limit] = size;
+        if (is_enough) {
+            return (kk_hindrance){obstacles[study->subject.limits[limit]], limit};
+        }
+    }
+    return (kk_hindrance){KK_OBSTACLE_SEVERAL_LIMITS, count != 0 ? suspects[0] : KK_NO_LIMIT};
+}
+
+const char *kk_obstacle_name(uint32_t obstacle) {
+    static const char *const names[] = {
+        [KK_OBSTACLE_NONE] = "none",
+        [KK_OBSTACLE_SERVICE_TIME] = "service_time",
+        [KK_OBSTACLE_TIMEOUT] = "timeout",
+        [KK_OBSTACLE_CORES] = "cores",
+        [KK_OBSTACLE_DEPENDENCY_SLOTS] = "dependency_slots",
+        [KK_OBSTACLE_DEPENDENCY_RATE] = "dependency_rate",
+        [KK_OBSTACLE_OUTAGE] = "outage",
+        [KK_OBSTACLE_SEVERAL_LIMITS] = "several_limits",
+        [KK_OBSTACLE_MAX_WORKERS] = "max_workers",
+        [KK_OBSTACLE_BACKLOG_CAP] = "backlog_cap",
+        [KK_OBSTACLE_NO_REQUESTS] = "no_requests",
+        [KK_OBSTACLE_WORKERS] = "workers",
+    };
+    return obstacle < sizeof names / sizeof *names ? names[obstacle] : "unknown";
+}
