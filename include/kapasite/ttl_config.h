@@ -39,7 +39,8 @@ enum kb_expiry {
  * keeps to that reading, so nothing revives. */
 typedef int64_t (*kb_clock_fn)(void *context);
 
-/** A store's settings. The `sample_` fields matter only under #KB_EXPIRY_SAMPLED. */
+/** A store's settings. The `sample_` fields matter only under #KB_EXPIRY_SAMPLED, but for
+ * `sample_period`, which #KB_EXPIRY_REDIS keeps too. */
 typedef struct kb_ttl_config {
     uint32_t struct_size; /**< `sizeof(kb_ttl_config)`. */
     uint32_t flags;       /**< Bits of #kb_ttl_flag; none by default. */

@@ -42,7 +42,7 @@ typedef struct kb_ttl_stats {
     uint64_t limit_lag_max;     /**< Their longest lag. */
 
     uint64_t sweep_examined;  /**< Entries that the policy sampled, reclaimed or re-filed. */
-    uint64_t sweep_rounds;    /**< Sampled: rounds finished. Ordered: sweeps. Lazy: 0. */
+    uint64_t sweep_rounds;    /**< Rounds of cycles finished. Ordered: sweeps. Lazy: 0. */
     uint64_t compaction_work; /**< Units of work spent on giving sparse memory back. */
 
     /** Would more memory help? An estimate of the misses that twice the limits would have made

@@ -278,9 +278,10 @@ KAPASITE_API kapasite_status kb_ttl_store_sweep(kb_ttl_store *store, uint64_t bu
 
 /** Tells when to sweep next, on the store's clock: now at the earliest, or #KB_TTL_FOREVER.
  *
- * Ordered: no later than the earliest deadline. Sampled: a period after the last finished cycle.
- * Lazy: never. Just after a sweep that gave #KAPASITE_OK it is later than that sweep's time, so a
- * loop cannot spin. Writes and removals can bring it forward, so ask again after them. O(1).
+ * Ordered: no later than the earliest deadline. Sampled and Redis: a period after the last
+ * finished cycle. Lazy: never. Just after a sweep that gave #KAPASITE_OK it is later than that
+ * sweep's time, so a loop cannot spin. Writes and removals can bring it forward, so ask again after
+ * them. O(1).
  * @return #KAPASITE_OK.
  */
 KAPASITE_API kapasite_status kb_ttl_store_next_sweep(const kb_ttl_store *store, int64_t *when);

@@ -26,7 +26,7 @@ static bool has_more(void *context) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     script input = {data, size, 0};
-    const uint32_t policy = (uint32_t)read_below(&input, KB_EXPIRY_LAZY + 1);
+    const uint32_t policy = (uint32_t)read_below(&input, KB_EXPIRY_REDIS + 1);
     run_against_model((choices){read_below, has_more, &input}, policy);
     return 0;
 }

@@ -1,4 +1,4 @@
-foreach(suite calls callbacks eviction faults hash limits memory model published sweep workload)
+foreach(suite calls callbacks eviction faults hash limits memory model published redis sweep workload)
     kapasite_add_suite(ttl_${suite} test_${suite}.c)
 endforeach()
 target_sources(test_ttl_model PRIVATE model.c invariants.c)

@@ -6,7 +6,7 @@
 
 #define KIB UINT64_C(1024)
 #define MIB (KIB * KIB)
-#define FOR_EACH_POLICY(policy) for (uint32_t(policy) = 0; (policy) <= KB_EXPIRY_LAZY; (policy)++)
+#define FOR_EACH_POLICY(policy) for (uint32_t(policy) = 0; (policy) <= KB_EXPIRY_REDIS; (policy)++)
 
 /* A string as the (pointer, size) arguments of a call. */
 #define TEXT(string) (string), strlen(string)

@@ -21,10 +21,10 @@ static void check_record(const kb_ttl_store *store, kb_slot entry, totals *sum) 
         require(kb_record_spill(record)->size <= store->spills.largest);
         sum->bytes += sizeof(kb_spill) + size;
     }
-    if (kb_record_expires(record) && store->tracker.pages.count != 0) {
+    sum->expiring += kb_record_expires(record) && store->tracker.pages.count != 0;
+    if (kb_record_expires(record) && store->config.expiry <= KB_EXPIRY_SAMPLED) {
         require(*kb_pages_word(&store->tracker.pages, record->position) == entry.ref);
         sum->positions_end = kapasite_max(sum->positions_end, record->position + 1);
-        sum->expiring++;
     }
     sum->entries++;
     sum->charged += kb_charge_of(store, record);
@@ -178,12 +178,31 @@ static void check_wheel(const kb_ttl_store *store, const totals *sum) {
     require(wheel->cursor <= kb_to_wheel_time(store->now));
 }
 
+/* The Redis policy has a bucket for each entry with a deadline, by linear hashing. */
+static void check_buckets(const kb_ttl_store *store, const totals *sum) {
+    const uint64_t span = UINT64_C(2) << kapasite_highest_bit(sum->expiring);
+    uint64_t chained = 0;
+    for (uint32_t bucket = 0; bucket < sum->expiring; bucket++) {
+        for (kb_ref ref = *kb_pages_word(&store->tracker.pages, bucket); ref != KB_NONE;
+             chained++) {
+            kb_record *record = kb_slabs_record(&store->slabs, ref);
+            const uint64_t home = (kb_index_hash_of(&store->index, record) >> 32) % span;
+            require(!record->vacant && kb_record_expires(record) && chained < sum->expiring);
+            require(bucket == (home < sum->expiring ? home : home - span / 2));
+            ref = record->position;
+        }
+    }
+    require(chained == sum->expiring);
+}
+
 void check_invariants(const kb_ttl_store *store) {
     totals sum = {.bytes = kb_store_size(&store->config)};
     check_slabs(store, &sum);
     check_index(store, &sum);
     if (store->config.expiry == KB_EXPIRY_ORDERED) {
         check_wheel(store, &sum);
+    } else if (store->config.expiry == KB_EXPIRY_REDIS) {
+        check_buckets(store, &sum);
     } else {
         require(sum.positions_end == sum.expiring);
     }

@@ -23,7 +23,7 @@ static void a_bad_config_names_its_field(void **state) {
     const kapasite_status invalid = KAPASITE_ERR_INVALID, unsupported = KAPASITE_ERR_UNSUPPORTED;
     require_refused((kb_ttl_config){.struct_size = 16}, invalid, "struct_size");
     require_refused((kb_ttl_config){.flags = 1u << 31}, unsupported, "flags");
-    require_refused((kb_ttl_config){.expiry = 3}, unsupported, "expiry");
+    require_refused((kb_ttl_config){.expiry = 4}, unsupported, "expiry");
     require_refused((kb_ttl_config){.reserved = 1}, unsupported, "reserved");
     require_refused((kb_ttl_config){.sample_size = UINT64_MAX}, invalid, "sample_size");
     require_refused((kb_ttl_config){.sample_rounds = UINT64_MAX}, invalid, "sample_rounds");

@@ -221,7 +221,8 @@ static void an_old_deadline_does_not_haunt_a_new_value(void **state) {
             assert_ok(put_number(store, 1, 8, 5));
             assert_ok(kb_ttl_store_set_time(store, 6));
             assert_ok(put_number(store, 1, new_size, KB_TTL_FOREVER));
-            assert_true(policy == KB_EXPIRY_SAMPLED || next_sweep_of(store) == KB_TTL_FOREVER);
+            assert_true(policy == KB_EXPIRY_SAMPLED || policy == KB_EXPIRY_REDIS ||
+                        next_sweep_of(store) == KB_TTL_FOREVER);
             assert_ok(kb_ttl_store_set_time(store, 1000000000));
             assert_ok(kb_ttl_store_sweep(store, KB_TTL_NO_BUDGET));
             assert_true(get_number(store, 1));

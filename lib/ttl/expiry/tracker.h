@@ -23,6 +23,9 @@ typedef struct kb_policy {
     void (*untrack)(kb_tracker *tracker, const kb_record *record);
     /* Optional: moves a tracked entry to where another deadline belongs. */
     void (*retime)(kb_tracker *tracker, kb_slot entry, int64_t deadline, int64_t now);
+    /* Optional: follows a tracked entry to another record, where `position` is no word of the
+     * pages. */
+    void (*repoint)(kb_tracker *tracker, const kb_record *from, kb_ref to);
 
     /* Optional: takes what it spends from `budget`. False if that ran out first. */
     bool (*sweep)(kb_tracker *tracker, int64_t now, uint64_t *budget);
@@ -52,7 +55,7 @@ struct kb_tracker {
     void *state;         /* the policy's */
     int64_t quiet_until; /* there is nothing to catch up with before this */
     uint64_t room;       /* for so many entries */
-    kb_pages pages;      /* a record's `position` is its word here, if the policy uses any */
+    kb_pages pages;      /* a record's `position` is its word here, unless the policy repoints */
 
     const kb_slabs *slabs;
     const kb_index *index;
@@ -111,7 +114,9 @@ static inline void kb_tracker_move(kb_tracker *tracker, const kb_record *from, k
     to.record->deadline = from->deadline;
     to.record->position = from->position;
     to.record->level = from->level;
-    if (kb_record_expires(from) && tracker->pages.count != 0) {
+    if (kb_record_expires(from) && tracker->policy->repoint != NULL) {
+        tracker->policy->repoint(tracker, from, to.ref);
+    } else if (kb_record_expires(from) && tracker->pages.count != 0) {
         *kb_pages_word(&tracker->pages, from->position) = to.ref;
     }
 }
