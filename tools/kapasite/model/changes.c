@@ -48,6 +48,20 @@ enum kk_part changed_part(const model_change *change) {
     return changeables[change->kind].part;
 }
 
+char *change_in_words(const service_model *model, const model_change *change) {
+    const char *name = name_of(model, changed_part(change), change->target);
+    switch (change->kind) {
+    case KK_SERVICE_OUTAGE:
+        return formatted("outage of %s", name);
+    case KK_SERVICE_SLOW:
+        return formatted("%s slowed by %g", name, change->value);
+    case KK_SERVICE_FLUSH:
+        return formatted("flush of %s", name);
+    default:
+        return span_copy(change->text);
+    }
+}
+
 /* NAN for a timeout that is not fixed. */
 static double value_in(const model_part *part, const model_change *change) {
     const changeable *rule = &changeables[change->kind];

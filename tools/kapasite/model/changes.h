@@ -13,6 +13,9 @@ static inline bool is_incident(const model_change *change) {
 /* The kind of part that a change is about. */
 enum kk_part changed_part(const model_change *change);
 
+/* "outage of db". The caller frees it. */
+char *change_in_words(const service_model *model, const model_change *change);
+
 /* What a setting with an `until` goes back to. */
 double value_after(const service_model *model, const model_change *change);
 

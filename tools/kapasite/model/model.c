@@ -1,7 +1,6 @@
 #include "model/model.h"
 
 #include "base/memory.h"
-#include "cli/nearest.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -24,6 +23,19 @@ uint32_t find_part(const service_model *model, enum kk_part kind, span name) {
         json_object_getn(model->parts[kind].ids, name.data, name.size));
 }
 
+uint32_t find_in_section(const service_model *model, enum kk_part kind, span name) {
+    uint32_t id = find_part(model, kind, name);
+    return id || !span_skip(&name, words_for[kind].section) || !span_skip(&name, ".")
+               ? id
+               : find_part(model, kind, name);
+}
+
+void offer_parts(name_search *search, const service_model *model, enum kk_part kind) {
+    for (uint32_t id = 1; id <= model->parts[kind].count; id++) {
+        offer_name(search, span_of(name_of(model, kind, id)));
+    }
+}
+
 bool require_part(const service_model *model, enum kk_part kind, span name, uint32_t *id,
                   problem *why) {
     *id = find_part(model, kind, name);
@@ -31,9 +43,7 @@ bool require_part(const service_model *model, enum kk_part kind, span name, uint
         return true;
     }
     name_search search = {.typed = name};
-    for (uint32_t each = 1; each <= model->parts[kind].count; each++) {
-        offer_name(&search, span_of(name_of(model, kind, each)));
-    }
+    offer_parts(&search, model, kind);
     refuse_name(&search, words_for[kind].noun, why);
     for (enum kk_part other = KK_PART_TRAFFIC; other <= KK_PART_CACHE; other++) {
         if (find_part(model, other, name)) {

@@ -3,9 +3,10 @@
 #ifndef COMMAND_MODEL_MODEL_H
 #define COMMAND_MODEL_MODEL_H
 
+#include "cli/nearest.h"
 #include "cli/values.h"
-#include "model/document.h"
 #include "latency/distribution.h"
+#include "model/document.h"
 
 #include <kapasite/service_change.h>
 #include <kapasite/service_parts.h>
@@ -167,6 +168,11 @@ static inline bool is_given(const model_time *time) {
 
 /* 0 if there is none of that name. */
 uint32_t find_part(const service_model *model, enum kk_part kind, span name);
+
+/* As find_part(), but the name may start with its section, as in "pools.web". */
+uint32_t find_in_section(const service_model *model, enum kk_part kind, span name);
+
+void offer_parts(name_search *search, const service_model *model, enum kk_part kind);
 
 /* As find_part(), but a wrong name is refused, with the nearest right one. */
 bool require_part(const service_model *model, enum kk_part kind, span name, uint32_t *id,

@@ -19,13 +19,6 @@ bool split_setting(span text, span *name, span *value, problem *why) {
            MISUSE(why, "'%.*s' is not NAME.FIELD=VALUE, as in web.workers=8", EXCERPT(text));
 }
 
-static uint32_t find_in_section(const service_model *model, enum kk_part kind, span name) {
-    uint32_t id = find_part(model, kind, name);
-    return id || !span_skip(&name, words_for[kind].section) || !span_skip(&name, ".")
-               ? id
-               : find_part(model, kind, name);
-}
-
 static bool place_in(const service_model *model, enum kk_part kind, span name, span field,
                      setting_place *place) {
     *place = (setting_place){.kind = kind, .id = find_in_section(model, kind, name)};
@@ -53,9 +46,7 @@ static bool refuse_setting(const service_model *model, span name, span field, pr
             return refuse_field(kinds[i] == KK_PART_OPERATION ? of_operation : fields_of[kinds[i]],
                                 field, why);
         }
-        for (uint32_t id = 1; id <= model->parts[kinds[i]].count; id++) {
-            offer_name(&search, span_of(name_of(model, kinds[i], id)));
-        }
+        offer_parts(&search, model, kinds[i]);
     }
     return refuse_name(&search, "name", why);
 }

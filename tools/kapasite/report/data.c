@@ -108,7 +108,8 @@ void write_series_csv(FILE *out, const report *found) {
     }
     fputs(all->layout->track_key, out);
     for (size_t column = 0; column < all->layout->width; column++) {
-        fprintf(out, ",%s", all->layout->columns[column]);
+        fputc(',', out);
+        write_text_cell(out, all->layout->columns[column]);
     }
     fputc('\n', out);
     for (size_t i = 0; i < all->count; i++) {

@@ -1,6 +1,7 @@
 #include "report/html.h"
 
 #include "report/chart.h"
+#include "report/diagram.h"
 #include "report/markup.h"
 
 #include <kapasite/version.h>
@@ -66,6 +67,9 @@ static void write_summary(FILE *out, const report *found) {
 
 static void write_charts(FILE *out, const report *found) {
     fputs("<div class=\"charts\">\n", out);
+    if (found->picture) {
+        write_diagram(out, found->picture);
+    }
     for (const plot *drawn = found->plots; drawn; drawn = drawn->next) {
         write_plot(out, drawn);
     }
@@ -88,7 +92,8 @@ static void write_over_time(FILE *out, const series *all) {
 void write_html(FILE *out, const report *found) {
     fputs(head, out);
     write_between(out, "<title>", found->title, "</title>\n");
-    fprintf(out, "<style>\n%s%s%s</style>\n</head>\n<body>\n", page_style, chart_style, bars_style);
+    fprintf(out, "<style>\n%s%s%s%s</style>\n</head>\n<body>\n", page_style, chart_style,
+            bars_style, found->picture ? diagram_style : "");
     write_summary(out, found);
     write_charts(out, found);
     fputs("<h2>Figures</h2>\n", out);

@@ -47,6 +47,15 @@ double record_number(const json_t *record, const char *path) {
     return json_is_number(value) ? json_number_value(value) : (double)NAN;
 }
 
+const char *record_text(const json_t *record, const char *path) {
+    return json_string_value(record_get(record, path));
+}
+
+void record_remove(json_t *record, const char *key) {
+    json_object_del(record, key);
+    json_object_del(json_object_get(record, "ci95"), key);
+}
+
 shown record_show(const json_t *record, const char *path, quantity kind) {
     const json_t *value = record_get(record, path);
     if (json_is_boolean(value)) {
@@ -57,6 +66,14 @@ shown record_show(const json_t *record, const char *path, quantity kind) {
 
 double record_interval_end(const json_t *record, const char *path, const char *end) {
     return record_number(record_get(json_object_get(record, "ci95"), path), end);
+}
+
+json_t *records_in(json_t *by_name) {
+    json_t *list = json_array();
+    for (void *at = json_object_iter(by_name); at; at = json_object_iter_next(by_name, at)) {
+        json_array_append(list, json_object_iter_value(at));
+    }
+    return list;
 }
 
 const char *record_name(const json_t *record) {

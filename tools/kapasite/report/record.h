@@ -23,11 +23,20 @@ void record_set_interval(json_t *record, const char *path, double low, double hi
 /* NAN if the figure is missing or null. */
 double record_number(const json_t *record, const char *path);
 
+/* NULL unless it is a string. */
+const char *record_text(const json_t *record, const char *path);
+
+/* Removes a figure that is not nested, and its interval. */
+void record_remove(json_t *record, const char *key);
+
 /* A dash if the figure is missing or null; yes or no for a boolean. */
 shown record_show(const json_t *record, const char *path, quantity kind);
 
 /* `end` is "low" or "high". */
 double record_interval_end(const json_t *record, const char *path, const char *end);
+
+/* The values of an object, as a list that the caller releases. */
+json_t *records_in(json_t *by_name);
 
 const char *record_name(const json_t *record);
 

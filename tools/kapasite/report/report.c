@@ -29,6 +29,7 @@ void report_free(report *found) {
     series_free(&found->over_time);
     plots_free(found->plots);
     bar_charts_free(found->bars);
+    graph_free(found->picture);
 }
 
 plot *report_add_plot(report *found, const char *title, axis_style across, axis_style up) {
@@ -92,7 +93,9 @@ static void add_text(json_t *row, const char *text) {
 static void add_figure(json_t *row, const json_t *record, const figure *wanted) {
     double value = record_number(record, wanted->path);
     double margin = record_interval_end(record, wanted->path, "high") - value;
-    if ((wanted->options & FIGURE_WITH_MARGIN) && margin > value * 1e-9 && value > 0) {
+    if (record_text(record, wanted->path)) {
+        add_text(row, record_text(record, wanted->path));
+    } else if ((wanted->options & FIGURE_WITH_MARGIN) && margin > value * 1e-9 && value > 0) {
         json_array_append_new(
             row, json_sprintf("%s \u00b1 %s", show(wanted->kind, value).text,
                               show(AS_SHARE, ceil(margin / value * 1000) / 1000).text));
@@ -103,7 +106,8 @@ static void add_figure(json_t *row, const json_t *record, const figure *wanted) 
 
 static bool is_worth_showing(const json_t *records, const figure *wanted) {
     for (size_t i = 0; i < json_array_size(records); i++) {
-        if (record_number(json_array_get(records, i), wanted->path) > 0) {
+        const json_t *record = json_array_get(records, i);
+        if (record_number(record, wanted->path) > 0 || record_text(record, wanted->path)) {
             return true;
         }
     }

@@ -3,6 +3,7 @@
 #define COMMAND_REPORT_REPORT_H
 
 #include "report/bars.h"
+#include "report/graph.h"
 #include "report/plot.h"
 #include "report/record.h"
 #include "report/series.h"
@@ -18,6 +19,7 @@ typedef struct report {
     series over_time;
     plot *plots; /* for the page, as are the bars: lists, in the order added */
     bar_chart *bars;
+    graph *picture; /* may be NULL */
 } report;
 
 /* `layout` is NULL for a report with no figures over time. */
@@ -44,7 +46,7 @@ static inline size_t table_width(const json_t *table) {
 }
 
 enum figure_option {
-    FIGURE_UNLESS_ZERO = 1, /* left out if no record has it above 0 */
+    FIGURE_UNLESS_ZERO = 1, /* left out if no record has it above 0, or as text */
     FIGURE_WITH_MARGIN = 2  /* followed by its 95% margin, as a share of it */
 };
 

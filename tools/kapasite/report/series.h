@@ -8,7 +8,7 @@
 
 enum {
     MOST_SERIES_ROWS = 100000,
-    MOST_CHART_LINES = 3
+    MOST_CHART_LINES = 6
 };
 
 typedef struct chart_line {
