@@ -23,6 +23,7 @@
 #define KAPASITE_KAPASITE_H
 
 #include <kapasite/cache.h>
+#include <kapasite/fit.h>
 #include <kapasite/pool.h>
 #include <kapasite/service.h>
 #include <kapasite/snapshot.h>

@@ -1,0 +1,251 @@
+/* The handle: checks what callers give, and passes it to the log's fit or the spans'. */
+#include "fit/log.h"
+#include "fit/route.h"
+#include "fit/traces.h"
+
+#include <string.h>
+
+#define LATEST_START 1e12
+#define LONGEST_DURATION 1e9
+#define MOST_FITTED_WORKERS 1000000
+
+struct kk_fit {
+    kk_arena arena;
+    kk_fit_config config;
+    kk_log_fit log;
+    kk_span_set spans;
+    kk_known_workers known;
+    kk_fitted model;
+    bool is_finished, is_out_of_memory;
+    bool is_doomed; /* its allocator asked for it to be destroyed */
+};
+
+static kapasite_status read_fit_config(kk_fit_config *local, const kk_fit_config *given) {
+    kapasite_fault fault = kapasite_struct_in(local, sizeof *local, given,
+                                              KAPASITE_SIZE_THROUGH(kk_fit_config, reserved), 0);
+    fault = fault.text != NULL ? fault : kapasite_allocator_check(local->allocator);
+    if (fault.text != NULL) {
+        return fault.status;
+    }
+    const bool is_period = local->from >= 0 && (local->until == 0 || local->until > local->from);
+    return is_period && local->reserved == NULL ? KAPASITE_OK : KAPASITE_ERR_INVALID;
+}
+
+kapasite_status kk_fit_create(const kk_fit_config *config, kk_fit **out) {
+    if (out == NULL) {
+        return KAPASITE_ERR_INVALID;
+    }
+    *out = NULL;
+    kk_fit_config local = {0};
+    const kapasite_status status = config != NULL ? read_fit_config(&local, config) : KAPASITE_OK;
+    if (status != KAPASITE_OK) {
+        return status;
+    }
+    kk_arena arena = {.allocator = kapasite_allocator_or_default(local.allocator)};
+    kk_fit *fit = kk_arena_take(&arena, 1, sizeof *fit);
+    if (fit == NULL) {
+        return KAPASITE_ERR_NO_MEMORY;
+    }
+    fit->arena = arena;
+    fit->config = local;
+    fit->log.arena = fit->spans.arena = &fit->arena;
+    fit->log.config = &fit->config;
+    *out = fit;
+    return KAPASITE_OK;
+}
+
+void kk_fit_destroy(kk_fit *fit) {
+    if (fit != NULL && fit->arena.is_calling_out) {
+        fit->is_doomed = true;
+    } else if (fit != NULL) {
+        fit->arena.is_calling_out = true;
+        kk_arena arena = fit->arena;
+        kk_arena_empty(&arena);
+    }
+}
+
+static kapasite_status check_fit(const kk_fit *fit) {
+    if (fit == NULL) {
+        return KAPASITE_ERR_INVALID;
+    }
+    if (fit->arena.is_calling_out) {
+        return KAPASITE_ERR_REENTRY;
+    }
+    return fit->is_out_of_memory ? KAPASITE_ERR_NO_MEMORY : KAPASITE_OK;
+}
+
+static kapasite_status check_open(const kk_fit *fit) {
+    const kapasite_status status = check_fit(fit);
+    return status == KAPASITE_OK && fit->is_finished ? KAPASITE_ERR_INVALID : status;
+}
+
+/* Ends a call that may have used the allocator, which may have destroyed the fit. */
+static kapasite_status settle(kk_fit *fit, bool had_memory) {
+    fit->is_out_of_memory = !had_memory;
+    if (fit->is_doomed) {
+        kk_fit_destroy(fit);
+    }
+    return had_memory ? KAPASITE_OK : KAPASITE_ERR_NO_MEMORY;
+}
+
+kapasite_status kk_fit_set_workers(kk_fit *fit, const char *pool, uint64_t workers) {
+    const kapasite_status status = check_open(fit);
+    if (status != KAPASITE_OK) {
+        return status;
+    }
+    if (workers == 0 || workers > MOST_FITTED_WORKERS || fit->log.added > 0 ||
+        fit->spans.spans.count > 0) {
+        return KAPASITE_ERR_INVALID;
+    }
+    if (pool == NULL) {
+        fit->log.station.workers = workers;
+        return KAPASITE_OK;
+    }
+    const kk_text name = kk_text_cut((kk_text){pool, strlen(pool)}, KK_FIT_MAX_NAME);
+    const kk_known_pool known = {kk_names_add(&fit->arena, &fit->spans.texts, 0, name), workers};
+    return settle(fit, known.name != KK_NO_ID && KK_APPEND(&fit->arena, fit->known, known));
+}
+
+static bool is_text(kk_text text) {
+    return text.data != NULL || text.size == 0;
+}
+
+/* Sets a time that is not known to 0. */
+static bool check_times(uint32_t flags, double *start, double *duration) {
+    *start = (flags & KK_FIT_NO_START) != 0 ? 0 : *start;
+    *duration = (flags & KK_FIT_NO_DURATION) != 0 ? 0 : *duration;
+    return *start >= -LATEST_START && *start <= LATEST_START && *duration >= 0 &&
+           *duration <= LONGEST_DURATION;
+}
+
+kapasite_status kk_fit_add_request(kk_fit *fit, const kk_fit_request *request) {
+    kk_fit_request local;
+    kapasite_status status = check_open(fit);
+    if (status == KAPASITE_OK) {
+        status = kapasite_struct_in(&local, sizeof local, request,
+                                    KAPASITE_SIZE_THROUGH(kk_fit_request, route),
+                                    KK_FIT_FAILED | KK_FIT_NO_START)
+                     .status;
+    }
+    if (status != KAPASITE_OK) {
+        return status;
+    }
+    if (!check_times(local.flags, &local.start, &local.duration) || !is_text(local.route)) {
+        return KAPASITE_ERR_INVALID;
+    }
+    return settle(fit, kk_log_add(&fit->log, &local));
+}
+
+kapasite_status kk_fit_add_span(kk_fit *fit, const kk_fit_span *span) {
+    kk_fit_span local;
+    kapasite_status status = check_open(fit);
+    if (status == KAPASITE_OK) {
+        status = kapasite_struct_in(&local, sizeof local, span,
+                                    KAPASITE_SIZE_THROUGH(kk_fit_span, detail),
+                                    KK_FIT_FAILED | KK_HELD_UNTIMED)
+                     .status;
+    }
+    if (status != KAPASITE_OK) {
+        return status;
+    }
+    if (local.kind > KK_KIND_CONSUMER || local.reserved != 0) {
+        return KAPASITE_ERR_UNSUPPORTED;
+    }
+    if (fit->spans.is_joined || !check_times(local.flags, &local.start, &local.duration) ||
+        !is_text(local.service) || !is_text(local.name) || !is_text(local.peer) ||
+        !is_text(local.detail)) {
+        return KAPASITE_ERR_INVALID;
+    }
+    return fit->spans.spans.count < KK_FIT_MAX_SPANS
+               ? settle(fit, kk_spans_add(&fit->spans, &local))
+               : KAPASITE_ERR_LIMIT;
+}
+
+static bool find_root(const kk_span_set *set, uint64_t *cursor, kk_fit_request *root) {
+    while (*cursor < set->spans.count) {
+        const kk_held_span *span = &set->spans.items[(*cursor)++];
+        if (kk_span_is_root(span) && kk_span_is_timed(span)) {
+            *root = (kk_fit_request){.flags = span->flags & KK_FIT_FAILED,
+                                     .start = span->start,
+                                     .duration = span->duration,
+                                     .route = kk_names_text(&set->texts, span->name)};
+            return true;
+        }
+    }
+    return false;
+}
+
+kapasite_status kk_fit_next_root(kk_fit *fit, uint64_t *cursor, kk_fit_request *out,
+                                 size_t out_size) {
+    kapasite_status status = check_fit(fit);
+    if (status != KAPASITE_OK || cursor == NULL || !kapasite_output_ok(out, out_size)) {
+        return status != KAPASITE_OK ? status : KAPASITE_ERR_INVALID;
+    }
+    const bool is_joined = kk_spans_join(&fit->spans);
+    kk_fit_request root;
+    const bool is_found = is_joined && find_root(&fit->spans, cursor, &root);
+    if (is_found) {
+        kapasite_struct_out(out, out_size, &root, sizeof root);
+    }
+    status = settle(fit, is_joined);
+    return status == KAPASITE_OK && !is_found ? KAPASITE_DONE : status;
+}
+
+static bool make_model(kk_fit *fit) {
+    if (!kk_log_end(&fit->log)) {
+        return false;
+    }
+    if (fit->spans.spans.count == 0) {
+        return kk_log_make_model(&fit->log, &fit->model);
+    }
+    return kk_spans_join(&fit->spans) &&
+           kk_traces_make_model(&fit->spans, &fit->known, &fit->log, &fit->model);
+}
+
+kapasite_status kk_fit_finish(kk_fit *fit, kk_fit_summary *out, size_t out_size) {
+    const kapasite_status status = check_fit(fit);
+    if (status != KAPASITE_OK || !kapasite_output_ok(out, out_size)) {
+        return status != KAPASITE_OK ? status : KAPASITE_ERR_INVALID;
+    }
+    fit->is_finished = fit->is_finished || make_model(fit);
+    if (fit->is_finished) {
+        kk_fit_summary *summary = &fit->model.summary;
+        summary->pools = (uint32_t)fit->model.pools.count;
+        summary->operations = (uint32_t)fit->model.operations.count;
+        kapasite_struct_out(out, out_size, summary, sizeof *summary);
+    }
+    return settle(fit, fit->is_finished);
+}
+
+static bool can_read(const kk_fit *fit, const void *out, size_t out_size) {
+    return fit != NULL && fit->is_finished && kapasite_output_ok(out, out_size);
+}
+
+kapasite_status kk_fit_get_pool(const kk_fit *fit, uint32_t pool, kk_fit_pool *out,
+                                size_t out_size) {
+    if (!can_read(fit, out, out_size) || pool - 1 >= fit->model.pools.count) {
+        return KAPASITE_ERR_INVALID;
+    }
+    kapasite_struct_out(out, out_size, &fit->model.pools.items[pool - 1], sizeof *out);
+    return KAPASITE_OK;
+}
+
+kapasite_status kk_fit_get_operation(const kk_fit *fit, uint32_t operation, kk_fit_operation *out,
+                                     size_t out_size) {
+    if (!can_read(fit, out, out_size) || operation - 1 >= fit->model.operations.count) {
+        return KAPASITE_ERR_INVALID;
+    }
+    kapasite_struct_out(out, out_size, &kk_fitted_at(&fit->model, operation)->facts, sizeof *out);
+    return KAPASITE_OK;
+}
+
+kapasite_status kk_fit_get_step(const kk_fit *fit, uint32_t operation, uint32_t step,
+                                kk_fit_step *out, size_t out_size) {
+    if (!can_read(fit, out, out_size) || operation - 1 >= fit->model.operations.count ||
+        step - 1 >= kk_fitted_at(&fit->model, operation)->steps.count) {
+        return KAPASITE_ERR_INVALID;
+    }
+    kapasite_struct_out(out, out_size, &kk_fitted_at(&fit->model, operation)->steps.items[step - 1],
+                        sizeof *out);
+    return KAPASITE_OK;
+}

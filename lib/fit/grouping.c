@@ -1,0 +1,215 @@
+#include "fit/grouping.h"
+
+#include "fit/heap.h"
+#include "fit/route.h"
+
+#include <string.h>
+
+enum {
+    DEEPEST_SEGMENT = 8,
+    MANY_SIBLINGS = 12,
+    FEW_CALLS = 2
+};
+
+#define RARE_COUNT_SHARE 0.005
+#define RARE_TIME_SHARE 0.01
+#define RARE_SIBLING_SHARE 0.02
+
+typedef struct grouping {
+    kk_arena *arena;
+    kk_names *routes;
+    kk_route_use *uses; /* of `routes`, as they now are */
+    uint32_t *new_ids;  /* of the routes that were given */
+    size_t given;
+    kk_route_use totals[KK_FIT_MOST_POOLS + 1];
+
+    /* Scratch, each with room for all that were given. */
+    kk_route_use *sums;
+    uint32_t *moves, *siblings;
+} grouping;
+
+static void add_use(kk_route_use *sum, kk_route_use added) {
+    sum->count += added.count;
+    sum->time += added.time;
+}
+
+static uint64_t pool_of_route(const grouping *all, size_t route) {
+    return all->routes->keys.items[route].tag;
+}
+
+static kk_route_use share_of_pool(const grouping *all, size_t route, kk_route_use use) {
+    const kk_route_use total = all->totals[pool_of_route(all, route)];
+    return (kk_route_use){total.count > 0 ? use.count / total.count : 0,
+                          total.time > 0 ? use.time / total.time : 0};
+}
+
+static void clear_sums(grouping *all) {
+    memset(all->sums, 0, all->given * sizeof *all->sums);
+}
+
+/* Makes `renamed` the routes, where route i has become `moves[i]`. */
+static void adopt(grouping *all, const kk_names *renamed) {
+    clear_sums(all);
+    for (size_t i = 0; i < all->routes->keys.count; i++) {
+        add_use(&all->sums[all->moves[i]], all->uses[i]);
+    }
+    memcpy(all->uses, all->sums, all->given * sizeof *all->uses);
+    for (size_t i = 0; i < all->given; i++) {
+        all->new_ids[i] = all->moves[all->new_ids[i]];
+    }
+    kk_names_free(all->arena, all->routes);
+    *all->routes = *renamed;
+}
+
+/* A branch is a route up to the end of one segment, and a fork is the same up to its start. */
+typedef struct route_level {
+    uint32_t depth;
+    kk_names branches, forks;
+} route_level;
+
+static bool weigh_branches(grouping *all, route_level *level) {
+    clear_sums(all);
+    for (size_t i = 0; i < all->routes->keys.count; i++) {
+        const kk_text route = kk_names_text(all->routes, i);
+        size_t start = 0;
+        size_t end = 0;
+        all->moves[i] = KK_NO_ID;
+        if (kk_route_segment(route, level->depth, &start, &end)) {
+            all->moves[i] = kk_names_add(all->arena, &level->branches, pool_of_route(all, i),
+                                         (kk_text){route.data, end});
+            if (all->moves[i] == KK_NO_ID) {
+                return false;
+            }
+            add_use(&all->sums[all->moves[i]], all->uses[i]);
+        }
+    }
+    return true;
+}
+
+static bool is_rare_branch(const grouping *all, size_t route) {
+    const kk_route_use use = all->sums[all->moves[route]];
+    const kk_route_use share = share_of_pool(all, route, use);
+    return use.count <= FEW_CALLS ||
+           (share.count < RARE_SIBLING_SHARE / 4 && share.time < RARE_SIBLING_SHARE);
+}
+
+/* Counts each fork's rare branches, and leaves in `moves` the fork of each route that is on one. A
+ * fork that already has a star is known to have many. */
+static bool count_rare_siblings(grouping *all, route_level *level) {
+    memset(all->siblings, 0, all->given * sizeof *all->siblings);
+    uint32_t next_branch = 0;
+    for (size_t i = 0; i < all->routes->keys.count; i++) {
+        const kk_text route = kk_names_text(all->routes, i);
+        size_t start = 0;
+        size_t end = 0;
+        if (!kk_route_segment(route, level->depth, &start, &end)) {
+            continue;
+        }
+        const uint32_t fork = kk_names_add(all->arena, &level->forks, pool_of_route(all, i),
+                                           (kk_text){route.data, start});
+        if (fork == KK_NO_ID) {
+            return false;
+        }
+        const bool is_rare = is_rare_branch(all, i) && route.data[start] != '{';
+        if (all->moves[i] == next_branch) {
+            next_branch++;
+            all->siblings[fork] += route.data[start] == '*' ? MANY_SIBLINGS : is_rare;
+        }
+        all->moves[i] = is_rare ? fork : KK_NO_ID;
+    }
+    return true;
+}
+
+static kk_text with_star(kk_text route, uint32_t depth, kk_route_buffer *buffer) {
+    size_t start = 0;
+    size_t end = 0;
+    kk_route_segment(route, depth, &start, &end);
+    memcpy(buffer->bytes, route.data, start);
+    buffer->bytes[start] = '*';
+    memcpy(buffer->bytes + start + 1, route.data + end, route.size - end);
+    return (kk_text){buffer->bytes, start + 1 + route.size - end};
+}
+
+static bool star_rare_segments(grouping *all, uint32_t depth) {
+    route_level level = {.depth = depth};
+    if (!weigh_branches(all, &level) || !count_rare_siblings(all, &level)) {
+        return false;
+    }
+    kk_names renamed = {0};
+    for (size_t i = 0; i < all->routes->keys.count; i++) {
+        kk_route_buffer buffer;
+        kk_text route = kk_names_text(all->routes, i);
+        if (all->moves[i] != KK_NO_ID && all->siblings[all->moves[i]] >= MANY_SIBLINGS) {
+            route = with_star(route, depth, &buffer);
+        }
+        all->moves[i] = kk_names_add(all->arena, &renamed, pool_of_route(all, i), route);
+        if (all->moves[i] == KK_NO_ID) {
+            return false;
+        }
+    }
+    adopt(all, &renamed);
+    kk_names_free(all->arena, &level.branches);
+    kk_names_free(all->arena, &level.forks);
+    return true;
+}
+
+static bool keep_heaviest(grouping *all, size_t most) {
+    kk_ranking order = {0};
+    size_t left[KK_FIT_MOST_POOLS + 1] = {0};
+    size_t seen[KK_FIT_MOST_POOLS + 1] = {0};
+    size_t kept[KK_FIT_MOST_POOLS + 1] = {0};
+    for (size_t i = 0; i < all->routes->keys.count; i++) {
+        const kk_route_use share = share_of_pool(all, i, all->uses[i]);
+        left[pool_of_route(all, i)]++;
+        if (!kk_ranking_add(all->arena, &order, -share.count - share.time, i)) {
+            return false;
+        }
+    }
+    kk_names renamed = {0};
+    while (order.count > 0) {
+        const uint32_t id = kk_ranking_pop(&order).id;
+        const uint64_t pool = pool_of_route(all, id);
+        const kk_route_use share = share_of_pool(all, id, all->uses[id]);
+        const bool is_rare = most == KK_FIT_MOST_ROUTES && share.count < RARE_COUNT_SHARE &&
+                             share.time < RARE_TIME_SHARE;
+        const bool is_only_one_left_over = --left[pool] == 0 && seen[pool] == kept[pool];
+        const bool keep = (kept[pool] < most && !is_rare) || is_only_one_left_over;
+        seen[pool]++;
+        kept[pool] += keep;
+        all->moves[id] = kk_names_add(all->arena, &renamed, pool,
+                                      keep ? kk_names_text(all->routes, id) : KK_OTHER_ROUTES);
+        if (all->moves[id] == KK_NO_ID) {
+            return false;
+        }
+    }
+    adopt(all, &renamed);
+    kk_arena_give_back(all->arena, order.items);
+    return true;
+}
+
+uint32_t *kk_group_routes(kk_arena *arena, kk_names *routes, const kk_route_use *uses,
+                          size_t most) {
+    const size_t given = routes->keys.count;
+    grouping all = {.arena = arena, .routes = routes, .given = given};
+    all.uses = kk_arena_take(arena, 2 * given, sizeof *all.uses);
+    all.moves = kk_arena_take(arena, 2 * given, sizeof *all.moves);
+    all.new_ids = kk_arena_take(arena, given, sizeof *all.new_ids);
+    if (all.uses == NULL || all.moves == NULL || all.new_ids == NULL) {
+        return NULL;
+    }
+    all.sums = all.uses + given;
+    all.siblings = all.moves + given;
+    for (uint32_t i = 0; i < given; i++) {
+        all.uses[i] = uses[i];
+        all.new_ids[i] = i;
+        add_use(&all.totals[pool_of_route(&all, i)], uses[i]);
+    }
+    bool good = true;
+    for (uint32_t depth = 1; good && depth <= DEEPEST_SEGMENT; depth++) {
+        good = routes->keys.count < MANY_SIBLINGS || star_rare_segments(&all, depth);
+    }
+    good = good && keep_heaviest(&all, most);
+    kk_arena_give_back(arena, all.uses);
+    kk_arena_give_back(arena, all.moves);
+    return good ? all.new_ids : NULL;
+}

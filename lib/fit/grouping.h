@@ -1,0 +1,26 @@
+/* Makes few routes of many, by what the traffic shows. Where a path goes on in many ways, each of
+ * them rare, as /users/ada and /users/bob do, that segment becomes a star. What is still rare then
+ * becomes one route, which is a star alone. A route that is seldom called but slow is not rare. */
+#ifndef KAPASITE_FIT_GROUPING_H
+#define KAPASITE_FIT_GROUPING_H
+
+#include "fit/names.h"
+
+enum {
+    KK_FIT_MOST_POOLS = 64,
+    KK_FIT_MOST_ROUTES = 24 /* of a pool, in a model */
+};
+
+#define KK_OTHER_ROUTES ((kk_text){"*", 1})
+
+typedef struct kk_route_use {
+    double count, time;
+} kk_route_use;
+
+/* Each route's tag is its pool's id, and pools are grouped apart. Replaces `routes` by at most
+ * `most` for each pool, and the star; they are in order of their weight. Unless `most` is
+ * KK_FIT_MOST_ROUTES, rare ones are kept while there is room. Returns the new id of each old route,
+ * in the arena, or NULL. */
+uint32_t *kk_group_routes(kk_arena *arena, kk_names *routes, const kk_route_use *uses, size_t most);
+
+#endif

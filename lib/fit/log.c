@@ -1,0 +1,133 @@
+#include "fit/log.h"
+
+#include "fit/grouping.h"
+#include "fit/route.h"
+
+enum {
+    MOST_ROUTES_HELD = 8192,
+    ROUTES_AFTER_GROUPING = 1024
+};
+
+static bool regroup(kk_log_fit *log, size_t most) {
+    const size_t count = log->routes.count;
+    kk_route_use *uses = kk_arena_take(log->arena, count, sizeof *uses);
+    kk_logged_route *grouped = kk_arena_take(log->arena, count, sizeof *grouped);
+    if (uses == NULL || grouped == NULL) {
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        uses[i] = (kk_route_use){log->routes.items[i].lines, log->routes.items[i].time_of_lines};
+    }
+    uint32_t *new_ids = kk_group_routes(log->arena, &log->names, uses, most);
+    if (new_ids == NULL) {
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        kk_logged_route *from = &log->routes.items[i];
+        kk_logged_route *into = &grouped[new_ids[i]];
+        into->measured_time += from->measured_time;
+        into->lines += from->lines;
+        into->time_of_lines += from->time_of_lines;
+        if (!kk_tally_absorb(log->arena, &into->served, &from->served)) {
+            return false;
+        }
+    }
+    for (size_t i = 0; i < log->pending.count; i++) {
+        log->pending.items[i].id = new_ids[log->pending.items[i].id];
+    }
+    kk_arena_give_back(log->arena, log->routes.items);
+    kk_arena_give_back(log->arena, new_ids);
+    kk_arena_give_back(log->arena, uses);
+    log->routes.items = grouped;
+    log->routes.capacity = count;
+    log->routes.count = log->names.keys.count;
+    return true;
+}
+
+/* Requests outside the config's period still pass through the station, since they held workers. */
+static bool take_in(kk_log_fit *log, kk_ranked request) {
+    const bool has_start = (request.flags & KK_FIT_NO_START) == 0;
+    const bool is_late = has_start && log->traffic.has_origin && request.key < log->latest_arrival;
+    const bool is_used =
+        kk_traffic_count(&log->traffic, log->config, request.key, request.value, request.flags) &&
+        (request.flags & KK_FIT_FAILED) == 0;
+    double served = request.value;
+    log->out_of_order += is_late;
+    if (has_start && !is_late) {
+        log->latest_arrival = request.key;
+        if (!kk_station_serve(log->arena, &log->station, request.key, &served, !is_used)) {
+            return false;
+        }
+    } else if (log->station.workers > 0) {
+        return true;
+    }
+    kk_logged_route *route = &log->routes.items[request.id];
+    route->measured_time += is_used ? request.value : 0;
+    return !is_used || kk_tally_add(log->arena, &route->served, served);
+}
+
+bool kk_log_add(kk_log_fit *log, const kk_fit_request *request) {
+    if (log->routes.count == MOST_ROUTES_HELD && !regroup(log, ROUTES_AFTER_GROUPING)) {
+        return false;
+    }
+    kk_route_buffer buffer;
+    const kk_text name = kk_route_folded(request->route, &buffer);
+    const uint32_t id =
+        kk_names_add(log->arena, &log->names, 0, name.size > 0 ? name : KK_OTHER_ROUTES);
+    if (id == KK_NO_ID || !KK_RESERVE(log->arena, log->routes, log->names.keys.count)) {
+        return false;
+    }
+    log->routes.count = log->names.keys.count;
+    log->routes.items[id].lines++;
+    log->routes.items[id].time_of_lines += request->duration;
+    log->added++;
+
+    const kk_ranked added = {request->start, request->duration, id, request->flags};
+    if ((request->flags & KK_FIT_NO_START) != 0) {
+        return take_in(log, added);
+    }
+    return kk_ranking_push(log->arena, &log->pending, added) &&
+           (log->pending.count <= KK_FIT_REORDER_DEPTH ||
+            take_in(log, kk_ranking_pop(&log->pending)));
+}
+
+bool kk_log_end(kk_log_fit *log) {
+    while (log->pending.count > 0) {
+        if (!take_in(log, kk_ranking_pop(&log->pending))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool kk_log_make_model(kk_log_fit *log, kk_fitted *model) {
+    double served = 0;
+    for (size_t i = 0; i < log->routes.count; i++) {
+        kk_logged_route *route = &log->routes.items[i];
+        route->lines = route->served.all.count;
+        route->time_of_lines = route->served.all.sum;
+        served += route->lines;
+    }
+    kk_fit_pool pool = kk_station_findings(&log->station);
+    pool.name = KK_NO_TEXT;
+    if (!regroup(log, KK_FIT_MOST_ROUTES) || !KK_APPEND(log->arena, model->pools, pool)) {
+        return false;
+    }
+    for (size_t i = 0; i < log->routes.count; i++) {
+        const kk_logged_route *route = &log->routes.items[i];
+        if (route->lines == 0) {
+            continue;
+        }
+        const uint32_t id =
+            kk_fitted_add_operation(log->arena, model, kk_names_text(&log->names, i), 1,
+                                    &route->served.all, route->measured_time);
+        if (id == 0 ||
+            !kk_fitted_add_time(log->arena, model, id, KK_FIT_WHOLE_TIME, &route->served)) {
+            return false;
+        }
+        kk_fitted_at(model, id)->facts.share = route->lines / served;
+    }
+    kk_traffic_summarise(&log->traffic, &model->summary);
+    model->summary.out_of_order = log->out_of_order;
+    return true;
+}

@@ -1,0 +1,51 @@
+/* The spans as they were given, joined into trees. */
+#ifndef KAPASITE_FIT_SPANS_H
+#define KAPASITE_FIT_SPANS_H
+
+#include "fit/names.h"
+
+#include <kapasite/fit.h>
+
+/* Beside the bits of kk_fit_input_flag. */
+enum {
+    KK_HELD_UNTIMED = KK_FIT_NO_START | KK_FIT_NO_DURATION,
+    KK_HELD_REPEATED = 8,
+    KK_HELD_STRAY = 16 /* its parent is missing, and it is no request from outside */
+};
+
+typedef struct kk_held_span {
+    union {
+        struct {
+            uint64_t trace, id, parent_id;
+        } given;
+        struct {
+            uint32_t parent, first_child, next_sibling; /* places in the list, or KK_NO_ID */
+        } tree;
+    };
+    double start, duration;
+    uint32_t service, name, peer; /* of the texts; the peer may be KK_NO_ID */
+    uint16_t detail;              /* a hash */
+    uint8_t kind, flags;
+} kk_held_span;
+
+/* All zeros, with the arena, holds no spans. */
+typedef struct kk_span_set {
+    kk_arena *arena;
+    kk_names texts;
+    KK_LIST(kk_held_span) spans;
+    bool is_joined; /* from then on, the spans have `tree` in place of `given` */
+} kk_span_set;
+
+bool kk_spans_add(kk_span_set *set, const kk_fit_span *span);
+
+bool kk_spans_join(kk_span_set *set);
+
+static inline bool kk_span_is_timed(const kk_held_span *span) {
+    return (span->flags & (KK_HELD_UNTIMED | KK_HELD_REPEATED)) == 0;
+}
+
+static inline bool kk_span_is_root(const kk_held_span *span) {
+    return span->tree.parent == KK_NO_ID && (span->flags & (KK_HELD_REPEATED | KK_HELD_STRAY)) == 0;
+}
+
+#endif

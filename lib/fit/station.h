@@ -1,0 +1,48 @@
+/* Watches the requests of one pool, in order of arrival, and takes out their wait for a worker.
+ *
+ * Where nothing queues, a request's time has nothing to do with how many others it finds in
+ * flight. So a test for queueing needs no knowledge of the pool: it compares the requests that
+ * found few with those that found many. */
+#ifndef KAPASITE_FIT_STATION_H
+#define KAPASITE_FIT_STATION_H
+
+#include "fit/heap.h"
+#include "fit/tally.h"
+
+#include <kapasite/fit_model.h>
+
+enum {
+    KK_CROWD_LEVELS = 224,
+    KK_MOST_OVERTAKEN = 1024
+};
+
+typedef struct kk_crowd_level {
+    kk_moments logs; /* of the times, which tames their tail */
+    double time;
+} kk_crowd_level;
+
+typedef struct kk_crowding {
+    kk_ranking ends; /* of the requests in flight; each value is the request's start */
+    double latest_start;
+    size_t started_then;
+    kk_crowd_level levels[KK_CROWD_LEVELS];
+} kk_crowding;
+
+/* All zeros, with `workers` if they are known, is a new station. */
+typedef struct kk_station {
+    uint64_t workers;
+    kk_ranking free_at; /* when each worker that has been used falls free */
+    kk_crowding measured, served;
+    uint64_t calls, contradictions;
+    double busy_time, waited;
+    uint64_t overtook[KK_MOST_OVERTAKEN]; /* how many requests passed 0, 1, 2... earlier ones */
+} kk_station;
+
+/* Takes the wait out of `duration`. A failed request holds a worker, but proves nothing. */
+bool kk_station_serve(kk_arena *arena, kk_station *station, double arrival, double *duration,
+                      bool failed);
+
+/* All but the name. */
+kk_fit_pool kk_station_findings(const kk_station *station);
+
+#endif

@@ -1,0 +1,268 @@
+#include "fit/visits.h"
+
+#include "fit/heap.h"
+
+#include <math.h>
+
+enum {
+    DEEPEST_VISIT = 20,
+    INNER_SPANS_SEARCHED = 3
+};
+
+typedef enum span_role {
+    ROLE_INNER,
+    ROLE_CALLING,
+    ROLE_SERVING
+} span_role;
+
+/* What may be added to one service's clock to put all its spans inside their parents in another. */
+typedef struct skew_range {
+    double least, most;
+} skew_range;
+
+typedef struct waiting_span {
+    uint32_t span;
+    uint32_t client; /* the span that made the call, if this is all that it led to */
+    bool is_awaited;
+} waiting_span;
+
+typedef struct visit_finder {
+    kk_arena *arena;
+    const kk_held_span *spans;
+    kk_visits *visits;
+    kk_fit_summary *summary;
+    uint64_t reached;
+    kk_names service_pairs;
+    KK_LIST(skew_range) skews; /* one for each pair */
+
+    /* Of the visit that is being opened. */
+    uint32_t current;
+    KK_LIST(waiting_span) stack;
+    kk_visits found;
+    kk_ranking order;
+} visit_finder;
+
+static span_role role_of(const visit_finder *finder, const kk_held_span *span) {
+    if (!kk_span_is_timed(span)) {
+        return ROLE_INNER;
+    }
+    if (span->kind == KK_KIND_SERVER || span->kind == KK_KIND_CONSUMER) {
+        return ROLE_SERVING;
+    }
+    if (span->kind == KK_KIND_CLIENT || span->kind == KK_KIND_PRODUCER || span->peer != KK_NO_ID) {
+        return ROLE_CALLING;
+    }
+    const bool changes_service =
+        span->tree.parent != KK_NO_ID && finder->spans[span->tree.parent].service != span->service;
+    return changes_service ? ROLE_SERVING : ROLE_INNER;
+}
+
+/* By how much a call may seem to outlast its caller, which did wait for it. */
+static double slack_of(const kk_held_span *span) {
+    return 0.001 + span->duration / 10;
+}
+
+static bool can_have_waited(const kk_held_span *caller, const kk_held_span *callee) {
+    return callee->kind != KK_KIND_CONSUMER &&
+           callee->duration <= caller->duration + slack_of(callee);
+}
+
+static uint64_t services_of(const visit_finder *finder, const kk_held_span *span) {
+    return kk_pair_tag(finder->spans[span->tree.parent].service, span->service);
+}
+
+static bool narrow_skew(visit_finder *finder, const kk_held_span *span) {
+    const kk_held_span *parent = &finder->spans[span->tree.parent];
+    if (parent->service == span->service || !kk_span_is_timed(parent) ||
+        span->kind == KK_KIND_CONSUMER || span->duration > parent->duration) {
+        return true;
+    }
+    const double least = parent->start - span->start;
+    const skew_range own = {least, least + parent->duration - span->duration};
+    finder->summary->skewed_spans += own.least > slack_of(span) || own.most < -slack_of(span);
+    const uint32_t pair =
+        kk_names_add(finder->arena, &finder->service_pairs, services_of(finder, span), KK_NO_TEXT);
+    if (pair >= finder->skews.count) {
+        return pair != KK_NO_ID && KK_APPEND(finder->arena, finder->skews, own);
+    }
+    skew_range *range = &finder->skews.items[pair];
+    *range = (skew_range){fmax(range->least, own.least), fmin(range->most, own.most)};
+    return true;
+}
+
+/* 0 if the clocks agree, or if no one offset explains them. */
+static double skew_of(const visit_finder *finder, const kk_held_span *span) {
+    const uint32_t pair =
+        kk_names_find(&finder->service_pairs, services_of(finder, span), KK_NO_TEXT);
+    const skew_range range = pair != KK_NO_ID ? finder->skews.items[pair] : (skew_range){0};
+    const bool is_skewed = range.least <= range.most + 0.001 && (range.least > 0 || range.most < 0);
+    return is_skewed ? (range.least + range.most) / 2 : 0;
+}
+
+/* Whether a client span only wraps what really made or served the call. */
+static bool leads_to_call(const visit_finder *finder, const kk_held_span *client,
+                          const kk_held_span *parent, int levels) {
+    for (uint32_t at = parent->tree.first_child; at != KK_NO_ID;
+         at = finder->spans[at].tree.next_sibling) {
+        const kk_held_span *child = &finder->spans[at];
+        if (role_of(finder, child) != ROLE_INNER
+                ? can_have_waited(client, child)
+                : levels > 1 && leads_to_call(finder, client, child, levels - 1)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool push_children(visit_finder *finder, uint32_t parent, uint32_t client, bool is_awaited) {
+    const uint32_t first = finder->spans[parent].tree.first_child;
+    for (uint32_t at = first; at != KK_NO_ID; at = finder->spans[at].tree.next_sibling) {
+        const bool is_only_child = finder->spans[first].tree.next_sibling == KK_NO_ID;
+        const waiting_span child = {at, is_only_child ? client : KK_NO_ID, is_awaited};
+        if (!KK_APPEND(finder->arena, finder->stack, child)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static const kk_held_span *current_span(const visit_finder *finder) {
+    return &finder->spans[finder->visits->items[finder->current].span];
+}
+
+/* Puts a call within its caller. False if the caller did not wait for it. */
+static bool place_call(const visit_finder *finder, const kk_held_span *seen, kk_visit *call) {
+    const kk_held_span *caller = current_span(finder);
+    const bool has_own_clock =
+        role_of(finder, seen) == ROLE_SERVING && seen->service != caller->service;
+    const double start = seen->start + (has_own_clock ? skew_of(finder, seen) : 0) - caller->start;
+    call->call_time = fmin(seen->duration, caller->duration);
+    call->called_at = fmax(0, fmin(start, caller->duration - call->call_time));
+    return can_have_waited(caller, seen) &&
+           (has_own_clock || start + seen->duration <= caller->duration + slack_of(seen));
+}
+
+static bool add_found(visit_finder *finder, waiting_span at, uint32_t pool, uint8_t flags) {
+    const uint8_t depth = (uint8_t)(finder->visits->items[finder->current].depth + 1);
+    kk_visit call = {.duration = finder->spans[at.span].duration,
+                     .span = at.span,
+                     .cause = finder->current,
+                     .pool = pool,
+                     .depth = depth,
+                     .flags = flags};
+    const kk_held_span *seen = &finder->spans[at.client != KK_NO_ID ? at.client : at.span];
+    if (!place_call(finder, seen, &call) || !at.is_awaited) {
+        call.flags |= KK_VISIT_BACKGROUND;
+        call.depth = 0;
+        call.called_at = (double)INFINITY;
+    }
+    return kk_ranking_add(finder->arena, &finder->order, call.called_at, finder->found.count) &&
+           KK_APPEND(finder->arena, finder->found, call);
+}
+
+/* A callee that gave spans of its own has its load from those. One that bears its caller's name
+ * would have the model's workers wait for themselves. */
+static uint32_t pool_behind(const visit_finder *finder, const kk_held_span *client) {
+    const uint32_t own = current_span(finder)->service;
+    const uint32_t pool = client->peer != KK_NO_ID ? client->peer : client->service;
+    const uint32_t child = client->tree.first_child;
+    const bool has_server = child != KK_NO_ID && finder->spans[child].kind == KK_KIND_SERVER;
+    return pool == own || has_server ? KK_NO_ID : pool;
+}
+
+/* A server span within another of its service is the same request, seen by a second library. */
+static bool is_same_request(const visit_finder *finder, waiting_span at) {
+    const kk_held_span *span = &finder->spans[at.span];
+    kk_visit unused;
+    return at.is_awaited && span->service == current_span(finder)->service &&
+           role_of(finder, &finder->spans[span->tree.parent]) != ROLE_CALLING &&
+           at.client == KK_NO_ID && place_call(finder, span, &unused);
+}
+
+static bool take_span(visit_finder *finder, waiting_span at) {
+    const kk_held_span *span = &finder->spans[at.span];
+    const span_role role = role_of(finder, span);
+    finder->reached += kk_span_is_timed(span);
+    if (role == ROLE_INNER || (role == ROLE_SERVING && is_same_request(finder, at))) {
+        return push_children(finder, at.span, at.client, at.is_awaited);
+    }
+    if (role == ROLE_SERVING) {
+        return add_found(finder, at, span->service, 0);
+    }
+    if (leads_to_call(finder, span, span, INNER_SPANS_SEARCHED)) {
+        return push_children(finder, at.span, at.span, at.is_awaited);
+    }
+    at.client = KK_NO_ID;
+    return add_found(finder, at, pool_behind(finder, span), KK_VISIT_OPAQUE) &&
+           push_children(finder, at.span, KK_NO_ID, false);
+}
+
+/* Appends the current visit's calls, and then what it left running. */
+static bool open_visit(visit_finder *finder) {
+    kk_visit *visit = &finder->visits->items[finder->current];
+    visit->flags |= visit->depth == DEEPEST_VISIT ? KK_VISIT_OPAQUE : 0;
+    visit->first_call = (uint32_t)finder->visits->count;
+    bool good =
+        (visit->flags & KK_VISIT_OPAQUE) != 0 || push_children(finder, visit->span, KK_NO_ID, true);
+    while (good && finder->stack.count > 0) {
+        good = take_span(finder, finder->stack.items[--finder->stack.count]);
+    }
+    while (good && finder->order.count > 0) {
+        const kk_visit call = finder->found.items[kk_ranking_pop(&finder->order).id];
+        finder->visits->items[finder->current].calls += (call.flags & KK_VISIT_BACKGROUND) == 0;
+        good = KK_APPEND(finder->arena, *finder->visits, call);
+    }
+    finder->found.count = 0;
+    return good;
+}
+
+/* A root that is only a call, as a load tester's is, stands for what it called. */
+static bool add_request(visit_finder *finder, uint32_t place) {
+    const kk_held_span *root = &finder->spans[place];
+    kk_visit request = {.span = place, .cause = KK_NO_ID, .pool = root->service};
+    request.flags = KK_VISIT_REQUEST | ((root->flags & KK_FIT_FAILED) != 0 ? KK_VISIT_UNUSED : 0);
+    const uint32_t child = root->tree.first_child;
+    const bool is_call = root->kind == KK_KIND_CLIENT;
+    if (is_call && child == KK_NO_ID && root->peer != KK_NO_ID) {
+        request.pool = root->peer;
+        request.flags |= KK_VISIT_OPAQUE;
+    } else if (is_call && child != KK_NO_ID && finder->spans[child].tree.next_sibling == KK_NO_ID &&
+               role_of(finder, &finder->spans[child]) == ROLE_SERVING) {
+        request.span = child;
+        request.pool = finder->spans[child].service;
+        finder->reached++;
+    }
+    request.duration = finder->spans[request.span].duration;
+    finder->reached++;
+    return KK_APPEND(finder->arena, *finder->visits, request);
+}
+
+static bool survey_span(visit_finder *finder, uint32_t place) {
+    const kk_held_span *span = &finder->spans[place];
+    if (!kk_span_is_timed(span)) {
+        const bool is_repeated = (span->flags & KK_HELD_REPEATED) != 0;
+        finder->summary->repeated_spans += is_repeated;
+        finder->summary->untimed_spans += !is_repeated;
+        return true;
+    }
+    if (span->tree.parent == KK_NO_ID) {
+        return !kk_span_is_root(span) || add_request(finder, place);
+    }
+    return role_of(finder, span) != ROLE_SERVING || narrow_skew(finder, span);
+}
+
+bool kk_find_visits(const kk_span_set *set, kk_visits *visits, kk_fit_summary *summary) {
+    visit_finder finder = {
+        .arena = set->arena, .spans = set->spans.items, .visits = visits, .summary = summary};
+    bool good = true;
+    for (uint32_t place = 0; good && place < set->spans.count; place++) {
+        good = survey_span(&finder, place);
+    }
+    for (; good && finder.current < visits->count; finder.current++) {
+        good = open_visit(&finder);
+    }
+    summary->spans = set->spans.count;
+    summary->stray_spans =
+        summary->spans - summary->repeated_spans - summary->untimed_spans - finder.reached;
+    return good;
+}

@@ -1,0 +1,34 @@
+/* Turns trees of spans into trees of visits. A visit is one run of one operation: a server span
+ * with all its inner spans, or a client span whose callee left none. */
+#ifndef KAPASITE_FIT_VISITS_H
+#define KAPASITE_FIT_VISITS_H
+
+#include "fit/spans.h"
+
+enum {
+    KK_VISIT_REQUEST = 1,
+    KK_VISIT_BACKGROUND = 2, /* nobody waited for it */
+    KK_VISIT_ENTRY = KK_VISIT_REQUEST | KK_VISIT_BACKGROUND,
+    KK_VISIT_OPAQUE = 4, /* its insides are not known */
+    KK_VISIT_UNUSED = 8  /* its request failed, or is outside the period */
+};
+
+typedef struct kk_visit {
+    double duration;
+    double wait;                 /* the part of that which was spent waiting for a worker */
+    double called_at, call_time; /* as its caller saw it, from the caller's start */
+    uint32_t span;
+    uint32_t cause;             /* the visit that called or started it, or KK_NO_ID */
+    uint32_t first_call, calls; /* the visits that it waited for, in order of their start */
+    uint32_t pool;              /* one of the spans' texts, or KK_NO_ID; later, the pool's id */
+    uint32_t operation;
+    uint8_t depth, flags;
+} kk_visit;
+
+/* Each comes after its cause. */
+typedef KK_LIST(kk_visit) kk_visits;
+
+/* The spans are joined. Fills in what the summary says of spans. */
+bool kk_find_visits(const kk_span_set *set, kk_visits *visits, kk_fit_summary *summary);
+
+#endif
