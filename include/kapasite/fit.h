@@ -48,15 +48,17 @@ typedef struct kk_fit_config {
 
 /** Bits of kk_fit_request::flags and kk_fit_span::flags. */
 enum kk_fit_input_flag {
-    KK_FIT_FAILED = 1,     /**< It ended in an error. */
-    KK_FIT_NO_START = 2,   /**< When it began is not known. */
-    KK_FIT_NO_DURATION = 4 /**< For a span: how long it took is not known. */
+    KK_FIT_FAILED = 1,      /**< It ended in an error. */
+    KK_FIT_NO_START = 2,    /**< When it began is not known. */
+    KK_FIT_NO_DURATION = 4, /**< For a span: how long it took is not known. */
+    /** For a request: its start is not good to a millisecond, so its wait is left in. */
+    KK_FIT_ROUGH_START = 8
 };
 
 /** One line of a log. */
 typedef struct kk_fit_request {
     uint32_t struct_size; /**< `sizeof(kk_fit_request)`. */
-    uint32_t flags;       /**< #KK_FIT_FAILED and #KK_FIT_NO_START. */
+    uint32_t flags;       /**< Bits of #kk_fit_input_flag. */
     double start;         /**< Its arrival, on any clock; within 10^12 of 0. */
     double duration;      /**< From its arrival to its end; from 0 to 10^9. */
     kk_text route;        /**< Such as "GET /item/7?page=2", or a label; may be empty. */
@@ -104,7 +106,7 @@ KAPASITE_API void kk_fit_destroy(kk_fit *fit);
 /** Says how many workers a pool had while it was measured, so that the wait for them is taken out.
  * Call it before adding anything. O(1).
  * @param fit The fit.
- * @param pool A service or a peer of the spans; NULL for the pool of the requests.
+ * @param pool A service or a peer of the spans; NULL for the pool that requests arrive at.
  * @param workers From 1 to 1,000,000.
  * @return #KAPASITE_OK; #KAPASITE_ERR_INVALID; #KAPASITE_ERR_NO_MEMORY.
  */

@@ -26,7 +26,7 @@ enum kk_fit_summary_flag {
     KK_FIT_BURSTY = 1, /**< Arrivals are clearly burstier than Poisson's. */
     KK_FIT_UNEVEN = 2, /**< The busiest period's rate is clearly above the mean. */
     /** There are requests beside the spans, but their routes or their times are too unlike the root
-     * spans' to be of the same run. They were not used. */
+     * spans' to be of the same run, or include waiting. They were not used. */
     KK_FIT_LOG_DIFFERS = 4
 };
 
@@ -76,7 +76,7 @@ typedef struct kk_fit_pool {
     uint32_t filled_size; /**< How many bytes of this struct hold data. */
     uint32_t flags;       /**< Bits of #kk_fit_pool_flag. */
     kk_text name;         /**< Empty for the pool of a log. */
-    uint64_t workers;     /**< As given to kk_fit_set_workers(); else 0. */
+    uint64_t workers;     /**< As given, if their wait was taken out; else 0. */
     /** It had at least this many, to judge by how many requests one could overtake. */
     uint64_t least_workers;
     uint64_t calls;      /**< How many it served. */

@@ -124,7 +124,7 @@ kapasite_status kk_fit_add_request(kk_fit *fit, const kk_fit_request *request) {
     if (status == KAPASITE_OK) {
         status = kapasite_struct_in(&local, sizeof local, request,
                                     KAPASITE_SIZE_THROUGH(kk_fit_request, route),
-                                    KK_FIT_FAILED | KK_FIT_NO_START)
+                                    KK_FIT_FAILED | KK_FIT_NO_START | KK_FIT_ROUGH_START)
                      .status;
     }
     if (status != KAPASITE_OK) {
@@ -165,10 +165,12 @@ static bool find_root(const kk_span_set *set, uint64_t *cursor, kk_fit_request *
     while (*cursor < set->spans.count) {
         const kk_held_span *span = &set->spans.items[(*cursor)++];
         if (kk_span_is_root(span) && kk_span_is_timed(span)) {
-            *root = (kk_fit_request){.flags = span->flags & KK_FIT_FAILED,
-                                     .start = span->start,
-                                     .duration = span->duration,
-                                     .route = kk_names_text(&set->texts, span->name)};
+            const uint32_t named = kk_span_behind_root(set->spans.items, (uint32_t)*cursor - 1);
+            *root =
+                (kk_fit_request){.flags = span->flags & KK_FIT_FAILED,
+                                 .start = span->start,
+                                 .duration = span->duration,
+                                 .route = kk_names_text(&set->texts, set->spans.items[named].name)};
             return true;
         }
     }

@@ -55,10 +55,11 @@ static bool take_in(kk_log_fit *log, kk_ranked request) {
     log->out_of_order += is_late;
     if (has_start && !is_late) {
         log->latest_arrival = request.key;
-        if (!kk_station_serve(log->arena, &log->station, request.key, &served, !is_used)) {
+        const uint32_t flags = request.flags | (is_used ? 0 : KK_FIT_FAILED);
+        if (!kk_station_serve(log->arena, &log->station, request.key, &served, flags)) {
             return false;
         }
-    } else if (log->station.workers > 0) {
+    } else if (is_late && log->station.workers > 0) {
         return true;
     }
     kk_logged_route *route = &log->routes.items[request.id];

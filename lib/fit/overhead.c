@@ -75,7 +75,9 @@ bool kk_add_overhead(kk_log_fit *log, const kk_visits *visits, kk_fitted *model)
     const overhead_estimate sum = estimate_overhead(pairs, model->operations.count);
     const double largest =
         fmax(LARGEST_OVERHEAD_SHARE * sum.traced_mean, PLAUSIBLE_OVERHEAD * sum.weight);
-    if (sum.logged <= pairs[0].logged.all.count || fabs(sum.difference) > largest) {
+    const kk_fit_pool logged = kk_station_findings(&log->station);
+    const bool has_waits = logged.workers == 0 && (logged.flags & KK_FIT_QUEUED) != 0;
+    if (has_waits || sum.logged <= pairs[0].logged.all.count || fabs(sum.difference) > largest) {
         summary->flags |= KK_FIT_LOG_DIFFERS;
         return true;
     }

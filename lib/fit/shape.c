@@ -233,12 +233,14 @@ static bool learn_order(kk_arena *arena, aligner *work) {
     for (size_t first = 0, at = 0; first < shape->pieces.count && order.count < FIRST_LEARNED;
          first = at) {
         uint64_t callees = 0;
+        double variety = 0;
         for (; at < shape->pieces.count &&
                shape->pieces.items[at].sequence == shape->pieces.items[first].sequence;
              at++) {
+            variety += (shape->pieces.items[at].callees & ~callees) != 0;
             callees |= shape->pieces.items[at].callees;
         }
-        if (!kk_ranking_add(arena, &order, -__builtin_popcountll(callees), first)) {
+        if (!kk_ranking_add(arena, &order, -variety, first)) {
             return false;
         }
     }

@@ -9,8 +9,8 @@
 /* Beside the bits of kk_fit_input_flag. */
 enum {
     KK_HELD_UNTIMED = KK_FIT_NO_START | KK_FIT_NO_DURATION,
-    KK_HELD_REPEATED = 8,
-    KK_HELD_STRAY = 16 /* its parent is missing, and it is no request from outside */
+    KK_HELD_REPEATED = 16,
+    KK_HELD_STRAY = 32 /* its parent is missing, and it is no request from outside */
 };
 
 typedef struct kk_held_span {
@@ -46,6 +46,15 @@ static inline bool kk_span_is_timed(const kk_held_span *span) {
 
 static inline bool kk_span_is_root(const kk_held_span *span) {
     return span->tree.parent == KK_NO_ID && (span->flags & (KK_HELD_REPEATED | KK_HELD_STRAY)) == 0;
+}
+
+/* A root that is only a call, as a load tester's is, stands for the span that served it. */
+static inline uint32_t kk_span_behind_root(const kk_held_span *spans, uint32_t root) {
+    const uint32_t child = spans[root].tree.first_child;
+    const bool is_served = spans[root].kind == KK_KIND_CLIENT && child != KK_NO_ID &&
+                           spans[child].tree.next_sibling == KK_NO_ID &&
+                           spans[child].kind == KK_KIND_SERVER && kk_span_is_timed(&spans[child]);
+    return is_served ? child : root;
 }
 
 #endif

@@ -75,16 +75,22 @@ static bool take_worker(kk_arena *arena, kk_station *station, double arrival, do
 }
 
 bool kk_station_serve(kk_arena *arena, kk_station *station, double arrival, double *duration,
-                      bool failed) {
+                      uint32_t flags) {
     const double measured = *duration;
+    const bool failed = (flags & KK_FIT_FAILED) != 0;
+    const bool is_exact = (flags & KK_FIT_ROUGH_START) == 0;
     if (!join_crowd(arena, &station->measured, arrival, measured, !failed) ||
-        (station->workers > 0 && !take_worker(arena, station, arrival, duration, failed))) {
+        (station->workers > 0 && is_exact &&
+         !take_worker(arena, station, arrival, duration, failed))) {
         return false;
     }
     if (!failed) {
         station->calls++;
         station->busy_time += *duration;
         station->waited += measured - *duration;
+    }
+    if (!failed && is_exact) {
+        station->exact_calls++;
         count_overtaken(station, arrival, arrival + measured);
     }
     return true;
@@ -132,12 +138,12 @@ static uint64_t least_workers(const kk_station *station) {
 
 kk_fit_pool kk_station_findings(const kk_station *station) {
     const double calls = (double)station->calls;
-    kk_fit_pool pool = {.workers = station->workers,
+    kk_fit_pool pool = {.workers = station->exact_calls > station->calls / 2 ? station->workers : 0,
                         .least_workers = least_workers(station),
                         .calls = station->calls,
                         .busy_time = station->busy_time,
                         .mean_wait = calls > 0 ? station->waited / calls : 0};
-    const kk_crowding *crowd = station->workers > 0 ? &station->served : &station->measured;
+    const kk_crowding *crowd = pool.workers > 0 ? &station->served : &station->measured;
     if (rises_with_crowd(crowd, calls, 0.3, 1.15, &pool) ||
         rises_with_crowd(crowd, calls, 0.05, 1.5, &pool)) {
         pool.flags |= KK_FIT_QUEUED;

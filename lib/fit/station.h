@@ -9,7 +9,7 @@
 #include "fit/heap.h"
 #include "fit/tally.h"
 
-#include <kapasite/fit_model.h>
+#include <kapasite/fit.h>
 
 enum {
     KK_CROWD_LEVELS = 224,
@@ -33,14 +33,15 @@ typedef struct kk_station {
     uint64_t workers;
     kk_ranking free_at; /* when each worker that has been used falls free */
     kk_crowding measured, served;
-    uint64_t calls, contradictions;
+    uint64_t calls, exact_calls, contradictions;
     double busy_time, waited;
     uint64_t overtook[KK_MOST_OVERTAKEN]; /* how many requests passed 0, 1, 2... earlier ones */
 } kk_station;
 
-/* Takes the wait out of `duration`. A failed request holds a worker, but proves nothing. */
+/* Takes the wait out of `duration`. `flags` are a request's. One that failed holds a worker, but
+ * proves nothing. */
 bool kk_station_serve(kk_arena *arena, kk_station *station, double arrival, double *duration,
-                      bool failed);
+                      uint32_t flags);
 
 /* All but the name. */
 kk_fit_pool kk_station_findings(const kk_station *station);

@@ -27,6 +27,10 @@ static bool order_visits(trace_fit *fit, uint32_t flags) {
     return true;
 }
 
+static uint32_t request_flags(const kk_visit *visit) {
+    return (visit->flags & KK_VISIT_UNUSED) != 0 ? KK_FIT_FAILED : 0;
+}
+
 static bool count_requests(trace_fit *fit, const kk_fit_config *config) {
     kk_traffic_meter *traffic = kk_arena_take(fit->arena, 1, sizeof *traffic);
     if (traffic == NULL || !order_visits(fit, KK_VISIT_REQUEST)) {
@@ -35,8 +39,8 @@ static bool count_requests(trace_fit *fit, const kk_fit_config *config) {
     kk_visit *visits = fit->visits.items;
     while (fit->order.count > 0) {
         const kk_ranked next = kk_ranking_pop(&fit->order);
-        const uint32_t flags = (visits[next.id].flags & KK_VISIT_UNUSED) != 0 ? KK_FIT_FAILED : 0;
-        if (!kk_traffic_count(traffic, config, next.key, next.value, flags)) {
+        if (!kk_traffic_count(traffic, config, next.key, next.value,
+                              request_flags(&visits[next.id]))) {
             visits[next.id].flags |= KK_VISIT_UNUSED;
         }
     }
@@ -99,21 +103,37 @@ static bool number_pools(trace_fit *fit, const kk_known_workers *known) {
     return true;
 }
 
-static bool watch_pools(trace_fit *fit) {
+/* The pool that most requests arrive at. */
+static uint32_t front_pool(const trace_fit *fit) {
+    size_t requests[KK_FIT_MOST_POOLS + 1] = {0};
+    uint32_t front = 1;
+    for (size_t i = 0; i < fit->visits.count; i++) {
+        const kk_visit *visit = &fit->visits.items[i];
+        if ((visit->flags & KK_VISIT_REQUEST) != 0 && visit->pool != 0 &&
+            ++requests[visit->pool] > requests[front]) {
+            front = visit->pool;
+        }
+    }
+    return front;
+}
+
+static bool watch_pools(trace_fit *fit, uint64_t front_workers) {
     kk_fit_pool *pools = fit->model->pools.items;
     kk_station *stations = kk_arena_take(fit->arena, fit->model->pools.count, sizeof *stations);
     if (stations == NULL || !order_visits(fit, 0)) {
         return false;
     }
+    const uint32_t front = front_pool(fit);
     for (size_t i = 0; i < fit->model->pools.count; i++) {
-        stations[i].workers = pools[i].workers;
+        stations[i].workers =
+            i + 1 == front && pools[i].workers == 0 ? front_workers : pools[i].workers;
     }
     while (fit->order.count > 0) {
         const kk_ranked next = kk_ranking_pop(&fit->order);
         kk_visit *visit = &fit->visits.items[next.id];
         double served = visit->duration;
         if (visit->pool != 0 && !kk_station_serve(fit->arena, &stations[visit->pool - 1], next.key,
-                                                  &served, (visit->flags & KK_VISIT_UNUSED) != 0)) {
+                                                  &served, request_flags(visit))) {
             return false;
         }
         visit->wait = visit->duration - served;
@@ -194,7 +214,7 @@ bool kk_traces_make_model(const kk_span_set *set, const kk_known_workers *known,
     if (model->summary.requests == model->summary.failed) {
         return true;
     }
-    if (!number_pools(&fit, known) || !watch_pools(&fit) ||
+    if (!number_pools(&fit, known) || !watch_pools(&fit, log->station.workers) ||
         !kk_name_operations(set, &fit.visits, model) || !write_all_steps(&fit)) {
         return false;
     }

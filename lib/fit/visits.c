@@ -216,24 +216,18 @@ static bool open_visit(visit_finder *finder) {
     return good;
 }
 
-/* A root that is only a call, as a load tester's is, stands for what it called. */
 static bool add_request(visit_finder *finder, uint32_t place) {
     const kk_held_span *root = &finder->spans[place];
-    kk_visit request = {.span = place, .cause = KK_NO_ID, .pool = root->service};
+    kk_visit request = {.span = kk_span_behind_root(finder->spans, place), .cause = KK_NO_ID};
     request.flags = KK_VISIT_REQUEST | ((root->flags & KK_FIT_FAILED) != 0 ? KK_VISIT_UNUSED : 0);
-    const uint32_t child = root->tree.first_child;
-    const bool is_call = root->kind == KK_KIND_CLIENT;
-    if (is_call && child == KK_NO_ID && root->peer != KK_NO_ID) {
+    request.pool = finder->spans[request.span].service;
+    request.duration = finder->spans[request.span].duration;
+    if (root->kind == KK_KIND_CLIENT && root->tree.first_child == KK_NO_ID &&
+        root->peer != KK_NO_ID) {
         request.pool = root->peer;
         request.flags |= KK_VISIT_OPAQUE;
-    } else if (is_call && child != KK_NO_ID && finder->spans[child].tree.next_sibling == KK_NO_ID &&
-               role_of(finder, &finder->spans[child]) == ROLE_SERVING) {
-        request.span = child;
-        request.pool = finder->spans[child].service;
-        finder->reached++;
     }
-    request.duration = finder->spans[request.span].duration;
-    finder->reached++;
+    finder->reached += request.span == place ? 1 : 2;
     return KK_APPEND(finder->arena, *finder->visits, request);
 }
 

@@ -4,6 +4,7 @@
 #include "latency/account.h"
 #include "latency/table.h"
 #include "logs/log.h"
+#include "spans/traces.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -73,7 +74,9 @@ bool read_requests(line_reader *lines, const file_hints *hints, request_taker ta
                    file_account *account, problem *why) {
     *account = (file_account){0};
     request_sink sink = {.hints = hints, .account = account, .take = take, .context = context};
-    return read_log_or_table(lines, &sink, why) && check_found(lines, &sink, why);
+    bool read = holds_spans(lines_peek(lines)) ? read_root_spans(lines, &sink, why)
+                                               : read_log_or_table(lines, &sink, why);
+    return read && check_found(lines, &sink, why);
 }
 
 bool read_request_file(const char *path, const file_hints *hints, request_taker take, void *context,

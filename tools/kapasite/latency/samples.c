@@ -1,6 +1,7 @@
 #include "latency/samples.h"
 
 #include "base/memory.h"
+#include "latency/queueing.h"
 #include "summary/bins.h"
 
 #include <math.h>
@@ -15,6 +16,7 @@ typedef struct collector {
     size_t capacity;
     time_bins *bins; /* once the times no longer fit, or have weights */
     bool has_fractions;
+    queue_watch queueing;
 } collector;
 
 static void move_to_bins(collector *kept) {
@@ -29,6 +31,7 @@ static bool collect(const request *taken, void *context, problem *why) {
     collector *kept = context;
     latency_samples *samples = kept->samples;
     (void)why;
+    watch_request(&kept->queueing, taken, &samples->account);
     if (!kept->bins && (taken->weight != 1 || samples->count == MOST_KEPT_TIMES)) {
         move_to_bins(kept);
     }
@@ -57,6 +60,7 @@ bool read_latencies(line_reader *lines, const file_hints *hints, latency_samples
     *samples = (latency_samples){0};
     collector kept = {.samples = samples};
     bool read = read_requests(lines, hints, collect, &kept, &samples->account, why);
+    end_watch(&kept.queueing, &samples->account);
     if (read && kept.bins) {
         slice_bins(&kept);
     }
