@@ -23,7 +23,7 @@ target_link_libraries(kapasite_command_parts PUBLIC kapasite::kapasite Threads::
 kapasite_command_needs(libarchive 3.3.3 libarchive-dev)
 kapasite_command_needs(jansson 2.14 libjansson-dev)
 kapasite_command_needs(yajl 2.0.4 libyajl-dev)
-kapasite_command_needs(yaml-0.1 0.2.1 libyaml-dev)
+kapasite_command_needs(yaml-0.1 0.2.2 libyaml-dev)
 
 # libcsv comes with no file for pkg-config.
 find_path(KAPASITE_CSV_INCLUDE_DIR csv.h DOC "The folder that holds csv.h")
