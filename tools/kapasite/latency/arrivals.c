@@ -6,47 +6,75 @@
 
 #include <stdlib.h>
 
+typedef struct arrival {
+    double time;
+    uint32_t kind;
+} arrival;
+
+typedef struct arrival_list {
+    arrival_sorter sort;
+    void *context;
+    arrival *items;
+    size_t count, capacity;
+} arrival_list;
+
 static bool collect(const request *taken, void *context, problem *why) {
-    arrival_times *arrivals = context;
+    arrival_list *list = context;
+    arrival added = {.time = taken->start};
     if (taken->weight != 1) {
         return FAIL(why, "arrivals need a row for each request, and this one has a count");
     }
-    if (arrivals->count == MOST_ARRIVALS) {
+    if (list->count == MOST_ARRIVALS) {
         return FAIL(why, "past the limit of 20,000,000 arrivals; the busiest hours will do");
     }
-    arrivals->times =
-        reserve(arrivals->times, &arrivals->capacity, arrivals->count + 1, sizeof(double));
-    arrivals->times[arrivals->count++] = taken->start;
+    if (list->sort(taken, list->context, &added.kind)) {
+        list->items = reserve(list->items, &list->capacity, list->count + 1, sizeof added);
+        list->items[list->count++] = added;
+    }
     return true;
 }
 
 static int earlier_first(const void *one, const void *other) {
-    double gap = *(const double *)one - *(const double *)other;
-    return (gap > 0) - (gap < 0);
+    const arrival *first = one;
+    const arrival *second = other;
+    return first->time != second->time
+               ? (first->time > second->time ? 1 : -1)
+               : (first->kind > second->kind) - (first->kind < second->kind);
 }
 
-bool read_arrival_file(const char *path, const file_hints *hints, arrival_times *arrivals,
-                       problem *why) {
+static void put_in_order(arrival_list *list, arrival_times *arrivals) {
+    qsort(list->items, list->count, sizeof *list->items, earlier_first);
+    arrivals->count = list->count;
+    arrivals->times = allocate(list->count, sizeof *arrivals->times);
+    arrivals->kinds = allocate(list->count, sizeof *arrivals->kinds);
+    for (size_t i = 0; i < list->count; i++) {
+        arrivals->times[i] = list->items[i].time - list->items[0].time;
+        arrivals->kinds[i] = list->items[i].kind;
+    }
+}
+
+bool read_arrival_file(const char *path, const file_hints *hints, arrival_sorter sort,
+                       void *context, arrival_times *arrivals, problem *why) {
+    arrival_list list = {.sort = sort, .context = context};
     file_hints wanted = *hints;
     wanted.only_arrivals = true;
     *arrivals = (arrival_times){0};
-    if (!read_request_file(path, &wanted, collect, arrivals, &arrivals->account, why)) {
-        return false;
+    bool good = read_request_file(path, &wanted, collect, &list, &arrivals->account, why);
+    if (good && list.count) {
+        put_in_order(&list, arrivals);
     }
-    qsort(arrivals->times, arrivals->count, sizeof(double), earlier_first);
-    for (size_t i = arrivals->count; i-- > 0;) {
-        arrivals->times[i] -= arrivals->times[0];
-    }
+    free(list.items);
     if (arrivals->account.start_resolution >= 1) {
         account_doubt(&arrivals->account,
                       "its clock steps by %s, so arrivals are spread at random within each step, "
                       "and shorter bursts are lost",
                       show(AS_SECONDS, arrivals->account.start_resolution).text);
     }
-    return true;
+    return good;
 }
 
 void free_arrivals(arrival_times *arrivals) {
+    free(arrivals->kinds);
     free(arrivals->times);
     account_free(&arrivals->account);
 }

@@ -155,9 +155,8 @@ static bool read_setting_text(span text, void *field, problem *why) {
 }
 
 static bool add_settings(reading *from, const node *value, const model_change *timed) {
-    bool is_list = value->kind == NODE_LIST;
-    for (size_t i = 0; i < (is_list ? value->count : 1); i++) {
-        const node *text = is_list ? value->items[i] : value;
+    for (size_t i = 0; i < count_of_values(value); i++) {
+        const node *text = value_at(value, i);
         setting_change read = {from, *timed};
         if (!read_text_with(from, text, "set", read_setting_text, &read) ||
             !add_change(from, text, &read.change)) {

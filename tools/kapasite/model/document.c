@@ -175,9 +175,8 @@ static bool finish_map(builder *from, node *map) {
             map->items[map->count++] = map->items[i + 1];
         }
     }
-    bool is_list = merged && merged->kind == NODE_LIST;
-    for (size_t i = 0; good && merged && i < (is_list ? merged->count : 1); i++) {
-        good = merge(from, map, lines, is_list ? merged->items[i] : merged);
+    for (size_t i = 0; good && merged && i < count_of_values(merged); i++) {
+        good = merge(from, map, lines, value_at(merged, i));
     }
     json_decref(lines);
     return good;

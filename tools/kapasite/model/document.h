@@ -48,6 +48,15 @@ void free_document(document *read);
 /* NULL unless `map` is a map that has the key. */
 const node *node_under(const node *map, const char *key);
 
+/* For a field that takes one value or a list of them. */
+static inline size_t count_of_values(const node *values) {
+    return values->kind == NODE_LIST ? values->count : 1;
+}
+
+static inline const node *value_at(const node *values, size_t index) {
+    return values->kind == NODE_LIST ? values->items[index] : values;
+}
+
 /* Returns false, having put the file and the line before the problem, which is now the file's. */
 bool blame_line(const document *read, size_t line, problem *why);
 

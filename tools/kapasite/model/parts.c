@@ -95,9 +95,8 @@ static bool read_pool_or_none(reading *from, const node *value, void *field) {
 }
 
 static bool read_routes(reading *from, const node *value, void *field) {
-    bool is_list = value->kind == NODE_LIST;
-    for (size_t i = 0; i < (is_list ? value->count : 1); i++) {
-        const node *route = is_list ? value->items[i] : value;
+    for (size_t i = 0; i < count_of_values(value); i++) {
+        const node *route = value_at(value, i);
         if (route->kind != NODE_TEXT) {
             return REFUSE(from, route, "routes: expected text in quotes, as in \"GET /item/{id}\"");
         }

@@ -4,12 +4,17 @@
 #include "service/family.h"
 #include "service/outcome.h"
 #include "service/presentation.h"
+#include "study/findings.h"
 #include "study/ranking.h"
 #include "study/vary.h"
+
+#include <math.h>
 
 enum {
     MOST_COLUMNS = 5
 };
+
+#define NOTABLE_RATIO 2
 
 typedef struct compare_settings {
     service_settings service;
@@ -70,6 +75,38 @@ static void add_part_table(report *found, const json_t *scenarios, const part_ta
     }
     json_decref(rows);
     json_decref(parts);
+}
+
+static double endpoint_p99(const json_t *scenario, const char *name) {
+    return record_number(part_record(scenario, KK_PART_OPERATION, name), "latency_ms.p99");
+}
+
+static void say_range_of(report *found, const json_t *scenarios, const char *endpoint) {
+    const json_t *best = NULL;
+    const json_t *worst = NULL;
+    for (size_t i = 0; i < json_array_size(scenarios); i++) {
+        const json_t *scenario = json_array_get(scenarios, i);
+        double p99 = endpoint_p99(scenario, endpoint);
+        if (keeps_up(scenario) && !isnan(p99)) {
+            best = !best || p99 < endpoint_p99(best, endpoint) ? scenario : best;
+            worst = !worst || p99 > endpoint_p99(worst, endpoint) ? scenario : worst;
+        }
+    }
+    if (endpoint_p99(worst, endpoint) > NOTABLE_RATIO * endpoint_p99(best, endpoint)) {
+        report_say(found, " The p99 of %s falls from %s with %s to %s with %s.", endpoint,
+                   show(AS_MILLISECONDS, endpoint_p99(worst, endpoint)).text, record_name(worst),
+                   show(AS_MILLISECONDS, endpoint_p99(best, endpoint)).text, record_name(best));
+    }
+}
+
+/* The p99 of all traffic is that of its slowest endpoint, and hides what happens to a fast one. */
+static void say_endpoints_that_differ(report *found, const json_t *scenarios) {
+    json_t *endpoints = highest_records(json_array_get(scenarios, 0), KK_PART_OPERATION,
+                                        requests_if_endpoint, MOST_COLUMNS);
+    for (size_t i = 0; json_array_size(endpoints) > 1 && i < json_array_size(endpoints); i++) {
+        say_range_of(found, scenarios, record_name(json_array_get(endpoints, i)));
+    }
+    json_decref(endpoints);
 }
 
 static bool prepare_scenario(service_inquiry *asked, const variations *varied, size_t scenario,
@@ -143,6 +180,7 @@ static bool answer(service_inquiry *asked, problem *why) {
         choose_charts(&asked->rows, &found->over_time, &asked->plan.model);
     }
     conclude_on_scenarios(found, found->rows, "service", is_all_closed(&asked->plan.model));
+    say_endpoints_that_differ(found, found->rows);
     return true;
 }
 

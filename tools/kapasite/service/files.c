@@ -3,12 +3,17 @@
 #include "base/memory.h"
 #include "latency/account.h"
 #include "latency/arrivals.h"
+#include "model/routes.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 typedef struct log_file {
     char *path;
+    router routes;
+    bool has_mix; /* which takes the requests that fit no route */
+    char *first_stray;
+    size_t strays; /* requests that nothing takes */
     arrival_times arrivals;
     struct log_file *next;
 } log_file;
@@ -51,24 +56,68 @@ bool load_samples(model_files *files, const service_model *model, const model_ti
             blame_file(model, time, why));
 }
 
+static bool find_operation(const request *logged, void *context, uint32_t *operation) {
+    log_file *log = context;
+    *operation = operation_for(&log->routes, logged);
+    if (*operation || log->has_mix) {
+        return true;
+    }
+    if (log->strays++ == 0) {
+        log->first_stray = logged->name.size ? formatted("'%.*s'", EXCERPT(logged->name))
+                                             : formatted("one with no name");
+    }
+    return false;
+}
+
+static bool read_log(const model_files *files, log_file *log, problem *why) {
+    if (!read_arrival_file(log->path, files->hints, find_operation, log, &log->arrivals, why)) {
+        return false;
+    }
+    if (log->strays) {
+        account_doubt(&log->arrivals.account,
+                      "left out %s that no operation's name or 'routes' fits, such as %s",
+                      show_counted((double)log->strays, "request").text, log->first_stray);
+    }
+    return log->arrivals.count ||
+           FAIL(why,
+                "%s: no operation's name fits its requests, such as %s; give the operations "
+                "'routes', or the traffic a 'call' or a 'mix'",
+                log->path, log->first_stray);
+}
+
+static void free_log(log_file *log) {
+    free(log->path);
+    free(log->first_stray);
+    free_router(&log->routes);
+    free_arrivals(&log->arrivals);
+    free(log);
+}
+
+static bool is_same_log(const log_file *one, const log_file *other) {
+    return strcmp(one->path, other->path) == 0 && one->has_mix == other->has_mix &&
+           json_equal(one->routes.patterns, other->routes.patterns);
+}
+
 bool load_arrivals(model_files *files, const service_model *model, model_traffic *traffic,
                    problem *why) {
-    char *path = path_of(model, &traffic->arrivals);
+    log_file *wanted = allocate(1, sizeof *wanted);
+    *wanted = (log_file){.path = path_of(model, &traffic->arrivals),
+                         .routes = router_for(model, traffic->mix.count == 0),
+                         .has_mix = traffic->mix.count > 0};
     log_file **log = &files->logs;
-    while (*log && strcmp((*log)->path, path) != 0) {
+    while (*log && !is_same_log(*log, wanted)) {
         log = &(*log)->next;
     }
     bool good = true;
     if (*log) {
-        free(path);
+        free_log(wanted);
     } else {
-        *log = allocate(1, sizeof **log);
-        (*log)->path = path;
-        good = protect_input(files->output, path, why) &&
-               (read_arrival_file(path, files->hints, &(*log)->arrivals, why) ||
-                blame_file(model, &traffic->arrivals, why));
+        *log = wanted;
+        good = protect_input(files->output, wanted->path, why) &&
+               (read_log(files, wanted, why) || blame_file(model, &traffic->arrivals, why));
     }
-    traffic->replayed = (replayed_requests){(*log)->arrivals.times, NULL, (*log)->arrivals.count};
+    const arrival_times *read = &(*log)->arrivals;
+    traffic->replayed = (replayed_requests){read->times, read->kinds, read->count};
     return good;
 }
 
@@ -99,8 +148,6 @@ void free_files(model_files *files) {
     while (files->logs) {
         log_file *freed = files->logs;
         files->logs = freed->next;
-        free(freed->path);
-        free_arrivals(&freed->arrivals);
-        free(freed);
+        free_log(freed);
     }
 }

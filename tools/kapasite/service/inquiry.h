@@ -36,7 +36,7 @@ typedef struct service_settings {
 #define MODEL_HELP                                                                                 \
     "\n\nA MODEL is a YAML file of pools, caches, operations, traffic and changes. An operation "  \
     "holds a worker of its pool through its steps: work, wait, call, parallel, one-of and cache. " \
-    "The manual's page service-command.md lists every field."
+    "The manual's page model-file.md lists every field."
 
 typedef struct service_inquiry {
     const service_settings *settings;

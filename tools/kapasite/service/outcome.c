@@ -184,6 +184,7 @@ static void record_pool(json_t *record, const recorder *from, uint32_t id) {
     record_set(record, "workers",
                found.workers ? json_integer((json_int_t)found.workers) : json_null());
     record_set_count(record, "replicas", replicas_of(from->model, id));
+    record_set(record, "deadlocked", json_boolean(found.flags & KK_FINDING_DEADLOCK));
     record_set_real(record, "offered_load", found.offered_load);
     record_set_real(record, "load", found.limit ? found.load : (double)NAN);
     record_set(record, "limit",

@@ -30,6 +30,11 @@ shown show_workers(const json_t *pool);
 /* Whether a pool's workers lose much of their held time in another pool's queue. */
 bool is_blocked(const json_t *pool);
 
+/* NULL if the service has none. */
+static inline json_t *bottleneck_record(const json_t *record) {
+    return part_record(record, KK_PART_POOL, record_text(record, "bottleneck"));
+}
+
 static inline bool is_deadlocked(const json_t *record) {
     return json_is_array(json_object_get(record, "deadlock"));
 }

@@ -105,16 +105,10 @@ static void find_ways(sketch *made) {
 
 /* NULL for a place that is in no trouble. */
 static const char *alarm_at(const sketch *made, const place *at) {
-    const json_t *stuck = json_object_get(made->record, "deadlock");
-    const json_t *name = json_object_get(at->record, "name");
-    for (size_t i = 0; at->kind == KK_PART_POOL && i < json_array_size(stuck); i++) {
-        if (json_equal(json_array_get(stuck, i), name)) {
-            return "deadlocked";
-        }
+    if (json_is_true(json_object_get(at->record, "deadlocked"))) {
+        return "deadlocked";
     }
-    return at->kind == KK_PART_POOL && json_equal(json_object_get(made->record, "bottleneck"), name)
-               ? "bottleneck"
-               : NULL;
+    return at->record == bottleneck_record(made->record) ? "bottleneck" : NULL;
 }
 
 static shown phrase(const char *before, const json_t *record, const char *path, quantity kind,

@@ -120,7 +120,7 @@ char *limit_in_words(const json_t *record) {
 }
 
 void say_bottleneck_load(report *found, const json_t *record) {
-    const json_t *pool = part_record(record, KK_PART_POOL, record_text(record, "bottleneck"));
+    const json_t *pool = bottleneck_record(record);
     const char *limit = limit_noun(record_text(pool, "limit"));
     if (limit) {
         report_say(found, " The traffic asks for %s of %s%s.",
@@ -140,7 +140,7 @@ static bool leads_to(const json_t *record, const json_t *pool, const json_t *bot
 }
 
 json_t *pools_blocked_by_bottleneck(const json_t *record) {
-    const json_t *bottleneck = part_record(record, KK_PART_POOL, record_text(record, "bottleneck"));
+    const json_t *bottleneck = bottleneck_record(record);
     json_t *pools = part_records(record, KK_PART_POOL);
     json_t *names = json_array();
     for (size_t i = 0; bottleneck && i < json_array_size(pools); i++) {
