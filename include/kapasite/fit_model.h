@@ -68,7 +68,8 @@ enum kk_fit_pool_flag {
      * kk_fit_pool::workers, this is of the times that are left once the wait for them is out. */
     KK_FIT_QUEUED = 1,
     /** Over 1% of requests ended before one of kk_fit_pool::workers could have been free. */
-    KK_FIT_TOO_FEW_WORKERS = 2
+    KK_FIT_TOO_FEW_WORKERS = 2,
+    KK_FIT_FRONT = 4 /**< It is the one that most requests arrive at. */
 };
 
 /** A service, or something that one calls. */
@@ -80,7 +81,7 @@ typedef struct kk_fit_pool {
     /** It had at least this many, to judge by how many requests one could overtake. */
     uint64_t least_workers;
     uint64_t calls;      /**< How many it served. */
-    double busy_time;    /**< The sum of their times, less the waits that were taken out. */
+    double busy_workers; /**< How many the model holds on average, if nothing waits. */
     double mean_wait;    /**< The wait that was taken out of each. */
     double quiet_mean;   /**< The mean time of those that met few others in flight. */
     double crowded_mean; /**< The mean time of those that met many. */

@@ -209,12 +209,12 @@ kapasite_status kk_fit_finish(kk_fit *fit, kk_fit_summary *out, size_t out_size)
     if (status != KAPASITE_OK || !kapasite_output_ok(out, out_size)) {
         return status != KAPASITE_OK ? status : KAPASITE_ERR_INVALID;
     }
-    fit->is_finished = fit->is_finished || make_model(fit);
+    if (!fit->is_finished && make_model(fit)) {
+        kk_fitted_sum_up(&fit->model);
+        fit->is_finished = true;
+    }
     if (fit->is_finished) {
-        kk_fit_summary *summary = &fit->model.summary;
-        summary->pools = (uint32_t)fit->model.pools.count;
-        summary->operations = (uint32_t)fit->model.operations.count;
-        kapasite_struct_out(out, out_size, summary, sizeof *summary);
+        kapasite_struct_out(out, out_size, &fit->model.summary, sizeof *out);
     }
     return settle(fit, fit->is_finished);
 }

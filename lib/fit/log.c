@@ -111,6 +111,7 @@ bool kk_log_make_model(kk_log_fit *log, kk_fitted *model) {
     }
     kk_fit_pool pool = kk_station_findings(&log->station);
     pool.name = KK_NO_TEXT;
+    pool.flags |= KK_FIT_FRONT;
     if (!regroup(log, KK_FIT_MOST_ROUTES) || !KK_APPEND(log->arena, model->pools, pool)) {
         return false;
     }

@@ -26,3 +26,21 @@ bool kk_fitted_add_time(kk_arena *arena, kk_fitted *model, uint32_t operation, u
     return kk_tally_to_duration(arena, times, scale, &step.time) &&
            kk_fitted_add_step(arena, model, operation, step);
 }
+
+void kk_fitted_sum_up(kk_fitted *model) {
+    model->summary.pools = (uint32_t)model->pools.count;
+    model->summary.operations = (uint32_t)model->operations.count;
+    double requests = 0;
+    for (uint32_t id = 1; id <= model->operations.count; id++) {
+        const kk_fit_operation *facts = &kk_fitted_at(model, id)->facts;
+        requests += facts->share > 0 ? (double)facts->count : 0;
+    }
+    for (uint32_t id = 1; id <= model->operations.count; id++) {
+        const kk_fit_operation *facts = &kk_fitted_at(model, id)->facts;
+        const double held = facts->mean + (facts->share > 0 ? model->summary.overhead : 0);
+        if (facts->pool != 0) {
+            model->pools.items[facts->pool - 1].busy_workers +=
+                model->summary.rate * (double)facts->count / requests * held;
+        }
+    }
+}

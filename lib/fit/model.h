@@ -32,4 +32,7 @@ bool kk_fitted_add_step(kk_arena *arena, kk_fitted *model, uint32_t operation, k
 bool kk_fitted_add_time(kk_arena *arena, kk_fitted *model, uint32_t operation, uint32_t kind,
                         const kk_tally *times);
 
+/* Once it is whole: fills in its size, and each pool's load. */
+void kk_fitted_sum_up(kk_fitted *model);
+
 #endif

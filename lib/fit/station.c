@@ -86,7 +86,6 @@ bool kk_station_serve(kk_arena *arena, kk_station *station, double arrival, doub
     }
     if (!failed) {
         station->calls++;
-        station->busy_time += *duration;
         station->waited += measured - *duration;
     }
     if (!failed && is_exact) {
@@ -141,7 +140,6 @@ kk_fit_pool kk_station_findings(const kk_station *station) {
     kk_fit_pool pool = {.workers = station->exact_calls > station->calls / 2 ? station->workers : 0,
                         .least_workers = least_workers(station),
                         .calls = station->calls,
-                        .busy_time = station->busy_time,
                         .mean_wait = calls > 0 ? station->waited / calls : 0};
     const kk_crowding *crowd = pool.workers > 0 ? &station->served : &station->measured;
     if (rises_with_crowd(crowd, calls, 0.3, 1.15, &pool) ||

@@ -34,7 +34,7 @@ typedef struct kk_station {
     kk_ranking free_at; /* when each worker that has been used falls free */
     kk_crowding measured, served;
     uint64_t calls, exact_calls, contradictions;
-    double busy_time, waited;
+    double waited;
     uint64_t overtook[KK_MOST_OVERTAKEN]; /* how many requests passed 0, 1, 2... earlier ones */
 } kk_station;
 

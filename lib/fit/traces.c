@@ -142,6 +142,7 @@ static bool watch_pools(trace_fit *fit, uint64_t front_workers) {
         const kk_text name = pools[i].name;
         pools[i] = kk_station_findings(&stations[i]);
         pools[i].name = name;
+        pools[i].flags |= i + 1 == front ? KK_FIT_FRONT : 0;
     }
     kk_arena_give_back(fit->arena, fit->order.items);
     return true;

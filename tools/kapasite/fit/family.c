@@ -1,5 +1,6 @@
 #include "fit/family.h"
 
 const command *const fit_commands[] = {
+    &service_fit_command,
     NULL,
 };

@@ -4,6 +4,8 @@
 
 #include "cli/options.h"
 
+extern const command service_fit_command, service_check_command;
+
 /* In the order of --help; ends with NULL. */
 extern const command *const fit_commands[];
 

@@ -44,7 +44,7 @@ char *omissions_text(const file_account *account) {
     return text;
 }
 
-static void state_source(report *found, const char *path, const file_account *account) {
+void state_file(report *found, const char *path, const file_account *account) {
     char *text = formatted("%s from %s",
                            account->is_uncounted ? "shares of the samples"
                                                  : show_counted(account->requests, "sample").text,
@@ -101,13 +101,17 @@ static void warn_of_figures(report *found, const char *path, const file_account 
     }
 }
 
-void describe_file(report *found, const char *path, const file_account *account) {
-    state_source(found, path, account);
-    warn_of_figures(found, path, account);
+void warn_of_reading(report *found, const char *path, const file_account *account) {
     warn_of_omissions(found, path, account);
     for (size_t i = 0; i < account->doubt_count; i++) {
         report_warn(found, "%s: %s", path, account->doubts[i]);
     }
+}
+
+void describe_file(report *found, const char *path, const file_account *account) {
+    state_file(found, path, account);
+    warn_of_figures(found, path, account);
+    warn_of_reading(found, path, account);
 }
 
 json_t *file_record(const char *path, const file_account *account) {

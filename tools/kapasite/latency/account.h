@@ -8,6 +8,11 @@
 /* Adds the fact "File", and the warnings. */
 void describe_file(report *found, const char *path, const file_account *account);
 
+/* Its parts for a caller that judges the figures itself: the fact, and the warnings of what was left
+ * out or is in doubt. */
+void state_file(report *found, const char *path, const file_account *account);
+void warn_of_reading(report *found, const char *path, const file_account *account);
+
 json_t *file_record(const char *path, const file_account *account);
 
 /* "4 lines that are not requests and 1 row of totals", or NULL. The caller frees it. */

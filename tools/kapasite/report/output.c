@@ -31,13 +31,22 @@ static bool read_format(span value, void *field, problem *why) {
            MISUSE(why, "'%.*s' is not one of table, json and csv", EXCERPT(value));
 }
 
+/* clang-format off */
+#define FORMAT_OPTION                                                                              \
+    {"format", "FORMAT", read_format, offsetof(output_settings, format),                           \
+     "table (the default), json or csv"}
+#define HTML_OPTION                                                                                \
+    {"html", "PATH", read_path, offsetof(output_settings, html_path),                              \
+     "also write one self-contained page with charts; with -, print only that"}
+/* clang-format on */
+
+const option_spec page_options[] = {FORMAT_OPTION, HTML_OPTION, {0}};
+
 const option_spec output_options[] = {
-    {"format", "FORMAT", read_format, offsetof(output_settings, format),
-     "table (the default), json or csv"},
+    FORMAT_OPTION,
     {"series", "PATH", read_path, offsetof(output_settings, series_path),
      "also write the rows over time, as CSV; with -, print only them"},
-    {"html", "PATH", read_path, offsetof(output_settings, html_path),
-     "also write one self-contained page with charts; with -, print only that"},
+    HTML_OPTION,
     {"interval", "TIME", read_positive_time, offsetof(output_settings, interval),
      "the length of a row over time (default: one that gives a few hundred rows)"},
     {0},
@@ -94,7 +103,7 @@ static bool check_writable(const char *path, problem *why) {
     return writable || cannot_write(path, why);
 }
 
-static bool are_one_place(const char *one, const char *other) {
+bool are_one_place(const char *one, const char *other) {
     if (!is_file_path(one) || !is_file_path(other)) {
         return is_standard(one) && is_standard(other);
     }
@@ -113,21 +122,19 @@ bool check_destinations(const output_settings *output, problem *why) {
     return check_writable(output->series_path, why) && check_writable(output->html_path, why);
 }
 
-static bool is_same_file(const char *path, const struct stat *input) {
+bool would_overwrite(const char *path, const char *input) {
+    struct stat source;
     struct stat file;
-    return is_file_path(path) && stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
-           file.st_dev == input->st_dev && file.st_ino == input->st_ino;
+    return (is_standard(input) ? fstat(STDIN_FILENO, &source) : stat(input, &source)) == 0 &&
+           is_file_path(path) && stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
+           file.st_dev == source.st_dev && file.st_ino == source.st_ino;
 }
 
 bool protect_input(const output_settings *output, const char *input, problem *why) {
-    struct stat file;
-    if ((is_standard(input) ? fstat(STDIN_FILENO, &file) : stat(input, &file)) != 0) {
-        return true;
-    }
-    if (is_same_file(output->series_path, &file)) {
+    if (would_overwrite(output->series_path, input)) {
         return MISUSE(why, "--series would overwrite the input, %s", output->series_path);
     }
-    return !is_same_file(output->html_path, &file) ||
+    return !would_overwrite(output->html_path, input) ||
            MISUSE(why, "--html would overwrite the input, %s", output->html_path);
 }
 

@@ -18,6 +18,7 @@ typedef struct output_settings {
 } output_settings;
 
 extern const option_spec output_options[];
+extern const option_spec page_options[]; /* for a report with no figures over time */
 
 static inline bool wants_series(const output_settings *output) {
     return output->series_path || output->html_path;
@@ -28,6 +29,10 @@ bool check_destinations(const output_settings *output, problem *why);
 
 /* Refuses to go on if a report would overwrite `input`, which is a path or "-". */
 bool protect_input(const output_settings *output, const char *input, problem *why);
+
+/* The tests behind those two. A `path`, `one` or `other` may be NULL. */
+bool are_one_place(const char *one, const char *other);
+bool would_overwrite(const char *path, const char *input);
 
 typedef struct whole_file {
     const char *path;
