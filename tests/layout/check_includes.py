@@ -70,7 +70,7 @@ def find_circle(edges: dict[Path, dict[Path, Include]]) -> Optional[list[tuple[P
     try:
         TopologicalSorter(edges).prepare()
     except CycleError as error:
-        nodes = error.args[1][::-1]
+        nodes = list(reversed(error.args[1]))
         return list(zip(nodes, nodes[1:]))
     return None
 
