@@ -2,6 +2,8 @@
 #define _CRT_RAND_S
 #else
 #define _DEFAULT_SOURCE
+#define _FILE_OFFSET_BITS 64
+#define _TIME_BITS 64
 #endif
 
 #include "core/os.h"
@@ -18,6 +20,13 @@ int64_t kapasite_os_uptime_ms(void) {
     QueryPerformanceFrequency(&per_second);
     return count.QuadPart / per_second.QuadPart * 1000 +
            count.QuadPart % per_second.QuadPart * 1000 / per_second.QuadPart;
+}
+
+int64_t kapasite_os_wall_ms(void) {
+    const int64_t ms_from_1601_to_1970 = INT64_C(11644473600000);
+    FILETIME now;
+    GetSystemTimePreciseAsFileTime(&now);
+    return ((int64_t)now.dwHighDateTime << 32 | now.dwLowDateTime) / 10000 - ms_from_1601_to_1970;
 }
 
 int64_t kapasite_os_coarse_mark(void) {
@@ -75,10 +84,18 @@ void kapasite_os_purge(void *pages, size_t size) {
 #define UPTIME_CLOCK CLOCK_MONOTONIC
 #endif
 
-int64_t kapasite_os_uptime_ms(void) {
+static inline int64_t read_ms(clockid_t clock) {
     struct timespec now;
-    clock_gettime(UPTIME_CLOCK, &now);
+    clock_gettime(clock, &now);
     return (int64_t)now.tv_sec * 1000 + (uint32_t)now.tv_nsec / 1000000;
+}
+
+int64_t kapasite_os_uptime_ms(void) {
+    return read_ms(UPTIME_CLOCK);
+}
+
+int64_t kapasite_os_wall_ms(void) {
+    return read_ms(CLOCK_REALTIME);
 }
 
 /* Of the coarse clocks, only the wall clock jumps when the machine wakes. */

@@ -9,6 +9,9 @@
 /* Never goes back, and goes on while the machine is suspended. */
 int64_t kapasite_os_uptime_ms(void);
 
+/* Since 1970 UTC. It jumps when the date is set. */
+int64_t kapasite_os_wall_ms(void);
+
 /* Far cheaper than the uptime. While two readings are equal, less than this has passed between
  * them, suspended time included. */
 int64_t kapasite_os_coarse_mark(void);
