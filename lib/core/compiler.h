@@ -10,6 +10,15 @@
 #define KAPASITE_COLD __attribute__((cold, noinline))
 #define KAPASITE_PREFETCH(address) __builtin_prefetch(address)
 
+/* In a loop that waits for another processor. */
+#if defined(__x86_64__) || defined(__i386__)
+#define KAPASITE_RELAX() __builtin_ia32_pause()
+#elif defined(__aarch64__)
+#define KAPASITE_RELAX() __asm__ volatile("isb")
+#else
+#define KAPASITE_RELAX() ((void)0)
+#endif
+
 /* For memory that is known to be writable, or is never written. It says so without a warning. */
 static inline void *kapasite_without_const(const void *pointer) {
     const union {

@@ -1,4 +1,4 @@
-/* The operating system's clocks, random bytes and pages. Its locks are in lock.h. */
+/* The operating system's clocks, random bytes and pages. Its threads are in os_threads.h. */
 #ifndef KAPASITE_CORE_OS_H
 #define KAPASITE_CORE_OS_H
 

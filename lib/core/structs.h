@@ -54,6 +54,21 @@ bool kapasite_copy_known(void *local, size_t local_size, const void *given, size
 kapasite_fault kapasite_struct_in(void *local, size_t local_size, const void *given,
                                   size_t first_size, uint32_t known_flags);
 
+/* A caller's array, whose elements may be larger than ours. */
+typedef struct kapasite_array {
+    unsigned char *first;
+    size_t count, stride;
+} kapasite_array;
+
+static inline bool kapasite_array_ok(kapasite_array array, size_t least_size, size_t alignment) {
+    return (array.first != NULL || array.count == 0) && array.stride >= least_size &&
+           array.stride <= KAPASITE_MAX_STRUCT_SIZE && array.stride % alignment == 0;
+}
+
+static inline void *kapasite_array_at(kapasite_array array, size_t i) {
+    return array.first + i * array.stride;
+}
+
 /* Whether an output has room for its 8-byte header. Ask before changing anything. */
 static inline bool kapasite_output_ok(const void *out, size_t out_size) {
     return out != NULL && out_size >= 8 && out_size <= KAPASITE_MAX_STRUCT_SIZE;

@@ -35,6 +35,18 @@ static inline kb_record *kb_peek(const kb_ttl_store *store, kb_key key) {
     return record != NULL && !record->vacant && !kb_is_dead(store, record) ? record : NULL;
 }
 
+/* The record that a probe most likely wants, which starts loading; or NULL. */
+static inline kb_record *kb_first_candidate(const kb_ttl_store *store, kb_probe probe) {
+    const uint32_t lanes = kb_probe_matches(probe);
+    if (lanes == 0) {
+        return NULL;
+    }
+    kb_record *record = kb_slabs_record(&store->slabs, kb_probe_ref(&store->index, probe, lanes));
+    KAPASITE_PREFETCH(record);
+    KAPASITE_PREFETCH(record->body + 32);
+    return record;
+}
+
 static inline void kb_set_outputs(const void **value, size_t *value_size, const void *data,
                                   size_t size) {
     if (KAPASITE_LIKELY(value != NULL)) {

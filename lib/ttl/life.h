@@ -14,4 +14,9 @@ bool kb_choose_secret(const kb_ttl_config *config, kb_secret *secret);
 
 void kb_store_start(kb_ttl_store *store, const kb_ttl_config *config, const kb_secret *secret);
 
+/* Whether kb_remove_all() would give back memory, even with no entry held. */
+static inline bool kb_store_has_tables(const kb_ttl_store *store) {
+    return store->slabs.table_size != 0 || store->index.segments != 0;
+}
+
 #endif

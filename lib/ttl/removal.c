@@ -15,8 +15,8 @@ int64_t kb_time_left(int64_t deadline, int64_t now) {
     return deadline <= now ? 0 : (int64_t)kapasite_min(ticks, KB_LAST_TICK);
 }
 
-kb_entry kb_describe(const kb_ttl_store *store, kb_record *record, uint32_t cause) {
-    const kb_body body = kb_record_body(record);
+kb_entry kb_entry_from(kb_body body, uint64_t charge, int64_t deadline, int64_t now,
+                       uint32_t cause) {
     return (kb_entry){
         .filled_size = sizeof(kb_entry),
         .cause = cause,
@@ -24,10 +24,15 @@ kb_entry kb_describe(const kb_ttl_store *store, kb_record *record, uint32_t caus
         .key_size = body.key_size,
         .value = body.value,
         .value_size = body.value_size,
-        .deadline = record->deadline,
-        .time_left = kb_time_left(record->deadline, store->now),
-        .charge = kb_charge_of(store, record),
+        .deadline = deadline,
+        .time_left = kb_time_left(deadline, now),
+        .charge = charge,
     };
+}
+
+kb_entry kb_describe(const kb_ttl_store *store, kb_record *record, uint32_t cause) {
+    return kb_entry_from(kb_record_body(record), kb_charge_of(store, record), record->deadline,
+                         store->now, cause);
 }
 
 static KAPASITE_NOINLINE void tell_listener(kb_ttl_store *store, const kb_entry *entry) {

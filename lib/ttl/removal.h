@@ -10,6 +10,8 @@ static inline kb_exit kb_exit_for(const kb_ttl_store *store, const kb_record *re
     return kb_is_dead(store, record) ? KB_EXIT_EXPIRED_ON_ACCESS : if_live;
 }
 
+kb_entry kb_entry_from(kb_body body, uint64_t charge, int64_t deadline, int64_t now,
+                       uint32_t cause);
 kb_entry kb_describe(const kb_ttl_store *store, kb_record *record, uint32_t cause);
 
 /* kb_entry::time_left. */

@@ -6,20 +6,12 @@ enum {
     BATCH = 16
 };
 
-/* A caller's array, whose elements may be larger than ours. */
-typedef struct lookup_array {
-    unsigned char *first;
-    size_t count, stride;
-} lookup_array;
-
-static kb_lookup *lookup_at(lookup_array array, size_t i) {
-    void *lookup = array.first + i * array.stride;
-    return lookup;
+static kb_lookup *lookup_at(kapasite_array array, size_t i) {
+    return kapasite_array_at(array, i);
 }
 
-static kapasite_status check_lookups(lookup_array array) {
-    if ((array.first == NULL && array.count != 0) || array.stride < sizeof(kb_lookup) ||
-        array.stride > KAPASITE_MAX_STRUCT_SIZE || array.stride % _Alignof(kb_lookup) != 0) {
+static kapasite_status check_lookups(kapasite_array array) {
+    if (!kapasite_array_ok(array, sizeof(kb_lookup), _Alignof(kb_lookup))) {
         return KAPASITE_ERR_INVALID;
     }
     for (size_t i = 0; i < array.count; i++) {
@@ -40,18 +32,6 @@ static kb_bytes key_of(const kb_lookup *lookup) {
     return kb_bytes_from(lookup->key, lookup->key_size);
 }
 
-/* The record that a lookup most likely wants, which starts loading; or NULL. */
-static kb_record *first_candidate(const kb_ttl_store *store, kb_probe probe) {
-    const uint32_t lanes = kb_probe_matches(probe);
-    if (lanes == 0) {
-        return NULL;
-    }
-    kb_record *record = kb_slabs_record(&store->slabs, kb_probe_ref(&store->index, probe, lanes));
-    KAPASITE_PREFETCH(record);
-    KAPASITE_PREFETCH(record->body + 32);
-    return record;
-}
-
 /* A later key may be borrowed from an entry that turns out to be dead. So those are unlinked now,
  * but chained from `dead` and freed only when every key has been read. */
 static KAPASITE_NOINLINE void get_thoroughly(kb_ttl_store *store, kb_lookup *lookup, kb_ref *dead) {
@@ -66,7 +46,7 @@ static KAPASITE_NOINLINE void get_thoroughly(kb_ttl_store *store, kb_lookup *loo
     kb_lend(kb_count_get(store, entry.record, key.hash), &lookup->value, &lookup->value_size);
 }
 
-static void get_batch(kb_ttl_store *store, lookup_array batch, kb_ref *dead) {
+static void get_batch(kb_ttl_store *store, kapasite_array batch, kb_ref *dead) {
     uint64_t hashes[BATCH];
     kb_probe probes[BATCH];
     kb_record *candidates[BATCH];
@@ -75,7 +55,7 @@ static void get_batch(kb_ttl_store *store, lookup_array batch, kb_ref *dead) {
         probes[i] = kb_index_prefetch(&store->index, hashes[i]);
     }
     for (size_t i = 0; i < batch.count; i++) {
-        candidates[i] = first_candidate(store, probes[i]);
+        candidates[i] = kb_first_candidate(store, probes[i]);
     }
     for (size_t i = 0; i < batch.count; i++) {
         kb_lookup *lookup = lookup_at(batch, i);
@@ -93,7 +73,7 @@ static void get_batch(kb_ttl_store *store, lookup_array batch, kb_ref *dead) {
 KAPASITE_INLINE_CALLEES kapasite_status kb_ttl_store_get_many(kb_ttl_store *store,
                                                               kb_lookup *lookups, size_t count,
                                                               size_t lookup_size) {
-    const lookup_array all = {(unsigned char *)lookups, count, lookup_size};
+    const kapasite_array all = {(unsigned char *)lookups, count, lookup_size};
     kapasite_status status = check_lookups(all);
     if (status == KAPASITE_OK) {
         status = kb_enter(store);
@@ -104,7 +84,8 @@ KAPASITE_INLINE_CALLEES kapasite_status kb_ttl_store_get_many(kb_ttl_store *stor
     kb_ref dead = KB_NONE;
     for (size_t done = 0; done < count; done += BATCH) {
         const size_t size = (size_t)kapasite_min(BATCH, count - done);
-        get_batch(store, (lookup_array){all.first + done * lookup_size, size, lookup_size}, &dead);
+        get_batch(store, (kapasite_array){all.first + done * lookup_size, size, lookup_size},
+                  &dead);
     }
     while (dead != KB_NONE) {
         const kb_slot entry = kb_slabs_slot(&store->slabs, dead);

@@ -95,10 +95,13 @@ static inline uint64_t kb_plain_charge(size_t key_size, size_t value_size, uint6
     return overhead + key_size + value_size;
 }
 
+static inline uint64_t kb_body_charged(kb_body body, bool has_charge, uint64_t overhead) {
+    return has_charge ? kb_load_word(kb_body_charge(body))
+                      : kb_plain_charge(body.key_size, body.value_size, overhead);
+}
+
 static inline uint64_t kb_record_charge(kb_record *record, uint64_t overhead) {
-    const kb_body body = kb_record_body(record);
-    return record->has_charge ? kb_load_word(kb_body_charge(body))
-                              : kb_plain_charge(body.key_size, body.value_size, overhead);
+    return kb_body_charged(kb_record_body(record), record->has_charge, overhead);
 }
 
 static inline kb_bytes kb_record_key(kb_record *record) {
