@@ -177,6 +177,19 @@ result<Struct> read(Function function, Arguments... arguments) {
     return {status, out};
 }
 
+template <class Function, class Handle>
+result<kb_restore_counts> restore(Function function, Handle *handle, const std::string &path,
+                                  std::optional<ticks> elapsed) {
+    kb_restore_counts counts{};
+    auto options = sized<kb_restore_options>();
+    options.flags = elapsed ? KB_RESTORE_ELAPSED : 0;
+    options.elapsed = elapsed.value_or(ticks()).count;
+    options.counts = &counts;
+    options.counts_size = sizeof counts;
+    const kapasite_status status = function(handle, path.c_str(), &options);
+    return {status, counts};
+}
+
 // Carries what a callback throws around the library's frames. Until then the answer is KB_KEEP.
 template <class Function> struct shielded {
     Function &function;
@@ -284,6 +297,19 @@ template <class Row, class Next> class range {
     Row row_{};
 };
 
+/** An entry, as a range or a callback lends it: until the loop moves on, or the callback ends. */
+struct entry {
+    std::string_view key;   /**< Its key. */
+    std::string_view value; /**< Its value. */
+    ticks time_left;        /**< At least 1, or kapasite::forever. */
+
+    /** A view of a #kb_entry or a #kb_snapshot_entry. */
+    template <class Plain> static entry of(const Plain &from) noexcept {
+        return {detail::view(from.key, from.key_size), detail::view(from.value, from.value_size),
+                ticks(from.time_left)};
+    }
+};
+
 /** @cond */
 namespace detail {
 
@@ -301,21 +327,20 @@ auto rows_of(kapasite_status (*next)(Iter *, Row *, size_t), Create create,
     });
 }
 
+template <class Plain, class Iter, class Create, class... Arguments>
+auto entries_of(kapasite_status (*next)(Iter *, Plain *, size_t), Create create,
+                Arguments... arguments) {
+    auto made = make<handle<Iter>>(create, arguments...);
+    const kapasite_status start = made.status();
+    return range_of<entry>(start, [next, iter = std::move(*made)](entry &row) {
+        const auto found = read<Plain>(next, iter.c());
+        row = entry::of(*found);
+        return found.status();
+    });
+}
+
 } // namespace detail
 /** @endcond */
-
-/** An entry, as a range or a callback lends it: until the loop moves on, or the callback ends. */
-struct entry {
-    std::string_view key;   /**< Its key. */
-    std::string_view value; /**< Its value. */
-    ticks time_left;        /**< At least 1, or kapasite::forever. */
-
-    /** A view of `from`. */
-    static entry of(const kb_entry &from) noexcept {
-        return {detail::view(from.key, from.key_size), detail::view(from.value, from.value_size),
-                ticks(from.time_left)};
-    }
-};
 
 /** A #kb_ttl_store, for one thread at a time. */
 class store : public handle<kb_ttl_store> {
@@ -353,15 +378,17 @@ class store : public handle<kb_ttl_store> {
     result<kb_ttl_stats> stats() const {
         return detail::read<kb_ttl_stats>(kb_ttl_store_stats, c());
     }
+    /** kb_ttl_store_save(). */
+    kapasite_status save(const std::string &path) {
+        return kb_ttl_store_save(c(), path.c_str());
+    }
+    /** kb_ttl_store_restore(). `*` gives the counts whatever the status. */
+    result<kb_restore_counts> restore(const std::string &path, std::optional<ticks> elapsed = {}) {
+        return detail::restore(kb_ttl_store_restore, c(), path, elapsed);
+    }
     /** Each live kapasite::entry, as kb_entry_iter_next() gives them. */
     auto entries() {
-        auto made = make<handle<kb_entry_iter>>(kb_entry_iter_create, c());
-        const kapasite_status start = made.status();
-        return detail::range_of<entry>(start, [iter = std::move(*made)](entry &row) {
-            const auto next = detail::read<kb_entry>(kb_entry_iter_next, iter.c());
-            row = entry::of(*next);
-            return next.status();
-        });
+        return detail::entries_of(kb_entry_iter_next, kb_entry_iter_create, c());
     }
     /** Each #kb_turn_stats of a workload, as kb_turn_iter_next() gives them. */
     auto rows(const kb_workload_config &workload, uint64_t turns_per_row) {
@@ -473,6 +500,14 @@ class cache : public handle<kb_cache> {
     result<kb_ttl_stats> stats() const {
         return detail::read<kb_ttl_stats>(kb_cache_stats, c());
     }
+    /** kb_cache_save(). */
+    kapasite_status save(const std::string &path) {
+        return kb_cache_save(c(), path.c_str());
+    }
+    /** kb_cache_restore(). `*` gives the counts whatever the status. */
+    result<kb_restore_counts> restore(const std::string &path, std::optional<ticks> elapsed = {}) {
+        return detail::restore(kb_cache_restore, c(), path, elapsed);
+    }
 
     /** kb_cache_modify(). `decide(const entry *current, std::string &replacement)` returns a
      * #kb_action, and may be asked again. A replacement lasts `ttl`; 0 keeps the deadline. */
@@ -583,6 +618,13 @@ class cache : public handle<kb_cache> {
         kapasite_status status_ = KAPASITE_AGAIN;
     };
 };
+
+/** Each kapasite::entry of a snapshot, as kb_snapshot_reader_next() gives them. The range's status
+ * ends as #KAPASITE_DONE only if the whole file is sound. */
+inline auto snapshot_entries(const std::string &path) {
+    return detail::entries_of(kb_snapshot_reader_next, kb_snapshot_reader_open, path.c_str(),
+                              nullptr);
+}
 
 /** A #kk_pool_sim. */
 class pool_sim : public handle<kk_pool_sim> {

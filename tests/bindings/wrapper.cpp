@@ -6,6 +6,8 @@
 #include <map>
 #include <thread>
 
+#include <unistd.h>
+
 #define REQUIRE(...) require(static_cast<bool>(__VA_ARGS__), __LINE__, #__VA_ARGS__)
 
 namespace {
@@ -132,6 +134,24 @@ void a_service_runs_in_rows() {
     REQUIRE(sim.run() == KAPASITE_OK && requests > 400 && sim.summary()->requests == requests);
 }
 
+void a_snapshot_goes_from_a_cache_to_a_store() {
+    const std::string path = "wrapper-" + std::to_string(getpid()) + ".snapshot";
+    auto cache = new_cache();
+    auto store = kapasite::store::create(on_a_manual_clock()).value();
+    REQUIRE(cache.restore(path).status() == KAPASITE_NOT_FOUND);
+    REQUIRE(cache.put("brief", "", 1s) == KAPASITE_OK && cache.put("k", "v", 5s) == KAPASITE_OK);
+    REQUIRE(cache.save(path) == KAPASITE_OK);
+    const auto counts = store.restore(path, 2s).value();
+    REQUIRE(counts.restored == 1 && counts.expired == 1 && store.save(path) == KAPASITE_OK);
+
+    auto saved = kapasite::snapshot_entries(path);
+    int seen = 0;
+    for (const auto &[key, value, time_left] : saved) {
+        REQUIRE(++seen == 1 && key == "k" && value == "v" && time_left.count == 3000);
+    }
+    REQUIRE(seen == 1 && saved.status() == KAPASITE_DONE && std::remove(path.c_str()) == 0);
+}
+
 void a_pin_outlives_its_entry() {
     auto cache = new_cache();
     const std::string large(100000, 'x');
@@ -224,6 +244,7 @@ int main() { // NOLINT(bugprone-exception-escape): that fails the test
     a_loop_sees_every_entry(new_cache());
     rows_add_up_to_the_run();
     a_service_runs_in_rows();
+    a_snapshot_goes_from_a_cache_to_a_store();
     a_pin_outlives_its_entry();
     threads_share_one_load_and_lose_no_change();
     a_failed_load_is_remembered_and_a_failed_refresh_keeps_the_value();
