@@ -25,6 +25,8 @@
 #include <kapasite/cache.h>
 #include <kapasite/fit.h>
 #include <kapasite/pool.h>
+#include <kapasite/replay.h>
+#include <kapasite/replay_sizing.h>
 #include <kapasite/service.h>
 #include <kapasite/snapshot.h>
 #include <kapasite/ttl.h>

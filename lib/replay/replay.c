@@ -1,0 +1,186 @@
+/* The replay's handle: the same actions, put through each of its caches. */
+#include "replay/config.h"
+#include "replay/warmth.h"
+
+struct kb_replay {
+    kb_room room;
+    kb_intake intake;
+    int64_t now; /* that the caches have reached */
+    bool has_databases;
+
+    /* One for each policy, then the original if there is one, then the twins. */
+    kb_swept caches[2 * KB_MAX_REPLAY_POLICIES + 1];
+    size_t cache_count, policy_count;
+    /* For refills, the cache as the trace had it: no limit, and its own TTLs. */
+    kb_subject *original;
+    kb_warmth warmth;
+};
+
+static kb_swept *add_cache(kb_replay *replay, const kb_replay_config *config,
+                           kb_replay_policy policy) {
+    kb_swept *cache = &replay->caches[replay->cache_count++];
+    kb_swept_open(cache, &replay->room, config, policy);
+    return cache;
+}
+
+static void add_twins(kb_replay *replay, const kb_replay_config *config,
+                      const kb_replay_policy *policies) {
+    const bool is_limited = config->max_bytes != 0 || config->max_entries != 0;
+    kb_warmth *warmth = &replay->warmth;
+    *warmth = (kb_warmth){.twins = &replay->caches[replay->cache_count],
+                          .twin_count = is_limited ? config->policy_count : 1,
+                          .refills = config->flags & KB_REPLAY_REFILL};
+    kb_stories_open(&warmth->stories, &replay->room);
+    for (size_t i = 0; i < warmth->twin_count; i++) {
+        add_cache(replay, config, is_limited ? policies[i] : (kb_replay_policy){0});
+    }
+}
+
+static void add_caches(kb_replay *replay, const kb_replay_config *config,
+                       const kb_replay_policy *policies) {
+    for (size_t i = 0; i < config->policy_count; i++) {
+        add_cache(replay, config, policies[i]);
+    }
+    if (config->flags & KB_REPLAY_REFILL) {
+        const kb_replay_config untouched = {.flags = config->flags, .footprint = config->footprint};
+        replay->original = &add_cache(replay, &untouched, (kb_replay_policy){0})->subject;
+    }
+    if (config->flags & KB_REPLAY_INFER) {
+        add_twins(replay, config, policies);
+    }
+}
+
+kapasite_status kb_replay_create(const kb_replay_config *config, kb_replay **out) {
+    if (out == NULL) {
+        return KAPASITE_ERR_INVALID;
+    }
+    *out = NULL;
+    kb_replay_config checked;
+    kb_replay_policy policies[KB_MAX_REPLAY_POLICIES];
+    const kapasite_fault fault = kb_replay_config_read(&checked, policies, config);
+    if (fault.text != NULL) {
+        return fault.status;
+    }
+    kb_room room = kb_room_start(checked.allocator);
+    kb_replay *replay = kb_room_take(&room, sizeof *replay);
+    if (replay == NULL) {
+        return KAPASITE_ERR_NO_MEMORY;
+    }
+    replay->room = room;
+    replay->intake = kb_intake_for(&checked);
+    replay->has_databases = checked.flags & KB_REPLAY_DATABASES;
+    replay->policy_count = checked.policy_count;
+    add_caches(replay, &checked, policies);
+    if (replay->room.ran_out) {
+        kb_replay_destroy(replay);
+        return KAPASITE_ERR_NO_MEMORY;
+    }
+    *out = replay;
+    return KAPASITE_OK;
+}
+
+void kb_replay_destroy(kb_replay *replay) {
+    if (replay == NULL || !kb_room_may_close(&replay->room)) {
+        return;
+    }
+    for (size_t i = 0; i < replay->cache_count; i++) {
+        kb_swept_close(&replay->caches[i]);
+    }
+    kb_stories_close(&replay->warmth.stories);
+    kapasite_release(&replay->room.allocator, replay, sizeof *replay);
+}
+
+static kapasite_status enter_replay(kb_replay *replay) {
+    return replay != NULL ? kb_room_enter(&replay->room) : KAPASITE_ERR_INVALID;
+}
+
+static kapasite_status leave_replay(kb_replay *replay, kapasite_status status) {
+    if (kb_room_leave(&replay->room)) {
+        kb_replay_destroy(replay);
+    }
+    return status;
+}
+
+static kapasite_status advance_caches(kb_replay *replay) {
+    for (size_t i = 0; i < replay->cache_count; i++) {
+        if (!kb_swept_advance(&replay->caches[i], replay->intake.now)) {
+            return KAPASITE_ERR_LIMIT;
+        }
+    }
+    replay->now = replay->intake.now;
+    return KAPASITE_OK;
+}
+
+static kapasite_status apply_action(kb_replay *replay, const kb_replay_action *action) {
+    if (action->kind == KB_OP_FLUSH_DATABASE && !replay->has_databases) {
+        return KAPASITE_ERR_INVALID;
+    }
+    const bool is_read = action->kind == KB_OP_READ;
+    kb_fill copy;
+    const kb_fill *fill = replay->original != NULL && is_read &&
+                                  kb_subject_copy(replay->original, &action->key, &copy)
+                              ? &copy
+                              : NULL;
+    for (size_t i = 0; i < replay->cache_count - replay->warmth.twin_count; i++) {
+        if (is_read) {
+            kb_subject_read(&replay->caches[i].subject, action, fill);
+        } else {
+            kb_subject_change(&replay->caches[i].subject, action);
+        }
+    }
+    if (replay->warmth.twin_count != 0) {
+        kb_warmth_apply(&replay->warmth, action, fill);
+    }
+    for (size_t i = 0; i < replay->cache_count; i++) {
+        replay->caches[i].sweeps_in_gap = 0;
+    }
+    return kb_room_status(&replay->room);
+}
+
+kapasite_status kb_replay_step(kb_replay *replay, int64_t time, const kb_operation *operations,
+                               size_t count, size_t operation_size) {
+    kapasite_status status = enter_replay(replay);
+    if (status != KAPASITE_OK) {
+        return status;
+    }
+    status = kb_intake_step(&replay->intake, time, operations, count, operation_size);
+    if (status == KAPASITE_OK && replay->intake.now > replay->now) {
+        status = advance_caches(replay);
+    }
+    for (size_t i = 0; i < count && status == KAPASITE_OK; i++) {
+        kb_replay_action action;
+        status = kb_intake_action(&replay->intake, operations, i, operation_size, &action);
+        status = status == KAPASITE_OK ? apply_action(replay, &action) : status;
+    }
+    return leave_replay(replay, status);
+}
+
+static kapasite_status for_each_policy(kb_replay *replay, void (*visit)(kb_swept *cache)) {
+    const kapasite_status status = enter_replay(replay);
+    if (status != KAPASITE_OK) {
+        return status;
+    }
+    for (size_t i = 0; i < replay->policy_count; i++) {
+        visit(&replay->caches[i]);
+    }
+    return leave_replay(replay, KAPASITE_OK);
+}
+
+kapasite_status kb_replay_sweep(kb_replay *replay) {
+    return for_each_policy(replay, kb_swept_finish);
+}
+
+kapasite_status kb_replay_mark(kb_replay *replay) {
+    return for_each_policy(replay, kb_swept_mark);
+}
+
+kapasite_status kb_replay_read(const kb_replay *replay, size_t policy, kb_replay_stats *out,
+                               size_t out_size) {
+    if (replay == NULL || policy >= replay->policy_count || !kapasite_output_ok(out, out_size)) {
+        return KAPASITE_ERR_INVALID;
+    }
+    kb_replay_stats stats = kb_swept_stats(&replay->caches[policy]);
+    kb_warmth_report(&replay->warmth, policy, &stats);
+    kapasite_struct_out(out, out_size, &stats, sizeof stats);
+    return kb_room_status(&replay->room);
+}
