@@ -81,7 +81,7 @@ class Manual(unittest.TestCase):
         expected |= {
             "po": {"pool"},
             "pool ru": {"run"},
-            "ttl s": {"simulate"},
+            "ttl sim": {"simulate"},
             "pool run --workers 8 --format ": {"table", "json", "csv"},
             "pool run --format=j": {"json"},
             "pool run --html s": {"sample.csv"},

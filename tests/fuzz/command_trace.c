@@ -1,16 +1,15 @@
-/* Traces in every format, replayed. The first byte picks the options. The ledger of dead memory
- * must agree with the store's own census. */
+/* Traces in every format, replayed. The first byte picks the options. The figures must add up. */
 #include "trace/reader.h"
 #include "ttl/trial.h"
 
 #include <stdlib.h>
 
-static void check_ledger(const cache *held) {
-    kb_ttl_census census;
-    if (kb_ttl_store_census(held->store, 0, &census, sizeof census) != KAPASITE_OK ||
-        census.dead_entries != held->book.dead.entries ||
-        census.dead_bytes != held->book.dead.bytes ||
-        census.dead_bytes + census.live_bytes != held->held_bytes) {
+static void check_figures(const trial *run, size_t policy) {
+    kb_replay_stats stats = trial_stats(run, policy);
+    uint64_t reads = run->counts->by_kind[KB_OP_READ];
+    if (stats.dead_entries > stats.held_entries || stats.dead_bytes > stats.held_bytes ||
+        stats.hits + stats.misses != reads || stats.inferred_hits > reads ||
+        (run->config.max_entries && stats.held_entries > run->config.max_entries)) {
         abort();
     }
 }
@@ -18,17 +17,23 @@ static void check_ledger(const cache *held) {
 static void replay(trace_reader *trace, uint8_t options) {
     cache_settings settings = {.max_entries = {true, options & 1 ? 3 : 0},
                                .max_ttl = {options & 2, 5},
-                               .refill = options & 4};
+                               .eviction = {true, options & 16 ? KB_EVICTION_LRU : 0}};
     output_settings output = {.series_path = options & 8 ? "-" : NULL};
+    kb_replay_config config = config_of(&settings, KB_FOOTPRINT_REDIS, KB_FOOTPRINT_PLAIN);
+    config.flags = KB_REPLAY_DATABASES | (options & 4 ? KB_REPLAY_REFILL : 0U) |
+                   (options & 32 ? KB_REPLAY_INFER : 0U);
+    traffic counts = {0};
     problem why;
     trial run;
-    trial_open(&run, &settings, &output, trace->format == TRACE_MONITOR);
-    while (trace_next(trace, &why) == READ_OK && trial_apply(&run, &trace->step, &why)) {
-        for (size_t i = 0; i < run.count; i++) {
-            check_ledger(run.caches[i]);
+    bool good = trial_open(&run, config, &settings, &output, &counts, &why);
+    while (good && trace_next(trace, &why) == READ_OK &&
+           traffic_count(&counts, &trace->step, &why) && trial_step(&run, &trace->step, &why)) {
+        for (size_t i = 0; i < run.policies.count; i++) {
+            check_figures(&run, i);
         }
     }
     trial_close(&run);
+    traffic_free(&counts);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -27,6 +27,7 @@ def write_samples(folder: Path) -> None:
         "capture.log": b'OK\n1.000000 [0 lua] "SETEX" "k" "1" "v"\n3.000000 [0 lua] "GET" "k"\n',
         "trace.csv": trace,
         "trace.csv.gz": gzip.compress(trace),
+        "cache.snapshot": (ROOT / "tests/snapshot/version1.snapshot").read_bytes(),
     }
     for name, content in samples.items():
         (folder / name).write_bytes(content)

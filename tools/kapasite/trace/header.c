@@ -11,9 +11,10 @@ static const struct {
     [FIELD_OP] = {"op operation", "command cmd optype action method"},
     [FIELD_KEY] = {"key", "cachekey keyid keyname"},
     [FIELD_SIZE] = {"size valuesize", "bytes valuelength valuelen objectsize itemsize length"},
-    [FIELD_TTL] = {"ttl", "timetolive expiresin expires maxage"},
+    [FIELD_TTL] = {"ttl", "exptime timetolive expiresin expires maxage"},
     [FIELD_KEY_SIZE] = {"keysize", "keylength keylen"},
     [FIELD_COUNT] = {"opcount", ""},
+    [FIELD_HITS] = {"cachehits cachehit", "hits hit"},
 };
 
 static int fit_of(span cell, size_t column, trace_field field, const char *chosen) {
@@ -60,14 +61,16 @@ int match_trace_header(const row_reader *rows, const char *const chosen[FIELDS],
 }
 
 bool accept_trace_header(const row_reader *rows, const char *const chosen[FIELDS],
-                         const trace_header *header, field_units *units, problem *why) {
+                         const trace_header *header, field_reader *fields, problem *why) {
     for (trace_field field = 0; field < FIELDS; field++) {
         const char *name = field_names[field];
         span cell = rows_cell(rows, header->columns[field]);
-        if (header->columns[field] == NO_COLUMN && (field <= FIELD_KEY || chosen[field])) {
-            return FAIL(why,
-                        "the header has no '%s' column; name the right one with --column %s=NAME",
-                        chosen[field] ? chosen[field] : name, name);
+        bool is_needed = field == FIELD_TIME ? fields->rate == 0 : field <= FIELD_KEY;
+        if (header->columns[field] == NO_COLUMN && (is_needed || chosen[field])) {
+            return FAIL(
+                why, "the header has no '%s' column; name the right one with --column %s=NAME%s",
+                chosen[field] ? chosen[field] : name, name,
+                field == FIELD_TIME ? ", or give the operations' rate, as in --rate 10k/s" : "");
         }
         if (header->rivals[field] != NO_COLUMN) {
             return FAIL(
@@ -76,8 +79,9 @@ bool accept_trace_header(const row_reader *rows, const char *const chosen[FIELDS
                 EXCERPT(cell), EXCERPT(rows_cell(rows, header->rivals[field])), name, name, name);
         }
         heading title = heading_of(cell);
-        if (!units->of[field] && field != FIELD_COUNT) {
-            units->of[field] =
+        fields->has_exptimes |= field == FIELD_TTL && heading_is(&title, "exptime");
+        if (!fields->of[field] && field < FIELD_COUNT) {
+            fields->of[field] =
                 field == FIELD_TIME || field == FIELD_TTL ? title.time_unit : title.byte_unit;
         }
     }

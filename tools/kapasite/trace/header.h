@@ -17,6 +17,6 @@ int match_trace_header(const row_reader *rows, const char *const chosen[FIELDS],
 
 /* Refuses a header with a missing or doubtful column; else takes the units that it names. */
 bool accept_trace_header(const row_reader *rows, const char *const chosen[FIELDS],
-                         const trace_header *header, field_units *units, problem *why);
+                         const trace_header *header, field_reader *fields, problem *why);
 
 #endif

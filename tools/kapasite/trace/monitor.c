@@ -1,8 +1,5 @@
 #include "trace/monitor.h"
 
-#include "base/memory.h"
-#include "trace/redis.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -81,17 +78,15 @@ static bool take_quoted(span *text, char **out, problem *why) {
     return FAIL(why, "a quote is never closed");
 }
 
-/* `text` starts after the first quote. A word's two quotes make room for its database. */
-static bool split_words(monitor_words *parsed, span text, int64_t database, problem *why) {
-    parsed->bytes = reserve(parsed->bytes, &parsed->byte_capacity, text.size + DATABASE_BYTES, 1);
+/* `text` starts after the first quote. */
+static bool split_words(monitor_words *parsed, span text, problem *why) {
+    parsed->bytes = reserve(parsed->bytes, &parsed->byte_capacity, text.size + 1, 1);
     parsed->count = 0;
     char *out = parsed->bytes;
     do {
         if (parsed->count == MOST_ARGUMENTS) {
             return FAIL(why, "the command is past the limit of 1,048,576 arguments");
         }
-        *out++ = (char)(database >> 8);
-        *out++ = (char)(database & 0xff);
         const char *word = out;
         if (!take_quoted(&text, &out, why)) {
             return false;
@@ -111,18 +106,21 @@ bool read_monitor_line(monitor_words *parsed, span line, trace_step *step, probl
         return FAIL(why, "expected SECONDS.MICROS [DB CLIENT] \"COMMAND\", not '%.*s'",
                     EXCERPT(line));
     }
-    if (start.database >= MOST_DATABASES) {
-        return FAIL(why, "the database is past the limit of %d", MOST_DATABASES - 1);
+    if (start.database >= KB_MAX_DATABASES) {
+        return FAIL(why, "the database is past the limit of %d", KB_MAX_DATABASES - 1);
     }
-    if (!split_words(parsed, rest, start.database, why)) {
+    if (!split_words(parsed, rest, why)) {
         return false;
     }
     step_begin(step, start.time);
-    model_redis_command(parsed->words, parsed->count, step);
+    parsed->server = parsed->server ? parsed->server : redis_model_new();
+    model_redis_command(parsed->server, (uint32_t)start.database, parsed->words, parsed->count,
+                        step);
     return true;
 }
 
 void monitor_words_free(monitor_words *parsed) {
     free(parsed->bytes);
     free(parsed->words);
+    redis_model_free(parsed->server);
 }

@@ -2,18 +2,19 @@
 #ifndef COMMAND_TRACE_MONITOR_H
 #define COMMAND_TRACE_MONITOR_H
 
-#include "trace/step.h"
+#include "trace/redis.h"
 
 enum {
     MOST_ARGUMENTS = 1 << 20
 };
 
-/* The latest line's words, unescaped. Its database's number stands just before each. */
+/* The latest line's words, unescaped, and what the lines so far have done. Start with zeros. */
 typedef struct monitor_words {
     char *bytes;
     size_t byte_capacity;
     span *words;
     size_t count, capacity;
+    redis_model *server;
 } monitor_words;
 
 bool looks_like_monitor(span line);

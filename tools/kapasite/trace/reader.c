@@ -36,13 +36,13 @@ static bool start_csv(trace_reader *trace, line_position header, const trace_hin
         return false;
     }
     match_header(trace, line, hints);
-    if (!accept_trace_header(&trace->rows, hints->columns, &trace->header, &trace->units, why)) {
+    if (!accept_trace_header(&trace->rows, hints->columns, &trace->header, &trace->fields, why)) {
         return lines_blame(trace->lines, why);
     }
     rows_keep_header(&trace->rows);
     rows_learn_mark(&trace->rows, trace->header.columns[FIELD_TIME]);
     rows_learn_mark(&trace->rows, trace->header.columns[FIELD_TTL]);
-    trace->units.mark = trace->rows.mark;
+    trace->fields.mark = trace->rows.mark;
     trace->format = TRACE_CSV;
     return true;
 }
@@ -100,11 +100,14 @@ static bool find_start(trace_reader *trace, const trace_hints *hints, problem *w
 bool trace_open(trace_reader *trace, line_reader *lines, const trace_hints *hints, problem *why) {
     *trace = (trace_reader){
         .lines = lines,
-        .units = {.of = {[FIELD_TIME] = hints->time_unit, [FIELD_TTL] = hints->ttl_unit},
-                  .mark = hints->mark,
-                  .order = hints->order}};
+        .fields = {.of = {[FIELD_TIME] = hints->time_unit, [FIELD_TTL] = hints->ttl_unit},
+                   .mark = hints->mark,
+                   .order = hints->order,
+                   .rate = hints->rate.value,
+                   .has_exptimes = hints->has_exptimes}};
     rows_open(&trace->rows, lines, hints->mark);
     bool found = find_start(trace, hints, why);
+    trace->fields.has_exptimes |= trace->format == TRACE_TWITTER;
     lines_stream(lines);
     return found;
 }
@@ -124,7 +127,7 @@ static bool is_cut_short(const trace_reader *trace, bool is_good) {
     const row_reader *rows = &trace->rows;
     const trace_step *step = &trace->step;
     return trace->lines->unterminated && rows->cell_count < rows->header_width &&
-           (!is_good || step->is_skipped || step->operations[0].kind == OP_WRITE);
+           (!is_good || step->count == 0 || step->operations[0].kind == KB_OP_WRITE);
 }
 
 static read_result next_row(trace_reader *trace, problem *why) {
@@ -137,7 +140,7 @@ static read_result next_row(trace_reader *trace, problem *why) {
     for (trace_field field = 0; field < FIELDS; field++) {
         cells[field] = rows_cell(&trace->rows, trace->header.columns[field]);
     }
-    bool is_good = read_fields(&trace->units, cells, &trace->step, why);
+    bool is_good = read_fields(&trace->fields, cells, &trace->step, why);
     trace->was_cut_short = is_cut_short(trace, is_good);
     return trace->was_cut_short ? READ_END : blamed(trace, is_good, why);
 }
@@ -154,7 +157,7 @@ static read_result next_line(trace_reader *trace, problem *why) {
         return result;
     }
     bool is_good = is_monitor ? read_monitor_line(&trace->words, line, &trace->step, why)
-                              : read_twitter_line(&trace->units, line, &trace->step, why);
+                              : read_twitter_line(&trace->fields, line, &trace->step, why);
     trace->was_cut_short = !is_good && trace->lines->unterminated;
     return trace->was_cut_short ? READ_END : blamed(trace, is_good, why);
 }

@@ -2,6 +2,7 @@
 #ifndef COMMAND_TRACE_READER_H
 #define COMMAND_TRACE_READER_H
 
+#include "cli/values.h"
 #include "trace/header.h"
 #include "trace/monitor.h"
 
@@ -21,6 +22,8 @@ typedef struct trace_hints {
     const unit *time_unit, *ttl_unit;
     decimal_mark mark;
     date_order order;
+    optional_real rate;
+    bool has_exptimes;
 } trace_hints;
 
 typedef struct trace_reader {
@@ -29,7 +32,7 @@ typedef struct trace_reader {
     monitor_words words;
     row_reader rows;
     trace_header header;
-    field_units units;
+    field_reader fields;
     trace_step step;    /* the latest */
     bool was_cut_short; /* the last line had no ending, could not be read, and was left out */
 } trace_reader;

@@ -1,11 +1,16 @@
-/* What Redis's string and expiry commands do, as operations on a cache. */
+/* What Redis's commands do, as operations on a cache. */
 #ifndef COMMAND_TRACE_REDIS_H
 #define COMMAND_TRACE_REDIS_H
 
 #include "trace/step.h"
 
-/* Fills in a step that has just begun. `words[0]` is the command, and the DATABASE_BYTES before
- * each word hold its database. */
-void model_redis_command(const span *words, size_t count, trace_step *step);
+typedef struct redis_model redis_model;
+
+redis_model *redis_model_new(void);
+void redis_model_free(redis_model *model); /* takes NULL */
+
+/* Fills in a step that has just begun. `words[0]` is the command. */
+void model_redis_command(redis_model *model, uint32_t database, const span *words, size_t count,
+                         trace_step *step);
 
 #endif

@@ -15,13 +15,28 @@ bool has_only_separators(span line) {
     return line.size == 0;
 }
 
+/* A spreadsheet quotes a key that holds a comma, and some quote every cell. */
+static span unquoted(span cell) {
+    span inner = span_trimmed(cell);
+    bool is_quoted = inner.size >= 2 && inner.data[0] == '"' && inner.data[inner.size - 1] == '"';
+    return is_quoted ? (span){inner.data + 1, inner.size - 2} : cell;
+}
+
+static span without_empty_cells(span line, char separator) {
+    while (line.size &&
+           (line.data[line.size - 1] == separator || line.data[line.size - 1] == ' ')) {
+        line.size--;
+    }
+    return line;
+}
+
 static bool take_last(span *line, char separator, span *field) {
     const char *found = memrchr(line->data, separator, line->size);
     if (!found) {
         return false;
     }
     size_t before = (size_t)(found - line->data);
-    *field = span_trimmed(span_after(*line, before + 1));
+    *field = span_trimmed(unquoted(span_after(*line, before + 1)));
     line->size = before;
     return true;
 }
@@ -37,13 +52,16 @@ static bool split(span line, span cells[FIELDS]) {
     char separator = line.data[size];
     span client;
     span *rest = &cells[FIELD_KEY];
-    cells[FIELD_TIME] = span_trimmed((span){line.data, size});
-    cells[FIELD_COUNT] = (span){"", 0};
-    *rest = span_after(line, size + 1);
-    return take_last(rest, separator, &cells[FIELD_TTL]) &&
-           take_last(rest, separator, &cells[FIELD_OP]) && take_last(rest, separator, &client) &&
-           take_last(rest, separator, &cells[FIELD_SIZE]) &&
-           take_last(rest, separator, &cells[FIELD_KEY_SIZE]) && cells[FIELD_TTL].size;
+    cells[FIELD_TIME] = span_trimmed(unquoted((span){line.data, size}));
+    cells[FIELD_COUNT] = cells[FIELD_HITS] = (span){"", 0};
+    *rest = without_empty_cells(span_after(line, size + 1), separator);
+    bool is_whole = take_last(rest, separator, &cells[FIELD_TTL]) &&
+                    take_last(rest, separator, &cells[FIELD_OP]) &&
+                    take_last(rest, separator, &client) &&
+                    take_last(rest, separator, &cells[FIELD_SIZE]) &&
+                    take_last(rest, separator, &cells[FIELD_KEY_SIZE]);
+    *rest = unquoted(*rest);
+    return is_whole && cells[FIELD_TTL].size;
 }
 
 bool looks_like_twitter(span line) {
@@ -53,12 +71,12 @@ bool looks_like_twitter(span line) {
            !looks_numeric(cells[FIELD_OP]);
 }
 
-bool read_twitter_line(field_units *units, span line, trace_step *step, problem *why) {
+bool read_twitter_line(field_reader *fields, span line, trace_step *step, problem *why) {
     span cells[FIELDS];
     if (!split(line, cells)) {
         return FAIL(
             why, "expected timestamp,key,key_size,value_size,client_id,operation,ttl, not '%.*s'",
             EXCERPT(line));
     }
-    return read_fields(units, cells, step, why);
+    return read_fields(fields, cells, step, why);
 }

@@ -9,6 +9,6 @@ bool looks_like_twitter(span line);
 /* A spreadsheet's empty row. */
 bool has_only_separators(span line);
 
-bool read_twitter_line(field_units *units, span line, trace_step *step, problem *why);
+bool read_twitter_line(field_reader *fields, span line, trace_step *step, problem *why);
 
 #endif

@@ -3,14 +3,12 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum {
-    MOST_NAMES_SHOWN = 12
-};
-
 static const figure figures[] = {
     {"hits", "Hits", AS_COUNT, 0},
     {"misses", "Misses", AS_COUNT, 0},
     {"hit_share", "Hit ratio", AS_SHARE, 0},
+    {"inferred_hit_share", "Hit ratio, inferred", AS_SHARE, FIGURE_UNLESS_ZERO},
+    {"recorded_hit_share", "Hit ratio, recorded", AS_SHARE, FIGURE_UNLESS_ZERO},
     {"held_entries", "Entries held at the end", AS_COUNT, 0},
     {"dead_entries", "Dead entries at the end", AS_COUNT, 0},
     {"held_bytes", "Memory held at the end", AS_BYTES, 0},
@@ -31,109 +29,50 @@ static double ratio(double part, double whole) {
     return whole > 0 ? part / whole : (double)NAN;
 }
 
-static void set_reclaiming(json_t *record, const cache *held, const kb_ttl_stats *stats) {
-    double expired = (double)expired_in(stats);
-    double lag_sum =
-        (double)stats->access_lag_sum + (double)stats->sweep_lag_sum + (double)stats->limit_lag_sum;
-    double lag_max = fmax((double)stats->access_lag_max,
-                          fmax((double)stats->sweep_lag_max, (double)stats->limit_lag_max));
-    record_set_count(record, "expired", expired_in(stats));
+static void set_reclaiming(json_t *record, const kb_replay_stats *stats) {
+    record_set_count(record, "expired", stats->expired);
     record_set_count(record, "expired_by_sweep", stats->expired_by_sweep);
-    record_set_real(record, "reclaim_lag_ms.mean", ratio(lag_sum, expired));
-    record_set_real(record, "reclaim_lag_ms.max", expired > 0 ? lag_max : (double)NAN);
-    record_set_count(record, "sweep_examined", stats->sweep_examined + held->idle_examined);
+    record_set_real(record, "reclaim_lag_ms.mean",
+                    ratio((double)stats->lag_sum, (double)stats->expired));
+    record_set_real(record, "reclaim_lag_ms.max",
+                    stats->expired ? (double)stats->lag_max : (double)NAN);
+    record_set_count(record, "sweep_examined", stats->sweep_examined);
     record_set_count(record, "evicted", stats->evicted);
     record_set_count(record, "refused", stats->refused);
-    record_set_count(record, "refills", held->refills);
+    record_set_count(record, "refills", stats->refills);
 }
 
-static json_t *policy_record(const cache *held) {
-    kb_ttl_stats stats = cache_stats(held);
-    json_t *record = json_pack("{ss}", "name", held->expiry.name);
-    record_set_count(record, "hits", held->hits);
-    record_set_count(record, "misses", held->misses);
-    record_set_real(record, "hit_share",
-                    ratio((double)held->hits, (double)(held->hits + held->misses)));
+static json_t *policy_record(const trial *run, size_t policy) {
+    kb_replay_stats stats = trial_stats(run, policy);
+    double reads = (double)(stats.hits + stats.misses);
+    json_t *record = json_pack("{ss}", "name", run->policies.names[policy]);
+    record_set_count(record, "hits", stats.hits);
+    record_set_count(record, "misses", stats.misses);
+    record_set_real(record, "hit_share", ratio((double)stats.hits, reads));
     record_set_count(record, "held_entries", stats.held_entries);
     record_set_count(record, "held_bytes", stats.held_bytes);
-    record_set_count(record, "dead_entries", held->book.dead.entries);
-    record_set_count(record, "dead_bytes", held->book.dead.bytes);
-    record_set_count(record, "peak_held_bytes", held->peak_held_bytes);
-    record_set_count(record, "peak_dead_bytes", held->peak_dead_bytes);
-    set_reclaiming(record, held, &stats);
+    record_set_count(record, "dead_entries", stats.dead_entries);
+    record_set_count(record, "dead_bytes", stats.dead_bytes);
+    record_set_count(record, "peak_held_bytes", stats.peak_held_bytes);
+    record_set_count(record, "peak_dead_bytes", stats.peak_dead_bytes);
+    set_reclaiming(record, &stats);
     return record;
 }
 
-static json_t *traffic_record(const trial *run) {
-    json_t *record = json_object();
-    record_set_real(record, "duration_s", (double)run->now / 1000);
-    record_set_count(record, "reads", run->traffic.reads);
-    record_set_count(record, "writes", run->traffic.writes);
-    record_set_count(record, "deletes", run->traffic.deletes);
-    record_set_count(record, "ttl_changes", run->traffic.ttl_changes);
-    record_set_count(record, "flushes", run->traffic.flushes);
-    record_set_count(record, "skipped", run->traffic.skipped);
-    record_set_count(record, "backward_times", run->traffic.backward_times);
-    return record;
+/* Added last, so that the columns of --format csv keep their places. */
+static void set_inferred(json_t *record, const trial *run, size_t policy) {
+    kb_replay_stats stats = trial_stats(run, policy);
+    double reads = run->config.flags & KB_REPLAY_INFER ? (double)(stats.hits + stats.misses) : 0;
+    record_set_real(record, "inferred_hit_share", ratio((double)stats.inferred_hits, reads));
+    record_set_count(record, "inferred_keys", stats.inferred_keys);
 }
 
-static void append_counted(char **line, uint64_t count, const char *noun) {
-    if (count) {
-        append(line, ", %s", show_counted((double)count, noun).text);
-    }
-}
-
-static void describe_traffic(report *found, const trial *run) {
-    const traffic_counts *traffic = &run->traffic;
-    char *line = formatted("%s, %s", show_counted((double)traffic->reads, "read").text,
-                           show_counted((double)traffic->writes, "write").text);
-    append_counted(&line, traffic->deletes, "delete");
-    append_counted(&line, traffic->ttl_changes, "TTL change");
-    append_counted(&line, traffic->flushes, "flush command");
-    report_fact(found, "Traffic", "%s over %s", line, show(AS_MILLISECONDS, (double)run->now).text);
-    free(line);
-}
-
-static void describe_skipped(report *found, json_t *names) {
-    char *line = NULL;
-    size_t listed = 0;
-    for (void *at = json_object_iter(names); at && listed++ < MOST_NAMES_SHOWN;
-         at = json_object_iter_next(names, at)) {
-        append(&line, "%s%s %s", line ? ", " : "",
-               show(AS_COUNT, json_number_value(json_object_iter_value(at))).text,
-               json_object_iter_key(at));
-    }
-    if (line) {
-        report_fact(found, "Skipped", "%s%s", line,
-                    json_object_size(names) > MOST_NAMES_SHOWN
-                        ? ", and more that --format json lists"
-                        : "");
-    }
-    free(line);
-}
-
-static void describe_cache(report *found, const cache_settings *settings) {
-    char *line = formatted("swept every %s; an entry is charged its key and value",
-                           show(AS_SECONDS, real_or(settings->sweep_every, 1)).text);
-    if (settings->entry_overhead.value) {
-        append(&line, ", plus %s", show(AS_BYTES, (double)settings->entry_overhead.value).text);
-    }
-    if (settings->max_memory.given) {
-        append(&line, "; at most %s", show(AS_BYTES, (double)settings->max_memory.value).text);
-    }
-    if (settings->max_entries.given) {
-        append(&line, "; at most %s",
-               show_counted((double)settings->max_entries.value, "key").text);
-    }
-    if (settings->ttl.given) {
-        append(&line, "; every TTL is %s",
-               isinf(settings->ttl.value) ? "endless" : show(AS_SECONDS, settings->ttl.value).text);
-    }
-    if (settings->max_ttl.given && !isinf(settings->max_ttl.value)) {
-        append(&line, "; no TTL is over %s", show(AS_SECONDS, settings->max_ttl.value).text);
-    }
-    report_fact(found, "Cache", "%s%s", line,
-                settings->refill ? "; a miss that this causes is refilled" : "");
+static void describe_cache(report *found, const trial *run) {
+    char *line = describe_config(&run->config, run->settings);
+    report_fact(found, "Cache", "swept every %s; %s%s",
+                show(AS_SECONDS, real_or(run->settings->sweep_every, 1)).text, line,
+                run->config.flags & KB_REPLAY_REFILL ? "; a miss that this causes is refilled"
+                                                     : "");
     free(line);
 }
 
@@ -188,31 +127,60 @@ static void conclude_on_hits(report *found, const json_t *policies) {
     }
 }
 
-static json_t *add_records(report *found, const trial *run) {
-    json_t *traffic = traffic_record(run);
+static void conclude_on_warmth(report *found, const json_t *policies) {
+    const json_t *best = extreme(policies, "hits", 1);
+    if (record_number(best, "inferred_keys") > 0) {
+        report_say(
+            found,
+            " That is from an empty start; with the keys inferred to be there already, it was %s.",
+            record_show(best, "inferred_hit_share", AS_SHARE).text);
+    }
+    if (!isnan(record_number(found->document, "recorded_hit_share"))) {
+        report_say(found, " The trace's own cache, which need not have started empty, had %s.",
+                   record_show(found->document, "recorded_hit_share", AS_SHARE).text);
+    }
+}
+
+static json_t *add_records(report *found, const trial *run, json_t *operations) {
     json_t *policies = json_array();
-    for (size_t i = 0; i < run->count; i++) {
-        json_t *record = policy_record(run->caches[i]);
+    for (size_t i = 0; i < run->policies.count; i++) {
+        json_t *record = policy_record(run, i);
         json_t *row = json_copy(record);
-        json_object_update(row, traffic);
+        json_object_update(row, operations);
+        set_inferred(record, run, i);
+        set_inferred(row, run, i);
         json_array_append_new(policies, record);
         json_array_append_new(found->rows, row);
         history_add_track(&run->histories[i], record_name(record), &found->over_time);
     }
-    json_object_update_new(found->document, traffic);
-    json_object_set(found->document, "skipped_by_name", run->skipped_by_name);
     json_object_set_new(found->document, "policies", policies);
     return policies;
 }
 
-bool deliver_trial(trial *run, report *found, const output_settings *output, problem *why) {
+/* The records as the table shows them: an inferred ratio only if it says something new. */
+static json_t *table_records(const report *found, const json_t *policies) {
+    json_t *records = json_deep_copy(policies);
+    for (size_t i = 0; i < json_array_size(records); i++) {
+        json_t *record = json_array_get(records, i);
+        record_set_real(record, "recorded_hit_share",
+                        record_number(found->document, "recorded_hit_share"));
+        if (record_number(record, "inferred_keys") == 0) {
+            json_object_del(record, "inferred_hit_share");
+        }
+    }
+    return records;
+}
+
+void add_findings(report *found, trial *run) {
     trial_finish(run);
-    const json_t *policies = add_records(found, run);
-    describe_traffic(found, run);
-    describe_skipped(found, run->skipped_by_name);
-    describe_cache(found, run->settings);
-    report_column_each(found, policies, figures);
+    json_t *operations = describe_traffic(found, run->counts);
+    const json_t *policies = add_records(found, run, operations);
+    json_t *records = table_records(found, policies);
+    describe_cache(found, run);
+    report_column_each(found, records, figures);
     conclude_on_memory(found, policies);
     conclude_on_hits(found, policies);
-    return deliver(output, found, why);
+    conclude_on_warmth(found, policies);
+    json_decref(records);
+    json_decref(operations);
 }

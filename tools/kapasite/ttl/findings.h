@@ -4,7 +4,7 @@
 
 #include "ttl/trial.h"
 
-/* Finishes the trial, adds its figures to what `found` already says, and writes it all out. */
-bool deliver_trial(trial *run, report *found, const output_settings *output, problem *why);
+/* Finishes the trial, and adds its figures and its conclusion to what `found` already says. */
+void add_findings(report *found, trial *run);
 
 #endif

@@ -8,7 +8,9 @@
 typedef struct snapshot {
     int64_t time;
     uint64_t hits, misses, expired, evicted;
-    tally held, dead;
+    struct {
+        uint64_t entries, bytes;
+    } held, dead;
     uint64_t peak_dead_bytes;
 } snapshot;
 
@@ -51,13 +53,15 @@ static snapshot merged(snapshot earlier, snapshot later) {
     return later;
 }
 
-void history_record(history *past, cache *held) {
-    kb_ttl_stats stats = cache_stats(held);
-    snapshot now = {held->book.now,  held->hits,
-                    held->misses,    expired_in(&stats),
-                    stats.evicted,   {stats.held_entries, stats.held_bytes},
-                    held->book.dead, held->recent_peak_dead_bytes};
-    held->recent_peak_dead_bytes = held->book.dead.bytes;
+void history_record(history *past, const kb_replay_stats *stats) {
+    snapshot now = {.time = stats->now,
+                    .hits = stats->hits,
+                    .misses = stats->misses,
+                    .expired = stats->expired,
+                    .evicted = stats->evicted,
+                    .held = {stats->held_entries, stats->held_bytes},
+                    .dead = {stats->dead_entries, stats->dead_bytes},
+                    .peak_dead_bytes = stats->recent_peak_dead_bytes};
     if (past->count && past->rows[past->count - 1].time == now.time) {
         now = merged(past->rows[--past->count], now);
     }

@@ -3,7 +3,8 @@
 #define COMMAND_TTL_HISTORY_H
 
 #include "report/series.h"
-#include "ttl/cache.h"
+
+#include <kapasite/replay.h>
 
 extern const series_layout cache_series;
 
@@ -13,7 +14,7 @@ typedef struct history {
 } history;
 
 /* Ends a row at the cache's time. A row that already ends there is brought up to date. */
-void history_record(history *past, cache *held);
+void history_record(history *past, const kb_replay_stats *stats);
 
 /* Merges the rows in pairs. Their count must be even. */
 void history_halve(history *past);

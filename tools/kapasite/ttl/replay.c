@@ -1,173 +1,129 @@
 /* kapasite ttl replay */
-#include "cli/progress.h"
-#include "commands.h"
-#include "trace/reader.h"
+#include "ttl/family.h"
 #include "ttl/findings.h"
+#include "ttl/source.h"
+
+#include <math.h>
 
 enum {
-    STEPS_BETWEEN_UPDATES = 16384
+    ENOUGH_MISSES = 100 /* to tell a warm start from chance */
 };
 
 typedef struct replay_settings {
     trace_hints trace;
     cache_settings cache;
     output_settings output;
+    bool refill, warm;
 } replay_settings;
 
-static bool read_trace_format(span value, void *field, problem *why) {
-    for (trace_format format = TRACE_MONITOR; format <= TRACE_CSV; format++) {
-        if (span_is(value, trace_format_names[format])) {
-            *(trace_format *)field = format;
-            return true;
-        }
-    }
-    return MISUSE(why, "'%.*s' is not one of monitor, twitter and csv", EXCERPT(value));
-}
-
-static bool read_column_choice(span value, void *field, problem *why) {
-    const char **columns = field;
-    span name;
-    span column;
-    span_split(value, "=", &name, &column);
-    for (trace_field each = 0; each < FIELDS && column.size; each++) {
-        if (span_is(name, field_names[each])) {
-            columns[each] = column.data;
-            return true;
-        }
-    }
-    return MISUSE(why,
-                  "'%.*s' is not FIELD=COLUMN, with a field of time, op, key, size, ttl, key_size "
-                  "or op_count",
-                  EXCERPT(value));
-}
-
-static bool read_date_order(span value, void *field, problem *why) {
-    *(date_order *)field = span_is(value, "dmy") ? ORDER_DAY_FIRST : ORDER_MONTH_FIRST;
-    return span_is_any(value, "dmy mdy") ||
-           MISUSE(why, "'%.*s' is neither dmy nor mdy", EXCERPT(value));
-}
-
-static const option_spec trace_options[] = {
-    {"trace", "FORMAT", read_trace_format, offsetof(trace_hints, format),
-     "monitor, twitter or csv (default: as the first recognisable line says)"},
-    {"column", "FIELD=NAME", read_column_choice, offsetof(trace_hints, columns),
-     "the CSV column, by name or number, that holds time, op, key, size, ttl, key_size or "
-     "op_count; repeatable"},
-    {"time-unit", "UNIT", read_time_unit, offsetof(trace_hints, time_unit),
-     "the unit of bare times (default: the header's, or s)"},
-    {"ttl-unit", "UNIT", read_time_unit, offsetof(trace_hints, ttl_unit),
-     "the unit of bare TTLs (default: the header's, or s)"},
-    {"decimal", "MARK", read_decimal_mark, offsetof(trace_hints, mark),
-     "comma or point, where a number such as 1,234 could be either"},
-    {"date-order", "ORDER", read_date_order, offsetof(trace_hints, order),
-     "dmy or mdy, where a date such as 01/05/2024 could be either"},
-    {0},
-};
-
-static const option_spec what_if_options[] = {
-    {"ttl", "TIME", read_ttl_option, offsetof(cache_settings, ttl),
-     "give every entry this TTL, or never, in place of its own"},
-    {"max-ttl", "TIME", read_ttl_option, offsetof(cache_settings, max_ttl),
-     "cut longer TTLs, and endless ones, to this"},
-    {"refill", NULL, read_switch, offsetof(cache_settings, refill),
+static const option_spec replay_options[] = {
+    {"refill", NULL, read_switch, offsetof(replay_settings, refill),
      "when a limit or a shorter TTL causes a miss, store the entry again, as an application would"},
+    {"warm", NULL, read_switch, offsetof(replay_settings, warm),
+     "also infer the hits on keys that were there before the trace began (default: for a Redis "
+     "capture)"},
     {0},
 };
 
-static bool play(trace_reader *trace, trial *run, problem *why) {
-    progress meter = progress_start();
-    read_result result = READ_OK;
-    for (uint64_t steps = 1; (result = trace_next(trace, why)) == READ_OK; steps++) {
-        if (!trial_apply(run, &trace->step, why)) {
-            lines_blame(trace->lines, why);
-            break;
+/* A service that stores what it misses has a write for each miss. */
+static bool has_few_writes(const trace_source *source, kb_replay_stats stats) {
+    return stats.misses >= ENOUGH_MISSES && stats.misses > 10 * traffic_writes(&source->counts) &&
+           stats.evicted == 0;
+}
+
+static void explain_inference(report *found, const trace_source *source, kb_replay_stats stats) {
+    double reads = (double)(stats.hits + stats.misses);
+    double gain = ((double)stats.inferred_hits - (double)stats.hits) / reads;
+    if (stats.inferred_keys && gain >= 0.01 && stats.misses >= ENOUGH_MISSES / 10) {
+        report_warn(
+            found,
+            "%s: the cache looks to have been warm, and a replay starts empty: the inferred hit "
+            "ratio takes %s, read with no write following, to have been there already",
+            source->lines.name, show_counted((double)stats.inferred_keys, "key").text);
+    } else if (!stats.inferred_keys && has_few_writes(source, stats)) {
+        report_warn(found,
+                    "%s: few misses are followed by a write, even those that surely missed; if the "
+                    "cache was warm, its hit ratio was higher than a replay can tell",
+                    source->lines.name);
+    } else if (!stats.inferred_keys && 2 * stats.known_fills < stats.known_misses) {
+        report_fact(found, "Start",
+                    "taken to be empty: a write followed only %s of the %s reads that surely "
+                    "missed, so hits cannot be inferred from reads that none follows",
+                    show(AS_COUNT, (double)stats.known_fills).text,
+                    show(AS_COUNT, (double)stats.known_misses).text);
+    }
+}
+
+static void suggest_warm(report *found, const trace_source *source, kb_replay_stats stats) {
+    if (has_few_writes(source, stats) && isnan(record_number(found->document, "recorded_hits"))) {
+        report_warn(found,
+                    "%s: few misses are followed by a write, so the cache may have been warm, and "
+                    "a replay starts empty; --warm infers what it held",
+                    source->lines.name);
+    }
+}
+
+static bool has_redis_policy(const policy_list *policies) {
+    for (size_t i = 0; i < policies->count; i++) {
+        if (policies->items[i].expiry == KB_EXPIRY_REDIS) {
+            return true;
         }
-        if (steps % STEPS_BETWEEN_UPDATES == 0) {
-            progress_update(&meter, (double)steps, "line", lines_share_read(trace->lines));
-        }
     }
-    progress_end(&meter);
-    return result == READ_END &&
-           (run->has_started || FAIL(why, "%s: the trace has no operations", trace->lines->name));
+    return false;
 }
 
-static void warn_of_doubts(report *found, const trace_reader *trace, const trial *run) {
-    const char *name = trace->lines->name;
-    if (trace->was_cut_short) {
-        report_warn(found, "%s:%llu: the last line is cut short, and was left out", name,
-                    (unsigned long long)trace->lines->position.number);
+static bool report_replay(trial *run, const trace_source *source, const replay_settings *settings,
+                          problem *why) {
+    report found = report_new("Expiry policies on a trace", &cache_series);
+    describe_source(&found, source, &settings->cache);
+    add_findings(&found, run);
+    if (run->config.flags & KB_REPLAY_INFER) {
+        explain_inference(&found, source, trial_stats(run, 0));
+    } else {
+        suggest_warm(&found, source, trial_stats(run, 0));
     }
-    if (trace->format != TRACE_MONITOR && run->traffic.skipped) {
-        report_warn(found, "%s: skipped %s, such as '%s'", name,
-                    show_counted((double)run->traffic.skipped, "unknown operation").text,
-                    json_object_iter_key(json_object_iter(run->skipped_by_name)));
+    if (source->reader.format == TRACE_MONITOR && !has_redis_policy(&run->policies)) {
+        report_say(&found, " Redis has not expired keys as sampled does since version 5; for a "
+                           "current server's dead keys, use --expiry redis.");
     }
-    if (run->traffic.backward_times) {
-        report_warn(found, "%s: time went backwards on %s, and was held at the latest time seen",
-                    name, show_counted((double)run->traffic.backward_times, "line").text);
-    }
-    if (trace->format == TRACE_CSV && trace->header.columns[FIELD_TTL] == NO_COLUMN &&
-        !run->settings->ttl.given && !run->settings->max_ttl.given) {
-        report_warn(found, "%s: no column is the TTL, so nothing expires; see --column and --ttl",
-                    name);
-    }
-    if (trace->format == TRACE_CSV && trace->header.columns[FIELD_SIZE] == NO_COLUMN) {
-        report_warn(found, "%s: no column is the size, so only keys are charged; see --column",
-                    name);
-    }
-}
-
-static void describe_trace(report *found, const trace_reader *trace) {
-    static const char *const kinds[] = {[TRACE_MONITOR] = "a redis-cli monitor capture",
-                                        [TRACE_TWITTER] = "a Twitter trace",
-                                        [TRACE_CSV] = "CSV"};
-    const unit *times = trace->units.of[FIELD_TIME];
-    bool inferred = trace->units.time_unit_is_inferred;
-    report_fact(found, "Trace", "%s, read as %s%s%s", trace->lines->name, kinds[trace->format],
-                inferred ? "; its times are too large for seconds, and were read as " : "",
-                inferred ? times->symbol : "");
-    record_set(found->document, "file", safe_string(span_of(trace->lines->name)));
-    record_set(found->document, "trace", json_string(trace_format_names[trace->format]));
-}
-
-static bool replay_trace(trace_reader *trace, const replay_settings *settings, problem *why) {
-    trial run;
-    trial_open(&run, &settings->cache, &settings->output, trace->format == TRACE_MONITOR);
-    bool done = play(trace, &run, why);
-    if (done) {
-        report found = report_new("Expiry policies on a trace", &cache_series);
-        describe_trace(&found, trace);
-        warn_of_doubts(&found, trace, &run);
-        done = deliver_trial(&run, &found, &settings->output, why);
-        report_free(&found);
-    }
-    trial_close(&run);
+    bool done = deliver(&settings->output, &found, why);
+    report_free(&found);
     return done;
 }
 
-static bool replay_lines(line_reader *lines, const replay_settings *settings, problem *why) {
-    trace_reader trace;
+static bool take_step(void *run, const trace_step *step, problem *why) {
+    return trial_step(run, step, why);
+}
+
+static bool replay_source(trace_source *source, const replay_settings *settings, problem *why) {
+    bool is_capture = source->reader.format == TRACE_MONITOR;
+    kb_replay_config config =
+        config_of(&settings->cache, server_footprint(source), KB_FOOTPRINT_PLAIN);
+    config.flags = (settings->refill ? KB_REPLAY_REFILL : 0U) |
+                   (is_capture ? KB_REPLAY_DATABASES : 0U) |
+                   (is_capture || settings->warm ? KB_REPLAY_INFER : 0U);
+    trial run;
     bool done =
-        trace_open(&trace, lines, &settings->trace, why) && replay_trace(&trace, settings, why);
-    trace_close(&trace);
+        trial_open(&run, config, &settings->cache, &settings->output, &source->counts, why) &&
+        source_play(source, take_step, &run, why) && report_replay(&run, source, settings, why);
+    trial_close(&run);
     return done;
 }
 
 static bool run_replay(const void *parsed, const char *path, problem *why) {
     const replay_settings *settings = parsed;
-    if (!check_destinations(&settings->output, why) ||
-        !protect_input(&settings->output, path, why)) {
-        return false;
-    }
-    line_reader lines;
-    bool done = lines_open(&lines, path, why) && replay_lines(&lines, settings, why);
-    lines_close(&lines);
+    trace_source source;
+    bool done = source_open(&source, path, &settings->trace, &settings->output, why) &&
+                replay_source(&source, settings, why);
+    source_close(&source);
     return done;
 }
 
 static const option_group groups[] = {
+    {"Expiry and limits", expiry_options, offsetof(replay_settings, cache)},
     {"The cache", cache_options, offsetof(replay_settings, cache)},
     {"What if", what_if_options, offsetof(replay_settings, cache)},
+    {"Misses", replay_options, 0},
     {"The trace", trace_options, offsetof(replay_settings, trace)},
     {"Output", output_options, offsetof(replay_settings, output)},
     {0},
@@ -182,7 +138,7 @@ const command ttl_replay_command = {
         "TRACE is a capture from redis-cli monitor, one of Twitter's cache traces, or CSV with "
         "the columns time, op, key, size and ttl. It may be compressed, and - is standard "
         "input. It runs on its own clock through one real store for each policy.",
-    .examples = "  kapasite ttl replay capture.log --expiry lazy,sampled:20,ordered\n"
+    .examples = "  kapasite ttl replay capture.log --expiry lazy,redis,ordered\n"
                 "  kapasite ttl replay trace.csv.gz --max-memory 64MiB --max-ttl 5m --refill\n"
                 "  kapasite ttl replay - --html report.html < capture.log\n",
     .groups = groups,

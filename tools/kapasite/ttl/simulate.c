@@ -1,7 +1,7 @@
 /* kapasite ttl simulate. Puts and gets are evenly paced, to the millisecond, and go through the
  * same trial as a trace. Every put is a new key, and a get asks for one that was put earlier. */
 #include "cli/progress.h"
-#include "commands.h"
+#include "ttl/family.h"
 #include "ttl/findings.h"
 
 #include <math.h>
@@ -100,116 +100,118 @@ static const option_spec traffic_options[] = {
 };
 
 static generator generator_of(const simulate_settings *settings) {
-    const traffic_settings *traffic = &settings->traffic;
-    return (generator){.mix = &traffic->mix,
-                       .put_rate = traffic->puts.value,
-                       .get_rate = traffic->gets.value,
-                       .seconds = real_or(traffic->duration, 3600),
-                       .hot_share = real_or(traffic->hot_share, 0.7),
-                       .key_bytes = count_or(traffic->key_size, 16),
-                       .value_bytes = count_or(traffic->value_size, 100),
-                       .hot_keys = count_or(traffic->hot_keys, 2000),
+    const traffic_settings *given = &settings->traffic;
+    return (generator){.mix = &given->mix,
+                       .put_rate = given->puts.value,
+                       .get_rate = given->gets.value,
+                       .seconds = real_or(given->duration, 3600),
+                       .hot_share = real_or(given->hot_share, 0.7),
+                       .key_bytes = count_or(given->key_size, 16),
+                       .value_bytes = count_or(given->value_size, 100),
+                       .hot_keys = count_or(given->hot_keys, 2000),
                        .random_state = settings->cache.seed.value};
 }
 
-static bool check_traffic(const generator *traffic, const cache_settings *cache_wanted,
-                          problem *why) {
-    if (traffic->put_rate == 0 || traffic->mix->count == 0) {
+static bool check_traffic(const generator *load, const cache_settings *cache_wanted, problem *why) {
+    if (load->put_rate == 0 || load->mix->count == 0) {
         return MISUSE(why, "say what is stored, as in --puts 20/s --ttl 5m");
     }
-    if (traffic->key_bytes + traffic->value_bytes > MOST_ITEM_BYTES) {
+    if (load->key_bytes + load->value_bytes > KB_MAX_ITEM_BYTES) {
         return MISUSE(why, "--key-size and --value-size are past the limit of 64GiB");
     }
-    if (traffic->put_rate * traffic->seconds > MOST_PUTS ||
-        traffic->get_rate * traffic->seconds > MOST_GETS) {
+    if (load->put_rate * load->seconds > MOST_PUTS || load->get_rate * load->seconds > MOST_GETS) {
         return MISUSE(why,
                       "the traffic is past the limit of %s puts and %s gets; shorten --duration or "
                       "lower the rates",
                       show(AS_COUNT, MOST_PUTS).text, show(AS_COUNT, MOST_GETS).text);
     }
-    return traffic->seconds / real_or(cache_wanted->sweep_every, 1) <= MOST_SWEEPS ||
+    return load->seconds / real_or(cache_wanted->sweep_every, 1) <= MOST_SWEEPS ||
            MISUSE(why, "past the limit of %s sweeps; shorten --duration or lengthen --sweep-every",
                   show(AS_COUNT, MOST_SWEEPS).text);
 }
 
 /* SplitMix64, as a number from 0 up to 1. */
-static double draw(generator *traffic) {
-    uint64_t bits = traffic->random_state += UINT64_C(0x9e3779b97f4a7c15);
+static double draw(generator *load) {
+    uint64_t bits = load->random_state += UINT64_C(0x9e3779b97f4a7c15);
     bits = (bits ^ (bits >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
     bits = (bits ^ (bits >> 27)) * UINT64_C(0x94d049bb133111eb);
     return (double)((bits ^ (bits >> 31)) >> 11) * 0x1p-53;
 }
 
-static void make_put(generator *traffic, operation *put) {
-    double left = draw(traffic);
+static void make_put(generator *load, kb_operation *put) {
+    double left = draw(load);
     size_t chosen = 0;
-    while (chosen + 1 < traffic->mix->count &&
-           (left -= traffic->mix->classes[chosen].share.value) >= 0) {
+    while (chosen + 1 < load->mix->count && (left -= load->mix->classes[chosen].share.value) >= 0) {
         chosen++;
     }
-    put->kind = OP_WRITE;
-    put->ttl = ticks_of(traffic->mix->classes[chosen].ttl.value);
-    traffic->key = traffic->puts++;
+    put->kind = KB_OP_WRITE;
+    put->ttl = ticks_of(load->mix->classes[chosen].ttl.value);
+    load->key = load->puts++;
 }
 
-static void make_get(generator *traffic, operation *get) {
-    bool is_hot = draw(traffic) < traffic->hot_share;
-    uint64_t choices =
-        is_hot && traffic->hot_keys < traffic->puts ? traffic->hot_keys : traffic->puts;
-    get->kind = OP_READ;
-    traffic->key = traffic->puts - 1 - (uint64_t)(draw(traffic) * (double)choices);
-    traffic->gets++;
+static void make_get(generator *load, kb_operation *get) {
+    bool is_hot = draw(load) < load->hot_share;
+    uint64_t choices = is_hot && load->hot_keys < load->puts ? load->hot_keys : load->puts;
+    get->kind = KB_OP_READ;
+    load->key = load->puts - 1 - (uint64_t)(draw(load) * (double)choices);
+    load->gets++;
 }
 
 /* Makes the next operation and returns its time in seconds. A put goes first in a tie. */
-static double generate(generator *traffic, operation *made) {
-    double next_put = (double)traffic->puts / traffic->put_rate;
-    double next_get =
-        traffic->get_rate > 0 ? (double)traffic->gets / traffic->get_rate : (double)INFINITY;
+static double generate(generator *load, kb_operation *made) {
+    double next_put = (double)load->puts / load->put_rate;
+    double next_get = load->get_rate > 0 ? (double)load->gets / load->get_rate : (double)INFINITY;
     if (next_put <= next_get) {
-        make_put(traffic, made);
+        make_put(load, made);
     } else {
-        make_get(traffic, made);
+        make_get(load, made);
     }
     return fmin(next_put, next_get);
 }
 
-static bool play(generator *traffic, trial *run, problem *why) {
-    operation made = {.key = {(const char *)&traffic->key, sizeof traffic->key},
-                      .key_bytes = traffic->key_bytes,
-                      .value_bytes = traffic->value_bytes};
-    trace_step step = {.operations = &made, .count = 1, .repeats = 1};
+static bool take_step(trial *run, traffic *counts, const trace_step *step, problem *why) {
+    return traffic_count(counts, step, why) && trial_step(run, step, why);
+}
+
+static bool play(generator *load, trial *run, traffic *counts, problem *why) {
+    kb_operation made = {.flags = KB_OPERATION_KEY_BYTES,
+                         .key = &load->key,
+                         .key_size = sizeof load->key,
+                         .key_bytes = load->key_bytes,
+                         .value_bytes = load->value_bytes,
+                         .repeats = 1};
+    trace_step step = {.operations = &made, .count = 1};
     progress meter = progress_start();
     bool good = true;
     for (uint64_t steps = 1; good; steps++) {
-        double seconds = generate(traffic, &made);
-        if (seconds >= traffic->seconds * (1 - 1e-14)) {
+        double seconds = generate(load, &made);
+        if (seconds >= load->seconds * (1 - 1e-14)) {
             break;
         }
         step.time = (int64_t)(seconds * 1000 + 1e-6);
-        good = trial_apply(run, &step, why);
+        good = take_step(run, counts, &step, why);
         if (steps % STEPS_BETWEEN_UPDATES == 0) {
-            progress_update(&meter, (double)steps, "operation", seconds / traffic->seconds);
+            progress_update(&meter, (double)steps, "operation", seconds / load->seconds);
         }
     }
     progress_end(&meter);
-    return good && trial_advance(run, ticks_of(traffic->seconds), why);
+    return good && take_step(run, counts, &(trace_step){.time = ticks_of(load->seconds)}, why);
 }
 
-static void describe_workload(report *found, const generator *traffic) {
+static void describe_workload(report *found, const generator *load) {
     char *ttls = NULL;
-    for (size_t i = 0; i < traffic->mix->count; i++) {
-        double ttl = traffic->mix->classes[i].ttl.value;
+    for (size_t i = 0; i < load->mix->count; i++) {
+        double ttl = load->mix->classes[i].ttl.value;
         append(&ttls, "%s%s (%s)", i ? ", " : "", isinf(ttl) ? "none" : show(AS_SECONDS, ttl).text,
-               show(AS_SHARE, traffic->mix->classes[i].share.value).text);
+               show(AS_SHARE, load->mix->classes[i].share.value).text);
     }
     report_fact(found, "Puts", "%s, of %s each, with a TTL of %s",
-                show(AS_RATE, traffic->put_rate).text,
-                show(AS_BYTES, (double)(traffic->key_bytes + traffic->value_bytes)).text, ttls);
-    if (traffic->get_rate > 0) {
+                show(AS_RATE, load->put_rate).text,
+                show(AS_BYTES, (double)(load->key_bytes + load->value_bytes)).text, ttls);
+    if (load->get_rate > 0) {
         report_fact(found, "Gets", "%s, %s of them for the newest %s",
-                    show(AS_RATE, traffic->get_rate).text, show(AS_SHARE, traffic->hot_share).text,
-                    show_counted((double)traffic->hot_keys, "key").text);
+                    show(AS_RATE, load->get_rate).text, show(AS_SHARE, load->hot_share).text,
+                    show_counted((double)load->hot_keys, "key").text);
     }
     free(ttls);
 }
@@ -217,16 +219,22 @@ static void describe_workload(report *found, const generator *traffic) {
 static bool run_simulate(const void *parsed, const char *operand, problem *why) {
     (void)operand;
     const simulate_settings *settings = parsed;
-    generator traffic = generator_of(settings);
-    if (!check_traffic(&traffic, &settings->cache, why) ||
+    generator load = generator_of(settings);
+    if (!check_traffic(&load, &settings->cache, why) ||
         !check_destinations(&settings->output, why)) {
         return false;
     }
+    kb_replay_config config = config_of(&settings->cache, KB_FOOTPRINT_REDIS, KB_FOOTPRINT_PLAIN);
+    traffic counts = {0};
     trial run;
-    trial_open(&run, &settings->cache, &settings->output, false);
     report found = report_new("Expiry policies on generated traffic", &cache_series);
-    describe_workload(&found, &traffic);
-    bool done = play(&traffic, &run, why) && deliver_trial(&run, &found, &settings->output, why);
+    bool done = trial_open(&run, config, &settings->cache, &settings->output, &counts, why) &&
+                play(&load, &run, &counts, why);
+    if (done) {
+        describe_workload(&found, &load);
+        add_findings(&found, &run);
+        done = deliver(&settings->output, &found, why);
+    }
     report_free(&found);
     trial_close(&run);
     return done;
@@ -234,6 +242,7 @@ static bool run_simulate(const void *parsed, const char *operand, problem *why) 
 
 static const option_group groups[] = {
     {"The traffic", traffic_options, offsetof(simulate_settings, traffic)},
+    {"Expiry and limits", expiry_options, offsetof(simulate_settings, cache)},
     {"The cache", cache_options, offsetof(simulate_settings, cache)},
     {"Output", output_options, offsetof(simulate_settings, output)},
     {0},

@@ -1,42 +1,35 @@
-/* The same traffic, put through one cache for each policy. */
+/* A replay in progress, with the rows of its series. */
 #ifndef COMMAND_TTL_TRIAL_H
 #define COMMAND_TTL_TRIAL_H
 
 #include "report/output.h"
+#include "trace/traffic.h"
 #include "ttl/history.h"
-
-typedef struct traffic_counts {
-    uint64_t reads, writes, deletes, ttl_changes, flushes, skipped;
-    uint64_t backward_times; /* steps that were earlier than one before them */
-} traffic_counts;
+#include "ttl/settings.h"
 
 typedef struct trial {
     const cache_settings *settings;
-    size_t count;
-    cache *caches[MOST_POLICIES];
-    history histories[MOST_POLICIES];
-    cache *original; /* with --refill, the cache as the trace had it: no limit, and its own TTLs */
+    const traffic *counts; /* which its caller keeps */
+    kb_replay_config config;
+    policy_list policies;
+    kb_replay *replay;
 
-    bool has_started;
-    int64_t origin; /* the first step's time */
-    int64_t now;    /* from the origin */
-
+    history histories[KB_MAX_REPLAY_POLICIES];
     int64_t row_length, row_end; /* row_end is KB_TTL_FOREVER if no series is wanted */
     bool rows_may_grow;
-
-    traffic_counts traffic;
-    json_t *skipped_by_name;
 } trial;
 
-void trial_open(trial *run, const cache_settings *settings, const output_settings *output,
-                bool has_databases);
+/* `config` lacks only the policies. The trial must be closed even if this fails. */
+bool trial_open(trial *run, kb_replay_config config, const cache_settings *settings,
+                const output_settings *output, const traffic *counts, problem *why);
 void trial_close(trial *run);
 
-/* Moves every clock to a time on the trace's own. */
-bool trial_advance(trial *run, int64_t time, problem *why);
-bool trial_apply(trial *run, const trace_step *step, problem *why);
+/* Takes a step that has just been counted. */
+bool trial_step(trial *run, const trace_step *step, problem *why);
 
-/* Ends with one more sweep, so that the last figures do not hang on where in a period it stops. */
+/* Ends with one more sweep, and the last row. */
 void trial_finish(trial *run);
+
+kb_replay_stats trial_stats(const trial *run, size_t policy);
 
 #endif

@@ -1,0 +1,23 @@
+/* What a sizer found, as a report: the hit ratio against memory, and the size for a target. */
+#ifndef COMMAND_TTL_CURVE_H
+#define COMMAND_TTL_CURVE_H
+
+#include "report/report.h"
+#include "ttl/goal.h"
+
+typedef struct size_curve {
+    const char *trace_name;
+    const hit_goal *goal;
+    int64_t warmup;
+    uint64_t fixed_bytes;
+    bool has_value_size; /* for the keys that the trace tells none for */
+    kb_sizer_summary summary;
+    kb_size_point points[KB_MAX_CURVE_POINTS]; /* the last evicts nothing */
+    size_t count;
+    bool is_met;
+    kb_size_point answer; /* unless the goal is met, the last point */
+} size_curve;
+
+void add_curve(report *found, const size_curve *curve);
+
+#endif
