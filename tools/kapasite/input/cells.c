@@ -1,5 +1,6 @@
 #include "input/cells.h"
 
+#include <math.h>
 #include <string.h>
 
 static bool is_capital(char c) {
@@ -91,4 +92,35 @@ bool looks_numeric(span cell) {
     return take_number(&rest, MARK_PROBABLY_COMMA, &time.number) == NUMBER_OK &&
            (rest.size == 0 || time_unit_named(span_trimmed(rest)) ||
             read_compound_time(cell, &time));
+}
+
+bool read_tally(span cell, double *count, problem *why) {
+    amount read = {0};
+    bool is_read =
+        read_amount(cell, span_has(cell, ",") ? MARK_POINT : MARK_COMMA, NULL, &read, why);
+    *count = read.number;
+    return is_read;
+}
+
+bool read_percentile(span cell, double *quantile) {
+    *quantile = span_is_any(cell, "min fastest") ? 0 : span_is_any(cell, "max slowest") ? 1 : 0.5;
+    if (span_is_any(cell, "min fastest med median max slowest")) {
+        return true;
+    }
+    bool has_p = span_skip(&cell, "p(") || span_skip(&cell, "p");
+    size_t digits = leading_digits(cell);
+    if (take_number(&cell, MARK_PROBABLY_COMMA, quantile) != NUMBER_OK) {
+        return false;
+    }
+    /* "p999" is the 99.9th. */
+    *quantile /= has_p && *quantile > 100 ? pow(10, (double)digits) : 100;
+    cell = span_trimmed(cell);
+    return *quantile <= 1 && (cell.size ? span_is_any(cell, "% %% th )") : has_p);
+}
+
+uint64_t digest_of(uint64_t seed, span text) {
+    for (size_t i = 0; i < text.size; i++) {
+        seed = (seed ^ (unsigned char)text.data[i]) * UINT64_C(0x100000001b3);
+    }
+    return seed;
 }

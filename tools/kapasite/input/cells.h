@@ -30,6 +30,15 @@ bool read_amount(span cell, decimal_mark mark, unit_finder find_unit, amount *ou
 /* The same for a time, which may also have several parts, as "1m2.5s" does. */
 bool read_time_amount(span cell, decimal_mark mark, amount *out, problem *why);
 
+/* A count has no fraction, so "1.234" and "1,234" both group thousands. A share may have one. */
+bool read_tally(span cell, double *count, problem *why);
+
+/* "p99.9", "p(95)", "99%", "50th", "median", "min" or "max", from 0 to 1. */
+bool read_percentile(span cell, double *quantile);
+
+/* For telling texts apart without keeping them: FNV-1a. */
+uint64_t digest_of(uint64_t seed, span text);
+
 /* Whether the cell is a number, of either sign, with or without a unit of time. */
 bool looks_numeric(span cell);
 

@@ -43,11 +43,6 @@ size_t closing_quote(span text) {
     return at < text.size ? at : text.size;
 }
 
-static bool is_in_key(char c) {
-    return is_small_letter(lower_case(c)) || is_digit(c) || c == '_' || c == '.' || c == '-' ||
-           c == '@';
-}
-
 /* Takes "key=", or LTSV's "key:" where tabs part the words. */
 static span take_key(span *text, char mark) {
     size_t size = 0;

@@ -27,6 +27,11 @@ static inline void pairs_add(pair_list *pairs, span key, span value) {
 /* The value of the first pair with that key. Its data is NULL if there is none. */
 span pairs_find(const pair_list *pairs, span key);
 
+static inline bool is_in_key(char c) {
+    return is_small_letter(lower_case(c)) || is_digit(c) || c == '_' || c == '.' || c == '-' ||
+           c == '@';
+}
+
 /* The size of the word that starts `text`. A list as nginx writes one, "a, b : c", is one word. */
 size_t word_size(span text);
 

@@ -1,6 +1,7 @@
 #include "input/rows.h"
 
 #include "base/memory.h"
+#include "input/cells.h"
 #include "input/pairs.h"
 
 #include <stdlib.h>
@@ -178,4 +179,14 @@ void rows_learn_mark(row_reader *rows, size_t column) {
     /* Spreadsheets separate with semicolons exactly where the comma is the decimal mark. */
     rows->mark = seen == MARK_UNKNOWN && rows->separator == ';' ? MARK_PROBABLY_COMMA : seen;
     lines_seek(rows->lines, start);
+}
+
+size_t rows_column(const row_reader *rows, const char *names) {
+    for (size_t column = 0; names && column < rows->width; column++) {
+        heading title = heading_of(rows_cell(rows, column));
+        if (heading_is(&title, names)) {
+            return column;
+        }
+    }
+    return NO_COLUMN;
 }

@@ -8,7 +8,8 @@
 #include <csv.h>
 
 enum {
-    MOST_COLUMNS = 16384
+    MOST_COLUMNS = 16384,
+    HEADER_SEARCH_LINES = 100
 };
 
 #define NO_COLUMN SIZE_MAX
@@ -51,6 +52,10 @@ read_result rows_next(row_reader *rows, problem *why);
 
 /* Unless the mark is known, looks ahead for a number in `column` that shows it. */
 void rows_learn_mark(row_reader *rows, size_t column);
+
+/* The first column of the latest row with one of those names, as a heading holds them; else
+ * NO_COLUMN. */
+size_t rows_column(const row_reader *rows, const char *names);
 
 /* A cell of the latest row; empty past its end, or for NO_COLUMN. */
 static inline span rows_cell(const row_reader *rows, size_t column) {

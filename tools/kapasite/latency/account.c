@@ -11,6 +11,9 @@ enum {
 #define MANY_FAILED 0.05
 #define MANY_INSTANT 0.25
 
+/* A bucket whose top is more than this many times its bottom leaves a percentile in doubt. */
+#define COARSE_RATIO 1.5
+
 static const struct {
     const char *key, *noun, *kind;
     bool is_usual; /* for its tool, and so no cause for a warning */
@@ -26,6 +29,8 @@ static const struct {
     [OMIT_NOT_CONNECTED] = {"not_connected", "request", "whose connection failed", false},
     [OMIT_CUT_SHORT] = {"cut_short", "line", "cut short", false},
     [OMIT_OTHER_METRIC] = {"other_metrics", "row", "of other metrics", true},
+    [OMIT_NOT_METRIC] = {"not_metrics", "line", "with no metric", false},
+    [OMIT_NO_SPREAD] = {"no_spread", "label set", "with no buckets or quantiles", false},
 };
 
 static void add_omission(char **text, const file_account *account, omission kind) {
@@ -53,7 +58,8 @@ void state_file(report *found, const char *path, const file_account *account) {
         bool is_number = is_whole_number(span_of(account->field));
         append(&text, is_number ? ", column %s, in %s" : ", '%s', in %s", account->field,
                account->unit->symbol);
-        append(&text, "%s; their mean is %s", account->is_summary ? ", by their counts" : "",
+        append(&text, "%s; their mean is %s",
+               account->is_summary && !account->is_uncounted ? ", by their counts" : "",
                show(AS_SECONDS, account->total_duration / account->requests).text);
     }
     if (account->failed >= 0.5) {
@@ -101,7 +107,31 @@ static void warn_of_figures(report *found, const char *path, const file_account 
     }
 }
 
+static void warn_of_brackets(report *found, const char *path, const file_account *account) {
+    char *text = NULL;
+    for (size_t first = 0, last = 0; first < BRACKETS; first = ++last) {
+        const bracket *known = &account->brackets[first];
+        while (last + 1 < BRACKETS && account->brackets[last + 1].high == known->high) {
+            last++;
+        }
+        if (known->high > COARSE_RATIO * known->low) {
+            append(&text, "%sp%g", text ? ", " : "", known->quantile * 100);
+            append(&text, last > first ? " to p%g" : "", account->brackets[last].quantile * 100);
+            append(&text, isinf(known->high) ? " (over %s)" : " (between %s and %s)",
+                   show(AS_SECONDS, known->low).text, show(AS_SECONDS, known->high).text);
+        }
+    }
+    if (text) {
+        report_warn(found,
+                    "%s: its buckets are too coarse to fix its %s; an answer about such a "
+                    "percentile is no surer, and needs finer buckets or a log",
+                    path, text);
+    }
+    free(text);
+}
+
 void warn_of_reading(report *found, const char *path, const file_account *account) {
+    warn_of_brackets(found, path, account);
     warn_of_omissions(found, path, account);
     for (size_t i = 0; i < account->doubt_count; i++) {
         report_warn(found, "%s: %s", path, account->doubts[i]);
@@ -122,7 +152,9 @@ json_t *file_record(const char *path, const file_account *account) {
     record_set(record, "format", json_string(account->format.key));
     record_set(record, "column", is_timed ? safe_string(span_of(account->field)) : json_null());
     record_set(record, "unit", is_timed ? json_string(account->unit->symbol) : json_null());
-    record_set_count(record, "samples", (uint64_t)round(account->requests));
+    record_set(record, "samples",
+               account->is_uncounted ? json_null()
+                                     : json_integer(llround(fmin(account->requests, 1e18))));
     record_set_real(record, "mean_ms",
                     is_timed ? account->total_duration / account->requests * 1000 : (double)NAN);
     record_set_count(record, "failed", (uint64_t)round(account->failed));

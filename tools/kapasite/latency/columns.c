@@ -86,7 +86,7 @@ bool ask_for_column(const row_reader *rows, const char *trouble, const char *opt
 
 static void assign_stamp(const row_reader *rows, table_layout *layout) {
     size_t *stamp = &layout->columns[ROLE_STAMP];
-    *stamp = layout->tool->stamp ? column_named(rows, layout->tool->stamp) : *stamp;
+    *stamp = layout->tool->stamp ? rows_column(rows, layout->tool->stamp) : *stamp;
     *stamp = *stamp == NO_COLUMN ? layout->columns[ROLE_END] : *stamp;
     *stamp = *stamp == NO_COLUMN ? layout->columns[ROLE_DATE] : *stamp;
     layout->columns[ROLE_END] = NO_COLUMN;
@@ -124,9 +124,9 @@ bool assign_columns(const row_reader *rows, request_sink *sink, table_layout *la
     for (role each = ROLE_UPSTREAM; each < ROLES; each++) {
         layout->columns[each] = column_for(rows, each, duration);
     }
-    layout->columns[ROLE_KIND] = column_named(rows, layout->tool->kind);
-    if (layout->tool->quirk == QUIRK_K6 && column_named(rows, "name") != NO_COLUMN) {
-        layout->columns[ROLE_NAME] = column_named(rows, "name");
+    layout->columns[ROLE_KIND] = rows_column(rows, layout->tool->kind);
+    if (layout->tool->quirk == QUIRK_K6 && rows_column(rows, "name") != NO_COLUMN) {
+        layout->columns[ROLE_NAME] = rows_column(rows, "name");
     }
     const unit **units = layout->rules.units;
     units[ROLE_DURATION] =

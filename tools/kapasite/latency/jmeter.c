@@ -1,18 +1,12 @@
 #include "latency/jmeter.h"
 
+#include "input/cells.h"
+
 #include <math.h>
 
 bool is_transaction(const fields *row) {
     span message = row->of[ROLE_KIND];
     return message.size && span_skip(&message, "Number of samples in transaction");
-}
-
-/* FNV-1a. */
-static uint64_t digest(uint64_t seed, span text) {
-    for (size_t i = 0; i < text.size; i++) {
-        seed = (seed ^ (unsigned char)text.data[i]) * UINT64_C(0x100000001b3);
-    }
-    return seed;
 }
 
 /* Takes "-12" from the end of a label, and says whether it was "-0". */
@@ -47,7 +41,7 @@ static bool is_sub_result(jmeter_rows *seen, const jmeter_parent *row, span labe
         }
     }
     for (int depth = 0; depth < 4 && take_index(&label, &is_first); depth++) {
-        uint64_t identity = digest(row->thread, label);
+        uint64_t identity = digest_of(row->thread, label);
         for (jmeter_parent *parent = seen->recent; parent < seen->recent + known; parent++) {
             if (parent->identity == identity &&
                 (is_first || parent->has_children || starts_within(row, parent))) {
@@ -63,12 +57,12 @@ bool is_jmeter_request(jmeter_rows *seen, const fields *row, double seconds, omi
     if (is_transaction(row) != seen->has_only_transactions) {
         return false;
     }
-    jmeter_parent own = {.thread = digest(0, row->of[ROLE_THREAD]), .start = (double)NAN};
+    jmeter_parent own = {.thread = digest_of(0, row->of[ROLE_THREAD]), .start = (double)NAN};
     field_rules rules = {0};
     instant stamp;
     own.start = read_stamp(row, &rules, &stamp) ? round(stamp.seconds * 1000) : own.start;
     own.end = own.start + round(seconds * 1000);
-    own.identity = digest(own.thread, row->of[ROLE_NAME]);
+    own.identity = digest_of(own.thread, row->of[ROLE_NAME]);
     *reason = OMIT_SUB_RESULT;
     if (row->of[ROLE_NAME].size && is_sub_result(seen, &own, row->of[ROLE_NAME])) {
         return false;

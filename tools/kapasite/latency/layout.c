@@ -6,10 +6,6 @@
 #include "input/cells.h"
 #include "latency/separators.h"
 
-enum {
-    MOST_TITLE_LINES = 100
-};
-
 typedef struct header_search {
     row_reader *rows;
     request_sink *sink;
@@ -109,7 +105,7 @@ static size_t tool_column(const header_search *search, const table_tool *tool, s
         column = best_column(search->rows, search->wanted, rivals);
     }
     bool is_own = !search->wanted || (column == NO_COLUMN && tool->quirk == QUIRK_K6);
-    return is_own ? column_named(search->rows, tool->duration) : column;
+    return is_own ? rows_column(search->rows, tool->duration) : column;
 }
 
 /* Whether the latest row, which is at `position`, is a header that names the durations. */
@@ -294,7 +290,7 @@ bool find_table_layout(row_reader *rows, request_sink *sink, table_layout *layou
     header_search search = {.rows = rows, .sink = sink, .wanted = sink->hints->column};
     search.is_spaced = is_spaced_table(rows, numbered_column(search.wanted) != NO_COLUMN);
     read_result result = READ_OK;
-    for (int tried = 0; tried < MOST_TITLE_LINES; tried++) {
+    for (int tried = 0; tried < HEADER_SEARCH_LINES; tried++) {
         line_position position = rows->lines->position;
         span line;
         size_t rivals = 0;

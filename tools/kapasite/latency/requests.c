@@ -5,6 +5,7 @@
 #include "latency/table.h"
 #include "logs/log.h"
 #include "spans/traces.h"
+#include "summary/summary.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,11 +16,8 @@ static const struct {
 } unreadable[] = {
     {"<?xml", "this is XML; have the tool save CSV instead"},
     {"<testResults", "this is XML; have JMeter save CSV instead"},
-    {"Response time histogram:", "this is a report for people; run hey with -o csv, or oha with "
-                                 "--output-format csv"},
     {"Latencies     [", "this is vegeta's report; give what 'vegeta encode' writes instead"},
     {"This is ApacheBench", "this is ab's report; give the file that 'ab -g FILE' writes instead"},
-    {"Thread Stats   Avg", "this is wrk's report, which has no distribution; wrk2's --latency has"},
     {"http_req_duration.....",
      "this is k6's report; run it with --out csv=FILE or --out json=FILE"},
 };
@@ -58,6 +56,17 @@ static bool read_log_or_table(line_reader *lines, request_sink *sink, problem *w
     return read;
 }
 
+static bool read_any_kind(line_reader *lines, request_sink *sink, problem *why) {
+    if (sink->hints->log_format) {
+        return read_log_or_table(lines, sink, why);
+    }
+    if (holds_spans(lines_peek(lines))) {
+        return read_root_spans(lines, sink, why);
+    }
+    read_result summary = read_if_summary(lines, sink, why);
+    return summary == READ_END ? read_log_or_table(lines, sink, why) : summary == READ_OK;
+}
+
 static bool check_found(const line_reader *lines, const request_sink *sink, problem *why) {
     if (sink->account->requests > 0) {
         return true;
@@ -74,9 +83,7 @@ bool read_requests(line_reader *lines, const file_hints *hints, request_taker ta
                    file_account *account, problem *why) {
     *account = (file_account){0};
     request_sink sink = {.hints = hints, .account = account, .take = take, .context = context};
-    bool read = holds_spans(lines_peek(lines)) ? read_root_spans(lines, &sink, why)
-                                               : read_log_or_table(lines, &sink, why);
-    return read && check_found(lines, &sink, why);
+    return read_any_kind(lines, &sink, why) && check_found(lines, &sink, why);
 }
 
 bool read_request_file(const char *path, const file_hints *hints, request_taker take, void *context,

@@ -134,13 +134,10 @@ static bool read_duration(table_reader *reader, span cell, double *seconds, prob
                 EXCERPT(cell), duration.unit ? "" : given->symbol);
 }
 
-/* A count has no fraction, so "1.234" and "1,234" both group thousands. A share may have one. */
 static bool read_weight(span cell, double *weight, problem *why) {
-    amount count;
-    if (!read_amount(cell, span_has(cell, ",") ? MARK_POINT : MARK_COMMA, NULL, &count, why)) {
+    if (!read_tally(cell, weight, why)) {
         return FAIL_AT(why, "in the count column, which --count-column none ignores");
     }
-    *weight = count.number;
     return *weight <= MOST_WEIGHT || FAIL(why, "'%.*s' is too many to be a count", EXCERPT(cell));
 }
 

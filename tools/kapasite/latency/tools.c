@@ -57,20 +57,10 @@ static const table_tool tools[] = {
      .codes = CODES_HTTP},
 };
 
-size_t column_named(const row_reader *rows, const char *names) {
-    for (size_t column = 0; names && column < rows->width; column++) {
-        heading title = heading_of(rows_cell(rows, column));
-        if (heading_is(&title, names)) {
-            return column;
-        }
-    }
-    return NO_COLUMN;
-}
-
 const table_tool *tool_of_header(const row_reader *rows) {
     for (const table_tool *tool = tools; tool < tools + COUNT_OF(tools); tool++) {
         int signs = 0;
-        bool has_duration = column_named(rows, tool->duration) != NO_COLUMN;
+        bool has_duration = rows_column(rows, tool->duration) != NO_COLUMN;
         for (size_t column = 0; has_duration && column < rows->width; column++) {
             heading title = heading_of(rows_cell(rows, column));
             signs += heading_is(&title, tool->signs);

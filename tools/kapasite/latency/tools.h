@@ -33,7 +33,4 @@ const table_tool *tool_of_header(const row_reader *rows);
 /* The header, with commas, of a tool that left it out and wrote the latest row; else NULL. */
 const char *header_implied_by(const row_reader *rows);
 
-/* The first column of the latest row with one of those names, or NO_COLUMN. */
-size_t column_named(const row_reader *rows, const char *names);
-
 #endif
