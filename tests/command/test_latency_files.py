@@ -1,11 +1,10 @@
 """Latency files, as tools and people save them."""
 
 import gzip
-from typing import Union
+import json
 
-from harness import CommandTest, Json
+from measured import RUN, Content, FileTest
 
-RUN = "pool run --workers 9 --rate 1/s --duration 100s --runs 1 --call file:in.csv "
 JMETER_HEADER = "timeStamp,elapsed,label,responseCode,responseMessage,threadName,dataType,success,Latency\n"
 TRANSACTION = '1700000000000,900,T,200,"Number of samples in transaction : 2, failing : 0",t 1-1,,true,5\n'
 JMETER_ROWS = (
@@ -17,7 +16,7 @@ JMETER_ROWS = (
 )
 
 # Each holds three samples with a mean of 20 ms.
-SAME_SAMPLES: dict[str, Union[str, bytes]] = {
+SAME_SAMPLES: dict[str, Content] = {
     "clean": "id,latency_ms\n1,12.5\n2,30\n3,17.5\n",
     "windows": "\ufeffLatency (ms),ID\r\n12.5,1\r\n30,2\r\n17.5,3",
     "returns only": "latency_ms\r12.5\r30\r17.5\r",
@@ -45,12 +44,7 @@ SAME_SAMPLES: dict[str, Union[str, bytes]] = {
 }
 
 
-class LatencyFiles(CommandTest):
-    def read(self, content: Union[str, bytes], options: str = "") -> Json:
-        self.write("in.csv", content)
-        read: Json = self.answer(RUN + options)["inputs"]["call"]
-        return read
-
+class LatencyFiles(FileTest):
     def test_every_spelling_gives_the_same_samples(self) -> None:
         for name, content in SAME_SAMPLES.items():
             with self.subTest(name):
@@ -82,7 +76,7 @@ class LatencyFiles(CommandTest):
                 self.assert_refused(RUN, 1, "in.csv:", option)
 
     def test_bad_files_are_named_with_line_and_cause(self) -> None:
-        cases: list[tuple[Union[str, bytes], str]] = [
+        cases: list[tuple[Content, str]] = [
             ("latency_ms\n1\n\nNaN\n", "in.csv:4: 'NaN' is not a number"),
             ("latency_ms,status\nn/a,200\n5,200\n", "in.csv:2: 'n/a' is not a number"),
             ("latency_ms\n1\n-2\n", "in.csv:3: '-2' is negative"),
@@ -97,3 +91,108 @@ class LatencyFiles(CommandTest):
             with self.subTest(cause):
                 self.write("in.csv", content)
                 self.assert_refused(RUN, 1, cause)
+
+
+class Tables(FileTest):
+    def test_a_count_column_weighs_its_rows(self) -> None:
+        for content in ("latency_ms,count\n10,90\n1000,10\n", "Frequency;Duration (s)\n90;0,01\n0;7\n10;1\n"):
+            self.assert_read(content, 100, 109)
+        self.assert_read("latency_ms,count\n10,90\n1000,10\n", 2, 505, "--count-column none")
+        self.assert_read("latency_ms,seen\n10,90\n1000,10\n", 100, 109, "--count-column seen")
+        self.assert_read('latency_ms,count\n10,"9,000,000,000"\n1000,1000000000\n', 10**10, 109)
+        drawn = self.drawn("latency_ms,count\n10,80\n1000,20\n")
+        self.assertEqual((round(drawn["p50"]), round(drawn["p90"], -1)), (10, 1000))
+
+    def test_a_column_that_numbers_the_rows_is_no_count(self) -> None:
+        self.assert_read("n,latency_ms\n1,10\n2,20\n3,30\n", 3, 20)
+
+    def test_two_numbers_on_a_line_are_not_one(self) -> None:
+        self.assert_read("1700000000,20\n1700000001,40\n", 2, 30, "--unit ms")
+        for content in ("1 200\n2 400\n3 300\n", "7,200\n5,400\n9,300\n"):
+            self.assert_fault(content, "--column 2", options="--unit ms")
+            self.assert_read(content, 3, 300, "--unit ms --column 2")
+
+    def test_text_in_a_list_s_first_rows_is_not_dropped_in_silence(self) -> None:
+        self.assert_fault("n/a\n10\n30\n", "in.csv:1: 'n/a' is not a number", options="--unit ms")
+        self.assert_fault("latency_ms\ntimeout\n10\n30\n", "in.csv:2: 'timeout' is not a number")
+        self.assertIn("'gave up'", self.assert_read("gave up\n10\n30\n", 2, 20, "--unit ms")["warnings"])
+
+    def test_a_time_may_have_several_parts(self) -> None:
+        self.assert_read("id,duration\n1,1m2.5s\n2,1h0m0s\n3,500ms\n", 3, 1221000)
+
+    def test_spaces_may_part_the_columns(self) -> None:
+        self.assert_read("id  latency_ms  status\n 1    10  200\n 2    30  200\n", 2, 20)
+        pgbench = "0 1 4000 0 1714564800 333069\n1 1 skipped 0 1714564800 334291\n0 2 2000 0 1714564800 335456\n"
+        self.assertEqual(self.assert_read(pgbench, 2, 3)["format"], "pgbench")
+
+    def test_gzip_that_is_cut_in_its_second_member_is_refused(self) -> None:
+        first = gzip.compress(b"latency_ms\n10\n")
+        second = gzip.compress("".join(f"{n}\n" for n in range(999)).encode())
+        self.assert_read(first + second, 1000, (10 + sum(range(999))) / 1000)
+        for size in (3, 9, 11, len(second) // 2, len(second) - 4):
+            with self.subTest(size):
+                self.assert_fault(first + second[:size], "cannot be read")
+
+    def test_a_long_file_keeps_its_mean_and_its_tail(self) -> None:
+        content = gzip.compress(b"latency_ms\n" + b"1\n" * 1_078_000 + b"500\n" * 22_000, 1)
+        self.assert_read(content, 1_100_000, 10.98)
+        self.assertAlmostEqual(self.drawn(content)["p99"], 500, delta=5)
+
+
+def jmeter_row(start: int, elapsed: object, label: str, thread: int = 1) -> str:
+    return f"{1700000000000 + start},{elapsed},{label},200,OK,t 1-{thread},text,true,5\n"
+
+
+class LoadTesters(FileTest):
+    def test_jmeter_s_sub_results_are_within_their_parent(self) -> None:
+        rows = [(0, 100, "Home"), (0, 40, "Home-0"), (40, 60, "Home-1"), (40, 30, "Home-1-0"), (100, 20, "Step-1")]
+        read = self.assert_read(JMETER_HEADER + "".join(jmeter_row(*row) for row in rows), 2, 60)
+        self.assertEqual(read["left_out"], {"sub_results": 3})
+
+    def test_a_label_with_a_number_is_no_sub_result(self) -> None:
+        self.assert_read(JMETER_HEADER + jmeter_row(0, 100, "Page") + jmeter_row(100, 20, "Page-2"), 2, 60)
+
+    def test_jmeter_writes_no_fractions(self) -> None:
+        rows = JMETER_HEADER + jmeter_row(0, "1.172", "a") + jmeter_row(2000, 828, "b")
+        self.assert_read(rows.replace(",", ";"), 2, 1000)
+        self.assert_fault("latency_ms\n980\n1.172\n", "--decimal comma")
+        self.assert_read("latency_ms\n980\n1.172\n", 2, 1076, "--decimal comma")
+
+    def test_a_row_that_is_cut_in_its_time_is_left_out(self) -> None:
+        read = self.assert_read(JMETER_HEADER + jmeter_row(0, 250, "a") + "1700000000300,2", 1, 250)
+        self.assertIn("1 line cut short", read["warnings"])
+
+    def test_k6_s_failed_connections_are_left_out(self) -> None:
+        points = [(10, "200", ""), (0, "0", "dial: connection refused"), (30, "200", "")]
+        table = "metric_name,timestamp,metric_value,error,status\n"
+        table += "".join(f"http_req_duration,1700000000,{ms}.000000,{error},{code}\n" for ms, code, error in points)
+        lines = '{"type":"Metric","data":{"name":"http_req_duration"},"metric":"http_req_duration"}\n'
+        for ms, code, error in points:
+            tags = {"status": code, **({"error": error} if error else {})}
+            for metric in ("http_reqs", "http_req_duration"):
+                data = {"time": "2024-05-01T12:00:00.25+02:00", "value": ms, "tags": tags}
+                lines += json.dumps({"metric": metric, "type": "Point", "data": data}) + "\n"
+        for content in (table, lines):
+            self.assertIn("1 request whose connection failed", self.assert_read(content, 2, 20)["warnings"])
+
+    def test_k6_s_grpc_metric(self) -> None:
+        table = "metric_name,timestamp,metric_value,status\ngrpc_req_duration,1,10,0\ngrpc_req_duration,1,30,14\n"
+        self.assertEqual(self.assert_read(table, 2, 20)["failed"], 1)
+        table += "http_req_duration,1,7,200\n"
+        self.assertIn("--column grpc_req_duration", self.assert_read(table, 1, 7)["warnings"])
+        self.assert_read(table, 2, 20, "--column grpc_req_duration")
+
+    def test_hey_is_said_to_omit_failures(self) -> None:
+        self.assertIn("hey leaves out requests", self.read(SAME_SAMPLES["hey"])["warnings"])
+
+    def test_other_tools(self) -> None:
+        vegeta = '{"seq":0,"code":200,"timestamp":"2024-05-01T12:00:00.5Z","latency":MS000000,"bytes_out":0,"bytes_in":2}'
+        for key, header, row in [
+            ("ab", "starttime\tseconds\tctime\tdtime\tttime\twait\n", "Wed May  1 12:00:00 2024\t1714564800\t1\t2\tMS\t2"),
+            ("oha", "request-start,DNS,DNS+dialup,Response-delay,request-duration,bytes,status\n", "0.1,0,0,0.001,0.0MS,2,200"),
+            ("vegeta", "", "1714564800123456789,200,MS000000,0,2,,b2s=,,0,GET,http://shop.example/a,"),
+            ("vegeta", "", vegeta),
+        ]:
+            with self.subTest(row):
+                content = header + "".join(row.replace("MS", ms) + "\n" for ms in ("10", "30"))
+                self.assertEqual(self.assert_read(content, 2, 20)["format"], key)

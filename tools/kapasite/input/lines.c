@@ -35,11 +35,15 @@ static bool cannot_read(const line_reader *reader, problem *why) {
                 cause ? cause : "the compressed data is damaged or cut short");
 }
 
+static void drop_read_bytes(line_reader *reader) {
+    reader->filled -= reader->position.offset;
+    memmove(reader->buffer, reader->buffer + reader->position.offset, reader->filled);
+    reader->position.offset = 0;
+}
+
 static bool read_block(line_reader *reader, problem *why) {
     if (!reader->looking_ahead) {
-        reader->filled -= reader->position.offset;
-        memmove(reader->buffer, reader->buffer + reader->position.offset, reader->filled);
-        reader->position.offset = 0;
+        drop_read_bytes(reader);
     }
     reader->buffer = reserve(reader->buffer, &reader->capacity, reader->filled + BLOCK_BYTES, 1);
     la_ssize_t size =
@@ -48,6 +52,10 @@ static bool read_block(line_reader *reader, problem *why) {
         return cannot_read(reader, why);
     }
     reader->filled += (size_t)size;
+    /* libarchive passes over a last member that is cut inside its header. */
+    if (size == 0 && archive_filter_count(reader->archive) > 1 && lines_share_read(reader) < 1) {
+        return FAIL(why, "%s: cannot be read: its end is damaged or cut short", reader->name);
+    }
     reader->exhausted = size == 0;
     return true;
 }
@@ -128,8 +136,9 @@ static bool buffer_line(line_reader *reader, span *line, problem *why) {
 }
 
 static bool lookahead_is_spent(const line_reader *reader) {
-    return reader->looking_ahead && (reader->position.number >= LOOKAHEAD_LINES ||
-                                     reader->position.offset > LOOKAHEAD_BYTES);
+    return reader->looking_ahead &&
+           (reader->position.number >= reader->lines_passed + LOOKAHEAD_LINES ||
+            reader->position.offset > LOOKAHEAD_BYTES);
 }
 
 read_result lines_next(line_reader *reader, span *line, problem *why) {
@@ -170,6 +179,19 @@ read_result lines_next_block(line_reader *reader, span *block, problem *why) {
 
 void lines_seek(line_reader *reader, line_position position) {
     reader->position = position;
+}
+
+bool lines_look_further(line_reader *reader, uint64_t *passed) {
+    span line;
+    problem met_again_later;
+    read_result result = READ_OK;
+    while ((result = lines_next(reader, &line, &met_again_later)) == READ_OK) {
+        ++*passed;
+    }
+    bool has_more = result == READ_END && lookahead_is_spent(reader);
+    drop_read_bytes(reader);
+    reader->lines_passed = reader->position.number;
+    return has_more;
 }
 
 void lines_stream(line_reader *reader) {

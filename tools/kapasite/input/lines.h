@@ -34,7 +34,8 @@ typedef struct line_reader {
     char *buffer;
     size_t capacity, filled;
     line_position position;
-    char terminator; /* '\n', or '\r' in a file that has no other */
+    uint64_t lines_passed; /* before those that it looks ahead at */
+    char terminator;       /* '\n', or '\r' in a file that has no other */
     bool looking_ahead, exhausted;
     bool unterminated; /* the latest line ended with the file */
 } line_reader;
@@ -55,6 +56,10 @@ read_result lines_next_block(line_reader *reader, span *block, problem *why);
 /* Goes back to an earlier `reader->position`; only while looking ahead. */
 void lines_seek(line_reader *reader, line_position position);
 void lines_stream(line_reader *reader);
+
+/* Gives up the lines that it looks ahead at, adding their number to `passed`, to look at the next.
+ * False at the file's end. */
+bool lines_look_further(line_reader *reader, uint64_t *passed);
 
 /* From 0 to 1, or NAN for a pipe. */
 double lines_share_read(const line_reader *reader);

@@ -29,6 +29,8 @@ static const struct {
     [OMIT_NOT_CONNECTED] = {"not_connected", "request", "whose connection failed", false},
     [OMIT_CUT_SHORT] = {"cut_short", "line", "cut short", false},
     [OMIT_OTHER_METRIC] = {"other_metrics", "row", "of other metrics", true},
+    [OMIT_UNTIMED_START] = {"untimed_start", "line", "at its start, where none has a duration",
+                            false},
     [OMIT_NOT_METRIC] = {"not_metrics", "line", "with no metric", false},
     [OMIT_NO_SPREAD] = {"no_spread", "label set", "with no buckets or quantiles", false},
 };
@@ -111,7 +113,8 @@ static void warn_of_brackets(report *found, const char *path, const file_account
     char *text = NULL;
     for (size_t first = 0, last = 0; first < BRACKETS; first = ++last) {
         const bracket *known = &account->brackets[first];
-        while (last + 1 < BRACKETS && account->brackets[last + 1].high == known->high) {
+        while (last + 1 < BRACKETS && account->brackets[last + 1].low == known->low &&
+               account->brackets[last + 1].high == known->high) {
             last++;
         }
         if (known->high > COARSE_RATIO * known->low) {

@@ -42,16 +42,60 @@ static bool check_readable(const line_reader *lines, problem *why) {
     return true;
 }
 
+static bool choose_format(log_splitter *log, const file_hints *hints, problem *why) {
+    if (hints->log_format) {
+        return splitter_use_directive(log, hints->log_format, why);
+    }
+    splitter_recognise(log, hints->column);
+    return true;
+}
+
+/* Durations may begin late: after a server's start, or once they were added to its format. If
+ * they never do, the problem stays the one that the first lines gave. */
+static bool read_later_log(log_splitter *log, request_sink *sink, problem *why) {
+    enum {
+        MOST_FORMLESS_LOOKS = 100
+    };
+    read_result result = READ_END;
+    problem later;
+    uint64_t passed = 0;
+    for (int formless = 0; result == READ_END && formless < MOST_FORMLESS_LOOKS &&
+                           lines_look_further(log->lines, &passed);) {
+        account_free(sink->account);
+        sink->account->left_out[OMIT_UNTIMED_START] = passed;
+        choose_format(log, sink->hints, &later);
+        formless += !log->format;
+        result = log->format ? read_log(log, sink, &later) : READ_END;
+    }
+    if (result == READ_FAILED) {
+        *why = later;
+    }
+    return result == READ_OK;
+}
+
+static read_result read_first_lines(log_splitter *log, request_sink *sink, problem *why) {
+    line_position start = log->lines->position;
+    if (log->format) {
+        return read_log(log, sink, why);
+    }
+    if (!check_readable(log->lines, why)) {
+        return READ_FAILED;
+    }
+    if (read_table(log->lines, sink, why)) {
+        return READ_OK;
+    }
+    if (!log->lines->looking_ahead) {
+        return READ_FAILED;
+    }
+    lines_seek(log->lines, start);
+    return READ_END;
+}
+
 static bool read_log_or_table(line_reader *lines, request_sink *sink, problem *why) {
     log_splitter *log = splitter_new(lines);
-    bool read = true;
-    if (sink->hints->log_format) {
-        read = splitter_use_directive(log, sink->hints->log_format, why);
-    } else {
-        splitter_recognise(log, sink->hints->column);
-    }
-    read = read && (log->format ? read_log(log, sink, why)
-                                : check_readable(lines, why) && read_table(lines, sink, why));
+    read_result result =
+        choose_format(log, sink->hints, why) ? read_first_lines(log, sink, why) : READ_FAILED;
+    bool read = result == READ_END ? read_later_log(log, sink, why) : result == READ_OK;
     splitter_free(log);
     return read;
 }

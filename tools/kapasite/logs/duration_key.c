@@ -2,6 +2,7 @@
 
 #include "input/cells.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -56,12 +57,24 @@ static double fineness(const key_facts *facts) {
     return facts->means.unit ? 1 / facts->means.unit->size : (double)(facts->with_unit > 0);
 }
 
+/* Of two of nginx's times with no name. An upstream's may be a list or "-", and is a part of the
+ * request's; but it has its own clock, and often comes out a tick longer. */
+static const key_facts *likelier_request_time(const key_facts *first, const key_facts *second) {
+    bool is_first_upstream = first->has_lists || first->filled < second->filled;
+    bool is_second_upstream = second->has_lists || second->filled < first->filled;
+    if (is_first_upstream != is_second_upstream) {
+        return is_first_upstream ? second : first;
+    }
+    double ticks = 0.002 * sqrt((double)first->times);
+    return second->total > first->total + ticks ? second : first;
+}
+
 /* Of two keys of one rank, the one to take; NULL if the user must say. */
 static const key_facts *settle(const key_facts *one, const key_facts *other, int rank) {
     heading one_title = heading_of(one->key);
     heading other_title = heading_of(other->key);
     if (rank == RANK_BARE_SECONDS) {
-        return other->total > one->total ? other : one; /* nginx's other times are parts of it */
+        return likelier_request_time(one, other);
     }
     if (strcmp(one_title.name, other_title.name) == 0) {
         return fineness(other) > fineness(one) ? other : one;
@@ -90,8 +103,8 @@ static bool ask_for_key(const survey *found, const char *trouble, problem *why) 
 }
 
 static bool ask_for_duration(const log_format *format, const survey *found, problem *why) {
-    char *trouble = formatted("this is %s, but its first lines have no duration: %s",
-                              format->format.name, format->cure ? format->cure : "log one");
+    char *trouble = formatted("this is %s, but it has no duration: %s", format->format.name,
+                              format->cure ? format->cure : "log one");
     ask_for_key(found, trouble, why);
     free(trouble);
     return false;

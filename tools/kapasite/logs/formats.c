@@ -32,12 +32,16 @@ const log_format templated_formats[] = {
      "$_[$time] \"$request\" $status $number ...",
      .codes = CODES_HTTP,
      .next_word = 8,
-     .cure = NGINX_CURE ", " APACHE_CURE ", or " GUNICORN_CURE},
+     .cure = NGINX_CURE ", " APACHE_CURE ", or " GUNICORN_CURE
+                        "; if it has one in another form, give --log-format"},
     {{"haproxy", "an HAProxy log"},
      "$_[$start_time] $frontend $backend $Tq/$Tw/$Tc/$upstream_time/$total_time $status $number "
      "$_ \"$request",
      .unit = "ms",
      .codes = CODES_HTTP},
+    {{"haproxy", "an HAProxy log"}, /* of TCP connections */
+     "$_[$start_time] $frontend $backend $Tw/$Tc/$total_time $number $flags $number/$number/$_",
+     .unit = "ms"},
     {{"aws-alb", "an AWS load balancer's log"},
      "$_ $time $balancer $client $target ${processing_time:2} $status $target_code $number $number "
      "\"$request\" ...",
@@ -56,7 +60,7 @@ const log_format templated_formats[] = {
      .codes = CODES_HTTP},
     {{"gatling", "Gatling's log"}, "REQUEST\t$_\t$name\t$start\t$end\t$success ...", .unit = "ms"},
     {{"pgbench", "pgbench's log"},
-     "$client $transaction $elapsed $script $end_time $time_fraction_us ...",
+     "$number $number $elapsed $number $end_time $time_fraction_us ...",
      .unit = "us",
      .is_all_numbers = true},
     {.format = {NULL, NULL}},

@@ -124,10 +124,14 @@ static bool read_lines(log_reader *reader, problem *why) {
     return result == READ_END;
 }
 
-bool read_log(log_splitter *log, request_sink *sink, problem *why) {
+read_result read_log(log_splitter *log, request_sink *sink, problem *why) {
     log_reader reader = {.log = log, .sink = sink};
-    bool read = (plan_log(log, sink, &reader.plan, why) || FAIL_AT(why, "%s", log->lines->name)) &&
-                read_lines(&reader, why);
+    read_result result = plan_log(log, sink, &reader.plan, why);
+    if (result != READ_OK) {
+        problem_locate(why, "%s", log->lines->name);
+    } else if (!read_lines(&reader, why)) {
+        result = READ_FAILED;
+    }
     log_plan_free(&reader.plan);
-    return read;
+    return result;
 }

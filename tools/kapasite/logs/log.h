@@ -4,7 +4,8 @@
 
 #include "logs/splitter.h"
 
-/* `log` has its format, and is still looking ahead. */
-bool read_log(log_splitter *log, request_sink *sink, problem *why);
+/* `log` has its format, and is still looking ahead. READ_END, with a problem that says so, if no
+ * line that it can see has a duration. */
+read_result read_log(log_splitter *log, request_sink *sink, problem *why);
 
 #endif

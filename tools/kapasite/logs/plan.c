@@ -174,13 +174,14 @@ static void plan_kind(const log_splitter *log, const file_hints *hints, log_plan
     plan->kind = plan->is_k6 ? k6_metric(lines_peek(log->lines), hints->column) : format->kind;
 }
 
-bool plan_log(log_splitter *log, request_sink *sink, log_plan *plan, problem *why) {
+read_result plan_log(log_splitter *log, request_sink *sink, log_plan *plan, problem *why) {
     const key_facts *duration = NULL;
     *plan = (log_plan){.found = survey_new(log, span_of(""))};
     sink->account->format = log->format->format;
     if (!plan->found->lines) {
-        return FAIL(why, "none of its first lines has the form that %s gives",
+        problem_set(why, STATUS_FAILED, "none of its lines has the form that %s gives",
                     sink->hints->log_format ? "--log-format" : "its header");
+        return READ_END;
     }
     plan_kind(log, sink->hints, plan);
     bool is_timed = plan_duration(log, sink, plan, &duration, why);
@@ -192,7 +193,7 @@ bool plan_log(log_splitter *log, request_sink *sink, log_plan *plan, problem *wh
     if (!plan->rules.stamps) {
         plan->rules.stamps = meaning_by_order(log, plan);
     }
-    return is_timed || sink->hints->only_arrivals;
+    return is_timed || sink->hints->only_arrivals ? READ_OK : duration ? READ_FAILED : READ_END;
 }
 
 void log_plan_free(log_plan *plan) {

@@ -13,8 +13,9 @@ typedef struct log_plan {
     size_t decimals; /* that a duration with no name must have, to be the field that was seen */
 } log_plan;
 
-/* Looks ahead, goes back, and notes its choices in the account. Free the plan either way. */
-bool plan_log(log_splitter *log, request_sink *sink, log_plan *plan, problem *why);
+/* Looks ahead, goes back, and notes its choices in the account. READ_END, with a problem, if no
+ * line has a duration. Free the plan either way. */
+read_result plan_log(log_splitter *log, request_sink *sink, log_plan *plan, problem *why);
 void log_plan_free(log_plan *plan);
 
 fields fields_by_plan(const log_plan *plan, const pair_list *pairs);

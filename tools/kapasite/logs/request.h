@@ -53,6 +53,7 @@ typedef enum omission {
     OMIT_NOT_CONNECTED,
     OMIT_CUT_SHORT,
     OMIT_OTHER_METRIC,
+    OMIT_UNTIMED_START,
     OMIT_NOT_METRIC,
     OMIT_NO_SPREAD, /* a series with only a sum and a count */
     OMISSION_KINDS

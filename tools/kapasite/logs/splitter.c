@@ -29,7 +29,7 @@ void splitter_free(log_splitter *log) {
 /* Docker keeps each line of a container's output inside a JSON object. */
 static span unwrapped(log_splitter *log, span line) {
     span rest = line;
-    if (span_skip(&rest, "{\"log\":\"") && split_json(log->envelope, line, &log->pairs) &&
+    if (span_skip(&rest, "{\"log\":") && split_json(log->envelope, line, &log->pairs) &&
         pairs_find(&log->pairs, span_of("stream")).data) {
         line = log->pairs.items[0].value;
         while (line.size && strchr("\r\n", line.data[line.size - 1])) {

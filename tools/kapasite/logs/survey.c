@@ -34,6 +34,7 @@ static void note_time(key_facts *facts, span value) {
     if (result == TIME_OK) {
         size_t decimals = decimals_of(value);
         facts->times++;
+        facts->has_lists |= parts > 1;
         facts->total += number;
         facts->under_one += number < 1;
         facts->least_decimals = decimals < facts->least_decimals ? decimals : facts->least_decimals;
@@ -45,8 +46,10 @@ static void note_value(key_facts *facts, span value) {
     fields alone = {.of[ROLE_STAMP] = value};
     field_rules rules = {0};
     instant stamp;
+    double time = 0;
+    unsigned parts = 0;
     facts->seen++;
-    if (is_untimed(value)) {
+    if (read_logged_time(value, NULL, &time, &parts) == TIME_ABSENT) {
         return;
     }
     facts->example = facts->filled++ ? facts->example : formatted("%.*s", EXCERPT(value));

@@ -19,6 +19,7 @@ typedef struct key_facts {
     size_t times, with_unit, under_one;
     size_t least_decimals, most_decimals;
     double total;
+    bool has_lists;
 
     /* Of those that could be timestamps: */
     size_t stamps;

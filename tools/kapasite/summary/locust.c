@@ -22,16 +22,18 @@ typedef enum locust_figure {
     FIGURES
 } locust_figure;
 
-/* As each table heads them, and as versions before 1.0 did. */
-static const char *const figure_names[FIGURES] = {
-    "requestcount totalrequestcount requests",      "failurecount totalfailurecount failures",
-    "averageresponsetime totalaverageresponsetime", "medianresponsetime totalmedianresponsetime",
-    "minresponsetime totalminresponsetime",         "maxresponsetime totalmaxresponsetime"};
+/* As each table heads them. */
+static const char *const figure_names[FIGURES] = {"requestcount totalrequestcount",
+                                                  "failurecount totalfailurecount",
+                                                  "averageresponsetime totalaverageresponsetime",
+                                                  "medianresponsetime totalmedianresponsetime",
+                                                  "minresponsetime totalminresponsetime",
+                                                  "maxresponsetime totalmaxresponsetime"};
 
 typedef struct locust_table {
     row_reader *rows;
     request_sink *sink;
-    size_t name, figures[FIGURES];
+    size_t method, name, figures[FIGURES];
     size_t percentiles[MOST_PERCENTILES], percentile_count;
     double quantiles[MOST_PERCENTILES];
     bool is_history;
@@ -39,20 +41,29 @@ typedef struct locust_table {
     size_t endpoint_count, endpoint_capacity;
 } locust_table;
 
+/* Before 1.0, Locust wrote "# requests" and "# failures", ahead of any "Requests/s". */
+static size_t column_of(const row_reader *rows, locust_figure figure) {
+    size_t column = rows_column(rows, figure_names[figure]);
+    return column != NO_COLUMN || figure > FIGURE_FAILED
+               ? column
+               : rows_column(rows, figure == FIGURE_COUNT ? "requests" : "failures");
+}
+
 bool is_locust_header(const row_reader *rows) {
     bool has_all = rows_column(rows, "name") != NO_COLUMN;
     for (locust_figure figure = 0; has_all && figure < FIGURES; figure++) {
-        has_all = rows_column(rows, figure_names[figure]) != NO_COLUMN;
+        has_all = column_of(rows, figure) != NO_COLUMN;
     }
     return has_all;
 }
 
 static void read_header(locust_table *table) {
     const row_reader *rows = table->rows;
+    table->method = rows_column(rows, "type method");
     table->name = rows_column(rows, "name");
     table->is_history = rows_column(rows, "usercount timestamp") != NO_COLUMN;
     for (locust_figure figure = 0; figure < FIGURES; figure++) {
-        table->figures[figure] = rows_column(rows, figure_names[figure]);
+        table->figures[figure] = column_of(rows, figure);
     }
     for (size_t column = 0; column < rows->width; column++) {
         double quantile = 0;
@@ -108,12 +119,12 @@ static bool read_curve(const locust_table *table, curve *shape, problem *why) {
 
 static bool read_row(locust_table *table, problem *why) {
     const row_reader *rows = table->rows;
+    span method = rows_cell(rows, table->method);
     if (rows->cell_count < rows->header_width && rows->lines->unterminated) {
         return sink_omit(table->sink, OMIT_CUT_SHORT);
     }
     if (span_is_any(rows_cell(rows, table->name), "aggregated total") &&
-        (table->name == 0 || !rows_cell(rows, table->name - 1).size ||
-         span_is(rows_cell(rows, table->name - 1), "none"))) {
+        (!method.size || span_is(method, "none"))) {
         return read_curve(table, &table->whole, why);
     }
     size_t index = table->endpoint_count++;

@@ -175,6 +175,10 @@ static void accumulate_counts(spectrum *table) {
     for (size_t i = 1; !rises && i < table->shape.count; i++) {
         points[i].rank += points[i - 1].rank;
     }
+    /* One bucket's top is the next one's bottom. */
+    for (size_t i = table->shape.count; i-- > 1;) {
+        points[i - 1].rank = points[i - (points[i - 1].time != points[i].time)].rank;
+    }
 }
 
 static void settle_ranks(spectrum *table, file_account *account) {

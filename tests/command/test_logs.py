@@ -1,0 +1,207 @@
+"""Access logs. Each template is a line as its program writes it, with the figures left open."""
+
+import bz2
+import gzip
+import json
+import lzma
+import shlex
+
+from measured import FileTest
+
+TIMES_MS = (12, 30, 1518, 40)
+MEAN_MS = 400
+COMMON = '10.0.0.1 - - [01/May/2024:12:00:0{n} +0000] "GET /item/{n}?a=b HTTP/1.1" {code} 512'
+COMBINED = COMMON + ' "-" "Mozilla/5.0 (X11; Linux) Gecko/2010 Firefox/1.250"'
+ISO = "2024-05-01T12:00:0{n}.250Z"
+ENVOY = "[" + ISO + '] "GET /item/{n} HTTP/1.1" {code} - '
+ALB_END = ' {code} {code} 34 366 "GET http://shop.example:80/item/{n} HTTP/1.1" "curl/7.46.0" - -'
+HAPROXY = "<134>May  1 12:00:0{n} lb haproxy[7]: 10.0.0.1:5562 [01/May/2024:12:00:0{n}.082] web app/s1 "
+
+# Each gives the format's key and a line.
+LOGS = {
+    "nginx": ("access-log", COMBINED + " {s}"),
+    "nginx, quoted": ("access-log", COMBINED + ' "-" "{s}" 122 2.75'),
+    "nginx, then upstream": ("access-log", COMBINED + " {s} {upstream_s} ."),
+    "nginx, upstream first": ("access-log", COMBINED + " 0.001, 0.002 {s}"),
+    "nginx, connect time first": ("access-log", COMBINED + " 0.001 {s}"),
+    "nginx, named": ("access-log", COMBINED + ' rt={s} uct="0.001" uht="0.002" urt="0.001, 0.002"'),
+    "nginx, with msec": ("access-log", COMBINED + " 171456480{n}.125 {s}"),
+    "nginx, through syslog": ("access-log", "May  1 12:00:00 web nginx: " + COMBINED + " {s}"),
+    "nginx, JSON": ("json-lines", '{{"time":"' + ISO + '","status":"{code}","request_time":"{s}"}}'),
+    "LTSV": ("key-value", "time:" + ISO + "\treq:GET /a HTTP/1.1\tstatus:{code}\treqtime:{s}"),
+    "ingress": (
+        "nginx-ingress",
+        COMBINED + " 89 {s} [shop-web-80] [] 10.1.0.5:80, 10.1.0.6:80 0, 59 0.001, 0.002 502, 200 5c3a",
+    ),
+    "gunicorn": ("access-log", COMBINED + " {s}000"),
+    "haproxy": (
+        "haproxy",
+        HAPROXY + '0/0/1/2/{ms} {code} 133 - - ---- 1/1/0/0/0 0/0 {{shop}} "GET /item/{n} HTTP/1.1"',
+    ),
+    "envoy": ("envoy", ENVOY + '0 512 {ms} 3 "10.0.0.1" "curl" "id" "shop" "10.1.0.5:80"'),
+    "istio": (
+        "envoy",
+        ENVOY + 'via_upstream - "-" 0 512 {ms} 3 "-" "curl" "id" "shop" "10.1.0.5:80" inbound|80|| - - - - default',
+    ),
+    "envoy, JSON": ("envoy", '{{"response_code":{code},"response_flags":"-","duration":{ms},"path":"/a"}}'),
+    "alb": ("aws-alb", "http " + ISO + " app/lb/50dc 10.0.0.1:2817 10.1.0.5:80 0.001 {less_s} 0.001" + ALB_END),
+    "elb": ("aws-alb", ISO + " lb 10.0.0.1:2817 10.1.0.5:80 0.001000 {less_s}000 0.001000" + ALB_END),
+    "uwsgi": (
+        "uwsgi",
+        "[pid: 9|app: 0|req: 1/1] 10.0.0.1 () {{26 vars in 298 bytes}} [Wed May  1 12:00:0{n} 2024] GET /a "
+        "=> generated 2 bytes in {ms} msecs (HTTP/1.1 {code}) 2 headers in 57 bytes (1 switches on core 0)",
+    ),
+    "caddy": (
+        "caddy",
+        '{{"ts":171456480{n}.5,"logger":"http.log.access.log0","request":{{"method":"GET","uri":"/a",'
+        '"headers":{{"Duration":["9"]}}}},"duration":{s},"size":2,"status":{code}}}',
+    ),
+    "traefik": ("traefik", '{{"DownstreamStatus":{code},"Duration":{us}000,"OriginDuration":5}}'),
+    "traefik, text": ("access-log", COMBINED + ' {n} "web@docker" "http://10.1.0.5:80" {ms}ms'),
+    "heroku": (
+        "heroku",
+        ISO + ' heroku[router]: at=info method=GET path="/a" dyno=web.1 connect=1ms service={ms}ms status={code}',
+    ),
+    "logfmt": ("key-value", 'level=info msg="request done" path=/a status={code} duration={s}s db_duration=1ms'),
+    "JSON, nested": ("json-lines", '{{"http":{{"status_code":{code},"latency_ms":{ms}}},"msg":"done"}}'),
+    "JSON, Google's": ("json-lines", '{{"httpRequest":{{"status":{code},"latency":"{s}s"}}}}'),
+    "JSON, in a container's log": ("json-lines", ISO + ' stdout F {{"status":{code},"duration_us":{us}}}'),
+    "gatling": ("gatling", "REQUEST\t\thome\t1714564800000\t{end_ms}\t{verdict}\t "),
+    "gatling 3.3": ("gatling", "REQUEST\t{n}\t\thome\t1714564800000\t{end_ms}\t{verdict}\t "),
+}
+IIS = (
+    "#Software: Microsoft Internet Information Services 10.0\r\n"
+    "#Fields: date time cs-method cs-uri-stem cs(User-Agent) sc-status time-taken\r\n"
+)
+
+
+def log_of(template: str) -> str:
+    """The last request fails. nginx's upstream time often passes its request time by a tick."""
+    return "".join(
+        template.format(
+            n=n,
+            ms=ms,
+            us=ms * 1000,
+            s=f"{ms / 1000:.3f}",
+            less_s=f"{(ms - 2) / 1000:.3f}",
+            upstream_s=f"{(ms + n % 2) / 1000:.3f}",
+            end_ms=1714564800000 + ms,
+            code=503 if n == 3 else 200,
+            verdict="KO" if n == 3 else "OK",
+        )
+        + "\n"
+        for n, ms in enumerate(TIMES_MS)
+    )
+
+
+NGINX = log_of(LOGS["nginx"][1])
+
+
+class KnownLogs(FileTest):
+    def test_each_is_read_as_it_comes(self) -> None:
+        for name, (key, template) in LOGS.items():
+            with self.subTest(name):
+                read = self.assert_read(log_of(template), 4, MEAN_MS)
+                self.assertEqual((read["format"], read["failed"]), (key, 1))
+
+    def test_haproxy_in_tcp_mode(self) -> None:
+        self.assert_read(log_of(HAPROXY + "1/0/{ms} 133 -- 1/1/0/0/0 0/0"), 4, MEAN_MS)
+
+    def test_iis_may_change_its_fields(self) -> None:
+        first = IIS + log_of("2024-05-01 12:00:0{n} GET /a Mozilla/5.0+(X11) {code} {ms}\r")
+        second = "#Fields: time-taken date time sc-status\r\n" + log_of("{ms} 2024-05-02 12:00:0{n} {code}\r")
+        self.assert_read(first + second, 8, MEAN_MS)
+
+    def test_any_saving_gives_the_same_times(self) -> None:
+        docker = "".join(json.dumps({"log": line, "stream": "stdout"}) + "\n" for line in NGINX.splitlines(True))
+        plain = NGINX.encode()
+        packed = [pack(plain) for pack in (gzip.compress, bz2.compress, lzma.compress)]
+        for content in [docker, "\ufeff" + NGINX.replace("\n", "\r\n\r\n"), NGINX.rstrip(), *packed]:
+            self.assert_read(content, 4, MEAN_MS)
+
+    def test_other_lines_are_counted_and_left_out(self) -> None:
+        errors = "2024/05/01 12:00:00 [error] 7#7: *1 connect() failed (111: Connection refused)\n"
+        silent = '10.0.0.1 - - [01/May/2024:12:00:00 +0000] "" 400 0 "-" "-" 5.000\n'
+        read = self.assert_read(errors * 30 + NGINX + silent + log_of(COMBINED + " -"), 4, MEAN_MS)
+        self.assertEqual(read["left_out"], {"not_requests": 31, "no_duration": 4})
+        self.assertIn("31 lines with no request", read["warnings"])
+
+    def test_a_long_start_of_other_lines_is_passed_over(self) -> None:
+        self.assert_read('{"level":"info","msg":"starting"}\n' * 3000 + log_of(LOGS["caddy"][1]), 4, MEAN_MS)
+        self.assert_read("loading a module\n" * 3000 + NGINX, 4, MEAN_MS)
+
+    def test_a_client_cannot_write_its_own_time(self) -> None:
+        agent = COMMON + r' "-" "x\" 9.999 rt=9.999 \"" {s}'
+        self.assert_read(log_of(agent), 4, MEAN_MS)
+
+    def test_a_line_that_is_cut_is_left_out(self) -> None:
+        self.assertEqual(self.assert_read(NGINX + NGINX.splitlines()[2][:-2], 4, MEAN_MS)["left_out"], {"cut_short": 1})
+
+    def test_a_balancer_that_reached_no_target_has_no_times(self) -> None:
+        untimed = log_of("http " + ISO + " app/lb/50dc 10.0.0.1:2817 - -1 -1 -1" + ALB_END)
+        self.assert_fault(untimed, "no latencies", "4 rows", "-1")
+        self.assertEqual(self.assert_read(untimed + log_of(LOGS["alb"][1]), 4, MEAN_MS)["left_out"], {"no_duration": 4})
+
+    def test_retries_are_added_up(self) -> None:
+        retried = log_of(COMBINED + ' rt=9.000 urt="0.002, - : {less_s}"')
+        self.assert_read(retried, 4, MEAN_MS, "--column urt")
+
+
+class Doubts(FileTest):
+    def test_following_the_advice_gives_the_right_figure(self) -> None:
+        for template, advice, options in [
+            (COMBINED + " {us}", "--unit us", "--unit us"),
+            (COMBINED + " {ms}", "--unit", "--unit ms"),
+            (COMBINED + " 480 {us}", "--column", "--column 11 --unit us"),
+            ('{{"path":"/a","duration":{ms}}}', "--unit ms", "--unit ms"),
+            ('{{"path":"/a","duration":{ms}.5}}', "--unit", None),
+            ('{{"path":"/a","db_latency_ms":1,"app_latency_ms":{ms}}}', "--column", "--column app_latency_ms"),
+            ('{{"path":"/a","spent":{ms}}}', "--column", "--column spent --unit ms"),
+            ("path=/a status={code} took={ms}", "--unit", "--unit ms"),
+            ('10.0.0.1 [01/May/2024:12:00:00 +0000] {s} "GET /a HTTP/1.1" {code} 2', "--column", "--column 4 --unit s"),
+            (COMBINED + " **0/{us}**", "--log-format", None),
+        ]:
+            with self.subTest(template):
+                self.assert_fault(log_of(template), advice)
+                if options:
+                    self.assert_read(log_of(template), 4, MEAN_MS, options)
+
+    def test_a_log_with_no_duration_gets_the_directive_that_adds_one(self) -> None:
+        self.assert_fault(log_of(COMBINED), "no duration", "$request_time", "%D", "%(D)s")
+        self.assert_fault(IIS.replace(" time-taken", "") + "2024-05-01 12:00:00 GET /a - 200\r\n", "add time-taken")
+
+    def test_a_log_may_gain_its_durations_part_way(self) -> None:
+        for lines in (8, 5000):
+            before = log_of(COMBINED) * (lines // 4)
+            for options in ("", """--log-format '%h %l %u %t "%r" %>s %b "%{Referer}i" "%{User-Agent}i" %T'"""):
+                read = self.assert_read(before + NGINX, 4, MEAN_MS, options)
+                self.assertEqual(sum(read["left_out"].values()), lines)
+
+    def test_many_failures_are_a_warning(self) -> None:
+        self.assertIn("25% of its requests failed", self.read(NGINX)["warnings"])
+
+
+class OwnFormats(FileTest):
+    def test_each_server_s_string_is_understood(self) -> None:
+        start = '$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent'
+        for directive, template in [
+            (start + " $upstream_response_time $request_time", COMMON + " 0.001, 9.000 {s}"),
+            (f"log_format timed '{start} '\n  '$request_time';", COMMON + " {s}"),
+            ("$msec|$request_method|$uri$is_args$args|$status|$request_time", "171456480{n}.646|GET|/a?b|{code}|{s}"),
+            ('{"t":"$msec","s":$status,"rt":$request_time}', '{{"t":"171456480{n}.646","s":{code},"rt":{s}}}'),
+            ('%h %l %u %t "%r" %>s %b %D', COMMON + " {us}"),
+            (r'LogFormat "%h %l %u %t \"%r\" %>s %O **%T/%D**" timed', COMMON + " **0/{us}**"),
+            (
+                "%h %{%Y-%m-%d %H:%M:%S}t.%{msec_frac}t %m %U%q %>s %{ms}T",
+                "10.0.0.1 2024-05-01 12:00:0{n}.866 GET /a?b {code} {ms}",
+            ),
+            ('%(h)s %(l)s %(u)s %(t)s "%(r)s" %(s)s %(b)s %(M)s', COMMON + " {ms}"),
+            ("%(L)s %(s)s %({x-request-id}i)s", "{s}000 {code} a b"),
+        ]:
+            with self.subTest(directive):
+                read = self.assert_read(log_of(template), 4, MEAN_MS, "--log-format " + shlex.quote(directive))
+                self.assertEqual(read["failed"], 1)
+
+    def test_a_format_that_does_not_fit_is_refused(self) -> None:
+        self.assert_fault(NGINX, "--log-format", options="--log-format '$msec|$request_time'")
+        self.assert_fault(log_of(COMMON), "%D", options="""--log-format '%h %l %u %t "%r" %>s %b'""")
