@@ -1,6 +1,7 @@
 /* Snapshots of a cache, which is locked only a shard and a moment at a time. */
 #include "cache/storing.h"
 #include "cache/walk.h"
+#include "cache/warming.h"
 #include "snapshot/restore.h"
 #include "snapshot/save.h"
 #include "ttl/removal.h"
@@ -36,8 +37,10 @@ static kapasite_status write_cache_entries(void *handle, int64_t start,
     return status;
 }
 
-static KAPASITE_INLINE_CALLEES kb_key expect_in_cache(void *handle, kb_bytes key) {
-    return kb_cache_key(handle, key.data, key.size);
+static KAPASITE_INLINE_CALLEES kb_key expect_in_cache(void *handle, kb_bytes bytes) {
+    const kb_key key = kb_cache_key(handle, bytes.data, bytes.size);
+    kb_warm(handle, key, false);
+    return key;
 }
 
 static kapasite_status put_in_cache(void *handle, kb_key key, kb_bytes value,
@@ -45,7 +48,11 @@ static kapasite_status put_in_cache(void *handle, kb_key key, kb_bytes value,
     kb_shard *shard = kb_shard_of(handle, key);
     kb_storing storing = {.key = key, .value = value, .options = *options};
     kb_shard_enter(shard);
-    return kb_leave_after_put(shard, kb_store_value(shard, &storing));
+    const kapasite_status status = kb_store_value(shard, &storing);
+    if (status == KAPASITE_OK) {
+        kb_loads_note_write(&shard->loads, key);
+    }
+    return kb_leave_after_put(shard, status);
 }
 
 static kb_holder cache_as_holder(kb_cache *cache) {

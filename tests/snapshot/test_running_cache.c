@@ -114,9 +114,26 @@ static void steady_entries_are_saved_once_and_none_is_torn(void **state) {
     }
 }
 
+static void a_restored_entry_beats_a_load_as_any_write_does(void **state) {
+    (void)state;
+    const subject saved = make(STORE, MANUAL), it = make(CACHE, MANUAL);
+    put_text(saved, "k", "saved", 100);
+    const tape reel = record(saved);
+    kb_pin *pin = NULL;
+    kb_load *load = NULL;
+    assert_int_equal(kb_cache_fetch(it.cache, "k", 1, NULL, &pin, &load), KAPASITE_NOT_FOUND);
+    assert_ok(play(it, reel, NULL));
+    assert_int_equal(kb_load_finish(load, "loaded", 6, 100), KAPASITE_NOT_APPLIED);
+    require_same(it, saved);
+    free(reel.bytes);
+    end(saved);
+    end(it);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(steady_entries_are_saved_once_and_none_is_torn),
+        cmocka_unit_test(a_restored_entry_beats_a_load_as_any_write_does),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

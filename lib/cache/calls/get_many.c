@@ -1,6 +1,6 @@
 /* Gets of many keys. Two passes start their cache misses, so that those overlap; the gets follow.
  */
-#include "cache/shard.h"
+#include "cache/warming.h"
 #include "ttl/get.h"
 
 enum {
@@ -29,27 +29,15 @@ static kapasite_status check_cache_lookups(const kb_cache *cache, kapasite_array
     return KAPASITE_OK;
 }
 
-/* A busy shard is not worth waiting for. */
-static void warm(const kb_cache *cache, kb_key key, bool as_far_as_record) {
-    kb_shard *shard = kb_shard_of(cache, key);
-    if (kapasite_lock_try(&shard->lock)) {
-        const kb_probe probe = kb_index_prefetch(&shard->store.index, key.hash);
-        if (as_far_as_record) {
-            kb_first_candidate(&shard->store, probe);
-        }
-        kapasite_lock_release(&shard->lock);
-    }
-}
-
 static KAPASITE_INLINE_CALLEES void warm_all(const kb_cache *cache, kapasite_array batch) {
     kb_key keys[WARMED_TOGETHER];
     for (size_t i = 0; i < batch.count; i++) {
         const kb_cache_lookup *lookup = kapasite_array_at(batch, i);
         keys[i] = kb_cache_key(cache, lookup->key, lookup->key_size);
-        warm(cache, keys[i], false);
+        kb_warm(cache, keys[i], false);
     }
     for (size_t i = 0; i < batch.count; i++) {
-        warm(cache, keys[i], true);
+        kb_warm(cache, keys[i], true);
     }
 }
 
