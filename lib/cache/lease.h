@@ -24,7 +24,7 @@ static inline uint64_t kb_excess_of(const kb_cache *cache, kb_resource resource)
 /* Takes as much of `wanted` as is left, and returns that. */
 uint64_t kb_lease(kb_cache *cache, kb_resource resource, uint64_t wanted);
 
-/* Counts the leased bytes, less those that the caller will not use, towards the peak. */
+/* Counts the leased bytes, less those that the caller has not used, towards the peak. */
 void kb_note_peak(kb_cache *cache, uint64_t unused);
 
 /* Returns `room` to the budget, and zeroes it. */

@@ -28,9 +28,6 @@ static bool lease_wanted(kb_appeal *appeal) {
             quota->cap += granted;
             missing -= granted;
             could_help |= missing == 0 || kb_limit_on(appeal->cache, resource) != KB_NO_LIMIT;
-            if (resource == KB_BYTES && missing == 0) {
-                kb_note_peak(appeal->cache, appeal->room.of[KB_BYTES]);
-            }
         }
         quota->wanted = 0;
         appeal->missing.of[resource] = missing;
@@ -136,7 +133,10 @@ kapasite_status kb_store_with_room(kb_shard *shard, kb_storing *storing) {
     persistence so_far = {0};
     kapasite_status status = KB_NO_ROOM;
     while (status == KB_NO_ROOM && get_ready_to_retry(&appeal, storing, &so_far)) {
+        kb_memory *memory = &shard->store.memory;
+        memory->peak = memory->bytes.used;
         status = try_storing(shard, storing);
+        kb_note_peak(shard->cache, appeal.room.of[KB_BYTES] + memory->bytes.cap - memory->peak);
     }
     kb_refund(shard->cache, &appeal.room);
     shard->store.refused += status == KB_NO_ROOM;
