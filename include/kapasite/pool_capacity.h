@@ -32,9 +32,10 @@ typedef struct kk_pool_headroom {
     kk_interval beyond;
     double beyond_failed_share; /**< The share of requests that failed there. */
 
-    /** The length of the runs that gave `achieved`; 0 if the times are by Erlang's formula. */
+    /** The length of the runs that gave `achieved`; 0 if the times are by formula. */
     uint64_t turns;
     uint64_t warmup_turns; /**< Their warm-up. */
+    uint64_t runs;         /**< How many there were. */
 } kk_pool_headroom;
 
 /** Finds the most traffic with which `config` meets `target`, whose `max_workers` is unused. Costs

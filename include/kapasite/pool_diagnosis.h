@@ -3,10 +3,11 @@
  *
  * Utilisations cannot tell a healthy pool from an overloaded one, nor blocking from heavy local
  * work, so they are only evidence. The verdict comes from what-if runs with the same draws. With X
- * the successes after the warm-up, a what-if's gain is `(X' - X) / max(X, X_all / 100, 1)`.
+ * the successes after the warm-up, a what-if's gain is `(X' - X) / X`. The rule divides by
+ * `max(X, X_all / 100, 1)` instead, as does the gain over a pool in which nothing succeeds.
  *
- * 1. `no_limits` gains under 2% and the backlog is steady: healthy if the pool keeps up (see
- *    pool_findings.h). Else timeout too short, if more attempts timed out than were rejected, and
+ * 1. `no_limits` gains under 2%: healthy if the pool keeps up (see pool_findings.h).
+ *    Else timeout too short, if more attempts timed out than were rejected, and
  *    with no limits over 1% of requests, and at least half as many, would still fail.
  * 2. `fewer_retries` gains 2%, and either half as much as `no_limits`, or a steady backlog for a
  *    pool that is overloaded or never recovers: retry storm.
@@ -23,7 +24,7 @@
 #ifndef KAPASITE_POOL_DIAGNOSIS_H
 #define KAPASITE_POOL_DIAGNOSIS_H
 
-#include <kapasite/pool_study.h>
+#include <kapasite/pool_replication.h>
 
 /** Values of kk_pool_diagnosis::verdict. Later releases may add more. */
 enum kk_verdict {
@@ -111,6 +112,21 @@ typedef struct kk_pool_diagnosis {
 KAPASITE_API kapasite_status kk_pool_diagnose(const kk_pool_config *config,
                                               const kk_study_options *options,
                                               kk_pool_diagnosis *out, size_t out_size);
+
+/** As kk_pool_diagnose(), with what kk_pool_measure() gives, from the same runs of the pool as it
+ * is. With #KK_DIAGNOSIS_CUT_SHORT, those are made again.
+ * @param config The pool.
+ * @param options NULL for the defaults.
+ * @param diagnosis,diagnosis_size Receive the diagnosis.
+ * @param estimates,estimates_size Receive the estimates.
+ * @param findings,findings_size Receive the findings.
+ * @return #KAPASITE_OK, or one of the errors in pool_study.h.
+ */
+KAPASITE_API kapasite_status kk_pool_examine(const kk_pool_config *config,
+                                             const kk_study_options *options,
+                                             kk_pool_diagnosis *diagnosis, size_t diagnosis_size,
+                                             kk_pool_estimates *estimates, size_t estimates_size,
+                                             kk_findings *findings, size_t findings_size);
 
 /** A verdict's name, such as "workers_blocked", or "unknown". It is static. Cannot fail; O(1). */
 KAPASITE_API const char *kk_verdict_name(uint32_t verdict);

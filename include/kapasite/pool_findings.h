@@ -54,8 +54,10 @@ typedef struct kk_findings {
     double load;
     double starved; /**< With #KK_FOUND_STARVATION, how many are left waiting, on average. */
 
-    double recovered_share;     /**< Of the runs, or of the first 32. */
-    kk_interval recovery_turns; /**< Over those that recovered. */
+    double recovered_share; /**< Of the runs, or of the first 32. */
+    /** Over those that recovered. With #KK_RECOVERY_UNDER_WAY, it is projected from the pace of the
+     * drain where the loads prove that it will go on, and is otherwise 0. */
+    kk_interval recovery_turns;
 
     /** When the **worst spell** begins: the longest stretch out of range, on the mean over the runs
      * that had one. If none had, this and the next five are 0. */

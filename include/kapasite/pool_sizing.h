@@ -16,7 +16,8 @@
  * never tries a size that the offered load fills.
  *
  * With #KK_STUDY_AUTO_LENGTH, the search is repeated with longer runs until its answer is good to
- * one worker or 0.3%. An M/M/c pool is then solved by Erlang's formula, and not simulated.
+ * one worker or 0.3%. An M/M/c pool is then solved by Erlang's formula, and not simulated. See also
+ * #KK_DOUBT_APPROXIMATE.
  */
 #ifndef KAPASITE_POOL_SIZING_H
 #define KAPASITE_POOL_SIZING_H
@@ -99,9 +100,10 @@ typedef struct kk_pool_sizing {
     uint32_t doubts; /**< Bits of #kk_doubt. With #KK_DOUBT_CLOSE_CALL the answer is not settled. */
     uint32_t one_fewer_misses; /**< Bits of #kk_miss, for one worker fewer; 0 if that is none. */
     double one_fewer_failed_share; /**< The share of requests that failed there. */
-    /** The length of the runs that gave `achieved`; 0 if the times are by Erlang's formula. */
+    /** The length of the runs that gave `achieved`; 0 if the times are by formula. */
     uint64_t turns;
     uint64_t warmup_turns; /**< Their warm-up. */
+    uint64_t runs;         /**< How many there were. */
 } kk_pool_sizing;
 
 /** Sizes `config`, whose `workers` may be 0: they, and any changes to them, are left out. Costs one

@@ -56,7 +56,7 @@ typedef struct kk_study_options {
     uint32_t struct_size; /**< `sizeof(kk_study_options)`. */
     uint32_t flags;       /**< Bits of #kk_study_flag; none by default. */
     /** Runs of each config, up to #KK_MAX_RUNS; 0 means 10, or 1 for a pool's diagnosis at a given
-     * length. */
+     * length. With #KK_STUDY_AUTO_LENGTH, 0 lets a schedule of millions of requests have 3. */
     uint64_t runs;
     kk_spread_fn spread;  /**< NULL, the default, makes the runs in turn on the calling thread. */
     void *spread_context; /**< Passed to `spread`. */
@@ -94,7 +94,10 @@ enum kk_doubt {
     KK_DOUBT_IMPRECISE = 8,
     /** Other draws could change the answer: whether it is steady, a size by more than one worker
      * and 0.3%, or a capacity by more than 2%. */
-    KK_DOUBT_CLOSE_CALL = 16
+    KK_DOUBT_CLOSE_CALL = 16,
+    /** No run within the budget could be long enough, so a size or a capacity rests on a queueing
+     * approximation. Its time's interval is then a generous range, and not a 95% one. */
+    KK_DOUBT_APPROXIMATE = 32
 };
 
 /** The interval of any figure, from its value in each of `count` independent runs. O(count).

@@ -7,7 +7,7 @@
 
 #include "pool/engine.h"
 
-/* Never a stamp, since serial numbers start at 1. */
+/* Never a stamp, since serial numbers are odd. */
 enum {
     KK_NO_DEADLINE = 0
 };

@@ -217,7 +217,10 @@ kk_demand kk_weigh_pool(const void *model, kk_variant variant, uint64_t turn, kk
         .is_paced = config->arrivals == KK_ARRIVALS_PACED,
         .loads_suffice = !can_retry(&pool) && !has_flag(&pool, KK_POOL_REFERENCE_MODEL) &&
                          (is_closed ? pool.timeout.mean == 0 : !limits_interact(&pool, loads)),
+        .can_fail = pool.timeout.mean > 0 || loads[KK_LIMIT_WORKERS].is_shed,
     };
+    demand.is_one_line = !is_closed && !has_flag(&pool, KK_POOL_REFERENCE_MODEL) &&
+                         !(demand.is_lifo && loads[KK_LIMIT_WORKERS].is_shed);
     demand.is_erlang = is_erlang(&pool, &demand);
     return demand;
 }

@@ -3,6 +3,7 @@
 
 #include "pool/subject.h"
 #include "study/estimates.h"
+#include "study/measure.h"
 
 enum what_if {
     NO_CALLER_LIMITS,
@@ -28,10 +29,14 @@ static bool stands_out(double gain, double rival, double least) {
     return gain > 0 && gain >= least && gain >= dominance * rival;
 }
 
-static bool is_blocked(const kk_pool_diagnosis *evidence, double share_on_calls) {
-    const double gain = evidence->nonblocking.gain;
-    return gain >= clear_nonblocking_gain ||
-           (gain >= evidence->no_caller_limits.gain / 2 && share_on_calls >= 0.5);
+/* Gains too small to compare leave only the question of which fix ends the overload. */
+static bool is_blocked(const kk_fix *nonblocking, const kk_fix *unlimited, double share_on_calls) {
+    const double gain = nonblocking->result.gain;
+    const bool does_as_well = unlimited->result.gain < least_gain
+                                  ? nonblocking->is_steady || !unlimited->is_steady
+                                  : gain >= unlimited->result.gain / 2;
+    return !nonblocking->changes_nothing &&
+           (gain >= clear_nonblocking_gain || (does_as_well && share_on_calls >= 0.5));
 }
 
 /* Whether `fix` is the one to make, rather than `rival`. Where the gains do not tell, as when a
@@ -48,8 +53,7 @@ static bool times_out_anyway(const kk_baseline *base) {
            base->no_limits.failed_share >= base->as_is.failed_share / 2;
 }
 
-static uint32_t verdict_on(const kk_pool_diagnosis *evidence, const kk_baseline *base,
-                           const kk_fix *fixes, double share_on_calls) {
+static uint32_t verdict_on(const kk_baseline *base, const kk_fix *fixes, double share_on_calls) {
     if (kk_serves_all(base) && (base->findings.flags & KK_FOUND_KEEPS_UP) != 0) {
         return KK_VERDICT_HEALTHY;
     }
@@ -63,7 +67,7 @@ static uint32_t verdict_on(const kk_pool_diagnosis *evidence, const kk_baseline 
         return KK_VERDICT_DEPENDENCY_SATURATED;
     }
     if (prevails(base, &fixes[NO_CALLER_LIMITS], &fixes[NO_DEPENDENCY_LIMITS])) {
-        return !fixes[NONBLOCKING].changes_nothing && is_blocked(evidence, share_on_calls)
+        return is_blocked(&fixes[NONBLOCKING], &fixes[NO_CALLER_LIMITS], share_on_calls)
                    ? KK_VERDICT_WORKERS_BLOCKED
                    : KK_VERDICT_WORKERS_BUSY;
     }
@@ -79,12 +83,26 @@ static uint32_t steady_among(const kk_baseline *base, const kk_fix *fixes) {
            (fixes[FEWER_RETRIES].is_steady ? KK_WHAT_IF_FEWER_RETRIES : 0U);
 }
 
-static kk_pool_diagnosis diagnose(kk_study *study) {
+/* The floor keeps chance out of a verdict on a collapsed pool, but understates what a fix gains. */
+static void unfloor_gains(kk_pool_diagnosis *out) {
+    kk_what_if *const fixes[] = {&out->no_limits, &out->no_caller_limits,
+                                 &out->no_dependency_limits, &out->nonblocking,
+                                 &out->fewer_retries};
+    const double as_is = out->as_is.goodput;
+    if (as_is > 0 && as_is < out->no_limits.goodput / 100) {
+        for (size_t i = 0; i < sizeof fixes / sizeof *fixes; i++) {
+            fixes[i]->gain = fixes[i]->goodput / as_is - 1;
+        }
+    }
+}
+
+static kk_pool_diagnosis diagnose(kk_study *study, kk_findings *findings) {
     kk_fix fixes[WHAT_IFS];
     for (size_t i = 0; i < WHAT_IFS; i++) {
         fixes[i] = (kk_fix){.sizes = what_ifs[i]};
     }
     const kk_baseline base = kk_study_fixes(study, fixes, WHAT_IFS);
+    *findings = base.findings;
     if (!base.has_evidence) {
         return (kk_pool_diagnosis){.flags = base.flags & KK_DIAGNOSIS_CUT_SHORT};
     }
@@ -107,24 +125,66 @@ static kk_pool_diagnosis diagnose(kk_study *study) {
                              .failed_share_without_limits = base.no_limits.failed_share,
                              .steady_what_ifs = steady_among(&base, fixes),
                              .doubts = base.doubts};
-    out.verdict = verdict_on(&out, &base, fixes, pool.wait_share.mean - pool.core_wait_share.mean);
+    out.verdict = verdict_on(&base, fixes, pool.wait_share.mean - pool.core_wait_share.mean);
+    unfloor_gains(&out);
     return out;
+}
+
+typedef struct examination {
+    kk_pool_diagnosis diagnosis;
+    kk_pool_estimates estimates;
+    kk_findings findings;
+} examination;
+
+/* A diagnosis that was cut short has shortened the study, which the figures must not be. */
+static kapasite_status examine(const kk_pool_config *config, const kk_study_options *options,
+                               bool wants_figures, examination *out) {
+    const kk_pool_question asked = {.config = config, .options = options, .default_runs = 1};
+    kk_pool_study pool;
+    const kapasite_status status = kk_pool_study_start(&pool, asked);
+    if (status != KAPASITE_OK) {
+        return status;
+    }
+    kk_study *study = &pool.study;
+    study->options.flags &= wants_figures ? UINT32_MAX : ~(uint32_t)KK_STUDY_RESAMPLE;
+    const kk_study_options as_asked = study->options;
+    const kk_length given = study->given;
+    out->diagnosis = diagnose(study, &out->findings);
+    if (wants_figures && (out->diagnosis.flags & KK_DIAGNOSIS_CUT_SHORT) != 0) {
+        study->options = as_asked;
+        study->given = given;
+        out->findings = kk_study_measure(study, (kk_variant){NULL, 1});
+    }
+    out->estimates = kk_estimates_of_pool(study, &out->findings);
+    return kk_study_finish(study);
 }
 
 kapasite_status kk_pool_diagnose(const kk_pool_config *config, const kk_study_options *options,
                                  kk_pool_diagnosis *out, size_t out_size) {
-    const kk_pool_question asked = {.config = config, .options = options, .default_runs = 1};
-    kk_pool_study pool;
-    kapasite_status status = kapasite_output_ok(out, out_size) ? kk_pool_study_start(&pool, asked)
-                                                               : KAPASITE_ERR_INVALID;
-    if (status != KAPASITE_OK) {
-        return status;
-    }
-    pool.study.options.flags &= ~(uint32_t)KK_STUDY_RESAMPLE;
-    const kk_pool_diagnosis diagnosis = diagnose(&pool.study);
-    status = kk_study_finish(&pool.study);
+    examination found;
+    const kapasite_status status = kapasite_output_ok(out, out_size)
+                                       ? examine(config, options, false, &found)
+                                       : KAPASITE_ERR_INVALID;
     if (status == KAPASITE_OK) {
-        kapasite_struct_out(out, out_size, &diagnosis, sizeof diagnosis);
+        kapasite_struct_out(out, out_size, &found.diagnosis, sizeof found.diagnosis);
+    }
+    return status;
+}
+
+kapasite_status kk_pool_examine(const kk_pool_config *config, const kk_study_options *options,
+                                kk_pool_diagnosis *diagnosis, size_t diagnosis_size,
+                                kk_pool_estimates *estimates, size_t estimates_size,
+                                kk_findings *findings, size_t findings_size) {
+    const bool has_outputs = kapasite_output_ok(diagnosis, diagnosis_size) &&
+                             kapasite_output_ok(estimates, estimates_size) &&
+                             kapasite_output_ok(findings, findings_size);
+    examination found;
+    const kapasite_status status =
+        has_outputs ? examine(config, options, true, &found) : KAPASITE_ERR_INVALID;
+    if (status == KAPASITE_OK) {
+        kapasite_struct_out(diagnosis, diagnosis_size, &found.diagnosis, sizeof found.diagnosis);
+        kapasite_struct_out(estimates, estimates_size, &found.estimates, sizeof found.estimates);
+        kapasite_struct_out(findings, findings_size, &found.findings, sizeof found.findings);
     }
     return status;
 }

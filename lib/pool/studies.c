@@ -1,7 +1,6 @@
 /* The public studies of a pool, but for its diagnosis. */
 #include "pool/subject.h"
 #include "study/capacity.h"
-#include "study/estimates.h"
 #include "study/measure.h"
 #include "study/sizing.h"
 
@@ -21,9 +20,7 @@ kapasite_status kk_pool_measure(const kk_pool_config *config, const kk_study_opt
         return status;
     }
     const kk_findings found = kk_study_measure(&pool.study, (kk_variant){NULL, 1});
-    kk_pool_estimates figures = kk_study_estimates_at(&pool.study, 0);
-    figures.flags &= ~(uint32_t)KK_STATS_STEADY;
-    figures.flags |= (found.flags & KK_FOUND_STEADY) != 0 ? KK_STATS_STEADY : 0U;
+    const kk_pool_estimates figures = kk_estimates_of_pool(&pool.study, &found);
     status = kk_study_finish(&pool.study);
     if (status == KAPASITE_OK) {
         kapasite_struct_out(estimates, estimates_size, &figures, sizeof figures);
@@ -55,7 +52,8 @@ static kk_pool_sizing sizing_of(const kk_sizing *found, const kk_sized_pool *poo
                             .one_fewer_misses = pool->with_one_fewer.misses,
                             .one_fewer_failed_share = pool->with_one_fewer.failed_share.mean,
                             .turns = found->length.turns,
-                            .warmup_turns = found->length.warmup_turns};
+                            .warmup_turns = found->length.warmup_turns,
+                            .runs = found->achieved.runs};
 }
 
 kapasite_status kk_pool_size(const kk_pool_config *config, const kk_pool_target *target,
@@ -84,11 +82,13 @@ kapasite_status kk_pool_size(const kk_pool_config *config, const kk_pool_target 
 
 static kk_pool_headroom headroom_of(const kk_headroom *found, kk_pool_config config) {
     const uint64_t as_given[KK_POOL_LIMITS] = {KK_AS_GIVEN};
+    const double clients = (double)config.clients;
     kk_apply_variant(&config, (kk_variant){as_given, found->factor});
+    const bool is_whole = clients != 0 && found->factor != 0;
     return (kk_pool_headroom){.obstacle = found->hindrance.obstacle,
                               .doubts = found->doubts,
                               .beyond_misses = found->beyond.misses,
-                              .factor = found->factor,
+                              .factor = is_whole ? (double)config.clients / clients : found->factor,
                               .arrival_rate = config.clients == 0 ? found->request_rate : 0,
                               .clients = found->factor != 0 ? config.clients : 0,
                               .achieved = found->achieved.time,
@@ -96,7 +96,8 @@ static kk_pool_headroom headroom_of(const kk_headroom *found, kk_pool_config con
                               .beyond = found->beyond.time,
                               .beyond_failed_share = found->beyond.failed_share.mean,
                               .turns = found->length.turns,
-                              .warmup_turns = found->length.warmup_turns};
+                              .warmup_turns = found->length.warmup_turns,
+                              .runs = found->achieved.runs};
 }
 
 kapasite_status kk_pool_capacity(const kk_pool_config *config, const kk_pool_target *target,

@@ -157,3 +157,10 @@ kapasite_status kk_pool_study_start(kk_pool_study *pool, kk_pool_question asked)
                                  &allocator);
     return KAPASITE_OK;
 }
+
+kk_pool_estimates kk_estimates_of_pool(const kk_study *study, const kk_findings *findings) {
+    kk_pool_estimates estimates = kk_study_estimates_at(study, 0);
+    estimates.flags &= ~(uint32_t)KK_STATS_STEADY;
+    estimates.flags |= (findings->flags & KK_FOUND_STEADY) != 0 ? KK_STATS_STEADY : 0U;
+    return estimates;
+}

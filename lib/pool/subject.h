@@ -5,6 +5,8 @@
 #include "pool/demand.h"
 #include "study/study.h"
 
+#include <kapasite/pool_replication.h>
+
 /* It points into itself, so it stays where it was started. */
 typedef struct kk_pool_study {
     kk_pool_model model;
@@ -24,5 +26,8 @@ typedef struct kk_pool_question {
 
 /* Checks the caller's inputs. After KAPASITE_OK, finish `pool->study`. */
 kapasite_status kk_pool_study_start(kk_pool_study *pool, kk_pool_question asked);
+
+/* Of the latest batch, which `findings` are about. */
+kk_pool_estimates kk_estimates_of_pool(const kk_study *study, const kk_findings *findings);
 
 #endif

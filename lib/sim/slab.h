@@ -2,8 +2,9 @@
  * record is the next one taken, which keeps the busy ones in cache; meanwhile its first 8 bytes
  * link it to the one freed before.
  *
- * A stamp is an index under a serial number. Stamps sort in the order they were made, which breaks
- * ties between timers, and tell two uses of one index apart. */
+ * A stamp is an index under a serial number. Stamps tell two uses of one index apart, and sort in
+ * the order they were made, which breaks ties between timers. The serial wraps after 2^34 stamps,
+ * so it is odd, which keeps any stamp from being 0, and stamps are compared by their difference. */
 #ifndef KAPASITE_SIM_SLAB_H
 #define KAPASITE_SIM_SLAB_H
 
@@ -48,7 +49,7 @@ static inline void kk_slab_free(kk_slab *slab, uint64_t index, size_t record_siz
 }
 
 static inline uint64_t kk_slab_stamp(kk_slab *slab, uint64_t index) {
-    return ++slab->serial << KK_INDEX_BITS | index;
+    return (++slab->serial << 1 | 1) << KK_INDEX_BITS | index;
 }
 
 static inline uint64_t kk_index_of(uint64_t stamp) {

@@ -42,8 +42,9 @@ static inline void kk_timers_release(kk_timers *timers, kk_memory *memory) {
     kk_array_release(&timers->array, sizeof(kk_timer), memory);
 }
 
+/* Items are compared by their difference, since stamps wrap. */
 static inline bool kk_timer_precedes(kk_timer a, kk_timer b) {
-    return a.due < b.due + (a.item < b.item);
+    return a.due < b.due + ((a.item - b.item) >> 63);
 }
 
 static inline kk_timer *kk_timers_at(const kk_timers *timers, size_t place) {

@@ -62,9 +62,14 @@ static void search_until_settled(bracket *b, double guess) {
     b->lowest = guess / reach;
     b->highest = guess * reach;
     search_from(b, guess, 1.125);
-    while (!is_settled(b)) {
-        if (!kk_trials_lengthen(&b->trials, 6, 1)) {
-            b->result.doubts = KK_DOUBT_CLOSE_CALL | b->result.achieved.doubts;
+    for (;;) {
+        const kk_headroom *found = &b->result;
+        b->result.doubts = (found->achieved.doubts | found->beyond.doubts) & KK_DOUBT_APPROXIMATE;
+        if (is_settled(b)) {
+            return;
+        }
+        if (found->doubts != 0 || !kk_trials_lengthen(&b->trials, 6, 1)) {
+            b->result.doubts |= KK_DOUBT_CLOSE_CALL | found->achieved.doubts;
             return;
         }
         search_from(b, b->met, resolution * resolution);
@@ -78,7 +83,7 @@ kk_headroom kk_study_capacity(kk_study *study) {
     }
     const double load = kk_outlook_of(study, kk_as_given(study)).load;
     const double guess = load > 0 ? usual_fullness / load : 1;
-    const kk_trial ideal = kk_try(&b.trials, (kk_variant){kk_without_limits(study).sizes, guess});
+    const kk_trial ideal = kk_try_without_limits(&b.trials, guess);
     if (ideal.misses != 0) {
         b.result.beyond = ideal;
         b.result.doubts = ideal.is_clear ? 0U : KK_DOUBT_CLOSE_CALL;

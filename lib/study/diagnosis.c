@@ -22,12 +22,9 @@ typedef struct comparison {
     uint64_t reached;     /* by every run so far */
 } comparison;
 
+/* As if the batch had all the study's runs. */
 static double successes_in_latest(const kk_study *study) {
-    double successes = 0;
-    for (size_t run = 0; run < study->batch.runs; run++) {
-        successes += study->outcomes[run].succeeded;
-    }
-    return successes;
+    return KK_OVER_RUNS(study, succeeded).mean * (double)study->options.runs;
 }
 
 /* Until gains are worked out, `gain` holds the successes. */
@@ -75,8 +72,7 @@ static void try_fix(comparison *c, kk_fix *fix, kk_variant variant) {
     describe_latest(fix, c->study, &outlook);
     note_early_ends(c);
     const double measured = (double)(batch.order.turns - batch.order.warmup_turns);
-    fix->result.gain *= (double)(c->length.turns - c->length.warmup_turns) / measured *
-                        ((double)c->study->options.runs / (double)batch.runs);
+    fix->result.gain *= (double)(c->length.turns - c->length.warmup_turns) / measured;
 }
 
 static bool changes_anything(const kk_subject *subject, const uint64_t *sizes) {

@@ -1,16 +1,18 @@
 #include "study/length.h"
 
 #include "core/arithmetic.h"
+#include "sim/times.h"
 
 #include <math.h>
 
 enum {
+    FEWEST_RUNS = 3,
     MOST_PULSED_RUNS = 32,
     MOST_PULSE_ROWS = 1000,
     REQUESTS_IN_ROW = 50
 };
 
-static const double usual_work = 600e3, greatest_work = 6e6;
+static const double usual_work = 600e3, greatest_work = 4e6;
 
 double kk_greatest_allowance(const kk_study *study) {
     return greatest_work * study->options.effort;
@@ -29,6 +31,9 @@ static bool chooses_warmup(const kk_study *study) {
 }
 
 double kk_turns_needed(const kk_study *study, const kk_outlook *outlook) {
+    if (study->story.has_events) {
+        return 2 * outlook->fill;
+    }
     const double span = fmax(outlook->span, outlook->tail_span / (double)study->options.runs);
     return fmax(span / 0.9, outlook->warmup + fmax(span, outlook->warmup));
 }
@@ -62,12 +67,17 @@ kk_length kk_length_of(const kk_study *study, const kk_outlook *outlook, double 
     return length;
 }
 
+double kk_longest_story(const kk_study *study, const kk_outlook *outlook) {
+    return kk_turns_for(outlook, (study->chooses_runs ? 4 : 2) * kk_greatest_allowance(study));
+}
+
 kk_length kk_first_length(const kk_study *study, const kk_outlook *outlook, double allowance,
                           double most) {
     const double last = (double)study->story.last;
     if (study->story.has_events) {
         const double wanted = fmax(5 * last, kk_turns_for(outlook, kk_usual_allowance(study) / 20));
-        const double affordable = kk_turns_for(outlook, kk_greatest_allowance(study));
+        const double affordable =
+            kk_turns_for(outlook, fmin(4 * most, kk_greatest_allowance(study)));
         const double filled = fmax(wanted, last + 2 * outlook->fill);
         return kk_length_of(study, outlook, fmax(fmin(filled, affordable), 1.5 * last));
     }
@@ -81,8 +91,11 @@ kk_length kk_first_length(const kk_study *study, const kk_outlook *outlook, doub
  * times to doubt. */
 uint32_t kk_doubts_about(const kk_study *study, const kk_outlook *outlook, kk_length length,
                          double share) {
-    if (study->story.has_events || outlook->is_over_capacity) {
+    if (outlook->is_over_capacity) {
         return 0;
+    }
+    if (study->story.has_events) {
+        return (double)length.turns < outlook->fill * sqrt(share) ? KK_DOUBT_SHORT_WARMUP : 0U;
     }
     const double span = (double)(length.turns - length.warmup_turns);
     const double warmup = fmax(outlook->fill * sqrt(share), outlook->warmup * share);
@@ -101,6 +114,13 @@ static uint64_t row_turns_for(const kk_story *story, const kk_outlook *outlook, 
     return rounded_up(fmax(fmax(wanted, (double)turns / MOST_PULSE_ROWS), 1));
 }
 
+/* A schedule fixes the length, and runs with so many requests differ little. */
+static size_t runs_of_story(const kk_study *study, double cost) {
+    const double runs = (double)study->options.runs;
+    const double affordable = ceil(kk_ratio(runs * kk_greatest_allowance(study) / 4, cost + 1));
+    return (size_t)(study->chooses_runs ? fmin(fmax(affordable, FEWEST_RUNS), runs) : runs);
+}
+
 kk_batch kk_batch_of(const kk_study *study, const kk_outlook *outlook, kk_length length) {
     kk_batch batch = {
         .order = {.variant = outlook->variant,
@@ -111,6 +131,7 @@ kk_batch kk_batch_of(const kk_study *study, const kk_outlook *outlook, kk_length
         .attempts = outlook->attempts_per_turn * (double)length.turns,
     };
     if (study->story.has_events) {
+        batch.runs = runs_of_story(study, batch.cost);
         batch.order.row_turns = row_turns_for(&study->story, outlook, length.turns);
         batch.rows = (size_t)(length.turns / batch.order.row_turns);
         batch.pulsed_runs = (size_t)kapasite_min(batch.runs, MOST_PULSED_RUNS);

@@ -5,6 +5,10 @@
 
 #include "study/outlook.h"
 
+/* A trial only has to fall on the right side of a limit, so it can be shorter than a measurement.
+ */
+#define KK_SHARE_FOR_TRIAL 0.1
+
 /* The work of one run: at first, and at most. */
 double kk_usual_allowance(const kk_study *study);
 double kk_greatest_allowance(const kk_study *study);
@@ -22,6 +26,9 @@ kk_length kk_length_of(const kk_study *study, const kk_outlook *outlook, double 
  * a schedule, the run is about the changes, and goes on long enough to show what follows. */
 kk_length kk_first_length(const kk_study *study, const kk_outlook *outlook, double allowance,
                           double most);
+
+/* The most turns for which a measurement follows a schedule's aftermath. */
+double kk_longest_story(const kk_study *study, const kk_outlook *outlook);
 
 /* Bits of kk_doubt, where a length under `share` of what is needed counts as too short. */
 uint32_t kk_doubts_about(const kk_study *study, const kk_outlook *outlook, kk_length length,

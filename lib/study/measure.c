@@ -42,7 +42,9 @@ static void find_doubts(kk_findings *findings, const kk_study *study, const kk_o
 static kk_findings review(kk_study *study) {
     const kk_outlook outlook = kk_outlook_in_hindsight(study);
     const kk_steadiness backlog = kk_steadiness_of(study, &outlook);
-    const double starved = KK_OVER_RUNS(study, starved).mean;
+    /* With open arrivals and capacity to spare, even the oldest is served in the end. */
+    const bool empties = outlook.is_surely_steady && outlook.has_queue;
+    const double starved = empties ? 0 : KK_OVER_RUNS(study, starved).mean;
     kk_findings findings = {.flags = (backlog.is_steady ? KK_FOUND_STEADY : 0U) |
                                      (outlook.is_over_capacity ? KK_FOUND_OVER_CAPACITY : 0U) |
                                      (starved >= 1 ? KK_FOUND_STARVATION : 0U),
@@ -71,6 +73,12 @@ static bool ends_too_soon(const kk_story *story, const kk_findings *findings) {
             (findings->recovery == KK_RECOVERY_COMPLETE && back > 0.8 * (double)findings->turns));
 }
 
+/* Then its projection will have to do. */
+static bool drains_past(const kk_story *story, const kk_findings *findings, double turns) {
+    return findings->recovery == KK_RECOVERY_UNDER_WAY &&
+           (double)story->trouble_end + findings->recovery_turns.low > turns;
+}
+
 /* The turns that would settle what the latest batch left open; 0 if it left nothing. */
 static double turns_wanted(const kk_study *study, const kk_findings *findings) {
     const double turns = (double)findings->turns;
@@ -82,7 +90,11 @@ static double turns_wanted(const kk_study *study, const kk_findings *findings) {
     if ((findings->doubts & KK_DOUBT_CLOSE_CALL) != 0) {
         wanted = fmax(wanted, turns * 4);
     }
-    return wanted > turns || ends_too_soon(&study->story, findings) ? fmax(wanted, 2 * turns) : 0;
+    if (ends_too_soon(&study->story, findings)) {
+        const double back = (double)study->story.trouble_end + findings->recovery_turns.high;
+        wanted = fmax(wanted, fmax(1.35 * back, 1.5 * turns));
+    }
+    return wanted > turns ? fmax(wanted, 2 * turns) : 0;
 }
 
 static kk_findings measure_for(kk_study *study, const kk_outlook *outlook, kk_length length) {
@@ -96,7 +108,8 @@ static kk_findings measure_for(kk_study *study, const kk_outlook *outlook, kk_le
 static kk_findings measure_until_settled(kk_study *study, kk_variant variant) {
     kk_outlook outlook = kk_outlook_of(study, variant);
     const double most = kk_greatest_allowance(study), usual = kk_usual_allowance(study);
-    const double affordable = kk_turns_for(&outlook, study->story.has_events ? 2 * most : most);
+    const double affordable =
+        study->story.has_events ? kk_longest_story(study, &outlook) : kk_turns_for(&outlook, most);
     kk_length length =
         kk_first_length(study, &outlook, usual, outlook.is_over_capacity ? usual : most);
     if (outlook.is_surely_steady && kk_doubts_about(study, &outlook, length, 1) != 0) {
@@ -109,7 +122,7 @@ static kk_findings measure_until_settled(kk_study *study, kk_variant variant) {
         outlook = kk_outlook_in_hindsight(study);
         length = kk_length_of(study, &outlook, next);
         if (study->status != KAPASITE_OK || next < 1.3 * (double)findings.turns ||
-            length.turns <= findings.turns) {
+            length.turns <= findings.turns || drains_past(&study->story, &findings, affordable)) {
             return findings;
         }
     }

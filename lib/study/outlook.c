@@ -14,13 +14,9 @@ static const double memories_in_span = 400, memories_in_warmup = 8;
 static const double rounds_in_span = 10, rounds_in_warmup = 2;
 static const double negligible_waiting = 0.002, rounding = 1e-9;
 
-static double variability_at(const kk_load *load, const kk_demand *demand) {
-    return (demand->is_paced ? 0 : 1) + kk_variability_of(load->hold);
-}
-
 /* Only clockwork can run at exactly its capacity. */
 static double vetoed_up_to(const kk_load *load, const kk_demand *demand) {
-    return load->offered * (variability_at(load, demand) > 0 ? 1 + rounding : 1 - rounding);
+    return load->offered * (kk_variability_at(load, demand) > 0 ? 1 + rounding : 1 - rounding);
 }
 
 double kk_least_capacity(const kk_load *load, const kk_demand *demand) {
@@ -49,10 +45,11 @@ static void heed_queue(kk_outlook *outlook, const kk_load *load, double fullness
         return;
     }
     const double gap = (is_rate ? 1 : load->hold.mean) / load->offered;
-    const double variability = variability_at(load, &outlook->demand);
+    const double variability = kk_variability_at(load, &outlook->demand);
     const double memory = gap * queue_memory(load, fullness, variability);
     const double filling =
         fullness > 1 ? gap * load->room * fmin(fullness / (fullness - 1), load->room) : 0;
+    outlook->has_queue = true;
     outlook->warmup = fmax(outlook->warmup, memories_in_warmup * memory + 2 * filling);
     outlook->span = fmax(outlook->span, memories_in_span * memory);
     if (!load->is_shed) {

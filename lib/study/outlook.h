@@ -14,6 +14,7 @@ typedef struct kk_outlook {
     kk_demand demand; /* after the last change, as are the next three */
     double load;      /* of the fullest limit, over its capacity */
     bool is_over_capacity, is_surely_steady;
+    bool has_queue;                          /* open arrivals wait at some limit */
     double cost_per_turn, attempts_per_turn; /* at the busiest point of the schedule */
 
     /* The turns that it takes for honest intervals. */
@@ -32,6 +33,11 @@ kk_outlook kk_outlook_in_hindsight(kk_study *study);
 
 static inline double kk_fullness_of(const kk_load *load) {
     return load->capacity > 0 ? load->offered / load->capacity : 0;
+}
+
+/* The v above. */
+static inline double kk_variability_at(const kk_load *load, const kk_demand *demand) {
+    return (demand->is_paced ? 0 : 1) + kk_variability_of(load->hold);
 }
 
 /* The least whole capacity that the load does not veto. */

@@ -141,29 +141,47 @@ static void find_worst_spell(kk_findings *findings, const watch *w) {
     }
 }
 
+/* When a backlog that is still shrinking at the end would be back in range, at that pace. */
+static double projected_end(const watch *w, const kk_pulse *pulse) {
+    const stretch lately = last_part(w->after, 2);
+    const double pace = -gained_over(pulse, lately).backlog / (double)(lately.to - lately.from);
+    const double left = fmax(pulse[lately.to - 1].backlog - w->range.backlog, 0);
+    return (double)lately.to + left / pace;
+}
+
+static void add_recovery(kk_moments *turns, const kk_study *study, double row) {
+    const double turn = row * (double)study->batch.order.row_turns;
+    kk_moments_add(turns, fmax(turn - (double)study->story.trouble_end, 0));
+}
+
 /* A run's own end is no range to return to while it is still draining. */
 static void time_recoveries(kk_findings *findings, const watch *w, bool is_own_range,
                             bool must_drain) {
     const kk_study *study = w->study;
+    const size_t runs = study->batch.pulsed_runs;
     kk_moments turns = {0};
-    size_t draining = 0;
-    for (size_t run = 0; run < study->batch.pulsed_runs; run++) {
+    size_t recovered = 0, draining = 0;
+    for (size_t run = 0; run < runs; run++) {
         const kk_pulse *pulse = study->outcomes[run].pulse;
         const size_t back = worst_stretch(w, pulse, w->after, false).to;
-        if (back <= last_part(w->after, 10).from &&
-            !(is_own_range && is_draining(pulse, w->after))) {
-            const double turn = (double)back * (double)study->batch.order.row_turns;
-            kk_moments_add(&turns, fmax(turn - (double)study->story.trouble_end, 0));
-        } else {
-            draining += must_drain || is_draining(pulse, w->after);
+        const bool shrinks = is_draining(pulse, w->after);
+        if (back <= last_part(w->after, 10).from && !(is_own_range && shrinks)) {
+            recovered++;
+            add_recovery(&turns, study, (double)back);
+            continue;
+        }
+        draining += must_drain || shrinks;
+        if (must_drain && shrinks && !is_own_range) {
+            add_recovery(&turns, study, projected_end(w, pulse));
         }
     }
-    const size_t left = study->batch.pulsed_runs - (size_t)turns.count;
-    findings->recovered_share = (double)turns.count / (double)study->batch.pulsed_runs;
-    findings->recovery_turns = kk_moments_interval(&turns);
-    findings->recovery = left == 0          ? KK_RECOVERY_COMPLETE
-                         : draining == left ? KK_RECOVERY_UNDER_WAY
-                                            : KK_RECOVERY_NEVER;
+    findings->recovered_share = (double)recovered / (double)runs;
+    findings->recovery = recovered == runs              ? KK_RECOVERY_COMPLETE
+                         : recovered + draining == runs ? KK_RECOVERY_UNDER_WAY
+                                                        : KK_RECOVERY_NEVER;
+    if (turns.count == runs || findings->recovery == KK_RECOVERY_NEVER) {
+        findings->recovery_turns = kk_moments_interval(&turns);
+    }
 }
 
 static bool all_ran_to_the_end(const kk_study *study) {

@@ -8,7 +8,7 @@
 #include "study/sizing.h"
 
 #include "sim/turns.h"
-#include "study/erlang.h"
+#include "study/formula.h"
 
 #include <math.h>
 
@@ -156,13 +156,14 @@ static void search_sizes(search *s, bool is_first_round) {
 
 /* Erlang's formula, with the wait scaled by the variability, for the time that the first target
  * leaves for waiting. */
-static double guess_size(const search *s, const kk_load *load, double least) {
+static double guess_size(const search *s, const kk_load *load, const kk_demand *demand) {
     const kk_study *study = s->trials.study;
     kk_pool_target wait = study->subject.targets[s->result.without_limits.target];
     wait.limit -= s->result.without_limits.time.mean;
     wait.measure = KK_MEASURE_WAIT;
-    kk_erlang_queue queue = {load->offered, least,
-                             load->hold.mean * fmin((1 + kk_variability_of(load->hold)) / 2, 4)};
+    const double least = kk_least_capacity(load, demand);
+    kk_erlang_queue queue = kk_queue_like(load, demand);
+    queue.servers = least;
     while (queue.servers < (double)s->most && queue.servers > queue.load &&
            kk_erlang_time(queue, &wait) > fmax(wait.limit, 0)) {
         queue.servers += ceil((queue.servers - least + 1) / 16);
@@ -175,7 +176,7 @@ static void bound_pool(search *s, size_t pool, const kk_demand *demand) {
     const kk_study *study = s->trials.study;
     const kk_load *load = &study->loads[s->pools[pool].limit];
     const bool is_known = !load->is_shed && !load->is_closed;
-    const double offered = is_known || s->result.without_limits.is_by_formula
+    const double offered = is_known || demand->is_one_line || demand->is_erlang
                                ? load->offered
                                : kk_usage_of(study, s->pools[pool].limit).held;
     const double least = kk_least_capacity(load, demand);
@@ -185,22 +186,32 @@ static void bound_pool(search *s, size_t pool, const kk_demand *demand) {
     s->bounds[pool].first =
         size_near(s, load->is_closed                             ? 1
                      : !is_known                                 ? served
-                     : s->count == 1 && kk_chooses_length(study) ? guess_size(s, load, least)
+                     : s->count == 1 && kk_chooses_length(study) ? guess_size(s, load, demand)
                                                                  : least);
     s->sheds = s->sheds || load->is_shed || demand->is_lifo;
     s->is_closed = s->is_closed || load->is_closed;
 }
 
+static bool has_other_limits(const search *s) {
+    const kk_subject *subject = &s->trials.study->subject;
+    size_t limits = 0;
+    for (size_t limit = 0; limit < subject->limit_count; limit++) {
+        limits += subject->limits[limit] <= KK_LIMIT_OUTAGES;
+    }
+    return limits > s->count;
+}
+
 static void frame(search *s) {
     kk_study *study = s->trials.study;
-    s->result.without_limits = kk_try(&s->trials, kk_without_limits(study));
+    s->result.without_limits = kk_try_without_limits(&s->trials, 1);
     const kk_demand demand = kk_study_weigh(study, with_any_number(s), study->story.settled);
     double greatest = 0;
     for (size_t pool = 0; pool < s->count; pool++) {
         bound_pool(s, pool, &demand);
         greatest = fmax(greatest, s->pools[pool].offered_load);
     }
-    s->unlimited = kk_try(&s->trials, with_any_number(s));
+    s->unlimited =
+        has_other_limits(s) ? kk_try(&s->trials, with_any_number(s)) : s->result.without_limits;
     for (size_t pool = 0; pool < s->count; pool++) {
         s->bounds[pool].peak = size_near(s, kk_usage_of(study, s->pools[pool].limit).peak);
         s->bounds[pool].share_of_rung = sqrt((s->pools[pool].offered_load + 1) / (greatest + 1));
@@ -257,6 +268,13 @@ static bool has_answer(const search *s) {
     return s->pools[0].workers != 0;
 }
 
+/* Longer runs would not change an answer that rests on the approximation. */
+static uint32_t approximation_in(const search *s) {
+    const kk_trial *fewer = &s->pools[0].with_one_fewer;
+    const uint32_t of_fewer = fewer->is_clear ? 0U : fewer->doubts;
+    return (s->result.achieved.doubts | of_fewer) & KK_DOUBT_APPROXIMATE;
+}
+
 /* One round. Returns whether another should follow, with longer runs. */
 static bool search_round(search *s) {
     const bool is_first = !has_answer(s);
@@ -274,15 +292,16 @@ static bool search_round(search *s) {
     const kk_trial *ideal = &s->result.without_limits;
     const bool is_clear =
         has_answer(s) ? is_sharp(s) : (ideal->misses != 0 ? ideal : &s->unlimited)->is_clear;
-    s->result.doubts = 0;
-    if (is_clear || kk_trials_lengthen(&s->trials, trials, 0.25)) {
+    const uint32_t rough = has_answer(s) ? approximation_in(s) : 0;
+    s->result.doubts = rough;
+    if (is_clear || (rough == 0 && kk_trials_lengthen(&s->trials, trials, 0.25))) {
         return !is_clear;
     }
     if (has_answer(s) && is_within_tolerance(s)) {
         return false;
     }
-    s->result.doubts = KK_DOUBT_CLOSE_CALL | s->result.achieved.doubts;
-    return kk_trials_lengthen(&s->trials, trials + 1, 1);
+    s->result.doubts |= KK_DOUBT_CLOSE_CALL | s->result.achieved.doubts;
+    return rough == 0 && kk_trials_lengthen(&s->trials, trials + 1, 1);
 }
 
 static void name_the_obstacle(search *s) {

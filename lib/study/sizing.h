@@ -19,7 +19,7 @@ typedef struct kk_sizing {
     kk_length length;
     uint64_t sizes_tried;
     uint32_t doubts;
-    bool is_by_formula; /* Erlang's, so nothing was simulated */
+    bool is_by_formula; /* exact or not, so nothing was simulated */
 } kk_sizing;
 
 /* No pool gets more than the first target's `max_workers`. */

@@ -61,6 +61,7 @@ kk_study kk_study_start(const kk_subject *subject, const kk_study_options *optio
                         const kapasite_allocator *allocator) {
     kk_study study = {
         .subject = *subject, .options = *options, .given = given, .allocator = *allocator};
+    study.chooses_runs = options->runs == 0 && kk_chooses_length(&study);
     study.options.runs = options->runs != 0 ? options->runs : KK_DEFAULT_RUNS;
     study.options.effort = options->effort != 0 ? options->effort : 1;
     study.options.spread = options->spread != NULL ? options->spread : spread_in_turn;

@@ -35,6 +35,7 @@ typedef struct kk_study {
     kk_subject subject;
     kk_study_options options; /* with its defaults filled in */
     kk_length given;
+    bool chooses_runs; /* and so may make fewer of a costly schedule */
     kk_story story;
     kapasite_allocator allocator;
     kapasite_status status;

@@ -66,6 +66,10 @@ typedef struct kk_demand {
     bool loads_suffice;
     /* It is exactly M/M/c at the one limit with a capacity, so Erlang's formula holds. */
     bool is_erlang;
+    /* Arrivals are open, and every request passes once through each limit, so that its wait can be
+     * approximated, and its time without one does not depend on the traffic. */
+    bool is_one_line;
+    bool can_fail; /* with that: requests can time out, or be turned away */
 } kk_demand;
 
 /* A scheduled change. An outage, slow spell or flush is an upset, and anything else a setting. */

@@ -1,7 +1,7 @@
 #include "study/trial.h"
 
 #include "sim/times.h"
-#include "study/erlang.h"
+#include "study/formula.h"
 #include "study/interval.h"
 #include "study/steadiness.h"
 
@@ -9,19 +9,19 @@
 
 enum {
     MOST_SUSPECTS = 8,
+    FILLS_IN_RUN = 10,
     TYPICAL_TRIALS = 10
 };
 
-/* A trial only has to fall on the right side of a limit, so it can be shorter than a measurement.
- */
-static const double share_of_length = 0.1, lengthening = 4;
+static const double lengthening = 4;
 
 kk_trials kk_trials_start(kk_study *study) {
     study->options.max_requests =
         (study->options.max_requests + TYPICAL_TRIALS - 1) / TYPICAL_TRIALS;
-    return (kk_trials){study, kk_usual_allowance(study) / 10,
-                       study->spent +
-                           2.5 * kk_greatest_allowance(study) * (double)study->options.runs};
+    return (kk_trials){.study = study,
+                       .allowance = kk_usual_allowance(study) / 10,
+                       .budget = study->spent +
+                                 2 * kk_greatest_allowance(study) * (double)study->options.runs};
 }
 
 bool kk_trials_lengthen(kk_trials *trials, double count, double share) {
@@ -48,7 +48,9 @@ static uint32_t misses_of(const kk_pool_target *target, double time, double fail
 }
 
 /* One target's part of a trial, from the latest batch. */
-static kk_trial score_target(const kk_study *study, size_t target) {
+static kk_trial score_target(const kk_trials *trials, const kk_outlook *outlook, size_t target) {
+    (void)outlook;
+    const kk_study *study = trials->study;
     kk_moments time = {0}, overdue = {0}, failed = {0};
     double ended = 0;
     for (size_t run = 0; run < study->batch.runs; run++) {
@@ -65,22 +67,25 @@ static kk_trial score_target(const kk_study *study, size_t target) {
                       .overdue = overdue.mean};
 }
 
-static kk_erlang_queue erlang_queue_of(const kk_study *study, const kk_outlook *outlook) {
-    kk_erlang_queue queue = {.service = outlook->demand.request.mean};
-    for (size_t limit = 0; limit < study->subject.limit_count; limit++) {
-        if (study->loads[limit].capacity > 0) {
-            queue.load = study->loads[limit].offered;
-            queue.servers = study->loads[limit].capacity;
-        }
-    }
-    return queue;
+static kk_trial solve_target(const kk_trials *trials, const kk_outlook *outlook, size_t target) {
+    const kk_study *study = trials->study;
+    const double time = kk_exact_time(study, outlook, &study->subject.targets[target]);
+    return (kk_trial){
+        .is_by_formula = true, .target = target, .time = {time, time, time}, .served_share = 1};
 }
 
-static kk_trial solve_target(const kk_study *study, const kk_outlook *outlook, size_t target) {
-    const double time =
-        kk_erlang_time(erlang_queue_of(study, outlook), &study->subject.targets[target]);
-    return (kk_trial){.target = target, .time = {time, time, time}};
+static kk_trial approximate_target(const kk_trials *trials, const kk_outlook *outlook,
+                                   size_t target) {
+    const kk_study *study = trials->study;
+    return (kk_trial){.doubts = KK_DOUBT_APPROXIMATE,
+                      .is_by_formula = true,
+                      .target = target,
+                      .time = kk_approximate_time(study, outlook, &study->subject.targets[target],
+                                                  trials->unhindered),
+                      .served_share = 1};
 }
+
+typedef kk_trial (*target_judge)(const kk_trials *trials, const kk_outlook *outlook, size_t target);
 
 /* Above 1 for a miss. */
 static double strain_of(const kk_pool_target *target, const kk_trial *part) {
@@ -90,13 +95,15 @@ static double strain_of(const kk_pool_target *target, const kk_trial *part) {
 }
 
 /* A miss is clear if any target is missed at its best; a success, if all are met at their worst. */
-static kk_trial judge_targets(const kk_study *study, const kk_outlook *outlook, bool by_formula) {
+static kk_trial judge_targets(const kk_trials *trials, const kk_outlook *outlook,
+                              target_judge judge) {
+    const kk_study *study = trials->study;
     kk_trial worst = {0};
     double most = -1;
     uint32_t at_best = 0, at_worst = 0;
     for (size_t i = 0; i < study->subject.target_count; i++) {
         const kk_pool_target *target = &study->subject.targets[i];
-        kk_trial part = by_formula ? solve_target(study, outlook, i) : score_target(study, i);
+        kk_trial part = judge(trials, outlook, i);
         at_best |= part.misses | misses_of(target, part.time.low, part.failed_share.low);
         at_worst |= misses_of(target, part.time.high, part.failed_share.high);
         part.misses |= misses_of(target, part.time.mean, part.failed_share.mean);
@@ -116,31 +123,38 @@ static kk_trial simulate(const kk_trials *trials, const kk_outlook *before) {
     kk_study_run(study, kk_batch_of(study, before, length));
     const kk_outlook outlook = kk_outlook_in_hindsight(study);
     const kk_steadiness backlog = kk_steadiness_of(study, &outlook);
-    kk_trial trial = judge_targets(study, &outlook, false);
+    kk_trial trial = judge_targets(trials, &outlook, score_target);
     if (!backlog.is_steady) {
         trial.is_clear = backlog.is_clear || (trial.misses != 0 && trial.is_clear);
         trial.misses |= KK_MISS_OVERLOADED;
     } else if (trial.misses == 0) {
-        trial.doubts = kk_doubts_about(study, &outlook, length, share_of_length);
+        trial.doubts = kk_doubts_about(study, &outlook, length, KK_SHARE_FOR_TRIAL);
         trial.is_clear = trial.is_clear && backlog.is_clear && trial.doubts == 0;
     }
     trial.is_cut_short = backlog.is_cut_short;
     trial.is_deadlocked = backlog.is_deadlocked;
     trial.length = length;
+    trial.runs = study->batch.runs;
     trial.backlog = KK_OVER_RUNS(study, backlog).mean;
     trial.served_share =
         kk_ratio(KK_OVER_RUNS(study, completed).mean, KK_OVER_RUNS(study, requests).mean);
     return trial;
 }
 
-/* The slowest of all requests is a figure of a run, and not of the queue. */
-static bool has_formula(const kk_study *study, const kk_outlook *outlook) {
-    bool applies = kk_chooses_length(study) && outlook->demand.is_erlang &&
-                   !study->story.has_events && !outlook->is_over_capacity;
-    for (size_t i = 0; i < study->subject.target_count; i++) {
-        applies = applies && study->subject.targets[i].quantile < 1;
+/* The approximation knows nothing of failures, or of limits that get in each other's way. There,
+ * runs must agree that the targets are met. */
+static kk_trial approximate(const kk_trials *trials, const kk_outlook *outlook) {
+    const kk_trial rough = judge_targets(trials, outlook, approximate_target);
+    if (rough.misses != 0 || (outlook->demand.loads_suffice && !outlook->demand.can_fail)) {
+        return rough;
     }
-    return applies;
+    kk_trial run = simulate(trials, outlook);
+    if (run.misses == 0) {
+        run.time = rough.time.mean > run.time.mean ? rough.time : run.time;
+        run.doubts = rough.doubts;
+        run.is_clear = rough.is_clear && run.failed_share.high == 0;
+    }
+    return run;
 }
 
 static kk_trial try_variant(const kk_trials *trials, kk_variant variant, bool needs_figures) {
@@ -149,13 +163,31 @@ static kk_trial try_variant(const kk_trials *trials, kk_variant variant, bool ne
     if (study->status != KAPASITE_OK || (outlook.is_over_capacity && !needs_figures)) {
         return (kk_trial){.misses = KK_MISS_OVERLOADED, .is_clear = true};
     }
-    if (!has_formula(study, &outlook)) {
+    if (kk_has_exact_formula(study, &outlook)) {
+        return judge_targets(trials, &outlook, solve_target);
+    }
+    if (!kk_needs_approximation(study, &outlook, kk_greatest_allowance(study) / 8)) {
         return simulate(trials, &outlook);
     }
-    kk_trial trial = judge_targets(study, &outlook, true);
-    trial.is_by_formula = true;
-    trial.served_share = 1;
-    return trial;
+    return approximate(trials, &outlook);
+}
+
+/* Where nothing waits, lighter traffic gives the same times, in runs long enough for the tail. */
+static double thinned(const kk_trials *trials, kk_variant variant) {
+    kk_study *study = trials->study;
+    const kk_outlook outlook = kk_outlook_of(study, variant);
+    const double turns = kk_turns_for(&outlook, trials->allowance);
+    const bool applies =
+        outlook.demand.is_one_line && kk_chooses_length(study) && !study->story.has_events;
+    return variant.traffic * (applies ? turns / fmax(turns, FILLS_IN_RUN * outlook.fill) : 1);
+}
+
+kk_trial kk_try_without_limits(kk_trials *trials, double traffic) {
+    kk_variant variant = {kk_without_limits(trials->study).sizes, traffic};
+    variant.traffic = thinned(trials, variant);
+    const kk_trial ideal = try_variant(trials, variant, true);
+    trials->unhindered = ideal.time;
+    return ideal;
 }
 
 kk_trial kk_try(const kk_trials *trials, kk_variant variant) {

@@ -8,10 +8,11 @@
 
 typedef struct kk_trial {
     uint32_t misses; /* bits of kk_miss; 0 if it meets every target */
-    uint32_t doubts; /* about the length of its runs */
+    uint32_t doubts; /* about the length of its runs, or its formula */
     bool is_clear;   /* other draws, or longer runs, would hardly change whether it meets them */
     bool is_cut_short, is_deadlocked, is_by_formula;
     kk_length length;
+    uint64_t runs;
     size_t target; /* the one missed by most, or met by least; the next three are about it */
     kk_interval time, failed_share;
     double overdue;
@@ -28,8 +29,9 @@ typedef struct kk_hindrance {
 /* A search's trials, which it repeats at greater lengths until its answer is clear. */
 typedef struct kk_trials {
     kk_study *study;
-    double allowance; /* of each run */
-    double budget;    /* of the whole search, for `study->spent` */
+    double allowance;       /* of each run */
+    double budget;          /* of the whole search, for `study->spent` */
+    kk_interval unhindered; /* the time with no limits */
 } kk_trials;
 
 kk_trials kk_trials_start(kk_study *study);
@@ -37,6 +39,9 @@ kk_trials kk_trials_start(kk_study *study);
 /* Makes later trials longer. False if the length is not the study's to choose, or if another round
  * of about `count` trials would take the search past `share` of its budget. */
 bool kk_trials_lengthen(kk_trials *trials, double count, double share);
+
+/* A search's first trial, on which approximations build. */
+kk_trial kk_try_without_limits(kk_trials *trials, double traffic);
 
 /* Once the study has failed, every trial misses at no cost. */
 kk_trial kk_try(const kk_trials *trials, kk_variant variant);

@@ -151,7 +151,7 @@ class Pool(CommandTest):
             (run + "--rate 1M/s --duration 9d", "past the limit"),
             ("pool run --workers 8 --clients 400 --queue 0 --call 20ms", "add --think"),
             ("pool size --clients 400 --queue 9 --call 20ms --target 'p99<1s'", "add --think"),
-            ("pool diagnose --workers 1 --clients 100000 --call 1ms", "past the limit"),
+            ("pool diagnose --workers 1 --clients 100000 --call 1ms --duration 1h", "past the limit"),
             ("pool size --rate 1/s --target p99", "in quotes"),
             ("pool compare --rate 1/s --vary workers=1,x", "--vary workers"),
         ]:

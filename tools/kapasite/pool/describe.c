@@ -55,7 +55,10 @@ static void describe_traffic(report *found, const pool_model *model) {
     end_fact(found, "Requests", &line);
 
     add_typed(&line, "timeout ", model->steps[STEP_TIMEOUT].text);
-    add_count(&line, model->retries, "retried up to ", "time");
+    double retries = (double)model->retries.value;
+    add_phrase(&line, model->retries.given && retries == 0, "no retries", "");
+    add_phrase(&line, retries == 1, "retried once", "");
+    add_phrase(&line, retries > 1, "retried up to ", show_counted(retries, "time").text);
     add_typed(&line, "backoff ", model->steps[STEP_BACKOFF].text);
     add_phrase(&line, model->jitter.given, "jitter ", show(AS_SHARE, model->jitter.value).text);
     end_fact(found, "Clients", &line);

@@ -2,7 +2,8 @@
 #ifndef COMMAND_POOL_DESCRIBE_H
 #define COMMAND_POOL_DESCRIBE_H
 
-#include "pool/timing.h"
+#include "pool/model.h"
+#include "report/report.h"
 
 /* Says only what the options give. */
 void describe_model(report *found, const pool_model *model);

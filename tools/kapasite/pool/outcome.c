@@ -1,8 +1,7 @@
 #include "pool/outcome.h"
 
-#include "base/memory.h"
-
 #include <math.h>
+#include <string.h>
 
 const figure outcome_figures[] = {
     {"throughput_per_s", "Throughput", AS_RATE, 0},
@@ -27,33 +26,42 @@ const figure outcome_figures[] = {
     {0},
 };
 
-void record_outcome(json_t *record, const kk_pool_estimates *estimates, const plan *pool,
-                    const timing *chosen) {
-    bool steady = estimates->flags & KK_STATS_STEADY;
-    bool serves = estimates->failed_share.mean <= 0.01 && estimates->goodput.mean > 0;
-    blanks left_out = {!steady && !(pool->model->lifo &&
-                                    estimates->mean_queued.mean >= estimates->backlog.mean / 4),
-                       !pool->model->workers.given && pool->config.workers == KK_MAX_COUNT};
-    record_estimates(record, estimates, left_out, chosen);
-    record_findings(record,
-                    &(kk_findings){.flags = !steady  ? 0U
-                                            : serves ? KK_FOUND_STEADY | KK_FOUND_KEEPS_UP
-                                                     : KK_FOUND_STEADY},
-                    chosen);
+/* Newest first, those who are served have a latency even while the rest pile up. */
+void record_outcome(json_t *record, const measurement *got, const plan *pool) {
+    const kk_pool_estimates *estimates = &got->estimates;
+    bool serves_newest =
+        pool->model->lifo && estimates->mean_queued.mean >= estimates->backlog.mean / 4;
+    blanks left_out = {.times = !(got->findings.flags & KK_FOUND_STEADY) && !serves_newest,
+                       .utilization =
+                           !pool->model->workers.given && pool->config.workers == KK_MAX_COUNT};
+    record_estimates(record, estimates, left_out, &pool->chosen);
+    record_findings(record, &got->findings, &pool->chosen);
+}
+
+static void say_why_overloaded(report *found, const json_t *record) {
+    shown arriving = record_show(record, "attempts_per_s", AS_RATE);
+    shown finishing = record_show(record, "throughput_per_s", AS_RATE);
+    shown backlog = record_show(record, "backlog.at_end", AS_COUNT);
+    report_say(found, "The pool is overloaded: ");
+    if (isnan(record_number(record, "throughput_per_s"))) {
+        report_say(found, "its backlog outgrew the simulator's memory before the warm-up ended.");
+    } else if (json_is_true(json_object_get(record, "over_capacity"))) {
+        report_say(found, "it is offered %s of its capacity, so its backlog never settles.",
+                   show_load(record_number(record, "load")).text);
+    } else if (record_number(record, "attempts_per_s") >
+                   record_number(record, "throughput_per_s") &&
+               strcmp(arriving.text, finishing.text) != 0) {
+        report_say(found,
+                   "attempts arrive at %s and finish at %s, so its backlog grew to %s and never "
+                   "settled.",
+                   arriving.text, finishing.text, backlog.text);
+    } else {
+        report_say(found, "its backlog grew to %s and never settled.", backlog.text);
+    }
 }
 
 static void conclude_on_overload(report *found, const json_t *record) {
-    if (isnan(record_number(record, "throughput_per_s"))) {
-        report_say(found, "The pool is overloaded: its backlog outgrew the simulator's memory "
-                          "before the warm-up ended.");
-        return;
-    }
-    report_say(found,
-               "The pool is overloaded: attempts arrive at %s and finish at %s, so its backlog "
-               "grew to %s and never settled.",
-               record_show(record, "attempts_per_s", AS_RATE).text,
-               record_show(record, "throughput_per_s", AS_RATE).text,
-               record_show(record, "backlog.at_end", AS_COUNT).text);
+    say_why_overloaded(found, record);
     if (record_number(record, "timed_out_share") > 0) {
         report_say(found, " Requests succeed at %s.",
                    record_show(record, "goodput_per_s", AS_RATE).text);
@@ -64,30 +72,34 @@ static void conclude_on_overload(report *found, const json_t *record) {
                    : " The latency shown is that of the requests it serves; the rest are starved.");
 }
 
-void conclude_on_outcome(report *found, const json_t *record) {
-    if (!is_steady(record)) {
-        conclude_on_overload(found, record);
-        return;
-    }
-    double failed = record_number(record, "failed_share");
-    if (record_number(record, "goodput_per_s") == 0) {
-        report_say(found, failed > 0
-                              ? "Every request fails."
-                              : "No request finished after the warm-up; lengthen --duration.");
-        return;
-    }
+static void conclude_on_steady_pool(report *found, const json_t *record) {
     if (keeps_up(record)) {
         report_say(found, "The pool keeps up: it");
-    } else {
+    } else if (fails_too_many(record)) {
         bool mostly_rejected =
             record_number(record, "rejected_share") >= record_number(record, "timed_out_share");
         report_say(found, "The backlog is steady, but %s of requests fail, because %s. The pool",
-                   show(AS_SHARE, failed).text,
+                   record_show(record, "failed_share", AS_SHARE).text,
                    mostly_rejected ? "the queue is full" : "they time out");
+    } else {
+        report_say(found, "The backlog is steady, but that is not the whole story. The pool");
     }
     report_say(found,
                " serves %s with a p99 latency of %s, and its workers are held %s of the time.",
                record_show(record, "goodput_per_s", AS_RATE).text,
                record_show(record, "latency_ms.p99", AS_MILLISECONDS).text,
                record_show(record, "worker_utilization", AS_SHARE).text);
+}
+
+void conclude_on_outcome(report *found, const json_t *record) {
+    if (!is_steady(record)) {
+        conclude_on_overload(found, record);
+    } else if (record_number(record, "goodput_per_s") > 0) {
+        conclude_on_steady_pool(found, record);
+    } else {
+        report_say(found, record_number(record, "failed_share") > 0
+                              ? "Every request fails."
+                              : "No request finished after the warm-up; lengthen --duration.");
+    }
+    say_findings(found, record);
 }

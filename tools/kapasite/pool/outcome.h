@@ -6,10 +6,14 @@
 #include "study/figures.h"
 #include "study/findings.h"
 
+typedef struct measurement {
+    kk_pool_estimates estimates;
+    kk_findings findings;
+} measurement;
+
 extern const figure outcome_figures[];
 
-void record_outcome(json_t *record, const kk_pool_estimates *estimates, const plan *pool,
-                    const timing *chosen);
+void record_outcome(json_t *record, const measurement *got, const plan *pool);
 
 void conclude_on_outcome(report *found, const json_t *record);
 

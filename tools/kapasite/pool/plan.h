@@ -1,24 +1,26 @@
-/* A model in the library's terms. */
+/* A model in the library's terms, with a clock of its own. */
 #ifndef COMMAND_POOL_PLAN_H
 #define COMMAND_POOL_PLAN_H
 
-#include "pool/timing.h"
+#include "pool/inputs.h"
+#include "study/timing.h"
 
 #include <kapasite/pool_config.h>
 
 typedef struct plan {
     const pool_model *model;
-    kk_pool_config config;
+    timing chosen;
+    kk_pool_config config; /* its length counts only where the settings give one */
     kk_change *changes;
+    double **samples; /* of each loaded file, in turns; NULL for one that the model does not name */
+    size_t file_count;
 } plan;
 
-/* Turns the files' samples from seconds into turns, where they are. Call it once, before any plan.
- */
-void convert_samples(inputs *loaded, const timing *chosen);
+/* The plan borrows the model. It must be freed even if this fails. */
+bool make_plan(plan *made, const pool_model *model, const inputs *loaded,
+               const timing_settings *length, problem *why);
 
-/* The plan borrows the model and the samples. It must be freed even if this fails. */
-bool make_plan(plan *made, const pool_model *model, const inputs *loaded, const timing *chosen,
-               problem *why);
+/* Leaves it as zeros. */
 void free_plan(plan *made);
 
 #endif

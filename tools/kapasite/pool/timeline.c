@@ -87,11 +87,11 @@ static void add_row(series *all, const kk_turn_stats *row, const timing *chosen)
     }
 }
 
-kapasite_status add_timeline(series *all, const char *name, const plan *pool, const timing *chosen,
-                             double row_seconds) {
+kapasite_status add_timeline(series *all, const char *name, const kk_pool_config *config,
+                             const timing *chosen, double row_seconds) {
     kk_pool_sim *sim = NULL;
     kk_turn_iter *rows = NULL;
-    kapasite_status status = kk_pool_sim_create(&pool->config, &sim);
+    kapasite_status status = kk_pool_sim_create(config, &sim);
     if (status == KAPASITE_OK) {
         status = kk_turn_iter_create(sim, (uint64_t)fmax(1, round(turns_in(chosen, row_seconds))),
                                      &rows);

@@ -4,12 +4,16 @@
 #include "study/figures.h"
 
 #include <math.h>
+#include <stdio.h>
 
 /* Resamples that differ by less than this factor leave nothing worth saying. */
 #define NOTABLE_SPREAD 1.25
 
-static const char *const doubt_names[] = {"short_run", "short_warmup", "heavy_tail", "imprecise",
-                                          "close_call"};
+/* As pool_findings.h states. */
+#define TOLERATED_FAILURES 0.01
+
+static const char *const doubt_names[] = {"short_run", "short_warmup", "heavy_tail",
+                                          "imprecise", "close_call",   "approximate"};
 
 static const char *const recovery_names[] = {[KK_RECOVERY_COMPLETE] = "complete",
                                              [KK_RECOVERY_UNDER_WAY] = "under_way",
@@ -69,11 +73,12 @@ static json_t *spell_record(const kk_findings *findings, double second) {
 
 static void record_recovery(json_t *record, const kk_findings *findings, const timing *chosen) {
     bool is_scheduled = findings->recovery != KK_RECOVERY_NOT_NEEDED;
+    bool is_timed =
+        findings->recovery == KK_RECOVERY_COMPLETE ||
+        (findings->recovery == KK_RECOVERY_UNDER_WAY && findings->recovery_turns.mean > 0);
     record_set(record, "recovery",
                is_scheduled ? json_string(recovery_names[findings->recovery]) : json_null());
-    record_seconds(record, "recovery_s",
-                   findings->recovery == KK_RECOVERY_COMPLETE ? &findings->recovery_turns : NULL,
-                   chosen);
+    record_seconds(record, "recovery_s", is_timed ? &findings->recovery_turns : NULL, chosen);
     record_set_real(record, "recovered_share",
                     is_scheduled ? findings->recovered_share : (double)NAN);
     record_set(record, "worst_spell", spell_record(findings, chosen->turns_per_second));
@@ -97,6 +102,7 @@ void record_findings(json_t *record, const kk_findings *findings, const timing *
     record_set(record, "steady", json_boolean(findings->flags & KK_FOUND_STEADY));
     record_set(record, "keeps_up", json_boolean(findings->flags & KK_FOUND_KEEPS_UP));
     record_set_real(record, "load", findings->load);
+    record_set(record, "over_capacity", json_boolean(findings->flags & KK_FOUND_OVER_CAPACITY));
     record_set_real(record, "starved", findings->starved);
     record_recovery(record, findings, chosen);
     record_set(record, "resampled", resampled_record(findings, chosen->turns_per_second));
@@ -113,6 +119,22 @@ bool is_steady(const json_t *record) {
 
 bool keeps_up(const json_t *record) {
     return json_is_true(json_object_get(record, "keeps_up"));
+}
+
+bool fails_too_many(const json_t *record) {
+    return record_number(record, "failed_share") > TOLERATED_FAILURES;
+}
+
+bool has_schedule(const json_t *record) {
+    return json_is_string(json_object_get(record, "recovery"));
+}
+
+shown show_load(double load) {
+    shown words = show(AS_SHARE, load);
+    if (load > 1 && load < 1.1) {
+        snprintf(words.text, sizeof words.text, "%.5g%%", load * 100);
+    }
+    return words;
 }
 
 static void warn_of_length(report *found, const char *name, const kk_findings *findings,
@@ -179,7 +201,7 @@ static bool recovery_is(const json_t *record, enum kk_recovery state) {
 }
 
 void report_recovery(report *found, json_t *record) {
-    if (json_is_string(json_object_get(record, "recovery"))) {
+    if (has_schedule(record)) {
         report_estimates(found, record, recovery_figures);
     }
     if (record_number(record, "worst_spell.to_s") > 0) {
@@ -188,11 +210,15 @@ void report_recovery(report *found, json_t *record) {
     }
 }
 
-static void say_recovery(report *found, const json_t *record) {
+static void say_time_to_recover(report *found, const json_t *record) {
     double recovered = record_number(record, "recovered_share");
     if (record_number(record, "recovery_s") > 0) {
-        report_say(found, " It takes %s to recover.",
-                   record_show(record, "recovery_s", AS_SECONDS).text);
+        report_say(
+            found,
+            recovery_is(record, KK_RECOVERY_COMPLETE)
+                ? " It takes %s to recover."
+                : " It is still draining when the run ends, and at that pace takes %s to recover.",
+            record_show(record, "recovery_s", AS_SECONDS).text);
     } else if (recovery_is(record, KK_RECOVERY_COMPLETE)) {
         report_say(found, " It needs no time to recover.");
     } else if (recovery_is(record, KK_RECOVERY_UNDER_WAY)) {
@@ -210,7 +236,8 @@ static void say_spell(report *found, const json_t *spell) {
                record_show(spell, "to_s", AS_SECONDS).text,
                record_show(spell, "peak_backlog", AS_COUNT).text);
     bool has_failures = record_number(spell, "failed_share") > 0;
-    if (record_number(spell, "peak_latency_ms") > 0) {
+    if (record_number(spell, "peak_latency_ms") > 0 &&
+        record_number(spell, "failed_share") < 0.99) {
         report_say(found, "%s latency %s", has_failures ? "," : " and",
                    record_show(spell, "peak_latency_ms", AS_MILLISECONDS).text);
     }
@@ -221,6 +248,13 @@ static void say_spell(report *found, const json_t *spell) {
     report_say(found, ".");
 }
 
+void say_recovery(report *found, const json_t *record) {
+    say_time_to_recover(found, record);
+    if (json_is_object(json_object_get(record, "worst_spell"))) {
+        say_spell(found, json_object_get(record, "worst_spell"));
+    }
+}
+
 void say_findings(report *found, const json_t *record) {
     if (record_number(record, "starved") > 0 && is_steady(record)) {
         report_say(found,
@@ -228,9 +262,6 @@ void say_findings(report *found, const json_t *record) {
                    show_counted(round(record_number(record, "starved")), "request").text);
     }
     say_recovery(found, record);
-    if (json_is_object(json_object_get(record, "worst_spell"))) {
-        say_spell(found, json_object_get(record, "worst_spell"));
-    }
     if (has_doubt(record, "short_run") || has_doubt(record, "short_warmup") ||
         has_doubt(record, "heavy_tail")) {
         report_say(found, " The runs were too short to settle its times, which may be higher.");

@@ -16,7 +16,7 @@ static bool is_overloaded(const json_t *record) {
 }
 
 static bool fails_requests(const json_t *record) {
-    return is_steady(record) && !keeps_up(record) && record_number(record, "failed_share") > 0.01;
+    return is_steady(record) && fails_too_many(record);
 }
 
 static bool starves_some(const json_t *record) {
@@ -72,12 +72,32 @@ static const json_t *first_near_best(const json_t *scenarios, double (*cost)(con
     return json_array_get(scenarios, first);
 }
 
+static double recovery_if_complete(const json_t *record) {
+    double seconds = record_number(record, "recovery_s");
+    return seconds >= 0 ? seconds : (double)INFINITY;
+}
+
+/* Averages over runs of different lengths say less about an outage than this does. */
+static void say_quickest_recovery(report *found, const json_t *scenarios) {
+    const json_t *best = first_near_best(scenarios, recovery_if_complete, 0);
+    double least = recovery_if_complete(best);
+    for (size_t i = 0; i < json_array_size(scenarios); i++) {
+        const json_t *other = json_array_get(scenarios, i);
+        if (has_schedule(other) && recovery_if_complete(other) > least * (1 + NEAR_ENOUGH)) {
+            report_say(found, "The quickest recovery takes %s, with %s. ",
+                       show(AS_SECONDS, least).text, record_name(best));
+            return;
+        }
+    }
+}
+
 void conclude_on_scenarios(report *found, const json_t *scenarios, const char *noun,
                            bool is_closed) {
     name_those_that(found, scenarios, is_overloaded, noun, "is overloaded");
     name_those_that(found, scenarios, fails_requests, noun, "fails over 1% of requests");
     name_those_that(found, scenarios, starves_some, noun, "starves some requests");
-    name_those_that(found, scenarios, stays_down, noun, "has not recovered");
+    name_those_that(found, scenarios, stays_down, noun, "has not recovered by the end");
+    say_quickest_recovery(found, scenarios);
     bool by_latency = !is_closed && keeps_up(first_near_best(scenarios, p99_if_keeping_up, 0));
     bool any_is_steady = is_steady(first_near_best(scenarios, goodput_negated_if_steady, 0));
     double (*cost)(const json_t *) = by_latency      ? p99_if_keeping_up

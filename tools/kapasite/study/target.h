@@ -26,6 +26,11 @@ kk_pool_target target_in_turns(const target *goal, optional_real max_failed,
 /* "p99 latency" */
 shown show_measure(const target *goal);
 
+/* Whether a pool that misses a target, by these bits of kk_miss, has a time to show. */
+static inline bool has_time(uint32_t misses) {
+    return misses && !(misses & (KK_MISS_OVERLOADED | KK_MISS_NO_REQUESTS));
+}
+
 /* What follows a subject such as "One fewer", by the bits of kk_miss: "gives 271 ms". */
 shown show_miss(uint32_t misses, double milliseconds, double failed_share);
 

@@ -116,3 +116,22 @@ void describe_timing(report *found, const timing *chosen) {
                 show(AS_SECONDS, chosen->seconds).text,
                 show(AS_SECONDS, chosen->warmup_seconds).text, (unsigned long long)chosen->seed);
 }
+
+void describe_timing_of_each(report *found, const json_t *scenarios, const timing *last) {
+    double shortest = last->seconds;
+    double longest = last->seconds;
+    bool are_alike = true;
+    for (size_t i = 0; i < json_array_size(scenarios); i++) {
+        const json_t *record = json_array_get(scenarios, i);
+        shortest = fmin(shortest, record_number(record, "duration_s"));
+        longest = fmax(longest, record_number(record, "duration_s"));
+        are_alike = are_alike && record_number(record, "warmup_s") == last->warmup_seconds &&
+                    record_number(record, "runs") == (double)last->runs;
+    }
+    if (shortest == longest && are_alike) {
+        describe_timing(found, last);
+        return;
+    }
+    report_fact(found, "Simulated", "each for as long as it needs, up to %s; seed %llu",
+                show(AS_SECONDS, longest).text, (unsigned long long)last->seed);
+}

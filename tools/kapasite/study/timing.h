@@ -43,4 +43,7 @@ bool study_succeeded(kapasite_status status, problem *why);
 
 void describe_timing(report *found, const timing *chosen);
 
+/* For scenarios, each with its own duration_s and warmup_s. `last` is any one's timing. */
+void describe_timing_of_each(report *found, const json_t *scenarios, const timing *last);
+
 #endif
