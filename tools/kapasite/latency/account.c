@@ -90,12 +90,22 @@ static void warn_of_omissions(report *found, const char *path, const file_accoun
     }
 }
 
-static void warn_of_figures(report *found, const char *path, const file_account *account) {
-    double requests = account->requests;
-    if (account->field && requests < ENOUGH_SAMPLES - 0.5 && !account->is_uncounted) {
-        report_warn(found, "%s: only %s, too few to show the slow tail; p99 needs at least %d",
-                    path, show_counted(requests, "sample").text, ENOUGH_SAMPLES);
+bool has_few_samples(const file_account *account) {
+    return account->field && account->requests < ENOUGH_SAMPLES - 0.5 && !account->is_uncounted;
+}
+
+void warn_of_few_samples(report *found, const char *path, const file_account *account,
+                         size_t others) {
+    if (has_few_samples(account)) {
+        report_warn(found, "%s: only %s, too few to show the slow tail; p99 needs at least %d%s%s",
+                    path, show_counted(account->requests, "sample").text, ENOUGH_SAMPLES,
+                    others ? "; likewise " : "",
+                    others ? show_counted((double)others, "other file").text : "");
     }
+}
+
+void warn_of_figures(report *found, const char *path, const file_account *account) {
+    double requests = account->requests;
     if (account->failed >= MANY_FAILED * requests) {
         report_warn(found,
                     "%s: %s of its requests failed (%s of %s), and their times are among these; "
@@ -143,6 +153,7 @@ void warn_of_reading(report *found, const char *path, const file_account *accoun
 
 void describe_file(report *found, const char *path, const file_account *account) {
     state_file(found, path, account);
+    warn_of_few_samples(found, path, account, 0);
     warn_of_figures(found, path, account);
     warn_of_reading(found, path, account);
 }

@@ -90,7 +90,9 @@ uint32_t operation_for(router *routes, const request *logged) {
         if (json_object_size(routes->known) == MOST_KNOWN_ROUTES) {
             json_object_clear(routes->known);
         }
-        id = best_match(routes->patterns, route);
+        char *as_written = printable(span_of(route));
+        id = best_match(routes->patterns, as_written);
+        free(as_written);
         json_object_set_nocheck(routes->known, route, id);
     }
     return (uint32_t)json_integer_value(id);

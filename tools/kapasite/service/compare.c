@@ -169,9 +169,7 @@ static bool answer(service_inquiry *asked, problem *why) {
     }
     json_object_set(found->document, "scenarios", found->rows);
     describe_changes(found, &asked->plan.model);
-    report_fact(found, "Simulated", "%s of each scenario; seed %llu",
-                show_counted((double)asked->plan.chosen.runs, "run").text,
-                (unsigned long long)asked->plan.chosen.seed);
+    describe_timing_of_each(found, found->rows, &asked->plan.chosen);
     report_row_each(found, "", found->rows, figures);
     for (size_t i = 0; i < COUNT_OF(part_tables); i++) {
         add_part_table(found, found->rows, &part_tables[i]);

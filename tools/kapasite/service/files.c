@@ -8,6 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    MOST_FILES_LISTED = 3
+};
+
 typedef struct log_file {
     char *path;
     router routes;
@@ -39,6 +43,16 @@ const latency_samples *loaded_samples(const model_files *files, const service_mo
     return place ? &files->samples[json_integer_value(place)].samples : NULL;
 }
 
+/* Where a model replays a log, --log-format is about that. */
+static file_hints hints_for_samples(file_hints hints, const service_model *model) {
+    for (uint32_t id = 1; id <= model->parts[KK_PART_TRAFFIC].count; id++) {
+        if (is_given(&part_of(model, KK_PART_TRAFFIC, id)->traffic.arrivals)) {
+            hints.log_format = NULL;
+        }
+    }
+    return hints;
+}
+
 bool load_samples(model_files *files, const service_model *model, const model_time *time,
                   problem *why) {
     if (loaded_samples(files, model, time)) {
@@ -51,9 +65,9 @@ bool load_samples(model_files *files, const service_model *model, const model_ti
                              sizeof *files->samples);
     sample_file *file = &files->samples[files->sample_count++];
     *file = (sample_file){.path = path};
+    file_hints hints = hints_for_samples(*files->hints, model);
     return protect_input(files->output, path, why) &&
-           (read_latency_file(path, files->hints, &file->samples, why) ||
-            blame_file(model, time, why));
+           (read_latency_file(path, &hints, &file->samples, why) || blame_file(model, time, why));
 }
 
 static bool find_operation(const request *logged, void *context, uint32_t *operation) {
@@ -121,19 +135,44 @@ bool load_arrivals(model_files *files, const service_model *model, model_traffic
     return good;
 }
 
-static void add_input(report *found, json_t *inputs, const char *path,
-                      const file_account *account) {
-    describe_file(found, path, account);
-    json_array_append_new(inputs, file_record(path, account));
+/* A fitted model has a file for each step, too many to list. */
+static void describe_samples(report *found, const model_files *files) {
+    const sample_file *smallest = files->samples;
+    size_t too_small = 0;
+    double total = 0;
+    for (const sample_file *file = files->samples; file < files->samples + files->sample_count;
+         file++) {
+        const file_account *account = &file->samples.account;
+        if (files->sample_count <= MOST_FILES_LISTED) {
+            state_file(found, file->path, account);
+        }
+        warn_of_figures(found, file->path, account);
+        warn_of_reading(found, file->path, account);
+        if (has_few_samples(account) &&
+            (!too_small++ || account->requests < smallest->samples.account.requests)) {
+            smallest = file;
+        }
+        total += account->requests;
+    }
+    if (files->sample_count > MOST_FILES_LISTED) {
+        report_fact(found, "Files", "%s in %zu files", show_counted(total, "sample").text,
+                    files->sample_count);
+    }
+    warn_of_few_samples(found, smallest->path, &smallest->samples.account, too_small - 1);
 }
 
 void describe_files(report *found, const model_files *files) {
     json_t *inputs = json_array();
+    if (files->sample_count) {
+        describe_samples(found, files);
+    }
     for (size_t i = 0; i < files->sample_count; i++) {
-        add_input(found, inputs, files->samples[i].path, &files->samples[i].samples.account);
+        json_array_append_new(
+            inputs, file_record(files->samples[i].path, &files->samples[i].samples.account));
     }
     for (const log_file *log = files->logs; log; log = log->next) {
-        add_input(found, inputs, log->path, &log->arrivals.account);
+        describe_file(found, log->path, &log->arrivals.account);
+        json_array_append_new(inputs, file_record(log->path, &log->arrivals.account));
     }
     record_set(found->document, "inputs", inputs);
 }

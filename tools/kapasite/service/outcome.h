@@ -4,6 +4,7 @@
 #define COMMAND_SERVICE_OUTCOME_H
 
 #include "service/plan.h"
+#include "study/findings.h"
 
 /* `plan` has adopted the study's length. */
 void record_service(json_t *record, const service_plan *plan, const kk_service_report *result);
@@ -33,10 +34,6 @@ bool is_blocked(const json_t *pool);
 /* NULL if the service has none. */
 static inline json_t *bottleneck_record(const json_t *record) {
     return part_record(record, KK_PART_POOL, record_text(record, "bottleneck"));
-}
-
-static inline bool is_deadlocked(const json_t *record) {
-    return json_is_array(json_object_get(record, "deadlock"));
 }
 
 /* An operation that traffic calls. */

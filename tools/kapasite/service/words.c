@@ -11,8 +11,6 @@ enum {
     MOST_LISTED = 6
 };
 
-#define TOLERATED_FAILURES 0.01
-
 char *list_in_words(const json_t *texts) {
     size_t count = json_array_size(texts);
     size_t listed = count > MOST_LISTED ? MOST_LISTED - 1 : count;
@@ -65,7 +63,7 @@ static double failures_if_endpoint(const json_t *operation) {
 static void say_failing_endpoint(report *found, const json_t *record) {
     json_t *worst = highest_records(record, KK_PART_OPERATION, failures_if_endpoint, 1);
     const json_t *endpoint = json_array_get(worst, 0);
-    if (record_number(endpoint, "failed_share") > TOLERATED_FAILURES) {
+    if (fails_too_many(endpoint)) {
         report_say(found, " But %s of the calls to %s fail.",
                    record_show(endpoint, "failed_share", AS_SHARE).text, record_name(endpoint));
     }
@@ -82,7 +80,7 @@ static void say_steady(report *found, const json_t *record) {
     }
     if (keeps_up(record)) {
         report_say(found, "The service keeps up: it");
-    } else if (failed > TOLERATED_FAILURES) {
+    } else if (fails_too_many(record)) {
         report_say(found, "The backlog is steady, but %s of requests fail. The service",
                    show(AS_SHARE, failed).text);
     } else {
@@ -124,7 +122,7 @@ void say_bottleneck_load(report *found, const json_t *record) {
     const char *limit = limit_noun(record_text(pool, "limit"));
     if (limit) {
         report_say(found, " The traffic asks for %s of %s%s.",
-                   record_show(pool, "load", AS_SHARE).text,
+                   show_load(record_number(pool, "load")).text,
                    strcmp(limit, "slowdown") == 0 ? "what it can do, given its " : "its ", limit);
     }
 }

@@ -117,6 +117,10 @@ bool is_steady(const json_t *record) {
     return json_is_true(json_object_get(record, "steady"));
 }
 
+bool is_deadlocked(const json_t *record) {
+    return json_is_array(json_object_get(record, "deadlock"));
+}
+
 bool keeps_up(const json_t *record) {
     return json_is_true(json_object_get(record, "keeps_up"));
 }

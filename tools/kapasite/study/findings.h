@@ -14,6 +14,7 @@ void record_findings(json_t *record, const kk_findings *findings, const timing *
 void record_doubts(json_t *record, uint32_t doubts);
 
 bool is_steady(const json_t *record);
+bool is_deadlocked(const json_t *record);
 bool keeps_up(const json_t *record);
 bool fails_too_many(const json_t *record); /* to keep up */
 bool has_schedule(const json_t *record);

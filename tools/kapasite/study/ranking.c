@@ -12,7 +12,7 @@ enum {
 #define NEAR_ENOUGH 0.05
 
 static bool is_overloaded(const json_t *record) {
-    return !is_steady(record);
+    return !is_steady(record) && !is_deadlocked(record);
 }
 
 static bool fails_requests(const json_t *record) {
@@ -93,6 +93,7 @@ static void say_quickest_recovery(report *found, const json_t *scenarios) {
 
 void conclude_on_scenarios(report *found, const json_t *scenarios, const char *noun,
                            bool is_closed) {
+    name_those_that(found, scenarios, is_deadlocked, noun, "deadlocks");
     name_those_that(found, scenarios, is_overloaded, noun, "is overloaded");
     name_those_that(found, scenarios, fails_requests, noun, "fails over 1% of requests");
     name_those_that(found, scenarios, starves_some, noun, "starves some requests");
