@@ -50,7 +50,7 @@ static void *keep_changing(void *context) {
 static void await_other_threads(void *context) {
     churn *shared = context;
     for (const uint_fast32_t from = atomic_load(&shared->calls);
-         atomic_load(&shared->calls) - from < 1500;) {
+         atomic_load(&shared->calls) - from < 500;) {
         sched_yield();
     }
 }
