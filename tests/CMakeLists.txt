@@ -34,9 +34,6 @@ function(kapasite_link_internals target)
     set_target_properties(${target} PROPERTIES LINK_LIBRARIES "kapasite_internals;${libraries}")
 endfunction()
 
-file(GLOB_RECURSE kapasite_hash_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/lib/ttl/hash.c")
-list(APPEND kapasite_hash_sources "${PROJECT_SOURCE_DIR}/lib/core/random.c")
-
 # kapasite_add_programs(<prefix> <variable>): makes each NAME.c of this folder the program
 # <prefix>NAME, and lists them in <variable>. NAME.cmake, if there is one, can add to the target.
 function(kapasite_add_programs prefix variable)

@@ -34,6 +34,11 @@ typedef struct kb_saved {
     bool has_charge;
 } kb_saved;
 
+static inline __attribute__((nonnull)) uint64_t kb_checksum(const unsigned char *part, size_t size,
+                                                            uint64_t previous) {
+    return XXH64(part, size, previous);
+}
+
 static inline unsigned char *kb_put_number(unsigned char *at, uint64_t number) {
     for (int i = 0; i < KB_NUMBER_SIZE; i++) {
         at[i] = (unsigned char)(number >> 8 * i);

@@ -65,7 +65,7 @@ static bool pull_all(kb_snapshot_reader *reader, unsigned char *to, size_t size)
 /* Whether a part is followed by its checksum. */
 static bool is_sealed(kb_snapshot_reader *reader, const unsigned char *part, size_t size,
                       const char *problem) {
-    reader->checksum = XXH64(part, size, reader->checksum);
+    reader->checksum = kb_checksum(part, size, reader->checksum);
     return kb_load_little_endian(part + size) == reader->checksum || reject(reader, problem);
 }
 

@@ -15,7 +15,7 @@ static void emit_buffer(kb_snapshot_writer *writer, const unsigned char *end) {
 
 /* Follows a part with its checksum, and returns the end of that. */
 static unsigned char *seal(kb_snapshot_writer *writer, unsigned char *part, size_t size) {
-    writer->checksum = XXH64(part, size, writer->checksum);
+    writer->checksum = kb_checksum(part, size, writer->checksum);
     return kb_put_number(part + size, writer->checksum);
 }
 

@@ -117,9 +117,9 @@ static void blocks_cannot_change_places(void **state) {
     (void)state;
     const size_t block_size = 16 + 4 + 8;
     forgery fake = forge_header(1, 0);
-    for (char key = 'a'; key <= 'b'; key++) {
+    for (int key = 'a'; key <= 'b'; key++) {
         forge_number(&fake, 4);
-        forge_part(&fake, (char[]){2, 0, 0, key}, 4);
+        forge_part(&fake, (char[]){2, 0, 0, (char)key}, 4);
     }
     forge_number(&fake, 0);
     forge_number(&fake, 2);
