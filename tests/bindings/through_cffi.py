@@ -1,5 +1,7 @@
 """Drives the library from kapasite.cdef alone: through_cffi.py CDEF LIBRARY"""
 
+import re
+import subprocess
 import sys
 import time
 import unittest
@@ -15,7 +17,8 @@ import interface
 ffi = cffi.FFI()
 ffi.cdef(Path(sys.argv[1]).read_text(encoding="utf-8"))
 lib = ffi.dlopen(sys.argv[2])
-HEADERS = interface.header_text(Path(__file__).resolve().parents[2] / "include")
+ROOT = Path(__file__).resolve().parents[2]
+HEADERS = interface.header_text(ROOT / "include")
 
 
 def sized(name: str, **fields: object) -> Any:
@@ -74,6 +77,13 @@ class Bindings(unittest.TestCase):
         self.assertEqual(lib.kk_pool_sim_run(sim), lib.KAPASITE_OK)
         lib.kk_pool_sim_summary(sim, summary, ffi.sizeof(summary[0]))
         self.assertAlmostEqual(summary.latency_mean, 2000, delta=60)
+
+    def test_the_manuals_example(self) -> None:
+        manual = (ROOT / "docs/getting-started.md").read_text(encoding="utf-8")
+        (example,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+        example = example.replace("/usr/share/kapasite/kapasite.cdef", sys.argv[1])
+        example = example.replace("libkapasite.so.1", sys.argv[2])
+        subprocess.run([sys.executable, "-c", example], check=True)
 
 
 if __name__ == "__main__":
