@@ -5,13 +5,13 @@ disturbing each other there:
 
 - feature-test macros move to the top, ahead of every system header;
 - a source's own macros end with it;
-- a source's own name, if another file has it too, gains the source's path as a prefix;
+- a private name that means two things gains, for each, the path of a file that declares it;
 - sources that include <windows.h>, which defines common words, come last.
 """
 
 import re
 import sys
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, Optional
@@ -25,6 +25,8 @@ TOKEN = re.compile(
     re.DOTALL | re.MULTILINE | re.VERBOSE,
 )
 NOT_DECLARED = {"__attribute__", "_Alignas", "alignas", "_Atomic", "_Static_assert", "static_assert"}
+
+Sight = dict[Path, set[Path]]  # each file, and all that it includes, itself among them
 
 
 class Word(NamedTuple):
@@ -82,9 +84,10 @@ def names_in(text: str) -> set[str]:
     return {word.text for word in words_of(text) if word.is_declared} | set(MACRO.findall(text))
 
 
-def renamed(text: str, names: set[str], prefix: str) -> str:
-    for start in sorted((word.start for word in words_of(text) if word.text in names), reverse=True):
-        text = text[:start] + prefix + text[start:]
+def renamed(text: str, prefixes: dict[str, str]) -> str:
+    words = [word for word in words_of(text) if word.text in prefixes] if prefixes else []
+    for word in sorted(words, key=lambda word: -word.start):
+        text = text[: word.start] + prefixes[word.text] + text[word.start :]
     return text
 
 
@@ -93,27 +96,52 @@ def header_named(name: str, includer: Path, root: Path) -> Optional[Path]:
     return next((place.resolve() for place in places if place.is_file()), None)
 
 
-def add_with_headers(path: Path, root: Path, texts: dict[Path, str]) -> None:
+def add_with_headers(path: Path, root: Path, texts: dict[Path, str], sees: Sight) -> None:
     """Adds `path` to `texts`, after the headers that it includes and without those lines."""
 
     def add_included(line: re.Match[str]) -> str:
         header = header_named(line[1], path, root)
-        if header and header not in texts:
-            add_with_headers(header, root, texts)
-        return "" if header else line[0]
+        if not header:
+            return line[0]
+        if header not in sees:
+            add_with_headers(header, root, texts, sees)
+        sees[path] |= sees[header]
+        return ""
 
+    sees[path] = {path}
     texts[path] = OWN_INCLUDE.sub(add_included, path.read_text(encoding="utf-8"))
 
 
-def isolate_sources(texts: dict[Path, str], root: Path) -> None:
-    names = {path: names_in(text) for path, text in texts.items()}
-    owners = Counter(name for own in names.values() for name in own)
-    for path in [path for path in texts if path.suffix == ".c"]:
-        # The library's prefixes mark the names that files share on purpose, and xxHash's its own.
-        own = {name for name in names[path] if not re.match("kapasite_|k[bk]_|XXH_", name)}
-        prefix = re.sub(r"\W", "_", str(path.relative_to(root / "lib").with_suffix(""))) + "_"
-        text = renamed(texts[path], {name for name in own if owners[name] > 1}, prefix)
-        texts[path] = text + "".join(f"#undef {name}\n" for name in sorted(set(MACRO.findall(text))))
+def meanings_of(declarers: set[Path], sees: Sight) -> list[set[Path]]:
+    """Two files mean the same thing by a name if some file sees both."""
+    groups: list[set[Path]] = []
+    for together in filter(None, (seen & declarers for seen in sees.values())):
+        met = [group for group in groups if group & together]
+        groups = [group for group in groups if group not in met] + [together.union(*met)]
+    return groups
+
+
+def keep_names_apart(texts: dict[Path, str], sees: Sight, root: Path) -> None:
+    declarers: dict[str, set[Path]] = defaultdict(set)
+    for path, text in texts.items():
+        for name in names_in(text):
+            declarers[name].add(path)
+    prefixes: dict[Path, dict[str, str]] = defaultdict(dict)
+    for name, paths in declarers.items():
+        groups = meanings_of(paths, sees) if len(paths) > 1 and not name.startswith("XXH_") else []
+        private = [group for group in groups if all(root / "lib" in path.parents for path in group)]
+        for group in private if len(groups) > 1 else []:
+            prefix = re.sub(r"\W", "_", str(min(group).relative_to(root / "lib"))) + "_"
+            for path in (path for path, seen in sees.items() if seen & group):
+                prefixes[path][name] = "kapasite_" + prefix
+    for path, text in texts.items():
+        texts[path] = renamed(text, prefixes[path])
+
+
+def end_macros_with_sources(texts: dict[Path, str]) -> None:
+    for path, text in texts.items():
+        if path.suffix == ".c":
+            texts[path] += "".join(f"#undef {name}\n" for name in sorted(set(MACRO.findall(text))))
 
 
 def take_feature_macros(texts: dict[Path, str]) -> str:
@@ -134,12 +162,14 @@ def joined(texts: dict[Path, str], root: Path, tree: str) -> str:
 def amalgamate(root: Path) -> tuple[str, str]:
     """The source and the header."""
     texts: dict[Path, str] = {}
-    add_with_headers(root / "include/kapasite/kapasite.h", root, texts)
+    sees: Sight = {}
+    add_with_headers(root / "include/kapasite/kapasite.h", root, texts, sees)
     sources = sorted(root.glob("lib/**/*.c"))
     for source in sorted(sources, key=lambda path: b"<windows.h>" in path.read_bytes()):
-        add_with_headers(source, root, texts)
+        add_with_headers(source, root, texts, sees)
     features = take_feature_macros(texts)
-    isolate_sources(texts, root)
+    keep_names_apart(texts, sees, root)
+    end_macros_with_sources(texts)
     opening = Path(__file__).with_name("opening.c").read_text(encoding="utf-8")
     source_text = f'\n{features}\n{opening}\n#include "kapasite.h"\n{joined(texts, root, "lib")}'
     return source_text, joined(texts, root, "include")

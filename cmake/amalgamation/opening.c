@@ -14,3 +14,8 @@
 #pragma GCC target("sse2,fpmath=sse")
 #endif
 #endif
+
+/* Joining brings these on: one source's local meets another's static, and a header's inline
+ * functions count as the source's own. */
+#pragma GCC diagnostic ignored "-Wshadow"
+#pragma GCC diagnostic ignored "-Wunused-function"

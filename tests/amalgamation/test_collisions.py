@@ -10,6 +10,7 @@ from amalgamate import amalgamate
 
 # Two sources have every kind of name in common, and members are named like functions.
 TWIN = """#include "core/shared.h"
+#include <kapasite/kapasite.h>
 #include <string.h>
 #define STEP @N@
 #define STEPPED(x) (size(x) + STEP + base)
@@ -32,9 +33,11 @@ TREE = {
     "static inline int helper(void) { return 1; }\n#endif\n",
     "lib/core/one.c": TWIN.replace("@N@", "1"),
     "lib/ttl/one.c": TWIN.replace("@N@", "2"),
-    # Its feature macro comes after others' system headers, and it reuses a header's name.
+    "lib/ttl/own.h": "#include <kapasite/kapasite.h>\ntypedef struct shared { char seven; } shared;\n",
+    # Its feature macro comes after others' system headers, and it reuses a header's names.
     "lib/ttl/last.c": "#define _GNU_SOURCE\n#include <string.h>\n"
-    "static int helper(void) { return 7; }\n"
+    '#include "ttl/own.h"\n'
+    "static int helper(void) { return (shared){.seven = 7}.seven; }\n"
     'int kb_last(void) { const int STEP = helper(); return STEP + *strchrnul("a", 98); }\n',
 }
 MAIN = """#include "kapasite.h"
