@@ -113,7 +113,7 @@ typedef struct kk_call_options {
 
     kk_duration timeout;   /**< As in kk_pool_config. The callee runs on after it. */
     uint64_t retries;      /**< Further attempts after any failure, up to #KK_MAX_RETRIES. */
-    kk_duration backoff;   /**< As in kk_pool_config. Needs `retries`. */
+    kk_duration backoff;   /**< As in kk_pool_config. */
     double backoff_jitter; /**< As in kk_pool_config. Needs a `backoff`. */
     /** With #KK_CALL_RETRY_BUDGET, the retries that each call earns, from 0 to #KK_MAX_RETRIES. Up
      * to 10 are saved (or one call's earnings, if that is more), and a run starts with none. */

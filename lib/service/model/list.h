@@ -1,0 +1,50 @@
+/* A growing array of elements of one size. */
+#ifndef KAPASITE_SERVICE_LIST_H
+#define KAPASITE_SERVICE_LIST_H
+
+#include "sim/memory.h"
+
+#include <string.h>
+
+typedef struct kk_list {
+    kk_array array;
+    size_t count;
+} kk_list;
+
+/* One more element, zeroed; or NULL, with the failure in `memory`. The others may move. */
+static inline void *kk_list_append(kk_list *list, size_t element_size, kk_memory *memory) {
+    if (list->count == list->array.capacity &&
+        !kk_array_grow(&list->array, 0, element_size, memory)) {
+        return NULL;
+    }
+    unsigned char *elements = list->array.elements;
+    return memset(elements + list->count++ * element_size, 0, element_size);
+}
+
+static inline void kk_list_release(kk_list *list, size_t element_size, kk_memory *memory) {
+    kk_array_release(&list->array, element_size, memory);
+    list->count = 0;
+}
+
+/* Blocks that are taken one by one, never move, and are all released together. */
+typedef struct kk_arena {
+    kk_memory memory; /* with no cap */
+    kk_list blocks;
+} kk_arena;
+
+static inline kk_arena kk_arena_start(const kapasite_allocator *allocator) {
+    return (kk_arena){.memory = {*allocator, UINT64_MAX, KAPASITE_OK}};
+}
+
+/* Zeroed. NULL for a count of 0, and once the arena has failed. */
+void *kk_arena_take(kk_arena *arena, size_t count, size_t element_size);
+
+void *kk_arena_copy(kk_arena *arena, const void *elements, size_t count, size_t element_size);
+
+void kk_arena_release(kk_arena *arena);
+
+static inline bool kk_arena_is_sound(const kk_arena *arena) {
+    return arena->memory.status == KAPASITE_OK;
+}
+
+#endif
