@@ -103,6 +103,7 @@ kk_headroom kk_study_capacity(kk_study *study) {
         b.result.hindrance = kk_limit_in_the_way(&b.trials, b.missed);
     }
     b.result.factor = b.met;
+    b.result.beyond_factor = b.missed;
     b.result.is_unbounded = b.missed == 0;
     b.result.length = b.result.achieved.length;
     b.result.is_by_formula = b.result.achieved.is_by_formula;

@@ -5,9 +5,10 @@
 #include "study/trial.h"
 
 typedef struct kk_headroom {
-    double factor;       /* on the traffic as given; 0 if no traffic is light enough */
-    double request_rate; /* new requests a turn at that factor, after the last change */
-    bool is_unbounded;   /* nothing gave way, up to `factor` */
+    double factor;        /* on the traffic as given; 0 if no traffic is light enough */
+    double beyond_factor; /* the least seen to miss, or 0 */
+    double request_rate;  /* new requests a turn at that factor, after the last change */
+    bool is_unbounded;    /* nothing gave way, up to `factor` */
     /* What gives way just past `factor`; or, if that is 0, what is in the way. */
     kk_hindrance hindrance;
     kk_trial achieved, beyond; /* at `factor`, and just past it */

@@ -36,7 +36,9 @@ static void describe_latest(kk_fix *fix, const kk_study *study, const kk_outlook
                                .latency_mean = KK_OVER_RUNS(study, latency_mean).mean,
                                .latency_p99 = KK_OVER_RUNS(study, latency_p99).mean};
     fix->failed_share = KK_OVER_RUNS(study, failed_share).mean;
-    fix->is_steady = kk_steadiness_of(study, outlook).is_steady;
+    const kk_steadiness backlog = kk_steadiness_of(study, outlook);
+    fix->is_steady = backlog.is_steady;
+    fix->is_deadlocked = backlog.is_deadlocked;
 }
 
 /* A run that was cut short is whole only up to the boundary before. */

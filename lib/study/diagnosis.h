@@ -15,7 +15,7 @@ typedef struct kk_fix {
     kk_what_if result;
     double failed_share;
     double load; /* the highest offered load, over its capacity, of the limits that it lifts */
-    bool is_steady;
+    bool is_steady, is_deadlocked;
     bool changes_nothing; /* the model has none of the limits that it lifts */
 } kk_fix;
 

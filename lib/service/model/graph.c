@@ -128,10 +128,10 @@ static kapasite_fault check_step_links(const kk_service *model, const kk_service
 }
 
 static kk_refusal check_operation(const kk_service *model, uint32_t id) {
-    kk_refusal refusal = {kk_invalid_if(kk_operation_of(model, id)->pool >
-                                            kk_count_of(model, KK_PART_POOL),
-                                        "pool: names no pool"),
-                          KK_PART_OPERATION, id, 0};
+    kk_refusal refusal = {
+        kk_invalid_if(kk_operation_of(model, id)->pool > kk_count_of(model, KK_PART_POOL),
+                      "pool: names no pool"),
+        KK_PART_OPERATION, id, 0};
     const kk_service_step *before = NULL;
     double chances = 0;
     for (const kk_model_step *step = kk_first_step(model, id); step != NULL && !is_refused(refusal);

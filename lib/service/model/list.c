@@ -1,35 +1,46 @@
 #include "service/model/list.h"
 
-typedef struct arena_block {
+typedef struct held_block {
     void *bytes;
     size_t size;
-} arena_block;
+} held_block;
 
-void *kk_arena_take(kk_arena *arena, size_t count, size_t element_size) {
-    if (count == 0 || !kk_arena_is_sound(arena)) {
+bool kk_array_cover(kk_array *array, size_t index, size_t element_size, kk_memory *memory) {
+    while (array->capacity <= index) {
+        const size_t used = array->capacity * element_size;
+        if (!kk_array_grow(array, 0, element_size, memory)) {
+            return false;
+        }
+        memset((unsigned char *)array->elements + used, 0, array->capacity * element_size - used);
+    }
+    return true;
+}
+
+void *kk_region_take(kk_region *region, size_t count, size_t element_size) {
+    if (count == 0 || !kk_region_is_sound(region)) {
         return NULL;
     }
-    arena_block *block = kk_list_append(&arena->blocks, sizeof *block, &arena->memory);
+    held_block *block = kk_list_append(&region->blocks, sizeof *block, &region->memory);
     if (block != NULL && count <= PTRDIFF_MAX / element_size) {
         block->size = count * element_size;
-        block->bytes = kapasite_allocate(&arena->memory.allocator, block->size);
+        block->bytes = kapasite_allocate(&region->memory.allocator, block->size);
     }
     if (block == NULL || block->bytes == NULL) {
-        arena->memory.status = KAPASITE_ERR_NO_MEMORY;
+        region->memory.status = KAPASITE_ERR_NO_MEMORY;
         return NULL;
     }
     return memset(block->bytes, 0, block->size);
 }
 
-void *kk_arena_copy(kk_arena *arena, const void *elements, size_t count, size_t element_size) {
-    void *copy = kk_arena_take(arena, count, element_size);
+void *kk_region_copy(kk_region *region, const void *elements, size_t count, size_t element_size) {
+    void *copy = kk_region_take(region, count, element_size);
     return copy != NULL ? memcpy(copy, elements, count * element_size) : NULL;
 }
 
-void kk_arena_release(kk_arena *arena) {
-    const arena_block *blocks = arena->blocks.array.elements;
-    for (size_t i = 0; i < arena->blocks.count; i++) {
-        kapasite_release(&arena->memory.allocator, blocks[i].bytes, blocks[i].size);
+void kk_region_release(kk_region *region) {
+    const held_block *blocks = region->blocks.array.elements;
+    for (size_t i = 0; i < region->blocks.count; i++) {
+        kapasite_release(&region->memory.allocator, blocks[i].bytes, blocks[i].size);
     }
-    kk_list_release(&arena->blocks, sizeof *blocks, &arena->memory);
+    kk_list_release(&region->blocks, sizeof *blocks, &region->memory);
 }

@@ -26,25 +26,28 @@ static inline void kk_list_release(kk_list *list, size_t element_size, kk_memory
     list->count = 0;
 }
 
+/* Grows an array, with zeros, until it has an element `index`. */
+bool kk_array_cover(kk_array *array, size_t index, size_t element_size, kk_memory *memory);
+
 /* Blocks that are taken one by one, never move, and are all released together. */
-typedef struct kk_arena {
+typedef struct kk_region {
     kk_memory memory; /* with no cap */
     kk_list blocks;
-} kk_arena;
+} kk_region;
 
-static inline kk_arena kk_arena_start(const kapasite_allocator *allocator) {
-    return (kk_arena){.memory = {*allocator, UINT64_MAX, KAPASITE_OK}};
+static inline kk_region kk_region_start(const kapasite_allocator *allocator) {
+    return (kk_region){.memory = {*allocator, UINT64_MAX, KAPASITE_OK}};
 }
 
-/* Zeroed. NULL for a count of 0, and once the arena has failed. */
-void *kk_arena_take(kk_arena *arena, size_t count, size_t element_size);
+/* Zeroed. NULL for a count of 0, and once the region has failed. */
+void *kk_region_take(kk_region *region, size_t count, size_t element_size);
 
-void *kk_arena_copy(kk_arena *arena, const void *elements, size_t count, size_t element_size);
+void *kk_region_copy(kk_region *region, const void *elements, size_t count, size_t element_size);
 
-void kk_arena_release(kk_arena *arena);
+void kk_region_release(kk_region *region);
 
-static inline bool kk_arena_is_sound(const kk_arena *arena) {
-    return arena->memory.status == KAPASITE_OK;
+static inline bool kk_region_is_sound(const kk_region *region) {
+    return region->memory.status == KAPASITE_OK;
 }
 
 #endif

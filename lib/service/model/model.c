@@ -18,13 +18,13 @@ static const struct {
 static kk_service *make_blank(const kapasite_allocator *allocator) {
     kk_service *model = kapasite_allocate(allocator, sizeof *model);
     if (model != NULL) {
-        *model = (kk_service){.arena = kk_arena_start(allocator)};
+        *model = (kk_service){.region = kk_region_start(allocator)};
     }
     return model;
 }
 
 static kk_service *keep_if_sound(kk_service *model) {
-    if (!kk_arena_is_sound(&model->arena)) {
+    if (!kk_region_is_sound(&model->region)) {
         kk_service_destroy(model);
         return NULL;
     }
@@ -33,7 +33,7 @@ static kk_service *keep_if_sound(kk_service *model) {
 
 static void own_samples(kk_service *model, kk_duration *duration) {
     const size_t count = duration->sample_count;
-    duration->samples = kk_arena_copy(&model->arena, duration->samples, count, sizeof(double));
+    duration->samples = kk_region_copy(&model->region, duration->samples, count, sizeof(double));
     if (count != 0 && (model->fewest_samples == 0 || count < model->fewest_samples)) {
         model->fewest_samples = count;
     }
@@ -51,17 +51,17 @@ static void own_step(kk_service *model, kk_model_step *step) {
 
 static void own_traffic(kk_service *model, kk_model_traffic *traffic) {
     kk_service_traffic *given = &traffic->given;
-    given->mix = kk_arena_copy(&model->arena, given->mix, given->mix_count, sizeof *given->mix);
-    given->arrivals = kk_arena_copy(&model->arena, given->arrivals, given->arrival_count,
-                                    sizeof *given->arrivals);
+    given->mix = kk_region_copy(&model->region, given->mix, given->mix_count, sizeof *given->mix);
+    given->arrivals = kk_region_copy(&model->region, given->arrivals, given->arrival_count,
+                                     sizeof *given->arrivals);
     own_samples(model, &given->think);
     own_call(model, &traffic->call);
 }
 
-/* Appends a part, with copies of what it points to. A failure shows in the arena. */
+/* Appends a part, with copies of what it points to. A failure shows in the region. */
 static void append_part(kk_service *model, uint32_t list, const void *part) {
     const size_t size = list_rules[list].element_size;
-    void *kept = kk_list_append(&model->lists[list], size, &model->arena.memory);
+    void *kept = kk_list_append(&model->lists[list], size, &model->region.memory);
     if (kept == NULL || part == NULL) {
         return;
     }
@@ -94,16 +94,39 @@ kapasite_status kk_service_create(const kapasite_allocator *allocator, kk_servic
     return *out != NULL ? KAPASITE_OK : KAPASITE_ERR_NO_MEMORY;
 }
 
+void kk_service_reset(kk_service *draft, const kk_service *model) {
+    for (uint32_t list = 0; list < KK_MODEL_LISTS; list++) {
+        memcpy(draft->lists[list].array.elements, model->lists[list].array.elements,
+               model->lists[list].count * list_rules[list].element_size);
+    }
+}
+
+kk_service *kk_service_draft(const kk_service *model) {
+    kk_service *draft = make_blank(&model->region.memory.allocator);
+    for (uint32_t list = 0; draft != NULL && list < KK_MODEL_LISTS; list++) {
+        draft->lists[list].count = model->lists[list].count;
+        kk_array_cover(&draft->lists[list].array, kk_count_of(model, list),
+                       list_rules[list].element_size, &draft->region.memory);
+        draft = keep_if_sound(draft);
+    }
+    if (draft != NULL) {
+        kk_service_reset(draft, model);
+    }
+    return draft;
+}
+
 kk_service *kk_service_copy(const kk_service *model) {
-    kk_service *copy = make_blank(&model->arena.memory.allocator);
+    kk_service *copy = kk_service_draft(model);
     if (copy == NULL) {
         return NULL;
     }
-    for (uint32_t list = 0; list < KK_MODEL_LISTS; list++) {
-        const unsigned char *parts = model->lists[list].array.elements;
-        for (size_t id = 0; id < model->lists[list].count; id++) {
-            append_part(copy, list, parts + id * list_rules[list].element_size);
-        }
+    kk_model_step *steps = kk_parts_to_alter(copy, KK_STEP_LIST);
+    for (uint32_t id = 1; id <= kk_count_of(copy, KK_STEP_LIST); id++) {
+        own_step(copy, &steps[id]);
+    }
+    kk_model_traffic *traffics = kk_parts_to_alter(copy, KK_PART_TRAFFIC);
+    for (uint32_t id = 1; id <= kk_count_of(copy, KK_PART_TRAFFIC); id++) {
+        own_traffic(copy, &traffics[id]);
     }
     return keep_if_sound(copy);
 }
@@ -114,10 +137,10 @@ void kk_service_destroy(kk_service *service) {
     }
     for (uint32_t list = 0; list < KK_MODEL_LISTS; list++) {
         kk_list_release(&service->lists[list], list_rules[list].element_size,
-                        &service->arena.memory);
+                        &service->region.memory);
     }
-    kk_arena_release(&service->arena);
-    kapasite_release(&service->arena.memory.allocator, service, sizeof *service);
+    kk_region_release(&service->region);
+    kapasite_release(&service->region.memory.allocator, service, sizeof *service);
 }
 
 static bool takes_parts(const kk_service *model) {
@@ -132,7 +155,7 @@ static bool admit_part(kk_service *model, uint32_t list, const void *part, kk_re
     if (verdict.fault.text == NULL) {
         append_part(model, list, part);
     }
-    if (!kk_arena_is_sound(&model->arena)) {
+    if (!kk_region_is_sound(&model->region)) {
         verdict.fault = (kapasite_fault){KAPASITE_ERR_NO_MEMORY, "allocator: is out of memory"};
     }
     model->refusal = verdict;

@@ -22,13 +22,23 @@ enum {
 
 struct kk_service {
     kk_list lists[KK_MODEL_LISTS];
-    kk_arena arena; /* of samples, mixes and arrivals; its memory serves the lists too */
+    kk_region region; /* of samples, mixes and arrivals; its memory serves the lists too */
     kk_refusal refusal;
     size_t fewest_samples; /* of any duration that has some; else 0 */
 };
 
 /* A model of its own, with all that the parts point to. NULL if out of memory. */
 kk_service *kk_service_copy(const kk_service *model);
+
+/* A model whose parts may be altered, but point to the same samples, mixes and arrivals. */
+kk_service *kk_service_draft(const kk_service *model);
+
+/* Undoes all alterations to a draft of `model`. */
+void kk_service_reset(kk_service *draft, const kk_service *model);
+
+static inline void *kk_parts_to_alter(kk_service *draft, uint32_t list) {
+    return draft->lists[list].array.elements;
+}
 
 /* The last id in a list. */
 static inline uint32_t kk_count_of(const kk_service *model, uint32_t list) {

@@ -123,7 +123,8 @@ static kapasite_fault check_step(const kk_service_step *step) {
         kk_duration_check(&step->duration, KK_DURATION_TEXTS("duration")),
         kk_invalid_if(!takes_time && !kk_duration_is_unset(&step->duration),
                       "duration: is only for work and waits"),
-        kk_invalid_if(takes_time && step->operation != 0, "operation: is only for calls and misses"),
+        kk_invalid_if(takes_time && step->operation != 0,
+                      "operation: is only for calls and misses"),
         kk_invalid_if(step->kind == KK_STEP_CALL && step->operation == 0,
                       "operation: a call needs one"),
         kk_invalid_if((step->kind == KK_STEP_CACHE) != (step->cache != 0),
@@ -153,7 +154,8 @@ kapasite_fault kk_service_step_read(kk_model_step *step, const kk_service_step *
     return fault;
 }
 
-static kapasite_fault check_traffic(const kk_service_traffic *traffic, const kk_call_options *call) {
+static kapasite_fault check_traffic(const kk_service_traffic *traffic,
+                                    const kk_call_options *call) {
     const bool is_closed = traffic->kind == KK_TRAFFIC_CLOSED;
     const bool is_replayed = traffic->kind == KK_TRAFFIC_REPLAYED;
     const bool has_mix = traffic->mix_count != 0;
@@ -226,12 +228,15 @@ static kapasite_fault check_arrivals(const kk_service_traffic *traffic, uint64_t
 kapasite_fault kk_service_traffic_read(kk_model_traffic *traffic, const kk_service_traffic *given,
                                        uint64_t *item) {
     kk_service_traffic *local = &traffic->given;
-    kapasite_fault fault = kapasite_struct_in(
-        local, sizeof *local, given, KAPASITE_SIZE_THROUGH(kk_service_traffic, reserved_pointer), 0);
+    kapasite_fault fault =
+        kapasite_struct_in(local, sizeof *local, given,
+                           KAPASITE_SIZE_THROUGH(kk_service_traffic, reserved_pointer), 0);
     fault = fault.text != NULL ? fault : read_call(&traffic->call, local->options);
     fault = fault.text != NULL ? fault : check_traffic(local, &traffic->call);
     fault = fault.text != NULL ? fault : check_mix(local, item);
     fault = fault.text != NULL ? fault : check_arrivals(local, item);
     local->options = NULL;
+    traffic->think_time = fault.text == NULL ? kk_profile_of(&local->think).mean : 0;
+    traffic->pace = 1;
     return fault;
 }

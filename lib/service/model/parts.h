@@ -23,7 +23,22 @@ typedef struct kk_model_operation {
 typedef struct kk_model_traffic {
     kk_service_traffic given; /* without its `options` */
     kk_call_options call;
+    double think_time; /* the mean */
+    double pace;       /* how many times faster than given it is replayed */
 } kk_model_traffic;
+
+static inline bool kk_has_slowdown(const kk_service_pool *pool) {
+    return pool->contention != 0 || pool->coherency != 0;
+}
+
+/* How many times slower each of `count` steps runs, of at least 1. */
+static inline double kk_slowdown_at(const kk_service_pool *pool, double count) {
+    return 1 + (count - 1) * (pool->contention + pool->coherency * count);
+}
+
+static inline bool kk_holds_workers_throughout(const kk_service_pool *pool) {
+    return (pool->flags & KK_SERVICE_POOL_NONBLOCKING) == 0;
+}
 
 kapasite_fault kk_service_pool_read(kk_service_pool *pool, const kk_service_pool *given);
 

@@ -1,0 +1,118 @@
+/* A call's life: its attempts, retries and repeats, and what its end means for whoever made it. */
+#ifndef KAPASITE_SERVICE_CALLS_H
+#define KAPASITE_SERVICE_CALLS_H
+
+#include "service/engine/ledger.h"
+#include "service/engine/workers.h"
+
+/* Starts the calls of the group at the task's step. False if chance leaves none to make. */
+bool kk_call_out(kk_world *world, kk_task *task);
+
+void kk_retry_or_fail(kk_world *world, kk_task *task);
+
+/* One call of a step has succeeded, or has failed for good. */
+void kk_end_inner_call(kk_world *world, kk_task *task, bool succeeded);
+
+void kk_time_out(kk_world *world, kk_task *task);
+
+void kk_end_backoff(kk_world *world, kk_task *task);
+
+/* Sets when a closed client sends its next request. */
+void kk_let_client_think(kk_world *world, kk_live_traffic *traffic, uint64_t least);
+
+static inline void kk_send_attempt(kk_world *world, kk_task *task) {
+    kk_site *site = task->call.site;
+    task->arrived = task->since = world->now;
+    task->queued = task->served = task->lost_below = 0;
+    if (KAPASITE_UNLIKELY(site->breaker != NULL)) {
+        task->is_probe = site->breaker->is_open;
+        if (!kk_breaker_admits(site->breaker, &site->call, world->now)) {
+            site->gauges->total.counts[KK_COUNT_BROKEN]++;
+            kk_put_on_agenda(world, task, KK_TASK_BROKEN);
+            return;
+        }
+    }
+    if (site->has_timeout) {
+        task->timeout = kk_set_deadline(world, task, kk_next_length(&site->timeout));
+    }
+    kk_arrive(world, task);
+}
+
+static inline void kk_begin_call(kk_world *world, kk_task *task) {
+    kk_site *site = task->call.site;
+    task->call.retries = 0;
+    if (KAPASITE_UNLIKELY(site->call.retry_budget != 0)) {
+        kk_budget_earn(&site->saved_retries, &site->call);
+    }
+    kk_send_attempt(world, task);
+}
+
+static inline void kk_begin_request(kk_world *world, kk_live_traffic *traffic,
+                                    kk_live_operation *endpoint) {
+    kk_task *task = kk_task_take(world);
+    if (KAPASITE_LIKELY(task != NULL)) {
+        traffic->gauges.total.counts[KK_COUNT_REQUESTS]++;
+        task->call = (kk_call){.site = &traffic->site,
+                               .operation = endpoint,
+                               .endpoint = endpoint,
+                               .account = endpoint->account,
+                               .born = world->now};
+        kk_begin_call(world, task);
+    }
+}
+
+static inline void kk_end_request(kk_world *world, kk_task *task, bool succeeded) {
+    kk_live_traffic *traffic = task->call.site->traffic;
+    if (KAPASITE_LIKELY(succeeded)) {
+        kk_gauges_time(&traffic->gauges, KK_MEASURE_LATENCY, world->now - task->call.born,
+                       &world->region.memory);
+    } else {
+        traffic->gauges.total.counts[KK_COUNT_FAILED]++;
+    }
+    task->call.operation->ended_requests++;
+    if (traffic->settings.given.kind == KK_TRAFFIC_CLOSED) {
+        kk_let_client_think(world, traffic, task->arrived == world->now);
+    }
+    kk_task_free(world, task);
+}
+
+static inline void kk_end_call(kk_world *world, kk_task *task, bool succeeded) {
+    if (task->call.caller == NULL) {
+        kk_end_request(world, task, succeeded);
+    } else {
+        kk_end_inner_call(world, task, succeeded);
+    }
+}
+
+/* The call learns how its attempt went, and how long that was queued. */
+static inline void kk_hear_of_attempt(const kk_world *world, kk_task *task, bool succeeded,
+                                      uint64_t queued, uint64_t lost_below) {
+    kk_site *site = task->call.site;
+    task->timeout = 0;
+    if (task->call.caller != NULL) {
+        task->call.lost += queued + lost_below;
+        site->lost_at_callee += (double)(int64_t)queued;
+        site->lost_below += (double)(int64_t)lost_below;
+    }
+    if (KAPASITE_UNLIKELY(site->breaker != NULL)) {
+        kk_breaker_hear(site->breaker, &site->call, succeeded, task->is_probe, world->now);
+    }
+}
+
+/* The attempt has left its pool. */
+static inline void kk_answer(kk_world *world, kk_task *task, bool succeeded) {
+    if (KAPASITE_UNLIKELY(task->is_abandoned)) {
+        kk_task_free(world, task);
+        return;
+    }
+    kk_book(world, &task->call, task->call.account, KK_USE_QUEUED, task->queued);
+    kk_book(world, &task->call, task->call.account, KK_USE_SERVED, task->served);
+    kk_hear_of_attempt(world, task, succeeded, task->queued, task->lost_below);
+    if (KAPASITE_LIKELY(succeeded)) {
+        kk_end_call(world, task, true);
+    } else {
+        kk_retry_or_fail(world, task);
+    }
+}
+
+#endif

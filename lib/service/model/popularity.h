@@ -1,0 +1,48 @@
+/* How often each key of a cache is read, and what follows for its contents. Keys count from 1. */
+#ifndef KAPASITE_SERVICE_POPULARITY_H
+#define KAPASITE_SERVICE_POPULARITY_H
+
+#include "core/random.h"
+
+#include <kapasite/service_parts.h>
+
+#include <stdbool.h>
+
+/* Zipf's law, drawn by rejection-inversion (Hörmann and Derflinger), which needs no table. */
+typedef struct kk_popularity {
+    uint64_t keys;
+    double exponent;
+    double first_area, last_area, sure_gap;
+} kk_popularity;
+
+kk_popularity kk_popularity_of(const kk_service_cache *cache);
+
+uint64_t kk_draw_key(const kk_popularity *popularity, kapasite_random *random);
+
+/* One store in its steady state, if misses are loaded at once. A key that is read at rate r, and
+ * stays for a time S after each put, is there rS / (1 + rS) of the time. A limit is taken to evict
+ * what has gone unread for `idle_time` (Che's approximation). */
+typedef struct kk_occupancy {
+    kk_popularity popularity;
+    double top_rate;  /* of key 1 */
+    double ttl;       /* the mean; 0 for none */
+    double idle_time; /* 0 if the limit is never reached */
+} kk_occupancy;
+
+kk_occupancy kk_occupancy_of(const kk_service_cache *cache, double get_rate);
+
+/* Neighbouring keys, which are read about as often as each other. */
+typedef struct kk_key_band {
+    uint64_t first, count;
+    double rate, presence; /* of each */
+} kk_key_band;
+
+/* Steps from a band of zeros to the first, and so on. False after the last. */
+bool kk_next_band(const kk_occupancy *occupancy, kk_key_band *band);
+
+double kk_expected_entries(const kk_occupancy *occupancy);
+
+/* No policy of eviction misses less often than this. */
+double kk_least_miss_share(const kk_service_cache *cache, double get_rate);
+
+#endif

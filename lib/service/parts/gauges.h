@@ -1,0 +1,120 @@
+/* What is measured of one traffic or operation. Counts and integrals run from turn 0, and a span's
+ * figures are the difference of two readings. Times are gathered for the open row, and added to the
+ * run's as it closes. */
+#ifndef KAPASITE_SERVICE_GAUGES_H
+#define KAPASITE_SERVICE_GAUGES_H
+
+#include "core/histogram.h"
+#include "service/model/list.h"
+#include "sim/level.h"
+
+#include <kapasite/service_sim.h>
+
+enum {
+    KK_SPANS = KK_SPAN_ROW + 1,
+    KK_MEASURES = KK_MEASURE_WAIT + 1
+};
+
+typedef enum kk_place {
+    KK_IN_QUEUE,
+    KK_IN_FLIGHT,
+    KK_AT_WORK,
+    KK_RESUMING, /* in flight, and waiting for a non-blocking pool's worker again */
+    KK_BACKING_OFF,
+    KK_PLACES,
+    KK_PEAKED_PLACES = KK_IN_FLIGHT + 1
+} kk_place;
+
+typedef enum kk_count {
+    KK_COUNT_REQUESTS, /* of traffic alone, as is the next */
+    KK_COUNT_FAILED,
+    KK_COUNT_ATTEMPTS,
+    KK_COUNT_COMPLETED,
+    KK_COUNT_TIMED_OUT,
+    KK_COUNT_REJECTED,
+    KK_COUNT_EXPIRED, /* among the rejected */
+    KK_COUNT_DROPPED,
+    KK_COUNT_RETRIES, /* of the calls that it makes, as are the next two */
+    KK_COUNT_DENIED,
+    KK_COUNT_BROKEN,
+    KK_COUNTS
+} kk_count;
+
+typedef struct kk_reading {
+    uint64_t counts[KK_COUNTS];
+    kapasite_wide turns_in[KK_PLACES];
+    uint64_t backlog;
+} kk_reading;
+
+/* A histogram with only as many buckets as its values need. */
+typedef struct kk_lean_histogram {
+    kapasite_histogram values;
+    kk_array buckets;
+} kk_lean_histogram;
+
+typedef struct kk_peaks {
+    uint64_t in[KK_SPANS][KK_PEAKED_PLACES];
+} kk_peaks;
+
+typedef struct kk_gauges {
+    kk_level levels[KK_PLACES];
+    kk_peaks peaks;
+    kk_reading total; /* its counts are live, and the rest is as of the last close */
+    kk_lean_histogram times[KK_SPANS][KK_MEASURES];
+    kk_reading start[KK_SPANS];
+    double earlier_successes, earlier_latency; /* of the rows before the open one */
+} kk_gauges;
+
+/* The peaks of several gauges together, which their own do not tell. */
+typedef struct kk_crowd {
+    uint64_t counts[KK_PEAKED_PLACES];
+    kk_peaks peaks;
+} kk_crowd;
+
+void kk_gauges_start(kk_gauges *gauges);
+
+void kk_gauges_release(kk_gauges *gauges, kk_memory *memory);
+
+/* Brings the integrals up to `now`; see KK_LONGEST_SLICE. */
+void kk_gauges_integrate(kk_gauges *gauges, uint64_t now);
+
+void kk_gauges_open_row(kk_gauges *gauges);
+
+/* A row of the warm-up moves the run's start up to its own end. */
+void kk_gauges_close_row(kk_gauges *gauges, bool is_warmup, kk_memory *memory);
+
+void kk_crowd_open_row(kk_crowd *crowd);
+
+void kk_crowd_close_row(kk_crowd *crowd, bool is_warmup);
+
+bool kk_lean_histogram_cover(kk_lean_histogram *histogram, uint64_t value, kk_memory *memory);
+
+static inline void kk_gauges_time(kk_gauges *gauges, uint32_t measure, uint64_t time,
+                                  kk_memory *memory) {
+    kk_lean_histogram *histogram = &gauges->times[KK_SPAN_ROW][measure];
+    if (KAPASITE_LIKELY(kapasite_bucket_of(time) < histogram->buckets.capacity) ||
+        kk_lean_histogram_cover(histogram, time, memory)) {
+        kapasite_histogram_add(&histogram->values, time);
+    }
+}
+
+/* For the places with peaks. */
+static inline void kk_gauges_enter(kk_gauges *gauges, kk_crowd *crowd, kk_place place,
+                                   uint64_t now) {
+    kk_level_enter(&gauges->levels[place], now);
+    kk_raise_peak(&gauges->peaks.in[KK_SPAN_ROW][place], gauges->levels[place].count);
+    kk_raise_peak(&crowd->peaks.in[KK_SPAN_ROW][place], ++crowd->counts[place]);
+}
+
+static inline void kk_gauges_leave(kk_gauges *gauges, kk_crowd *crowd, kk_place place,
+                                   uint64_t now) {
+    kk_level_leave(&gauges->levels[place], now);
+    crowd->counts[place]--;
+}
+
+static inline uint64_t kk_backlog_at(const kk_gauges *gauges) {
+    const kk_level *levels = gauges->levels;
+    return levels[KK_IN_QUEUE].count + levels[KK_RESUMING].count + levels[KK_BACKING_OFF].count;
+}
+
+#endif
