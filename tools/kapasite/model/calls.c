@@ -87,7 +87,7 @@ static bool read_breaker(reading *from, const node *value, void *field) {
         return REFUSE(from, failures,
                       "failures: with a 'window', give a share of it, such as 50%%");
     }
-    return read_fields(from, value, "a breaker", groups, field);
+    return read_map(from, value, "a breaker", groups, field);
 }
 
 #define CALL(name) offsetof(call_settings, name)
@@ -171,7 +171,7 @@ static bool read_callee(reading *from, const node *value, model_step *step) {
     if (value->kind != NODE_MAP) {
         return read_name_of(from, value, KK_PART_OPERATION, &step->operation);
     }
-    return read_fields(from, value, "a call", groups, step) &&
+    return read_map(from, value, "a call", groups, step) &&
            (step->operation || REFUSE(from, value, "say which operation to 'call'"));
 }
 
@@ -224,7 +224,7 @@ static bool read_step(reading *from, const node *map, step_list *steps) {
     static const field_group groups[] = {{verbs, 0}, {miss_field, 0}, CALL_OPTIONS, {0}};
     model_step step = {.kind = KK_STEP_CALL, .line = line_of(from, map)};
     const char *verb = NULL;
-    if (!read_fields(from, map, "a step", groups, &step) || !find_verb(from, map, &verb)) {
+    if (!read_map(from, map, "a step", groups, &step) || !find_verb(from, map, &verb)) {
         return false;
     }
     const node *value = node_under(map, verb);

@@ -222,7 +222,7 @@ static const char *fault_in(const node *map, const model_change *change) {
 static bool read_change(reading *from, const node *map) {
     static const field_group groups[] = {{change_fields, 0}, {0}};
     model_change change = {.line = map->line};
-    if (!read_fields(from, map, "a change", groups, &change)) {
+    if (!read_map(from, map, "a change", groups, &change)) {
         return false;
     }
     if (fault_in(map, &change)) {

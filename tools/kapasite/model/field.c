@@ -83,8 +83,8 @@ static bool refuse_key(reading *from, const node *map, size_t at, const field_gr
     return refuse_field(groups, key->text, from->why) || blame(from, key);
 }
 
-bool read_fields(reading *from, const node *map, const char *what, const field_group *groups,
-                 void *into) {
+bool read_map(reading *from, const node *map, const char *what, const field_group *groups,
+              void *into) {
     if (map->kind != NODE_MAP && map->kind != NODE_NOTHING) {
         return REFUSE(from, map, "%s must be a map of NAME: VALUE, with fields such as '%s'", what,
                       groups->fields->name);

@@ -47,7 +47,7 @@ bool read_field(reading *from, const field_spec *spec, const node *value, void *
 
 /* `what` is the map's name in a message. A field with no reader and no kind is left to the caller.
  */
-bool read_fields(reading *from, const node *map, const char *what, const field_group *groups,
-                 void *into);
+bool read_map(reading *from, const node *map, const char *what, const field_group *groups,
+              void *into);
 
 #endif

@@ -75,7 +75,7 @@ static bool read_slowdown(reading *from, const node *value, void *field) {
     slowdown_terms *terms = field;
     *terms = (slowdown_terms){0};
     if (value->kind == NODE_MAP) {
-        return read_fields(from, value, "slowdown", groups, terms);
+        return read_map(from, value, "slowdown", groups, terms);
     }
     if (value->kind != NODE_LIST) {
         return read_text_with(from, value, "slowdown", read_two_terms, terms);
@@ -260,7 +260,7 @@ static const char *fault_in(const node *map, enum kk_part kind, const model_part
 
 bool read_part(reading *from, const node *map, enum kk_part kind, model_part *part) {
     char *what = formatted("%s '%s'", words_for[kind].noun, part->name);
-    bool good = read_fields(from, map, what, fields_of[kind], part);
+    bool good = read_map(from, map, what, fields_of[kind], part);
     const char *fault = good ? fault_in(map, kind, part) : NULL;
     good = good && (!fault || REFUSE(from, map, "%s: %s", what, fault));
     free(what);

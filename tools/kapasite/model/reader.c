@@ -26,7 +26,7 @@ static bool check_outline(reading *from, const node *root) {
     static const field_group groups[] = {{sections, 0}, {0}};
     const node *version = node_under(root, "version");
     return (!version || read_text_with(from, version, "version", read_version, NULL)) &&
-           read_fields(from, root, "a model", groups, from);
+           read_map(from, root, "a model", groups, from);
 }
 
 static bool name_parts(reading *from, const node *root, enum kk_part kind) {
