@@ -146,7 +146,8 @@ static void a_lowered_limit_is_reached_in_bounded_steps(void **state) {
     assert_ok(kb_cache_set_limits(cache, &limits));
     for (uint64_t key = 30000, held = 30000; held > 20000; key++) {
         assert_ok(put_filled(cache, key, 100, KB_TTL_FOREVER));
-        assert_in_range(stats_of(cache).held_entries, held - 20, held - 1);
+        assert_in_range(stats_of(cache).held_entries, held - 20, held);
+        assert_true(key < 32000);
         held = stats_of(cache).held_entries;
     }
     assert_int_equal(stats_of(cache).held_entries, 20000);

@@ -3,7 +3,7 @@
 
 typedef struct hearing {
     kb_cache *cache;
-    uint64_t count, strays;
+    uint64_t count, strays, depth, deepest;
     kb_entry last;
     kapasite_status get, put, fetch;
 } hearing;
@@ -167,16 +167,19 @@ static void renew(void *context, const kb_entry *entry) {
     hearing *heard = context;
     if (entry->cause == KB_CAUSE_EXPIRED) {
         heard->count++;
+        heard->deepest += ++heard->depth > heard->deepest;
         heard->strays += entry->time_left != 0 ||
                          kb_cache_put(heard->cache, entry->key, entry->key_size, entry->value,
                                       entry->value_size, KB_TTL_FOREVER) != KAPASITE_OK;
+        heard->depth--;
     }
 }
 
-/* Each put reclaims more dead entries, so that naive nesting would overflow the stack. */
+/* Each put reclaims more dead entries, so that unbounded nesting would in the end overflow the
+ * stack. */
 static void a_listener_may_put_back_a_whole_cache_of_expired_values(void **state) {
     (void)state;
-    const uint64_t count = 300000;
+    const uint64_t count = 20000;
     hearing heard = {0};
     heard.cache = manual_cache((kb_ttl_config){.on_removal = renew, .removal_context = &heard}, 1);
     for (uint64_t key = 0; key < count; key++) {
@@ -185,6 +188,7 @@ static void a_listener_may_put_back_a_whole_cache_of_expired_values(void **state
     assert_ok(kb_cache_set_time(heard.cache, 10));
     assert_ok(kb_cache_sweep(heard.cache, KB_TTL_NO_BUDGET));
     assert_int_equal(heard.count, count);
+    assert_in_range(heard.deepest, 2, 16);
     assert_int_equal(heard.strays, 0);
     assert_int_equal(stats_of(heard.cache).held_entries, count);
     kb_cache_destroy(heard.cache);
