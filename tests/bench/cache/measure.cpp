@@ -20,7 +20,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr uint32_t keys = 1000000, calls = 2400000, timed_calls = 800000;
+constexpr uint32_t keys = 1000000, calls = 1200000, timed_calls = 400000;
 constexpr size_t rounds = 5;
 // Read at run time, so that no inlined peer is compiled for these sizes alone.
 volatile size_t key_size = 16, value_size = 24;
@@ -222,5 +222,6 @@ template <class... Caches> void compare() {
 } // namespace
 
 int main() { // NOLINT(bugprone-exception-escape): that fails the run
+    std::setvbuf(stdout, nullptr, _IOLBF, 0);
     compare<Kapasite, HyperClock, Tbb, Cuckoo>();
 }
