@@ -94,6 +94,7 @@ if(KAPASITE_BUILD_COMMAND AND KAPASITE_INSTALL AND BUILD_SHARED_LIBS)
     add_test(NAME install
              COMMAND "${CMAKE_COMMAND}" --install "${PROJECT_BINARY_DIR}" --prefix "${test_prefix}")
     set_tests_properties(install PROPERTIES FIXTURES_SETUP installed)
+    add_subdirectory(bindings)
     add_subdirectory(consumers)
     add_subdirectory(docs)
     add_subdirectory(examples)
