@@ -10,9 +10,10 @@
 
 #include <kapasite/ttl_store.h>
 
-#define KB_MAX_DATABASES 4096         /**< kb_operation::database is below this. */
-#define KB_MAX_ITEM_BYTES 68719476736 /**< The most that a key or a value is charged: 64 GiB. */
-#define KB_MAX_REPEATS 1000000000     /**< The greatest kb_operation::repeats. */
+#define KB_MAX_DATABASES 4096 /**< kb_operation::database is below this. */
+#define KB_MAX_ITEM_BYTES                                                                          \
+    UINT64_C(68719476736)         /**< The most that a key or a value is charged: 64 GiB. */
+#define KB_MAX_REPEATS 1000000000 /**< The greatest kb_operation::repeats. */
 
 /** What an operation does: kb_operation::kind. */
 enum kb_operation_kind {
