@@ -25,6 +25,7 @@ function(kapasite_write_cdef path)
     kapasite_gather_header(kapasite.h)
 
     string(REGEX REPLACE "/\\*[^*]*\\*+([^/*][^*]*\\*+)*/" "" text "${text}")
+    string(REGEX REPLACE " *\\\\\n *" " " text "${text}")
     string(REGEX REPLACE " *\n[ \n]*\n| +\n" "\n" text "${text}")
     string(REGEX REPLACE "([,(])\n     +" "\\1 " text "${text}")
     string(REPLACE "KAPASITE_API " "" text "${text}")
