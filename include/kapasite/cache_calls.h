@@ -14,7 +14,8 @@
  * **Callbacks** may run on any thread that calls the cache, and on several at once.
  * - The removal listener, and those of kb_cache_modify() and kb_cache_scan(), run with no lock held
  *   and may make any call but kb_cache_destroy(). The listener hears of a value before the call
- *   that removed it returns, or else in the value's last kb_pin_release().
+ *   that removed it returns; or, if it is pinned or being read, when that ends. Calls that the
+ *   listener makes run it again up to 16 deep, and then leave it to an outer call.
  * - The clock, the allocator and the generator must not call the cache.
  *
  * **After `fork`,** the child may use a cache if no other thread was in a call to it, and should
@@ -39,8 +40,9 @@ typedef struct kb_cache_config {
     uint32_t flags;               /**< Must be 0. */
     const kb_ttl_config *store;   /**< Copied. NULL means the defaults. */
     const void *reserved_pointer; /**< Must be NULL. */
-    /** The most parts with a lock of their own, up to #KB_MAX_SHARDS; a cache takes no more than
-     * one for each #KB_MIN_MAX_BYTES of `max_bytes`. 0 chooses from the limits and processors. */
+    /** The most parts with a lock of their own, up to #KB_MAX_SHARDS. A cache takes a power of
+     * two, and no more than one for each #KB_MIN_MAX_BYTES of `max_bytes`. 0 chooses from the
+     * limits and the processors. */
     uint64_t shards;
 } kb_cache_config;
 
@@ -68,7 +70,8 @@ KAPASITE_API void kb_cache_destroy(kb_cache *cache);
 KAPASITE_API kapasite_status kb_cache_put(kb_cache *cache, const void *key, size_t key_size,
                                           const void *value, size_t value_size, int64_t ttl);
 
-/** As kb_ttl_store_put_with(). */
+/** As kb_ttl_store_put_with(). It overtakes the key's load even if #KB_PUT_IF_PRESENT finds no
+ * entry. */
 KAPASITE_API kapasite_status kb_cache_put_with(kb_cache *cache, const void *key, size_t key_size,
                                                const void *value, size_t value_size,
                                                const kb_put_options *options);
@@ -228,7 +231,8 @@ KAPASITE_API kapasite_status kb_cache_next_sweep(const kb_cache *cache, int64_t 
  * for a `max_bytes` under 32 KiB for each. O(shards). */
 KAPASITE_API kapasite_status kb_cache_set_limits(kb_cache *cache, const kb_ttl_limits *limits);
 
-/** As kb_ttl_store_stats(), for the whole cache. O(shards). */
+/** As kb_ttl_store_stats(), for the whole cache; each shard counts its own `sweep_rounds`.
+ * O(shards). */
 KAPASITE_API kapasite_status kb_cache_stats(const kb_cache *cache, kb_ttl_stats *out,
                                             size_t out_size);
 
