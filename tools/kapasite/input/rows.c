@@ -190,3 +190,9 @@ size_t rows_column(const row_reader *rows, const char *names) {
     }
     return NO_COLUMN;
 }
+
+bool rows_is_total(const row_reader *rows) {
+    span label = rows_cell(rows, 0);
+    return label.size && !is_digit(label.data[0]) && label.size <= sizeof "average" &&
+           span_is_any(label, "total totals total: sum average avg mean median");
+}

@@ -57,6 +57,9 @@ void rows_learn_mark(row_reader *rows, size_t column);
  * NO_COLUMN. */
 size_t rows_column(const row_reader *rows, const char *names);
 
+/* Whether the latest row is one that a spreadsheet's user put under the rest, such as "Total". */
+bool rows_is_total(const row_reader *rows);
+
 /* A cell of the latest row; empty past its end, or for NO_COLUMN. */
 static inline span rows_cell(const row_reader *rows, size_t column) {
     if (column >= rows->width) {

@@ -62,12 +62,6 @@ static void look_over_rows(table_reader *reader) {
     }
 }
 
-static bool is_total_row(const row_reader *rows) {
-    span label = rows_cell(rows, 0);
-    return label.size && !is_digit(label.data[0]) && label.size <= sizeof "average" &&
-           span_is_any(label, "total totals total: sum average avg mean median");
-}
-
 static bool is_comment(const row_reader *rows) {
     span first = rows_cell(rows, 0);
     return span_is(first, "#") || span_skip(&first, "# ");
@@ -163,7 +157,7 @@ static bool read_row(table_reader *reader, problem *why) {
     if (is_comment(&reader->rows)) {
         return true;
     }
-    if (is_total_row(&reader->rows)) {
+    if (rows_is_total(&reader->rows)) {
         return sink_omit(sink, OMIT_TOTAL);
     }
     if (is_cut_short(reader)) {

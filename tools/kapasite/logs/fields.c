@@ -138,11 +138,16 @@ static bool says_failure(span text) {
            span_is_any(text, "false ko no error fail failed failure timeout -1");
 }
 
+/* A data frame with a gap in the column writes 200 as "200.0". */
+static bool read_status(span text, int *status) {
+    return take_digits(&text, 3, status) && (text.size == 0 || span_is(text, ".0"));
+}
+
 static void read_outcome(const fields *line, status_codes codes, request *found) {
     span text = line->of[ROLE_STATUS];
     int status = 0;
-    bool is_code = is_whole_number(text) && text.size <= 3 && take_digits(&text, 3, &status);
-    found->status = codes == CODES_GRPC || status < 100 ? 0 : (unsigned)status;
+    bool is_code = read_status(text, &status);
+    found->status = codes == CODES_GRPC || !is_code || status < 100 ? 0 : (unsigned)status;
     if (line->of[ROLE_VERDICT].size) {
         found->failed =
             says_failure(line->of[ROLE_VERDICT]) || span_is(line->of[ROLE_VERDICT], "0");
@@ -160,7 +165,8 @@ static void read_outcome(const fields *line, status_codes codes, request *found)
  * worker, and stays. */
 static bool never_connected(const fields *line, status_codes codes, const request *found) {
     span error = line->of[ROLE_ERROR];
-    return codes == CODES_HTTP && error.data && span_is(line->of[ROLE_STATUS], "0") &&
+    int status = 0;
+    return codes == CODES_HTTP && error.data && read_status(line->of[ROLE_STATUS], &status) && status == 0 &&
            (found->duration == 0 || span_has(error, "dial") || span_has(error, "refused") ||
             span_has(error, "no such host"));
 }

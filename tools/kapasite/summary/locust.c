@@ -123,6 +123,9 @@ static bool read_row(locust_table *table, problem *why) {
     if (rows->cell_count < rows->header_width && rows->lines->unterminated) {
         return sink_omit(table->sink, OMIT_CUT_SHORT);
     }
+    if (rows_is_total(rows) && table->name != 0) {
+        return sink_omit(table->sink, OMIT_TOTAL);
+    }
     if (span_is_any(rows_cell(rows, table->name), "aggregated total") &&
         (!method.size || span_is(method, "none"))) {
         return read_curve(table, &table->whole, why);

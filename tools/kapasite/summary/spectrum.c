@@ -156,6 +156,8 @@ static bool read_points(spectrum *table, row_reader *rows, request_sink *sink, p
         if (rows->lines->unterminated && rows->cell_count < rows->header_width &&
             !is_last_hdr_row(table, rows)) {
             sink_omit(sink, OMIT_CUT_SHORT);
+        } else if (table->kind == SPECTRUM_BUCKETS && rows_is_total(rows)) {
+            sink_omit(sink, OMIT_TOTAL);
         } else if (!add_row(table, rows, why)) {
             return lines_blame(rows->lines, why);
         }
