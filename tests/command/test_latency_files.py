@@ -32,6 +32,12 @@ SAME_SAMPLES: dict[str, Content] = {
     "units in values": "12.5ms\n0.03 s\n17500\u00b5s\n",
     "seconds": "when,duration_s\n2024-05-01T10:00:00Z,1.25e-2\n2024-05-01T10:00:01Z,.03\nx,0.0175\n",
     "thousands": 'duration_us\n"12,500.0"\n"30,000"\n17 500\n',
+    "spaces in dates": "date,latency_ms\n1 May 2024,12.5\n2 May 2024,30\n3 May 2024,17.5\n",
+    "a title like a log": "Run with duration=60s\nlatency_ms\n12.5\n30\n17.5\n",
+    "cells like a log": "latency_ms,note\n12.5,slow latency=5ms\n30,and took=4s\n17.5,ok\n",
+    "a stray NUL": "latency_ms,note\n12.5,a\0\n30,b\n17.5,c\n",
+    "starts and ends": "start,end\n1700000000.5,1700000000.5125\n1700000001,1700000001.03\n"
+    "2024-05-01T10:00:00Z,2024-05-01T10:00:00.0175Z\n",
     "gzip": gzip.compress(b"latency_ms\n12.5\n30\n17.5\n"),
     "jmeter": JMETER_HEADER + JMETER_ROWS,
     "jmeter without header": JMETER_ROWS,
@@ -67,6 +73,8 @@ class LatencyFiles(FileTest):
             ("db_latency_ms,total_latency_ms\n1,5\n3,7\n", "--column", "total_latency_ms", 6),
             ("a,b\n1ms,5ms\n3ms,7ms\n", "--column", "2", 6),
             ("a,b\n1ms,5ms\n3ms,7ms\n", "--column", "call=A", 2),
+            ("start,end\n10,30\n50,90\n", "--unit", "ms", 30),
+            ("Label,Mean,Min\na,20,1\n", "--column", "Mean --unit ms", 20),
             ("1,20\n2,40\n3,30\n", "--column", "2 --unit ms", 30),
             ("latency_ms\n1,500\n2,500\n", "--decimal", "comma", 2),
             ("latency_ms\n1,500\n2,500\n", "--decimal", "point", 2000),
@@ -85,6 +93,10 @@ class LatencyFiles(FileTest):
             ('<?xml version="1.0"?>\n', "XML"),
             ("latency_ms\n1\n".encode("utf-16"), "UTF-16"),
             ("response-time,DNS+dialup\n", "no latencies"),
+            ("[1, 2, 3]\n", "jq -c '.[]'"),
+            ('[\n  {\n    "duration_ms": 1\n  }\n]\n', "jq -c '.[]'"),
+            ('{\n  "duration_ms": 1\n}\n', "jq -c '.'"),
+            (bytes(range(256)), "not text"),
             ("", "no latencies"),
         ]
         for content, cause in cases:
@@ -102,6 +114,22 @@ class Tables(FileTest):
         self.assert_read('latency_ms,count\n10,"9,000,000,000"\n1000,1000000000\n', 10**10, 109)
         drawn = self.drawn("latency_ms,count\n10,80\n1000,20\n")
         self.assertEqual((round(drawn["p50"]), round(drawn["p90"], -1)), (10, 1000))
+
+    def test_shares_weigh_rows_too(self) -> None:
+        for content in ("latency_ms,share\n10,0.9\n1000,0.1\n", "latency_ms,percent\n10,90%\n1000,10%\n"):
+            read = self.read(content)
+            self.assertEqual((read["samples"], round(read["mean_ms"], 6)), (None, 109))
+
+    def test_a_count_in_doubt_names_the_option_that_settles_it(self) -> None:
+        for content, mean, option, settled_mean in [
+            ("id,hits,latency_ms\n1,3,10\n2,1,30\n", 20, "--count-column 'hits'", 15),
+            ("query,calls,latency_ms\na,3,10\nb,1,30\n", 15, "--count-column none", 20),
+            ('{"duration_ms":10,"count":3}\n{"duration_ms":30,"count":1}\n', 20, "--count-column 'count'", 15),
+        ]:
+            read = self.read(content)
+            self.assertIn(option, read["warnings"])
+            self.assertAlmostEqual(read["mean_ms"], mean)
+            self.assertAlmostEqual(self.read(content, option)["mean_ms"], settled_mean)
 
     def test_a_column_that_numbers_the_rows_is_no_count(self) -> None:
         self.assert_read("n,latency_ms\n1,10\n2,20\n3,30\n", 3, 20)
@@ -155,6 +183,7 @@ class LoadTesters(FileTest):
     def test_jmeter_writes_no_fractions(self) -> None:
         rows = JMETER_HEADER + jmeter_row(0, "1.172", "a") + jmeter_row(2000, 828, "b")
         self.assert_read(rows.replace(",", ";"), 2, 1000)
+        self.assert_fault(JMETER_HEADER + jmeter_row(0, "12.345", "a"), "--decimal")
         self.assert_fault("latency_ms\n980\n1.172\n", "--decimal comma")
         self.assert_read("latency_ms\n980\n1.172\n", 2, 1076, "--decimal comma")
 

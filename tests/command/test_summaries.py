@@ -168,6 +168,8 @@ class Percentiles(SummaryTest):
         for header, rows in [
             ("le_ms,count", [*zip(bounds, ranks), ("+Inf", COUNT)]),
             ("le_ms,count", zip(bounds, counts)),
+            ("latency_ms,cumulative count", zip(bounds, ranks)),
+            ("Range (ms),Requests", zip(map("{:.3f}-{:.3f}".format, [0, *bounds], bounds), counts)),
             ("From (ms),To (ms),Count", zip([0, *bounds], bounds, counts)),
         ]:
             read = self.read(header + "\n" + "".join(",".join(map(str, row)) + "\n" for row in rows))
@@ -179,7 +181,7 @@ class LoadTesters(SummaryTest):
     def test_locust_s_statistics(self) -> None:
         endpoints = {"GET,/a": SAMPLES_MS[:3000], 'GET,"/b,c"': SAMPLES_MS[3000:]}
         whole = locust_stats({**endpoints, ",Aggregated": SAMPLES_MS})
-        for content in (whole, locust_stats(endpoints), whole.replace(",", ";").replace(".", ",")):
+        for content in (whole, locust_stats(endpoints), whole + "Total,,8000,80,1,1,1,1\n", whole.replace(",", ";").replace(".", ",")):
             self.assertEqual(self.assert_read(content, COUNT, MEAN_MS)["failed"], 40)
         self.assert_shape(whole, 0.06)
 

@@ -43,6 +43,10 @@ heading heading_of(span cell) {
         word = next;
     }
     column.time_unit = time_unit_named(word);
+    /* A lone "Min" is the least, and a lone "D" is Apache's %D. */
+    if (column.time_unit && column.time_unit->size > 1 && !column.name[0] && word.size <= 3) {
+        column.time_unit = NULL;
+    }
     column.byte_unit = byte_unit_named(word);
     /* A lone "t" or "bytes" is a name as well. */
     if (!(column.time_unit || column.byte_unit) || !column.name[0]) {
@@ -96,6 +100,7 @@ bool looks_numeric(span cell) {
 
 bool read_tally(span cell, double *count, problem *why) {
     amount read = {0};
+    cell.size -= cell.size && cell.data[cell.size - 1] == '%';
     bool is_read =
         read_amount(cell, span_has(cell, ",") ? MARK_POINT : MARK_COMMA, NULL, &read, why);
     *count = read.number;

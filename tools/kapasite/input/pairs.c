@@ -96,15 +96,34 @@ static bool is_ltsv(span text) {
            take_key(&second, ':').data;
 }
 
+/* "key=", or "key:" before a number, as people write in nginx's formats. */
+static span take_word_key(span *text) {
+    span rest = *text;
+    span key = take_key(text, '=');
+    if (!key.data && (key = take_key(&rest, ':')).data) {
+        span_skip(&rest, " ");
+        bool is_number = rest.size && (is_digit(rest.data[0]) || rest.data[0] == '-');
+        *text = is_number ? rest : *text;
+        key.data = is_number ? key.data : NULL;
+    }
+    return key;
+}
+
+static span without_brackets(span word) {
+    bool has_them = word.size > 2 && ((word.data[0] == '[' && word.data[word.size - 1] == ']') ||
+                                      (word.data[0] == '(' && word.data[word.size - 1] == ')'));
+    return has_them ? (span){word.data + 1, word.size - 2} : word;
+}
+
 void pairs_add_words(pair_list *pairs, span text, size_t number) {
     bool by_tabs = is_ltsv(text);
     for (text = span_trimmed(text); text.size && pairs->count < MOST_PAIRS; number++) {
-        span key = take_key(&text, by_tabs ? ':' : '=');
+        span key = by_tabs ? take_key(&text, ':') : take_word_key(&text);
         span value;
         if (by_tabs) {
             span_split(text, "\t", &value, &text);
         } else {
-            value = take_spaced_value(&text);
+            value = without_brackets(take_spaced_value(&text));
         }
         pairs_add(pairs, key.data ? key : key_numbered(number), value);
         text = span_trimmed(text);

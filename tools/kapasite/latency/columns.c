@@ -77,9 +77,12 @@ bool ask_for_column(const row_reader *rows, const char *trouble, const char *opt
     for (size_t column = 0; column < rows->width && column < MOST_LISTED_COLUMNS; column++) {
         append(&listed, "%s'%.*s'", column ? ", " : "", EXCERPT(rows_cell(rows, column)));
     }
-    problem_set(why, STATUS_FAILED, "%s among %s%s; choose with %s NAME or %s NUMBER%s", trouble,
-                listed ? listed : "these", rows->width > MOST_LISTED_COLUMNS ? ", ..." : "", option,
-                option, rows->separator == ' ' ? ", or describe a log with --log-format" : "");
+    problem_set(
+        why, STATUS_FAILED, "%s among %s%s; choose with %s NAME or %s NUMBER%s", trouble,
+        listed ? listed : "these", rows->width > MOST_LISTED_COLUMNS ? ", ..." : "", option, option,
+        rows->width == 2 ? ", and --count-column if the other counts requests"
+        : rows->separator == ' ' || rows->separator == '|' ? ", or describe a log with --log-format"
+                                                           : "");
     free(listed);
     return lines_blame(rows->lines, why);
 }
@@ -89,19 +92,47 @@ static void assign_stamp(const row_reader *rows, table_layout *layout) {
     *stamp = layout->tool->stamp ? rows_column(rows, layout->tool->stamp) : *stamp;
     *stamp = *stamp == NO_COLUMN ? layout->columns[ROLE_END] : *stamp;
     *stamp = *stamp == NO_COLUMN ? layout->columns[ROLE_DATE] : *stamp;
-    layout->columns[ROLE_END] = NO_COLUMN;
+    if (layout->columns[ROLE_DURATION] != NO_COLUMN || *stamp == layout->columns[ROLE_END]) {
+        layout->columns[ROLE_END] = NO_COLUMN;
+    }
+    layout->rules.units[ROLE_END] = meaning_of(rows_cell(rows, layout->columns[ROLE_END])).unit;
     meaning means = meaning_of(rows_cell(rows, *stamp));
     layout->rules.stamps = means.stamps ? means.stamps : layout->rules.stamps;
     layout->rules.units[ROLE_STAMP] = means.unit ? means.unit : layout->rules.units[ROLE_STAMP];
 }
 
-static bool assign_count(const row_reader *rows, const char *wanted, table_layout *layout,
+/* A name such as "hits" or "n" may as well be a fact about one request, where rows have an id or a
+ * timestamp. Either way, the user is told. */
+static void judge_count(const row_reader *rows, file_account *account, table_layout *layout) {
+    size_t *count = &layout->columns[ROLE_COUNT];
+    span name = rows_cell(rows, *count);
+    layout->is_sure_count = meaning_of(name).rank == RANK_EXACT;
+    if (*count == NO_COLUMN || layout->is_sure_count || rows->width == 2) {
+        return;
+    }
+    if (layout->columns[ROLE_STAMP] != NO_COLUMN || rows_column(rows, "id") != NO_COLUMN) {
+        *count = NO_COLUMN;
+        account_doubt(account,
+                      "took each row for one request; if '%.*s' counts a row's requests, "
+                      "add --count-column '%.*s'",
+                      EXCERPT(name), EXCERPT(name));
+    } else {
+        account_doubt(account,
+                      "took '%.*s' for a count of each row's requests, unless it numbers the rows; "
+                      "if it is not, "
+                      "add --count-column none",
+                      EXCERPT(name));
+    }
+}
+
+static bool assign_count(const row_reader *rows, request_sink *sink, table_layout *layout,
                          problem *why) {
+    const char *wanted = sink->hints->count_column;
     size_t *count = &layout->columns[ROLE_COUNT];
     size_t rivals = 0;
     if (!wanted) {
         *count = layout->tool == &plain_table ? *count : NO_COLUMN;
-        layout->is_sure_count = meaning_of(rows_cell(rows, *count)).rank == RANK_EXACT;
+        judge_count(rows, sink->account, layout);
         return true;
     }
     *count = numbered_column(wanted);
@@ -115,6 +146,11 @@ static bool names_a_statistic(span cell) {
     span name = span_of(title.name);
     return span_has(name, "avg") || span_has(name, "average") || span_has(name, "mean") ||
            span_has(name, "median") || span_has(name, "p50") || span_has(name, "p9");
+}
+
+static bool names_a_sum(span cell) {
+    heading title = heading_of(cell);
+    return strstr(title.name, "total") || strstr(title.name, "sum");
 }
 
 bool assign_columns(const row_reader *rows, request_sink *sink, table_layout *layout,
@@ -139,5 +175,12 @@ bool assign_columns(const row_reader *rows, request_sink *sink, table_layout *la
                       "'%.*s' sums up many requests in each row, so their spread is lost",
                       EXCERPT(cell));
     }
-    return assign_count(rows, sink->hints->count_column, layout, why);
+    bool is_assigned = assign_count(rows, sink, layout, why);
+    if (layout->columns[ROLE_COUNT] != NO_COLUMN && names_a_sum(cell)) {
+        account_doubt(sink->account,
+                      "took '%.*s' for the time of each request that a row counts; if it is their "
+                      "sum, give a column of means with --column",
+                      EXCERPT(cell));
+    }
+    return is_assigned;
 }

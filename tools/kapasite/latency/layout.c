@@ -108,6 +108,13 @@ static size_t tool_column(const header_search *search, const table_tool *tool, s
     return is_own ? rows_column(search->rows, tool->duration) : column;
 }
 
+/* Of "value,count", the one that is not the count. */
+static size_t column_beside_count(const row_reader *rows) {
+    size_t count = column_for(rows, ROLE_COUNT, NO_COLUMN);
+    bool is_sure = meaning_of(rows_cell(rows, count)).rank == RANK_EXACT;
+    return rows->width == 2 && is_sure ? 1 - count : NO_COLUMN;
+}
+
 /* Whether the latest row, which is at `position`, is a header that names the durations. */
 static bool is_named_header(const header_search *search, line_position position,
                             table_layout *layout, size_t *rivals) {
@@ -120,6 +127,10 @@ static bool is_named_header(const header_search *search, line_position position,
         return true;
     }
     *duration = best_column(search->rows, search->wanted, rivals);
+    if (*duration == NO_COLUMN && !search->wanted) {
+        *rivals = 1;
+        *duration = column_beside_count(search->rows);
+    }
     return *duration != NO_COLUMN && !count_numbers(search->rows, &unused) &&
            has_duration_below(search, *duration) && split_line_at(search, position);
 }
@@ -286,6 +297,40 @@ static bool is_arrivals_start(const header_search *search, line_position positio
     return *stamp != NO_COLUMN;
 }
 
+/* A header with a start and an end, both of which the next row has, needs no duration. */
+static bool is_interval_header(const header_search *search, line_position position,
+                               bool *has_bare_ends) {
+    row_reader *rows = search->rows;
+    size_t start = column_for(rows, ROLE_STAMP, NO_COLUMN);
+    size_t end = column_for(rows, ROLE_END, NO_COLUMN);
+    meaning means = meaning_of(rows_cell(rows, start));
+    size_t rivals = 0;
+    problem met_again_later;
+    if (search->wanted || end == NO_COLUMN || means.stamps != STAMP_START ||
+        best_column(rows, NULL, &rivals) != NO_COLUMN) {
+        return false;
+    }
+    bool has_row = rows_next(rows, &met_again_later) == READ_OK;
+    bool has_stamps = is_stamp(rows_cell(rows, start)) && is_stamp(rows_cell(rows, end));
+    bool has_numbers = looks_numeric(rows_cell(rows, start)) && looks_numeric(rows_cell(rows, end));
+    *has_bare_ends = !has_stamps && !means.unit && !search->sink->hints->unit;
+    return split_line_at(search, position) && has_row && (has_stamps || has_numbers);
+}
+
+bool starts_with_header(line_reader *lines) {
+    line_position start = lines->position;
+    span line = line_at(lines, start);
+    row_reader rows;
+    size_t unused = 0;
+    rows_open(&rows, lines, MARK_UNKNOWN);
+    bool found = !span_has(line, "=") && !span_has(line, ":") && rows_split_widest(&rows, line) &&
+                 rows.width > 1 && !count_numbers(&rows, &unused) &&
+                 column_for(&rows, ROLE_DURATION, NO_COLUMN) != NO_COLUMN;
+    rows_close(&rows);
+    lines_seek(lines, start);
+    return found;
+}
+
 bool find_table_layout(row_reader *rows, request_sink *sink, table_layout *layout, problem *why) {
     header_search search = {.rows = rows, .sink = sink, .wanted = sink->hints->column};
     search.is_spaced = is_spaced_table(rows, numbered_column(search.wanted) != NO_COLUMN);
@@ -294,12 +339,21 @@ bool find_table_layout(row_reader *rows, request_sink *sink, table_layout *layou
         line_position position = rows->lines->position;
         span line;
         size_t rivals = 0;
+        bool has_bare_ends = false;
         if ((result = lines_next(rows->lines, &line, why)) != READ_OK) {
             break;
         }
         split_line(&search, line);
         if (sink->hints->only_arrivals && is_arrivals_start(&search, position, layout)) {
             return true;
+        }
+        if (is_interval_header(&search, position, &has_bare_ends)) {
+            *layout = empty_layout(&plain_table);
+            return has_bare_ends ? FAIL(why,
+                                        "%s: nothing says what unit its starts and ends are in; "
+                                        "add --unit ms (or s, us, ns)",
+                                        rows->lines->name)
+                                 : adopt_header(&search, layout, why);
         }
         note_row(&search, line, position);
         if (is_named_header(&search, position, layout, &rivals)) {
@@ -309,8 +363,9 @@ bool find_table_layout(row_reader *rows, request_sink *sink, table_layout *layou
     if (result == READ_FAILED) {
         return false;
     }
-    return search.has_data
-               ? choose_without_names(&search, layout, why)
-               : FAIL(why, "%s: found no latencies: no line near the start holds a number",
-                      rows->lines->name);
+    return search.has_data ? choose_without_names(&search, layout, why)
+                           : FAIL(why,
+                                  "%s: found no latencies: no line near the start holds a number; "
+                                  "for a log, give --log-format",
+                                  rows->lines->name);
 }

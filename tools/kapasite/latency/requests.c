@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "latency/account.h"
+#include "latency/layout.h"
 #include "latency/table.h"
 #include "logs/log.h"
 #include "spans/traces.h"
@@ -28,7 +29,7 @@ static bool is_binary(span start) {
     for (size_t i = 0; i < start.size; i++) {
         controls += (unsigned char)start.data[i] < '\t';
     }
-    return controls * 50 > start.size;
+    return controls > 2 && controls * 50 > start.size;
 }
 
 /* Takes the next character that is not white space; 0 at the end. */
@@ -44,8 +45,11 @@ static char take_sign(span *text) {
 static bool is_json_document(span start) {
     char first = take_sign(&start);
     bool is_alone = start.size && (start.data[0] == '\n' || start.data[0] == '\r');
+    span rest = span_after(start, leading_digits(start));
+    bool has_number = rest.size < start.size && (span_skip(&rest, ",") || span_skip(&rest, "."));
     char second = take_sign(&start);
-    return (first == '{' && second == '"') || (first == '[' && (second == '{' || is_alone));
+    return (first == '{' && second == '"') ||
+           (first == '[' && (second == '{' || is_alone || (has_number && !span_has(start, ":"))));
 }
 
 static bool check_readable(const line_reader *lines, problem *why) {
@@ -76,7 +80,9 @@ static bool choose_format(log_splitter *log, const file_hints *hints, problem *w
     if (hints->log_format) {
         return splitter_use_directive(log, hints->log_format, why);
     }
-    splitter_recognise(log, hints->column);
+    if (!starts_with_header(log->lines)) {
+        splitter_recognise(log, hints->column);
+    }
     return true;
 }
 

@@ -4,12 +4,32 @@
 #include "input/timestamp.h"
 #include "logs/roles.h"
 
-static size_t count_numeric_cells(const row_reader *rows) {
+static size_t count_commas(span text) {
     size_t count = 0;
-    for (size_t column = 0; column < rows->width; column++) {
-        count += looks_numeric(rows_cell(rows, column));
+    bool is_quoted = false;
+    for (size_t i = 0; i < text.size; i++) {
+        is_quoted ^= text.data[i] == '"';
+        count += text.data[i] == ',' && !is_quoted;
     }
     return count;
+}
+
+/* Splits the line at its spaces, and counts its numbers. It is parted some other way if it has a
+ * separator that is not a number's decimal comma. */
+static size_t count_spaced_numbers(row_reader *rows, span line, bool *is_parted) {
+    size_t numbers = 0;
+    size_t decimal_commas = 0;
+    rows_split(rows, line, ' ');
+    for (size_t column = 0; column < rows->width; column++) {
+        bool is_number = looks_numeric(rows_cell(rows, column));
+        numbers += is_number;
+        decimal_commas += is_number ? count_commas(rows_cell(rows, column)) : 0;
+    }
+    bool is_logged = span_has(line, " HTTP/") && span_has(line, "\" ");
+    *is_parted = span_has(line, "\t") ||
+                 (!is_logged && (span_has(line, ";") || span_has(line, "|") ||
+                                 count_commas(line) > (numbers > 1 ? decimal_commas : 0)));
+    return numbers;
 }
 
 /* "id latency_ms" is two headings, and "Response time" is one. */
@@ -28,19 +48,20 @@ bool is_spaced_table(row_reader *rows, bool has_numbered_column) {
     size_t spaced = 0;
     size_t single_numbers = 0;
     bool is_headed = false;
+    bool has_parted_header = false;
     while (lines_next(rows->lines, &line, &met_again_later) == READ_OK) {
-        bool is_parted = span_has(line, ";") || span_has(line, "\t") || span_has(line, "|");
-        rows_split(rows, line, ' ');
-        size_t numbers = count_numeric_cells(rows);
+        bool is_parted = false;
+        size_t numbers = count_spaced_numbers(rows, line, &is_parted);
         is_headed |= !lines && has_two_headings(rows);
-        lines += numbers || is_parted || span_has(line, ",");
-        spaced += rows->width > 1 && !is_parted && !span_has(line, ", ") &&
-                  numbers > (span_has(line, ",") ? 1 : 0);
+        has_parted_header |= !lines && !numbers && is_parted;
+        lines += numbers || is_parted;
+        spaced += rows->width > 1 && !is_parted && numbers;
         single_numbers += looks_numeric(line);
     }
     lines_seek(rows->lines, start);
     /* "1 200" is two columns only under two headings, or on the user's word. */
-    return spaced * 2 > lines && (single_numbers < lines || has_numbered_column || is_headed);
+    return spaced * 2 > lines && !has_parted_header &&
+           (single_numbers < lines || has_numbered_column || is_headed);
 }
 
 /* What lines of two runs of digits show. */

@@ -58,6 +58,12 @@ static void look_over_rows(table_reader *reader) {
     /* A column such as "n" that goes 1, 2, 3 numbers the rows. */
     if (!reader->sink->hints->count_column && in_sequence == count &&
         count >= (layout->is_sure_count ? 8 : 2)) {
+        if (layout->columns[ROLE_COUNT] != 0 && layout->columns[ROLE_COUNT] != NO_COLUMN) {
+            account_doubt(
+                reader->sink->account,
+                "took column %zu to number the rows; if it counts requests, add --count-column %zu",
+                layout->columns[ROLE_COUNT] + 1, layout->columns[ROLE_COUNT] + 1);
+        }
         layout->columns[ROLE_COUNT] = NO_COLUMN;
     }
 }
@@ -98,7 +104,7 @@ static bool choose_mark(table_reader *reader, span cell, decimal_mark *mark, pro
         return true;
     }
     bool is_jmeter = reader->layout.tool->quirk == QUIRK_JMETER;
-    if (is_jmeter && (reader->largest_whole > 0 || !span_is(span_after(cell, head + 1), "000"))) {
+    if (is_jmeter && reader->largest_whole > 0) {
         *mark = is_dotted ? MARK_COMMA : MARK_POINT; /* JMeter writes no fractions */
     } else if (is_jmeter || reader->largest_whole >= 100) {
         return FAIL(why,
@@ -118,8 +124,9 @@ static bool read_duration(table_reader *reader, span cell, double *seconds, prob
     }
     const unit *given = duration.unit ? duration.unit : reader->bare;
     if (!given) {
-        return FAIL(why, "nothing says what unit '%.*s' is in; add --unit ms (or s, us, ns)",
-                    EXCERPT(cell));
+        return FAIL(why, "nothing says what unit '%.*s' is in; add --unit ms (or s, us, ns)%s",
+                    EXCERPT(cell),
+                    reader->rows.width > 1 ? ", or --column if it is no duration" : "");
     }
     account->unit = reader->sink->sent ? account->unit : given;
     *seconds = duration.number * given->size;
@@ -128,27 +135,18 @@ static bool read_duration(table_reader *reader, span cell, double *seconds, prob
                 EXCERPT(cell), duration.unit ? "" : given->symbol);
 }
 
-static bool read_weight(span cell, double *weight, problem *why) {
-    if (!read_tally(cell, weight, why)) {
-        return FAIL_AT(why, "in the count column, which --count-column none ignores");
-    }
-    return *weight <= MOST_WEIGHT || FAIL(why, "'%.*s' is too many to be a count", EXCERPT(cell));
-}
-
 static bool read_request(table_reader *reader, const fields *row, problem *why) {
     request found = blank_request();
     span cell = row->of[ROLE_DURATION];
     omission reason = OMIT_NOT_REQUEST;
-    if ((!is_untimed(cell) && !read_duration(reader, cell, &found.duration, why)) ||
-        (row->of[ROLE_COUNT].data && !isnan(found.duration) &&
-         !read_weight(row->of[ROLE_COUNT], &found.weight, why))) {
+    if (!is_untimed(cell) && !read_duration(reader, cell, &found.duration, why)) {
         return false;
     }
     if (reader->layout.tool->quirk == QUIRK_JMETER &&
         !is_jmeter_request(&reader->jmeter, row, found.duration, &reason)) {
         return sink_omit(reader->sink, reason);
     }
-    return found.weight == 0 || send_fields(reader->sink, row, &reader->layout.rules, &found, why);
+    return send_fields(reader->sink, row, &reader->layout.rules, &found, why);
 }
 
 static bool read_row(table_reader *reader, problem *why) {
@@ -184,6 +182,15 @@ static void choose_metric(table_reader *reader) {
     }
 }
 
+static void prepare_interval(table_reader *reader) {
+    file_account *account = reader->sink->account;
+    const unit **units = reader->layout.rules.units;
+    units[ROLE_STAMP] = units[ROLE_STAMP] ? units[ROLE_STAMP] : reader->bare;
+    units[ROLE_END] = units[ROLE_END] ? units[ROLE_END] : reader->bare;
+    account->field = formatted("end - start");
+    account->unit = units[ROLE_END] ? units[ROLE_END] : time_unit_named(span_of("s"));
+}
+
 static void prepare(table_reader *reader) {
     file_account *account = reader->sink->account;
     const table_layout *layout = &reader->layout;
@@ -197,6 +204,9 @@ static void prepare(table_reader *reader) {
     account->is_summary = layout->columns[ROLE_COUNT] != NO_COLUMN;
     if (!account->field && duration != NO_COLUMN) {
         account->field = formatted("%zu", duration + 1);
+    }
+    if (layout->columns[ROLE_END] != NO_COLUMN) {
+        prepare_interval(reader);
     }
     if (layout->tool->doubt) {
         account_doubt(account, "%s", layout->tool->doubt);

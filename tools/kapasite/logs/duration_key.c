@@ -33,7 +33,7 @@ bool is_bare_seconds(const key_facts *facts) {
 
 static int rank_of(const log_splitter *log, const key_facts *facts) {
     bool is_all_dashes = facts->filled == 0 || (log->syntax == SYNTAX_TEMPLATE && !facts->times);
-    if (facts->means.role == ROLE_DURATION && (holds_times(facts) || is_all_dashes)) {
+    if (facts->means.role == ROLE_DURATION && (facts->times || is_all_dashes)) {
         return facts->means.rank;
     }
     if (!holds_durations(facts)) {
@@ -161,11 +161,11 @@ const unit *unit_shown_by(const log_format *format, const key_facts *facts) {
         name = facts->most_decimals ? "s" : "ms"; /* the standard's unit, and IIS's */
     } else if (!name && facts->most_decimals) {
         /* Others use these forms for milliseconds, but then few values are small. */
-        bool is_like_nginx = facts->means.is_nginx && facts->most_decimals <= 6 &&
-                             (facts->under_one || (facts->least_decimals == 3 &&
-                                                   facts->total < 10 * (double)facts->times));
-        bool is_small = is_bare_seconds(facts) && facts->under_one * 2 >= facts->times;
-        name = is_like_nginx || is_small ? "s" : NULL;
+        bool is_small = facts->under_one * 2 >= facts->times;
+        bool is_like_nginx =
+            facts->means.is_nginx && facts->most_decimals <= 6 &&
+            (is_small || (facts->least_decimals == 3 && facts->total < 10 * (double)facts->times));
+        name = is_like_nginx || (is_small && is_bare_seconds(facts)) ? "s" : NULL;
     }
     return name ? time_unit_named(span_of(name)) : NULL;
 }

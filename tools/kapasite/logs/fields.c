@@ -71,14 +71,14 @@ static bool read_offset(span text, const unit *bare, instant *stamp) {
     return true;
 }
 
-bool read_stamp(const fields *line, field_rules *rules, instant *stamp) {
-    span text = line->of[ROLE_STAMP];
+static bool read_moment_in(const fields *line, role which, field_rules *rules, instant *stamp) {
+    span text = line->of[which];
     instant part;
     if (text.size > 2 && text.data[0] == '[') {
         text = (span){text.data + 1, text.size - 2};
     }
     if (!text.size || (!read_instant(text, &rules->order, stamp) &&
-                       !read_offset(text, rules->units[ROLE_STAMP], stamp))) {
+                       !read_offset(text, rules->units[which], stamp))) {
         return false;
     }
     if (line->of[ROLE_DATE].size && stamp->seconds <= 86400 &&
@@ -92,11 +92,15 @@ bool read_stamp(const fields *line, field_rules *rules, instant *stamp) {
     return true;
 }
 
+bool read_stamp(const fields *line, field_rules *rules, instant *stamp) {
+    return read_moment_in(line, ROLE_STAMP, rules, stamp);
+}
+
 static void read_times(request_sink *sink, const fields *line, field_rules *rules, request *found) {
     instant stamp;
     instant end;
     if (read_stamp(line, rules, &stamp)) {
-        if (line->of[ROLE_END].size && read_instant(line->of[ROLE_END], &rules->order, &end) &&
+        if (line->of[ROLE_END].size && read_moment_in(line, ROLE_END, rules, &end) &&
             end.seconds >= stamp.seconds) {
             found->duration = round((end.seconds - stamp.seconds) * 1e6) / 1e6;
         }
@@ -166,15 +170,26 @@ static void read_outcome(const fields *line, status_codes codes, request *found)
 static bool never_connected(const fields *line, status_codes codes, const request *found) {
     span error = line->of[ROLE_ERROR];
     int status = 0;
-    return codes == CODES_HTTP && error.data && read_status(line->of[ROLE_STATUS], &status) && status == 0 &&
+    return codes == CODES_HTTP && error.data && read_status(line->of[ROLE_STATUS], &status) &&
+           status == 0 &&
            (found->duration == 0 || span_has(error, "dial") || span_has(error, "refused") ||
             span_has(error, "no such host"));
 }
 
-/* Servers log a connection that sent nothing with "-" for its request. */
+/* Servers log a connection that sent nothing with "-" or <BADREQ> for its request. */
 static bool has_no_request(span request_line) {
     return request_line.data &&
-           (request_line.size == 0 || span_is(request_line, "-") || span_is(request_line, "- - -"));
+           (request_line.size == 0 || span_is(request_line, "-") ||
+            span_is(request_line, "- - -") || span_skip(&request_line, "<BADREQ>"));
+}
+
+/* Weights with a fraction or a percent sign are shares. */
+static bool read_weight(file_account *account, span cell, double *weight, problem *why) {
+    if (!read_tally(cell, weight, why)) {
+        return FAIL_AT(why, "in the count column, which --count-column none ignores");
+    }
+    account->is_uncounted |= *weight != floor(*weight) || span_has(cell, "%");
+    return *weight <= MOST_WEIGHT || FAIL(why, "'%.*s' is too many to be a count", EXCERPT(cell));
 }
 
 bool send_fields(request_sink *sink, const fields *line, field_rules *rules, request *found,
@@ -186,7 +201,11 @@ bool send_fields(request_sink *sink, const fields *line, field_rules *rules, req
         return sink_omit(sink, OMIT_NOT_CONNECTED);
     }
     read_times(sink, line, rules, found);
+    if (line->of[ROLE_COUNT].data && !isnan(found->duration) &&
+        !read_weight(sink->account, line->of[ROLE_COUNT], &found->weight, why)) {
+        return false;
+    }
     read_target(line, found);
     read_outcome(line, rules->codes, found);
-    return sink_send(sink, found, why);
+    return found->weight == 0 || sink_send(sink, found, why);
 }

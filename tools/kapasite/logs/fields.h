@@ -41,7 +41,7 @@ time_result read_logged_time(span text, const unit *bare, double *seconds, unsig
 /* A date and time, or a count of the stamps' unit since the test began. */
 bool read_stamp(const fields *line, field_rules *rules, instant *stamp);
 
-/* Completes `found`, which has its duration and weight, and sends it or leaves it out. */
+/* Completes `found`, which has its duration, and sends it or leaves it out. */
 bool send_fields(request_sink *sink, const fields *line, field_rules *rules, request *found,
                  problem *why);
 

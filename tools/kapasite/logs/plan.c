@@ -167,6 +167,26 @@ static bool plan_interval(request_sink *sink, log_plan *plan) {
     return true;
 }
 
+/* A line is one request unless the user says otherwise. */
+static bool plan_count(request_sink *sink, log_plan *plan, problem *why) {
+    const char *wanted = sink->hints->count_column;
+    const key_facts *facts =
+        wanted ? survey_find(plan->found, span_of(wanted)) : best_named(plan->found, ROLE_COUNT);
+    if (wanted) {
+        assign(plan, ROLE_COUNT, facts, NULL);
+        sink->account->is_summary = facts;
+        return facts || span_is(span_of(wanted), "none") ||
+               FAIL(why, "--count-column matches no key");
+    }
+    if (facts && facts->means.rank == RANK_EXACT && facts->times) {
+        account_doubt(sink->account,
+                      "took each line for one request; if '%.*s' counts a line's requests, add "
+                      "--count-column '%.*s'",
+                      EXCERPT(facts->key), EXCERPT(facts->key));
+    }
+    return true;
+}
+
 static void plan_kind(const log_splitter *log, const file_hints *hints, log_plan *plan) {
     const log_format *format = log->format;
     plan->keys[ROLE_KIND] = span_of(format->kind_key ? format->kind_key : "");
@@ -187,6 +207,9 @@ read_result plan_log(log_splitter *log, request_sink *sink, log_plan *plan, prob
     bool is_timed = plan_duration(log, sink, plan, &duration, why);
     assign_details(plan, log->format, duration);
     is_timed = is_timed || (!duration && !sink->hints->column && plan_interval(sink, plan));
+    if (is_timed && !plan_count(sink, plan, why)) {
+        return READ_FAILED;
+    }
     if (plan->is_k6 && strstr(plan->kind, "grpc")) {
         plan->rules.codes = CODES_GRPC;
     }

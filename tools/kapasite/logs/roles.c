@@ -43,10 +43,11 @@ static const struct {
     {"success ok expectedresponse", {.role = ROLE_VERDICT, .rank = RANK_EXACT}},
     {"error", {.role = ROLE_ERROR, .rank = RANK_EXACT}},
     {"threadname", {.role = ROLE_THREAD, .rank = RANK_EXACT}},
-    {"count counts frequency freq weight occurrences observations requestcount samplecount "
-     "numrequests numberofrequests",
+    {"count counts frequency freq occurrences observations requestcount samplecount "
+     "numrequests numberofrequests countofrequests numsamples numberofsamples callcount",
      {.role = ROLE_COUNT, .rank = RANK_EXACT}},
-    {"requests samples calls hits n cnt num", {.role = ROLE_COUNT, .rank = RANK_LOOSE}},
+    {"requests samples calls hits n cnt num weight share percent percentage probability",
+     {.role = ROLE_COUNT, .rank = RANK_LOOSE}},
 };
 
 bool speaks_of_duration(const char *name) {

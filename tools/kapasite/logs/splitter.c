@@ -1,6 +1,7 @@
 #include "logs/splitter.h"
 
 #include "base/memory.h"
+#include "input/cells.h"
 #include "logs/dialects.h"
 
 #include <stdlib.h>
@@ -95,6 +96,7 @@ typedef struct trial {
     size_t lines;
     size_t split;    /* lines that have its form */
     size_t requests; /* those of them that look like requests */
+    size_t rows;     /* other lines that look like a table's */
 } trial;
 
 static bool names_a_duration(const pair_list *pairs, const char *wanted_key) {
@@ -114,6 +116,22 @@ static bool is_mostly_named(const pair_list *pairs) {
         named += !is_numbered(pairs->items[i].key) && pairs->items[i].key.size;
     }
     return named * 2 > pairs->count;
+}
+
+/* Whether a cell of it, however it is parted, is a number. */
+static bool is_like_row(span line) {
+    span cell = {line.data, 0};
+    for (const char *at = line.data; at < line.data + line.size; at++) {
+        if (*at == ',' || *at == ';' || *at == '\t' || *at == '|') {
+            if (looks_numeric(cell)) {
+                return true;
+            }
+            cell = (span){at + 1, 0};
+        } else {
+            cell.size++;
+        }
+    }
+    return looks_numeric(cell) || looks_numeric((span){line.data, word_size(line)});
 }
 
 static void judge_keyed_line(const log_splitter *log, const char *wanted_key, trial *tried) {
@@ -145,15 +163,20 @@ static trial try_format(log_splitter *log, const log_format *format, log_syntax 
     problem met_again_later;
     adopt(log, format, syntax);
     while (tried.requests < CONVINCING_LINES && splitter_next(log, &met_again_later) == READ_OK) {
+        size_t requests = tried.requests;
         tried.lines++;
         if (log->pairs.count && syntax == SYNTAX_TEMPLATE) {
             tried.requests = ++tried.split;
         } else if (log->pairs.count) {
             judge_keyed_line(log, wanted_key, &tried);
         }
+        tried.rows += syntax != SYNTAX_TEMPLATE && tried.requests == requests &&
+                      !span_has(log->line, "{\"") && is_like_row(log->line);
     }
     lines_seek(log->lines, start);
-    if (format->is_all_numbers && tried.split * 2 <= tried.lines) {
+    /* "duration=60s" in a title, or in a cell, does not make a table a log. */
+    if ((format->is_all_numbers && tried.split * 2 <= tried.lines) ||
+        (tried.rows > tried.requests && tried.rows * 2 >= tried.lines)) {
         tried.requests = tried.split = 0;
     }
     return tried;

@@ -1,5 +1,6 @@
 #include "summary/spectrum.h"
 
+#include "base/memory.h"
 #include "input/cells.h"
 #include "summary/curve.h"
 
@@ -26,6 +27,43 @@ static const file_format formats[] = {
     [SPECTRUM_PERCENTILES] = {"percentiles", "a table of percentiles"},
     [SPECTRUM_BUCKETS] = {"buckets", "a table of buckets"}};
 
+/* "10-20", "10ms..20ms", "<10" or "1000+", with "0" or "inf" for an end that is not given. */
+static bool split_range(span cell, span *low, span *high) {
+    static const char *const dashes[] = {"..", "\xe2\x80\x93", " to ", "-"};
+    *low = span_of("0");
+    *high = span_of("inf");
+    if (span_skip(&cell, "<=") || span_skip(&cell, "<")) {
+        *high = span_trimmed(cell);
+    } else if (span_skip(&cell, ">=") || span_skip(&cell, ">")) {
+        *low = cell;
+    } else if (cell.size > 1 && cell.data[cell.size - 1] == '+') {
+        *low = (span){cell.data, cell.size - 1};
+    } else {
+        size_t dash = 0;
+        while (dash < COUNT_OF(dashes) && !span_split(cell, dashes[dash], low, high)) {
+            dash++;
+        }
+        return !looks_numeric(cell) && looks_numeric(*low) && looks_numeric(*high);
+    }
+    return looks_numeric(*low) && (looks_numeric(*high) || span_is(*high, "inf"));
+}
+
+/* Whether the line under a header of two columns starts or ends with a range. */
+static bool has_ranges(const row_reader *header) {
+    line_position start = header->lines->position;
+    row_reader below;
+    span ends[2];
+    problem met_again_later;
+    rows_open(&below, header->lines, header->mark);
+    rows_use_separator(&below, header->separator);
+    bool found = rows_next(&below, &met_again_later) == READ_OK &&
+                 (split_range(rows_cell(&below, 0), &ends[0], &ends[1]) ||
+                  split_range(rows_cell(&below, 1), &ends[0], &ends[1]));
+    rows_close(&below);
+    lines_seek(header->lines, start);
+    return found;
+}
+
 static spectrum spectrum_of(const row_reader *rows) {
     spectrum found = {
         .time = rows_column(rows, "value"),
@@ -40,6 +78,10 @@ static spectrum spectrum_of(const row_reader *rows) {
     } else if (rows->width <= 3) {
         found.time = rows_column(rows, "le lt to upto high upper upperbound bucketend binend");
         found.count = rows_column(rows, "count cumulativecount requests frequency n value");
+        if (rows->width == 2 && found.count != NO_COLUMN &&
+            (rows_column(rows, "cumulativecount") != NO_COLUMN || has_ranges(rows))) {
+            found.time = 1 - found.count;
+        }
         found.may_accumulate = rows_column(rows, "le cumulativecount") != NO_COLUMN;
         bool has_all = found.time != NO_COLUMN && found.count != NO_COLUMN &&
                        (rows->width == 2 || found.low != NO_COLUMN);
@@ -82,36 +124,40 @@ static bool add_percentile(spectrum *table, const row_reader *rows, double time,
     return curve_add(&table->shape, time, bare.number, why);
 }
 
-static bool add_bucket(spectrum *table, const row_reader *rows, double time, problem *why) {
+static bool add_bucket(spectrum *table, const row_reader *rows, problem *why) {
+    span low;
+    span high;
     double count = 0;
-    double low = 0;
-    if (!read_tally(rows_cell(rows, table->count), &count, why)) {
-        return false;
+    double time = 0;
+    if (!split_range(rows_cell(rows, table->time), &low, &high)) {
+        low = rows_cell(rows, table->low);
+        high = rows_cell(rows, table->time);
     }
-    return (table->low == NO_COLUMN ||
-            (read_time(table, rows_cell(rows, table->low), rows->mark, &low, why) &&
-             curve_add(&table->shape, low, 0, why))) &&
-           curve_add(&table->shape, time, count, why);
+    return read_tally(rows_cell(rows, table->count), &count, why) &&
+           read_time(table, high, rows->mark, &time, why) &&
+           curve_add(&table->shape, time, count, why) &&
+           (!low.size || (read_time(table, low, rows->mark, &time, why) &&
+                          curve_add(&table->shape, time, 0, why)));
 }
 
 static bool add_row(spectrum *table, const row_reader *rows, problem *why) {
     double time = 0;
     amount quantile;
+    if (table->kind == SPECTRUM_BUCKETS) {
+        return add_bucket(table, rows, why);
+    }
     if (!read_time(table, rows_cell(rows, table->time), rows->mark, &time, why)) {
         return false;
     }
     if (table->kind == SPECTRUM_PERCENTILES) {
         return add_percentile(table, rows, time, why);
     }
-    if (table->kind == SPECTRUM_HDR) {
-        if (!read_amount(rows_cell(rows, table->percentile), rows->mark, NULL, &quantile, why) ||
-            (!table->shape.count && quantile.number == 0 &&
-             !curve_add(&table->shape, time, 0, why))) {
-            return false;
-        }
-        table->last_quantile = quantile.number;
+    if (!read_amount(rows_cell(rows, table->percentile), rows->mark, NULL, &quantile, why)) {
+        return false;
     }
-    return add_bucket(table, rows, time, why);
+    table->last_quantile = quantile.number;
+    return (quantile.number > 0 || curve_add(&table->shape, time, 0, why)) &&
+           add_bucket(table, rows, why);
 }
 
 /* "#[Mean    =       33.017, StdDeviation   =       44.720]" */
