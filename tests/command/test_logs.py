@@ -198,6 +198,7 @@ class OwnFormats(FileTest):
                 "10.0.0.1 2024-05-01 12:00:0{n}.866 GET /a?b {code} {ms}",
             ),
             ('%(h)s %(l)s %(u)s %(t)s "%(r)s" %(s)s %(b)s %(M)s', COMMON + " {ms}"),
+            ("Completed $status $_ in $duration ($_", "Completed {code} Not in Time in {ms}ms (Views: 1.0ms)"),
             ("%(L)s %(s)s %({x-request-id}i)s", "{s}000 {code} a b"),
         ]:
             with self.subTest(directive):

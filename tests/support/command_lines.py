@@ -24,6 +24,8 @@ def write_samples(folder: Path) -> None:
     trace = b"time,op,key,size,ttl\n0,set,k,10,1\n2,get,k,,\n"
     samples = {
         "latencies.csv": b"latency_ms\n" + b"".join(b"%d\n" % (10 + n % 40) for n in range(200)),
+        "metrics.txt": b'http_request_duration_seconds_bucket{le="0.05"} 200\n',
+        "timed.log": b'10.0.0.1 [01/May/2024:12:00:00 +0000] 20000 "GET / HTTP/1.1" 200\n',
         "capture.log": b'OK\n1.000000 [0 lua] "SETEX" "k" "1" "v"\n3.000000 [0 lua] "GET" "k"\n',
         "trace.csv": trace,
         "trace.csv.gz": gzip.compress(trace),

@@ -1,0 +1,10 @@
+/* Histograms, percentiles and reports. The first byte picks the hints. */
+#include "measurements.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    if (size) {
+        file_hints hints = hints_from(data[0], "a_seconds{code=\"200\"}");
+        read_and_check(data + 1, size - 1, &hints);
+    }
+    return 0;
+}
