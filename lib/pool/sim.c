@@ -1,6 +1,6 @@
 #include "pool/sim.h"
 
-#include "pool/summary.h"
+#include "pool/engine/summary.h"
 
 /* Frees one marked thing, if there is any. Releasing it may mark another. */
 static bool free_one_marked(kk_pool_sim *sim) {

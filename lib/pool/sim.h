@@ -7,7 +7,7 @@
 #ifndef KAPASITE_POOL_SIM_PRIVATE_H
 #define KAPASITE_POOL_SIM_PRIVATE_H
 
-#include "pool/engine.h"
+#include "pool/engine/engine.h"
 
 #include <kapasite/pool_sim.h>
 

@@ -1,5 +1,5 @@
+#include "pool/engine/summary.h"
 #include "pool/sim.h"
-#include "pool/summary.h"
 
 kapasite_status kk_turn_iter_create(kk_pool_sim *sim, uint64_t turns_per_row, kk_turn_iter **out) {
     if (out == NULL) {

@@ -26,8 +26,7 @@ void kk_timers_become_heap(kk_timers *timers) {
     timers->is_heap = true;
 }
 
-void kk_timers_purge(kk_timers *timers, bool (*is_live)(const void *context, uint64_t item),
-                     const void *context, kk_memory *memory) {
+void kk_timers_keep(kk_timers *timers, kk_liveness_fn is_live, const void *context) {
     size_t kept = 0;
     for (size_t i = 0; i < timers->count; i++) {
         const kk_timer timer = *kk_timers_at(timers, i);
@@ -42,7 +41,12 @@ void kk_timers_purge(kk_timers *timers, bool (*is_live)(const void *context, uin
     }
     timers->count = kept;
     timers->next_due = kept != 0 ? kk_timers_at(timers, 0)->due : KK_NEVER;
-    if (kept > timers->array.capacity / 2) {
+}
+
+void kk_timers_purge(kk_timers *timers, kk_liveness_fn is_live, const void *context,
+                     kk_memory *memory) {
+    kk_timers_keep(timers, is_live, context);
+    if (timers->count > timers->array.capacity / 2) {
         kk_timers_grow(timers, memory);
     }
 }

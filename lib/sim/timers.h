@@ -33,10 +33,15 @@ bool kk_timers_grow(kk_timers *timers, kk_memory *memory);
 
 void kk_timers_become_heap(kk_timers *timers);
 
-/* Drops the timers whose items are not live. If that frees less than half the array it grows as
- * well, so that purging whenever it is full costs O(1) tests for each push. */
-void kk_timers_purge(kk_timers *timers, bool (*is_live)(const void *context, uint64_t item),
-                     const void *context, kk_memory *memory);
+typedef bool (*kk_liveness_fn)(const void *context, uint64_t item);
+
+/* Drops the timers whose items are not live. */
+void kk_timers_keep(kk_timers *timers, kk_liveness_fn is_live, const void *context);
+
+/* The same; but if that frees less than half the array it grows as well, so that purging whenever
+ * it is full costs O(1) tests for each push. */
+void kk_timers_purge(kk_timers *timers, kk_liveness_fn is_live, const void *context,
+                     kk_memory *memory);
 
 static inline void kk_timers_release(kk_timers *timers, kk_memory *memory) {
     kk_array_release(&timers->array, sizeof(kk_timer), memory);
@@ -60,16 +65,22 @@ static inline void kk_heap_raise(kk_timer *heap, size_t hole, kk_timer timer) {
     heap[hole] = timer;
 }
 
-/* The hole sinks all the way, with no branch on the keys, and the last timer rises from there. */
-static inline void kk_heap_remove_top(kk_timer *heap, size_t remaining) {
-    size_t hole = 0;
-    for (size_t child = 1; child < remaining; child = 2 * hole + 1) {
-        KAPASITE_PREFETCH(&heap[kapasite_min(2 * child + 2, remaining)]); /* the next level */
-        child += kk_timer_precedes(heap[child + 1], heap[child]);
+/* The top's hole sinks all the way, with no branch on the keys, and `timer` rises from there. */
+static KAPASITE_ALWAYS_INLINE void kk_heap_replace_top(kk_timer *heap, size_t count, kk_timer timer,
+                                                       bool orders_ties) {
+    size_t hole = 0, child = 1;
+    for (; child + 1 < count; child = 2 * hole + 1) {
+        KAPASITE_PREFETCH(&heap[kapasite_min(2 * child + 2, count)]); /* the next level */
+        child += orders_ties ? kk_timer_precedes(heap[child + 1], heap[child])
+                             : heap[child + 1].due < heap[child].due;
         heap[hole] = heap[child];
         hole = child;
     }
-    kk_heap_raise(heap, hole, heap[remaining]);
+    if (KAPASITE_UNLIKELY(child < count)) {
+        heap[hole] = heap[child];
+        hole = child;
+    }
+    kk_heap_raise(heap, hole, timer);
 }
 
 static inline void kk_ring_insert(const kk_timers *timers, kk_timer timer) {
@@ -86,12 +97,8 @@ static inline void kk_ring_insert(const kk_timers *timers, kk_timer timer) {
     *hole = timer;
 }
 
-static KAPASITE_ALWAYS_INLINE bool kk_timers_push(kk_timers *timers, kk_timer timer,
-                                                  kk_memory *memory) {
-    if (KAPASITE_UNLIKELY(timers->count == timers->array.capacity) &&
-        !kk_timers_grow(timers, memory)) {
-        return false;
-    }
+/* There is room. */
+static KAPASITE_ALWAYS_INLINE void kk_timers_place(kk_timers *timers, kk_timer timer) {
     if (!timers->is_heap && timers->count > KK_SHORT_RING &&
         KAPASITE_UNLIKELY(timer.due < kk_timers_at(timers, timers->count - 1)->due)) {
         kk_timers_become_heap(timers);
@@ -103,6 +110,15 @@ static KAPASITE_ALWAYS_INLINE bool kk_timers_push(kk_timers *timers, kk_timer ti
     }
     timers->count++;
     timers->next_due = kapasite_min(timers->next_due, timer.due);
+}
+
+static KAPASITE_ALWAYS_INLINE bool kk_timers_push(kk_timers *timers, kk_timer timer,
+                                                  kk_memory *memory) {
+    if (KAPASITE_UNLIKELY(timers->count == timers->array.capacity) &&
+        !kk_timers_grow(timers, memory)) {
+        return false;
+    }
+    kk_timers_place(timers, timer);
     return true;
 }
 
@@ -115,12 +131,26 @@ static KAPASITE_ALWAYS_INLINE uint64_t kk_timers_pop(kk_timers *timers) {
     const uint64_t item = kk_timers_peek(timers);
     timers->count--;
     if (timers->is_heap) {
-        kk_heap_remove_top(timers->array.elements, timers->count);
+        kk_timer *heap = timers->array.elements;
+        kk_heap_replace_top(heap, timers->count, heap[timers->count], true);
     } else {
         timers->first = (timers->first + 1) & (timers->array.capacity - 1);
     }
     timers->next_due = timers->count != 0 ? kk_timers_at(timers, 0)->due : KK_NEVER;
     return item;
+}
+
+/* A pop and a push in one, which needs no more room. For speed it leaves ties in any order, until
+ * the next kk_timers_keep(). */
+static KAPASITE_ALWAYS_INLINE void kk_timers_replace_first(kk_timers *timers, kk_timer timer) {
+    if (timers->is_heap) {
+        kk_timer *heap = timers->array.elements;
+        kk_heap_replace_top(heap, timers->count, timer, false);
+        timers->next_due = heap[0].due;
+    } else {
+        kk_timers_pop(timers);
+        kk_timers_place(timers, timer);
+    }
 }
 
 #endif

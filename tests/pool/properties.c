@@ -155,6 +155,41 @@ static void rows_of_any_length_conserve_and_add_up(void **state) {
     assert_rows_add_up(published_pool(), 777);
 }
 
+/* One queue, with changes that may take it out of that class and back. */
+static kk_pool_config any_single_queue(dice *d) {
+    const kk_duration shapes[] = {fixed(1 + (double)roll(d, 40)),
+                                  exponential(0.5),
+                                  exponential(40),
+                                  {.shape = KK_DURATION_LOGNORMAL, .mean = 30, .sigma = 2}};
+    const kk_duration step = shapes[roll(d, COUNT_OF(shapes))];
+    const uint64_t workers = 1 + roll(d, roll(d, 2) == 0 ? 4 : 100);
+    const double rate = (0.3 + (double)roll(d, 12) / 10) * (double)workers / step.mean;
+    kk_pool_config c = paced_pool(1 + (uint64_t)(3000 / rate), workers, rate);
+    c.arrivals = (uint32_t)roll(d, 2);
+    c.seed = roll(d, 1000);
+    c.warmup_turns = roll(d, c.turns);
+    c.flags = roll(d, 4) == 0 ? KK_POOL_NONBLOCKING : 0;
+    c.cores = roll(d, 4) == 0 ? workers : 0;
+    c.dependency_slots = roll(d, 4) == 0 ? workers : 0;
+    *(roll(d, 2) == 0 ? &c.work : &c.call) = step;
+    for (size_t i = 0; i < CHANGES; i++) {
+        d->changes[i] = any_change(d, false);
+        d->changes[i].time = roll(d, c.turns);
+    }
+    return with_changes(c, d->changes, maybe(d, CHANGES));
+}
+
+/* Rows of a few requests are too short for the engine's fast way, and a whole run is not. */
+static void the_fast_way_leaves_what_each_boundary_would(void **state) {
+    (void)state;
+    dice d = {.state = 4};
+    for (int i = 0; i < POOLS / 2; i++) {
+        kk_pool_config config = any_single_queue(&d);
+        assert_rows_add_up(config, 1 + config.turns / 400);
+        assert_rows_add_up(config, 1 + config.turns / (2 + roll(&d, 10)));
+    }
+}
+
 /* Once a pool has drained, the time that it held attempts is the sum of their latencies. */
 static void littles_law_holds_exactly(void **state) {
     (void)state;
@@ -175,6 +210,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_engine_equals_a_plain_model),
         cmocka_unit_test(rows_of_any_length_conserve_and_add_up),
+        cmocka_unit_test(the_fast_way_leaves_what_each_boundary_would),
         cmocka_unit_test(littles_law_holds_exactly),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 import simpy
 
-ROUNDS = 9
+ROUNDS = 7
 REQUESTS = 2_000_000
 LOAD = 0.9
+KINDS = {"call": "as call", "work": "as work", "busy": "slots and retries"}
 
 
 class Run(NamedTuple):
@@ -64,18 +65,19 @@ def compare(label: str, ours: Callable[[], Run], theirs: Callable[[], Run]) -> t
     ratios = [a.speed / b.speed for a, b in rounds]
     a, b = (statistics.median(run.speed for run in side) / 1e6 for side in zip(*rounds))
     spread = f"({min(ratios):.2f} to {max(ratios):.2f})"
-    print(f"{label:34} {a:7.2f} {b:7.2f} {statistics.median(ratios):8.2f} {spread}", flush=True)
+    print(f"{label:44} {a:7.2f} {b:7.2f} {statistics.median(ratios):8.2f} {spread}", flush=True)
     return rounds[0]
 
 
 def main() -> None:
-    print(f"{'M/M/c at 90%, M requests/s':34} {'ours':>7} {'other':>7} {'ratio':>8}")
-    library = partial(run_c, "library")
-    for workers in (1, 8, 1024, 65536):
-        sides = (partial(run_c, side, workers, REQUESTS) for side in ("library", "loop"))
-        ours, theirs = compare(f"C loop, {workers} workers", *sides)
-        require_near(ours.completed, theirs.completed, 0.005)
-        require_near(ours.latency, theirs.latency, 0.08)
+    print(f"{'M/M/c at 90%, M requests/s':44} {'ours':>7} {'other':>7} {'ratio':>8}")
+    library = partial(run_c, "call")
+    for kind, label in KINDS.items():
+        for workers in (1, 8, 64, 1024, 65536):
+            sides = (partial(run_c, side, workers, REQUESTS) for side in (kind, "loop"))
+            ours, theirs = compare(f"C loop, {workers} workers, {label}", *sides)
+            require_near(ours.completed, theirs.completed, 0.005)
+            require_near(ours.latency, theirs.latency, 0.08)
     eight = partial(library, 8, REQUESTS)
     ours, theirs = compare("SimPy, 8 workers", eight, partial(run_simpy, 8, REQUESTS // 25))
     require_near(ours.completed / 25, theirs.completed, 0.02)

@@ -1,6 +1,8 @@
-/* One timed run: contenders library|loop|reference WORKERS REQUESTS [CALL NONBLOCKING].
- * The first two simulate M/M/c at 90% load, with a mean service time of 1. Each prints its CPU
- * seconds, its completions, and their mean latency. */
+/* One timed run: contenders call|work|busy|loop|reference WORKERS REQUESTS [CALL NONBLOCKING].
+ * `call`, `work` and `loop` simulate M/M/c at 90% load, with a mean service time of 1. `busy` adds
+ * slots, timeouts and retries. Each prints its CPU seconds, its completions, and their mean
+ * latency.
+ */
 #include <kapasite/pool.h>
 
 #include <math.h>
@@ -27,16 +29,24 @@ static result run_library(kk_pool_config config, double turns_per_unit) {
 }
 
 /* Turns are so short that events hardly ever share a boundary, which would flatter the library. */
-static result library(size_t workers, double requests) {
+static result library(const char *kind, size_t workers, double requests) {
     const double service = 2e7, rate = load * (double)workers / service;
-    return run_library(
-        (kk_pool_config){.struct_size = sizeof(kk_pool_config),
-                         .turns = (uint64_t)(requests / rate),
-                         .workers = workers,
-                         .arrivals = KK_ARRIVALS_POISSON,
-                         .arrival_rate = rate,
-                         .call = {.shape = KK_DURATION_EXPONENTIAL, .mean = service}},
-        service);
+    kk_pool_config config = {.struct_size = sizeof config,
+                             .turns = (uint64_t)(requests / rate),
+                             .workers = workers,
+                             .arrivals = KK_ARRIVALS_POISSON,
+                             .arrival_rate = rate};
+    *(strcmp(kind, "work") == 0 ? &config.work : &config.call) =
+        (kk_duration){.shape = KK_DURATION_EXPONENTIAL, .mean = service};
+    /* The slots are the servers. Up to 1 attempt in 1,000 times out, too few to start a storm. */
+    if (strcmp(kind, "busy") == 0) {
+        config.dependency_slots = workers;
+        config.workers = 2 * workers;
+        config.timeout.mean = (7 + 200 / (double)workers) * service;
+        config.retries = 2;
+        config.backoff.mean = service;
+    }
+    return run_library(config, service);
 }
 
 static result reference(size_t workers, double turns, double call, uint32_t flags) {
@@ -133,7 +143,8 @@ int main(int argc, char **argv) {
             got = reference(workers, size, strtod(argv[4], NULL),
                             argv[5][0] == '1' ? KK_POOL_NONBLOCKING : 0);
         } else {
-            got = strcmp(argv[1], "loop") == 0 ? loop(workers, size) : library(workers, size);
+            got = strcmp(argv[1], "loop") == 0 ? loop(workers, size)
+                                               : library(argv[1], workers, size);
         }
     }
     printf("%.9f %.0f %.6f\n", (double)(clock() - started) / CLOCKS_PER_SEC / repeats,

@@ -2,7 +2,7 @@
 #ifndef KAPASITE_POOL_SUBJECT_H
 #define KAPASITE_POOL_SUBJECT_H
 
-#include "pool/demand.h"
+#include "pool/studies/demand.h"
 #include "study/study.h"
 
 #include <kapasite/pool_replication.h>

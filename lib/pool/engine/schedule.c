@@ -1,4 +1,4 @@
-#include "pool/schedule.h"
+#include "pool/engine/schedule.h"
 
 _Static_assert(KK_MAX_CHANGES <= 1 << KK_INDEX_BITS, "a stamp holds any change's index");
 

@@ -5,25 +5,7 @@
 #ifndef KAPASITE_POOL_CLIENTS_H
 #define KAPASITE_POOL_CLIENTS_H
 
-#include "pool/engine.h"
-
-/* Never a stamp, since serial numbers are odd. */
-enum {
-    KK_NO_DEADLINE = 0
-};
-
-static inline bool kk_open_record(kk_engine *engine, uint64_t born, uint64_t *index) {
-    if (!kk_slab_take(&engine->attempts, sizeof(kk_attempt), &engine->memory, index)) {
-        return false;
-    }
-    *kk_attempt_at(engine, *index) = (kk_attempt){.born = born, .arrived = born};
-    return true;
-}
-
-static inline void kk_close_record(kk_engine *engine, uint64_t index) {
-    kk_attempt_at(engine, index)->deadline = KK_NO_DEADLINE;
-    kk_slab_free(&engine->attempts, index, sizeof(kk_attempt));
-}
+#include "pool/engine/state.h"
 
 static inline bool kk_is_live_deadline(const void *engine, uint64_t stamp) {
     return kk_attempt_at(engine, kk_index_of(stamp))->deadline == stamp;

@@ -4,7 +4,7 @@
 #ifndef KAPASITE_POOL_FLOW_H
 #define KAPASITE_POOL_FLOW_H
 
-#include "pool/clients.h"
+#include "pool/engine/clients.h"
 
 static KAPASITE_ALWAYS_INLINE void kk_complete(kk_engine *engine, kk_mode mode, uint64_t ticket,
                                                uint64_t now, uint64_t earliest) {
@@ -28,30 +28,13 @@ static inline bool kk_has_free_slot(const kk_engine *engine) {
     return engine->meter.levels[KK_CALLING].count < engine->slots;
 }
 
-static KAPASITE_ALWAYS_INLINE bool kk_can_admit(const kk_engine *engine, kk_mode mode,
-                                                uint64_t now) {
-    if (mode == KK_REFERENCE) {
-        return engine->reference.tokens != 0;
-    }
+static inline bool kk_can_admit(const kk_engine *engine, uint64_t now) {
     return engine->dependency.opens_at <= now && kk_has_free_slot(engine);
-}
-
-/* The call proper starts a turn later, at the next boundary's step 1. */
-static inline void kk_start_reference_call(kk_engine *engine, uint64_t ticket, uint64_t now) {
-    const uint64_t length = kk_sampler_draw(&engine->samplers[KK_FOR_CALL]);
-    engine->reference.tokens--;
-    engine->meter.tally.tokens_taken++;
-    kk_enter(&engine->meter, KK_TAKING_TOKEN, now);
-    kk_timers_push(&engine->calls, (kk_timer){now + 1 + length, ticket}, &engine->memory);
 }
 
 static KAPASITE_ALWAYS_INLINE void kk_start_call(kk_engine *engine, kk_mode mode, uint64_t ticket,
                                                  uint64_t wait, uint64_t now) {
     kapasite_histogram_add(&engine->meter.row.wait, wait);
-    if (mode == KK_REFERENCE) {
-        kk_start_reference_call(engine, ticket, now);
-        return;
-    }
     if (engine->dependency.rate != 0) {
         kk_gate_take_token(&engine->dependency, now);
         engine->meter.tally.tokens_taken++;
@@ -77,11 +60,6 @@ static KAPASITE_ALWAYS_INLINE void kk_admit(kk_engine *engine, kk_mode mode, uin
     kk_start_call(engine, mode, ticket, wait, now);
 }
 
-static inline void kk_await_admission(kk_engine *engine, uint64_t index, uint64_t now) {
-    kk_enter(&engine->meter, KK_AWAITING_DEPENDENCY, now);
-    kk_queue_push(&engine->for_admission, index, &engine->memory);
-}
-
 static inline bool kk_has_free_core(const kk_engine *engine) {
     return engine->meter.levels[KK_WORKING].count < engine->cores;
 }
@@ -90,12 +68,9 @@ static inline bool kk_has_free_core(const kk_engine *engine) {
 static KAPASITE_ALWAYS_INLINE void kk_start_work(kk_engine *engine, kk_mode mode, uint64_t index,
                                                  uint64_t now) {
     const uint64_t length = kk_sampler_draw(&engine->samplers[KK_FOR_WORK]);
-    kk_attempt_at(engine, index)->worked = length;
     if (length != 0) {
-        const kk_timer timer = {now + length, kk_slab_stamp(&engine->attempts, index)};
-        kk_enter(&engine->meter, KK_WORKING, now);
-        kk_timers_push(&engine->work, timer, &engine->memory);
-    } else if (kk_can_admit(engine, mode, now)) {
+        kk_begin_work(engine, index, length, now);
+    } else if (kk_can_admit(engine, now)) {
         kk_admit(engine, mode, index, now);
     } else {
         kk_await_admission(engine, index, now);
@@ -106,7 +81,7 @@ static KAPASITE_ALWAYS_INLINE void kk_take_worker(kk_engine *engine, kk_mode mod
                                                   uint64_t now) {
     engine->held_workers++;
     engine->in_flight++;
-    if (mode == KK_PLAIN && !engine->has_work && kk_can_admit(engine, mode, now)) {
+    if (mode == KK_PLAIN && !engine->has_work && kk_can_admit(engine, now)) {
         kk_start_call(engine, mode, ticket, now - ticket, now);
         return;
     }

@@ -1,7 +1,7 @@
 /* The rule that pool_diagnosis.h states. */
 #include "study/diagnosis.h"
 
-#include "pool/subject.h"
+#include "pool/studies/subject.h"
 #include "study/estimates.h"
 #include "study/measure.h"
 

@@ -1,6 +1,6 @@
-#include "pool/config.h"
+#include "pool/config/config.h"
 
-#include "pool/change.h"
+#include "pool/config/change.h"
 #include "sim/checks.h"
 #include "sim/duration.h"
 

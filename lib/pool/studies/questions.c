@@ -1,5 +1,5 @@
 /* The public studies of a pool, but for its diagnosis. */
-#include "pool/subject.h"
+#include "pool/studies/subject.h"
 #include "study/capacity.h"
 #include "study/measure.h"
 #include "study/sizing.h"

@@ -1,4 +1,7 @@
-#include "pool/engine.h"
+#include "pool/engine/engine.h"
+
+#include "pool/engine/boundary.h"
+#include "pool/engine/reference.h"
 
 static uint64_t limit_or_none(uint64_t limit) {
     return limit != 0 ? limit : UINT64_MAX;
@@ -13,9 +16,7 @@ static void take_settings(kk_engine *engine, const kk_pool_config *config) {
     engine->has_timeout = !kk_duration_is_unset(&config->timeout);
     engine->drops_abandoned = (config->flags & KK_POOL_DROP_ABANDONED) != 0;
     engine->mode = engine->has_timeout || config->retries != 0 ? KK_TRACKED : KK_PLAIN;
-    if ((config->flags & KK_POOL_REFERENCE_MODEL) != 0) {
-        engine->mode = KK_REFERENCE;
-    }
+    engine->is_reference = (config->flags & KK_POOL_REFERENCE_MODEL) != 0;
     engine->workers = config->workers;
     engine->cores = limit_or_none(config->cores);
     engine->queue_limit =
@@ -79,6 +80,7 @@ kk_engine *kk_engine_create(const kk_pool_config *config, kk_alterations altered
     }
     memset(engine, 0, sizeof *engine);
     engine->memory = (kk_memory){allocator, config->max_backlog_bytes, KAPASITE_OK};
+    engine->stint_memory = (kk_memory){allocator, UINT64_MAX / 2, KAPASITE_OK};
     engine->schedule = kk_schedule_start(&allocator);
     engine->calls = engine->work = engine->deadlines = engine->retries = engine->thinking =
         KK_NO_TIMERS;
@@ -97,6 +99,7 @@ void kk_engine_destroy(kk_engine *engine) {
     kk_queue_release(&engine->for_worker, &memory);
     kk_queue_release(&engine->for_core, &memory);
     kk_queue_release(&engine->for_admission, &memory);
+    kk_queue_release(&engine->starts, &memory);
     kk_timers_release(&engine->calls, &memory);
     kk_timers_release(&engine->work, &memory);
     kk_timers_release(&engine->deadlines, &memory);
@@ -155,13 +158,19 @@ static uint64_t backlog_of(const kk_engine *engine) {
            levels[KK_AWAITING_DEPENDENCY].count + engine->retries.count;
 }
 
+/* Over so many turns no integral wraps, since each thing in a level takes 8 bytes of the cap. */
+static uint64_t longest_slice(const kk_engine *engine) {
+    const uint64_t greatest_limit = kapasite_max(engine->workers, KK_MAX_COUNT);
+    return UINT64_MAX / 2 / kapasite_max(greatest_limit, engine->config.max_backlog_bytes / 8);
+}
+
 static void run_slice(kk_engine *engine, uint64_t stop) {
     const kk_timers *changes = &engine->schedule.times;
     while (changes->next_due == engine->now) {
         apply_change(engine, kk_schedule_pop(&engine->schedule));
     }
-    stop = kapasite_min(stop, kapasite_min(changes->next_due, engine->now + KK_LONGEST_SLICE));
-    kk_run_boundaries(engine, stop);
+    stop = kapasite_min(stop, kapasite_min(changes->next_due, engine->now + longest_slice(engine)));
+    (engine->is_reference ? kk_run_reference_turns : kk_run_boundaries)(engine, stop);
     kk_meter_integrate(&engine->meter, engine->now, engine->workers, engine->slots);
     engine->meter.tally.backlog = backlog_of(engine);
     engine->meter.tally.tokens_offered = kk_tokens_offered(&engine->dependency, engine->now);

@@ -2,7 +2,7 @@
 #ifndef KAPASITE_POOL_SUMMARY_H
 #define KAPASITE_POOL_SUMMARY_H
 
-#include "pool/engine.h"
+#include "pool/engine/engine.h"
 #include "sim/figures.h"
 
 /* The figures of the latest row. */

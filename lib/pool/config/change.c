@@ -1,4 +1,4 @@
-#include "pool/change.h"
+#include "pool/config/change.h"
 
 #include "sim/duration.h"
 

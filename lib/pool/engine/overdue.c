@@ -1,4 +1,4 @@
-#include "pool/overdue.h"
+#include "pool/engine/overdue.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
-#include "pool/subject.h"
+#include "pool/studies/subject.h"
 
-#include "pool/overdue.h"
-#include "pool/summary.h"
+#include "pool/engine/overdue.h"
+#include "pool/engine/summary.h"
 #include "study/estimates.h"
 #include "study/target.h"
 

@@ -1,21 +1,14 @@
-/* The engine's inner loop: the steps of a boundary, and the jump to the next one that matters. */
-#include "pool/flow.h"
-#include "pool/one_queue.h"
+#include "pool/engine/boundary.h"
 
-/* In the reference model, those who took a token last turn start their calls now. */
-static inline void end_token_turns(kk_engine *engine, uint64_t now) {
-    while (engine->meter.levels[KK_TAKING_TOKEN].count != 0) {
-        kk_leave(&engine->meter, KK_TAKING_TOKEN, now);
-        kk_enter(&engine->meter, KK_CALLING, now);
-        engine->held_workers -= !engine->blocks;
-    }
-}
+#include "pool/engine/flow.h"
+#include "pool/engine/one_queue.h"
+
+enum {
+    STEPS_BETWEEN_LOOKS = 4096
+};
 
 /* Step 1. */
 static KAPASITE_ALWAYS_INLINE void end_steps(kk_engine *engine, kk_mode mode, uint64_t now) {
-    if (mode == KK_REFERENCE) {
-        end_token_turns(engine, now);
-    }
     while (engine->calls.next_due == now) {
         kk_leave(&engine->meter, KK_CALLING, now);
         kk_complete(engine, mode, kk_timers_pop(&engine->calls), now, now);
@@ -44,26 +37,6 @@ static inline void fire_deadlines(kk_engine *engine, uint64_t now) {
     }
 }
 
-/* The reference model's rates: a binary64 that gains `rate` each turn, and gives up its whole
- * part. The rounding is part of the published figures. */
-static inline uint64_t kk_accrue(double *fraction, double rate) {
-    const double sum = *fraction + rate;
-    const int64_t whole = (int64_t)sum;
-    *fraction = sum - (double)whole;
-    return (uint64_t)whole;
-}
-
-/* Step 4 of the reference model, which also hands out the turn's tokens. */
-static inline void accrue_reference_turn(kk_engine *engine, uint64_t now) {
-    const double rate = engine->dependency.rate;
-    engine->reference.tokens =
-        rate != 0 ? kk_accrue(&engine->reference.token_fraction, rate) : UINT64_MAX;
-    uint64_t arrivals = kk_accrue(&engine->reference.arrival_fraction, engine->arrivals.rate);
-    for (; arrivals != 0; arrivals--) {
-        kk_send_request(engine, KK_REFERENCE, now);
-    }
-}
-
 /* Whether step 5 would give an arrival a worker whatever else arrives, so it can skip the queue. */
 static inline bool is_next_in_line(const kk_engine *engine) {
     return (engine->for_worker.count | engine->for_core.count | engine->for_admission.count) == 0 &&
@@ -72,10 +45,6 @@ static inline bool is_next_in_line(const kk_engine *engine) {
 
 /* Step 4. */
 static KAPASITE_ALWAYS_INLINE void join_arrivals(kk_engine *engine, kk_mode mode, uint64_t now) {
-    if (mode == KK_REFERENCE) {
-        accrue_reference_turn(engine, now);
-        return;
-    }
     while (mode == KK_TRACKED && engine->retries.next_due == now) {
         kk_send_retry(engine, kk_index_of(kk_timers_pop(&engine->retries)), now);
     }
@@ -112,11 +81,11 @@ static KAPASITE_ALWAYS_INLINE void serve_queue(kk_engine *engine, kk_mode mode, 
 
 /* Step 5. One pass is enough: starting an attempt never frees anything downstream of it. */
 static KAPASITE_ALWAYS_INLINE void start_waiting(kk_engine *engine, kk_mode mode, uint64_t now) {
-    while (engine->for_admission.count != 0 && kk_can_admit(engine, mode, now)) {
+    while (engine->for_admission.count != 0 && kk_can_admit(engine, now)) {
         kk_leave(&engine->meter, KK_AWAITING_DEPENDENCY, now);
         kk_admit(engine, mode, kk_queue_pop_oldest(&engine->for_admission), now);
     }
-    while (mode != KK_REFERENCE && engine->for_core.count != 0 && kk_has_free_core(engine)) {
+    while (engine->for_core.count != 0 && kk_has_free_core(engine)) {
         kk_leave(&engine->meter, KK_AWAITING_CORE, now);
         kk_start_work(engine, mode, kk_queue_pop_oldest(&engine->for_core), now);
     }
@@ -142,18 +111,14 @@ static KAPASITE_ALWAYS_INLINE void reject_overflow(kk_engine *engine, kk_mode mo
 static KAPASITE_ALWAYS_INLINE void open_turn(kk_engine *engine, kk_mode mode, uint64_t now) {
     join_arrivals(engine, mode, now);
     start_waiting(engine, mode, now);
-    if (mode != KK_REFERENCE) {
-        kk_raise_peak(&engine->meter.row.peak_in_flight, engine->in_flight);
-        reject_overflow(engine, mode, now);
-    }
+    kk_raise_peak(&engine->meter.row.peak_in_flight, engine->in_flight);
+    reject_overflow(engine, mode, now);
     kk_raise_peak(&engine->meter.row.peak_queued, engine->for_worker.count);
 }
 
 static KAPASITE_ALWAYS_INLINE void close_turn(kk_engine *engine, kk_mode mode, uint64_t now) {
     end_steps(engine, mode, now);
-    if (mode == KK_REFERENCE) {
-        kk_raise_peak(&engine->meter.row.peak_in_flight, engine->in_flight);
-    } else if (mode == KK_TRACKED) {
+    if (mode == KK_TRACKED) {
         fire_deadlines(engine, now);
     }
 }
@@ -171,26 +136,31 @@ static KAPASITE_ALWAYS_INLINE uint64_t next_event(const kk_engine *engine, kk_mo
     return next;
 }
 
+/* A pool that is no single queue now seldom becomes one within the slice, unless an outage ends or
+ * spare workers leave, so it is looked at again only now and then. */
 static KAPASITE_ALWAYS_INLINE void run_boundaries(kk_engine *engine, kk_mode mode, uint64_t stop) {
-    const bool is_one_queue = mode == KK_PLAIN && kk_is_one_queue(engine);
     uint64_t now = engine->now;
-    do {
+    for (uint32_t steps = 0; now != stop && engine->memory.status == KAPASITE_OK;) {
         open_turn(engine, mode, now);
         if (KAPASITE_UNLIKELY(engine->memory.status != KAPASITE_OK)) {
             break;
         }
-        now = mode == KK_REFERENCE ? now + 1
-              : is_one_queue       ? kk_run_one_queue(engine, stop)
-                                   : kapasite_min(next_event(engine, mode), stop);
+        const bool looks = mode == KK_PLAIN && steps++ % STEPS_BETWEEN_LOOKS == 0;
+        const uint64_t reach = looks ? kk_one_queue_reach(engine, now, stop) : now;
+        if (KAPASITE_UNLIKELY(reach != now)) {
+            kk_run_one_queue(engine, reach);
+            now = reach;
+            steps = 0;
+        } else {
+            now = kapasite_min(next_event(engine, mode), stop);
+        }
         close_turn(engine, mode, now);
-    } while (now != stop && engine->memory.status == KAPASITE_OK);
+    }
     engine->now = now;
 }
 
 void kk_run_boundaries(kk_engine *engine, uint64_t stop) {
-    if (engine->mode == KK_REFERENCE) {
-        run_boundaries(engine, KK_REFERENCE, stop);
-    } else if (engine->mode == KK_TRACKED) {
+    if (engine->mode == KK_TRACKED) {
         run_boundaries(engine, KK_TRACKED, stop);
     } else {
         run_boundaries(engine, KK_PLAIN, stop);

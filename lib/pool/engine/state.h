@@ -1,20 +1,14 @@
-/* One run of a pool: its state, and the outer loop that advances it.
- *
- * Between calls the engine rests after step 2 of a boundary (see pool_sim.h). It advances in
- * slices, which end at each scheduled change, so that the inner loop in boundary.c sees only
- * constant limits. That loop moves attempts with flow.h, and plays their clients with clients.h.
- * For the simplest pools it hands the inside of a slice to one_queue.c.
+/* The state of one run of a pool.
  *
  * An attempt travels as an 8-byte **ticket**. Where nothing times out or retries, the ticket is
  * just its arrival time, and a record is borrowed only to carry it between the queue and the call.
  * Otherwise attempts are **tracked**: the ticket is the index of a record that lasts throughout. */
-#ifndef KAPASITE_POOL_ENGINE_H
-#define KAPASITE_POOL_ENGINE_H
+#ifndef KAPASITE_POOL_STATE_H
+#define KAPASITE_POOL_STATE_H
 
-#include "pool/change.h"
-#include "pool/config.h"
-#include "pool/meter.h"
-#include "pool/schedule.h"
+#include "pool/config/config.h"
+#include "pool/engine/meter.h"
+#include "pool/engine/schedule.h"
 #include "sim/arrivals.h"
 #include "sim/gate.h"
 #include "sim/queue.h"
@@ -38,8 +32,7 @@ _Static_assert(KK_MAX_BACKLOG_BYTES / sizeof(kk_attempt) <= 1 << KK_INDEX_BITS,
  */
 typedef enum kk_mode {
     KK_PLAIN,
-    KK_TRACKED,
-    KK_REFERENCE
+    KK_TRACKED
 } kk_mode;
 
 /* Each has its own random stream. The first five are the durations. */
@@ -57,7 +50,8 @@ typedef enum kk_purpose {
 typedef struct kk_engine {
     uint64_t now;
     kk_mode mode;
-    bool blocks, is_closed, is_lifo, has_work, has_timeout, drops_abandoned, has_started;
+    bool blocks, is_closed, is_lifo, has_work, has_timeout, drops_abandoned, has_started,
+        is_reference;
     uint64_t workers, held_workers, in_flight;
     uint64_t cores, slots, queue_limit; /* UINT64_MAX for no limit */
 
@@ -69,11 +63,13 @@ typedef struct kk_engine {
     kk_slab attempts;
     kk_memory memory; /* for those eight; its status is the run's */
 
+    kk_queue starts;        /* one_queue.c's */
+    kk_memory stint_memory; /* for that, outside the cap */
+
     kk_gate dependency;
     struct {
         double arrival_fraction, token_fraction;
-        uint64_t tokens; /* left in this turn */
-    } reference;
+    } reference; /* reference.c's */
 
     kk_meter meter;
     kk_arrival_clock arrivals;
@@ -84,33 +80,39 @@ typedef struct kk_engine {
     kk_pool_config config; /* for its numbers; what it points to was the caller's */
 } kk_engine;
 
-/* What a study alters, beyond the config's own numbers. */
-typedef struct kk_alterations {
-    uint32_t ignored_kinds; /* of change, which are left out */
-    double traffic;         /* multiplies the arrival rates of changes */
-    uint64_t resample;      /* unless 0, the seed with which samples are redrawn */
-} kk_alterations;
-
-/* `config` has been read by kk_config_read(). NULL if out of memory. */
-kk_engine *kk_engine_create(const kk_pool_config *config, kk_alterations altered);
-
-void kk_engine_destroy(kk_engine *engine);
-
-static inline bool kk_engine_has_ended(const kk_engine *engine) {
-    return engine->now == engine->config.turns || engine->memory.status != KAPASITE_OK;
-}
-
-/* Runs a row of at most `turns`, into `meter.row`. The run has not ended. */
-void kk_engine_run_row(kk_engine *engine, uint64_t turns);
-
-kapasite_status kk_engine_run(kk_engine *engine);
-
-/* The inner loop: from step 4 of this boundary to step 2 of boundary `stop`, or until memory runs
- * out. */
-void kk_run_boundaries(kk_engine *engine, uint64_t stop);
-
 static inline kk_attempt *kk_attempt_at(const kk_engine *engine, uint64_t index) {
     return kk_slab_at(&engine->attempts, index, sizeof(kk_attempt));
+}
+
+/* Never a stamp, since serial numbers are odd. */
+enum {
+    KK_NO_DEADLINE = 0
+};
+
+static inline bool kk_open_record(kk_engine *engine, uint64_t born, uint64_t *index) {
+    if (!kk_slab_take(&engine->attempts, sizeof(kk_attempt), &engine->memory, index)) {
+        return false;
+    }
+    *kk_attempt_at(engine, *index) = (kk_attempt){.born = born, .arrived = born};
+    return true;
+}
+
+static inline void kk_close_record(kk_engine *engine, uint64_t index) {
+    kk_attempt_at(engine, index)->deadline = KK_NO_DEADLINE;
+    kk_slab_free(&engine->attempts, index, sizeof(kk_attempt));
+}
+
+static KAPASITE_ALWAYS_INLINE void kk_begin_work(kk_engine *engine, uint64_t index, uint64_t length,
+                                                 uint64_t now) {
+    const kk_timer timer = {now + length, kk_slab_stamp(&engine->attempts, index)};
+    kk_attempt_at(engine, index)->worked = length;
+    kk_enter(&engine->meter, KK_WORKING, now);
+    kk_timers_push(&engine->work, timer, &engine->memory);
+}
+
+static inline void kk_await_admission(kk_engine *engine, uint64_t index, uint64_t now) {
+    kk_enter(&engine->meter, KK_AWAITING_DEPENDENCY, now);
+    kk_queue_push(&engine->for_admission, index, &engine->memory);
 }
 
 #endif

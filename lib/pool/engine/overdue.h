@@ -4,7 +4,7 @@
 #ifndef KAPASITE_POOL_OVERDUE_H
 #define KAPASITE_POOL_OVERDUE_H
 
-#include "pool/engine.h"
+#include "pool/engine/engine.h"
 
 #include <kapasite/pool_sizing.h>
 

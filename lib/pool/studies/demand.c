@@ -1,7 +1,7 @@
-#include "pool/demand.h"
+#include "pool/studies/demand.h"
 
-#include "pool/config.h"
-#include "pool/engine.h"
+#include "pool/config/config.h"
+#include "pool/engine/engine.h"
 
 #include <math.h>
 

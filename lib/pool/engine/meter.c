@@ -1,4 +1,4 @@
-#include "pool/meter.h"
+#include "pool/engine/meter.h"
 
 #include <kapasite/pool_duration.h>
 

@@ -1,4 +1,4 @@
-#include "pool/summary.h"
+#include "pool/engine/summary.h"
 
 static void report_counts(kk_pool_summary *out, const kk_meter *meter, const kk_span *span) {
     const kk_tally *start = &span->start, *end = &meter->tally;
@@ -44,8 +44,9 @@ static void report_levels(kk_pool_summary *out, const kk_engine *engine) {
                                   age_of_first(engine, &engine->for_admission, true)));
 }
 
+/* The reference model does not count a non-blocking worker as held while it awaits a token. */
 static kapasite_wide blocked_turns_of(const kk_engine *engine, const kapasite_wide *stage_turns) {
-    if (!engine->blocks && engine->mode == KK_REFERENCE) {
+    if (!engine->blocks && engine->is_reference) {
         return (kapasite_wide){0, 0};
     }
     const kapasite_wide waiting =
