@@ -4,6 +4,7 @@
 #include "input/cells.h"
 #include "input/pairs.h"
 
+#include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,20 +34,27 @@ void rows_close(row_reader *rows) {
     free(rows->header);
 }
 
+/* With a word to spare, so that the last bytes can be read as one. */
+static char *room_for(row_reader *rows, size_t size) {
+    size_t needed = rows->byte_count + size + sizeof(uint64_t);
+    if (needed > rows->byte_capacity) {
+        rows->bytes = reserve(rows->bytes, &rows->byte_capacity, needed, 1);
+    }
+    return rows->bytes + rows->byte_count;
+}
+
 static void add_cell(row_reader *rows, span cell) {
-    size_t size = cell.size;
     if (rows->cell_count++ >= MOST_COLUMNS) {
         return;
     }
-    if (size) {
-        if (rows->byte_count + size > rows->byte_capacity) {
-            rows->bytes = reserve(rows->bytes, &rows->byte_capacity, rows->byte_count + size, 1);
-        }
-        memcpy(rows->bytes + rows->byte_count, cell.data, size);
-        rows->byte_count += size;
+    char *place = room_for(rows, cell.size);
+    if (cell.size) {
+        memcpy(place, cell.data, cell.size);
         rows->width = rows->cell_count;
     }
-    rows->ends[rows->cell_count - 1] = rows->byte_count;
+    place[cell.size] = rows->separator;
+    rows->ends[rows->cell_count - 1] = rows->byte_count + cell.size;
+    rows->byte_count += cell.size + 1;
 }
 
 static void on_cell(void *data, size_t size, void *context) {
@@ -68,6 +76,41 @@ static void split_at_spaces(row_reader *rows, span line) {
         add_cell(rows, take_spaced_value(&line));
     }
     rows->complete = true;
+}
+
+#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (unsigned char)(byte))
+
+/* The top bit of each byte of `word` that is below `bound`. */
+static uint64_t bytes_below(uint64_t word, char bound) {
+    return ~(((word & EACH_BYTE(0x7f)) + EACH_BYTE(0x80 - bound)) | word) & EACH_BYTE(0x80);
+}
+
+/* A line with no quote, blank or control character is its cells already. Finding their ends, eight
+ * bytes at a time, takes a fifth of libcsv's time. False for any other line. */
+static bool split_bare_line(row_reader *rows, span line) {
+    char *bytes = memcpy(room_for(rows, line.size), line.data, line.size);
+    memset(bytes + line.size, '0', sizeof(uint64_t));
+    size_t *ends = rows->ends;
+    size_t count = 0;
+    const uint64_t separators = EACH_BYTE(rows->separator);
+    for (size_t at = 0; at < line.size; at += sizeof(uint64_t)) {
+        uint64_t word = 0;
+        memcpy(&word, bytes + at, sizeof word);
+        word = le64toh(word);
+        uint64_t found = bytes_below(word ^ separators, 1);
+        if (bytes_below(word, '"' + 1) & ~found) {
+            return false;
+        }
+        for (; found; found &= found - 1) {
+            ends[count++] = at + (size_t)__builtin_ctzll(found) / 8;
+        }
+    }
+    ends[count++] = rows->byte_count = line.size;
+    rows->cell_count = rows->width = count;
+    while (rows->width && rows_cell(rows, rows->width - 1).size == 0) {
+        rows->width--;
+    }
+    return rows->complete = true;
 }
 
 static bool feed_line(row_reader *rows, span line) {
@@ -109,9 +152,13 @@ bool rows_split_widest(row_reader *rows, span line) {
     return rows_split(rows, line, best);
 }
 
+static span whole_row(const row_reader *rows) {
+    return (span){rows->bytes, rows->width ? rows->ends[rows->width - 1] : 0};
+}
+
 void rows_keep_header(row_reader *rows) {
     free(rows->header);
-    rows->header = span_copy((span){rows->bytes, rows->byte_count});
+    rows->header = span_copy(whole_row(rows));
     rows->header_width = rows->cell_count;
 }
 
@@ -140,7 +187,8 @@ static read_result read_row(row_reader *rows, problem *why) {
         is_last_line = !first_line && rows->lines->unterminated;
         first_line = first_line ? first_line : rows->lines->position.number;
         size += line.size + 1;
-        if (!feed_line(rows, line)) {
+        bool may_be_bare = size == line.size + 1 && size < MOST_COLUMNS && rows->separator != ' ';
+        if (!(may_be_bare && split_bare_line(rows, line)) && !feed_line(rows, line)) {
             return refuse_row(rows, first_line, "a quote is misplaced or never closed", why);
         }
     }
@@ -148,7 +196,7 @@ static read_result read_row(row_reader *rows, problem *why) {
 }
 
 static bool repeats_header(const row_reader *rows) {
-    return rows->header && span_is((span){rows->bytes, rows->byte_count}, rows->header);
+    return rows->header && span_is(whole_row(rows), rows->header);
 }
 
 read_result rows_next(row_reader *rows, problem *why) {

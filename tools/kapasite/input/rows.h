@@ -20,7 +20,7 @@ typedef struct row_reader {
     char separator;
     decimal_mark mark;
 
-    char *bytes; /* the latest row's cells, end to end */
+    char *bytes; /* the latest row's cells, with a separator between them */
     size_t byte_count, byte_capacity;
     size_t *ends;
     size_t width; /* up to the last cell that is not empty */
@@ -28,7 +28,7 @@ typedef struct row_reader {
     bool complete;
     bool ends_in_last_quote; /* the row failed because the file stops inside a quote on that line */
 
-    char *header; /* the header's cells, end to end, by which a repeat of it is known */
+    char *header; /* the header's cells, likewise, by which a repeat of it is known */
     size_t header_width;
 } row_reader;
 
@@ -65,7 +65,7 @@ static inline span rows_cell(const row_reader *rows, size_t column) {
     if (column >= rows->width) {
         return (span){"", 0};
     }
-    size_t start = column ? rows->ends[column - 1] : 0;
+    size_t start = column ? rows->ends[column - 1] + 1 : 0;
     return (span){rows->bytes + start, rows->ends[column] - start};
 }
 
