@@ -6,7 +6,8 @@
  *
  * **Errors:** a function gives #KAPASITE_ERR_INVALID for a NULL pointer, and
  * #KAPASITE_ERR_REENTRY from inside the allocator. After
- * #KAPASITE_ERR_NO_MEMORY the replay is spent, and gives that from then on.
+ * #KAPASITE_ERR_NO_MEMORY the replay is spent, and gives that from then on. Operations are applied
+ * in batches, so any call may be the one that runs out.
  */
 #ifndef KAPASITE_REPLAY_H
 #define KAPASITE_REPLAY_H
@@ -121,7 +122,7 @@ KAPASITE_API void kb_replay_destroy(kb_replay *replay);
  * @param operation_size `sizeof(kb_operation)`.
  * @return #KAPASITE_OK; #KAPASITE_ERR_INVALID, #KAPASITE_ERR_UNSUPPORTED or #KAPASITE_ERR_LIMIT for
  * a bad time or operation, and those before it stay applied; #KAPASITE_ERR_LIMIT if a policy needs
- * over 2,000,000 sweeps with no operation between them; #KAPASITE_ERR_NO_MEMORY.
+ * over 2,000,000 sweeps with no operation between them, which also spends the replay; #KAPASITE_ERR_NO_MEMORY.
  */
 KAPASITE_API kapasite_status kb_replay_step(kb_replay *replay, int64_t time,
                                             const kb_operation *operations, size_t count,
@@ -138,10 +139,10 @@ KAPASITE_API kapasite_status kb_replay_sweep(kb_replay *replay);
  */
 KAPASITE_API kapasite_status kb_replay_mark(kb_replay *replay);
 
-/** Reads the figures of the policy at index `policy`. O(1).
+/** Reads the figures of the policy at index `policy`, as of the latest step. O(1) amortised.
  * @return #KAPASITE_OK, or #KAPASITE_ERR_INVALID for an index past the last.
  */
-KAPASITE_API kapasite_status kb_replay_read(const kb_replay *replay, size_t policy,
+KAPASITE_API kapasite_status kb_replay_read(kb_replay *replay, size_t policy,
                                             kb_replay_stats *out, size_t out_size);
 
 #endif

@@ -1,8 +1,8 @@
 /* How much of a cache is dead, known at every instant without a census.
  *
- * The live entries are tallied by deadline, in a store of the ledger's own: a tally's key is its
- * deadline, and so is its expiry. As time passes, that store's sweep hands over the tallies that
- * have died. A tally that empties is removed, so memory follows the entries held.
+ * The live entries are tallied by deadline, on pages of 16 milliseconds. The pages to come are in a
+ * store of the ledger's own, where each expires as its time begins, and the sweep hands it over. A
+ * page that empties is removed, so memory follows the entries held.
  */
 #ifndef KAPASITE_REPLAY_LEDGER_H
 #define KAPASITE_REPLAY_LEDGER_H
@@ -13,9 +13,19 @@ typedef struct kb_headcount {
     uint64_t entries, bytes;
 } kb_headcount;
 
+enum {
+    KB_PAGE_TICKS = 16
+};
+
+typedef struct kb_ledger_page {
+    uint64_t entries;
+    kb_headcount due[KB_PAGE_TICKS];
+} kb_ledger_page;
+
 typedef struct kb_ledger {
     kb_room *room;
-    kb_ttl_store *by_deadline;
+    kb_ttl_store *later_pages;
+    kb_ledger_page page; /* the one that `now` is on */
     int64_t now;
     uint64_t mortal_entries; /* those that have a deadline, past or not */
     kb_headcount dead;

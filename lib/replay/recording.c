@@ -1,6 +1,7 @@
 #include "replay/recording.h"
 
 #include "core/arithmetic.h"
+#include "replay/foresight.h"
 
 enum {
     FEWEST_KEYS = 2000,
@@ -41,6 +42,7 @@ static void thin_out(kb_recording *recording) {
     recording->threshold -= recording->threshold / 4;
     size_t kept = 0;
     for (size_t i = 0; i < recording->count; i++) {
+        kb_foresee_from(recording->stories.by_key, recording->actions, i, recording->count);
         const kb_replay_action *action = &recording->actions[i];
         const bool has_key = !kb_action_flushes(action);
         if (has_key && action->key.hash > recording->threshold) {

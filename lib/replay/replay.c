@@ -1,12 +1,19 @@
-/* The replay's handle: the same actions, put through each of its caches. */
+/* The replay's handle: the same actions, put through each of its caches. They wait until there is
+ * a batch to foresee, or until a call needs their outcome. */
 #include "replay/config.h"
+#include "replay/foresight.h"
 #include "replay/warmth.h"
 
 struct kb_replay {
     kb_room room;
     kb_intake intake;
     int64_t now; /* that the caches have reached */
+    int64_t last_action_at;
     bool has_databases;
+    bool is_stuck; /* in a gap that needs too many sweeps */
+
+    kb_replay_action waiting[KB_FORESEEN_ACTIONS];
+    size_t waiting_count;
 
     /* One for each policy, then the original if there is one, then the twins. */
     kb_swept caches[2 * KB_MAX_REPLAY_POLICIES + 1];
@@ -91,7 +98,9 @@ void kb_replay_destroy(kb_replay *replay) {
 }
 
 static kapasite_status enter_replay(kb_replay *replay) {
-    return replay != NULL ? kb_room_enter(&replay->room) : KAPASITE_ERR_INVALID;
+    return replay == NULL     ? KAPASITE_ERR_INVALID
+           : replay->is_stuck ? KAPASITE_ERR_LIMIT
+                              : kb_room_enter(&replay->room);
 }
 
 static kapasite_status leave_replay(kb_replay *replay, kapasite_status status) {
@@ -101,20 +110,18 @@ static kapasite_status leave_replay(kb_replay *replay, kapasite_status status) {
     return status;
 }
 
-static kapasite_status advance_caches(kb_replay *replay) {
-    for (size_t i = 0; i < replay->cache_count; i++) {
-        if (!kb_swept_advance(&replay->caches[i], replay->intake.now)) {
+static kapasite_status advance_caches(kb_replay *replay, int64_t now) {
+    for (size_t i = 0; i < replay->cache_count && now > replay->now; i++) {
+        if (!kb_swept_advance(&replay->caches[i], now, replay->last_action_at)) {
+            replay->is_stuck = true;
             return KAPASITE_ERR_LIMIT;
         }
     }
-    replay->now = replay->intake.now;
+    replay->now = now > replay->now ? now : replay->now;
     return KAPASITE_OK;
 }
 
-static kapasite_status apply_action(kb_replay *replay, const kb_replay_action *action) {
-    if (action->kind == KB_OP_FLUSH_DATABASE && !replay->has_databases) {
-        return KAPASITE_ERR_INVALID;
-    }
+static void apply_action(kb_replay *replay, const kb_replay_action *action) {
     const bool is_read = action->kind == KB_OP_READ;
     kb_fill copy;
     const kb_fill *fill = replay->original != NULL && is_read &&
@@ -131,8 +138,46 @@ static kapasite_status apply_action(kb_replay *replay, const kb_replay_action *a
     if (replay->warmth.twin_count != 0) {
         kb_warmth_apply(&replay->warmth, action, fill);
     }
+    replay->last_action_at = action->time;
+}
+
+/* No action waits behind a gap that could be too long, so only memory can fail here. */
+static void apply_waiting(kb_replay *replay) {
     for (size_t i = 0; i < replay->cache_count; i++) {
-        replay->caches[i].sweeps_in_gap = 0;
+        kb_foresee(replay->caches[i].subject.store, replay->waiting, replay->waiting_count);
+    }
+    if (replay->warmth.twin_count != 0) {
+        kb_foresee(replay->warmth.stories.by_key, replay->waiting, replay->waiting_count);
+    }
+    for (size_t i = 0; i < replay->waiting_count && !replay->room.ran_out; i++) {
+        if (replay->waiting[i].time > replay->now) {
+            advance_caches(replay, replay->waiting[i].time);
+        }
+        apply_action(replay, &replay->waiting[i]);
+    }
+    replay->waiting_count = 0;
+}
+
+/* Brings the caches up to the latest step. */
+static kapasite_status settle_caches(kb_replay *replay) {
+    apply_waiting(replay);
+    return replay->room.ran_out ? KAPASITE_ERR_NO_MEMORY
+                                : advance_caches(replay, replay->intake.now);
+}
+
+static kapasite_status take_operation(kb_replay *replay, const kb_operation *operations,
+                                      size_t index, size_t operation_size) {
+    kb_replay_action *action = &replay->waiting[replay->waiting_count];
+    const kapasite_status status =
+        kb_intake_action(&replay->intake, operations, index, operation_size, action);
+    if (status != KAPASITE_OK) {
+        return status;
+    }
+    if (action->kind == KB_OP_FLUSH_DATABASE && !replay->has_databases) {
+        return KAPASITE_ERR_INVALID;
+    }
+    if (++replay->waiting_count == KB_FORESEEN_ACTIONS) {
+        apply_waiting(replay);
     }
     return kb_room_status(&replay->room);
 }
@@ -144,26 +189,26 @@ kapasite_status kb_replay_step(kb_replay *replay, int64_t time, const kb_operati
         return status;
     }
     status = kb_intake_step(&replay->intake, time, operations, count, operation_size);
-    if (status == KAPASITE_OK && replay->intake.now > replay->now) {
-        status = advance_caches(replay);
+    if (status == KAPASITE_OK &&
+        replay->intake.now - replay->last_action_at >= KB_MOST_SWEEPS_IN_GAP) {
+        status = settle_caches(replay);
     }
     for (size_t i = 0; i < count && status == KAPASITE_OK; i++) {
-        kb_replay_action action;
-        status = kb_intake_action(&replay->intake, operations, i, operation_size, &action);
-        status = status == KAPASITE_OK ? apply_action(replay, &action) : status;
+        status = take_operation(replay, operations, i, operation_size);
     }
     return leave_replay(replay, status);
 }
 
 static kapasite_status for_each_policy(kb_replay *replay, void (*visit)(kb_swept *cache)) {
-    const kapasite_status status = enter_replay(replay);
+    kapasite_status status = enter_replay(replay);
     if (status != KAPASITE_OK) {
         return status;
     }
-    for (size_t i = 0; i < replay->policy_count; i++) {
+    status = settle_caches(replay);
+    for (size_t i = 0; i < replay->policy_count && status == KAPASITE_OK; i++) {
         visit(&replay->caches[i]);
     }
-    return leave_replay(replay, KAPASITE_OK);
+    return leave_replay(replay, status);
 }
 
 kapasite_status kb_replay_sweep(kb_replay *replay) {
@@ -174,13 +219,17 @@ kapasite_status kb_replay_mark(kb_replay *replay) {
     return for_each_policy(replay, kb_swept_mark);
 }
 
-kapasite_status kb_replay_read(const kb_replay *replay, size_t policy, kb_replay_stats *out,
+kapasite_status kb_replay_read(kb_replay *replay, size_t policy, kb_replay_stats *out,
                                size_t out_size) {
-    if (replay == NULL || policy >= replay->policy_count || !kapasite_output_ok(out, out_size)) {
-        return KAPASITE_ERR_INVALID;
+    const bool is_valid =
+        replay != NULL && policy < replay->policy_count && kapasite_output_ok(out, out_size);
+    kapasite_status status = is_valid ? enter_replay(replay) : KAPASITE_ERR_INVALID;
+    if (status != KAPASITE_OK) {
+        return status;
     }
+    status = settle_caches(replay);
     kb_replay_stats stats = kb_swept_stats(&replay->caches[policy]);
     kb_warmth_report(&replay->warmth, policy, &stats);
     kapasite_struct_out(out, out_size, &stats, sizeof stats);
-    return kb_room_status(&replay->room);
+    return leave_replay(replay, status);
 }

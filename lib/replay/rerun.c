@@ -1,5 +1,6 @@
 #include "replay/rerun.h"
 
+#include "replay/foresight.h"
 #include "replay/subject.h"
 
 enum {
@@ -61,6 +62,7 @@ kapasite_status kb_run_recording(const kb_recording *recording, kb_replay_config
     cache.flags = recording->flushes_databases ? KB_REPLAY_DATABASES : 0;
     kb_subject_open(&run.subject, room, &cache, (kb_replay_policy){.expiry = KB_EXPIRY_ORDERED});
     for (size_t i = 0; i < recording->count && !room->ran_out; i++) {
+        kb_foresee_from(run.subject.store, recording->actions, i, recording->count);
         run_action(&run, &recording->actions[i]);
     }
     *result = run.result;

@@ -7,8 +7,7 @@
 enum {
     USUAL_PERIOD = 1000,
     REDIS_PERIOD = 100,
-    USUAL_ROUND = 20,
-    MOST_SWEEPS_IN_GAP = 2000000
+    USUAL_ROUND = 20
 };
 
 void kb_swept_open(kb_swept *cache, kb_room *room, const kb_replay_config *config,
@@ -52,7 +51,10 @@ static void pass_idle_sweeps(kb_swept *cache, int64_t until) {
     cache->next_sweep += count * cache->period;
 }
 
-bool kb_swept_advance(kb_swept *cache, int64_t now) {
+bool kb_swept_advance(kb_swept *cache, int64_t now, int64_t last_action_at) {
+    if (last_action_at == cache->subject.now) {
+        cache->sweeps_in_gap = 0;
+    }
     while (cache->next_sweep <= now) {
         /* What dies at the very instant of the sweep that reclaims it was never dead memory. */
         move_and_note_peak(cache, cache->next_sweep - 1);
@@ -61,7 +63,7 @@ bool kb_swept_advance(kb_swept *cache, int64_t now) {
             pass_idle_sweeps(cache, now);
             continue;
         }
-        if (cache->round_size != 0 && ++cache->sweeps_in_gap > MOST_SWEEPS_IN_GAP) {
+        if (cache->round_size != 0 && ++cache->sweeps_in_gap > KB_MOST_SWEEPS_IN_GAP) {
             return false;
         }
         kb_ttl_store_sweep(cache->subject.store, KB_TTL_NO_BUDGET);

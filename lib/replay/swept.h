@@ -4,6 +4,10 @@
 
 #include "replay/subject.h"
 
+enum {
+    KB_MOST_SWEEPS_IN_GAP = 2000000
+};
+
 typedef struct kb_swept {
     kb_subject subject;
     kb_ledger ledger;
@@ -11,7 +15,7 @@ typedef struct kb_swept {
     int64_t period, next_sweep;
     uint64_t round_size;    /* what a sweep looks at even if nothing is dead */
     uint64_t idle_examined; /* the sum of that, over the sweeps that were not run */
-    uint64_t sweeps_in_gap; /* since its owner last reset it, at an operation */
+    uint64_t sweeps_in_gap; /* since the last action */
     uint64_t peak_dead_bytes, recent_peak_dead_bytes;
 } kb_swept;
 
@@ -21,7 +25,7 @@ void kb_swept_open(kb_swept *cache, kb_room *room, const kb_replay_config *confi
 void kb_swept_close(kb_swept *cache);
 
 /* Moves the clock, with the sweeps on the way. False if the gap needs too many. */
-bool kb_swept_advance(kb_swept *cache, int64_t now);
+bool kb_swept_advance(kb_swept *cache, int64_t now, int64_t last_action_at);
 
 /* Sweeps, unless a sweep was due at this instant. */
 void kb_swept_finish(kb_swept *cache);

@@ -36,7 +36,8 @@ static inline kb_record *kb_peek(const kb_ttl_store *store, kb_key key) {
 }
 
 /* The record that a probe most likely wants, which starts loading; or NULL. */
-static inline kb_record *kb_first_candidate(const kb_ttl_store *store, kb_probe probe) {
+static KAPASITE_ALWAYS_INLINE kb_record *kb_first_candidate(const kb_ttl_store *store,
+                                                            kb_probe probe) {
     const uint32_t lanes = kb_probe_matches(probe);
     if (lanes == 0) {
         return NULL;

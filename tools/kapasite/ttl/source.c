@@ -78,20 +78,36 @@ void source_close(trace_source *source) {
     }
 }
 
+typedef struct counted_taker {
+    _Alignas(128) traffic *counts;
+    step_taker take;
+    void *context;
+} counted_taker;
+
+static bool count_and_take(void *context, const trace_step *step, problem *why) {
+    const counted_taker *taker = context;
+    return traffic_count(taker->counts, step, why) && taker->take(taker->context, step, why);
+}
+
 bool source_play(trace_source *source, step_taker take, void *context, problem *why) {
-    const trace_step *step = &source->reader.step;
+    line_position *position = &source->lines.position;
+    counted_taker taker = {&source->counts, take, context};
+    relay *hand = relay_start(count_and_take, &taker);
     progress meter = progress_start();
     read_result result = READ_OK;
-    for (uint64_t steps = 1; (result = trace_next(&source->reader, why)) == READ_OK; steps++) {
-        if (!traffic_count(&source->counts, step, why) || !take(context, step, why)) {
-            lines_blame(&source->lines, why);
-            break;
-        }
+    for (uint64_t steps = 1; (result = trace_next(&source->reader, why)) == READ_OK &&
+                             relay_pass(hand, &source->reader.step, position->number);
+         steps++) {
         if (steps % STEPS_BETWEEN_UPDATES == 0) {
             progress_update(&meter, (double)steps, "line", lines_share_read(&source->lines));
         }
     }
     progress_end(&meter);
+    uint64_t refused_line = 0;
+    if (!relay_finish(hand, &refused_line, why)) {
+        position->number = refused_line;
+        return lines_blame(&source->lines, why);
+    }
     return result == READ_END && (source->counts.has_started ||
                                   FAIL(why, "%s: the trace has no operations", source->lines.name));
 }

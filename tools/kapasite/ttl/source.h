@@ -5,6 +5,7 @@
 #include "report/output.h"
 #include "trace/reader.h"
 #include "trace/traffic.h"
+#include "ttl/relay.h"
 #include "ttl/settings.h"
 
 /* Into trace_hints. */
@@ -13,17 +14,15 @@ extern const option_spec trace_options[];
 typedef struct trace_source {
     line_reader lines;
     trace_reader reader;
-    traffic counts;
+    _Alignas(128) traffic counts; /* apart from what the reading thread writes */
 } trace_source;
-
-/* Takes a step that has been counted. */
-typedef bool (*step_taker)(void *context, const trace_step *step, problem *why);
 
 /* It must stay where it is, and be closed even if this fails. */
 bool source_open(trace_source *source, const char *path, const trace_hints *hints,
                  const output_settings *output, problem *why);
 void source_close(trace_source *source);
 
+/* Each step is counted before it is taken. Both may happen on another thread. */
 bool source_play(trace_source *source, step_taker take, void *context, problem *why);
 
 /* What --count-as is unless it is given, for a cache that evicts by LRU. */

@@ -38,7 +38,7 @@ void trial_close(trial *run) {
 
 kb_replay_stats trial_stats(const trial *run, size_t policy) {
     kb_replay_stats stats = {0};
-    kb_replay_read(run->replay, policy, &stats, sizeof stats);
+    checked(kb_replay_read(run->replay, policy, &stats, sizeof stats));
     return stats;
 }
 
