@@ -1,0 +1,1 @@
+/tmp/scratch-service/k

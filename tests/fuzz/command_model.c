@@ -1,0 +1,84 @@
+/* A model file, through the reader and the library's check, and then for a short run. Lines after a
+ * form feed are settings. */
+#include "base/memory.h"
+#include "model/reader.h"
+#include "model/setting.h"
+#include "service/plan.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_WORK = 2000
+};
+
+/* The fuzzer must open no file. */
+static bool names_a_file(const document *source, span settings) {
+    for (const node *each = source->newest; each; each = each->before) {
+        if (each->bytes && strcasestr(each->bytes, "file:")) {
+            return true;
+        }
+    }
+    return settings.size && (strcasestr(settings.data, "file:") || strchr(settings.data, '\\'));
+}
+
+static bool apply_settings(service_model *model, span lines, problem *why) {
+    bool good = true;
+    while (good && lines.size) {
+        span line;
+        span name;
+        span value;
+        span_split(lines, "\n", &line, &lines);
+        good = split_setting(line, &name, &value, why) && apply_setting(model, name, value, why);
+    }
+    return good;
+}
+
+/* What passed the checks must be something that the library can run. */
+static void run_briefly(const service_plan *plan) {
+    kk_service_config config = plan->config;
+    config.max_attempts = config.max_cache_entries = MOST_WORK;
+    config.max_backlog_bytes = 1 << 20;
+    kk_service_sim *sim = NULL;
+    kapasite_status status = kk_service_sim_create(plan->service, &config, &sim);
+    if (status == KAPASITE_OK) {
+        status = kk_service_sim_next_row(sim, config.turns);
+    }
+    if (status != KAPASITE_OK && status != KAPASITE_DONE && status != KAPASITE_ERR_LIMIT) {
+        abort();
+    }
+    kk_service_sim_destroy(sim);
+}
+
+static bool try_model(const document *source, span settings, problem *why) {
+    const timing_settings length = {.duration = {true, 30}};
+    service_plan plan = {0};
+    model_files files = {0};
+    bool good = read_model(source, &plan.model, why) &&
+                apply_settings(&plan.model, settings, why) &&
+                build_plan(&plan, &length, &files, why);
+    if (good) {
+        run_briefly(&plan);
+    }
+    free_service_plan(&plan);
+    return good;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    char *input = span_copy((span){size ? (const char *)data : "", size});
+    span text;
+    span settings;
+    span_split(span_of(input), "\f", &text, &settings);
+    document source;
+    problem why = {0};
+    bool good = parse_document("model", text, &source, &why) &&
+                (names_a_file(&source, settings) || try_model(&source, settings, &why));
+    bool has_place = strncmp(why.message, "model:", strlen("model:")) == 0;
+    if (!good && (!why.message[0] || (!has_place && settings.size == 0))) {
+        abort();
+    }
+    free_document(&source);
+    free(input);
+    return 0;
+}
