@@ -3,7 +3,7 @@
 version: 1
 
 pools:
-  db: {workers: 10}
+  db: {workers: 14}
 
 caches:
   products: {keys: 5000, zipf: 1, ttl: 60s}

@@ -58,7 +58,7 @@ class Arithmetic(ServiceTest):
         answer = self.ask("run tiers.yaml --set users.rate=202/s")
         self.assertEqual((answer["steady"], answer["bottleneck"]), (False, "db"))
         self.assertIsNone(answer["operations"]["page"]["latency_ms"]["p99"])
-        self.assertIn("101% of its workers", answer["conclusion"])
+        self.assertIn("101% of that pool's workers", answer["conclusion"])
 
     def test_diagnose_tells_the_cause_from_what_is_blocked_on_it(self):
         answer = self.ask("diagnose tiers.yaml --set users.rate=300/s")

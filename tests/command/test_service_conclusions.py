@@ -84,7 +84,7 @@ class Conclusions(CommandTest):
         self.assert_quotes(answer, "/s with a p99 latency of #", lambda: answer["latency_ms"]["p99"])
         self.assert_quotes(answer, "but # of requests fail", lambda: answer["failed_share"])
         self.assert_quotes(answer, "takes # to recover", lambda: answer["recovery_s"] * 1000)
-        self.assert_quotes(answer, "asks for #", lambda: answer["pools"][answer["bottleneck"]]["load"])
+        self.assert_quotes(answer, "asks? for #", lambda: answer["pools"][answer["bottleneck"]]["load"])
 
     def test_run_diagnose_and_compare_agree(self):
         for model in self.each_model():

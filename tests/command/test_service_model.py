@@ -49,7 +49,7 @@ MEANINGS = [
     ("operations/refuse/rejected_share", 1 / 2, 0.01),
     ("operations/expire/goodput_per_s", 1 / 0.390, 0.03),
     ("pools/impatient/expired_share", 1 - 1 / 3.9, 0.02),
-    ("operations/stack/queue_wait_ms/mean", 45, 0.15),
+    ("operations/stack/queue_wait_ms/mean", (10 + 100) / 2, 0.01),
     ("operations/drop/dropped_share", 1 - 1 / 1.9, 0.02),
     ("operations/meter/goodput_per_s", 5, 0.003),
     ("operations/overlap/latency_ms/max", 1000, 0),
@@ -165,7 +165,7 @@ class Format(ModelTest):
             "\ufeff" + MODEL.replace("\n", "\r\n"),
             MODEL.encode("utf-16"),
             f"# Title\n---\nversion: 1\n{MODEL}...\n",
-            MODEL.replace("60s", "1 min").replace("50/s", "3k/min").replace("1000", "'1,000'"),
+            MODEL.replace("60s", "1 min").replace("50/s", "3k/min").replace("1000", "1k"),
             json.dumps(as_json, indent="\t"),
         ]:
             with self.subTest(text):
@@ -194,8 +194,8 @@ class Limits(ModelTest):
         self.assert_model_refused("#" * (17 << 20), "16 MiB")
 
     def test_calls_that_multiply_are_refused(self):
-        self.assert_model_refused(chain(20, ", times: 10"), "model.yaml:", "16,777,216")
-        self.assert_model_refused(chain(40, ", retries: 2, timeout: 1s"), "model.yaml:", "16,777,216")
+        self.assert_model_refused(chain(20, ", times: 10"), "model.yaml:", "2^24 attempts")
+        self.assert_model_refused(chain(40, ", retries: 2, timeout: 1s"), "model.yaml:", "2^24 attempts")
         self.assert_model_refused(chain(200), "model.yaml:", "128")
         self.assert_model_refused(chain(5000), "model.yaml:4098", "4,096")
 

@@ -56,7 +56,7 @@ static void say_capacity(report *found, const char *goal, kk_service_findings wh
     }
     if (record_text(record, "bottleneck")) {
         char *limit = limit_in_words(record);
-        report_say(found, " The first limit that it meets is %s.", limit);
+        report_say(found, " What gives way first is %s.", limit);
         free(limit);
     }
 }

@@ -70,7 +70,7 @@ static void add_part_table(report *found, const json_t *scenarios, const part_ta
         }
         json_array_append_new(rows, row);
     }
-    if (json_array_size(parts)) {
+    if (json_array_size(parts) > (wanted->kind == KK_PART_OPERATION)) {
         report_row_each(found, wanted->corner, rows, columns);
     }
     json_decref(rows);

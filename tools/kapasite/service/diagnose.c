@@ -7,6 +7,7 @@
 #include "service/words.h"
 #include "study/findings.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,23 +24,43 @@ static const figure what_if_figures[] = {
     {0},
 };
 
+static bool deadlocks(const json_t *tried) {
+    return json_is_true(json_object_get(tried, "deadlocks"));
+}
+
+static void report_what_ifs(report *found, json_t *what_ifs) {
+    json_t *rows = records_in(what_ifs);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *tried = json_array_get(rows, i);
+        if (deadlocks(tried)) {
+            json_array_set_new(
+                rows, i, json_pack("{ssss}", "name", record_name(tried), "steady", "deadlocks"));
+        }
+    }
+    report_row_each(found, "What if", rows, what_if_figures);
+    json_decref(rows);
+}
+
 static void say_what_if(report *found, const json_t *tried) {
-    if (!tried) {
+    if (!tried || deadlocks(tried)) {
         return;
     }
-    report_say(found, " With %s it would serve %s (%s)", record_name(tried),
-               record_show(tried, "goodput_per_s", AS_RATE).text,
-               record_show(tried, "gain", AS_GAIN).text);
-    if (!is_steady(tried)) {
-        report_say(found, json_is_true(json_object_get(tried, "deadlocks"))
-                              ? ", and then deadlock."
-                              : ", and be overloaded.");
-    } else if (record_number(tried, "goodput_per_s") > 0) {
-        report_say(found, ", with a p99 latency of %s.",
-                   record_show(tried, "latency_ms.p99", AS_MILLISECONDS).text);
-    } else {
-        report_say(found, ".");
+    report_say(found, " With %s it would serve %s", record_name(tried),
+               record_show(tried, "goodput_per_s", AS_RATE).text);
+    if (fabs(record_number(tried, "gain")) >= NOTABLE_GAIN) {
+        report_say(found, " (%s)", record_show(tried, "gain", AS_GAIN).text);
     }
+    if (!is_steady(tried)) {
+        report_say(found, ", and be overloaded");
+    } else if (record_number(tried, "goodput_per_s") > 0) {
+        report_say(found, ", with a p99 latency of %s",
+                   record_show(tried, "latency_ms.p99", AS_MILLISECONDS).text);
+    }
+    if (fails_too_many(tried)) {
+        report_say(found, "; %s of requests would fail",
+                   record_show(tried, "failed_share", AS_SHARE).text);
+    }
+    report_say(found, ".");
 }
 
 static bool helps(const json_t *tried, const json_t *as_is) {
@@ -50,18 +71,26 @@ static bool helps(const json_t *tried, const json_t *as_is) {
                 record_number(as_is, "latency_ms.p99") * (1 - NOTABLE_SAVING));
 }
 
-/* The study's best that helps, and that can be made: lifting every limit cannot. */
+static bool is_fix(const json_t *tried, enum kk_service_fix fix) {
+    return strcmp(record_text(tried, "fix"), kk_fix_name(fix)) == 0;
+}
+
+/* The study's best that helps, and that can be made: lifting every limit cannot. Non-blocking calls
+ * take a rewrite, and mean nothing for connections, so they are the last resort. */
 static const json_t *best_fix(json_t *what_ifs) {
+    const json_t *last_resort = NULL;
     for (void *at = json_object_iter(what_ifs); at; at = json_object_iter_next(what_ifs, at)) {
         const json_t *tried = json_object_iter_value(at);
-        const char *fix = record_text(tried, "fix");
-        if (strcmp(fix, kk_fix_name(KK_FIX_NO_LIMITS)) != 0 &&
-            strcmp(fix, kk_fix_name(KK_FIX_NO_INCIDENTS)) != 0 &&
-            helps(tried, json_object_get(what_ifs, "as_is"))) {
-            return tried;
+        if (is_fix(tried, KK_FIX_NO_LIMITS) || is_fix(tried, KK_FIX_NO_INCIDENTS) ||
+            !helps(tried, json_object_get(what_ifs, "as_is"))) {
+            continue;
         }
+        if (!is_fix(tried, KK_FIX_NONBLOCKING)) {
+            return is_steady(last_resort) && !is_steady(tried) ? last_resort : tried;
+        }
+        last_resort = last_resort ? last_resort : tried;
     }
-    return NULL;
+    return last_resort;
 }
 
 static void say_cause(report *found, const json_t *record, uint32_t cause) {
@@ -110,9 +139,7 @@ static bool answer(service_inquiry *asked, problem *why) {
     }
     record_set(found->document, "blocked", pools_blocked_by_bottleneck(found->document));
     report_spending(found, found->document, true);
-    json_t *rows = records_in(what_ifs);
-    report_row_each(found, "What if", rows, what_if_figures);
-    json_decref(rows);
+    report_what_ifs(found, what_ifs);
     conclude(found, found->document, findings_of(asked->result).cause);
     return true;
 }

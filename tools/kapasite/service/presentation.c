@@ -5,6 +5,7 @@
 #include "service/picture.h"
 #include "study/findings.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum {
@@ -148,8 +149,10 @@ bool present_result(service_inquiry *asked, problem *why) {
     }
     describe_changes(found, &asked->plan.model);
     describe_timing(found, &asked->plan.chosen);
-    add_table(found, KK_PART_TRAFFIC, "Traffic", traffic_figures);
-    add_table(found, KK_PART_OPERATION, "Operation", operation_figures);
+    if (!isnan(record_number(found->document, "goodput_per_s"))) {
+        add_table(found, KK_PART_TRAFFIC, "Traffic", traffic_figures);
+        add_table(found, KK_PART_OPERATION, "Operation", operation_figures);
+    }
     add_table(found, KK_PART_POOL, "Pool", pool_figures);
     add_table(found, KK_PART_CACHE, "Cache", cache_figures);
     add_csv_rows(found);

@@ -51,14 +51,17 @@ static char *key_of(const kk_service_what_if *tried, const char *part, double va
     }
 }
 
-static void record_figures(json_t *record, const kk_service_what_if *tried, double second) {
+/* What is served before a deadlock only tells how soon that came. */
+static void record_figures(json_t *record, const kk_service_what_if *tried, double second,
+                           bool has_baseline) {
     bool is_steady = tried->flags & KK_FINDING_STEADY;
+    bool deadlocks = tried->flags & KK_FINDING_DEADLOCK;
     double milliseconds = is_steady && tried->goodput > 0 ? 1000 / second : (double)NAN;
     record_set(record, "steady", json_boolean(is_steady));
-    record_set(record, "deadlocks", json_boolean(tried->flags & KK_FINDING_DEADLOCK));
-    record_set_real(record, "goodput_per_s", tried->goodput * second);
-    record_set_real(record, "gain", tried->gain);
-    record_set_real(record, "failed_share", tried->failed_share);
+    record_set(record, "deadlocks", json_boolean(deadlocks));
+    record_set_real(record, "goodput_per_s", deadlocks ? (double)NAN : tried->goodput * second);
+    record_set_real(record, "gain", deadlocks || !has_baseline ? (double)NAN : tried->gain);
+    record_set_real(record, "failed_share", deadlocks ? (double)NAN : tried->failed_share);
     record_set_real(record, "latency_ms.mean", tried->latency_mean * milliseconds);
     record_set_real(record, "latency_ms.p99", tried->latency_p99 * milliseconds);
 }
@@ -77,7 +80,7 @@ json_t *what_if_records(const service_plan *plan, const kk_service_report *resul
         json_t *record = json_pack("{ssssss?}", "name", words, "fix", kk_fix_name(tried.fix),
                                    words_for[kind].noun, part);
         record_set_real(record, "value", value > 0 ? value : (double)NAN);
-        record_figures(record, &tried, second);
+        record_figures(record, &tried, second, !(findings_of(result).flags & KK_FINDING_DEADLOCK));
         json_object_set_new(by_key, key, record);
         free(key);
         free(words);

@@ -86,9 +86,10 @@ static void say_steady(report *found, const json_t *record) {
     } else {
         report_say(found, "The backlog is steady. The service");
     }
-    report_say(found, " serves %s with a p99 latency of %s.",
+    report_say(found, " serves %s with a p99 latency of %s%s.",
                record_show(record, "goodput_per_s", AS_RATE).text,
-               record_show(record, "latency_ms.p99", AS_MILLISECONDS).text);
+               record_show(record, "latency_ms.p99", AS_MILLISECONDS).text,
+               has_schedule(record) ? ", over whole runs with their changes" : "");
     if (keeps_up(record)) {
         say_failing_endpoint(found, record);
     }
@@ -120,10 +121,17 @@ char *limit_in_words(const json_t *record) {
 void say_bottleneck_load(report *found, const json_t *record) {
     const json_t *pool = bottleneck_record(record);
     const char *limit = limit_noun(record_text(pool, "limit"));
+    double load = record_number(pool, "load");
+    const char *asker = load >= 1 && is_steady(record) && !fails_too_many(record)
+                            ? "If nothing held it back, the traffic would ask for"
+                        : record_number(record, "retries_per_s") > 0
+                            ? "Before any retry, the traffic asks for"
+                            : "The traffic asks for";
     if (limit) {
-        report_say(found, " The traffic asks for %s of %s%s.",
-                   show_load(record_number(pool, "load")).text,
-                   strcmp(limit, "slowdown") == 0 ? "what it can do, given its " : "its ", limit);
+        report_say(found, " %s %s of %s%s.", asker, show_load(load).text,
+                   strcmp(limit, "slowdown") == 0 ? "what that pool can do, given its "
+                                                  : "that pool's ",
+                   limit);
     }
 }
 

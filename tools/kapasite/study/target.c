@@ -3,6 +3,7 @@
 #include "latency/distribution.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static bool read_statistic(span name, target *goal) {
     goal->measure = span_skip(&name, "wait-") ? KK_MEASURE_WAIT : KK_MEASURE_LATENCY;
@@ -27,16 +28,16 @@ static bool read_measured(span text, target *goal) {
 
 bool read_target(span value, void *field, problem *why) {
     target *goal = field;
-    span measured;
-    span limit;
+    const char *sign = memrchr(value.data, '<', value.size); /* a subject's name may have one too */
+    span measured = {value.data, sign ? (size_t)(sign - value.data) : 0};
     *goal = (target){.text = value};
-    if (!span_split(value, "<", &measured, &limit) ||
-        !read_measured(span_trimmed(measured), goal)) {
+    if (!sign || !read_measured(span_trimmed(measured), goal)) {
         return MISUSE(
             why,
             "'%.*s' is not a target such as 'p99<250ms', 'mean<50ms' or 'wait-p99<10ms', in quotes",
             EXCERPT(value));
     }
+    span limit = span_after(value, measured.size + 1);
     goal->is_inclusive = span_skip(&limit, "=");
     return parse_seconds(limit, &goal->seconds, why) &&
            (goal->seconds > 0 || goal->is_inclusive || MISUSE(why, "the time must be above 0"));
