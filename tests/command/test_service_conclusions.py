@@ -106,7 +106,7 @@ class Conclusions(CommandTest):
                     if "=" in setting and tried["steady"]:
                         fixed = self.ask(f"run --set {setting}")
                         self.assertTrue(fixed["steady"], setting)
-                        self.assertAlmostEqual(fixed["goodput_per_s"] / tried["goodput_per_s"], 1, delta=0.05)
+                        self.assertAlmostEqual(fixed["goodput_per_s"], tried["goodput_per_s"], delta=0.05 * tried["goodput_per_s"])
 
     def meets(self, settings, margin):
         """Whether a run meets p99<400ms, with a margin for the overdue requests that a search counts."""

@@ -31,7 +31,8 @@ const char diagram_style[] =
     ".box.warned{--c:#e0821a}.box.alarmed{--c:#d63a3a}\n"
     ".box.warned,.box.alarmed{border:2px solid var(--c);"
     "background:color-mix(in srgb,var(--c) 12%,var(--paper))}\n"
-    ".box.warned small,.box.alarmed small{color:inherit;font-weight:700}\n";
+    ".box.warned small,.box.alarmed small{color:inherit;font-weight:700}\n"
+    "@media(max-width:30rem){.box{padding-inline:.1rem;font-size:.68rem}}\n";
 
 static double full_width(const layers *places) {
     return places->width + 2 * SIDE_MARGIN;

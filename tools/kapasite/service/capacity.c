@@ -54,7 +54,9 @@ static void say_capacity(report *found, const char *goal, kk_service_findings wh
                    show(AS_SHARE, record_number(beyond, "value") / whole.factor - 1).text,
                    record_text(beyond, "misses"));
     }
-    if (record_text(record, "bottleneck")) {
+    if (whole.cause == KK_CAUSE_OUTAGE) {
+        report_say(found, " The outage, slow spell or flush sets that limit.");
+    } else if (record_text(record, "bottleneck")) {
         char *limit = limit_in_words(record);
         report_say(found, " What gives way first is %s.", limit);
         free(limit);

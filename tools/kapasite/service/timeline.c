@@ -182,7 +182,12 @@ typedef struct part_chart {
     metric_kind metric, ranked_by;
 } part_chart;
 
-/* Draws the parts that rank highest, and says whether there is any line at all. */
+static int by_column(const void *one, const void *other) {
+    return ((const chart_line *)one)->column > ((const chart_line *)other)->column ? 1 : -1;
+}
+
+/* Draws the parts that rank highest, in the file's order so that they tend to keep their colours
+ * from chart to chart. Says whether there is any line at all. */
 static bool fill_chart(chart *made, const part_chart *wanted, const series *all,
                        const service_model *model) {
     double ranks[MOST_CHART_LINES] = {0};
@@ -202,7 +207,12 @@ static bool fill_chart(chart *made, const part_chart *wanted, const series *all,
             }
         }
     }
-    return ranks[0] > 0;
+    size_t count = 0;
+    while (count < MOST_CHART_LINES && made->lines[count].label) {
+        count++;
+    }
+    qsort(made->lines, count, sizeof *made->lines, by_column);
+    return count > 0;
 }
 
 static void mark_changes(series *all, const service_model *model) {
@@ -218,7 +228,7 @@ static void mark_changes(series *all, const service_model *model) {
 
 void choose_charts(timeline *rows, series *all, const service_model *model) {
     static const chart of_service[] = {
-        {"Requests", AS_RATE, {{GOODPUT, "goodput"}, {ATTEMPTS, "arriving"}, {FAILED, "failed"}}},
+        {"Requests", AS_RATE, {{GOODPUT, "goodput"}, {FAILED, "failed"}, {ATTEMPTS, "arriving"}}},
         {"Latency of successes", AS_MILLISECONDS, {{LATENCY_P99, "p99"}, {LATENCY_P50, "p50"}}}};
     static const part_chart of_parts[TIMELINE_CHARTS - COUNT_OF(of_service)] = {
         {"p99 latency by operation", AS_MILLISECONDS, KK_PART_OPERATION, LATENCY_P99, GOODPUT},

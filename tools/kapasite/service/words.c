@@ -105,7 +105,9 @@ void say_how_it_fares(report *found, const json_t *record) {
     } else {
         say_overload(found, record);
     }
-    say_findings(found, record);
+    if (!is_steady(record) || record_number(record, "goodput_per_s") > 0) {
+        say_findings(found, record);
+    }
 }
 
 static const char *limit_noun(const char *cause) {
