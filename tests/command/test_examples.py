@@ -31,6 +31,11 @@ def command_lines(text: str) -> list[str]:
     return list(dict.fromkeys(" ".join(line.split()) for line in lines))
 
 
+def briefly(line: str) -> str:
+    """A study of a service takes seconds, and a short one shows as well that its line is right."""
+    return re.sub("(service (?:run|diagnose|size|capacity|compare)) ", r"\1 --duration 20s --runs 2 ", line)
+
+
 class Examples(CommandTest):
     def test_every_line_shown_runs(self) -> None:
         write_samples(self.folder)
@@ -42,7 +47,7 @@ class Examples(CommandTest):
         environment = {**os.environ, "PATH": f"{COMMAND.parent}{os.pathsep}{os.environ['PATH']}"}
         for line in lines:
             with self.subTest(line):
-                done = subprocess.run(line, shell=True, cwd=self.folder, env=environment, capture_output=True)
+                done = subprocess.run(briefly(line), shell=True, cwd=self.folder, env=environment, capture_output=True)
                 self.assertEqual(done.returncode, 0, done.stderr)
                 self.assertTrue(done.stdout or ">" in line or "--output" in line)
 

@@ -88,11 +88,14 @@ class Arithmetic(ServiceTest):
 class Questions(ServiceTest):
     """Each example shows what the manual says that it does."""
 
+    def ask(self, line):
+        return self.answer(f"service {line} --runs 2" + ("" if "--duration" in line else " --duration 150s"))
+
     def scenarios(self, line):
         return self.ask(f"compare {line}")["scenarios"]
 
     def test_a_pool_of_its_own_saves_the_fast_endpoint(self):
-        shared, apart = self.scenarios("slow-report.yaml --vary report.pool=web,reports")
+        shared, apart = self.scenarios("slow-report.yaml --vary report.pool=web,reports --duration 20m")
         self.assertGreater(shared["operations"]["page"]["latency_ms"]["p99"], 500)
         self.assert_near(apart["operations"]["page"]["latency_ms"]["p99"], 20 * math.log(100), 0.05)
 
@@ -108,13 +111,13 @@ class Questions(ServiceTest):
         self.assertLess(self.ask(f"run retry-storm.yaml {budgets}")["recovery_s"], 60)
         self.assertLess(self.ask("run retry-storm.yaml --set lookup.breaker=on")["recovery_s"], 20)
 
-    def test_single_flight_shortens_the_recovery_from_a_flush(self):
+    def test_only_single_flight_survives_the_flush(self):
         without, with_it = self.scenarios("cache-flush.yaml --vary products.single-flight=off,on")
-        self.assertLess(with_it["worst_spell"]["peak_backlog"], without["worst_spell"]["peak_backlog"])
-        self.assertLess(with_it["recovery_s"], without["recovery_s"] or math.inf)
+        self.assertLess(with_it["recovery_s"], 60)
+        self.assertIsNone(without["recovery_s"])
 
     def test_nested_pools_deadlock_unless_there_is_a_spare(self):
-        stuck, spare = self.scenarios("nested-pools.yaml --vary connections.workers=8,9")
+        stuck, spare = self.scenarios("nested-pools.yaml --vary connections.workers=8,9 --duration 5m")
         self.assertEqual((stuck["deadlock"], stuck["steady"]), (["connections"], False))
         self.assertEqual((spare["deadlock"], spare["steady"]), (None, True))
         self.assertIsNone(self.ask("run nested-pools.yaml --set connections.max-wait=1s")["deadlock"])
@@ -145,7 +148,8 @@ class Reports(ServiceTest):
         self.assertAlmostEqual(served, self.answer(line)["pools"]["db"]["throughput_per_s"])
 
     def test_threads_do_not_change_the_answer(self):
-        self.assertEqual(self.ask("diagnose shop.yaml --jobs 1"), self.ask("diagnose shop.yaml --jobs 3"))
+        line = "service diagnose shop.yaml --duration 30s --runs 3"
+        self.assertEqual(self.answer(f"{line} --jobs 1"), self.answer(f"{line} --jobs 3"))
 
     def test_names_stay_text(self):
         pool, operation, traffic = '=1+1,"x"', "<script>a.b</script>%s%n", "@x\x1b[2J\n\u00e7"

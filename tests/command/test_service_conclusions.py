@@ -1,6 +1,6 @@
 """Over random services, every sentence follows from the figures, and the commands agree.
 
-KAPASITE_MODELS sets how many are tried.
+KAPASITE_MODELS sets how many are tried; tests/long/services tries many more.
 """
 
 import json
@@ -10,7 +10,7 @@ import re
 
 from harness import CommandTest
 
-MODELS = int(os.environ.get("KAPASITE_MODELS", "8"))
+MODELS = int(os.environ.get("KAPASITE_MODELS", "4"))
 LENGTH = "--duration 60s --warmup 10s --runs 3"
 UNITS = {"%": 0.01, "/s": 1, "us": 0.001, "ms": 1, "s": 1000, "min": 60000, "h": 3600000}
 FIGURE = r"([-+]?[\d,.]+ ?(?:%|/s|us|ms|min|s|h))"
