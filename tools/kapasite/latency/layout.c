@@ -110,9 +110,9 @@ static size_t tool_column(const header_search *search, const table_tool *tool, s
 
 /* Of "value,count", the one that is not the count. */
 static size_t column_beside_count(const row_reader *rows) {
-    size_t count = column_for(rows, ROLE_COUNT, NO_COLUMN);
+    size_t count = rows->width == 2 ? column_for(rows, ROLE_COUNT, NO_COLUMN) : NO_COLUMN;
     bool is_sure = meaning_of(rows_cell(rows, count)).rank == RANK_EXACT;
-    return rows->width == 2 && is_sure ? 1 - count : NO_COLUMN;
+    return is_sure ? 1 - count : NO_COLUMN;
 }
 
 /* Whether the latest row, which is at `position`, is a header that names the durations. */
@@ -301,12 +301,12 @@ static bool is_arrivals_start(const header_search *search, line_position positio
 static bool is_interval_header(const header_search *search, line_position position,
                                bool *has_bare_ends) {
     row_reader *rows = search->rows;
-    size_t start = column_for(rows, ROLE_STAMP, NO_COLUMN);
     size_t end = column_for(rows, ROLE_END, NO_COLUMN);
+    size_t start = end == NO_COLUMN ? NO_COLUMN : column_for(rows, ROLE_STAMP, NO_COLUMN);
     meaning means = meaning_of(rows_cell(rows, start));
     size_t rivals = 0;
     problem met_again_later;
-    if (search->wanted || end == NO_COLUMN || means.stamps != STAMP_START ||
+    if (search->wanted || means.stamps != STAMP_START ||
         best_column(rows, NULL, &rivals) != NO_COLUMN) {
         return false;
     }

@@ -97,6 +97,9 @@ static bool read_later_log(log_splitter *log, request_sink *sink, problem *why) 
     uint64_t passed = 0;
     for (int formless = 0; result == READ_END && formless < MOST_FORMLESS_LOOKS &&
                            lines_look_further(log->lines, &passed);) {
+        if (log->format && !splitter_sees_change(log)) {
+            continue;
+        }
         account_free(sink->account);
         sink->account->left_out[OMIT_UNTIMED_START] = passed;
         choose_format(log, sink->hints, &later);

@@ -89,6 +89,23 @@ read_result splitter_next(log_splitter *log, problem *why) {
     return result;
 }
 
+bool splitter_sees_change(log_splitter *log) {
+    line_position start = log->lines->position;
+    problem met_again_later;
+    bool has_new_key = false;
+    int lead = 0; /* of the lines that are in its form */
+    while (splitter_next(log, &met_again_later) == READ_OK) {
+        lead += log->pairs.count ? 1 : -1;
+        for (size_t i = 0; i < log->pairs.count; i++) {
+            bool *is_seen = &log->is_key_seen[digest_of(1, log->pairs.items[i].key) % KEY_SLOTS];
+            has_new_key |= !*is_seen;
+            *is_seen = true;
+        }
+    }
+    lines_seek(log->lines, start);
+    return has_new_key || lead < 0;
+}
+
 /* How one way of splitting fares on the first lines. */
 typedef struct trial {
     const log_format *format;
