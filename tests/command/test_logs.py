@@ -55,7 +55,7 @@ LOGS = {
     ),
     "caddy": (
         "caddy",
-        '{{"ts":171456480{n}.5,"logger":"http.log.access.log0","request":{{"method":"GET","uri":"/a",'
+        '{{"ts":171456480{n}.125,"logger":"http.log.access.log0","request":{{"method":"GET","uri":"/a",'
         '"headers":{{"Duration":["9"]}}}},"duration":{s},"size":2,"status":{code}}}',
     ),
     "traefik": ("traefik", '{{"DownstreamStatus":{code},"Duration":{us}000,"OriginDuration":5}}'),
@@ -65,6 +65,7 @@ LOGS = {
         ISO + ' heroku[router]: at=info method=GET path="/a" dyno=web.1 connect=1ms service={ms}ms status={code}',
     ),
     "logfmt": ("key-value", 'level=info msg="request done" path=/a status={code} duration={s}s db_duration=1ms'),
+    "words": ("key-value", "2024-05-01 12:00:0{n},250 INFO served status={code} took={ms}ms"),
     "JSON, nested": ("json-lines", '{{"http":{{"status_code":{code},"latency_ms":{ms}}},"msg":"done"}}'),
     "JSON, Google's": ("json-lines", '{{"httpRequest":{{"status":{code},"latency":"{s}s"}}}}'),
     "JSON, in a container's log": ("json-lines", ISO + ' stdout F {{"status":{code},"duration_us":{us}}}'),
@@ -147,6 +148,32 @@ class KnownLogs(FileTest):
     def test_retries_are_added_up(self) -> None:
         retried = log_of(COMBINED + ' rt=9.000 urt="0.002, - : {less_s}"')
         self.assert_read(retried, 4, MEAN_MS, "--column urt")
+
+
+class Arrivals(FileTest):
+    """The requests are stamped a second apart, and the last takes 28 ms longer than the first."""
+
+    def seconds_spanned(self, content: str, options: str = "") -> float:
+        self.write("in.log", content)
+        seconds: float = self.answer("service fit in.log --output model.yaml " + options)["duration_s"]
+        return seconds
+
+    def test_each_log_s_stamps_mark_the_right_moment(self) -> None:
+        for seconds, names in [
+            (3, ("haproxy", "envoy", "istio", "elb")),
+            (2.972, ("alb", "caddy", "nginx, with msec", "heroku", "words")),
+        ]:
+            for name in names:
+                with self.subTest(name):
+                    self.assertAlmostEqual(self.seconds_spanned(log_of(LOGS[name][1])), seconds, delta=1e-4)
+
+    def test_whole_seconds_are_good_to_a_second(self) -> None:
+        for name in ("nginx", "ingress", "uwsgi"):
+            with self.subTest(name):
+                self.assertAlmostEqual(self.seconds_spanned(log_of(LOGS[name][1])), 3, delta=1)
+
+    def test_the_user_may_say_what_stamps_mark(self) -> None:
+        self.assertAlmostEqual(self.seconds_spanned(log_of(LOGS["caddy"][1]), "--timestamps start"), 3, delta=1e-4)
 
 
 class Doubts(FileTest):

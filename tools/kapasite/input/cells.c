@@ -114,11 +114,12 @@ bool read_percentile(span cell, double *quantile) {
     }
     bool has_p = span_skip(&cell, "p(") || span_skip(&cell, "p");
     size_t digits = leading_digits(cell);
+    bool lacks_its_point = has_p && digits > 2 && cell.data[0] == '9' && cell.data[1] == '9';
     if (take_number(&cell, MARK_PROBABLY_COMMA, quantile) != NUMBER_OK) {
         return false;
     }
     /* "p999" is the 99.9th. */
-    *quantile /= has_p && *quantile > 100 ? pow(10, (double)digits) : 100;
+    *quantile /= lacks_its_point ? pow(10, (double)digits) : 100;
     cell = span_trimmed(cell);
     return *quantile <= 1 && (cell.size ? span_is_any(cell, "% %% th )") : has_p);
 }

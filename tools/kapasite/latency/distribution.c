@@ -1,8 +1,6 @@
 #include "latency/distribution.h"
 
-#include "base/units.h"
-
-#include <math.h>
+#include "input/cells.h"
 
 #define LOGNORMAL_FORMS "give two of pNN, mean and sigma, as in lognormal:p50=20ms,p99=200ms"
 
@@ -17,15 +15,9 @@ bool parse_time_range(span text, double *from, double *to, problem *why) {
 }
 
 bool read_quantile_name(span name, double *quantile) {
-    problem not_a_quantile;
-    *quantile = 50;
-    if (!span_is(name, "median") &&
-        !(span_skip(&name, "p") && parse_number(name, quantile, &not_a_quantile))) {
-        return false;
-    }
-    bool lacks_its_point = span_skip(&name, "99") && name.size && is_digit(name.data[0]);
-    *quantile /= pow(10, 2 + (lacks_its_point ? (double)name.size : 0));
-    return *quantile > 0 && *quantile <= 1;
+    span rest = name;
+    return (span_is(name, "median") || span_skip(&rest, "p")) && read_percentile(name, quantile) &&
+           *quantile > 0;
 }
 
 static bool read_lognormal_fact(span text, kk_lognormal_fact *fact, problem *why) {

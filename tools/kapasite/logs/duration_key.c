@@ -147,7 +147,8 @@ bool choose_duration_key(const log_splitter *log, const survey *found, const cha
         }
     }
     if (!*chosen && found->key_count == MOST_SURVEYED_KEYS) {
-        return FAIL(why, "none of its first %d keys, which is the limit, is a duration", MOST_SURVEYED_KEYS);
+        return FAIL(why, "none of its first %d keys, which is the limit, is a duration",
+                    MOST_SURVEYED_KEYS);
     }
     if (!*chosen) {
         return ask_for_duration(log->format, found, why);

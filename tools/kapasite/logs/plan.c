@@ -40,6 +40,21 @@ static bool holds_stamps(const key_facts *facts) {
            (named == ROLE_STAMP || named == ROLE_END || named == ROLE_DATE || is_bare_msec);
 }
 
+/* A line may start with a timestamp that has no name, in one word or in two. */
+static void assign_bare_stamp(log_plan *plan) {
+    const key_facts *first = survey_find(plan->found, span_of("1"));
+    const key_facts *second = survey_find(plan->found, span_of("2"));
+    if (!first || first->stamps * 2 <= first->filled || !strchr(first->example, '-')) {
+        return;
+    }
+    if (first->resolution <= 1) {
+        assign(plan, ROLE_STAMP, first, NULL);
+    } else if (second && second->stamps * 2 > second->filled) {
+        assign(plan, ROLE_DATE, first, NULL);
+        assign(plan, ROLE_STAMP, second, NULL);
+    }
+}
+
 /* The finest clock, down to a millisecond, and then the best name. */
 static const key_facts *best_stamp(const survey *found) {
     const key_facts *best = NULL;
@@ -81,6 +96,9 @@ static void assign_details(log_plan *plan, const log_format *format, const key_f
     }
     const key_facts *stamp = best_stamp(plan->found);
     assign(plan, ROLE_STAMP, stamp, NULL);
+    if (!stamp) {
+        assign_bare_stamp(plan);
+    }
     plan->rules.stamps = stamp && stamp->means.stamps ? stamp->means.stamps : format->stamps;
     plan->rules.codes = format->codes;
     if (format->signs && format->codes == CODES_HTTP) {

@@ -141,7 +141,8 @@ static bool has_shape(span value, field_shape shape) {
         return is_list_of_numbers(value) || looks_numeric(value);
     case SHAPE_STAMP:
         return leading_digits(value) >= 10 ||
-               (value.size >= 8 && memchr(value.data, ':', value.size));
+               (value.size >= 8 && memchr(value.data, ':', value.size) &&
+                !memchr(value.data, ']', value.size - 1)); /* as after syslog's "name[pid" */
     default:
         return true;
     }
