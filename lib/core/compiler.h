@@ -8,6 +8,7 @@
 #define KAPASITE_INLINE_CALLEES __attribute__((flatten))
 #define KAPASITE_NOINLINE __attribute__((noinline))
 #define KAPASITE_COLD __attribute__((cold, noinline))
+/* gcc drops a call to a function that does nothing else, so such a one must be always inline. */
 #define KAPASITE_PREFETCH(address) __builtin_prefetch(address)
 
 /* In a loop that waits for another processor. */

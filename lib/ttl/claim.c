@@ -14,17 +14,6 @@ bool kb_write_fits_old(const kb_ttl_store *store, const kb_write *write) {
            atomic_load_explicit(&spill->pins, memory_order_acquire) == 0;
 }
 
-uint64_t kb_write_others_charge(const kb_ttl_store *store, const kb_write *write) {
-    return store->charged.used -
-           (write->old.record != NULL ? kb_charge_of(store, write->old.record) : 0);
-}
-
-bool kb_write_is_too_much(kb_ttl_store *store, const kb_write *write) {
-    const uint64_t freed = store->charged.used - kb_write_others_charge(store, write);
-    return (write->old.record == NULL && !kb_quota_grants(&store->entries, 1)) ||
-           (write->charge > freed && !kb_quota_grants(&store->charged, write->charge - freed));
-}
-
 static kapasite_status claim_for_new_key(kb_ttl_store *store, uint64_t hash) {
     kapasite_status status = KAPASITE_OK;
     if (!kb_index_has_room(&store->index, hash)) {
@@ -74,7 +63,9 @@ static void overwrite_in_place(kb_ttl_store *store, kb_write write) {
         write.value.data = stash;
     }
     kb_report(store, write.old.record, kb_exit_for(store, write.old.record, KB_EXIT_REPLACED));
+    kb_eviction_forget(&store->eviction, write.old);
     kb_write_fill(&write, write.old.record);
+    kb_eviction_recall(&store->eviction, write.old);
 }
 
 static kb_slot replace(kb_ttl_store *store, const kb_write *write) {

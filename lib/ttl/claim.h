@@ -63,17 +63,48 @@ static inline uint32_t kb_write_size_class(const kb_write *write) {
     return kb_size_class_for(kb_record_size(write->body_size, write->spills));
 }
 
+/* For a new key: a plain record, where nothing has to grow or go. */
+static KAPASITE_ALWAYS_INLINE bool kb_insert_quickly(kb_ttl_store *store, kb_write write) {
+    kb_slot slot;
+    if (write.spills || !kb_index_has_room(&store->index, write.key.hash) ||
+        store->entries.used >= store->tracker.room || store->entries.used >= store->entries.cap ||
+        !kb_quota_covers(&store->charged, write.charge) ||
+        !kb_eviction_has_room(&store->eviction) ||
+        !kb_slabs_take_vacancy(&store->slabs, kb_write_size_class(&write), &slot)) {
+        return false;
+    }
+    write.slot = slot;
+    kb_write_insert(store, &write);
+    return true;
+}
+
 /* Whether the value can go in the memory of the old entry, which must exist. */
 bool kb_write_fits_old(const kb_ttl_store *store, const kb_write *write);
 
-/* What the other entries are charged. */
-uint64_t kb_write_others_charge(const kb_ttl_store *store, const kb_write *write);
+/* What the entry that it replaces is charged. */
+static inline uint64_t kb_write_old_charge(const kb_ttl_store *store, const kb_write *write) {
+    return write->old.record != NULL ? kb_charge_of(store, write->old.record) : 0;
+}
 
 /* Whether committing would pass the limit on entries or on charged bytes. */
-bool kb_write_is_too_much(kb_ttl_store *store, const kb_write *write);
+static inline bool kb_write_is_too_much(kb_ttl_store *store, const kb_write *write) {
+    const uint64_t freed = kb_write_old_charge(store, write);
+    return (write->old.record == NULL && !kb_quota_grants(&store->entries, 1)) ||
+           (write->charge > freed && !kb_quota_grants(&store->charged, write->charge - freed));
+}
 
 kapasite_status kb_write_claim(kb_ttl_store *store, kb_write *write);
 void kb_write_commit(kb_ttl_store *store, const kb_write *write);
+
+/* Claims and commits, if no limit is in the way. */
+static inline kapasite_status kb_write_try(kb_ttl_store *store, kb_write *write) {
+    const kapasite_status status =
+        kb_write_is_too_much(store, write) ? KB_NO_ROOM : kb_write_claim(store, write);
+    if (status == KAPASITE_OK) {
+        kb_write_commit(store, write);
+    }
+    return status;
+}
 
 /* Gives back what was claimed. */
 void kb_write_abandon(kb_ttl_store *store, kb_write *write);

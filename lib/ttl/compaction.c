@@ -18,7 +18,9 @@ static void move_record(kb_ttl_store *store, kb_slot from, uint64_t hash) {
     kb_slot to = KB_NO_SLOT;
     /* The slab was chosen because others have vacancies enough. */
     if (kb_slabs_take_vacancy(&store->slabs, slab->size_class, &to)) {
+        const kb_record claimed = *to.record;
         memcpy(to.record, from.record, (size_t)slab->slot_words * KB_WORD);
+        to.record->standing = claimed.standing;
         kb_take_place_of(store, to, from, hash);
         kb_slabs_give_back(&store->slabs, &store->memory, from);
     }
@@ -45,26 +47,31 @@ static uint64_t empty_slab(kb_ttl_store *store, uint32_t number, uint64_t budget
     return total;
 }
 
-static bool has_spare_page(const kb_ttl_store *store, uint32_t least_pages) {
+static bool has_spare_page(const kb_ttl_store *store, bool is_pressed) {
+    const uint32_t least_pages = is_pressed ? KB_LEAST_PAGES : SMALL_CHANGE / KB_PAGE_SIZE;
     return store->tracker.pages.count > least_pages &&
            kb_tracker_has_spare_page(&store->tracker, store->entries.used);
 }
 
+/* Eviction's line may still refer to rows of it. */
 static bool has_spare_table(const kb_ttl_store *store) {
-    return store->entries.used == 0 && kb_slabs_table_bytes(&store->slabs) > SMALL_CHANGE;
+    return store->entries.used == 0 && kb_line_length(&store->eviction.probation.line) == 0 &&
+           kb_slabs_table_bytes(&store->slabs) > SMALL_CHANGE;
 }
 
 /* Returns the work spent: 0 if there is none to do. The index goes last, so that where records
- * lie, and so which are evicted, never depends on the hash's secret. */
-static uint64_t step(kb_ttl_store *store, uint32_t slab, uint32_t least_pages, uint64_t budget) {
+ * lie never depends on how it has split. */
+static uint64_t step(kb_ttl_store *store, uint32_t slab, bool is_pressed, uint64_t budget) {
     uint64_t spent = 0;
     if (slab != KB_NONE) {
         spent = empty_slab(store, slab, budget);
     } else if (has_spare_table(store)) {
         kb_slabs_drop_table(&store->slabs, &store->memory);
         spent = 1;
-    } else if (has_spare_page(store, least_pages)) {
+    } else if (has_spare_page(store, is_pressed)) {
         spent = kb_tracker_shrink(&store->tracker, &store->memory, budget);
+    } else if (kb_eviction_has_spare(&store->eviction, is_pressed)) {
+        spent = kb_eviction_shrink(&store->eviction, budget);
     } else if (kb_index_is_sparse(&store->index, store->entries.used)) {
         spent = kb_index_merge_step(&store->index, &store->memory, &store->slabs,
                                     store->entries.used, budget);
@@ -76,7 +83,7 @@ static uint64_t step(kb_ttl_store *store, uint32_t slab, uint32_t least_pages, u
 bool kb_compaction_is_due(const kb_ttl_store *store) {
     return store->open_walks == 0 &&
            (slab_to_empty(&store->slabs) != KB_NONE || has_spare_table(store) ||
-            has_spare_page(store, SMALL_CHANGE / KB_PAGE_SIZE) ||
+            has_spare_page(store, false) || kb_eviction_has_spare(&store->eviction, false) ||
             kb_index_is_sparse(&store->index, store->entries.used));
 }
 
@@ -86,7 +93,7 @@ bool kb_compact(kb_ttl_store *store, uint64_t *budget) {
             return false;
         }
         const uint32_t slab = slab_to_empty(&store->slabs);
-        *budget -= step(store, slab, SMALL_CHANGE / KB_PAGE_SIZE, *budget);
+        *budget -= step(store, slab, false, *budget);
     }
     return true;
 }
@@ -96,5 +103,5 @@ uint64_t kb_compact_for_room(kb_ttl_store *store) {
     const kb_slabs *slabs = &store->slabs;
     const bool worth_a_look = slabs->slot_bytes - slabs->used_bytes >= slabs->max_slab_size;
     const uint32_t slab = worth_a_look ? kb_slabs_find_sparse(slabs) : KB_NONE;
-    return step(store, slab, KB_LEAST_PAGES, KB_TTL_NO_BUDGET);
+    return step(store, slab, true, KB_TTL_NO_BUDGET);
 }

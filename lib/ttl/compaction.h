@@ -1,4 +1,4 @@
-/* Gives sparse memory back: empties slabs, drops the policy's spare pages, merges the index.
+/* Gives sparse memory back: empties slabs, drops spare pages, merges the index.
  * It moves records, so it waits while an entry iterator is open. */
 #ifndef KAPASITE_TTL_COMPACTION_H
 #define KAPASITE_TTL_COMPACTION_H

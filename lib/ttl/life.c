@@ -56,7 +56,9 @@ void kb_store_start(kb_ttl_store *store, const kb_ttl_config *config, const kb_s
                      .index = &store->index,
                      .memory = &store->memory,
                      .entries = &store->entries,
-                     .charged = &store->charged},
+                     .charged = &store->charged,
+                     .hits = &store->hits,
+                     .misses = &store->misses},
         .spills.least_body = KB_LEAST_SPILLED_BODY,
         .memory = {.bytes.used = size,
                    .peak = size,
@@ -69,5 +71,6 @@ void kb_store_start(kb_ttl_store *store, const kb_ttl_config *config, const kb_s
     kb_index_start(&store->index, secret, config->max_bytes);
     kb_slabs_start(&store->slabs, config->max_bytes);
     start_tracker(store);
+    kb_eviction_start(&store->eviction, config->entry_overhead);
     kb_set_limits(store, kb_limits_of(config));
 }

@@ -11,13 +11,8 @@ enum {
 
 KAPASITE_NOINLINE kapasite_status kb_write_any(kb_ttl_store *store, kb_write write) {
     write.in_place = write.old.record != NULL && kb_write_fits_old(store, &write);
-    const kapasite_status status =
-        kb_write_is_too_much(store, &write) ? KB_NO_ROOM : kb_write_claim(store, &write);
-    if (status != KAPASITE_OK) {
-        return kb_write_at_limit(store, &write, status);
-    }
-    kb_write_commit(store, &write);
-    return KAPASITE_OK;
+    const kapasite_status status = kb_write_try(store, &write);
+    return status == KAPASITE_OK ? status : kb_write_at_limit(store, &write, status);
 }
 
 KAPASITE_NOINLINE void kb_do_upkeep(kb_ttl_store *store) {

@@ -42,21 +42,6 @@ static KAPASITE_ALWAYS_INLINE kapasite_status kb_apply_options(kb_ttl_store *sto
     return missing ? KAPASITE_NOT_FOUND : KAPASITE_NOT_APPLIED;
 }
 
-/* For a new key: a plain record, where nothing has to grow or go. */
-static KAPASITE_ALWAYS_INLINE bool kb_insert_quickly(kb_ttl_store *store, kb_write write) {
-    kb_slot slot;
-    if (write.spills || !kb_index_has_room(&store->index, write.key.hash) ||
-        store->entries.used >= store->tracker.room || store->entries.used >= store->entries.cap ||
-        !kb_quota_covers(&store->charged, write.charge) ||
-        !kb_eviction_has_room(&store->eviction) ||
-        !kb_slabs_take_vacancy(&store->slabs, kb_write_size_class(&write), &slot)) {
-        return false;
-    }
-    write.slot = slot;
-    kb_write_insert(store, &write);
-    return true;
-}
-
 /* For a live key: a plain value of the same size, and no listener to tell. */
 static KAPASITE_ALWAYS_INLINE bool kb_overwrite_quickly(kb_ttl_store *store, kb_write write) {
     kb_record *record = write.old.record;
@@ -94,6 +79,7 @@ static KAPASITE_ALWAYS_INLINE kapasite_status kb_put_inline(kb_ttl_store *store,
                                                             kb_bytes value,
                                                             const kb_put_options *options) {
     kb_index_prefetch(&store->index, key.hash);
+    kb_ghosts_prefetch(&store->eviction.ghosts, key.hash);
     kb_write write = kb_plan_write(store, key, value, options);
     kapasite_status status = kb_apply_options(store, &write, options);
     if (status != KAPASITE_OK) {

@@ -48,6 +48,7 @@ static inline void count_out(kb_ttl_store *store, kb_record *record, kb_exit exi
         const uint64_t lag = (uint64_t)store->now - (uint64_t)record->deadline;
         tally->lag_sum = kapasite_add_saturating(tally->lag_sum, lag);
         tally->lag_max = kapasite_max(tally->lag_max, lag);
+        kb_eviction_note_expiry(&store->eviction);
     }
     store->entries.used--;
     store->charged.used -= kb_charge_of(store, record);

@@ -1,6 +1,7 @@
 #include "ttl/room.h"
 
 #include "ttl/compaction.h"
+#include "ttl/eviction/victims.h"
 #include "ttl/removal.h"
 
 enum {
@@ -35,7 +36,7 @@ uint64_t kb_least_bytes_for(const kb_ttl_store *store, size_t body_size, const k
 }
 
 /* The bytes of the spills that the write's inputs are borrowed from, its old entry's aside. */
-static uint64_t measure_guarded(kb_ttl_store *store, const kb_write *write) {
+static KAPASITE_COLD uint64_t measure_guarded(kb_ttl_store *store, const kb_write *write) {
     uint64_t guarded = 0;
     size_t largest = write->spill != NULL ? write->spill->size : 0;
     kb_slab_cursor cursor = {0};
@@ -72,7 +73,8 @@ static bool fits_max_bytes(kb_ttl_store *store, const kb_write *write) {
 static bool could_fit(kb_ttl_store *store, const kb_write *write) {
     const uint64_t max_charged = store->charged.limit;
     /* With no limit set, a sum that would wrap is refused, and not made room for. */
-    const uint64_t kept = max_charged == KB_NO_LIMIT ? kb_write_others_charge(store, write) : 0;
+    const uint64_t kept =
+        max_charged == KB_NO_LIMIT ? store->charged.used - kb_write_old_charge(store, write) : 0;
     return write->charge <= max_charged - kept &&
            (write->in_place || store->memory.bytes.limit == KB_NO_LIMIT ||
             fits_max_bytes(store, write));
@@ -123,49 +125,49 @@ uint64_t kb_make_some_room(kb_ttl_store *store, kb_room_search *search) {
     return spent != 0 ? spent : give_up_entry(store, search);
 }
 
-static kapasite_status make_room(kb_ttl_store *store, kb_write *write) {
+/* The write has just found no room. */
+static kapasite_status make_room_and_commit(kb_ttl_store *store, kb_write *write) {
     kb_room_search search = kb_room_search_for(true, KB_EXPIRY_BUDGET);
     search.spared_key = write->key;
     search.spared = write->old;
-    kapasite_status status = KAPASITE_OK;
-    while ((status = kb_write_claim(store, write)) == KB_NO_ROOM) {
+    kapasite_status status = KB_NO_ROOM;
+    while (status == KB_NO_ROOM) {
+        search.needs_bytes = !kb_write_is_too_much(store, write);
         if (kb_make_some_room(store, &search) == 0) {
             return KAPASITE_ERR_LIMIT;
         }
         write->old = search.spared;
-    }
-    search.needs_bytes = false;
-    while (status == KAPASITE_OK && kb_write_is_too_much(store, write)) {
-        if (kb_make_some_room(store, &search) == 0) {
-            return KAPASITE_ERR_LIMIT;
+        if (write->old.record == NULL && kb_insert_quickly(store, *write)) {
+            return KAPASITE_OK;
         }
+        status = kb_write_try(store, write);
     }
     return status;
 }
 
-static kapasite_status make_room_and_commit(kb_ttl_store *store, kb_write *write) {
+static kapasite_status write_if_it_could_fit(kb_ttl_store *store, kb_write *write) {
     if (write->old.record != NULL && kb_is_dead(store, write->old.record)) {
         kb_remove(store, write->old, write->key.hash, KB_EXIT_EXPIRED_ON_ACCESS);
         write->old = KB_NO_SLOT;
         write->in_place = false;
+        const kapasite_status status = kb_write_try(store, write);
+        if (status != KB_NO_ROOM) {
+            return status;
+        }
     }
-    if (!could_fit(store, write)) {
-        return KAPASITE_ERR_LIMIT;
-    }
-    const kapasite_status status = make_room(store, write);
-    if (status == KAPASITE_OK) {
-        kb_write_commit(store, write);
-    }
-    return status;
+    return could_fit(store, write) ? make_room_and_commit(store, write) : KAPASITE_ERR_LIMIT;
 }
 
-kapasite_status kb_write_at_limit(kb_ttl_store *store, kb_write *write, kapasite_status status) {
+KAPASITE_INLINE_CALLEES kapasite_status kb_write_at_limit(kb_ttl_store *store, kb_write *write,
+                                                          kapasite_status status) {
     unsigned char stashes[KB_GUARDED_INPUTS][KB_MAX_RECORD_SIZE];
     if (status == KB_NO_ROOM && !kb_is_shard(store)) {
         protect(store, 0, &write->key.bytes, stashes[0]);
         protect(store, 1, &write->value, stashes[1]);
-        status = make_room_and_commit(store, write);
-        kb_spills_lift_guards(&store->spills, &store->memory);
+        status = write_if_it_could_fit(store, write);
+        if (write->key.bytes.data != stashes[0] || write->value.data != stashes[1]) {
+            kb_spills_lift_guards(&store->spills, &store->memory);
+        }
     }
     if (status != KAPASITE_OK) {
         kb_write_abandon(store, write);

@@ -105,10 +105,11 @@ static void dead_entries_in_any_shard_go_before_live_ones(void **state) {
 static void slack_in_other_shards_is_used_before_anything_is_evicted(void **state) {
     (void)state;
     kb_cache *cache = manual_cache((kb_ttl_config){.max_bytes = 8 * MIB}, 16);
-    for (uint64_t key = 0; key < 24000; key++) {
+    for (uint64_t key = 0; key < 23400; key++) {
         assert_ok(put_filled(cache, key, 250, 9));
     }
-    for (uint64_t key = 0; key < 24000; key += 2) {
+    assert_true(stats_of(cache).allocated_bytes > 7 * MIB + MIB / 2);
+    for (uint64_t key = 0; key < 23400; key += 2) {
         assert_ok(kb_cache_remove(cache, &key, 8));
     }
     assert_ok(put_filled(cache, 0, 3 * MIB, 9));

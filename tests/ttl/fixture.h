@@ -83,6 +83,14 @@ static inline bool get_number(kb_ttl_store *store, uint64_t number) {
     return kb_ttl_store_get(store, &key, sizeof key, NULL, NULL) == KAPASITE_OK;
 }
 
+static inline uint64_t count_present(const kb_ttl_store *store, uint64_t first, uint64_t count) {
+    uint64_t present = 0;
+    for (uint64_t number = first; number < first + count; number++) {
+        present += kb_ttl_store_peek(store, &(numbered_key){number, 0}, 16, NULL, 0) == KAPASITE_OK;
+    }
+    return present;
+}
+
 static inline bool remove_number(kb_ttl_store *store, uint64_t number) {
     const numbered_key key = {number, 0};
     return kb_ttl_store_remove(store, &key, sizeof key) == KAPASITE_OK;

@@ -5,7 +5,8 @@
 #include "ttl/life.h"
 
 typedef struct totals {
-    uint64_t entries, expiring, positions_end, charged, bytes, slabs, slabs_with_vacancy;
+    uint64_t entries, expiring, positions_end, charged, bytes, slabs, slabs_with_vacancy,
+        refs_in_line;
     uint64_t slots[KB_SIZE_CLASSES], used[KB_SIZE_CLASSES];
 } totals;
 
@@ -37,6 +38,8 @@ static void check_slab(const kb_ttl_store *store, uint32_t number, totals *sum) 
     for (uint32_t offset = 0; offset < slab->carved_words; offset += slab->slot_words) {
         const kb_slot slot = kb_slabs_slot(&store->slabs, number << KB_OFFSET_BITS | offset);
         vacancies += slot.record->vacant;
+        sum->refs_in_line +=
+            kb_record_is_in_line(slot.record) ? (uint64_t)slot.ref * slot.ref + 1 : 0;
         if (!slot.record->vacant) {
             check_record(store, slot, sum);
         }
@@ -79,6 +82,7 @@ static void check_slabs(const kb_ttl_store *store, totals *sum) {
     }
     require(ringed == sum->slabs_with_vacancy);
     require(ring_length(slabs, KB_RING_AGE, slabs->hand.slab) == sum->slabs);
+    require(ring_length(slabs, KB_RING_AGE, slabs->scout.slab) == sum->slabs);
     sum->bytes += (uint64_t)slabs->table_size * (sizeof(void *) + sizeof(kb_slab));
 }
 
@@ -180,7 +184,7 @@ static void check_wheel(const kb_ttl_store *store, const totals *sum) {
 
 /* The Redis policy has a bucket for each entry with a deadline, by linear hashing. */
 static void check_buckets(const kb_ttl_store *store, const totals *sum) {
-    const uint64_t span = UINT64_C(2) << kapasite_highest_bit(sum->expiring);
+    const uint64_t span = UINT64_C(2) << kapasite_highest_bit(sum->expiring | 1);
     uint64_t chained = 0;
     for (uint32_t bucket = 0; bucket < sum->expiring; bucket++) {
         for (kb_ref ref = *kb_pages_word(&store->tracker.pages, bucket); ref != KB_NONE;
@@ -195,10 +199,47 @@ static void check_buckets(const kb_ttl_store *store, const totals *sum) {
     require(chained == sum->expiring);
 }
 
+static void check_line_blocks(const kb_line *line, totals *sum) {
+    uint64_t turn = line->head.turn - line->head.turn % KB_LINE_BLOCK_REFS;
+    require(line->head.turn <= line->mark.turn && line->mark.turn <= line->tail.turn);
+    for (const kb_line_block *block = line->head.block; block != NULL; block = block->next) {
+        require((block == line->mark.block) == (line->mark.turn - turn < KB_LINE_BLOCK_REFS));
+        require((block == line->tail.block) == (line->tail.turn - turn < KB_LINE_BLOCK_REFS));
+        require((block == line->last) == (block->next == NULL));
+        turn += KB_LINE_BLOCK_REFS;
+        sum->bytes += sizeof *block;
+    }
+    require(turn == line->end && (line->tail.turn < turn || line->last == NULL));
+}
+
+/* The line holds each slot that says so, once: their references add up to the same. */
+static void check_eviction(const kb_ttl_store *store, totals *sum) {
+    const kb_probation *probation = &store->eviction.probation;
+    const kb_ghosts *ghosts = &store->eviction.ghosts;
+    uint64_t entries = 0, charge = 0, refs = 0;
+    check_line_blocks(&probation->line, sum);
+    for (kb_line_cursor at = probation->line.head; at.turn < probation->line.tail.turn;
+         kb_line_advance(&at)) {
+        const kb_slot slot = kb_probation_slot(probation, at);
+        if (slot.record != NULL) {
+            require(kb_record_is_in_line(slot.record));
+            refs += (uint64_t)slot.ref * slot.ref + 1;
+            entries += !slot.record->vacant;
+            charge += slot.record->vacant ? 0 : kb_charge_of(store, slot.record);
+        }
+    }
+    require(refs == sum->refs_in_line);
+    require(entries == probation->entries && charge == probation->charge);
+    require(ghosts->buckets <= ghosts->pages.count * KB_PAGE_BUCKETS);
+    sum->bytes +=
+        (uint64_t)ghosts->pages.count * KB_PAGE_SIZE + kb_pages_table_bytes(&ghosts->pages);
+}
+
 void check_invariants(const kb_ttl_store *store) {
     totals sum = {.bytes = kb_store_size(&store->config)};
     check_slabs(store, &sum);
     check_index(store, &sum);
+    check_eviction(store, &sum);
     if (store->config.expiry == KB_EXPIRY_ORDERED) {
         check_wheel(store, &sum);
     } else if (store->config.expiry == KB_EXPIRY_REDIS) {

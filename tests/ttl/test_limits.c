@@ -2,14 +2,6 @@
 #include "support/counting_allocator.h"
 #include "ttl/fixture.h"
 
-static uint64_t count_present(kb_ttl_store *store, uint64_t first, uint64_t count) {
-    uint64_t present = 0;
-    for (uint64_t number = first; number < first + count; number++) {
-        present += kb_ttl_store_peek(store, &(numbered_key){number, 0}, 16, NULL, 0) == KAPASITE_OK;
-    }
-    return present;
-}
-
 static void shift_sizes(uint32_t policy, uint64_t cap) {
     static const size_t sizes[] = {64, 200, 1500, 9000, 40000, 900, 64};
     counting_allocator memory;
@@ -24,7 +16,8 @@ static void shift_sizes(uint32_t policy, uint64_t cap) {
             assert_ok(put_number(store, number, sizes[phase], 1000));
             get_number(store, number % 64 * 50); /* these would pin their slabs */
         }
-        assert_true(count_present(store, first, count) * (16 + sizes[phase]) > cap / 2);
+        const uint64_t entry_size = 16 + sizes[phase] + 8; /* with what eviction may keep for it */
+        assert_true(count_present(store, first, count) * entry_size > cap / 2);
         first += count;
     }
     assert_true(memory.peak_bytes <= cap);

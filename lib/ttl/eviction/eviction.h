@@ -1,80 +1,151 @@
-/* Chooses the entry to give up at a limit, by generalised CLOCK.
+/* Chooses the entry to give up at a limit.
  *
- * A hand goes round the slabs in order of age. Each use of an entry earns it a credit, up to
- * three; each pass of the hand takes one, and an entry with none goes. */
+ * The store has two parts. A new entry waits on **probation**, first in, first out, and goes unless
+ * it is read there. If it is, it joins the **main** part, round which a hand turns: each use earns
+ * a credit, up to two, each pass of the hand takes one, and an entry with none goes. Probation
+ * gives up the entry while it holds its **share** of the store, so a scan passes through it alone.
+ * While the store is filling, a key that a get has missed goes straight to the main part, so that a
+ * loop too long for the store finds some of its keys. Others still go oldest first.
+ *
+ * Evicted keys leave **ghosts**. A key that comes back soon needs no further proof, and a miss on a
+ * ghost moves the share towards the part that let it go. So the store acts much like LRU where
+ * recency is what counts, and keeps a settled set where frequency is.
+ *
+ * Every size here follows the entries held and not a cap, which in a shard changes all the time. */
 #ifndef KAPASITE_TTL_EVICTION_H
 #define KAPASITE_TTL_EVICTION_H
 
+#include "ttl/eviction/ghosts.h"
+#include "ttl/eviction/probation.h"
 #include "ttl/index/index.h"
 
+enum {
+    /* A smaller store keeps none, so that a value which nearly fills it can have their room. */
+    KB_LEAST_FOR_GHOSTS = 3
+};
+
 typedef struct kb_eviction {
-    uint32_t max_credit; /* 0 where nothing is evicted, so that a hit need not write */
+    uint32_t earners; /* a bit for each standing that a use raises; 0 where nothing is evicted */
+    kb_ghosts ghosts;
+    uint64_t share; /* in 2^-32 */
+    uint64_t avoidable_misses;
+    uint64_t full_at;         /* the entries at the last eviction; 0 before the first */
+    uint64_t hits_at_arrival; /* of the last new key */
+    uint64_t misses_answered; /* by new keys */
+    kb_probation probation;
+
     kb_slabs *slabs;
     const kb_index *index;
     kb_memory *memory;
     const kb_quota *entries, *charged;
-    uint64_t avoidable_misses;
+    const uint64_t *hits, *misses;
 } kb_eviction;
 
-/* The store has set the five pointers, and zeroed the rest. It calls this at its start, and again
- * whenever its limits change. */
+/* `share` is in 2^-32, and under the whole. */
+static inline uint64_t kb_part_of(uint64_t amount, uint64_t share) {
+    return kapasite_multiply_high(amount, share << 32);
+}
+
+/* The store has set the pointers, and zeroed the rest. */
+void kb_eviction_start(kb_eviction *eviction, uint64_t entry_overhead);
+
+/* The store's limits have been set, or changed. */
 void kb_eviction_adjust(kb_eviction *eviction, bool may_evict);
 
 /* Gives back all its memory, just before every entry is dropped. */
 void kb_eviction_clear(kb_eviction *eviction);
 
-/* What it would still hold in a store that was down to two entries. */
-uint64_t kb_eviction_least_bytes(const kb_eviction *eviction);
-
 static inline bool kb_eviction_is_on(const kb_eviction *eviction) {
-    return eviction->max_credit != 0;
+    return eviction->earners != 0;
 }
 
 static inline void kb_eviction_note_use(const kb_eviction *eviction, kb_record *record) {
-    if (KAPASITE_UNLIKELY(kb_eviction_is_on(eviction)) && record->credit < eviction->max_credit) {
-        record->credit++;
+    if (KAPASITE_UNLIKELY(kb_eviction_is_on(eviction)) &&
+        (eviction->earners >> record->standing & 1)) {
+        record->standing++;
     }
 }
 
+void kb_eviction_learn_from_miss(kb_eviction *eviction, uint64_t hash);
+
 static inline void kb_eviction_note_miss(kb_eviction *eviction, uint64_t hash) {
-    (void)eviction;
-    (void)hash;
+    if (KAPASITE_UNLIKELY(eviction->ghosts.buckets != 0)) {
+        kb_eviction_learn_from_miss(eviction, hash);
+    }
 }
 
-/* Whether a new entry can be admitted without claiming memory. */
+/* A key that is not held has been removed, and so would be gone from a store of any size. */
+void kb_eviction_note_removal(kb_eviction *eviction, uint64_t hash);
+
+/* An entry has expired. So, by now, may those that were evicted. */
+static inline void kb_eviction_note_expiry(kb_eviction *eviction) {
+    if (KAPASITE_UNLIKELY(eviction->ghosts.buckets != 0)) {
+        kb_ghosts_age(&eviction->ghosts);
+    }
+}
+
+/* How many entries it should be able to keep ghosts for. Its pages come to the nearest whole. */
+static inline uint64_t kb_eviction_ghosts_wanted(const kb_eviction *eviction) {
+    const uint64_t entries = eviction->entries->used;
+    return kb_eviction_is_on(eviction) && entries >= KB_LEAST_FOR_GHOSTS
+               ? entries - kapasite_min(entries, KB_GHOST_PAGE_ENTRIES) / 2
+               : 0;
+}
+
+/* Whether a new entry can be admitted without claiming memory. The line keeps a block in hand for
+ * records that move. */
 static inline bool kb_eviction_has_room(const kb_eviction *eviction) {
-    (void)eviction;
-    return true;
+    return !kb_eviction_is_on(eviction) ||
+           (kb_line_room(&eviction->probation.line) >= KB_LINE_BLOCK_REFS &&
+            kb_ghosts_room(&eviction->ghosts) >= kb_eviction_ghosts_wanted(eviction));
 }
 
-/* Makes that room. */
+/* The most that it would still hold in a compacted store of two entries. */
+static inline uint64_t kb_eviction_least_bytes(const kb_eviction *eviction) {
+    return kb_eviction_is_on(eviction) ? 4 * sizeof(kb_line_block) : 0;
+}
+
+/* Takes a bounded step towards that room, after which an entry can be admitted. */
 kapasite_status kb_eviction_grow(kb_eviction *eviction);
+
+/* Whether it holds much more memory than the entries call for. Unless `is_pressed`, a little more
+ * is let be. */
+bool kb_eviction_has_spare(const kb_eviction *eviction, bool is_pressed);
+
+/* Works towards giving that back. Returns the work spent: from 1 to `budget`. */
+uint64_t kb_eviction_shrink(kb_eviction *eviction, uint64_t budget);
+
+void kb_eviction_place_new(kb_eviction *eviction, kb_slot entry, uint64_t hash);
 
 /* A new key's record is written and in the index, and not yet counted in the quotas. */
 static inline void kb_eviction_admit(kb_eviction *eviction, kb_slot entry, uint64_t hash) {
-    (void)eviction;
-    (void)entry;
-    (void)hash;
+    if (KAPASITE_UNLIKELY(kb_eviction_is_on(eviction) || kb_record_is_in_line(entry.record))) {
+        kb_eviction_place_new(eviction, entry, hash);
+    }
 }
 
-/* An entry leaves, for whatever cause. Its record is still whole. */
+/* An entry leaves, for whatever cause, or is about to be rewritten. Its record is still whole. */
 static inline void kb_eviction_forget(kb_eviction *eviction, kb_slot entry) {
-    (void)eviction;
-    (void)entry;
+    if (KAPASITE_UNLIKELY(kb_record_is_in_line(entry.record))) {
+        kb_probation_count_out(&eviction->probation, entry.record);
+    }
 }
 
-/* A record takes the place of another with the same key, which is about to be freed. */
+/* It has been rewritten where it lay. */
+static inline void kb_eviction_recall(kb_eviction *eviction, kb_slot entry) {
+    if (KAPASITE_UNLIKELY(kb_record_is_in_line(entry.record))) {
+        kb_probation_count_in(&eviction->probation, entry.record);
+    }
+}
+
+/* A record takes the place of another with the same key, which is about to be freed. The new one
+ * has its slot's own standing. */
 static inline void kb_eviction_move(kb_eviction *eviction, kb_slot from, kb_slot to) {
-    (void)eviction;
-    to.record->credit = from.record->credit;
+    if (KAPASITE_UNLIKELY(from.record->standing != KB_NO_CREDIT ||
+                          kb_record_is_in_line(to.record))) {
+        kb_eviction_forget(eviction, from);
+        kb_probation_place(&eviction->probation, to, from.record->standing);
+    }
 }
-
-/* The entry that the store will now remove, and its hash. The store holds one besides `spared`,
- * which may be KB_NONE. */
-kb_slot kb_eviction_choose(kb_eviction *eviction, kb_ref spared, int64_t now, uint64_t *hash);
-
-/* A dead entry among the next few to be evicted or, with `is_last_look`, among the next many; or
- * KB_NO_SLOT. The store holds an entry. */
-kb_slot kb_eviction_find_dead(kb_eviction *eviction, int64_t now, bool is_last_look);
 
 #endif

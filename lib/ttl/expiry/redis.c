@@ -39,7 +39,7 @@ static void clear(kb_tracker *tracker) {
 
 /* The bits of a hash that choose among `count` buckets: one more, if its bucket has been split. */
 static uint32_t bucket_mask(uint32_t count, uint32_t bits) {
-    const uint32_t mask = (UINT32_C(2) << kapasite_highest_bit(count)) - 1;
+    const uint32_t mask = (UINT32_C(2) << kapasite_highest_bit(count | 1)) - 1;
     const uint32_t upper_half = (bits & mask) | (mask - mask / 2);
     return upper_half < count ? mask : mask / 2;
 }

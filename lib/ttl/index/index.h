@@ -103,13 +103,13 @@ static inline void kb_probe_advance(const kb_index *index, kb_probe *probe) {
 }
 
 /* Starts on the references before the tags have said which one is wanted. */
-static inline void kb_probe_prefetch_refs(const kb_index *index, kb_probe probe) {
+static KAPASITE_ALWAYS_INLINE void kb_probe_prefetch_refs(const kb_index *index, kb_probe probe) {
     const kb_ref *refs = kb_probe_refs(index, probe);
     KAPASITE_PREFETCH(refs);
     KAPASITE_PREFETCH(refs + KB_LANES - 1);
 }
 
-static inline kb_probe kb_index_prefetch(const kb_index *index, uint64_t hash) {
+static KAPASITE_ALWAYS_INLINE kb_probe kb_index_prefetch(const kb_index *index, uint64_t hash) {
     const kb_probe probe = kb_index_probe(index, hash);
     KAPASITE_PREFETCH(kb_probe_group(probe));
     kb_probe_prefetch_refs(index, probe);

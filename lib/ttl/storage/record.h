@@ -16,18 +16,30 @@ enum {
     KB_WORD = 8,
     KB_MAX_RECORD_SIZE = 2048,
     KB_INLINE_SIZE_MASK = 0x7ff,
-    KB_MAX_CREDIT = 3,
+    KB_STANDING_MASK = 7,
 };
+
+/* Where an entry stands with eviction, whose headers explain the words. A use that counts adds 1.
+ */
+typedef enum kb_standing {
+    KB_NO_CREDIT,
+    KB_SOME_CREDIT,
+    KB_FULL_CREDIT,
+    KB_LATE, /* from here on it is on probation, and its slot is in the line */
+    KB_YOUNG,
+    KB_YOUNG_READ,
+    KB_UNPROVEN,
+    KB_PROVEN,
+} kb_standing;
 
 typedef struct kb_record {
     int64_t deadline;
-    uint32_t position;       /* in the expiry policy's pages; when vacant, the next vacancy */
-    unsigned key_size : 11;  /* 0 if spilled */
-    unsigned spilled : 1;    /* the body is a pointer to a kb_spill */
-    unsigned vacant : 1;     /* a free slot, not an entry */
-    unsigned has_charge : 1; /* the body ends with a charge */
-    unsigned credit : 2;     /* passes of the eviction hand that it will survive */
-    unsigned spare : 1;
+    uint32_t position;        /* in the expiry policy's pages; when vacant, the next vacancy */
+    unsigned key_size : 11;   /* 0 if spilled */
+    unsigned standing : 3;    /* a kb_standing */
+    unsigned spilled : 1;     /* the body is a pointer to a kb_spill */
+    unsigned vacant : 1;      /* a free slot, not an entry */
+    unsigned has_charge : 1;  /* the body ends with a charge */
     unsigned level : 4;       /* of the timing wheel */
     unsigned value_size : 11; /* 0 if spilled */
     unsigned char body[];
@@ -112,6 +124,10 @@ static inline kb_bytes kb_record_key(kb_record *record) {
 static KAPASITE_ALWAYS_INLINE bool kb_record_has_key(kb_record *record, kb_bytes key) {
     const kb_bytes own = kb_record_key(record);
     return own.size == key.size && kb_bytes_match(key, own.data);
+}
+
+static inline bool kb_record_is_in_line(const kb_record *record) {
+    return record->standing >= KB_LATE;
 }
 
 /* Only these have a position in the expiry policy's pages. */

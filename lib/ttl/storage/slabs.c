@@ -49,6 +49,7 @@ void kb_slabs_start(kb_slabs *slabs, uint64_t memory_cap) {
     *slabs = (kb_slabs){
         .first_unused = KB_NONE,
         .hand = {.slab = KB_NONE},
+        .scout = {.slab = KB_NONE},
     };
     kb_slabs_suit(slabs, memory_cap);
     for (size_t size_class = 0; size_class < KB_SIZE_CLASSES; size_class++) {
@@ -108,6 +109,7 @@ static kapasite_status add_slab(kb_slabs *slabs, kb_memory *memory, uint32_t siz
         return status;
     }
     const kb_slab slab = {
+        .first_turn = UINT64_MAX,
         .slot_words = (uint16_t)slot_words_of(size_class),
         .capacity = next_capacity(slabs, size_class),
         .first_vacancy = KB_NO_VACANCY,
@@ -122,6 +124,7 @@ static kapasite_status add_slab(kb_slabs *slabs, kb_memory *memory, uint32_t siz
         slabs->slot_bytes += slab.capacity * slot_size(&slab);
         ring_append(slabs, KB_RING_VACANCY, &slabs->classes[size_class].first_vacant, number);
         ring_append(slabs, KB_RING_AGE, &slabs->hand.slab, number);
+        slabs->scout.slab = slabs->scout.slab != KB_NONE ? slabs->scout.slab : number;
     }
     return status;
 }
@@ -135,20 +138,15 @@ static KAPASITE_NOINLINE void free_slab(kb_slabs *slabs, kb_memory *memory, uint
     }
     ring_remove(slabs, KB_RING_VACANCY, &size_class->first_vacant, number);
     ring_remove(slabs, KB_RING_AGE, &slabs->hand.slab, number);
+    if (slabs->scout.slab == number) {
+        const uint32_t next = slab->links[KB_RING_AGE].next;
+        slabs->scout = (kb_slab_cursor){.slab = next != number ? next : KB_NONE};
+    }
     size_class->slots -= slab->capacity;
     slabs->slot_bytes -= size;
-    *slab = (kb_slab){.links[KB_RING_AGE].next = slabs->first_unused};
+    *slab = (kb_slab){.links[KB_RING_AGE].next = slabs->first_unused, .first_turn = UINT64_MAX};
     slabs->first_unused = number;
     kb_memory_give_back(memory, slabs->bases[number], size);
-}
-
-/* A new entry should have a whole turn of the hand in which to be read. Once the first fill is
- * over, its slot may lie just ahead of the hand instead, and a credit makes up for that. */
-static bool is_behind_hand(const kb_slabs *slabs, uint32_t number, uint32_t offset) {
-    if (number == slabs->hand.slab) {
-        return offset < slabs->hand.offset;
-    }
-    return slabs->info[number].links[KB_RING_AGE].next == slabs->hand.slab;
 }
 
 static kb_slot take_from(kb_slabs *slabs, uint32_t number) {
@@ -161,9 +159,8 @@ static kb_slot take_from(kb_slabs *slabs, uint32_t number) {
     } else {
         slab->carved_words = (uint16_t)(offset + slab->slot_words);
     }
-    const bool needs_credit =
-        (reused || slabs->hand_has_moved) && !is_behind_hand(slabs, number, offset);
-    *slot.record = (kb_record){.vacant = true, .credit = needs_credit};
+    static const kb_record plain = {.vacant = true}, late = {.vacant = true, .standing = KB_LATE};
+    *slot.record = *(reused && kb_record_is_in_line(slot.record) ? &late : &plain);
     return slot;
 }
 
@@ -185,9 +182,11 @@ bool kb_slabs_take_vacancy(kb_slabs *slabs, uint32_t size_class, kb_slot *slot) 
 
 kapasite_status kb_slabs_take(kb_slabs *slabs, kb_memory *memory, uint32_t size_class,
                               kb_slot *slot) {
-    kapasite_status status = KAPASITE_OK;
-    while (status == KAPASITE_OK && !kb_slabs_take_vacancy(slabs, size_class, slot)) {
-        status = add_slab(slabs, memory, size_class);
+    const kapasite_status status = slabs->classes[size_class].first_vacant == KB_NONE
+                                       ? add_slab(slabs, memory, size_class)
+                                       : KAPASITE_OK;
+    if (status == KAPASITE_OK) {
+        (void)kb_slabs_take_vacancy(slabs, size_class, slot);
     }
     return status;
 }

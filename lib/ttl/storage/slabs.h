@@ -5,7 +5,7 @@
  * 16 KiB, so that a small store stays small. An empty slab is freed at once.
  *
  * Two rings link the slabs. Each class has one of its slabs with a vacancy, newest vacancy first.
- * The other holds them all in order of age, and the eviction hand goes round it. */
+ * The other holds them all in order of age, and eviction's two cursors go round it. */
 #ifndef KAPASITE_TTL_SLABS_H
 #define KAPASITE_TTL_SLABS_H
 
@@ -37,6 +37,7 @@ typedef struct kb_slab {
     struct {
         uint32_t previous, next;
     } links[KB_RINGS];
+    uint64_t first_turn; /* at which a slot of it joined eviction's line; UINT64_MAX until then */
     uint16_t slot_words, capacity, used;
     uint16_t carved_words;  /* slots from here on have never been used */
     uint16_t first_vacancy; /* an offset below that, or KB_NO_VACANCY */
@@ -58,8 +59,8 @@ typedef struct kb_slabs {
     kb_slab *info;         /* in the same block */
     uint32_t table_size, numbered, first_unused;
     uint32_t max_slab_size;
-    kb_slab_cursor hand; /* its slab is the head of the age ring */
-    bool hand_has_moved;
+    kb_slab_cursor hand;  /* its slab is the head of the age ring */
+    kb_slab_cursor scout; /* looks for dead entries */
     uint64_t slot_bytes, used_bytes;
     kb_size_class classes[KB_SIZE_CLASSES];
 } kb_slabs;
@@ -86,7 +87,7 @@ static inline const kb_slab *kb_slab_of(const kb_slabs *slabs, kb_ref ref) {
 }
 
 /* Fetches a record's header and the start of its key, which may straddle two cache lines. */
-static inline void kb_slabs_prefetch(const kb_slabs *slabs, kb_ref ref) {
+static KAPASITE_ALWAYS_INLINE void kb_slabs_prefetch(const kb_slabs *slabs, kb_ref ref) {
     const kb_record *record = kb_slabs_record(slabs, ref);
     KAPASITE_PREFETCH(record);
     KAPASITE_PREFETCH(record->body + 15);
@@ -104,7 +105,7 @@ void kb_slabs_start(kb_slabs *slabs, uint64_t memory_cap);
 void kb_slabs_suit(kb_slabs *slabs, uint64_t memory_cap);
 
 /* The slot stays marked vacant, and so unseen by walks, until the caller writes its header. Its
- * `credit` is set for a new entry. False if the class has no vacancy. */
+ * `standing` is KB_LATE if it is still in eviction's line. False if the class has no vacancy. */
 bool kb_slabs_take_vacancy(kb_slabs *slabs, uint32_t size_class, kb_slot *slot);
 
 /* The same, from a new slab if need be. KAPASITE_ERR_LIMIT when references have run out. */

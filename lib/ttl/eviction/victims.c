@@ -1,0 +1,153 @@
+#include "ttl/eviction/victims.h"
+
+enum {
+    /* Past this many entries worth keeping, one goes anyway, so that a put never pauses. */
+    MAX_PASSED = 512,
+    MAX_PROMOTED = 2048,
+    /* How far to look for a dead entry: before evicting a live one, and before refusing. */
+    LOOKAHEAD = 8,
+    LAST_LOOK = 1024,
+    /* How many turns ahead to fetch what a removal will touch. Its record has come by then. */
+    BUCKET_LEAD = 3,
+    /* The index of a smaller store stays in the processor's caches. */
+    COLD_ENTRIES = 32768,
+};
+
+kb_slot kb_eviction_find_dead(kb_eviction *eviction, int64_t now, bool is_last_look) {
+    const uint64_t most = is_last_look ? LAST_LOOK : LOOKAHEAD;
+    for (uint64_t left = kapasite_min(most, eviction->entries->used); left > 0; left--) {
+        const kb_slot entry = kb_slabs_walk_ring(eviction->slabs, &eviction->slabs->scout);
+        if (entry.record->deadline <= now) {
+            return entry;
+        }
+    }
+    return KB_NO_SLOT;
+}
+
+/* The share is one of entries. Where bytes are limited, a scan of large values could take most of
+ * them within that, so probation may hold only a quarter of the store more of those. */
+static bool probation_is_full(const kb_eviction *eviction) {
+    const kb_probation *probation = &eviction->probation;
+    if (probation->entries < (eviction->entries->used < KB_LEAST_FOR_GHOSTS ? 1 : 2)) {
+        return false;
+    }
+    if (probation->entries >= kb_part_of(eviction->entries->used, eviction->share)) {
+        return true;
+    }
+    const uint64_t charged = eviction->charged->used;
+    return (eviction->memory->bytes.limit != KB_NO_LIMIT ||
+            eviction->charged->limit != KB_NO_LIMIT) &&
+           probation->charge > charged / 4 &&
+           probation->charge - charged / 4 > kb_part_of(charged, eviction->share);
+}
+
+static KAPASITE_ALWAYS_INLINE void fetch_ahead(const kb_eviction *eviction) {
+    const kb_probation *probation = &eviction->probation;
+    if (eviction->entries->used < COLD_ENTRIES ||
+        kb_line_length(&probation->line) <= KB_FETCH_LEAD) {
+        return;
+    }
+    const kb_line_cursor head = probation->line.head;
+    kb_slabs_prefetch(eviction->slabs, *kb_line_place(kb_line_ahead(head, KB_FETCH_LEAD)));
+    kb_record *soon = kb_probation_slot(probation, kb_line_ahead(head, BUCKET_LEAD)).record;
+    if (soon != NULL && !soon->vacant && !soon->spilled && soon->standing == KB_UNPROVEN) {
+        const uint64_t hash = kb_index_hash_of(eviction->index, soon);
+        kb_index_prefetch(eviction->index, hash);
+        kb_ghosts_prefetch(&eviction->ghosts, hash);
+    }
+}
+
+/* Ends one turn on probation. Returns the entry if it is to go. */
+static kb_slot try_probation(kb_eviction *eviction, kb_ref spared, int64_t now) {
+    fetch_ahead(eviction);
+    const kb_slot failed = kb_probation_end_turn(&eviction->probation, now);
+    return failed.ref != spared ? failed : KB_NO_SLOT;
+}
+
+/* Behind a long run of proven entries, the oldest young one goes out of turn if it is unread. */
+static KAPASITE_COLD kb_slot try_mark(kb_probation *probation, kb_ref spared) {
+    if (probation->line.mark.turn == probation->line.tail.turn) {
+        return KB_NO_SLOT;
+    }
+    const kb_slot entry = kb_probation_slot(probation, probation->line.mark);
+    kb_probation_ripen_one(probation);
+    const bool goes =
+        entry.record != NULL && !entry.record->vacant && entry.record->standing == KB_UNPROVEN;
+    return goes && entry.ref != spared ? entry : KB_NO_SLOT;
+}
+
+static kb_slot search_probation(kb_eviction *eviction, kb_ref spared, int64_t now) {
+    for (int passed = 0; probation_is_full(eviction); passed++) {
+        if (passed == MAX_PROMOTED) {
+            return try_mark(&eviction->probation, spared);
+        }
+        const kb_slot failed = try_probation(eviction, spared, now);
+        if (failed.record != NULL) {
+            return failed;
+        }
+    }
+    return KB_NO_SLOT;
+}
+
+/* If it finds none, `weakest` is the first that it has left with the least credit, if any. */
+static kb_slot search_main(kb_eviction *eviction, kb_ref spared, int64_t now, kb_slot *weakest) {
+    for (int left = MAX_PASSED; left > 0; left--) {
+        const kb_slot entry = kb_slabs_walk_ring(eviction->slabs, &eviction->slabs->hand);
+        kb_record *record = entry.record;
+        if (entry.ref == spared) {
+            continue;
+        }
+        if (record->standing == KB_NO_CREDIT || record->deadline <= now) {
+            return entry;
+        }
+        if (!kb_record_is_in_line(record)) {
+            record->standing--;
+            if (weakest->record == NULL || record->standing < weakest->record->standing) {
+                *weakest = entry;
+            }
+        }
+    }
+    return KB_NO_SLOT;
+}
+
+/* Any entry that is no longer young and fails its probation will do, whatever the share. */
+static KAPASITE_COLD kb_slot search_ripe(kb_eviction *eviction, kb_ref spared, int64_t now) {
+    const kb_line *line = &eviction->probation.line;
+    kb_slot failed = KB_NO_SLOT;
+    for (int left = MAX_PASSED;
+         left > 0 && failed.record == NULL && line->head.turn < line->mark.turn; left--) {
+        failed = try_probation(eviction, spared, now);
+    }
+    return failed;
+}
+
+static kb_slot find_victim(kb_eviction *eviction, kb_ref spared, int64_t now, kb_part *part) {
+    kb_slot weakest = KB_NO_SLOT;
+    kb_slot entry = search_probation(eviction, spared, now);
+    *part = KB_PROBATION;
+    if (entry.record != NULL) {
+        return entry;
+    }
+    entry = search_main(eviction, spared, now, &weakest);
+    if (entry.record == NULL && (entry = search_ripe(eviction, spared, now)).record != NULL) {
+        return entry;
+    }
+    *part = KB_MAIN;
+    entry = entry.record != NULL ? entry : weakest;
+    while (entry.record == NULL || entry.ref == spared) {
+        entry = kb_slabs_walk_ring(eviction->slabs, &eviction->slabs->hand);
+    }
+    return entry;
+}
+
+KAPASITE_INLINE_CALLEES kb_slot kb_eviction_choose(kb_eviction *eviction, kb_ref spared,
+                                                   int64_t now, uint64_t *hash) {
+    kb_part part = KB_PROBATION;
+    const kb_slot entry = find_victim(eviction, spared, now, &part);
+    *hash = kb_index_hash_of(eviction->index, entry.record);
+    eviction->full_at = eviction->entries->used;
+    if (entry.record->deadline > now) {
+        kb_ghosts_add(&eviction->ghosts, *hash, part, eviction->entries->used);
+    }
+    return entry;
+}

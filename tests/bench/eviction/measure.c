@@ -1,0 +1,112 @@
+/* Counts the store's misses beside LRU's, ARC's and S3-FIFO's: get each key of a trace, and put it
+ * on a miss, with room for 2%, 10% and 30% of the distinct keys.
+ *
+ *   measure [FILE...]     a FILE is 4-byte keys; without one, the traces are generated */
+#include "peers.h"
+
+#include <kapasite/ttl.h>
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    GENERATED_LENGTH = 400000,
+    MOST_KEYS = 1000000,
+    CONTENDERS = 3
+};
+
+typedef struct summary {
+    double log_sums[CONTENDERS], worst[CONTENDERS];
+    int rows;
+} summary;
+
+static kb_ttl_stats run_store(trace requests, uint32_t room) {
+    const kb_ttl_config config = {sizeof config, .flags = KB_TTL_FIXED_HASH, .max_entries = room};
+    kb_ttl_store *store = NULL;
+    kapasite_status status = kb_ttl_store_create(&config, &store);
+    for (uint32_t i = 0; i < requests.length && status == KAPASITE_OK; i++) {
+        const uint64_t key = requests.keys[i];
+        if (kb_ttl_store_get(store, &key, sizeof key, NULL, NULL) != KAPASITE_OK) {
+            status = kb_ttl_store_put(store, &key, sizeof key, NULL, 0, KB_TTL_FOREVER);
+        }
+    }
+    kb_ttl_stats stats;
+    if (status != KAPASITE_OK || kb_ttl_store_stats(store, &stats, sizeof stats) != KAPASITE_OK) {
+        abort();
+    }
+    kb_ttl_store_destroy(store);
+    return stats;
+}
+
+static void compare_at(const char *name, trace requests, uint32_t room, summary *total) {
+    const kb_ttl_stats stats = run_store(requests, room);
+    const uint64_t lru = lru_misses(requests, room);
+    const uint64_t misses[CONTENDERS] = {stats.misses, arc_misses(requests, room),
+                                         s3fifo_misses(requests, room)};
+    printf("%-16.16s %8u %9.0f", name, room, (double)lru);
+    for (int i = 0; i < CONTENDERS; i++) {
+        const double ratio = (double)misses[i] / (double)lru;
+        total->log_sums[i] += log(ratio);
+        total->worst[i] = fmax(total->worst[i], ratio);
+        printf(" %8.3f", ratio);
+    }
+    total->rows++;
+    printf(" %10.0f %10.0f\n", (double)stats.avoidable_misses,
+           (double)stats.misses - (double)run_store(requests, 2 * room).misses);
+}
+
+static void compare(const char *name, trace requests, summary *total) {
+    static const uint64_t percents[] = {2, 10, 30};
+    for (size_t i = 0; i < sizeof percents / sizeof *percents; i++) {
+        const uint32_t room = (uint32_t)(requests.distinct * percents[i] / 100);
+        compare_at(name, requests, room > 0 ? room : 1, total);
+    }
+    free(requests.keys);
+}
+
+static bool compare_file(const char *path, summary *total) {
+    FILE *file = fopen(path, "rb");
+    if (file == NULL) {
+        perror(path);
+        return false;
+    }
+    uint32_t *keys = zeroed(MOST_KEYS, sizeof *keys);
+    const size_t length = fread(keys, sizeof *keys, MOST_KEYS, file);
+    if (fclose(file) != 0 || length == 0) {
+        (void)fprintf(stderr, "%s: holds no keys\n", path);
+        free(keys);
+        return false;
+    }
+    const char *slash = strrchr(path, '/');
+    compare(slash != NULL ? slash + 1 : path, trace_from(keys, (uint32_t)length), total);
+    return true;
+}
+
+static void print_summary(const summary *total) {
+    printf("%-35s", "Geometric mean");
+    for (int i = 0; i < CONTENDERS; i++) {
+        printf(" %8.3f", exp(total->log_sums[i] / total->rows));
+    }
+    printf("\n%-35s", "Worst");
+    for (int i = 0; i < CONTENDERS; i++) {
+        printf(" %8.3f", total->worst[i]);
+    }
+    printf("\n");
+}
+
+int main(int count, char **arguments) {
+    summary total = {0};
+    printf("%35s %26s %21s\n", "LRU's", "Misses over LRU's", "Saved at twice the size");
+    printf("%-16s %8s %9s %8s %8s %8s %10s %10s\n", "Trace", "Entries", "misses", "Store", "ARC",
+           "S3-FIFO", "Estimate", "Real");
+    for (int i = 1; i < count; i++) {
+        if (!compare_file(arguments[i], &total)) {
+            return EXIT_FAILURE;
+        }
+    }
+    for (size_t i = 0; count <= 1 && i < sizeof traffic_kinds / sizeof *traffic_kinds; i++) {
+        compare(traffic_kinds[i].name, generate_trace(&traffic_kinds[i], GENERATED_LENGTH), &total);
+    }
+    print_summary(&total);
+    return EXIT_SUCCESS;
+}
