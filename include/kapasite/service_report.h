@@ -145,7 +145,8 @@ enum kk_service_fix {
 /** A fix's name, such as "no_retries", or "unknown". It is static. Cannot fail. */
 KAPASITE_API const char *kk_fix_name(uint32_t fix);
 
-/** How one variant of the service did, on the same draws. Figures are of all traffic. */
+/** How one variant of the service did, on the same draws. Figures are of all traffic, and
+ * are 0 after a deadlock. */
 typedef struct kk_service_what_if {
     uint32_t filled_size; /**< How many bytes of this struct hold data. */
     uint32_t flags;       /**< Bits of #kk_service_finding_flag. */

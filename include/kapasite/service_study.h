@@ -5,6 +5,9 @@
  * They follow pool_study.h, with its options, its automatic length and its errors; the model's
  * allocator serves the runs. Each gives a report, which the caller destroys, or NULL on failure.
  * `options` may be NULL.
+ *
+ * With replayed traffic, the automatic length is up to its last request. #KK_STUDY_RESAMPLE applies
+ * only to kk_service_replicate(), and to a model with no changes.
  */
 #ifndef KAPASITE_SERVICE_STUDY_H
 #define KAPASITE_SERVICE_STUDY_H

@@ -247,7 +247,7 @@ void kk_cache_empty(kk_live_cache *cache, uint32_t first, uint32_t end) {
 void kk_cache_refit(kk_live_cache *cache) {
     const kb_ttl_limits limits = {.struct_size = sizeof limits,
                                   .max_entries = cache->settings.max_entries};
-    cache->popularity = kk_popularity_of(&cache->settings);
+    kk_popularity_fit(&cache->popularity, &cache->settings, &cache->world->region);
     for (uint32_t index = 0; index < cache->pool->room; index++) {
         if (cache->stores[index] != NULL) {
             kb_ttl_store_set_limits(cache->stores[index], &limits);

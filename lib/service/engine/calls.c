@@ -4,19 +4,19 @@
 
 static void adopt_callee(kk_task *caller, kk_task *callee) {
     callee->call.caller = caller;
-    callee->call.younger = NULL;
-    callee->call.elder = caller->callees;
+    callee->younger = NULL;
+    callee->elder = caller->callees;
     if (caller->callees != NULL) {
-        caller->callees->call.younger = callee;
+        caller->callees->younger = callee;
     }
     caller->callees = callee;
 }
 
 static void disown_callee(kk_task *callee) {
     kk_call *call = &callee->call;
-    *(call->younger != NULL ? &call->younger->call.elder : &call->caller->callees) = call->elder;
-    if (call->elder != NULL) {
-        call->elder->call.younger = call->younger;
+    *(callee->younger != NULL ? &callee->younger->elder : &call->caller->callees) = callee->elder;
+    if (callee->elder != NULL) {
+        callee->elder->younger = callee->younger;
     }
     call->caller = NULL;
 }
@@ -32,14 +32,14 @@ static void make_calls(kk_world *world, kk_task *caller, const kk_live_step *ste
     task->call = (kk_call){.site = site,
                            .operation = step->callee,
                            .endpoint = caller->call.endpoint,
-                           .account = kk_account_under(world, &caller->call, step->callee),
+                           .account = kk_account_under(world, &caller->call, step),
                            .calls_left = (uint32_t)times - 1,
                            .is_tentative = caller->call.is_tentative || site->is_parallel};
     adopt_callee(caller, task);
     kk_begin_call(world, task);
 }
 
-static void call_one_of(kk_world *world, kk_task *task) {
+static KAPASITE_NOINLINE void call_one_of(kk_world *world, kk_task *task) {
     double draw = kapasite_random_unit(&task->step->site->choices);
     for (const kk_live_step *step = task->step; step != task->step->next; step++) {
         draw -= step->site->call.chance;
@@ -59,7 +59,7 @@ static void call_each_of(kk_world *world, kk_task *task) {
     }
 }
 
-bool kk_call_out(kk_world *world, kk_task *task) {
+KAPASITE_INLINE_CALLEES bool kk_call_out(kk_world *world, kk_task *task) {
     if (task->step->is_choice) {
         call_one_of(world, task);
     } else {
@@ -107,7 +107,7 @@ static void abandon_attempt(kk_task *task) {
     task->timeout = 0;
 }
 
-static void abandon_callees(kk_world *world, kk_task *caller) {
+static KAPASITE_NOINLINE void abandon_callees(kk_world *world, kk_task *caller) {
     while (caller->callees != NULL) {
         kk_task *callee = caller->callees;
         if (callee->state == KK_TASK_BACKING_OFF) {
@@ -120,7 +120,7 @@ static void abandon_callees(kk_world *world, kk_task *caller) {
     }
 }
 
-void kk_end_inner_call(kk_world *world, kk_task *task, bool succeeded) {
+KAPASITE_INLINE_CALLEES void kk_end_inner_call(kk_world *world, kk_task *task, bool succeeded) {
     kk_call *call = &task->call;
     kk_task *caller = call->caller;
     const bool fails = !succeeded && !is_optional(call->site);

@@ -118,7 +118,7 @@ static void lay_out_cache(kk_world *world, uint32_t id) {
     kk_live_cache *cache = &world->caches[id];
     cache->world = world;
     cache->settings = *kk_cache_of(world->model, id);
-    cache->popularity = kk_popularity_of(&cache->settings);
+    kk_popularity_fit(&cache->popularity, &cache->settings, &world->region);
     cache->pool = &world->pools[cache->settings.per];
     cache->stores = kk_region_take(&world->region, cache->pool->room, sizeof(kb_ttl_store *));
     cache->random = stream_of(world, stream_owner(KK_PART_CACHE, id), STREAM_OWN);
@@ -179,17 +179,21 @@ static void lay_out_traffic(kk_world *world, uint32_t id) {
     traffic->site = site_of(world, &traffic->settings.call, owner, &traffic->gauges);
     traffic->site.traffic = traffic;
     traffic->operation = given->operation != 0 ? &world->operations[given->operation] : NULL;
+    traffic->site.shows_attempts = kk_parts_in(world, KK_PART_TRAFFIC) > 1 ||
+                                   given->operation == 0 || given->kind == KK_TRAFFIC_REPLAYED;
     traffic->think = lengths_of(world, &given->think, owner, STREAM_LENGTHS);
     traffic->clock.next_due = KK_NEVER;
     traffic->clock.is_poisson = given->kind == KK_TRAFFIC_POISSON;
     traffic->clock.random = stream_of(world, owner, STREAM_OWN);
     traffic->clock.ziggurats = &world->ziggurats;
     kk_gauges_start(&traffic->gauges);
-    double *bounds = kk_region_take(&world->region, given->mix_count, sizeof *bounds);
-    for (size_t i = 0; bounds != NULL && i < given->mix_count; i++) {
-        bounds[i] = (i != 0 ? bounds[i - 1] : 0) + given->mix[i].weight;
+    traffic->mix = kk_region_take(&world->region, given->mix_count, sizeof *traffic->mix);
+    if (traffic->mix != NULL) {
+        for (size_t i = 0; i < given->mix_count; i++) {
+            traffic->mix[i].end = given->mix[i].weight;
+        }
+        kk_lots_arrange(traffic->mix, (uint32_t)given->mix_count);
     }
-    traffic->mix_bounds = bounds;
 }
 
 static size_t replicas_in_all(const kk_world *world) {

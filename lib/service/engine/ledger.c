@@ -52,8 +52,8 @@ void kk_ledger_hand_over(kk_world *world, kk_call *call, kk_call *heir) {
 }
 
 void kk_book_joined(kk_world *world, kk_task *task) {
-    kk_book(world, &task->call, kk_account_under(world, &task->call, task->step->callee),
-            KK_USE_JOINED, world->now - task->since);
+    kk_book(world, &task->call, kk_account_under(world, &task->call, task->step), KK_USE_JOINED,
+            world->now - task->since);
 }
 
 uint64_t kk_queued_so_far(const kk_world *world, const kk_task *task) {
@@ -95,7 +95,7 @@ void kk_ledger_give_up(kk_world *world, kk_task *task, bool counts) {
     if (counts) {
         book_so_far(world, task);
     }
-    for (kk_task *callee = task->callees; callee != NULL; callee = callee->call.elder) {
+    for (kk_task *callee = task->callees; callee != NULL; callee = callee->elder) {
         const bool covers = counts && callee == task->callees;
         kk_ledger_give_up(world, callee, covers);
         kk_ledger_hand_over(world, &callee->call, covers ? &task->call : NULL);

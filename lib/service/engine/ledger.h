@@ -8,12 +8,16 @@
 
 #include "service/engine/world.h"
 
-/* The account of `operation` for the request that `call` serves; or NULL. */
+/* The account of the step's callee for the request that `call` serves; or NULL. */
 static inline kk_account *kk_account_under(const kk_world *world, const kk_call *call,
-                                           const kk_live_operation *operation) {
-    return call->account != NULL
-               ? &world->accounts[kk_place_in_reach(world->plan, call->endpoint->id, operation->id)]
-               : NULL;
+                                           const kk_live_step *step) {
+    kk_site *site = step->site;
+    if (site->last_endpoint != call->endpoint && call->account != NULL) {
+        site->last_endpoint = call->endpoint;
+        site->last_account =
+            &world->accounts[kk_place_in_reach(world->plan, call->endpoint->id, step->callee->id)];
+    }
+    return call->account != NULL ? site->last_account : NULL;
 }
 
 void kk_ledger_note(kk_world *world, kk_call *call, double *total, uint64_t turns);

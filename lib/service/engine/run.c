@@ -12,6 +12,10 @@ enum {
     FEWEST_EVENTS = 64
 };
 
+enum {
+    CACHE_LINE_BYTES = 64
+};
+
 static uint64_t attempts_so_far(const kk_world *world) {
     uint64_t attempts = 0;
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_OPERATION); id++) {
@@ -20,7 +24,7 @@ static uint64_t attempts_so_far(const kk_world *world) {
     return attempts;
 }
 
-static KAPASITE_COLD void check_on_run(kk_world *world) {
+static KAPASITE_NOINLINE void check_on_run(kk_world *world) {
     kk_world_fail(world, world->region.memory.status);
     if (world->config.max_attempts != 0 && attempts_so_far(world) > world->config.max_attempts) {
         kk_world_fail(world, KAPASITE_ERR_LIMIT);
@@ -32,12 +36,25 @@ static KAPASITE_COLD void check_on_run(kk_world *world) {
                              kk_parts_in(world, KK_PART_OPERATION);
 }
 
+/* With many in flight, the task that ends next has long left the processor's cache. */
+static inline void fetch_task_of(const kk_world *world, uint64_t stamp) {
+    if (kk_owner_of(stamp) == KK_OWNER_TASK) {
+        const char *task = (const char *)kk_task_at(world, kk_owner_index(stamp));
+        for (size_t offset = 0; offset < sizeof(kk_task); offset += CACHE_LINE_BYTES) {
+            KAPASITE_PREFETCH(task + offset);
+        }
+    }
+}
+
 /* Returns the task that goes on, if any. */
 static inline kk_task *end_next_step(kk_world *world) {
     const uint64_t stamp = kk_timers_pop(&world->step_ends);
     kk_task *task = KAPASITE_LIKELY(kk_owner_of(stamp) == KK_OWNER_TASK)
                         ? kk_task_at(world, kk_owner_index(stamp))
                         : kk_end_shared_step(world, &world->replicas[kk_owner_index(stamp)], stamp);
+    if (world->step_ends.is_heap && world->step_ends.count != 0) {
+        fetch_task_of(world, kk_timers_peek(&world->step_ends));
+    }
     if (task != NULL) {
         kk_end_timed_step(world, task);
     }
@@ -96,32 +113,30 @@ static inline uint64_t next_beginning(const kk_world *world) {
                         world->arrivals.next_due);
 }
 
-/* False if there is none up to `until`. */
-static inline bool take_next_event(kk_world *world, uint64_t until) {
+static inline bool has_event_by(const kk_world *world, uint64_t until) {
+    return next_end(world) <= until || next_beginning(world) < until;
+}
+
+/* Returns the first task to go on, if any. */
+static inline kk_task *take_next_event(kk_world *world) {
     const uint64_t end = next_end(world), beginning = next_beginning(world);
-    kk_task *task = NULL;
-    if (end <= kapasite_min(beginning, until)) {
-        world->now = end;
-        if (KAPASITE_LIKELY(world->step_ends.next_due == end)) {
-            task = end_next_step(world);
-        } else {
-            meet_next_deadline(world);
-        }
-    } else if (KAPASITE_LIKELY(beginning < until)) {
-        world->now = beginning;
-        begin_next_thing(world);
+    world->now = kapasite_min(end, beginning);
+    if (world->step_ends.next_due == world->now) {
+        return end_next_step(world);
+    }
+    if (end == world->now) {
+        meet_next_deadline(world);
     } else {
-        return false;
+        begin_next_thing(world);
     }
-    for (task = task != NULL ? task : next_on_agenda(world); task != NULL;
-         task = next_on_agenda(world)) {
-        kk_go_on(world, task);
-    }
-    return true;
+    return next_on_agenda(world);
 }
 
 static KAPASITE_INLINE_CALLEES KAPASITE_NOINLINE void take_events(kk_world *world, uint64_t until) {
-    while (!kk_was_cut_short(world) && take_next_event(world, until)) {
+    while (!kk_was_cut_short(world) && has_event_by(world, until)) {
+        for (kk_task *task = take_next_event(world); task != NULL; task = next_on_agenda(world)) {
+            kk_go_on(world, task);
+        }
         if (KAPASITE_UNLIKELY(--world->events_to_check == 0)) {
             check_on_run(world);
         }
@@ -138,31 +153,36 @@ static kk_gauges *gauges_at(const kk_world *world, size_t index) {
                               : &world->traffics[1 + index - operations].gauges;
 }
 
-static void integrate_levels(const kk_world *world) {
-    for (size_t i = 0; i < gauges_count(world); i++) {
-        kk_gauges_integrate(gauges_at(world, i), world->now);
+/* Where all traffic is to one endpoint, its attempts are measured only there. */
+static void catch_up_gauges(kk_world *world) {
+    kk_memory *memory = &world->region.memory;
+    for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_OPERATION); id++) {
+        kk_gauges_catch_up(&world->operations[id].gauges, world->now, memory);
+    }
+    for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_TRAFFIC); id++) {
+        kk_live_traffic *traffic = &world->traffics[id];
+        if (!traffic->site.shows_attempts) {
+            kk_gauges_mirror(&traffic->gauges, &world->crowd, &traffic->operation->gauges);
+        }
+        kk_gauges_catch_up(&traffic->gauges, world->now, memory);
     }
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_POOL); id++) {
         kk_pool_integrate(&world->pools[id], world->now);
     }
 }
 
-static bool has_events_left(const kk_world *world) {
-    return next_end(world) <= world->config.turns || next_beginning(world) < world->config.turns;
-}
-
 /* The search after the last event falls on the same turn wherever rows end. */
 void kk_world_advance(kk_world *world, uint64_t until) {
     do {
         const uint64_t slice_end = kapasite_min(until, world->now + KK_LONGEST_SLICE);
-        const bool had_events = has_events_left(world);
+        const bool had_events = has_event_by(world, world->config.turns);
         take_events(world, slice_end);
-        if (had_events && !has_events_left(world) && !kk_was_cut_short(world)) {
+        if (had_events && !has_event_by(world, world->config.turns) && !kk_was_cut_short(world)) {
             check_on_run(world);
         }
         kk_world_fail(world, world->region.memory.status);
         world->now = kk_was_cut_short(world) ? world->now : slice_end;
-        integrate_levels(world);
+        catch_up_gauges(world);
     } while (world->now < until && !kk_was_cut_short(world));
 }
 
@@ -203,6 +223,10 @@ uint64_t kk_world_open_row(kk_world *world) {
 }
 
 void kk_world_close_row(kk_world *world) {
+    kk_live_traffic *first = &world->traffics[1];
+    if (!first->site.shows_attempts) {
+        kk_gauges_mirror_waits(&first->gauges, &first->operation->gauges, &world->region.memory);
+    }
     for (size_t i = 0; i < gauges_count(world); i++) {
         kk_gauges_close_row(gauges_at(world, i), world->is_row_warmup, &world->region.memory);
     }

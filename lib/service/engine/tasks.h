@@ -73,7 +73,7 @@ static inline void kk_line_remove(kk_line *line, const kk_task *task) {
 }
 
 static inline void kk_put_on_agenda(kk_world *world, kk_task *task, kk_task_state state) {
-    task->state = (uint8_t)state;
+    task->state = state;
     kk_line_append(&world->agenda, task);
 }
 

@@ -29,17 +29,6 @@ void kk_traffic_refit(kk_world *world, kk_live_traffic *traffic) {
     }
 }
 
-kk_live_operation *kk_draw_from_mix(const kk_world *world, kk_live_traffic *traffic) {
-    const kk_service_traffic *given = &traffic->settings.given;
-    const double *bounds = traffic->mix_bounds;
-    const double draw = kapasite_random_unit(&traffic->site.choices) * bounds[given->mix_count - 1];
-    size_t first = 0;
-    for (size_t count = given->mix_count; count > 1; count -= count / 2) {
-        first += bounds[first + count / 2 - 1] <= draw ? count / 2 : 0;
-    }
-    return &world->operations[given->mix[first].operation];
-}
-
 kk_live_operation *kk_replay_next(const kk_world *world, kk_live_traffic *traffic) {
     const uint32_t named = traffic->settings.given.arrivals[traffic->replayed++].operation;
     traffic->clock.next_due = next_replayed(traffic);

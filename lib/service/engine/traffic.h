@@ -7,14 +7,18 @@
 /* Brings its arrivals or its clients into line with its settings. */
 void kk_traffic_refit(kk_world *world, kk_live_traffic *traffic);
 
-kk_live_operation *kk_draw_from_mix(const kk_world *world, kk_live_traffic *traffic);
-
 /* Returns the operation that the request which is due names, or NULL; and moves on to the next. */
 kk_live_operation *kk_replay_next(const kk_world *world, kk_live_traffic *traffic);
 
 static inline kk_live_operation *kk_choose_endpoint(const kk_world *world,
                                                     kk_live_traffic *traffic) {
-    return traffic->operation != NULL ? traffic->operation : kk_draw_from_mix(world, traffic);
+    if (traffic->operation != NULL) {
+        return traffic->operation;
+    }
+    const kk_service_traffic *given = &traffic->settings.given;
+    const uint32_t drawn =
+        kk_draw_lot(traffic->mix, (uint32_t)given->mix_count, &traffic->site.choices);
+    return &world->operations[given->mix[drawn].operation];
 }
 
 /* Replaces the first of the arrivals' timers. With one traffic, that is one store. */

@@ -119,7 +119,7 @@ static void serve_from_queue(kk_world *world, kk_task *task) {
         kk_task_free(world, task);
     } else {
         leave_queue(world, task);
-        kk_start_attempt(world, task);
+        kk_start_attempt(world, task, world->now - task->arrived);
     }
 }
 

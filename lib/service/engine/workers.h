@@ -22,10 +22,9 @@ void kk_dispatch(kk_world *world, kk_replica *replica);
 /* In a non-blocking pool, before work. False if the task has to wait. */
 bool kk_regain_worker(kk_world *world, kk_task *task);
 
-/* An attempt at an endpoint shows in its traffic's gauges, as well as in its operation's. */
 static inline void kk_count_attempt(const kk_task *task, kk_count count) {
     task->call.operation->gauges.total.counts[count]++;
-    if (task->call.site->traffic != NULL) {
+    if (task->call.site->shows_attempts) {
         task->call.site->gauges->total.counts[count]++;
     }
 }
@@ -33,7 +32,7 @@ static inline void kk_count_attempt(const kk_task *task, kk_count count) {
 static inline void kk_attempt_enter(kk_world *world, const kk_task *task, kk_place place) {
     kk_live_operation *operation = task->call.operation;
     kk_gauges_enter(&operation->gauges, &operation->pool->crowd, place, world->now);
-    if (task->call.site->traffic != NULL) {
+    if (task->call.site->shows_attempts) {
         kk_gauges_enter(task->call.site->gauges, &world->crowd, place, world->now);
     }
 }
@@ -41,7 +40,7 @@ static inline void kk_attempt_enter(kk_world *world, const kk_task *task, kk_pla
 static inline void kk_attempt_leave(kk_world *world, const kk_task *task, kk_place place) {
     kk_live_operation *operation = task->call.operation;
     kk_gauges_leave(&operation->gauges, &operation->pool->crowd, place, world->now);
-    if (task->call.site->traffic != NULL) {
+    if (task->call.site->shows_attempts) {
         kk_gauges_leave(task->call.site->gauges, &world->crowd, place, world->now);
     }
 }
@@ -68,7 +67,7 @@ static inline void kk_take_worker(kk_task *task) {
     task->holds_worker = true;
 }
 
-static inline void kk_start_attempt(kk_world *world, kk_task *task) {
+static inline void kk_start_attempt(kk_world *world, kk_task *task, uint64_t wait) {
     kk_replica *replica = task->replica;
     if (KAPASITE_UNLIKELY(replica->gate != NULL) && replica->gate->rate != 0) {
         kk_gate_take_token(replica->gate, world->now);
@@ -76,13 +75,11 @@ static inline void kk_start_attempt(kk_world *world, kk_task *task) {
     }
     kk_take_worker(task);
     kk_attempt_enter(world, task, KK_IN_FLIGHT);
-    task->queued = world->now - task->arrived;
-    kk_gauges_time(&task->call.operation->gauges, KK_MEASURE_WAIT, task->queued,
-                   &world->region.memory);
-    if (task->call.site->traffic != NULL) {
-        kk_gauges_time(task->call.site->gauges, KK_MEASURE_WAIT, task->queued,
-                       &world->region.memory);
+    kk_gauges_wait(&task->call.operation->gauges, wait, &world->region.memory);
+    if (task->call.site->shows_attempts) {
+        kk_gauges_wait(task->call.site->gauges, wait, &world->region.memory);
     }
+    task->queued = wait;
     task->step = task->call.operation->steps;
     kk_put_on_agenda(world, task, KK_TASK_READY);
 }
@@ -96,7 +93,7 @@ static inline void kk_arrive(kk_world *world, kk_task *task) {
     kk_count_attempt(task, KK_COUNT_ATTEMPTS);
     if (kk_has_free_worker(replica) && replica->queued == 0 && kk_may_start(world, replica)) {
         kk_set_load(world, replica, replica->rank.load + 1);
-        kk_start_attempt(world, task);
+        kk_start_attempt(world, task, 0);
     } else {
         kk_hold_back(world, task);
     }

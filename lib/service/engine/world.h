@@ -106,13 +106,29 @@ typedef struct kk_live_cache {
     kk_cache_counts total, start[KK_SPANS];
 } kk_live_cache;
 
+/* The fields of a kk_time_part. */
+typedef enum kk_use {
+    KK_USE_QUEUED,
+    KK_USE_SERVED,
+    KK_USE_BACKOFF,
+    KK_USE_JOINED,
+    KK_USES
+} kk_use;
+
+typedef struct kk_account {
+    double turns[KK_USES];
+} kk_account;
+
 /* Where calls are made from: a step, or a traffic. */
 typedef struct kk_site {
     kk_live_traffic *traffic; /* or NULL */
     kk_gauges *gauges;        /* of the traffic, or of the step's operation */
+    bool shows_attempts;      /* in its own gauges, as well as in their operations' */
     bool has_timeout;
     bool is_parallel; /* it is one of a group of several */
     kk_breaker *breaker;
+    const kk_live_operation *last_endpoint; /* whose account was looked up last */
+    kk_account *last_account;
     kk_lengths timeout, backoff;
     kk_call_options call;
     double saved_retries;
@@ -138,19 +154,6 @@ struct kk_live_step {
     kapasite_random random; /* for keys, and for rounding in a slow spell */
 };
 
-/* The fields of a kk_time_part. */
-typedef enum kk_use {
-    KK_USE_QUEUED,
-    KK_USE_SERVED,
-    KK_USE_BACKOFF,
-    KK_USE_JOINED,
-    KK_USES
-} kk_use;
-
-typedef struct kk_account {
-    double turns[KK_USES];
-} kk_account;
-
 struct kk_live_operation {
     kk_live_pool *pool;
     kk_live_step *steps;
@@ -166,7 +169,7 @@ struct kk_live_traffic {
     kk_site site;
     kk_model_traffic settings;
     kk_live_operation *operation; /* NULL with a mix */
-    double *mix_bounds;           /* the running sums of the weights */
+    kk_lot *mix;
     kk_lengths think;
     uint64_t present; /* clients, among them those who are to leave */
     size_t replayed;
@@ -194,8 +197,7 @@ typedef enum kk_task_state {
 typedef struct kk_call {
     kk_site *site;
     kk_live_operation *operation;
-    kk_task *caller;          /* NULL for a request, and once abandoned */
-    kk_task *elder, *younger; /* among the caller's callees */
+    kk_task *caller; /* NULL for a request, and once abandoned */
     const kk_live_operation *endpoint;
     kk_account *account; /* NULL once no request waits for it */
     uint64_t born, lost; /* `lost` is its attempts' time in any queue */
@@ -208,15 +210,16 @@ typedef struct kk_call {
 struct kk_task {
     kk_task *next, *previous;
     uint32_t index;
-    uint8_t state; /* a kk_task_state */
+    kk_task_state state;
     bool is_abandoned, is_probe, holds_worker;
     kk_call call;
 
     kk_live_step *step;
     kk_replica *replica;
-    kk_replica *home;        /* its own or its nearest caller's, in a pool that is in a family */
-    kk_task *callees;        /* the youngest */
-    uint64_t arrived, since; /* `since` is when it came to its state */
+    kk_replica *home;         /* its own or its nearest caller's, in a pool that is in a family */
+    kk_task *callees;         /* the youngest */
+    kk_task *elder, *younger; /* among its caller's callees */
+    uint64_t arrived, since;  /* `since` is when it came to its state */
     uint64_t queued, served, lost_below;
     uint64_t timeout, max_wait; /* the stamps of those timers; 0 for none */
 

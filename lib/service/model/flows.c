@@ -11,6 +11,10 @@ enum {
     CACHE_PASSES = 4
 };
 
+enum {
+    EVENTS_IN_CACHE_STEP = 4
+};
+
 kk_flows kk_flows_start(const kk_service *model, const kk_plan *plan, kk_region *region) {
     const kk_list *lists = model->lists;
     kk_flows flows = {.model = model, .plan = plan};
@@ -86,7 +90,7 @@ static kk_effort effort_of_step(const kk_flows *flows, const kk_model_step *step
                            .sure_latency = mean,
                            .sure_work = is_work ? mean : 0,
                            .own = {mean, mean},
-                           .events = step->given.cache != 0 ? 3 : 1};
+                           .events = step->given.cache != 0 ? EVENTS_IN_CACHE_STEP : 1};
     }
     kk_effort effort =
         effort_of_call(&step->call, &flows->operations[step->given.operation].effort);
@@ -97,7 +101,8 @@ static kk_effort effort_of_step(const kk_flows *flows, const kk_model_step *step
     effort.latency = kk_profile_either(chance, all, (kk_profile){0});
     effort.sure_latency *= shares_loads(flows, step) ? 0 : chance * times;
     effort.attempts *= chance * times;
-    effort.events = effort.events * chance * times + (step->given.cache != 0 ? 3 : 0);
+    effort.events =
+        effort.events * chance * times + (step->given.cache != 0 ? EVENTS_IN_CACHE_STEP : 0);
     effort.can_fail = can_step_fail(flows, step);
     return effort;
 }

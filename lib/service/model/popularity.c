@@ -19,49 +19,50 @@ static double weight_of_key(double exponent, double key) {
     return bounded_exp(-exponent * kapasite_log(key));
 }
 
-static bool is_harmonic(double exponent) {
-    return fabs(1 - exponent) < 1e-7;
+/* 0 past the last key. */
+static uint64_t keys_in_band(const kk_service_cache *cache, uint64_t first) {
+    const uint64_t left = cache->keys + 1 - first;
+    return cache->zipf == 0 ? left : kapasite_min(kapasite_max(first / BAND_FINENESS, 1), left);
 }
 
-/* The integral of the weight, from 1. */
-static double area_up_to(double exponent, double key) {
-    const double rise = 1 - exponent;
-    return is_harmonic(exponent) ? kapasite_log(key)
-                                 : (bounded_exp(rise * kapasite_log(key)) - 1) / rise;
-}
-
-static double key_at_area(double exponent, double area) {
-    const double rise = 1 - exponent;
-    return bounded_exp(
-        is_harmonic(exponent) ? area : kapasite_log(fmax(1 + area * rise, 0x1p-1000)) / rise);
-}
-
-static double least_area_of(double exponent, double key) {
-    return area_up_to(exponent, key + 0.5) - weight_of_key(exponent, key);
-}
-
-kk_popularity kk_popularity_of(const kk_service_cache *cache) {
-    const double exponent = cache->zipf;
-    return (kk_popularity){cache->keys, exponent, least_area_of(exponent, 1),
-                           area_up_to(exponent, (double)cache->keys + 0.5),
-                           2 - key_at_area(exponent, least_area_of(exponent, 2))};
+void kk_popularity_fit(kk_popularity *popularity, const kk_service_cache *cache,
+                       kk_region *region) {
+    kk_popularity fit = *popularity;
+    fit.bands = 0;
+    for (uint64_t first = 1; first <= cache->keys; first += keys_in_band(cache, first)) {
+        fit.bands++;
+    }
+    if (fit.bands > fit.room) {
+        fit.room = fit.bands;
+        fit.lots = kk_region_take(region, fit.room, sizeof *fit.lots);
+        fit.firsts = kk_region_take(region, (size_t)fit.room + 1, sizeof *fit.firsts);
+    }
+    if (fit.firsts == NULL) {
+        return;
+    }
+    fit.exponent = cache->zipf;
+    fit.sure_share = weight_of_key(cache->zipf, 1 + 1.0 / BAND_FINENESS);
+    fit.firsts[0] = 1;
+    for (uint32_t band = 0; band < fit.bands; band++) {
+        const uint64_t first = fit.firsts[band], count = keys_in_band(cache, first);
+        fit.lots[band].end = (double)count * weight_of_key(cache->zipf, (double)first);
+        fit.firsts[band + 1] = first + count;
+    }
+    kk_lots_arrange(fit.lots, fit.bands);
+    *popularity = fit;
 }
 
 uint64_t kk_draw_key(const kk_popularity *popularity, kapasite_random *random) {
-    if (popularity->exponent == 0) {
-        return 1 + kapasite_random_below(random, popularity->keys);
-    }
-    const double span = popularity->last_area - popularity->first_area;
-    for (uint32_t rejections = 0; rejections < MOST_KEY_REJECTIONS; rejections++) {
-        const double area = popularity->first_area + span * kapasite_random_unit(random);
-        const double point = key_at_area(popularity->exponent, area);
-        const double key = fmax(fmin(floor(point + 0.5), (double)popularity->keys), 1);
-        if (key - point <= popularity->sure_gap ||
-            area >= least_area_of(popularity->exponent, key)) {
-            return (uint64_t)key;
+    for (uint32_t rejections = 0;; rejections++) {
+        const uint64_t *band =
+            popularity->firsts + kk_draw_lot(popularity->lots, popularity->bands, random);
+        const uint64_t key = band[0] + kapasite_random_below(random, band[1] - band[0]);
+        const double share = kapasite_random_unit(random);
+        if (share < popularity->sure_share || rejections == MOST_KEY_REJECTIONS ||
+            share < weight_of_key(popularity->exponent, (double)key / (double)band[0])) {
+            return key;
         }
     }
-    return 1;
 }
 
 /* 1 - e^-x, also for a tiny x. */
@@ -83,17 +84,13 @@ static double presence_at(const kk_occupancy *occupancy, double rate) {
 }
 
 bool kk_next_band(const kk_occupancy *occupancy, kk_key_band *band) {
-    const kk_popularity *popularity = &occupancy->popularity;
     band->first = kapasite_max(band->first + band->count, 1);
-    if (band->first > popularity->keys) {
+    band->count = keys_in_band(occupancy->cache, band->first);
+    if (band->count == 0) {
         return false;
     }
-    const uint64_t left = popularity->keys - band->first + 1;
-    band->count = popularity->exponent == 0
-                      ? left
-                      : kapasite_min(kapasite_max(band->first / BAND_FINENESS, 1), left);
     const double middle = (double)band->first + (double)(band->count - 1) / 2;
-    band->rate = occupancy->top_rate * weight_of_key(popularity->exponent, middle);
+    band->rate = occupancy->top_rate * weight_of_key(occupancy->cache->zipf, middle);
     band->presence = presence_at(occupancy, band->rate);
     return true;
 }
@@ -107,8 +104,7 @@ double kk_expected_entries(const kk_occupancy *occupancy) {
 }
 
 static kk_occupancy occupancy_without_limit(const kk_service_cache *cache, double get_rate) {
-    kk_occupancy occupancy = {kk_popularity_of(cache), 1,
-                              (double)cache->ttl * (1 - cache->ttl_jitter / 2), 0};
+    kk_occupancy occupancy = {cache, 1, (double)cache->ttl * (1 - cache->ttl_jitter / 2), 0};
     double weights = 0;
     for (kk_key_band band = {0}; kk_next_band(&occupancy, &band);) {
         weights += (double)band.count * band.rate;

@@ -2,20 +2,25 @@
 #ifndef KAPASITE_SERVICE_POPULARITY_H
 #define KAPASITE_SERVICE_POPULARITY_H
 
-#include "core/random.h"
+#include "service/model/list.h"
+#include "service/model/lottery.h"
 
 #include <kapasite/service_parts.h>
 
 #include <stdbool.h>
 
-/* Zipf's law, drawn by rejection-inversion (Hörmann and Derflinger), which needs no table. */
+/* Zipf's law. A draw picks a band of keys as if all were as popular as its first, and then a key
+ * in it, which is rejected by as much as it is less so. */
 typedef struct kk_popularity {
-    uint64_t keys;
     double exponent;
-    double first_area, last_area, sure_gap;
+    double sure_share; /* below which a draw is never rejected */
+    uint32_t bands, room;
+    kk_lot *lots;
+    uint64_t *firsts; /* of each band, and then the one after the last key */
 } kk_popularity;
 
-kk_popularity kk_popularity_of(const kk_service_cache *cache);
+/* Starts from zeros, or from an earlier fit, which it leaves as it is if the region fails. */
+void kk_popularity_fit(kk_popularity *popularity, const kk_service_cache *cache, kk_region *region);
 
 uint64_t kk_draw_key(const kk_popularity *popularity, kapasite_random *random);
 
@@ -23,7 +28,7 @@ uint64_t kk_draw_key(const kk_popularity *popularity, kapasite_random *random);
  * stays for a time S after each put, is there rS / (1 + rS) of the time. A limit is taken to evict
  * what has gone unread for `idle_time` (Che's approximation). */
 typedef struct kk_occupancy {
-    kk_popularity popularity;
+    const kk_service_cache *cache;
     double top_rate;  /* of key 1 */
     double ttl;       /* the mean; 0 for none */
     double idle_time; /* 0 if the limit is never reached */

@@ -12,7 +12,8 @@
 
 enum {
     KK_SPANS = KK_SPAN_ROW + 1,
-    KK_MEASURES = KK_MEASURE_WAIT + 1
+    KK_MEASURES = KK_MEASURE_WAIT + 1,
+    KK_TRAY_SIZE = 31
 };
 
 typedef enum kk_place {
@@ -28,9 +29,9 @@ typedef enum kk_place {
 typedef enum kk_count {
     KK_COUNT_REQUESTS, /* of traffic alone, as is the next */
     KK_COUNT_FAILED,
-    KK_COUNT_ATTEMPTS,
-    KK_COUNT_COMPLETED,
     KK_COUNT_TIMED_OUT,
+    KK_COUNT_ATTEMPTS, /* from here to the dropped, the pool's side of an attempt */
+    KK_COUNT_COMPLETED,
     KK_COUNT_REJECTED,
     KK_COUNT_EXPIRED, /* among the rejected */
     KK_COUNT_DROPPED,
@@ -52,6 +53,11 @@ typedef struct kk_lean_histogram {
     kk_array buckets;
 } kk_lean_histogram;
 
+/* Times on their way to a histogram. Filed together, their cache misses overlap. */
+typedef struct kk_tray {
+    uint64_t count, times[KK_TRAY_SIZE];
+} kk_tray;
+
 typedef struct kk_peaks {
     uint64_t in[KK_SPANS][KK_PEAKED_PLACES];
 } kk_peaks;
@@ -59,7 +65,9 @@ typedef struct kk_peaks {
 typedef struct kk_gauges {
     kk_level levels[KK_PLACES];
     kk_peaks peaks;
-    kk_reading total; /* its counts are live, and the rest is as of the last close */
+    uint64_t undelayed; /* waits of 0 that are yet to be filed */
+    kk_reading total;   /* its counts are live, and the rest is as of the last close */
+    kk_tray trays[KK_MEASURES];
     kk_lean_histogram times[KK_SPANS][KK_MEASURES];
     kk_reading start[KK_SPANS];
     double earlier_successes, earlier_latency; /* of the rows before the open one */
@@ -75,8 +83,13 @@ void kk_gauges_start(kk_gauges *gauges);
 
 void kk_gauges_release(kk_gauges *gauges, kk_memory *memory);
 
-/* Brings the integrals up to `now`; see KK_LONGEST_SLICE. */
-void kk_gauges_integrate(kk_gauges *gauges, uint64_t now);
+/* Brings the integrals and the open row's times up to `now`; see KK_LONGEST_SLICE. */
+void kk_gauges_catch_up(kk_gauges *gauges, uint64_t now, kk_memory *memory);
+
+/* Gives a traffic the attempts of an operation that has no others. The first comes before the
+ * traffic catches up, and the second before its row closes. */
+void kk_gauges_mirror(kk_gauges *traffic, kk_crowd *crowd, const kk_gauges *operation);
+void kk_gauges_mirror_waits(kk_gauges *traffic, const kk_gauges *operation, kk_memory *memory);
 
 void kk_gauges_open_row(kk_gauges *gauges);
 
@@ -87,14 +100,23 @@ void kk_crowd_open_row(kk_crowd *crowd);
 
 void kk_crowd_close_row(kk_crowd *crowd, bool is_warmup);
 
-bool kk_lean_histogram_cover(kk_lean_histogram *histogram, uint64_t value, kk_memory *memory);
+void kk_gauges_file(kk_gauges *gauges, uint32_t measure, kk_memory *memory);
 
 static inline void kk_gauges_time(kk_gauges *gauges, uint32_t measure, uint64_t time,
                                   kk_memory *memory) {
-    kk_lean_histogram *histogram = &gauges->times[KK_SPAN_ROW][measure];
-    if (KAPASITE_LIKELY(kapasite_bucket_of(time) < histogram->buckets.capacity) ||
-        kk_lean_histogram_cover(histogram, time, memory)) {
-        kapasite_histogram_add(&histogram->values, time);
+    kk_tray *tray = &gauges->trays[measure];
+    const uint64_t count = ++tray->count;
+    tray->times[count - 1] = time;
+    if (KAPASITE_UNLIKELY(count == KK_TRAY_SIZE)) {
+        kk_gauges_file(gauges, measure, memory);
+    }
+}
+
+static inline void kk_gauges_wait(kk_gauges *gauges, uint64_t wait, kk_memory *memory) {
+    if (wait == 0) {
+        gauges->undelayed++;
+    } else {
+        kk_gauges_time(gauges, KK_MEASURE_WAIT, wait, memory);
     }
 }
 

@@ -122,6 +122,9 @@ kapasite_status kk_inquire(kk_service_question asked, kk_service_report **out) {
         config->rng = NULL;
     }
     fit_length_to_replay(&inquiry.brief, &options);
+    if (!asked.may_resample || kk_count_of(asked.service, KK_PART_CHANGE) != 0) {
+        options.flags &= ~(uint32_t)KK_STUDY_RESAMPLE;
+    }
     inquiry.brief.plan = inquiry.report->plan;
     inquiry.region = kk_region_start(&asked.service->region.memory.allocator);
     kk_scales scales = kk_scales_start(asked.service, inquiry.brief.plan, &inquiry.region);

@@ -26,6 +26,7 @@ typedef struct kk_service_question {
     const kk_study_options *options;
     const kk_service_goal *goal;
     kk_goal_use goal_use;
+    bool may_resample; /* unless there are changes, whose runs cannot be made shorter */
     void (*answer)(kk_inquiry *inquiry); /* fills in the report; a failure sticks in the study */
 } kk_service_question;
 

@@ -15,9 +15,9 @@ static void answer_how_it_fares(kk_inquiry *inquiry) {
 
 kapasite_status kk_service_replicate(const kk_service *service, const kk_service_config *config,
                                      const kk_study_options *options, kk_service_report **out) {
-    return kk_inquire(
-        (kk_service_question){service, config, options, NULL, KK_NO_GOAL, answer_how_it_fares},
-        out);
+    return kk_inquire((kk_service_question){service, config, options, NULL, KK_NO_GOAL, true,
+                                            answer_how_it_fares},
+                      out);
 }
 
 static kk_service_target_findings target_in_latest(const kk_study *study, size_t index) {
@@ -146,7 +146,7 @@ kapasite_status kk_service_size(const kk_service *service, const kk_service_conf
                                 const kk_service_goal *goal, const kk_study_options *options,
                                 kk_service_report **out) {
     return kk_inquire((kk_service_question){service, config, options, goal, KK_GOAL_WITH_POOLS,
-                                            answer_how_many_workers},
+                                            false, answer_how_many_workers},
                       out);
 }
 
@@ -172,6 +172,6 @@ kapasite_status kk_service_capacity(const kk_service *service, const kk_service_
                                     const kk_service_goal *goal, const kk_study_options *options,
                                     kk_service_report **out) {
     return kk_inquire((kk_service_question){service, config, options, goal, KK_GOAL_OF_TARGETS,
-                                            answer_how_much_traffic},
+                                            false, answer_how_much_traffic},
                       out);
 }

@@ -183,6 +183,12 @@ static double memory_of_cache(const kk_flows *flows, uint32_t id) {
     return cache->ttl != 0 ? fmin(filling, (double)cache->ttl) : filling;
 }
 
+/* After a change, every retry that can be made may well be. */
+static double cost_of_request(const kk_flows *flows) {
+    const bool may_storm = kk_count_of(flows->model, KK_PART_CHANGE) != 0;
+    return fmax(fmax(flows->request.events, may_storm ? 2 * flows->request.attempts : 0), 1);
+}
+
 kk_demand kk_weigh_service(kk_scales *scales, kk_variant variant, uint64_t turn, kk_load *loads) {
     const kk_service *draft = scales->draft;
     const kk_flows *flows = &scales->flows;
@@ -190,7 +196,7 @@ kk_demand kk_weigh_service(kk_scales *scales, kk_variant variant, uint64_t turn,
     kk_flows_work_out(&scales->flows);
     kk_demand demand = {.request_rate = flows->request_rate,
                         .attempts = fmax(flows->request.attempts, 1),
-                        .cost = fmax(flows->request.events, 1),
+                        .cost = cost_of_request(flows),
                         .request = flows->request.latency,
                         .memory = flows->request.patience,
                         .loads_suffice = !scales->is_down,

@@ -12,8 +12,8 @@ enum {
     MOST_FIXES = MOST_SUSPECT_POOLS + 2 * MOST_REMEDIED_POOLS + MOST_SUSPECT_CACHES + 3
 };
 
-/* Gains closer than this are a tie, which latency breaks. */
-static const double gain_resolution = 0.005;
+/* Closer than these, two fixes tie, and stay in the order they were lined up in. */
+static const double gain_resolution = 0.005, latency_resolution = 0.98;
 
 /* The fixes that lift all of one suspect come first. */
 typedef struct lineup {
@@ -114,6 +114,9 @@ static void line_up_the_rest(lineup *l) {
 static kk_service_what_if what_if_of(kk_service_what_if named, const kk_fix *fix) {
     named.flags =
         (fix->is_steady ? KK_FINDING_STEADY : 0U) | (fix->is_deadlocked ? KK_FINDING_DEADLOCK : 0U);
+    if (fix->is_deadlocked) {
+        return named;
+    }
     named.goodput = fix->result.goodput;
     named.gain = fix->result.gain;
     named.failed_share = fix->failed_share;
@@ -123,12 +126,15 @@ static kk_service_what_if what_if_of(kk_service_what_if named, const kk_fix *fix
 }
 
 static bool is_better_fix(const kk_fix *a, const kk_fix *b) {
+    if (a->is_deadlocked || b->is_deadlocked) {
+        return !a->is_deadlocked;
+    }
     if (a->is_steady != b->is_steady) {
         return a->is_steady;
     }
     return fabs(a->result.gain - b->result.gain) > gain_resolution
                ? a->result.gain > b->result.gain
-               : a->result.latency_mean < b->result.latency_mean;
+               : a->result.latency_mean < latency_resolution * b->result.latency_mean;
 }
 
 static void report_fixes(const lineup *l, const kk_baseline *base) {
@@ -187,7 +193,6 @@ static void answer_what_holds_it_back(kk_inquiry *inquiry) {
     if (l.sizes == NULL) {
         return;
     }
-    study->options.flags &= ~(uint32_t)KK_STUDY_RESAMPLE;
     line_up_pools(&l);
     line_up_the_rest(&l);
     const kk_baseline base = kk_study_fixes(study, l.fixes, l.count);
@@ -202,7 +207,7 @@ static void answer_what_holds_it_back(kk_inquiry *inquiry) {
 
 kapasite_status kk_service_diagnose(const kk_service *service, const kk_service_config *config,
                                     const kk_study_options *options, kk_service_report **out) {
-    return kk_inquire((kk_service_question){service, config, options, NULL, KK_NO_GOAL,
+    return kk_inquire((kk_service_question){service, config, options, NULL, KK_NO_GOAL, false,
                                             answer_what_holds_it_back},
                       out);
 }

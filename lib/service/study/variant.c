@@ -49,21 +49,30 @@ static void note_retries(const kk_service *model, kk_limit_kind *kinds,
                call->retries != 0 && !has_tight_budget(call));
 }
 
+static bool has_step(const kk_service *model, uint32_t operation, uint32_t kind) {
+    const kk_model_step *step = kk_first_step(model, operation);
+    while (step != NULL && step->given.kind != kind) {
+        step = kk_next_step(model, step);
+    }
+    return step != NULL;
+}
+
+/* Without work, not to block would only mean to have no limit. */
 static void note_steps(const kk_service *model, kk_limit_kind *kinds, uint32_t operation) {
     const uint32_t id = kk_operation_of(model, operation)->pool;
     const kk_service_pool *pool = kk_pool_of(model, id);
+    const bool could_let_go = pool->workers != 0 && kk_holds_workers_throughout(pool) &&
+                              has_step(model, operation, KK_STEP_WORK);
     for (const kk_model_step *step = kk_first_step(model, operation); step != NULL;
          step = kk_next_step(model, step)) {
         const uint32_t cache = step->given.cache;
-        if (step->given.operation == 0) {
-            continue;
-        }
+        const bool shares_loads =
+            (kk_cache_of(model, cache)->flags & KK_SERVICE_CACHE_SINGLE_FLIGHT) != 0;
         note_retries(model, kinds, &step->call);
         note_limit(model, kinds, kk_limit_of_pool(id, KK_ON_BLOCKING),
-                   pool->workers != 0 && kk_holds_workers_throughout(pool));
+                   could_let_go && step->given.kind != KK_STEP_WORK);
         note_limit(model, kinds, kk_limit_of_cache(model, cache),
-                   cache != 0 &&
-                       (kk_cache_of(model, cache)->flags & KK_SERVICE_CACHE_SINGLE_FLIGHT) == 0);
+                   cache != 0 && step->given.operation != 0 && !shares_loads);
     }
 }
 

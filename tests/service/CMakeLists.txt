@@ -1,0 +1,4 @@
+foreach(suite known_answers)
+    kapasite_add_suite(service_${suite} ${suite}.c)
+endforeach()
+kapasite_add_suite(service_plain_model agreement.c plain_model.c)
