@@ -12,6 +12,9 @@ else()
     kapasite_compile_as_source(kapasite)
     # Pairing two counters in a vector stalls the load that follows a store to either one.
     target_compile_options(kapasite PRIVATE -fno-tree-slp-vectorize)
+    if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")
+        target_compile_options(kapasite PRIVATE -fno-plt)
+    endif()
 endif()
 set_target_properties(kapasite PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}

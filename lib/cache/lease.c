@@ -1,5 +1,7 @@
 #include "cache/lease.h"
 
+#include "cache/warming.h"
+
 void kb_note_peak(kb_cache *cache, uint64_t unused) {
     const uint64_t bytes = atomic_load(&cache->leased[KB_BYTES]) - unused;
     uint64_t peak = atomic_load(&cache->peak_bytes);
@@ -78,4 +80,5 @@ KAPASITE_INLINE_CALLEES void kb_settle(kb_shard *shard) {
     kb_take_spare(shard, &spare);
     kb_refund(shard->cache, &spare);
     post_notice(shard);
+    kb_post_hints(shard);
 }

@@ -38,7 +38,7 @@ void kb_start_metering(kb_shard *shard, kb_resource resource);
 /* Moves what the shard has leased and does not use into `room`. */
 void kb_take_spare(kb_shard *shard, kb_amounts *room);
 
-/* Refunds that, and brings the shard's notice up to date. */
+/* Refunds that, and brings the shard's notice and hints up to date. */
 void kb_settle(kb_shard *shard);
 
 static inline uint64_t kb_vacant_bytes(const kb_shard *shard) {

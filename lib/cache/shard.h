@@ -20,6 +20,7 @@
 
 enum {
     KB_CACHE_LINE = 64,
+    KB_HINTS = 256,      /* which serve up to half a million entries in a shard */
     KB_SHARD_SHIFT = 56, /* the index uses no bit of the hash from here up */
 };
 
@@ -38,6 +39,8 @@ typedef struct kb_pin_queue {
 typedef struct kb_delivery kb_delivery;
 
 typedef struct kb_shard {
+    _Atomic(kb_segment *) hints[KB_HINTS]; /* read without the lock: see warming.h */
+    uint32_t hinted_segments;
     kb_cache *cache;
     kb_notice *notice;
     bool is_metered[KB_RESOURCES]; /* its quota's cap is a lease */
@@ -55,9 +58,9 @@ struct kb_cache {
     size_t stride;
     uint32_t shard_mask;
     kb_clock_kind clock;
+    kb_secret secret;
     atomic_bool is_over_limit; /* and evicting its way down */
     bool is_closing;
-    kb_secret secret;
     kb_ttl_config config; /* the caller's, with its defaults filled in */
     kapasite_allocator allocator;
     size_t size; /* of the one block that holds the handle, the notices and the shards */

@@ -98,9 +98,16 @@ int64_t kapasite_os_wall_ms(void) {
     return read_ms(CLOCK_REALTIME);
 }
 
-/* Of the coarse clocks, only the wall clock jumps when the machine wakes. */
+/* Of the coarse clocks, only the wall clock jumps when the machine wakes. time() is cheaper still,
+ * but a clock that is set back could show the same second twice. */
 int64_t kapasite_os_coarse_mark(void) {
-    return time(NULL);
+#ifdef CLOCK_REALTIME_COARSE
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    return (int64_t)((uint64_t)now.tv_sec << 30 | (uint32_t)now.tv_nsec);
+#else
+    return kapasite_os_uptime_ms();
+#endif
 }
 
 bool kapasite_os_entropy(void *bytes, size_t size) {

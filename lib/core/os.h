@@ -16,7 +16,7 @@ int64_t kapasite_os_wall_ms(void);
  * them, suspended time included. */
 int64_t kapasite_os_coarse_mark(void);
 enum {
-    KAPASITE_MARK_SPAN_MS = 2500
+    KAPASITE_MARK_SPAN_MS = 1000
 };
 
 /* Fills up to 256 bytes, a multiple of 4, with unpredictable ones. */

@@ -39,7 +39,7 @@ static kapasite_status write_cache_entries(void *handle, int64_t start,
 
 static KAPASITE_INLINE_CALLEES kb_key expect_in_cache(void *handle, kb_bytes bytes) {
     const kb_key key = kb_cache_key(handle, bytes.data, bytes.size);
-    kb_warm(handle, key, false);
+    kb_warm(handle, key);
     return key;
 }
 

@@ -35,6 +35,17 @@ static inline kb_record *kb_peek(const kb_ttl_store *store, kb_key key) {
     return record != NULL && !record->vacant && !kb_is_dead(store, record) ? record : NULL;
 }
 
+/* The record in the first of `lanes`, if it has this key and lies in a slab; or NULL. The key is
+ * not empty, so a spilled record, whose size is 0, never matches. */
+static KAPASITE_ALWAYS_INLINE kb_record *kb_first_match(const kb_ttl_store *store, kb_probe probe,
+                                                        uint32_t lanes, kb_bytes key) {
+    kb_record *record = kb_slabs_record(&store->slabs, kb_probe_ref(&store->index, probe, lanes));
+    return KAPASITE_LIKELY(record->key_size == key.size) &&
+                   KAPASITE_LIKELY(kb_bytes_match(key, record->body))
+               ? record
+               : NULL;
+}
+
 /* The record that a probe most likely wants, which starts loading; or NULL. */
 static KAPASITE_ALWAYS_INLINE kb_record *kb_first_candidate(const kb_ttl_store *store,
                                                             kb_probe probe) {

@@ -1,6 +1,7 @@
 /* The gets that pin: a plain one, and the fetch, which on a miss begins a load or waits for one. */
 #include "cache/departures.h"
 #include "cache/holding.h"
+#include "cache/warming.h"
 #include "ttl/get.h"
 
 enum {
@@ -30,7 +31,7 @@ kapasite_status kb_cache_pin(kb_cache *cache, const void *key, size_t key_size, 
         return status;
     }
     const kb_key hashed = kb_cache_key(cache, key, key_size);
-    kb_shard *shard = kb_shard_of(cache, hashed);
+    kb_shard *shard = kb_warm(cache, hashed);
     kb_record *record = kb_get(kb_shard_enter(shard), hashed);
     if (record == NULL) {
         return kb_shard_leave(shard, KAPASITE_NOT_FOUND);
@@ -174,7 +175,7 @@ kapasite_status kb_cache_fetch(kb_cache *cache, const void *key, size_t key_size
     }
     if (status == KAPASITE_OK) {
         fetch.key = kb_cache_key(cache, key, key_size);
-        fetch.shard = kb_shard_of(cache, fetch.key);
+        fetch.shard = kb_warm(cache, fetch.key);
         status = fetch_hashed(&fetch);
     }
     if (value != NULL) {

@@ -2,6 +2,7 @@
 #include "ttl/get.h"
 #include "cache/departures.h"
 #include "cache/holding.h"
+#include "cache/warming.h"
 #include "ttl/deadline.h"
 
 /* Copying more than this takes longer than holding the block and letting it go. */
@@ -32,48 +33,66 @@ static kapasite_status check_get(const kb_cache *cache, const void *key, size_t 
 }
 
 /* The shard is locked, but its time may be behind. */
-static KAPASITE_NOINLINE kapasite_status get_with_care(kb_shard *shard, kb_key key,
-                                                       kb_buffer buffer) {
+static KAPASITE_NOINLINE kapasite_status get_with_care(kb_shard *shard, const void *key,
+                                                       size_t key_size, void *buffer,
+                                                       size_t capacity, size_t *value_size) {
     kb_advance_time(&shard->store, kb_cache_time(shard->cache));
-    return leave_with_copy(shard, kb_get(&shard->store, key), buffer);
+    kb_record *record = kb_get(&shard->store, kb_cache_key(shard->cache, key, key_size));
+    return leave_with_copy(shard, record, (kb_buffer){buffer, capacity, value_size});
 }
 
-static KAPASITE_ALWAYS_INLINE bool is_surely_live(kb_cache *cache, kb_ttl_store *store,
-                                                  const kb_record *record) {
-    return KAPASITE_LIKELY(cache->clock == KB_DEFAULT_CLOCK)
-               ? kb_default_clock_is_before(store, record->deadline)
-               : cache->clock == KB_MANUAL_CLOCK && record->deadline > atomic_load(&cache->now);
+static KAPASITE_ALWAYS_INLINE bool is_surely_live(kb_shard *shard, const kb_record *record) {
+    return KAPASITE_LIKELY(shard->store.clock == KB_DEFAULT_CLOCK)
+               ? kb_default_clock_is_before(&shard->store, record->deadline)
+               : shard->store.clock == KB_MANUAL_CLOCK &&
+                     record->deadline > atomic_load(&shard->cache->now);
 }
 
-/* A miss, or a hit on a small value, changes nothing that a shard would have to settle. */
-static KAPASITE_ALWAYS_INLINE kapasite_status get_hashed(kb_cache *cache, kb_key key,
-                                                         kb_buffer buffer) {
-    kb_shard *shard = kb_shard_of(cache, key);
+/* Most gets are settled by their first group and its first candidate, as in a store. Those change
+ * nothing that the shard would have to settle. */
+static KAPASITE_ALWAYS_INLINE kapasite_status get_briskly(kb_cache *cache, kb_bytes key,
+                                                          kb_buffer buffer) {
+    const uint64_t hash = kb_hash(&cache->secret, key);
+    kb_shard *shard = kb_warm(cache, (kb_key){key, hash});
     kb_ttl_store *store = &shard->store;
     kapasite_lock_take(&shard->lock);
-    kb_record *record = kb_find(store, key).record;
-    if (record == NULL) {
-        kb_count_miss(store, key.hash);
+    const kb_probe probe = kb_index_probe(&store->index, hash);
+    const uint32_t lanes = kb_probe_matches(probe);
+    if (lanes == 0 && KAPASITE_LIKELY(!kb_probe_goes_on(probe))) {
+        kb_count_miss(store, hash);
         kapasite_lock_release(&shard->lock);
         return kb_copy_nothing(buffer, KAPASITE_NOT_FOUND);
     }
-    if (KAPASITE_UNLIKELY(record->spilled || !is_surely_live(cache, store, record))) {
-        return get_with_care(shard, key, buffer);
+    kb_record *record =
+        lanes != 0 && key.size != 0 ? kb_first_match(store, probe, lanes, key) : NULL;
+    if (KAPASITE_UNLIKELY(record == NULL || !is_surely_live(shard, record))) {
+        return get_with_care(shard, key.data, key.size, buffer.data, buffer.capacity, buffer.size);
     }
     kb_count_hit(store, record);
-    const kapasite_status status = kb_copy_out(kb_record_body(record), buffer);
+    const kapasite_status status =
+        kb_copy_out(kb_body_at(record->body, key.size, record->value_size), buffer);
     kapasite_lock_release(&shard->lock);
     return status;
+}
+
+/* A copy for the rarer arguments, which would cost the common ones their registers. */
+static KAPASITE_NOINLINE kapasite_status get_checked(kb_cache *cache, const void *key,
+                                                     size_t key_size, void *buffer, size_t capacity,
+                                                     size_t *value_size) {
+    const kb_buffer room = {buffer, capacity, value_size};
+    const kapasite_status status = check_get(cache, key, key_size, room);
+    return status == KAPASITE_OK ? get_briskly(cache, kb_bytes_from(key, key_size), room)
+                                 : kb_copy_nothing(room, status);
 }
 
 KAPASITE_INLINE_CALLEES kapasite_status kb_cache_get(kb_cache *cache, const void *key,
                                                      size_t key_size, void *buffer, size_t capacity,
                                                      size_t *value_size) {
-    const kb_buffer room = {buffer, capacity, value_size};
-    const kapasite_status status = check_get(cache, key, key_size, room);
-    return KAPASITE_LIKELY(status == KAPASITE_OK)
-               ? get_hashed(cache, kb_cache_key(cache, key, key_size), room)
-               : kb_copy_nothing(room, status);
+    if (KAPASITE_UNLIKELY(cache == NULL || key == NULL || buffer == NULL || key_size < KB_WORD ||
+                          key_size > KB_SHORT_KEY_SIZE)) {
+        return get_checked(cache, key, key_size, buffer, capacity, value_size);
+    }
+    return get_briskly(cache, (kb_bytes){key, key_size}, (kb_buffer){buffer, capacity, value_size});
 }
 
 kapasite_status kb_cache_get_extend_until(kb_cache *cache, const void *key, size_t key_size,
@@ -86,7 +105,7 @@ kapasite_status kb_cache_get_extend_until(kb_cache *cache, const void *key, size
         return kb_copy_nothing(room, status);
     }
     const kb_key hashed = kb_cache_key(cache, key, key_size);
-    kb_shard *shard = kb_shard_of(cache, hashed);
+    kb_shard *shard = kb_warm(cache, hashed);
     kb_ttl_store *store = kb_shard_enter(shard);
     if (latest <= store->now) { /* which makes it a removal */
         kb_loads_note_write(&shard->loads, hashed);
@@ -110,7 +129,7 @@ static kapasite_status read_entry(const kb_cache *cache, const void *key, size_t
         return status;
     }
     const kb_key hashed = kb_cache_key(cache, key, key_size);
-    kb_shard *shard = kb_shard_of(cache, hashed);
+    kb_shard *shard = kb_warm(cache, hashed);
     kb_ttl_store *store = kb_shard_enter(shard);
     kb_record *record = is_get ? kb_get(store, hashed) : kb_peek(store, hashed);
     kb_entry entry = {0};

@@ -29,15 +29,23 @@ static kapasite_status check_cache_lookups(const kb_cache *cache, kapasite_array
     return KAPASITE_OK;
 }
 
+/* A busy shard is not worth waiting for. */
+static void warm_record(kb_shard *shard, uint64_t hash) {
+    if (kapasite_lock_try(&shard->lock)) {
+        kb_first_candidate(&shard->store, kb_index_probe(&shard->store.index, hash));
+        kapasite_lock_release(&shard->lock);
+    }
+}
+
 static KAPASITE_INLINE_CALLEES void warm_all(const kb_cache *cache, kapasite_array batch) {
     kb_key keys[WARMED_TOGETHER];
     for (size_t i = 0; i < batch.count; i++) {
         const kb_cache_lookup *lookup = kapasite_array_at(batch, i);
         keys[i] = kb_cache_key(cache, lookup->key, lookup->key_size);
-        kb_warm(cache, keys[i], false);
+        kb_warm(cache, keys[i]);
     }
     for (size_t i = 0; i < batch.count; i++) {
-        kb_warm(cache, keys[i], true);
+        warm_record(kb_shard_of(cache, keys[i]), keys[i].hash);
     }
 }
 

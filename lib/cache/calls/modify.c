@@ -2,6 +2,7 @@
 #include "cache/departures.h"
 #include "cache/sighting.h"
 #include "cache/storing.h"
+#include "cache/warming.h"
 #include "ttl/get.h"
 
 /* Ends the hold. */
@@ -46,7 +47,7 @@ kapasite_status kb_cache_add(kb_cache *cache, const void *key, size_t key_size, 
                               .options.ttl = ttl,
                               .prepare = prepare_sum,
                               .context = &adding};
-        kb_shard *shard = kb_shard_of(cache, storing.key);
+        kb_shard *shard = kb_warm(cache, storing.key);
         kb_shard_enter(shard);
         status = store_and_leave(shard, &storing);
     }
@@ -147,7 +148,7 @@ kapasite_status kb_cache_modify(kb_cache *cache, const void *key, size_t key_siz
         return status;
     }
     const kb_key hashed = kb_cache_key(cache, key, key_size);
-    const modification change = {.shard = kb_shard_of(cache, hashed), .key = hashed};
+    const modification change = {.shard = kb_warm(cache, hashed), .key = hashed};
     status = try_modifying(change, true, decide, context);
     while (status == IS_STALE) {
         status = try_modifying(change, false, decide, context);

@@ -1,6 +1,7 @@
 /* The calls that change one key without reading it first. */
 #include "cache/departures.h"
 #include "cache/storing.h"
+#include "cache/warming.h"
 #include "ttl/deadline.h"
 #include "ttl/put.h"
 #include "ttl/put_options.h"
@@ -25,10 +26,8 @@ static KAPASITE_ALWAYS_INLINE kapasite_status put_checked(kb_cache *cache, const
     }
     const kb_key hashed = kb_cache_key(cache, key, key_size);
     const kb_bytes bytes = kb_bytes_from(value, value_size);
-    kb_shard *shard = kb_shard_of(cache, hashed);
-    kapasite_lock_take(&shard->lock);
-    kb_index_prefetch(&shard->store.index, hashed.hash); /* while the clock is read */
-    kb_advance_time(&shard->store, kb_cache_time(cache));
+    kb_shard *shard = kb_warm(cache, hashed);
+    kb_shard_enter(shard);
     status = kb_put_inline(&shard->store, hashed, bytes, options);
     if (KAPASITE_UNLIKELY(status == KB_NO_ROOM)) {
         status = kb_store_with_room(
@@ -67,7 +66,7 @@ kapasite_status kb_cache_set_ttl(kb_cache *cache, const void *key, size_t key_si
         return status;
     }
     const kb_key hashed = kb_cache_key(cache, key, key_size);
-    kb_shard *shard = kb_shard_of(cache, hashed);
+    kb_shard *shard = kb_warm(cache, hashed);
     status = kb_set_ttl(kb_shard_enter(shard), hashed, ttl, conditions);
     if (status == KAPASITE_OK || (status == KAPASITE_NOT_FOUND && ttl <= 0)) {
         kb_loads_note_write(&shard->loads, hashed);
