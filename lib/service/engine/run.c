@@ -37,7 +37,7 @@ static KAPASITE_NOINLINE void check_on_run(kk_world *world) {
 }
 
 /* With many in flight, the task that ends next has long left the processor's cache. */
-static inline void fetch_task_of(const kk_world *world, uint64_t stamp) {
+static KAPASITE_ALWAYS_INLINE void fetch_task_of(const kk_world *world, uint64_t stamp) {
     if (kk_owner_of(stamp) == KK_OWNER_TASK) {
         const char *task = (const char *)kk_task_at(world, kk_owner_index(stamp));
         for (size_t offset = 0; offset < sizeof(kk_task); offset += CACHE_LINE_BYTES) {
