@@ -105,11 +105,13 @@ static void dead_entries_in_any_shard_go_before_live_ones(void **state) {
 static void slack_in_other_shards_is_used_before_anything_is_evicted(void **state) {
     (void)state;
     kb_cache *cache = manual_cache((kb_ttl_config){.max_bytes = 8 * MIB}, 16);
-    for (uint64_t key = 0; key < 23400; key++) {
-        assert_ok(put_filled(cache, key, 250, 9));
+    uint64_t count = 0;
+    while (stats_of(cache).allocated_bytes <= 7 * MIB + MIB / 2) {
+        for (const uint64_t end = count + 100; count < end; count++) {
+            assert_ok(put_filled(cache, count, 250, 9));
+        }
     }
-    assert_true(stats_of(cache).allocated_bytes > 7 * MIB + MIB / 2);
-    for (uint64_t key = 0; key < 23400; key += 2) {
+    for (uint64_t key = 0; key < count; key += 2) {
         assert_ok(kb_cache_remove(cache, &key, 8));
     }
     assert_ok(put_filled(cache, 0, 3 * MIB, 9));
