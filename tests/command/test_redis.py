@@ -6,70 +6,106 @@ is not touched again before that pause, so no read comes near a deadline.
 
 import random
 import re
-import subprocess
+import sys
 import time
+from pathlib import Path
 
-from harness import CommandTest
+from harness import CommandTest, Json
+
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+from support.cache_servers import Redis, redis_server
 
 SHORT_MS = 20
-COMMANDS = """
+STRINGS = """
 GET {k}|get {k}|MGET {k} {j}|EXISTS {k} {j}|TTL {k}|PTTL {k}|TYPE {k}|STRLEN {k}|TOUCH {k}|GETRANGE {k} 0 1
 GETDEL {k}|GETSET {k} 5|GETEX {k}|GETEX {k} PERSIST|GETEX {k} EX 3600|GETEX {k} EX 0|GETEX {k} NX|GETEX {k} PXAT 1
 SET {k} 1|set {k} 1 nx|SET {k} 1 XX|SET {k} 1 GET|SET {k} 1 NX GET|SET {k} 1 KEEPTTL|SET {k} 1 EX 3600
 SET {k} 1 EX 0|SET {k} 1 NX XX|SET {k} 1 EX 9 KEEPTTL|SET {k} 1 GET EX x|SET {k} 1 EXAT 1|SET {k} 1 EXAT {later}
-SETEX {k} 3600 1|SETEX {k} -1 1|SETNX {k} 1|MSET {k} 1 {j} 2|MSET {k} 1 {j}|APPEND {k} 1
-INCR {k}|DECR {k}|INCRBY {k} 5|INCRBY {k} x|DEL {k} {j}|UNLINK {k}|PERSIST {k}|SELECT 0|SELECT 1|PING
-INCRBYFLOAT {k} 2e0|INCRBYFLOAT {k} x|GETRANGE {k} 0 x
+SETEX {k} 3600 1|SETEX {k} -1 1|SETNX {k} 1|MSET {k} 1 {j} 2|MSET {k} 1 {j}|APPEND {k} 1|MSETNX {k} 1 {j} 2
+INCR {k}|DECR {k}|INCRBY {k} 5|INCRBY {k} x|DECRBY {k} -9223372036854775808|INCRBYFLOAT {k} 2e0|INCRBYFLOAT {k} x
+GETRANGE {k} 0 x|SETRANGE {k} 3 ab|SETRANGE {k} -1 a|SETBIT {k} 9 1|GETBIT {k} 9|BITCOUNT {k}|PING
+BITOP OR {k} {j} {i}
+"""
+ANY_TYPE = """
+DEL {k} {j}|UNLINK {k}|PERSIST {k}|SELECT 0|SELECT 1|EXISTS {k} {j}|TTL {k}
 EXPIRE {k} 3600|EXPIRE {k} 3600 NX|EXPIRE {k} 0 XX|EXPIRE {k} -1 NX|EXPIRE {k} 0 GT|EXPIRE {k} 0 LT
 EXPIRE {k} 0 NX GT|EXPIRE {k} 0 XX LT|EXPIREAT {k} {later} GT|PEXPIREAT {k} 1|EXPIRE {k} 9223372036854775807
+RENAME {k} {j}|RENAMENX {k} {j}|COPY {k} {j}|COPY {k} {j} REPLACE|COPY {k} {k} DB 1|MOVE {k} 1|MOVE {k} 0
+"""
+HASHES = """
+HSET {k} {m} 1|HSET {k} {m} 1 {n} 2|HSET {k} {m} 1 {n}|HMSET {k} {m} 1|HSETNX {k} {m} 1|HINCRBY {k} {m} 2|HINCRBY {k} {m} x
+HINCRBYFLOAT {k} {m} 2|HDEL {k} {m}|HDEL {k} {m} {n}|HGET {k} {m}|HGETALL {k}|HMGET {k} {m} {n}|HLEN {k}|HEXISTS {k} {m}
+"""
+SETS = """
+SADD {k} {m}|SADD {k} {m} {n}|SREM {k} {m}|SREM {k} {m} {n}|SPOP {k} 9|SMOVE {k} {j} {m}|SISMEMBER {k} {m}|SMEMBERS {k}
+SCARD {k}|SUNION {k} {j}|SINTER {k} {j}|SUNIONSTORE {k} {j} {i}|SINTERSTORE {k} {j} {i}|SDIFFSTORE {k} {j} {i}
+"""
+SORTED_SETS = """
+ZADD {k} {m} {m}|ZADD {k} {m} {m} {n} {n}|ZADD {k} XX {m} {m}|ZADD {k} NX GT 1 {m}|ZADD {k} x {m}|ZINCRBY {k} 0 0
+ZREM {k} {m} {n}|ZPOPMIN {k}|ZPOPMAX {k} 2|ZREMRANGEBYSCORE {k} -inf ({m}|ZREMRANGEBYRANK {k} 0 0|ZREMRANGEBYRANK {k} 1 -1
+ZSCORE {k} {m}|ZRANGE {k} 0 -1|ZCARD {k}|ZRANK {k} {m}|ZDIFFSTORE {k} 2 {j} {i}|ZUNIONSTORE {k} 1 {j}
+ZMPOP 2 {k} {j} MAX|ZMPOP 3 {k} MIN|ZMPOP 1 {k} MIN COUNT 0
+"""
+LISTS = """
+LPUSH {k} a|RPUSH {k} a b|LPUSHX {k} a|LPOP {k}|RPOP {k} 2|LPOP {k} -1|LTRIM {k} 1 -1|LTRIM {k} 0 0|RPOPLPUSH {k} {j}
+LMOVE {k} {j} LEFT RIGHT|LRANGE {k} 0 -1|LLEN {k}|LINDEX {k} 0|LMPOP 2 {k} {j} LEFT COUNT 2
+XADD {k} * a 1|XADD {k} NOMKSTREAM MAXLEN 1 * a 1|XLEN {k}
 """
 SHORT_LIVED = "PSETEX {k} {ms} 1|SET {k} 1 PX {ms} NX|PEXPIRE {k} {ms}|PEXPIRE {k} {ms} GT|GETEX {k} PX {ms}"
-KEYS = [f"key:{number}" for number in range(25)] + ['"a \\"b\\", c\\\\"', '"\\x00\\xff\\n"', '""']
+KEYS = [f"key:{number}" for number in range(12)] + ['a "b", c\\', "\0\xff\n", ""]
 
 
-def round_of_traffic(draw: random.Random, flush: str) -> list[str]:
-    choices = re.split(r"[|\n]", COMMANDS.strip())
-    later = int(time.time()) + 7200
-    lines = [draw.choice(choices).format(k=draw.choice(KEYS), j=draw.choice(KEYS), later=later) for _ in range(500)]
-    lines.insert(250, flush)
-    return lines + [draw.choice(SHORT_LIVED.split("|")).format(k=key, ms=SHORT_MS) for key in draw.sample(KEYS, 14)]
+def filled_in(draw: random.Random, choices: str, **names: object) -> list[str]:
+    names = {name: draw.choice(KEYS) for name in "kji"} | {name: draw.randrange(3) for name in "mn"} | names
+    return [word.format(**names) for word in draw.choice(re.split(r"[|\n]+", choices.strip())).split()]
 
 
 class RealRedis(CommandTest):
-    def start(self, *command: str) -> "subprocess.Popen[bytes]":
-        process = subprocess.Popen(command, cwd=self.folder, stdout=subprocess.PIPE)
-        self.addCleanup(process.communicate)
-        self.addCleanup(process.kill)
-        return process
+    def replay(self, options: str = "") -> Json:
+        return self.answer(f"ttl replay capture.log {options}")
 
-    def send(self, lines: list[str]) -> str:
-        script = "\n".join(lines) + "\n"
-        return subprocess.run(["redis-cli", "-s", "socket"], cwd=self.folder, input=script, capture_output=True, text=True).stdout
+    def send_traffic(self, server: Redis, choices: str) -> None:
+        draw = random.Random(choices)
+        for flush in ["FLUSHDB", "PING", "FLUSHALL ASYNC"]:
+            commands = [filled_in(draw, choices, later=int(time.time()) + 7200) for _ in range(1000)]
+            commands.insert(500, flush.split())
+            server.send(commands + [filled_in(draw, SHORT_LIVED, k=key, ms=SHORT_MS) for key in draw.sample(KEYS, 8)])
+            time.sleep(3 * SHORT_MS / 1000)
 
-    def start_server(self) -> None:
-        server = self.start("redis-server", "--port", "0", "--unixsocket", "socket", "--save", "")
-        while "PONG" not in self.send(["PING"]):
-            self.assertIsNone(server.poll(), "redis-server stopped")
-            time.sleep(0.02)
+    def test_replay_gives_the_servers_counts_for_every_type(self) -> None:
+        kinds = {"strings": STRINGS, "hashes": HASHES, "sets": SETS, "sorted sets": SORTED_SETS, "lists": LISTS}
+        for name, choices in {**kinds, "mixed": "".join(kinds.values())}.items():
+            with self.subTest(name), redis_server() as server:
+                with server.captured(self.folder / "capture.log"):
+                    self.send_traffic(server, 2 * choices + ANY_TYPE)
+                counts = server.counts()
+                self.assertGreater(min(counts["keyspace_hits"], counts["keyspace_misses"]), 100)
+                answer = self.replay("--expiry lazy,redis,ordered")
+                self.assertLessEqual({name for name in answer["skipped_by_name"] if "(invalid)" not in name}, {"PING", "SELECT", "ECHO"})
+                for policy in answer["policies"]:
+                    self.assertEqual((policy["hits"], policy["misses"]), (counts["keyspace_hits"], counts["keyspace_misses"]))
 
-    def record_traffic(self) -> bytes:
-        monitor = self.start("redis-cli", "-s", "socket", "monitor").stdout
-        assert monitor
-        capture = [monitor.readline()]
-        draw = random.Random(1)
-        for flush in ["PING", "FLUSHDB", "PING", "FLUSHALL", "FLUSHDB ASYNC", "PING"]:
-            self.send(round_of_traffic(draw, flush) + ["ECHO round-over"])
-            while b"round-over" not in (line := monitor.readline()):
-                self.assertTrue(line, "the monitor stopped")
-                capture.append(line)
-            time.sleep(5 * SHORT_MS / 1000)
-        return b"".join(capture)
+    def test_what_redis_refuses_is_not_applied(self) -> None:
+        with redis_server() as server, server.captured(self.folder / "capture.log"):
+            replies = server.send([["SET", "a", 1], ["GETEX", "a", "EX", 0], ["DECRBY", "b", -(2**63)], ["MGET", "a", "b"]])
+        self.assertEqual(replies[-1], [b"1", None])
+        answer = self.replay()
+        self.assertEqual(answer["skipped_by_name"], {"GETEX (invalid)": 1, "DECRBY (invalid)": 1, "ECHO": 1})
+        self.assertEqual((answer["policies"][0]["hits"], answer["policies"][0]["misses"]), (2, 1))
 
-    def test_replay_gives_the_servers_counts(self) -> None:
-        self.start_server()
-        answer = self.answer("ttl replay -", self.record_traffic())
-        server = {name: int(count) for name, count in re.findall(r"^(\w+):(\d+)$", self.send(["INFO stats"]), re.MULTILINE)}
-        self.assertGreater(min(server["keyspace_hits"], server["keyspace_misses"], 10 * server["expired_keys"]), 100)
-        for policy in answer["policies"]:
-            self.assertEqual((policy["hits"], policy["misses"]), (server["keyspace_hits"], server["keyspace_misses"]))
-        self.assertIn("SET (invalid)", answer["skipped_by_name"])
+    def test_the_hits_of_a_warm_cache_are_inferred(self) -> None:
+        for held in (0, 1200, 1950):
+            with self.subTest(held), redis_server() as server:
+                server.send([["SET", key, "v" * 50] for key in range(held)])
+                draw = random.Random(held)
+                with server.captured(self.folder / "capture.log"):
+                    for _ in range(100):
+                        keys = draw.sample(range(2000), 20)
+                        values = server.send([["GET", key] for key in keys])
+                        server.send([["SETEX", key, 600, "v" * 50] for key, value in zip(keys, values) if value is None])
+                answer = self.replay()
+                self.assertEqual(any("warm" in warning for warning in answer["warnings"]), held > 0)
+                self.assertIn("--expiry redis", answer["conclusion"])
+                for policy in answer["policies"]:
+                    self.assertAlmostEqual(policy["inferred_hit_share"], server.counts()["keyspace_hits"] / 2000, delta=0.01)
+                    self.assertLess(policy["hit_share"], 0.4)

@@ -57,14 +57,6 @@ bool model_read(const redis_call *call) {
     return true;
 }
 
-bool read_pop_count(const redis_call *call, uint64_t *count) {
-    int64_t given = 1;
-    bool is_good =
-        call->count < 2 || (read_redis_integer(call->arguments[1], &given) && given >= 0);
-    *count = (uint64_t)given;
-    return is_good;
-}
-
 bool read_index_range(const redis_call *call, uint64_t length, index_range *range) {
     int64_t first = 0;
     int64_t last = 0;
@@ -87,10 +79,39 @@ void store_collection(const redis_call *call, redis_key key, redis_value value) 
     }
 }
 
-size_t first_held_key(const redis_call *call) {
-    size_t index = 0;
-    while (index + 2 < call->count && !keyspace_find(call->keys, key_at(call, index))) {
-        index++;
+/* Of the keys from `first` up to `end`, the first that is there, or else the last. */
+static size_t first_held_key(const redis_call *call, size_t first, size_t end) {
+    while (first + 1 < end && !keyspace_find(call->keys, key_at(call, first))) {
+        first++;
     }
-    return index;
+    return first;
+}
+
+/* NUMKEYS KEY... END [COUNT N], from argument `at` on. */
+static bool read_listed_pop(const redis_call *call, size_t at, const char *ends, pop_order *order) {
+    int64_t keys = 0;
+    int64_t count = 1;
+    if (!read_redis_integer(call->arguments[at], &keys) || keys < 1 ||
+        (uint64_t)keys > call->count - at - 2) {
+        return false;
+    }
+    size_t end = at + 1 + (size_t)keys;
+    const span *options = call->arguments + end;
+    bool has_count = call->count - end == 3 && span_is(options[1], "count") &&
+                     read_redis_integer(options[2], &count);
+    *order =
+        (pop_order){first_held_key(call, at + 1, end), (uint64_t)count, span_is(options[0], "max")};
+    return span_is_any(options[0], ends) && count > 0 && (has_count || call->count - end == 1);
+}
+
+bool read_pop(const redis_call *call, const char *ends, pop_order *order) {
+    bool blocks = call->variant & POP_BLOCKS;
+    if (call->variant & POP_LISTS_KEYS) {
+        return read_listed_pop(call, blocks, ends, order);
+    }
+    int64_t count = 1;
+    bool is_good = blocks || call->count < 2 || read_redis_integer(call->arguments[1], &count);
+    *order = (pop_order){blocks ? first_held_key(call, 0, call->count - 1) : 0, (uint64_t)count,
+                         call->variant & POP_HIGHEST};
+    return is_good && count >= 0;
 }

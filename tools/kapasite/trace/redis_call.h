@@ -52,8 +52,21 @@ bool find_typed(const redis_call *call, redis_key key, redis_type type, redis_va
 /* Writes a changed collection back, with its TTL. Redis removes an empty one, streams aside. */
 void store_collection(const redis_call *call, redis_key key, redis_value value);
 
-/* The second argument, or 1 without one. */
-bool read_pop_count(const redis_call *call, uint64_t *count);
+/* In the variant of a command that pops. */
+enum {
+    POP_HIGHEST = 1 << 16,
+    POP_BLOCKS = 1 << 17,
+    POP_LISTS_KEYS = 1 << 18 /* as LMPOP does */
+};
+
+typedef struct pop_order {
+    size_t key_index;
+    uint64_t count;
+    bool takes_highest;
+} pop_order;
+
+/* Of several keys, it picks the first that is there. `ends` are the words for the end to pop. */
+bool read_pop(const redis_call *call, const char *ends, pop_order *order);
 
 typedef struct index_range {
     uint64_t first, count;
@@ -61,9 +74,6 @@ typedef struct index_range {
 
 /* What the second and third arguments take in, of `length` items. Below 0 counts from the end. */
 bool read_index_range(const redis_call *call, uint64_t length, index_range *range);
-
-/* Of the keys before a blocking command's timeout, the first that is there, or else the last. */
-size_t first_held_key(const redis_call *call);
 
 /* The model of every command that only looks up its first argument. */
 bool model_read(const redis_call *call);

@@ -154,7 +154,7 @@ const redis_command redis_key_commands[] = {
      "xrange xrevrange geodist geosearch",
      model_read, 3, ANY_NUMBER, 0},
     {"getrange substr lrange", model_read_range, 3, 3, 0},
-    {"mget exists touch sinter sunion sdiff pfcount", model_read_each, 1, ANY_NUMBER, 0},
+    {"mget exists touch pfcount", model_read_each, 1, ANY_NUMBER, 0},
     {"sintercard zinter zunion zdiff zintercard", model_read_counted, 2, ANY_NUMBER, 0},
     {"del unlink", model_del, 1, ANY_NUMBER, 0},
     {"expire", model_expire, 2, ANY_NUMBER, IN_SECONDS},

@@ -1,9 +1,7 @@
 #include "trace/redis_lists.h"
 
 enum {
-    /* Variants. */
-    ONLY_IF_THERE = 1,
-    BLOCKS = 1
+    ONLY_IF_THERE = 1 /* a variant */
 };
 
 /* Each item is taken to be of the mean size. Returns the bytes taken. */
@@ -60,10 +58,9 @@ static bool shorten(const redis_call *call, redis_key key, uint64_t count) {
 /* A client that has to wait is served by a later push, on no line of its own. That item stays here
  * until the next pop. */
 static bool model_pop(const redis_call *call) {
-    uint64_t count = 1;
-    return call->variant == BLOCKS
-               ? shorten(call, key_at(call, first_held_key(call)), 1)
-               : read_pop_count(call, &count) && shorten(call, key_at(call, 0), count);
+    pop_order order;
+    return read_pop(call, "left right", &order) &&
+           shorten(call, key_at(call, order.key_index), order.count);
 }
 
 /* It is taken to find its item once, as in a queue of work in hand. */
@@ -152,7 +149,9 @@ const redis_command redis_list_commands[] = {
     {"lpushx rpushx", model_push, 2, ANY_NUMBER, ONLY_IF_THERE},
     {"linsert", model_linsert, 4, 4, ONLY_IF_THERE},
     {"lpop rpop", model_pop, 1, 2, 0},
-    {"blpop brpop", model_pop, 2, ANY_NUMBER, BLOCKS},
+    {"blpop brpop", model_pop, 2, ANY_NUMBER, POP_BLOCKS},
+    {"lmpop", model_pop, 3, ANY_NUMBER, POP_LISTS_KEYS},
+    {"blmpop", model_pop, 4, ANY_NUMBER, POP_LISTS_KEYS | POP_BLOCKS},
     {"lrem", model_lrem, 3, 3, 0},
     {"ltrim", model_ltrim, 3, 3, 0},
     {"rpoplpush brpoplpush lmove blmove", model_lmove, 2, 5, 0},

@@ -12,10 +12,8 @@ enum {
     ONLY_HIGHER = 32,
     ONLY_LOWER = 64,
     ADDS_TO_SCORE = 128,
-    FROM_HIGHEST = 256,
-    BLOCKS = 512,
-    INTERSECTS = 1024,
-    SUBTRACTS = 2048
+    INTERSECTS = 256,
+    SUBTRACTS = 512
 };
 
 /* A collection that is being changed. Its members must be released, by finish() or give_up(). */
@@ -145,16 +143,18 @@ static bool model_remove(const redis_call *call) {
     return finish(&made);
 }
 
-/* Which members SPOP took, a capture does not say. */
+/* Which members SPOP took, a capture does not say. Asked for them all, it counts as a read. */
 static bool model_pop(const redis_call *call) {
-    bool blocks = call->variant & BLOCKS;
-    uint64_t count = 1;
+    pop_order order;
     change made;
-    if ((!blocks && !read_pop_count(call, &count)) ||
-        !begin(&made, call, blocks ? first_held_key(call) : 0)) {
+    if (!read_pop(call, "min max", &order) || !begin(&made, call, order.key_index)) {
         return false;
     }
-    members_pop(&made.value, count, call->variant & FROM_HIGHEST);
+    if (type_of(call) == REDIS_SET && call->count == 2 && made.existed &&
+        order.count >= json_object_size(made.value.members)) {
+        model_read(call);
+    }
+    members_pop(&made.value, order.count, order.takes_highest);
     return finish(&made);
 }
 
@@ -209,12 +209,26 @@ static bool model_smove(const redis_call *call) {
     return finish(&from) && finish(&to);
 }
 
+/* Reads a source of a union or the like. Redis stops at one of the wrong type. */
+static bool read_source(const redis_call *call, size_t index, redis_value *source) {
+    bool exists = false;
+    keyspace_read(call->keys, key_at(call, index));
+    return find_typed(call, key_at(call, index), REDIS_SET, source, &exists) ||
+           source->type == type_of(call);
+}
+
+static bool model_read_sources(const redis_call *call) {
+    size_t index = 0;
+    for (redis_value source; index < call->count && read_source(call, index, &source);) {
+        index++;
+    }
+    return index == call->count;
+}
+
 static bool combine(const redis_call *call, size_t first, size_t end, redis_value *result) {
     for (size_t i = first; i < end; i++) {
-        keyspace_read(call->keys, key_at(call, i));
-        const redis_value *found = keyspace_find(call->keys, key_at(call, i));
-        redis_value source = found ? *found : (redis_value){.type = REDIS_SET};
-        if (source.type != REDIS_SET && source.type != result->type) {
+        redis_value source;
+        if (!read_source(call, i, &source)) {
             return false;
         }
         if (i == first || !(call->variant & (INTERSECTS | SUBTRACTS))) {
@@ -255,6 +269,7 @@ const redis_command redis_member_commands[] = {
     {"srem", model_remove, 2, ANY_NUMBER, REDIS_SET},
     {"spop", model_pop, 1, 2, REDIS_SET},
     {"smove", model_smove, 3, 3, REDIS_SET},
+    {"sunion sinter sdiff", model_read_sources, 1, ANY_NUMBER, REDIS_SET},
     {"sunionstore", model_store, 2, ANY_NUMBER, REDIS_SET},
     {"sinterstore", model_store, 2, ANY_NUMBER, REDIS_SET | INTERSECTS},
     {"sdiffstore", model_store, 2, ANY_NUMBER, REDIS_SET | SUBTRACTS},
@@ -263,9 +278,11 @@ const redis_command redis_member_commands[] = {
     {"geoadd", model_geoadd, 4, ANY_NUMBER, REDIS_SORTED_SET},
     {"zrem", model_remove, 2, ANY_NUMBER, REDIS_SORTED_SET},
     {"zpopmin", model_pop, 1, 2, REDIS_SORTED_SET},
-    {"zpopmax", model_pop, 1, 2, REDIS_SORTED_SET | FROM_HIGHEST},
-    {"bzpopmin", model_pop, 2, ANY_NUMBER, REDIS_SORTED_SET | BLOCKS},
-    {"bzpopmax", model_pop, 2, ANY_NUMBER, REDIS_SORTED_SET | BLOCKS | FROM_HIGHEST},
+    {"zpopmax", model_pop, 1, 2, REDIS_SORTED_SET | POP_HIGHEST},
+    {"bzpopmin", model_pop, 2, ANY_NUMBER, REDIS_SORTED_SET | POP_BLOCKS},
+    {"bzpopmax", model_pop, 2, ANY_NUMBER, REDIS_SORTED_SET | POP_BLOCKS | POP_HIGHEST},
+    {"zmpop", model_pop, 3, ANY_NUMBER, REDIS_SORTED_SET | POP_LISTS_KEYS},
+    {"bzmpop", model_pop, 4, ANY_NUMBER, REDIS_SORTED_SET | POP_LISTS_KEYS | POP_BLOCKS},
     {"zremrangebyrank", model_zremrangebyrank, 3, 3, REDIS_SORTED_SET},
     {"zremrangebyscore", model_zremrangebyscore, 3, 3, REDIS_SORTED_SET},
     {"zunionstore", model_store, 3, ANY_NUMBER, REDIS_SORTED_SET},

@@ -260,6 +260,23 @@ static bool model_pfadd(const redis_call *call) {
            lengthen(call, size < DENSE_COUNTER_BYTES ? size : DENSE_COUNTER_BYTES);
 }
 
+/* Its sources are read, and the result is as long as the longest. */
+static bool model_bitop(const redis_call *call) {
+    uint64_t longest = 0;
+    for (size_t i = 2; i < call->count; i++) {
+        redis_value source;
+        bool exists = false;
+        keyspace_read(call->keys, key_at(call, i));
+        if (!find_typed(call, key_at(call, i), REDIS_STRING, &source, &exists)) {
+            return false;
+        }
+        longest = source.bytes > longest ? source.bytes : longest;
+    }
+    keyspace_write(call->keys, key_at(call, 1), (redis_value){.bytes = longest}, 0,
+                   longest ? KB_TTL_FOREVER : 0);
+    return true;
+}
+
 /* A new counter is as long as its first step, and keeps that size. */
 static bool store_counter(const redis_call *call, redis_value counter, bool exists) {
     counter.bytes = exists ? counter.bytes : call->count > 1 ? call->arguments[1].size : 1;
@@ -305,6 +322,7 @@ const redis_command redis_string_commands[] = {
     {"append", model_append, 2, 2, 0},
     {"setrange", model_setrange, 3, 3, 0},
     {"setbit", model_setbit, 3, 3, 0},
+    {"bitop", model_bitop, 3, ANY_NUMBER, 0},
     {"pfadd", model_pfadd, 1, ANY_NUMBER, 0},
     {"incr", model_incr, 1, 1, 0},
     {"decr", model_incr, 1, 1, DOWNWARDS},
