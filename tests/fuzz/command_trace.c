@@ -1,6 +1,9 @@
-/* Traces in every format, replayed. The first byte picks the options. The figures must add up. */
+/* Traces in every format, replayed and sized. The first byte picks the options. The figures must
+ * add up. */
 #include "trace/reader.h"
 #include "ttl/trial.h"
+
+#include <kapasite/replay_sizing.h>
 
 #include <stdlib.h>
 
@@ -14,6 +17,20 @@ static void check_figures(const trial *run, size_t policy) {
     }
 }
 
+static void check_sizes(kb_sizer *sizer) {
+    kb_size_point points[KB_MAX_CURVE_POINTS];
+    kb_size_point least;
+    size_t count = 0;
+    if (kb_sizer_curve(sizer, points, &count, sizeof *points) != KAPASITE_OK) {
+        return;
+    }
+    const kb_size_point *best = &points[count - 1];
+    if (kb_sizer_solve(sizer, best->hit_share / 2, &least, sizeof least) != KAPASITE_OK ||
+        least.hit_share < best->hit_share / 2 || least.memory_bytes > best->memory_bytes) {
+        abort();
+    }
+}
+
 static void replay(trace_reader *trace, uint8_t options) {
     cache_settings settings = {.max_entries = {true, options & 1 ? 3 : 0},
                                .max_ttl = {options & 2, 5},
@@ -22,6 +39,13 @@ static void replay(trace_reader *trace, uint8_t options) {
     kb_replay_config config = config_of(&settings, KB_FOOTPRINT_REDIS, KB_FOOTPRINT_PLAIN);
     config.flags = KB_REPLAY_DATABASES | (options & 4 ? KB_REPLAY_REFILL : 0U) |
                    (options & 32 ? KB_REPLAY_INFER : 0U);
+    kb_sizer_config sizing = {.struct_size = sizeof sizing,
+                              .eviction = config.eviction,
+                              .footprint = config.footprint,
+                              .max_ttl = config.max_ttl,
+                              .sample_after = options & 1 ? 2 : 0};
+    kb_sizer *sizer = NULL;
+    checked(kb_sizer_create(&sizing, &sizer));
     traffic counts = {0};
     problem why;
     trial run;
@@ -31,7 +55,14 @@ static void replay(trace_reader *trace, uint8_t options) {
         for (size_t i = 0; i < run.policies.count; i++) {
             check_figures(&run, i);
         }
+        const trace_step *step = &trace->step;
+        if (kb_sizer_step(sizer, step->time, step->operations, step->count,
+                          sizeof *step->operations) != KAPASITE_OK) {
+            abort();
+        }
     }
+    check_sizes(sizer);
+    kb_sizer_destroy(sizer);
     trial_close(&run);
     traffic_free(&counts);
 }
