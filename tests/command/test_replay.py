@@ -102,6 +102,20 @@ class Replay(CommandTest):
             policy = self.policies(rows, options)[0]
             self.assertEqual((policy["held_entries"], policy["evicted"]), (10, 40))
 
+    def test_lru_is_charged_the_servers_own_bytes(self) -> None:
+        """Redis 7.0 grew by 297 to 303 bytes for each such key, and memcached's chunk for it is 304."""
+        rows = [(0, "set", f"item:{key}", 200, 0) for key in range(10_000, 10_100)]
+        for options, each in [("--eviction lru", 300), ("--eviction lru --exptime", 304), ("--count-as plain", 210)]:
+            self.assertAlmostEqual(self.policies(rows, options)[0]["held_bytes"] / 100, each, delta=each / 20)
+
+    def test_redis_expiry_holds_what_a_real_server_did(self) -> None:
+        """Under this load, Redis 7.0.15 held 1,358 dead keys on average over the last 10 s."""
+        line = "ttl simulate --puts 1k/s --ttl 2s:30%,5s:50%,20s:20% --duration 40s --expiry redis --series - --interval 70ms"
+        series = self.output(line)
+        dead = [int(row["dead_entries"]) for row in csv.DictReader(io.StringIO(series)) if float(row["time_s"]) > 30]
+        self.assertAlmostEqual(sum(dead) / len(dead), 1358, delta=1358 / 4)
+        self.assertEqual(self.output(line + " --sweep-every 7s"), series)
+
     def test_generated_traffic_holds_rate_times_ttl(self) -> None:
         answer = self.answer("ttl simulate --puts 20/s --gets 60/s --ttl 60s --duration 10m --hot-keys 50 --hot-share 100%")
         self.assertEqual((answer["writes"], answer["reads"]), (12_000, 36_000))

@@ -28,6 +28,9 @@ SAME_TRACE: dict[str, Union[str, bytes]] = {
     # One frame that holds one uncompressed block.
     "zstd": b"\x28\xb5\x2f\xfd\x20" + bytes([len(CLEAN)]) + (len(CLEAN) << 3 | 1).to_bytes(3, "little") + CLEAN.encode(),
     "twitter": "0,a,x,y,1,10,7,add,2\n1,a,x,y,1,0,7,get,0\n2,a,x,y,1,0,7,gets,0\n3,b,1,20,7,set,0\n",
+    "twitter, quoted": '"0","a,x","1","10","7","add","2"\n1,"a,x",1,0,7,get,0\n2,a,x,1,0,7,gets,0\n3,b,1,20,7,set,0\n',
+    "twitter, trailing commas": "0,a,1,10,7,add,2,\n1,a,1,0,7,get,0,\n,,,,,,,\n2,a,1,0,7,gets,0,\n3,b,1,20,7,set,0,,\n",
+    "some rows quoted or spaced": CLEAN.replace("set,a", '"set", a').replace("b,", "b ,") + CLEAN.splitlines()[0] + "\n",
     "monitor": MONITOR,
 }
 
@@ -76,6 +79,37 @@ class TraceFiles(CommandTest):
         )
         self.assertEqual([answer[key] for key in ("reads", "writes", "deletes", "skipped_by_name")], [7, 2, 2, {"SCAN": 5}])
         self.assertEqual((answer["policies"][0]["hits"], answer["policies"][0]["held_bytes"]), (4, 100))
+
+    def test_metas_own_hits_are_shown_beside_ours(self) -> None:
+        trace = "op_time,key,key_size,op,op_count,size,cache_hits,ttl\n5,k,40,GET,3,9,3,0\n6,j,40,GET,1,0,0,0\n"
+        answer = self.replay(trace)
+        self.assertEqual((answer["recorded_hit_share"], answer["policies"][0]["hit_share"]), (0.75, 0))
+        self.assertRegex(self.output("ttl replay -", trace.encode()), "Hit ratio, recorded +75%")
+
+    def test_metas_untimed_layout_takes_a_rate(self) -> None:
+        self.write("in", "key,op,size,op_count,key_size,ttl\nk,SET,82,1,40,2\nk,GET,82,9,40,0\nk,GET,82,1,40,0\n")
+        self.assert_refused("ttl replay in", 1, "--rate")
+        for rate, seconds, hits in [("10/s", 1, 10), ("2/s", 5, 9)]:
+            answer = self.answer(f"ttl replay in --rate {rate}")
+            self.assertEqual((answer["duration_s"], answer["policies"][0]["hits"]), (seconds, hits))
+
+    def test_a_unix_time_as_a_ttl_and_a_delayed_flush_come_due(self) -> None:
+        for start in ["1714557600,set,a,1,1714557602\n", "1714557600,set,a,1,0\n1714557600,flush_all,,,2\n"]:
+            answer = self.replay(f"time,op,key,size,ttl\n{start}1714557601,get,a,,\n1714557602,get,a,,\n")
+            self.assertEqual((answer["policies"][0]["hits"], answer["policies"][0]["misses"]), (1, 1))
+
+    def test_set_ifeq_writes_only_over_that_value(self) -> None:
+        for old, compared, held_bytes in [("one", "one", 7), ("one", "two", 4), (None, "one", 0)]:
+            first = f'"SET" "k" "{old}"' if old else '"GET" "k"'
+            answer = self.replay(f'1.0 [0 lua] {first}\n1.0 [0 lua] "SET" "k" "longer" "IFEQ" "{compared}"\n')
+            self.assertEqual((answer["skipped"], answer["policies"][0]["held_bytes"]), (0, held_bytes))
+
+    def test_a_long_trace_is_taken_whole_and_its_first_fault_is_named(self) -> None:
+        trace = "time,op,key,size,ttl\n" + "".join(f"1,set,{n},1,\n1,scan,{n},,\n1,get,{n},,\n" for n in range(10_000))
+        answer = self.replay(trace)
+        self.assertEqual((answer["policies"][0]["hits"], answer["skipped_by_name"]), (10_000, {"SCAN": 10_000}))
+        self.write("in", f"{trace}1,get,{'k' * 65537},,\n1,set,a,big,1\n")
+        self.assert_refused("ttl replay in", 1, "in:30002: a key is longer")
 
     def test_options_name_columns_and_units(self) -> None:
         answer = self.replay("at,op,key,size,life\n0,set,a,1,2\n1500,get,a,,\n", "--column time=at --column ttl=5 --time-unit ms --ttl-unit min")

@@ -1,0 +1,103 @@
+"""`ttl size` against a plain LRU cache, and what it says where it cannot answer."""
+
+import random
+from collections import OrderedDict
+
+from harness import CommandTest, Json
+
+HEADER = "time_ms,op,key,size,ttl\n"
+PLAIN_LRU = "--eviction lru --count-as plain"
+
+
+def popular_keys(count: int, keys: int) -> list[int]:
+    draw = random.Random(1)
+    return [int(keys * draw.random() ** 3) for _ in range(count)]
+
+
+def reads_of(keys: list[int]) -> str:
+    """Each entry is 100 bytes."""
+    return HEADER + "".join(f"{now},get,{key:08},92,\n" for now, key in enumerate(keys))
+
+
+def lru_hit_share(keys: list[int], entries: int) -> float:
+    held: OrderedDict[int, None] = OrderedDict()
+    hits = 0
+    for key in keys:
+        hits += held.pop(key, 1) is None
+        held[key] = None
+        if len(held) > entries:
+            held.popitem(last=False)
+    return hits / len(keys)
+
+
+class Size(CommandTest):
+    def size(self, trace: str, options: str) -> Json:
+        return self.answer(f"ttl size - {options}", trace.encode())
+
+    def test_the_curve_and_the_least_size_are_a_plain_lrus(self) -> None:
+        keys = popular_keys(20_000, 1000)
+        answer = self.size(reads_of(keys), f"{PLAIN_LRU} --target 'hits>60%'")
+        self.assertEqual((answer["warnings"], answer["best_hit_share"]), ([], 1 - len(set(keys)) / len(keys)))
+        self.assertGreater(len(answer["curve"]), 10)
+        for point in answer["curve"]:
+            self.assertEqual(point["entries"], point["memory_bytes"] // 100)
+            self.assertAlmostEqual(point["hit_share"], lru_hit_share(keys, point["entries"]))
+            self.assertAlmostEqual(point["misses_per_s"], (1 - point["hit_share"]) * 20_000 / 19.999)
+        self.assertGreater(lru_hit_share(keys, answer["entries"]), 0.6)
+        self.assertLessEqual(lru_hit_share(keys, int(answer["entries"] * 0.99)), 0.6)
+        for same in ["misses<40%", "misses < 400.02/s", "hits>=0.60001"]:
+            self.assertAlmostEqual(self.size(reads_of(keys), f"{PLAIN_LRU} --target '{same}'")["entries"], answer["entries"], delta=3)
+
+    def test_a_replay_at_that_size_agrees(self) -> None:
+        seen: set[int] = set()
+        trace = HEADER
+        for now, key in enumerate(popular_keys(20_000, 2000)):
+            trace += f"{now},get,{key},,\n" + ("" if key in seen else f"{now},set,{key},{50 + key % 300},\n")
+            seen.add(key)
+        for eviction in ["--eviction lru", "--count-as store"]:
+            answer = self.size(trace, f"{eviction} --target 'hits>70%'")
+            replay = self.answer(f"ttl replay - {eviction} --refill --max-memory {answer['memory_bytes']}", trace.encode())
+            self.assertAlmostEqual(replay["policies"][-1]["hit_share"], answer["hit_share"], delta=0.002)
+
+    def test_a_target_past_the_ceiling_gets_its_cause(self) -> None:
+        trace = HEADER + "".join(f"{100 * read},get,k{read % 10},5,4\n" for read in range(2000))
+        for target, is_met in [("hits>=75%", True), ("hits>75%", False), ("hits>100%", False)]:
+            answer = self.size(trace, f"--target '{target}'")
+            self.assertEqual((answer["memory_bytes"] is not None, answer["entries"] is not None), (is_met, is_met))
+        self.assertEqual(answer["best_hit_share"], 0.75)
+        self.assertEqual(answer["unavoidable_miss_share"], {"first_read": 0.005, "expired": 0.245, "removed": 0})
+        self.assertRegex(answer["conclusion"], "No size meets.* 75% .*24.5% come after its TTL")
+        self.assertEqual(self.size(trace, "--ttl never")["best_hit_share"], 0.995)
+
+    def test_a_short_trace_says_so_until_a_warmup_makes_it_fair(self) -> None:
+        trace = reads_of(list(range(1000)) * 3)
+        self.assertIn("too short", self.size(trace, "--target 'hits>90%'")["warnings"][0])
+        self.assertIn("too short", self.size(reads_of([1, 1, 1]), "")["warnings"][0])
+        answer = self.size(trace, f"{PLAIN_LRU} --target 'hits>90%' --warmup 1s")
+        self.assertEqual((answer["warnings"], answer["entries"], answer["hit_share"]), ([], 1000, 1))
+
+    def test_a_sample_is_declared_and_close(self) -> None:
+        keys = popular_keys(100_000, 30_000)
+        self.write("trace.csv", reads_of(keys))
+        line = f"ttl size trace.csv {PLAIN_LRU} --target 'hits>50%' --sample-after 20k"
+        answer = self.answer(line)
+        self.assertLess(answer["sampled_share"], 0.3)
+        self.assertAlmostEqual(lru_hit_share(keys, answer["entries"]), 0.5, delta=0.02)
+        self.assertIn("chosen by hash", self.output(line + " --html page.html"))
+        self.assertIn("Hit ratio against memory", (self.folder / "page.html").read_text())
+
+    def test_a_warm_capture_takes_its_sizes_from_the_few_writes(self) -> None:
+        reads = "".join(f'{1 + read / 100:.6f} [0 lua] "GET" "{read % 100:02}"\n' for read in range(2000))
+        write = f'30.000000 [0 lua] "SET" "07" "{"v" * 98}"\n'
+        self.assertEqual(self.size(reads + write, PLAIN_LRU)["peak_bytes"], 100 * 100)
+        self.assertIn("--value-size", self.size(reads, PLAIN_LRU)["warnings"][-1])
+        self.assertEqual(self.size(reads, f"{PLAIN_LRU} --value-size 48")["peak_bytes"], 100 * 50)
+
+    def test_what_cannot_be_sized_is_refused(self) -> None:
+        self.write("writes.csv", HEADER + "0,set,a,1,1\n")
+        self.write("instant.csv", reads_of([1]))
+        self.assert_refused("ttl size writes.csv --target 'hits>90%'", 1, "no reads")
+        self.assert_refused("ttl size instant.csv --warmup 1m", 1, "--warmup")
+        self.assert_refused("ttl size instant.csv --target 'misses<1/s'", 1, "no time")
+        for target in ["hits", "hits<90%", "p99<1s", "hits>120%"]:
+            self.assert_refused(f"ttl size instant.csv --target '{target}'", 2, "--target")
