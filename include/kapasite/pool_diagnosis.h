@@ -9,8 +9,8 @@
  * 1. `no_limits` gains under 2%: healthy if the pool keeps up (see pool_findings.h).
  *    Else timeout too short, if more attempts timed out than were rejected, and
  *    with no limits over 1% of requests, and at least half as many, would still fail.
- * 2. `fewer_retries` gains 2%, and either half as much as `no_limits`, or a steady backlog for a
- *    pool that is overloaded or never recovers: retry storm.
+ * 2. `fewer_retries` gains 2% and is steady, and either it gains half as much as `no_limits`, or
+ *    the pool is overloaded or never recovers: retry storm.
  * 3. `no_dependency_limits` prevails over `no_caller_limits`: dependency saturated. A fix prevails
  *    if it gains three times as much, and at least 1% unless `no_limits` gains under 2%; if it
  *    alone makes the pool steady; or if the other has no limit to lift.

@@ -4,6 +4,10 @@
 
 #include <math.h>
 
+enum {
+    MOST_RETREATS = 8
+};
+
 static const double usual_fullness = 0.8, reach = 1024;
 static const double resolution = 1.005, exact_resolution = 1.00001, tolerance = 1.02;
 
@@ -76,6 +80,24 @@ static void search_until_settled(bracket *b, double guess) {
     }
 }
 
+static void retreat_from_storms(bracket *b) {
+    for (int step = 0; b->met != 0; step++) {
+        const kk_variant variant = {kk_as_given(b->trials.study).sizes, b->met};
+        if (!kk_collapses_later(&b->trials, variant)) {
+            return;
+        }
+        const kk_trial lighter = try_traffic(b, b->met / tolerance);
+        if (step == MOST_RETREATS || lighter.misses != 0) {
+            b->result.doubts |= KK_DOUBT_CLOSE_CALL;
+            return;
+        }
+        b->missed = b->met;
+        b->met /= tolerance;
+        b->result.achieved = lighter;
+        b->result.beyond = (kk_trial){.misses = KK_MISS_OVERLOADED};
+    }
+}
+
 kk_headroom kk_study_capacity(kk_study *study) {
     bracket b = {.trials = kk_trials_start(study), .result.hindrance.limit = KK_NO_LIMIT};
     if (study->status != KAPASITE_OK) {
@@ -92,6 +114,7 @@ kk_headroom kk_study_capacity(kk_study *study) {
     }
     if (load > 0) {
         search_until_settled(&b, guess);
+        retreat_from_storms(&b);
     } else {
         try_factor(&b, 1);
     }

@@ -12,7 +12,8 @@ enum {
     TYPICAL_FIXES = 6
 };
 
-static const double negligible_gain = 0.02, notable_waiting = 0.1, nearly = 0.9;
+static const double negligible_gain = 0.02, notable_waiting = 0.1, nearly = 0.9,
+                    notable_drift = 0.005;
 
 /* The what-ifs of one diagnosis, all of the same length where that is affordable. */
 typedef struct comparison {
@@ -140,6 +141,15 @@ static void measure_as_is(kk_study *study, kk_baseline *base) {
         KK_OVER_RUNS(study, timed_out).mean > KK_OVER_RUNS(study, rejected).mean;
 }
 
+/* A model that takes long to fill, or to collapse, does better in a short run than it should. */
+static void heed_drift(kk_fix *brief, const kk_fix *measured, const comparison *c) {
+    const double goodput = measured->result.goodput;
+    if (fabs(brief->result.goodput - goodput) > notable_drift * goodput) {
+        brief->result.gain = goodput * (double)(c->length.turns - c->length.warmup_turns) *
+                             (double)c->study->options.runs;
+    }
+}
+
 /* Gains need far fewer requests than the latency of the model as it is. Returns the turns that
  * every run reached. */
 static uint64_t compare(kk_study *study, kk_baseline *base, kk_fix *fixes, size_t count) {
@@ -153,6 +163,7 @@ static uint64_t compare(kk_study *study, kk_baseline *base, kk_fix *fixes, size_
     if (kk_chooses_length(study) && !study->story.has_events) {
         base->length = c.length = kk_first_length(study, &outlook, usual / 4, usual);
         try_fix(&c, &as_is, outlook.variant);
+        heed_drift(&as_is, &base->as_is, &c);
     }
     try_all(&c, base, fixes, count);
     work_out_gains(study, base, fixes, count, as_is.result.gain);
@@ -211,8 +222,8 @@ bool kk_is_retry_storm(const kk_baseline *baseline, const kk_fix *fewer_retries)
     const double gain = fewer_retries->result.gain;
     const bool stays_down =
         !baseline->as_is.is_steady || baseline->findings.recovery == KK_RECOVERY_NEVER;
-    return gain >= negligible_gain && ((stays_down && fewer_retries->is_steady) ||
-                                       gain >= baseline->no_limits.result.gain / 2);
+    return gain >= negligible_gain && fewer_retries->is_steady &&
+           (stays_down || gain >= baseline->no_limits.result.gain / 2);
 }
 
 /* A steady fix beats one that is not, whatever a short run made of their gains. */

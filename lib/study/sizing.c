@@ -14,6 +14,10 @@
 
 #define ALL_POOLS SIZE_MAX
 
+enum {
+    MOST_RUNGS_PAST_STORM = 16
+};
+
 typedef struct bounds {
     uint64_t least;       /* that arithmetic allows */
     uint64_t first;       /* to try */
@@ -304,6 +308,36 @@ static bool search_round(search *s) {
     return rough == 0 && kk_trials_lengthen(&s->trials, trials + 1, 1);
 }
 
+/* Takes every pool up, in growing strides, until the storms stop. */
+static void outgrow_storms(search *s) {
+    s->moving = ALL_POOLS;
+    for (size_t pool = 0; pool < s->count; pool++) {
+        s->bounds[pool].first = s->pools[pool].workers;
+    }
+    uint64_t rung = 1, stormy = 0;
+    while (rung <= MOST_RUNGS_PAST_STORM &&
+           kk_collapses_later(&s->trials, variant_on_rung(s, rung))) {
+        stormy = rung;
+        rung += 1 + rung / 3;
+    }
+    if (stormy == 0) {
+        return;
+    }
+    const kk_trial tried = kk_try(&s->trials, variant_on_rung(s, rung));
+    if (tried.misses != 0 || rung > stormy + 1 || rung > MOST_RUNGS_PAST_STORM || s->count > 1) {
+        s->result.doubts |= KK_DOUBT_CLOSE_CALL;
+    }
+    if (tried.misses == 0) {
+        s->result.achieved = tried;
+        for (size_t i = 0; i < s->count; i++) {
+            kk_sized_pool *pool = &s->pools[i];
+            pool->workers = size_on_rung(s, i, rung);
+            pool->searched_to = kapasite_max(pool->searched_to, pool->workers);
+            pool->with_one_fewer = (kk_trial){.misses = KK_MISS_OVERLOADED};
+        }
+    }
+}
+
 static void name_the_obstacle(search *s) {
     s->result.achieved = s->unlimited;
     for (size_t pool = 0; pool < s->count; pool++) {
@@ -333,7 +367,9 @@ kk_sizing kk_study_size(kk_study *study, kk_sized_pool *pools, size_t count) {
     }
     while (search_round(&s)) {
     }
-    if (!has_answer(&s)) {
+    if (has_answer(&s)) {
+        outgrow_storms(&s);
+    } else {
         name_the_obstacle(&s);
     }
     s.result.length = s.result.achieved.length;

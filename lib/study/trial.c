@@ -3,6 +3,7 @@
 #include "sim/times.h"
 #include "study/formula.h"
 #include "study/interval.h"
+#include "study/measure.h"
 #include "study/steadiness.h"
 
 #include <math.h>
@@ -77,7 +78,9 @@ static kk_trial solve_target(const kk_trials *trials, const kk_outlook *outlook,
 static kk_trial approximate_target(const kk_trials *trials, const kk_outlook *outlook,
                                    size_t target) {
     const kk_study *study = trials->study;
+    const double shed = outlook->load > 1 ? 1 - 1 / outlook->load : 0;
     return (kk_trial){.doubts = KK_DOUBT_APPROXIMATE,
+                      .failed_share = {shed, shed, shed},
                       .is_by_formula = true,
                       .target = target,
                       .time = kk_approximate_time(study, outlook, &study->subject.targets[target],
@@ -141,7 +144,7 @@ static kk_trial simulate(const kk_trials *trials, const kk_outlook *before) {
     return trial;
 }
 
-/* The approximation knows nothing of failures, or of limits that get in each other's way. There,
+/* The approximation knows little of failures, or of limits that get in each other's way. There,
  * runs must agree that the targets are met. */
 static kk_trial approximate(const kk_trials *trials, const kk_outlook *outlook) {
     const kk_trial rough = judge_targets(trials, outlook, approximate_target);
@@ -196,6 +199,23 @@ kk_trial kk_try(const kk_trials *trials, kk_variant variant) {
 
 kk_trial kk_try_if_possible(const kk_trials *trials, kk_variant variant) {
     return try_variant(trials, variant, false);
+}
+
+bool kk_collapses_later(const kk_trials *trials, kk_variant variant) {
+    kk_study *study = trials->study;
+    bool has_retries = false;
+    for (size_t limit = 0; limit < study->subject.limit_count; limit++) {
+        has_retries = has_retries || study->subject.limits[limit] == KK_LIMIT_RETRIES;
+    }
+    if (!has_retries || !kk_chooses_length(study) || study->story.has_events) {
+        return false;
+    }
+    const kk_study_options options = study->options;
+    study->options.flags &= ~(uint32_t)KK_STUDY_RESAMPLE;
+    study->options.max_requests = 0;
+    const kk_findings findings = kk_study_measure(study, variant);
+    study->options = options;
+    return study->status == KAPASITE_OK && (findings.flags & KK_FOUND_STEADY) == 0;
 }
 
 kk_hindrance kk_hindrance_without_limits(const kk_trial *ideal) {

@@ -6,18 +6,7 @@ import math
 from typing import Any
 
 from harness import CommandTest, Json
-
-
-def erlang_b(workers: int, load: float) -> float:
-    blocked = 1.0
-    for count in range(1, workers + 1):
-        blocked = load * blocked / (count + load * blocked)
-    return blocked
-
-
-def erlang_c(workers: int, load: float) -> float:
-    blocked = erlang_b(workers, load)
-    return blocked / (1 - load / workers * (1 - blocked))
+from queueing import erlang_b, erlang_c
 
 
 class Pool(CommandTest):

@@ -58,15 +58,18 @@ static void say_size(report *found, const kk_pool_sizing *sizing, const target *
 }
 
 /* The search tolerates being one worker out, but a reader still wants to know. */
-static bool is_by_a_hair(const json_t *record, const kk_pool_sizing *sizing, const target *goal) {
-    double limit = goal->seconds * 1000;
+static bool is_by_a_hair(const json_t *record, const kk_pool_sizing *sizing,
+                         const pool_goal *goal) {
+    double limit = goal->wanted.seconds * 1000;
     return record_interval_end(record, "achieved_ms", "high") > limit ||
+           record_interval_end(record, "failed_share", "high") > real_or(goal->max_failed, 0.01) ||
            (sizing->one_fewer_misses == KK_MISS_TIME &&
             record_interval_end(record, "with_one_fewer_ms", "low") < limit);
 }
 
-static void conclude(inquiry *asked, const kk_pool_sizing *sizing, const target *goal) {
+static void conclude(inquiry *asked, const kk_pool_sizing *sizing, const pool_goal *given) {
     report *found = &asked->found;
+    const target *goal = &given->wanted;
     if (sizing->obstacle == KK_OBSTACLE_NONE) {
         say_size(found, sizing, goal);
     } else {
@@ -74,7 +77,8 @@ static void conclude(inquiry *asked, const kk_pool_sizing *sizing, const target 
                    obstacle_in_words(sizing->obstacle));
         say_time_without_limits(found, sizing->obstacle, goal);
     }
-    if (sizing->doubts == 0 && is_by_a_hair(found->document, sizing, goal)) {
+    if (sizing->workers && !(sizing->doubts & KK_DOUBT_CLOSE_CALL) &&
+        is_by_a_hair(found->document, sizing, given)) {
         report_say(found, " That is a close call, but good to one worker or 0.3%%.");
     }
     say_if_unsettled(found, sizing->doubts, "the size", &asked->settings->length);
@@ -112,7 +116,7 @@ static bool answer(inquiry *asked, const void *context, problem *why) {
                         why)) {
         return false;
     }
-    conclude(asked, &sizing, &goal->wanted);
+    conclude(asked, &sizing, goal);
     return true;
 }
 
