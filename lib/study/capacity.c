@@ -5,7 +5,8 @@
 #include <math.h>
 
 enum {
-    MOST_RETREATS = 8
+    MOST_RETREATS = 8,
+    ENOUGH_FOR_QUANTILE = 500
 };
 
 static const double usual_fullness = 0.8, reach = 1024;
@@ -62,8 +63,27 @@ static bool is_settled(const bracket *b) {
     return less.misses == 0 && less.is_clear;
 }
 
+/* A run of a fixed length with a handful of requests could meet any target by luck. */
+static double lightest_traffic(kk_study *study, double guess) {
+    const kk_variant variant = {kk_as_given(study).sizes, guess};
+    const double rate = kk_outlook_of(study, variant).demand.request_rate;
+    if (kk_chooses_length(study) || rate == 0) {
+        return guess / reach;
+    }
+    const double share = ENOUGH_FOR_QUANTILE / (rate * (double)study->given.turns);
+    return guess * fmax(fmin(share, 0.25), 1 / reach);
+}
+
+/* With a schedule a quantile depends on the run's length, so that must not follow the traffic. */
+static void fix_length(kk_study *study, double traffic) {
+    const kk_outlook outlook =
+        kk_outlook_of(study, (kk_variant){kk_as_given(study).sizes, traffic});
+    study->given = kk_first_length(study, &outlook, 0, 0);
+    study->options.flags &= ~(uint32_t)(KK_STUDY_AUTO_LENGTH | KK_STUDY_AUTO_WARMUP);
+}
+
 static void search_until_settled(bracket *b, double guess) {
-    b->lowest = guess / reach;
+    b->lowest = lightest_traffic(b->trials.study, guess);
     b->highest = guess * reach;
     search_from(b, guess, 1.125);
     for (;;) {
@@ -105,6 +125,9 @@ kk_headroom kk_study_capacity(kk_study *study) {
     }
     const double load = kk_outlook_of(study, kk_as_given(study)).load;
     const double guess = load > 0 ? usual_fullness / load : 1;
+    if (study->story.has_events) {
+        fix_length(study, guess);
+    }
     const kk_trial ideal = kk_try_without_limits(&b.trials, guess);
     if (ideal.misses != 0) {
         b.result.beyond = ideal;

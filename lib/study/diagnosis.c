@@ -58,6 +58,7 @@ static kk_batch affordable_batch(const comparison *c, const kk_outlook *outlook)
     const kk_study *study = c->study;
     const double allowance = kk_usual_allowance(study) / 4;
     kk_batch batch = kk_batch_of(study, outlook, c->length);
+    kk_fit_runs(&batch, study, allowance);
     if (!kk_chooses_length(study) || outlook->cost_per_turn <= 2 * c->cost_per_turn) {
         return batch;
     }
@@ -160,8 +161,10 @@ static uint64_t compare(kk_study *study, kk_baseline *base, kk_fix *fixes, size_
     note_early_ends(&c);
     const kk_kept_batch kept = kk_study_set_aside(study);
     kk_fix as_is = base->as_is;
-    if (kk_chooses_length(study) && !study->story.has_events) {
-        base->length = c.length = kk_first_length(study, &outlook, usual / 4, usual);
+    if (kk_chooses_length(study)) {
+        if (!study->story.has_events) {
+            base->length = c.length = kk_first_length(study, &outlook, usual / 4, usual);
+        }
         try_fix(&c, &as_is, outlook.variant);
         heed_drift(&as_is, &base->as_is, &c);
     }

@@ -1,7 +1,6 @@
 #include "study/length.h"
 
 #include "core/arithmetic.h"
-#include "sim/times.h"
 
 #include <math.h>
 
@@ -76,8 +75,7 @@ kk_length kk_first_length(const kk_study *study, const kk_outlook *outlook, doub
     const double last = (double)study->story.last;
     if (study->story.has_events) {
         const double wanted = fmax(5 * last, kk_turns_for(outlook, kk_usual_allowance(study) / 20));
-        const double affordable =
-            kk_turns_for(outlook, fmin(4 * most, kk_greatest_allowance(study)));
+        const double affordable = kk_turns_for(outlook, kk_usual_allowance(study));
         const double filled = fmax(wanted, last + 2 * outlook->fill);
         return kk_length_of(study, outlook, fmax(fmin(filled, affordable), 1.5 * last));
     }
@@ -114,11 +112,13 @@ static uint64_t row_turns_for(const kk_story *story, const kk_outlook *outlook, 
     return rounded_up(fmax(fmax(wanted, (double)turns / MOST_PULSE_ROWS), 1));
 }
 
-/* A schedule fixes the length, and runs with so many requests differ little. */
-static size_t runs_of_story(const kk_study *study, double cost) {
-    const double runs = (double)study->options.runs;
-    const double affordable = ceil(kk_ratio(runs * kk_greatest_allowance(study) / 4, cost + 1));
-    return (size_t)(study->chooses_runs ? fmin(fmax(affordable, FEWEST_RUNS), runs) : runs);
+void kk_fit_runs(kk_batch *batch, const kk_study *study, double allowance) {
+    if (study->chooses_runs && study->story.has_events) {
+        const double runs = (double)study->options.runs;
+        const double affordable = ceil(runs * allowance / (batch->cost + 1));
+        batch->runs = (size_t)fmin(fmax(affordable, FEWEST_RUNS), (double)batch->runs);
+        batch->pulsed_runs = batch->runs;
+    }
 }
 
 kk_batch kk_batch_of(const kk_study *study, const kk_outlook *outlook, kk_length length) {
@@ -131,10 +131,10 @@ kk_batch kk_batch_of(const kk_study *study, const kk_outlook *outlook, kk_length
         .attempts = outlook->attempts_per_turn * (double)length.turns,
     };
     if (study->story.has_events) {
-        batch.runs = runs_of_story(study, batch.cost);
         batch.order.row_turns = row_turns_for(&study->story, outlook, length.turns);
         batch.rows = (size_t)(length.turns / batch.order.row_turns);
         batch.pulsed_runs = (size_t)kapasite_min(batch.runs, MOST_PULSED_RUNS);
     }
+    kk_fit_runs(&batch, study, kk_usual_allowance(study));
     return batch;
 }

@@ -34,7 +34,11 @@ double kk_longest_story(const kk_study *study, const kk_outlook *outlook);
 uint32_t kk_doubts_about(const kk_study *study, const kk_outlook *outlook, kk_length length,
                          double share);
 
-/* All the study's runs of a variant, without figures. */
+/* A schedule fixes a run's length, and runs with many requests differ little. So where the study
+ * chooses, this cuts the runs towards the work of all of them at `allowance`. */
+void kk_fit_runs(kk_batch *batch, const kk_study *study, double allowance);
+
+/* The study's runs of a variant, without figures. */
 kk_batch kk_batch_of(const kk_study *study, const kk_outlook *outlook, kk_length length);
 
 #endif

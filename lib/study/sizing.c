@@ -180,9 +180,11 @@ static void bound_pool(search *s, size_t pool, const kk_demand *demand) {
     const kk_study *study = s->trials.study;
     const kk_load *load = &study->loads[s->pools[pool].limit];
     const bool is_known = !load->is_shed && !load->is_closed;
-    const double offered = is_known || demand->is_one_line || demand->is_erlang
-                               ? load->offered
-                               : kk_usage_of(study, s->pools[pool].limit).held;
+    /* With a chosen length, the trial without limits may have had lighter traffic, or no run. */
+    const bool is_unmeasured =
+        kk_chooses_length(study) && (demand->is_one_line || demand->is_erlang);
+    const double offered =
+        is_known || is_unmeasured ? load->offered : kk_usage_of(study, s->pools[pool].limit).held;
     const double least = kk_least_capacity(load, demand);
     const double served = offered * (1 - study->subject.targets[0].max_failed_share);
     s->pools[pool].offered_load = offered;

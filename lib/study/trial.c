@@ -22,7 +22,7 @@ kk_trials kk_trials_start(kk_study *study) {
     return (kk_trials){.study = study,
                        .allowance = kk_usual_allowance(study) / 10,
                        .budget = study->spent +
-                                 2 * kk_greatest_allowance(study) * (double)study->options.runs};
+                                 1.5 * kk_greatest_allowance(study) * (double)study->options.runs};
 }
 
 bool kk_trials_lengthen(kk_trials *trials, double count, double share) {
@@ -123,7 +123,9 @@ static kk_trial simulate(const kk_trials *trials, const kk_outlook *before) {
     kk_study *study = trials->study;
     const double most = kk_greatest_allowance(study) / 8;
     const kk_length length = kk_first_length(study, before, trials->allowance, most);
-    kk_study_run(study, kk_batch_of(study, before, length));
+    kk_batch batch = kk_batch_of(study, before, length);
+    kk_fit_runs(&batch, study, 2 * trials->allowance);
+    kk_study_run(study, batch);
     const kk_outlook outlook = kk_outlook_in_hindsight(study);
     const kk_steadiness backlog = kk_steadiness_of(study, &outlook);
     kk_trial trial = judge_targets(trials, &outlook, score_target);

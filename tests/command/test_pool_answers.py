@@ -82,6 +82,11 @@ class Capacities(CommandTest):
         self.assertEqual((answer["clients"], answer["factor"]), (150, 15))
         self.assertAlmostEqual(answer["rate_per_s"], 100, delta=0.1)
 
+    def test_no_traffic_is_light_enough_to_miss_an_outage(self) -> None:
+        for length in ("", "--duration 60s --runs 3"):
+            answer = self.answer(f"pool capacity --workers 8 --call exp:20ms --outage 20s..23s --target 'p99<400ms' {length}")
+            self.assertEqual((answer["rate_per_s"], answer["obstacle"]), (None, "outage"))
+
     def test_no_traffic_or_any(self) -> None:
         none = self.answer(f"pool capacity --workers 8 --call 300ms --target 'p99<250ms' {QUICK}")
         self.assertEqual((none["rate_per_s"], none["obstacle"], none["without_limits_ms"]), (None, "service_time", 300))

@@ -94,19 +94,42 @@ static kapasite_status use_everything(const kk_pool_config *config) {
                                  : status;
 }
 
-static void every_allocation_can_fail(void **state) {
-    (void)state;
+static kapasite_status study_a_single_queue(const kk_pool_config *config) {
+    const kk_study_options options = {.struct_size = sizeof options, .runs = 1};
+    const kk_pool_target target = {.struct_size = sizeof target, .limit = 1e9};
+    kk_pool_sim *sim = NULL;
+    kapasite_status status = kk_pool_sim_create(config, &sim);
+    if (status == KAPASITE_OK) {
+        status = kk_pool_sim_run(sim);
+        const kk_pool_summary summary = summary_of(sim);
+        assert_conserved(&summary);
+        kk_pool_sim_destroy(sim);
+    }
+    kk_pool_headroom room;
+    return status == KAPASITE_OK ? kk_pool_capacity(config, &target, &options, &room, sizeof room)
+                                 : status;
+}
+
+static void fail_each_allocation(kk_pool_config config,
+                                 kapasite_status (*use)(const kk_pool_config *config)) {
     counting_allocator counter;
     counting_allocator_start(&counter);
-    kk_pool_config config = busy_pool();
     config.allocator = &counter.hooks;
-    assert_ok(use_everything(&config));
+    assert_ok(use(&config));
     for (uint64_t call = counter.calls; call > 0; call--) {
         counter.calls = 0;
         counter.fail_call = call;
-        assert_int_equal(use_everything(&config), KAPASITE_ERR_NO_MEMORY);
+        assert_int_equal(use(&config), KAPASITE_ERR_NO_MEMORY);
         assert_int_equal(counter.bytes, 0);
     }
+}
+
+static void every_allocation_can_fail(void **state) {
+    (void)state;
+    fail_each_allocation(busy_pool(), use_everything);
+    kk_pool_config single = paced_pool(200, 20, 1);
+    single.work = exponential(30);
+    fail_each_allocation(single, study_a_single_queue);
 }
 
 static void the_backlog_cap_ends_the_run_and_keeps_the_figures(void **state) {

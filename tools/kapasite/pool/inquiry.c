@@ -53,9 +53,6 @@ static bool answer(inquiry *asked, const question *posed, problem *why) {
     describe_inputs(&asked->found, &asked->files);
     asked->hands = crew_of(asked->settings->length.jobs.value);
     asked->study = study_options(&asked->settings->length, &asked->hands);
-    if (!asked->settings->length.duration.given) {
-        asked->study.runs = asked->settings->length.runs.value;
-    }
     bool answered = posed->answer(asked, posed->context, why);
     progress_end(&asked->hands.meter);
     return answered;

@@ -90,7 +90,7 @@ kk_study_options study_options(const timing_settings *settings, crew *hands) {
         .flags =
             (uint32_t)((settings->duration.given ? 0 : KK_STUDY_AUTO_LENGTH) |
                        (settings->warmup.given ? 0 : KK_STUDY_AUTO_WARMUP) | KK_STUDY_RESAMPLE),
-        .runs = count_or(settings->runs, USUAL_RUNS),
+        .runs = count_or(settings->runs, settings->duration.given ? USUAL_RUNS : 0),
         .spread = crew_spread,
         .spread_context = hands,
         .effort = settings->effort.value,

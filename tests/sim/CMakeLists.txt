@@ -1,0 +1,2 @@
+kapasite_add_suite(sim_timers timers.c)
+kapasite_link_internals(test_sim_timers)
