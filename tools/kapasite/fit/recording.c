@@ -1,0 +1,79 @@
+#include "fit/recording.h"
+
+#include "base/memory.h"
+#include "latency/arrivals.h"
+#include "latency/requests.h"
+#include "model/routes.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+typedef struct recorder {
+    recording *log;
+    router routes;
+} recorder;
+
+static bool record_request(const request *taken, void *context, problem *why) {
+    recorder *into = context;
+    recording *log = into->log;
+    if (log->account.is_summary || taken->weight != 1) {
+        return FAIL(why, "this is a summary, and a check replays each request");
+    }
+    if (isnan(taken->start)) {
+        log->account.left_out[OMIT_NO_START]++;
+        return true;
+    }
+    if (log->count == MOST_ARRIVALS) {
+        return FAIL(why, "past the limit of 20,000,000 arrivals; the busiest hours will do");
+    }
+    uint32_t operation = operation_for(&into->routes, taken);
+    if (!operation && log->unmatched++ == 0) {
+        log->unmatched_example = formatted("%.*s", EXCERPT(taken->name));
+    }
+    log->requests = reserve(log->requests, &log->capacity, log->count + 1, sizeof *log->requests);
+    log->requests[log->count++] =
+        (recorded_request){taken->start, taken->duration, operation, taken->failed};
+    return true;
+}
+
+static int in_order_of_arrival(const void *first, const void *second) {
+    const recorded_request *one = first;
+    const recorded_request *other = second;
+    double gap = one->start != other->start ? one->start - other->start
+                                            : (double)one->operation - (double)other->operation;
+    return (gap > 0) - (gap < 0);
+}
+
+static void arrange(recording *log) {
+    log->is_routed = log->unmatched < log->count;
+    size_t kept = 0;
+    for (size_t i = 0; i < log->count; i++) {
+        if (log->requests[i].operation || !log->is_routed) {
+            log->requests[kept++] = log->requests[i];
+        }
+    }
+    log->count = kept;
+    qsort(log->requests, log->count, sizeof *log->requests, in_order_of_arrival);
+    for (size_t i = log->count; i-- > 0;) {
+        log->requests[i].start -= log->requests[0].start;
+    }
+}
+
+bool read_recording(const char *path, const file_hints *hints, const service_model *model,
+                    recording *log, problem *why) {
+    *log = (recording){0};
+    recorder into = {log, router_for(model, true)};
+    bool good = read_request_file(path, hints, record_request, &into, &log->account, why) &&
+                (log->count || FAIL(why, "%s: has no timestamps, so it cannot be replayed", path));
+    free_router(&into.routes);
+    if (good) {
+        arrange(log);
+    }
+    return good;
+}
+
+void free_recording(recording *log) {
+    free(log->requests);
+    free(log->unmatched_example);
+    account_free(&log->account);
+}

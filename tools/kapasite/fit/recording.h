@@ -1,0 +1,30 @@
+/* A log as `service check` needs it: each request's arrival, operation and measured time. */
+#ifndef COMMAND_FIT_RECORDING_H
+#define COMMAND_FIT_RECORDING_H
+
+#include "logs/request.h"
+#include "model/model.h"
+
+typedef struct recorded_request {
+    double start, duration;
+    uint32_t operation; /* 0 if no route of the model fits */
+    bool failed;
+} recorded_request;
+
+typedef struct recording {
+    recorded_request *requests; /* in order of arrival, which counts from the first */
+    size_t count, capacity;
+    file_account account;
+
+    /* Requests that no operation stands for are left out, unless that is all of them. */
+    size_t unmatched;
+    char *unmatched_example;
+    bool is_routed;
+} recording;
+
+/* The recording must be freed whether or not this succeeds. */
+bool read_recording(const char *path, const file_hints *hints, const service_model *model,
+                    recording *log, problem *why);
+void free_recording(recording *log);
+
+#endif
