@@ -156,7 +156,8 @@ static bool add_found(visit_finder *finder, waiting_span at, uint32_t pool, uint
         call.depth = 0;
         call.called_at = (double)INFINITY;
     }
-    return kk_ranking_add(finder->arena, &finder->order, call.called_at, finder->found.count) &&
+    const kk_ranked place = {call.called_at, at.span, (uint32_t)finder->found.count, 0};
+    return kk_ranking_push(finder->arena, &finder->order, place) &&
            KK_APPEND(finder->arena, finder->found, call);
 }
 

@@ -114,8 +114,11 @@ static bool read_sources(const fit_settings *settings, const source_list *source
     record_set(found->document, "inputs", json_array());
     bool good = true;
     for (size_t i = 0; good && i < sources->count; i++) {
-        good = protect_input(&settings->output, sources->paths[i], why) &&
-               read_source(fit, sources->paths[i], &settings->files, found, has_log, why);
+        line_reader lines;
+        good = lines_open(&lines, sources->paths[i], why) &&
+               protect_input(&settings->output, sources->paths[i], why) &&
+               read_source(fit, &lines, &settings->files, found, has_log, why);
+        lines_close(&lines);
     }
     return good;
 }

@@ -39,20 +39,16 @@ static void describe_source(report *found, const char *path, const file_account 
     json_array_append_new(json_object_get(found->document, "inputs"), record);
 }
 
-bool read_source(kk_fit *fit, const char *path, const file_hints *hints, report *found,
+bool read_source(kk_fit *fit, line_reader *lines, const file_hints *hints, report *found,
                  bool *is_log, problem *why) {
-    line_reader lines;
-    log_source source = {fit, {.format = {0}}};
-    bool good = lines_open(&lines, path, why);
-    bool is_traces = good && holds_spans(lines_peek(&lines));
-    good = good &&
-           (is_traces ? read_spans(&lines, fit, &source.account, why)
-                      : read_requests(&lines, hints, take_request, &source, &source.account, why));
+    log_source source = {.fit = fit};
+    bool is_traces = holds_spans(lines_peek(lines));
+    bool good = is_traces ? read_spans(lines, fit, &source.account, why)
+                          : read_requests(lines, hints, take_request, &source, &source.account, why);
     if (good) {
-        describe_source(found, path, &source.account, !is_traces);
+        describe_source(found, lines->name, &source.account, !is_traces);
         *is_log |= !is_traces;
     }
     account_free(&source.account);
-    lines_close(&lines);
     return good;
 }

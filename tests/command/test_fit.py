@@ -1,0 +1,225 @@
+"""service fit and service check on logs, which a plain queue writes."""
+
+import csv
+import heapq
+import io
+import json
+import random
+import statistics
+import time
+from typing import NamedTuple
+
+from harness import CommandTest
+from test_traces import MIX, OPERATIONS, shop
+from traces import otlp_lines
+
+EPOCH = 1_750_000_000
+
+
+class Served(NamedTuple):
+    arrival: float
+    path: str
+    service: float
+    end: float
+    status: int = 200
+
+
+def usual_request(draws):
+    if draws.random() < 0.8:
+        return f"/item/{draws.randrange(9999)}?ref={draws.random()}", draws.uniform(0.02, 0.06)
+    return "/report", draws.uniform(0.1, 0.3)
+
+
+def serve(workers, rate, count=4000, request=usual_request, seed=1):
+    """`rate` may be a function of the time. The usual request takes 72 ms."""
+    draws, now, free_at, served = random.Random(seed), 0.0, [0.0] * workers, []
+    for _ in range(count):
+        now += draws.expovariate(rate(now) if callable(rate) else rate)
+        path, service = request(draws)
+        served.append(Served(now, path, service, max(now, free_at[0]) + service))
+        heapq.heapreplace(free_at, served[-1].end)
+    return served
+
+
+def nginx(served, has_msec=True):
+    lines = []
+    for each in sorted(served, key=lambda each: each.end):
+        stamp = time.strftime("%d/%b/%Y:%H:%M:%S +0000", time.gmtime(EPOCH + each.end))
+        line = f'10.0.0.1 - - [{stamp}] "GET {each.path} HTTP/1.1" {each.status} 2 "-" "test" rt={each.end - each.arrival:.3f}'
+        lines.append(line + f" msec={EPOCH + each.end:.3f}" * has_msec + "\n")
+    return "".join(lines).encode(errors="surrogateescape")
+
+
+def mean_ms(times):
+    return 1000 * statistics.mean(times)
+
+
+class LogTest(CommandTest):
+    def fit(self, served, options="", **format):
+        self.write("a.log", nginx(served, **format))
+        return self.answer(f"service fit a.log --output m.yaml {options}")
+
+    def assert_warns(self, answer, *words):
+        self.assertEqual(len(answer["warnings"]), 1, answer["warnings"])
+        for each in words:
+            self.assertIn(each, answer["warnings"][0])
+
+
+class Fit(LogTest):
+    def test_queueing_is_taken_out(self):
+        served = serve(4, 50)
+        fitted = self.fit(served, "--workers 4")
+        self.assertEqual((fitted["warnings"], fitted["pools"]["web"]["workers"]), ([], 4))
+        self.assertAlmostEqual(fitted["rate_per_s"], 50, delta=2)
+        for name in ("item", "report"):
+            own = [each for each in served if name in each.path]
+            operation = fitted["operations"][name]
+            self.assertAlmostEqual(operation["measured_mean_ms"], mean_ms(each.end - each.arrival for each in own), delta=0.1)
+            self.assertAlmostEqual(operation["mean_ms"], mean_ms(each.service for each in own), delta=0.5)
+            self.assertAlmostEqual(operation["share"], len(own) / len(served))
+
+    def test_queueing_that_is_left_in_gets_a_warning(self):
+        served = serve(4, 50)
+        self.assert_warns(self.fit(served), "include queueing", "--workers N (it had at least 4)")
+        self.assert_warns(self.fit(served, "--workers 8"), "include queueing", "there were fewer")
+        self.assert_warns(self.fit(served, "--workers 2"), "more requests at once", "at least 4")
+        pool = self.answer("pool run --workers 40 --rate 50/s --duration 60s --call file:a.log")
+        self.assertTrue(any("include queueing" in each for each in pool["warnings"]))
+
+    def test_a_crowd_that_does_not_queue_gets_none(self):
+        for seed in range(5):
+            self.assertEqual(self.fit(serve(200, 300, seed=seed))["warnings"], [])
+
+    def test_a_clock_of_whole_seconds_cannot_take_the_wait_out(self):
+        fitted = self.fit(serve(4, 20), "--workers 4", has_msec=False)
+        self.assertIn("$msec", fitted["warnings"][-1])
+        self.assertEqual(fitted["pools"]["web"]["wait_removed_ms"], 0)
+
+    def test_the_busiest_period_is_offered(self):
+        served = serve(99, lambda now: 60 if 100 <= now < 130 else 10, count=5000)
+        fitted = self.fit(served)
+        self.assert_warns(fitted, "not level", "--from 100s --until 130s")
+        self.assertAlmostEqual(self.fit(served, "--from 100s --until 130s")["rate_per_s"], 60, delta=4)
+
+    def test_bursts_are_noticed(self):
+        served = [each._replace(path=f"/item/{copy}") for each in serve(99, 5, count=600) for copy in range(5)]
+        fitted = self.fit(served)
+        self.assertTrue(fitted["bursty"])
+        self.assertAlmostEqual(fitted["dispersion"], 5, delta=1.5)
+
+    def test_failures_count_in_the_rate_alone(self):
+        served = serve(99, 20, count=1000)
+        failing = [each._replace(status=502, end=each.arrival + 0.001) for each in served]
+        fitted = self.fit(served[::2] + failing[1::2])
+        self.assert_warns(fitted, "50% of the requests failed")
+        self.assertAlmostEqual(fitted["rate_per_s"], 20, delta=2)
+        self.assertAlmostEqual(fitted["operations"]["item"]["mean_ms"], 40, delta=2)
+        self.write("a.log", nginx(failing))
+        self.assert_refused("service fit a.log", 1, "all of the 1,000 requests failed")
+
+    def test_names_and_rare_routes_fold(self):
+        def request(draws):
+            word = "".join(draws.choices("ghijklmnop", k=8))
+            return draws.choices([f"/users/{word}/posts", "/", f"/{word[:1]}x"], [60, 38, 2])[0], 0.01
+
+        routes = {each["route"] for each in self.fit(serve(9, 50, 20_000, request))["operations"].values()}
+        self.assertEqual(routes, {"GET /users/*/posts", "GET /", "*"})
+
+    def test_a_plain_column_has_no_rate(self):
+        self.write("a.csv", "latency_ms\n" + "10\n30\n" * 100)
+        fitted = self.answer("service fit a.csv --output m.yaml")
+        self.assert_warns(fitted, "rate is not known")
+        self.assertEqual((fitted["rate_per_s"], fitted["operations"]["all"]["mean_ms"]), (None, 20))
+
+    def test_inputs_are_never_overwritten(self):
+        self.write("m.item.1.csv", nginx(serve(9, 9, 200)))
+        self.assert_refused("service fit m.item.1.csv --output m.yaml", 2, "would overwrite the input")
+        self.assert_refused("service fit m.item.1.csv --output n.yaml --html n.yaml", 2, "both name")
+        self.assertEqual([path.name for path in self.folder.iterdir()], ["m.item.1.csv"])
+
+    def test_wrong_uses(self):
+        self.write("a.log", nginx(serve(9, 9, 200)))
+        self.write("sum.csv", "latency_ms,count\n10,500\n20,300\n")
+        self.assert_refused("service fit sum.csv", 1, "summary")
+        self.assert_refused("service fit a.log --workers 0", 2, "--workers")
+        self.assert_refused("service fit a.log --workers db=4", 2, "a number alone")
+        self.assert_refused("service fit a.log --from 2h", 1, "--from")
+        self.assert_refused("service fit a.log --from 9s --until 3s", 2, "later than")
+        self.assert_refused("service fit a.log --output no/m.yaml", 1, "cannot be written")
+
+
+class Check(LogTest):
+    def test_a_busy_log_predicts_another_size_and_load(self):
+        self.fit(serve(4, 50, count=8000), "--workers 4")
+        other = serve(8, 85, count=8000, seed=2)
+        self.write("b.log", nginx(other))
+        checked = self.answer("service check m.yaml b.log --set web.workers=8")
+        for name, figures in [("", checked), *checked["operations"].items()]:
+            times = sorted(1000 * (each.end - each.arrival) for each in other if name in each.path)
+            self.assertEqual(figures["requests"], len(times))
+            self.assertEqual(list(figures["predicted_ms"]), ["mean", "p50", "p90", "p95", "p99", "p999", "max"])
+            for key, real in [("mean", statistics.mean(times)), ("p50", statistics.median(times)), ("max", times[-1])]:
+                self.assertAlmostEqual(figures["measured_ms"][key], real, delta=1)
+            for key in ("mean", "p50", "p99"):
+                self.assertAlmostEqual(figures["predicted_ms"][key] / figures["measured_ms"][key], 1, delta=0.1)
+        self.assertEqual(list(checked["operations"]), ["item", "report"])
+        self.assertIn("is within", checked["conclusion"])
+
+    def test_a_wrong_model_is_called_wrong(self):
+        self.fit(serve(99, 10))
+        self.write("b.log", nginx(serve(4, 52)))
+        self.assertRegex(self.answer("service check m.yaml b.log")["conclusion"], "far from.*too low.*No pool has a limit")
+        self.assertRegex(self.answer("service check m.yaml b.log --set web.workers=1")["conclusion"], "far from.*too high|cannot keep up")
+
+    def test_a_model_written_by_hand_is_matched_by_name(self):
+        served = serve(1, 2, 300, lambda draws: draws.choice([("/item/7", 0.05), ("/orders", 0.2), ("/health", 0)]))
+        self.write("a.log", nginx(served))
+        model = {
+            "pools": {"web": {"workers": 1}},
+            "operations": {name: {"pool": "web", "steps": [{"wait": wait}]} for name, wait in [("item", "50ms"), ("orders", "200ms")]},
+            "traffic": {name: {"rate": "900/s", "call": call, "timeout": "1ms"} for name, call in [("a", "item"), ("b", "orders")]},
+        }
+        self.write("m.json", json.dumps(model))
+        checked = self.answer("service check m.json a.log")
+        self.assert_warns(checked, "no operation stands for", "/health")
+        self.assertEqual(checked["unmatched"], sum(each.path == "/health" for each in served))
+        for key, real in checked["measured_ms"].items():
+            self.assertAlmostEqual(checked["predicted_ms"][key], real, delta=1 + real / 100)
+
+    def test_options_for_the_log_leave_the_samples_alone(self):
+        served = serve(99, 20, 500)
+        self.fit(served)
+        self.write("b.csv", "timestamp,took\n" + "".join(f"{EPOCH + each.arrival:.3f},{each.service:.4f}\n" for each in served))
+        checked = self.answer("service check m.yaml b.csv --column took --unit s")
+        self.assertAlmostEqual(checked["error"]["mean"], 0, delta=0.05)
+
+    def test_rows_over_time(self):
+        self.fit(serve(99, 50, 3000))
+        rows = list(csv.DictReader(io.StringIO(self.output("service check m.yaml a.log --series - --interval 20s"))))
+        self.assertEqual({(row["source"], row["time_s"]) for row in rows[:2]}, {("measured", "20"), ("measured", "40")})
+        self.assertEqual(rows[-1]["source"], "predicted")
+        for row in rows:
+            self.assertAlmostEqual(float(row["latency_mean_ms"]), 72, delta=8)
+
+    def test_routes_stay_text(self):
+        paths = ["/<script>alert(1)</script>", "/a:b,{c}'d\\\\e", "/=cmd|x", "/null", "/ürün", "/../../up", "/\udcff\x1b[2J", "/*x", "/&y"]
+        fitted = self.fit(serve(9, 9, 900, lambda draws: (draws.choice(paths), draws.uniform(0.01, 0.02))), "--html fit.html")
+        self.assertEqual(len(fitted["operations"]), len(paths))
+        self.assertEqual({path.parent for path in self.folder.rglob("*")}, {self.folder})
+        checked = self.answer("service check m.yaml a.log --html check.html")
+        counts = {name: each["requests"] for name, each in checked["operations"].items()}
+        self.assertEqual(counts, {name: each["count"] for name, each in fitted["operations"].items()})
+        for name in ("fit.html", "check.html", "m.yaml"):
+            self.assertNotRegex((self.folder / name).read_text(), "\x1b" + "|<script>" * name.endswith("html"))
+
+    def test_a_fitted_model_runs_as_the_one_that_made_the_traces(self):
+        self.write("spans", otlp_lines(shop(4000)))
+        self.output("service fit spans --output m.yaml")
+        pools = {name: {} for name in ("web", "db", "prices", "stock")}
+        self.write("original.json", json.dumps({"pools": pools, "operations": OPERATIONS, "traffic": {"observed": {"rate": "1/s", "mix": MIX}}}))
+        load = "--set web.workers=8 --set db.workers=4 --set observed.rate=60/s --duration 300s --runs 4"
+        original, fitted = (self.answer(f"service run {model} {load}")["operations"] for model in ("original.json", "m.yaml"))
+        for name in MIX:
+            for key in ("mean", "p90", "p99"):
+                self.assertAlmostEqual(fitted[name]["latency_ms"][key] / original[name]["latency_ms"][key], 1, delta=0.1)
+        self.assertAlmostEqual(self.answer("service check m.yaml spans")["error"]["mean"], 0, delta=0.02)

@@ -1,0 +1,238 @@
+"""Files of traces, and the models that are fitted to them."""
+
+import gzip
+import json
+import random
+import re
+import statistics
+from dataclasses import replace
+from datetime import datetime, timezone
+
+from harness import CommandTest
+from traces import EPOCH_US, Service, Span, jaeger, otlp, otlp_lines, zipkin
+
+OPERATIONS = {
+    "item": {"pool": "web", "steps": [{"work": "10ms"}, {"call": "select", "chance": 0.3}]},
+    "orders": {
+        "pool": "web",
+        "steps": [{"work": "5ms"}, {"call": "select", "times": 3}, {"parallel": ["price", "level"]}, {"work": "8ms"}],
+    },
+    "select": {"pool": "db", "steps": [{"wait": "exp:20ms"}]},
+    "price": {"pool": "prices", "steps": [{"work": "15ms"}, {"call": "select"}]},
+    "level": {"pool": "stock", "steps": [{"wait": "exp:40ms"}]},
+}
+MIX = {"item": 0.7, "orders": 0.3}
+
+
+def shop(requests):
+    return Service(OPERATIONS, silent=("db", "stock")).run(MIX, 50, requests)
+
+
+def one_request(*children, **changes):
+    root = replace(Span(7, 1, 0, "server", "web", "GET /a", EPOCH_US, 100_000), **changes)
+    return [root] + [Span(7, 2 + at, 1, "client", "web", "call", EPOCH_US + 20_000 * at, 10_000, tags) for at, tags in enumerate(children)]
+
+
+class TraceTest(CommandTest):
+    def fit(self, content, options=""):
+        self.write("spans", content if isinstance(content, (str, bytes)) else json.dumps(content))
+        return self.answer(f"service fit spans --output m.yaml {options}")
+
+    def steps(self):
+        """Each operation's steps in the fitted model, on one line, with samples shown as their mean."""
+        text = (self.folder / "m.yaml").read_text().split("\noperations:\n")[1].split("\ntraffic:")[0]
+        text = re.sub(r"file:\S+  # mean ([\d.]+) ms", r"~\1ms", text)
+        found = re.findall(r"^  (\S+):.*\n(?:    [rp].*\n)*    steps:\n((?:      .*\n)+)", text, re.MULTILINE)
+        return {name: " ".join(re.sub("#.*", "", steps).split()) for name, steps in found}
+
+    def assert_steps(self, expected):
+        """Whole words must be the same, and numbers within 10%."""
+        number = r"(?<![\w-])\d[\d.]*"
+        steps = self.steps()
+        self.assertEqual(*({name: re.sub(number, "N", each) for name, each in all.items()} for all in (steps, expected)))
+        for name in expected:
+            for got, wanted in zip(re.findall(number, steps[name]), re.findall(number, expected[name])):
+                self.assertAlmostEqual(float(got) / float(wanted), 1, delta=0.1, msg=steps[name])
+
+
+class Formats(TraceTest):
+    def test_every_format_and_variant_gives_the_same_model(self):
+        spans = shop(150)
+        whole = json.dumps(otlp(spans))
+        shuffled = random.Random(1).sample(spans, len(spans))
+        snake = re.sub(r'"(\w+)":', lambda key: '"%s":' % re.sub("[A-Z]", lambda c: "_" + c[0].lower(), key[1]), whole)
+        by_trace = {}
+        for span in zipkin(spans):
+            by_trace.setdefault(span["traceId"], []).append(span)
+        variants = {
+            "a batch on each line": otlp_lines(spans),
+            "out of order, with Windows line ends": otlp_lines(shuffled).replace("\n", "\r\n"),
+            "every batch sent twice": otlp_lines(spans) * 2,
+            "compressed": gzip.compress(whole.encode()),
+            "indented, after a byte order mark": "\ufeff\n" + json.dumps(otlp(spans), indent=2),
+            "times as numbers": re.sub(r'"(\d{19})"', r"\1", whole),
+            "kinds by name": whole.replace('"kind": 2', '"kind": "SPAN_KIND_SERVER"').replace('"kind": 3', '"kind": "SPAN_KIND_CLIENT"'),
+            "parents in capitals": re.sub(r'(?<="parentSpanId": ")\w+', lambda id: id[0].upper(), whole),
+            "a parent of zeros": whole.replace('"parentSpanId": ""', '"parentSpanId": "0000000000000000"'),
+            "keys in reverse": json.dumps(json.loads(whole, object_pairs_hook=lambda pairs: dict(reversed(pairs)))),
+            "the names of the protocol buffers": snake,
+            "Tempo": whole.replace("resourceSpans", "batches"),
+            "Jaeger": json.dumps(jaeger(spans)),
+            "Jaeger, with its keys sorted": json.dumps(jaeger(spans), sort_keys=True),
+            "Jaeger, a trace on each line": "\n".join(map(json.dumps, jaeger(spans)["data"])),
+            "Zipkin": json.dumps(zipkin(spans)),
+            "Zipkin, a list of traces": json.dumps(list(by_trace.values())),
+            "Zipkin, a span on each line": "\n".join(map(json.dumps, zipkin(spans))),
+        }
+        roots = [span.duration / 1000 for span in spans if not span.parent]
+        self.fit(whole)
+        expected = self.steps()
+        for name, content in variants.items():
+            with self.subTest(name):
+                fitted = self.fit(content)
+                self.assertEqual((fitted["requests"], fitted["failed"], fitted["warnings"]), (150, 0, []))
+                self.assertEqual(self.steps(), expected)
+                read = self.answer("pool run --workers 9 --rate 1/s --duration 9s --runs 1 --call file:spans")["inputs"]["call"]
+                self.assertEqual(read["samples"], 150)
+                self.assertAlmostEqual(read["mean_ms"], statistics.mean(roots), places=6)
+
+    def test_the_console_exporter(self):
+        def stamp(microseconds):
+            return datetime.fromtimestamp(microseconds / 1e6, timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+        printed = [
+            {
+                "name": span.name,
+                "context": {"trace_id": f"0x{span.trace:032x}", "span_id": f"0x{span.id:016x}"},
+                "kind": f"SpanKind.{span.kind.upper()}",
+                "parent_id": f"0x{span.parent:016x}" if span.parent else None,
+                "start_time": stamp(span.start),
+                "end_time": stamp(span.start + span.duration),
+                "attributes": span.tags,
+                "resource": {"attributes": {"service.name": "shop"}},
+            }
+            for span in reversed(one_request({"db.system": "redis"}))
+        ]
+        self.assertEqual(list(self.fit("\n".join(json.dumps(each, indent=4) for each in printed))["pools"]), ["shop", "redis"])
+        self.assert_steps({"a": "- call: redis-call - work: 90ms", "redis-call": "- wait: 10ms"})
+
+    def test_a_callee_is_named_by_what_says_most(self):
+        callees = {
+            "db": {"server.address": "db", "db.system": "mysql"},
+            "redis": {"server.address": "127.0.0.1", "db.system.name": "redis"},
+            "pay": {"peer.service": "pay"},
+            "localhost:81": {"server.address": "localhost", "server.port": "81"},
+            "api.example": {"url.full": "https://user:secret@api.example/v1?key=1"},
+        }
+        self.assertEqual(list(self.fit(otlp(one_request(*callees.values())))["pools"]), ["web", *callees])
+
+    def test_a_route_comes_from_the_attributes(self):
+        for tags, route in [
+            ({"http.request.method": "GET", "http.route": "/users/:name", "url.path": "/users/ada"}, "GET /users/:name"),
+            ({"http.method": "POST", "http.target": "/item/123?full=1"}, "POST /item/{id}"),
+        ]:
+            (operation,) = self.fit(otlp(one_request(name="HTTP", tags=tags)))["operations"].values()
+            self.assertEqual(operation["route"], route)
+
+    def test_each_way_to_fail(self):
+        good = one_request(trace=8, tags={"error": "false", "http.status_code": "404"})
+        with_status = otlp(one_request() + good)
+        with_status["resourceSpans"][0]["scopeSpans"][0]["spans"][0]["status"] = {"code": 2}
+        for traces in [
+            with_status,
+            jaeger(one_request(tags={"error": True}) + good),
+            zipkin(one_request(tags={"error": ""}) + good),
+            otlp(one_request(tags={"http.response.status_code": "503"}) + good),
+        ]:
+            fitted = self.fit(traces)
+            self.assertEqual((fitted["requests"], fitted["failed"]), (2, 1))
+
+    def test_a_json_log_with_trace_ids_is_still_a_log(self):
+        line = {"time": "2025-01-01T00:00:00.001Z", "traceId": "a1", "spanID": "b2", "operationName": "q", "duration_ms": 7}
+        self.assertEqual(self.fit(json.dumps(line) + "\n")["spans"], 0)
+
+    def test_a_file_that_is_cut_short_gives_its_whole_spans(self):
+        fitted = self.fit(otlp_lines(shop(200))[:-300])
+        self.assertGreaterEqual(fitted["requests"], 199)
+        self.assertIn("cut short", fitted["warnings"][0])
+
+    def test_bad_files_name_the_cause(self):
+        good = otlp_lines(one_request())
+        for content, cause in [
+            (good * 2 + "{oops}\n", "spans:3: this is not JSON"),
+            ('{"resourceSpans": []}', "found no span"),
+            (good.replace("endTimeUnixNano", "end"), "found no span with a start and a duration"),
+            (json.dumps(otlp(one_request({})[1:])), "is a root"),
+            ('{"resourceSpans":' + "[" * 100_000, "limit of 100 levels"),
+            ('{"resourceSpans":"' + "a" * (9 << 20), "limit of 8 MiB"),
+            ('[{"traceId": "a", "id": "a", "binaryAnnotations": []}]', "/api/v2"),
+            (json.dumps(zipkin(one_request(start=EPOCH_US * 1000))), "microseconds"),
+        ]:
+            self.write("spans", content)
+            self.assert_refused("service fit spans --output m.yaml", 1, cause)
+            self.assertFalse((self.folder / "m.yaml").exists())
+
+
+class Structure(TraceTest):
+    def test_a_model_comes_back_from_its_traces(self):
+        fitted = self.fit(otlp_lines(shop(4000)))
+        self.assertEqual((set(fitted["pools"]), fitted["warnings"]), ({"web", "db", "prices", "stock"}, []))
+        self.assertAlmostEqual(fitted["rate_per_s"], 50, delta=2.5)
+        self.assertAlmostEqual(fitted["operations"]["item"]["share"], 0.7, delta=0.03)
+        self.assert_steps(
+            {
+                "item": "- work: 10ms - {call: db-select, chance: 30%}",
+                "orders": "- work: 5ms - {call: db-select, times: 3} - parallel: - prices-price - stock-level - work: 8ms",
+                "db-select": "- wait: ~20ms",
+                "prices-price": "- work: 15ms - call: db-select",
+                "stock-level": "- wait: ~40ms",
+            }
+        )
+
+    def test_calls_that_go_together_stay_together(self):
+        operations = {
+            "page": {"pool": "web", "steps": [{"call": "miss", "chance": 0.4}, {"work": "9ms"}]},
+            "list": {"pool": "web", "steps": [{"call": "row", "times": 4}, {"work": "9ms"}]},
+            "pay": {"pool": "web", "steps": [{"one-of": ["read", "put"]}, {"work": "9ms"}]},
+            "miss": {"steps": [{"call": "read"}, {"call": "put"}]},
+            "row": {"steps": [{"call": "put"}, {"call": "read"}]},
+            "read": {"pool": "db", "steps": [{"wait": "20ms"}]},
+            "put": {"pool": "db", "steps": [{"wait": "3ms"}]},
+        }
+        self.fit(otlp_lines(Service(operations, silent=("db",)).run({"page": 3, "list": 1, "pay": 3}, 20, 2500)))
+        steps = self.steps()
+        self.assertRegex(steps["page"], r"\{call: page-part, chance: (3[6-9]|4[0-3])")
+        self.assertEqual(steps["page-part"], "- call: db-read - call: db-put")
+        self.assertIn("{call: list-part, times: 4}", steps["list"])
+        self.assertEqual(steps["list-part"], "- call: db-put - call: db-read")
+        self.assertRegex(steps["pay"], r"one-of: - \{call: db-\w+, chance: [45].*\} - \{call: db-\w+, chance: [45]")
+
+    def test_a_skewed_clock_changes_nothing(self):
+        spans = shop(400)
+        self.fit(otlp_lines(spans))
+        expected = self.steps()
+        for skew in (-3_000_000, 40_000):
+            self.fit(otlp_lines([replace(span, start=span.start + skew * (span.service == "prices")) for span in spans]))
+            self.assertEqual(self.steps(), expected)
+
+    def test_a_sample_stands_for_all_requests(self):
+        spans = otlp_lines(shop(200))
+        self.assertAlmostEqual(self.fit(spans, "--sampled 1%")["rate_per_s"], 100 * self.fit(spans)["rate_per_s"], places=5)
+
+    def test_lost_spans_are_counted(self):
+        spans = shop(400)
+        lost = {span.id for span in spans[:300] if not span.parent}
+        fitted = self.fit(otlp_lines([span for span in spans if span.id not in lost]))
+        self.assertEqual(fitted["operations"]["item"]["count"] + fitted["operations"]["orders"]["count"], 400 - len(lost))
+        self.assertIn("lack a parent", fitted["warnings"][0])
+
+    def test_a_wait_for_connections_is_found_and_taken_out(self):
+        draws, spans, now, free_at = random.Random(2), [], EPOCH_US, [0, 0]
+        for trace in range(1, 2001):
+            now += round(draws.expovariate(80) * 1e6)
+            free_at.sort()
+            free_at[0] = max(free_at[0], now) + 20_000
+            spans += [replace(span, trace=trace, start=now, duration=free_at[0] - now) for span in one_request({"peer.service": "db"})]
+        self.assertTrue(any("--workers db=N" in each for each in self.fit(otlp_lines(spans))["warnings"]))
+        self.assertAlmostEqual(self.fit(otlp_lines(spans), "--workers db=2")["operations"]["db-call"]["mean_ms"], 20, delta=0.01)
+        self.assert_refused("service fit spans --workers bd=2", 2, "unknown pool 'bd'", "db")

@@ -1,0 +1,2 @@
+kapasite_add_suite(fit_routes routes.c)
+kapasite_add_suite(fit_handle handle.c)

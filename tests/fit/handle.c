@@ -1,0 +1,211 @@
+/* A fit through its handle: worked examples, bad calls, and memory. */
+#include "support/counting_allocator.h"
+
+#include <math.h>
+
+#define assert_near(value, expected) assert_true(fabs((value) - (expected)) < 1e-9)
+
+static kk_text text_of(const char *string) {
+    return (kk_text){string, strlen(string)};
+}
+
+static kapasite_status add_request(kk_fit *fit, double start, double duration, const char *route) {
+    const kk_fit_request request = {sizeof request, 0, start, duration, text_of(route)};
+    return kk_fit_add_request(fit, &request);
+}
+
+/* A request of 1 s, which makes a call, and every other time two more in parallel. */
+static kapasite_status add_trace(kk_fit *fit, uint64_t trace) {
+    static const double starts[] = {0, 0.2, 0.5, 0.5};
+    kapasite_status status = KAPASITE_OK;
+    for (uint64_t at = trace % 2 == 0 ? 4 : 2; status == KAPASITE_OK && at-- > 0;) {
+        const kk_fit_span span = {.struct_size = sizeof span,
+                                  .kind = at > 0 ? KK_KIND_CLIENT : KK_KIND_SERVER,
+                                  .trace = trace,
+                                  .id = at + 1,
+                                  .parent = at > 0,
+                                  .start = 2 * (double)trace + starts[at],
+                                  .duration = at > 0 ? 0.1 : 1,
+                                  .service = text_of("web"),
+                                  .name = text_of(at > 1 ? "get" : at > 0 ? "select" : "GET /a/1"),
+                                  .peer = text_of(at > 1 ? "cache" : at > 0 ? "db" : "")};
+        status = kk_fit_add_span(fit, &span);
+    }
+    return status;
+}
+
+static kk_fit *new_fit(const kapasite_allocator *allocator) {
+    const kk_fit_config config = {.struct_size = sizeof config, .allocator = allocator};
+    kk_fit *fit = NULL;
+    kk_fit_create(&config, &fit);
+    return fit;
+}
+
+/* Two workers start these at 0, 1, 3 and 4, so they take 4, 2, 3 and 1. */
+static void the_wait_for_a_worker_is_taken_out(void **state) {
+    static const double arrival_and_end[][2] = {{1, 3}, {0, 4}, {2.5, 5}, {2, 6}};
+    (void)state;
+    kk_fit *fit = new_fit(NULL);
+    assert_ok(kk_fit_set_workers(fit, NULL, 2));
+    for (size_t i = 0; i < COUNT_OF(arrival_and_end); i++) {
+        const double *times = arrival_and_end[i];
+        assert_ok(add_request(fit, times[0], times[1] - times[0], "GET /a"));
+    }
+    kk_fit_summary summary;
+    kk_fit_pool pool;
+    kk_fit_step step;
+    assert_ok(kk_fit_finish(fit, &summary, sizeof summary));
+    assert_ok(kk_fit_get_pool(fit, 1, &pool, sizeof pool));
+    assert_ok(kk_fit_get_step(fit, 1, 1, &step, sizeof step));
+    assert_near(summary.rate, 3 / 2.5);
+    assert_near(pool.mean_wait, (1 + 1.5) / 4);
+    assert_near(pool.busy_workers, summary.rate * 2.5);
+    require(step.time.sample_count == 4);
+    for (size_t i = 0; i < 4; i++) {
+        assert_near(step.time.samples[i], (double)i + 1);
+    }
+    kk_fit_destroy(fit);
+}
+
+static void spans_give_steps_and_roots(void **state) {
+    (void)state;
+    kk_fit *fit = new_fit(NULL);
+    for (uint64_t trace = 0; trace < 20; trace++) {
+        assert_ok(add_trace(fit, trace));
+    }
+    uint64_t cursor = 0;
+    size_t roots = 0;
+    for (kk_fit_request root; kk_fit_next_root(fit, &cursor, &root, sizeof root) == KAPASITE_OK;) {
+        assert_near(root.start, 2 * (double)roots++);
+        assert_string_equal(root.route.data, "GET /a/{id}");
+    }
+    assert_int_equal(roots, 20);
+
+    kk_fit_summary summary;
+    kk_fit_step steps[4];
+    assert_ok(kk_fit_finish(fit, &summary, sizeof summary));
+    assert_int_equal(summary.pools, 3);
+    for (uint32_t i = 0; i < COUNT_OF(steps); i++) {
+        assert_ok(kk_fit_get_step(fit, 1, i + 1, &steps[i], sizeof steps[i]));
+        assert_int_equal(steps[i].kind, i % 2 == 0 ? KK_FIT_OWN_TIME : KK_FIT_CALL);
+    }
+    assert_near(steps[0].mean, 0.2);
+    assert_near(steps[1].chance, 1);
+    assert_near(steps[2].mean, (0.6 + 0.7) / 2);
+    assert_near(steps[3].chance, 0.5);
+    assert_ok(kk_fit_get_step(fit, steps[3].operation, 2, &steps[0], sizeof steps[0]));
+    assert_int_equal(steps[0].kind, KK_FIT_PARALLEL);
+    kk_fit_destroy(fit);
+}
+
+static void a_log_beside_the_spans_gives_the_overhead(void **state) {
+    (void)state;
+    for (int is_same_run = 0; is_same_run < 2; is_same_run++) {
+        kk_fit *fit = new_fit(NULL);
+        for (uint64_t trace = 0; trace < 20; trace++) {
+            assert_ok(add_trace(fit, trace));
+            assert_ok(add_request(fit, 2 * (double)trace, is_same_run ? 1.003 : 1.9, "/a/5"));
+        }
+        kk_fit_summary summary;
+        assert_ok(kk_fit_finish(fit, &summary, sizeof summary));
+        assert_near(summary.overhead, is_same_run ? 0.003 : 0);
+        assert_int_equal(summary.flags, is_same_run ? 0 : KK_FIT_LOG_DIFFERS);
+        kk_fit_destroy(fit);
+    }
+}
+
+static void bad_calls_are_refused(void **state) {
+    (void)state;
+    kk_fit *fit = NULL;
+    const kk_fit_config backwards = {.struct_size = sizeof backwards, .from = 2, .until = 1};
+    assert_int_equal(kk_fit_create(&backwards, &fit), KAPASITE_ERR_INVALID);
+    assert_ok(kk_fit_create(NULL, &fit));
+    kk_fit_summary summary;
+    kk_fit_pool pool;
+    const kk_fit_request from_the_future = {.struct_size = sizeof from_the_future, .flags = 1024};
+    assert_int_equal(kk_fit_add_request(fit, &from_the_future), KAPASITE_ERR_UNSUPPORTED);
+    assert_int_equal(kk_fit_add_request(fit, NULL), KAPASITE_ERR_INVALID);
+    assert_int_equal(kk_fit_add_span(NULL, NULL), KAPASITE_ERR_INVALID);
+    assert_int_equal(add_request(fit, (double)NAN, 1, ""), KAPASITE_ERR_INVALID);
+    assert_int_equal(add_request(fit, 0, -1, ""), KAPASITE_ERR_INVALID);
+    assert_int_equal(kk_fit_set_workers(fit, NULL, 0), KAPASITE_ERR_INVALID);
+    assert_ok(add_request(fit, 0, 1, ""));
+    assert_int_equal(kk_fit_set_workers(fit, NULL, 1), KAPASITE_ERR_INVALID);
+    assert_int_equal(kk_fit_get_pool(fit, 1, &pool, sizeof pool), KAPASITE_ERR_INVALID);
+    assert_ok(kk_fit_finish(fit, &summary, sizeof summary));
+    assert_int_equal(summary.requests, 1);
+    assert_int_equal(add_request(fit, 0, 1, ""), KAPASITE_ERR_INVALID);
+    assert_int_equal(kk_fit_get_pool(fit, 0, &pool, sizeof pool), KAPASITE_ERR_INVALID);
+    assert_int_equal(kk_fit_get_pool(fit, 2, &pool, sizeof pool), KAPASITE_ERR_INVALID);
+    kk_fit_destroy(fit);
+    kk_fit_destroy(NULL);
+}
+
+static kapasite_status fit_something(const kapasite_allocator *allocator, bool has_spans) {
+    kk_fit *fit = new_fit(allocator);
+    if (fit == NULL) {
+        return KAPASITE_ERR_NO_MEMORY;
+    }
+    kk_fit_set_workers(fit, NULL, 2);
+    kk_fit_set_workers(fit, "db", 1);
+    for (uint64_t at = 0; at < 30; at++) {
+        const char route[] = {'/', (char)('a' + at / 2), '/', '1', 0};
+        add_request(fit, 2 * (double)at, 1 + (double)(at % 3) / 10, has_spans ? "/a/1" : route);
+        if (has_spans) {
+            add_trace(fit, at);
+        }
+    }
+    kk_fit_summary summary;
+    const kapasite_status status = kk_fit_finish(fit, &summary, sizeof summary);
+    kk_fit_destroy(fit);
+    return status;
+}
+
+static void any_allocation_may_fail(void **state) {
+    (void)state;
+    for (int has_spans = 0; has_spans < 2; has_spans++) {
+        counting_allocator counter;
+        counting_allocator_start(&counter);
+        assert_ok(fit_something(&counter.hooks, has_spans));
+        for (uint64_t call = counter.calls; call > 0; call--) {
+            counting_allocator_start(&counter);
+            counter.fail_call = call;
+            assert_int_equal(fit_something(&counter.hooks, has_spans), KAPASITE_ERR_NO_MEMORY);
+            assert_int_equal(counter.bytes, 0);
+        }
+    }
+}
+
+static void memory_does_not_grow_with_a_log(void **state) {
+    (void)state;
+    counting_allocator counter;
+    counting_allocator_start(&counter);
+    kk_fit *fit = new_fit(&counter.hooks);
+    uint64_t seed = 1;
+    uint64_t first_peak = 0;
+    for (size_t line = 1; line <= (size_t)2 * KK_FIT_REORDER_DEPTH; line++) {
+        char route[] = "/user/........";
+        for (size_t at = 6; at < sizeof route - 1; at++) {
+            route[at] = (char)('g' + test_below(&seed, 20));
+        }
+        assert_ok(add_request(fit, (double)line / 100, 0.05, route));
+        first_peak = line == KK_FIT_REORDER_DEPTH + 1 ? counter.peak_bytes : first_peak;
+    }
+    kk_fit_summary summary;
+    assert_ok(kk_fit_finish(fit, &summary, sizeof summary));
+    assert_int_equal(summary.operations, 1);
+    assert_in_range(counter.peak_bytes, 1, first_peak + first_peak / 10);
+    kk_fit_destroy(fit);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_wait_for_a_worker_is_taken_out),
+        cmocka_unit_test(spans_give_steps_and_roots),
+        cmocka_unit_test(a_log_beside_the_spans_gives_the_overhead),
+        cmocka_unit_test(bad_calls_are_refused),
+        cmocka_unit_test(any_allocation_may_fail),
+        cmocka_unit_test(memory_does_not_grow_with_a_log),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
