@@ -30,8 +30,8 @@
 /** How far out of order requests may come: 2^18 places. */
 #define KK_FIT_REORDER_DEPTH 262144
 
-/** The most spans in one fit. */
-#define KK_FIT_MAX_SPANS 20000000
+/** The most spans in one fit. Each takes about 200 bytes at the peak. */
+#define KK_FIT_MAX_SPANS 10000000
 
 /** The most bytes of a name or a folded route. A longer one is cut. */
 #define KK_FIT_MAX_NAME 160

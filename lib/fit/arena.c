@@ -10,7 +10,7 @@ typedef union kk_arena_block {
     double alignment[4];
 } kk_arena_block;
 
-void *kk_arena_take(kk_arena *arena, size_t count, size_t size) {
+static void *take_unzeroed(kk_arena *arena, size_t count, size_t size) {
     if (count > (SIZE_MAX - sizeof(kk_arena_block)) / size) {
         return NULL;
     }
@@ -26,7 +26,12 @@ void *kk_arena_take(kk_arena *arena, size_t count, size_t size) {
         arena->newest->newer = block;
     }
     arena->newest = block;
-    return memset(block + 1, 0, count * size);
+    return block + 1;
+}
+
+void *kk_arena_take(kk_arena *arena, size_t count, size_t size) {
+    void *items = take_unzeroed(arena, count, size);
+    return items != NULL ? memset(items, 0, count * size) : NULL;
 }
 
 void kk_arena_give_back(kk_arena *arena, void *items) {
@@ -51,9 +56,9 @@ void kk_arena_empty(kk_arena *arena) {
     }
 }
 
-bool kk_arena_grow(kk_arena *arena, void *items, size_t *capacity, size_t needed, size_t size) {
+bool kk_arena_grow(kk_arena *arena, void *items, size_t *capacity, size_t needed, size_t size, bool is_zeroed) {
     const size_t roomy = needed + needed / 2 + 2;
-    void *grown = kk_arena_take(arena, roomy, size);
+    void *grown = is_zeroed ? kk_arena_take(arena, roomy, size) : take_unzeroed(arena, roomy, size);
     if (grown == NULL) {
         return false;
     }

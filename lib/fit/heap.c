@@ -13,7 +13,7 @@ static void lift(kk_ranked *items, size_t hole, kk_ranked entry) {
 }
 
 bool kk_ranking_push(kk_arena *arena, kk_ranking *heap, kk_ranked entry) {
-    if (!KK_RESERVE(arena, *heap, heap->count + 1)) {
+    if (!KK_MAKE_ROOM(arena, *heap, heap->count + 1, false)) {
         return false;
     }
     lift(heap->items, heap->count++, entry);

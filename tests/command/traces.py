@@ -56,7 +56,7 @@ class Service:
     def steps(self, span: Span, name: str, now: int) -> int:
         for step in self.operations[name]["steps"]:
             if "parallel" in step:
-                now = max(self.call(span, each, now + delay) for delay, each in enumerate(step["parallel"]))
+                now = max(self.call(span, each, now + 40 * turn) for turn, each in enumerate(step["parallel"]))
             elif "one-of" in step:
                 now = self.call(span, self.draws.choice(step["one-of"]), now)
             elif "call" in step:

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 static bool refuse_so_many(problem *why) {
-    return FAIL(why, "past the limit of 20,000,000 spans; a part of the file will do");
+    return FAIL(why, "past the limit of 10,000,000 spans; a part of the file will do");
 }
 
 static bool send_span(const span_batch *batch, const kk_fit_span *sent, problem *why) {
