@@ -56,7 +56,7 @@ typedef struct kk_fit_summary {
     uint64_t spans;          /**< How many were added. */
     uint64_t repeated_spans; /**< Copies of another, which were left out. */
     uint64_t untimed_spans;  /**< With no start or duration. Their children were kept. */
-    uint64_t stray_spans;    /**< Of no request, since a parent is missing; left out. */
+    uint64_t stray_spans;    /**< Left out: a parent is missing, or they nest too deep. */
     uint64_t skewed_spans;   /**< Moved into their parents, since the clocks disagree. */
     double background_rate;  /**< Operations a second for which no request waited. */
     double overhead;         /**< How much longer the requests took than their root spans. */

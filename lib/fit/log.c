@@ -51,12 +51,11 @@ static bool take_in(kk_log_fit *log, kk_ranked request) {
     const bool is_used =
         kk_traffic_count(&log->traffic, log->config, request.key, request.value, request.flags) &&
         (request.flags & KK_FIT_FAILED) == 0;
-    double served = request.value;
+    kk_station_call call = {request.key, request.value, 0, request.flags | (is_used ? 0 : KK_FIT_FAILED)};
     log->out_of_order += is_late;
     if (has_start && !is_late) {
         log->latest_arrival = request.key;
-        const uint32_t flags = request.flags | (is_used ? 0 : KK_FIT_FAILED);
-        if (!kk_station_serve(log->arena, &log->station, request.key, &served, flags)) {
+        if (!kk_station_serve(log->arena, &log->station, &call)) {
             return false;
         }
     } else if (is_late && log->station.workers > 0) {
@@ -64,7 +63,7 @@ static bool take_in(kk_log_fit *log, kk_ranked request) {
     }
     kk_logged_route *route = &log->routes.items[request.id];
     route->measured_time += is_used ? request.value : 0;
-    return !is_used || kk_tally_add(log->arena, &route->served, served);
+    return !is_used || kk_tally_add(log->arena, &route->served, call.duration);
 }
 
 bool kk_log_add(kk_log_fit *log, const kk_fit_request *request) {

@@ -17,6 +17,10 @@ enum {
 /* Keeps the logarithm of a time that was logged as 0 near those of its neighbours. */
 #define LEAST_TIME 1e-4
 
+double kk_log_of_time(double seconds) {
+    return kapasite_log(seconds + LEAST_TIME);
+}
+
 static size_t crowd_level_of(uint64_t in_flight) {
     const uint32_t shift = kapasite_highest_bit(in_flight | 1u << LEVEL_BITS) - LEVEL_BITS;
     return ((size_t)shift << LEVEL_BITS) + (size_t)(in_flight >> shift);
@@ -24,8 +28,8 @@ static size_t crowd_level_of(uint64_t in_flight) {
 
 /* Requests with the same stamp do not count each other, since the order among them is that of their
  * durations. */
-static bool join_crowd(kk_arena *arena, kk_crowding *crowd, double start, double duration,
-                       bool is_counted) {
+static bool join_crowd(kk_arena *arena, kk_crowding *crowd, const kk_station_call *call) {
+    const double start = call->start;
     kk_ranking *ends = &crowd->ends;
     if (start != crowd->latest_start || ends->count >= MOST_IN_FLIGHT) {
         while (ends->count > 0 && (ends->items[0].key <= start || ends->count >= MOST_IN_FLIGHT)) {
@@ -34,13 +38,13 @@ static bool join_crowd(kk_arena *arena, kk_crowding *crowd, double start, double
         crowd->latest_start = start;
         crowd->started_then = 0;
     }
-    if (is_counted) {
+    if ((call->flags & KK_FIT_FAILED) == 0) {
         kk_crowd_level *level = &crowd->levels[crowd_level_of(ends->count - crowd->started_then)];
-        kk_moments_add(&level->logs, kapasite_log(duration + LEAST_TIME));
-        level->time += duration;
+        kk_moments_add(&level->logs, kk_log_of_time(call->duration) - call->usual_log);
+        level->time += call->duration;
     }
     crowd->started_then++;
-    return kk_ranking_push(arena, ends, (kk_ranked){.key = start + duration, .value = start});
+    return kk_ranking_push(arena, ends, (kk_ranked){.key = start + call->duration, .value = start});
 }
 
 /* In a first-come-first-served queue, each earlier request that outlasts this one holds another
@@ -58,39 +62,35 @@ static void count_overtaken(kk_station *station, double arrival, double end) {
 }
 
 /* A request that ends before any worker is free never had one, so it keeps its time. */
-static bool take_worker(kk_arena *arena, kk_station *station, double arrival, double *duration,
-                        bool failed) {
-    const double end = arrival + *duration;
-    double start = arrival;
+static bool take_worker(kk_arena *arena, kk_station *station, kk_station_call *call) {
+    const double arrival = call->start;
+    const double end = arrival + call->duration;
     if (station->free_at.count == station->workers) {
         if (station->free_at.items[0].key > end + CLOCK_SLACK) {
-            station->contradictions += !failed;
+            station->contradictions += (call->flags & KK_FIT_FAILED) == 0;
             return true;
         }
-        start = fmax(arrival, kk_ranking_pop(&station->free_at).key);
+        call->start = fmax(arrival, kk_ranking_pop(&station->free_at).key);
     }
-    *duration = fmax(0, *duration - (start - arrival));
-    return kk_ranking_push(arena, &station->free_at, (kk_ranked){.key = fmax(start, end)}) &&
-           join_crowd(arena, &station->served, start, *duration, !failed);
+    call->duration = fmax(0, call->duration - (call->start - arrival));
+    return kk_ranking_push(arena, &station->free_at, (kk_ranked){.key = fmax(call->start, end)}) &&
+           join_crowd(arena, &station->served, call);
 }
 
-bool kk_station_serve(kk_arena *arena, kk_station *station, double arrival, double *duration,
-                      uint32_t flags) {
-    const double measured = *duration;
-    const bool failed = (flags & KK_FIT_FAILED) != 0;
-    const bool is_exact = (flags & KK_FIT_ROUGH_START) == 0;
-    if (!join_crowd(arena, &station->measured, arrival, measured, !failed) ||
-        (station->workers > 0 && is_exact &&
-         !take_worker(arena, station, arrival, duration, failed))) {
+bool kk_station_serve(kk_arena *arena, kk_station *station, kk_station_call *call) {
+    const kk_station_call measured = *call;
+    const bool is_exact = (call->flags & KK_FIT_ROUGH_START) == 0;
+    if (!join_crowd(arena, &station->measured, call) ||
+        (station->workers > 0 && is_exact && !take_worker(arena, station, call))) {
         return false;
     }
-    if (!failed) {
+    if ((call->flags & KK_FIT_FAILED) == 0) {
         station->calls++;
-        station->waited += measured - *duration;
-    }
-    if (!failed && is_exact) {
-        station->exact_calls++;
-        count_overtaken(station, arrival, arrival + measured);
+        station->exact_calls += is_exact;
+        station->waited += measured.duration - call->duration;
+        if (is_exact) {
+            count_overtaken(station, measured.start, measured.start + measured.duration);
+        }
     }
     return true;
 }

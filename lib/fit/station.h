@@ -38,10 +38,18 @@ typedef struct kk_station {
     uint64_t overtook[KK_MOST_OVERTAKEN]; /* how many requests passed 0, 1, 2... earlier ones */
 } kk_station;
 
-/* Takes the wait out of `duration`. `flags` are a request's. One that failed holds a worker, but
- * proves nothing. */
-bool kk_station_serve(kk_arena *arena, kk_station *station, double arrival, double *duration,
-                      uint32_t flags);
+typedef struct kk_station_call {
+    double start, duration;
+    /* The mean kk_log_of_time() of its kind, or 0 for all. Without it, slow calls that are made
+     * in parallel would look like a queue. */
+    double usual_log;
+    uint32_t flags; /* a request's: one that failed holds a worker, but proves nothing */
+} kk_station_call;
+
+double kk_log_of_time(double seconds);
+
+/* Takes the wait out of the call. */
+bool kk_station_serve(kk_arena *arena, kk_station *station, kk_station_call *call);
 
 /* All but the name. */
 kk_fit_pool kk_station_findings(const kk_station *station);

@@ -117,26 +117,62 @@ static uint32_t front_pool(const trace_fit *fit) {
     return front;
 }
 
-static bool watch_pools(trace_fit *fit, uint64_t front_workers) {
-    kk_fit_pool *pools = fit->model->pools.items;
-    kk_station *stations = kk_arena_take(fit->arena, fit->model->pools.count, sizeof *stations);
-    if (stations == NULL || !order_visits(fit, 0)) {
-        return false;
+/* Calls of a kind have the same pool, name and detail. */
+typedef struct call_kinds {
+    kk_names tags;
+    KK_LIST(kk_moments) logs; /* of each kind's times */
+} call_kinds;
+
+static uint64_t kind_of_call(const trace_fit *fit, const kk_visit *visit) {
+    const kk_held_span *span = &fit->set->spans.items[visit->span];
+    return kk_pair_tag(visit->pool << 16 | span->detail, span->name);
+}
+
+static bool learn_kinds(trace_fit *fit, call_kinds *kinds) {
+    for (size_t i = 0; i < fit->visits.count; i++) {
+        const kk_visit *visit = &fit->visits.items[i];
+        const uint32_t kind =
+            kk_names_add(fit->arena, &kinds->tags, kind_of_call(fit, visit), KK_NO_TEXT);
+        if (kind == KK_NO_ID || !KK_RESERVE(fit->arena, kinds->logs, kinds->tags.keys.count)) {
+            return false;
+        }
+        kk_moments_add(&kinds->logs.items[kind], kk_log_of_time(visit->duration));
     }
-    const uint32_t front = front_pool(fit);
-    for (size_t i = 0; i < fit->model->pools.count; i++) {
-        stations[i].workers =
-            i + 1 == front && pools[i].workers == 0 ? front_workers : pools[i].workers;
+    return true;
+}
+
+static bool serve_visits(trace_fit *fit, kk_station *stations) {
+    call_kinds kinds = {0};
+    if (!learn_kinds(fit, &kinds) || !order_visits(fit, 0)) {
+        return false;
     }
     while (fit->order.count > 0) {
         const kk_ranked next = kk_ranking_pop(&fit->order);
         kk_visit *visit = &fit->visits.items[next.id];
-        double served = visit->duration;
-        if (visit->pool != 0 && !kk_station_serve(fit->arena, &stations[visit->pool - 1], next.key,
-                                                  &served, request_flags(visit))) {
+        const uint32_t kind = kk_names_find(&kinds.tags, kind_of_call(fit, visit), KK_NO_TEXT);
+        kk_station_call call = {next.key, visit->duration, kk_moments_mean(&kinds.logs.items[kind]),
+                                request_flags(visit)};
+        if (visit->pool != 0 && !kk_station_serve(fit->arena, &stations[visit->pool - 1], &call)) {
             return false;
         }
-        visit->wait = visit->duration - served;
+        visit->wait = visit->duration - call.duration;
+    }
+    kk_names_free(fit->arena, &kinds.tags);
+    kk_arena_give_back(fit->arena, kinds.logs.items);
+    kk_arena_give_back(fit->arena, fit->order.items);
+    return true;
+}
+
+static bool watch_pools(trace_fit *fit, uint64_t front_workers) {
+    kk_fit_pool *pools = fit->model->pools.items;
+    kk_station *stations = kk_arena_take(fit->arena, fit->model->pools.count, sizeof *stations);
+    const uint32_t front = front_pool(fit);
+    for (size_t i = 0; stations != NULL && i < fit->model->pools.count; i++) {
+        stations[i].workers =
+            i + 1 == front && pools[i].workers == 0 ? front_workers : pools[i].workers;
+    }
+    if (stations == NULL || !serve_visits(fit, stations)) {
+        return false;
     }
     for (size_t i = 0; i < fit->model->pools.count; i++) {
         const kk_text name = pools[i].name;
@@ -144,7 +180,6 @@ static bool watch_pools(trace_fit *fit, uint64_t front_workers) {
         pools[i].name = name;
         pools[i].flags |= i + 1 == front ? KK_FIT_FRONT : 0;
     }
-    kk_arena_give_back(fit->arena, fit->order.items);
     return true;
 }
 

@@ -226,6 +226,14 @@ class Structure(TraceTest):
         self.assertEqual(fitted["operations"]["item"]["count"] + fitted["operations"]["orders"]["count"], 400 - len(lost))
         self.assertIn("lack a parent", fitted["warnings"][0])
 
+    def test_slow_calls_in_parallel_are_no_queue(self):
+        operations = {
+            "page": {"pool": "web", "steps": [{"call": "key", "times": 2}, {"parallel": ["scan"] * 4}]},
+            "key": {"pool": "db", "steps": [{"wait": "exp:2ms"}]},
+            "scan": {"pool": "db", "steps": [{"wait": "exp:50ms"}]},
+        }
+        self.assertEqual(self.fit(otlp_lines(Service(operations, silent=("db",)).run({"page": 1}, 2, 500)))["warnings"], [])
+
     def test_a_wait_for_connections_is_found_and_taken_out(self):
         draws, spans, now, free_at = random.Random(2), [], EPOCH_US, [0, 0]
         for trace in range(1, 2001):

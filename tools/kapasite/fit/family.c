@@ -2,5 +2,6 @@
 
 const command *const fit_commands[] = {
     &service_fit_command,
+    &service_check_command,
     NULL,
 };

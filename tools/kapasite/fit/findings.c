@@ -62,7 +62,7 @@ static void describe_spans(report *found, const kk_fit_summary *summary) {
     char *line = formatted("%s read", show(AS_COUNT, (double)summary->spans).text);
     add_count(&line, summary->repeated_spans, "left out as copies");
     add_count(&line, summary->untimed_spans, "left out for want of a duration");
-    add_count(&line, summary->stray_spans, "left out for want of a parent");
+    add_count(&line, summary->stray_spans, "left out for want of a parent, or as too deep");
     add_count(&line, summary->skewed_spans, "moved, since the clocks disagree");
     report_fact(found, "Spans", "%s", line);
     free(line);
