@@ -1,0 +1,94 @@
+"""Times the service simulator beside its peers. Usage: measure.py PROGRAMS_FOLDER KAPASITE."""
+
+import random
+import resource
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Generator
+from functools import partial
+from pathlib import Path
+
+import simpy
+from compare import Run, compare, require_near
+
+REQUESTS = 2_000_000
+SIMPY_REQUESTS = 25_000
+EXAMPLES = Path(__file__).resolve().parents[3] / "examples/services"
+Process = Generator[simpy.Event, None, None]
+
+
+def run_program(name: str, *arguments: object) -> Run:
+    command = [Path(sys.argv[1], name), *map(str, arguments)]
+    return Run(*map(float, subprocess.check_output(command, text=True).split()))
+
+
+def library(model: str, size: int, requests: int = REQUESTS) -> partial[Run]:
+    return partial(run_program, "services", model, size, requests)
+
+
+def three_tiers_in_simpy() -> Run:
+    """The model of services.c. One process a request, which is SimPy's fastest way."""
+    env, draw, rate = simpy.Environment(), random.Random(1).expovariate, 6
+    web, app, database = (simpy.Resource(env, workers) for workers in (32, 20, 8))
+    latencies: list[float] = []
+
+    def request() -> Process:
+        arrived = env.now
+        with web.request() as web_worker:
+            yield web_worker
+            yield env.timeout(draw(1))
+            with app.request() as app_worker:
+                yield app_worker
+                yield env.timeout(draw(1))
+                for _ in range(2):
+                    with database.request() as connection:
+                        yield connection
+                        yield env.timeout(draw(2))
+        latencies.append(env.now - arrived)
+
+    def arrivals() -> Process:
+        while True:
+            yield env.timeout(draw(rate))
+            env.process(request())
+
+    started = time.process_time()
+    env.process(arrivals())
+    env.run(until=SIMPY_REQUESTS / rate)
+    return Run(time.process_time() - started, len(latencies), statistics.fmean(latencies))
+
+
+def time_command(question: str, *options: str) -> None:
+    def cpu_seconds() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    command = [sys.argv[2], "service", question, str(EXAMPLES / "shop.yaml"), *options]
+    rounds = []
+    for _ in range(3):
+        wall, cpu = time.perf_counter(), cpu_seconds()
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        rounds.append((time.perf_counter() - wall, cpu_seconds() - cpu))
+    wall, cpu = map(statistics.median, zip(*rounds))
+    print(f"service {question} on shop.yaml: {wall:.2f} s, and {cpu:.2f} s of CPU", flush=True)
+
+
+def main() -> None:
+    print(f"{'M requests/s':44} {'ours':>7} {'other':>7} {'ratio':>8}")
+    for workers in (1, 8, 64, 1024, 65536):
+        loop = partial(run_program, "contenders", "loop", workers, REQUESTS)
+        ours, theirs = compare(f"C loop, one pool of {workers}", library("one-pool", workers), loop)
+        require_near(ours.completed, theirs.completed, 0.005)
+        require_near(ours.latency, theirs.latency, 0.08)
+    ours, theirs = compare("SimPy, three tiers", library("three-tiers", 1), three_tiers_in_simpy)
+    require_near(ours.completed / REQUESTS, theirs.completed / SIMPY_REQUESTS, 0.02)
+    require_near(ours.latency, theirs.latency, 0.1)
+    compare("1,000 pools, over 10", library("pools", 1000), library("pools", 10))
+    compare("10,000 replicas, over 10", library("replicas", 10000), library("replicas", 10))
+    time_command("run")
+    time_command("size", "--size", "web,db", "--target", "item.p99<300ms")
+
+
+if __name__ == "__main__":
+    main()
