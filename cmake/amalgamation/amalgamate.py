@@ -19,6 +19,7 @@ from typing import NamedTuple, Optional
 OWN_INCLUDE = re.compile(r'^#include (?:"|<(?=kapasite/))(\S+)[">].*\n', re.MULTILINE)
 FEATURE_MACRO = re.compile(r"^#define (_[A-Z]\w*)[ \t]*(\w*).*\n", re.MULTILINE)
 MACRO = re.compile(r"^#define (\w+)", re.MULTILINE)
+EXTERN = re.compile(r"^extern [^;{]*;", re.MULTILINE)
 TOKEN = re.compile(
     r"""(?P<ignored>/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|^\#include[^\n]*)
         |(?P<directive>^\#)|(?P<line_end>(?<!\\)\n)|->|\w+|[^\s\\]""",
@@ -124,7 +125,8 @@ def meanings_of(declarers: set[Path], sees: Sight) -> list[set[Path]]:
 def keep_names_apart(texts: dict[Path, str], sees: Sight, root: Path) -> None:
     declarers: dict[str, set[Path]] = defaultdict(set)
     for path, text in texts.items():
-        for name in names_in(text):
+        # A source that declares a name `extern` means what another file defines.
+        for name in names_in(EXTERN.sub("", text) if path.suffix == ".c" else text):
             declarers[name].add(path)
     prefixes: dict[Path, dict[str, str]] = defaultdict(dict)
     for name, paths in declarers.items():

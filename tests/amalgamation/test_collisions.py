@@ -33,11 +33,13 @@ TREE = {
     "static inline int helper(void) { return 1; }\n#endif\n",
     "lib/core/one.c": TWIN.replace("@N@", "1"),
     "lib/ttl/one.c": TWIN.replace("@N@", "2"),
+    "lib/core/seven.c": "const int kb_seven = 7;\n",
     "lib/ttl/own.h": "#include <kapasite/kapasite.h>\ntypedef struct shared { char seven; } shared;\n",
     # Its feature macro comes after others' system headers, and it reuses a header's names.
     "lib/ttl/last.c": "#define _GNU_SOURCE\n#include <string.h>\n"
     '#include "ttl/own.h"\n'
-    "static int helper(void) { return (shared){.seven = 7}.seven; }\n"
+    "extern const int kb_seven;\n"
+    "static int helper(void) { return (shared){.seven = (char)kb_seven}.seven; }\n"
     'int kb_last(void) { const int STEP = helper(); return STEP + *strchrnul("a", 98); }\n',
 }
 MAIN = """#include "kapasite.h"
