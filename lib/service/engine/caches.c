@@ -98,7 +98,7 @@ static int64_t draw_time_left(kk_live_cache *cache) {
 /* How many keys are absent before the next that is there. */
 static double draw_absent_run(double presence, kapasite_random *random) {
     if (presence >= 1 || presence <= 0) {
-        return presence >= 1 ? 0 : INFINITY;
+        return presence >= 1 ? 0 : HUGE_VAL;
     }
     const double log_absence = presence < 1e-8 ? -presence : kapasite_log(1 - presence);
     return floor(kapasite_log(1 - kapasite_random_unit(random)) / log_absence);
