@@ -4,7 +4,6 @@
 #include "input/cells.h"
 #include "input/pairs.h"
 
-#include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,9 +33,9 @@ void rows_close(row_reader *rows) {
     free(rows->header);
 }
 
-/* With a word to spare, so that the last bytes can be read as one. */
+/* For a cell and its separator. */
 static char *room_for(row_reader *rows, size_t size) {
-    size_t needed = rows->byte_count + size + sizeof(uint64_t);
+    size_t needed = rows->byte_count + size + 1;
     if (needed > rows->byte_capacity) {
         rows->bytes = reserve(rows->bytes, &rows->byte_capacity, needed, 1);
     }
@@ -76,41 +75,6 @@ static void split_at_spaces(row_reader *rows, span line) {
         add_cell(rows, take_spaced_value(&line));
     }
     rows->complete = true;
-}
-
-#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (unsigned char)(byte))
-
-/* The top bit of each byte of `word` that is below `bound`. */
-static uint64_t bytes_below(uint64_t word, char bound) {
-    return ~(((word & EACH_BYTE(0x7f)) + EACH_BYTE(0x80 - bound)) | word) & EACH_BYTE(0x80);
-}
-
-/* A line with no quote, blank or control character is its cells already. Finding their ends, eight
- * bytes at a time, takes a fifth of libcsv's time. False for any other line. */
-static bool split_bare_line(row_reader *rows, span line) {
-    char *bytes = memcpy(room_for(rows, line.size), line.data, line.size);
-    memset(bytes + line.size, '0', sizeof(uint64_t));
-    size_t *ends = rows->ends;
-    size_t count = 0;
-    const uint64_t separators = EACH_BYTE(rows->separator);
-    for (size_t at = 0; at < line.size; at += sizeof(uint64_t)) {
-        uint64_t word = 0;
-        memcpy(&word, bytes + at, sizeof word);
-        word = le64toh(word);
-        uint64_t found = bytes_below(word ^ separators, 1);
-        if (bytes_below(word, '"' + 1) & ~found) {
-            return false;
-        }
-        for (; found; found &= found - 1) {
-            ends[count++] = at + (size_t)__builtin_ctzll(found) / 8;
-        }
-    }
-    ends[count++] = rows->byte_count = line.size;
-    rows->cell_count = rows->width = count;
-    while (rows->width && rows_cell(rows, rows->width - 1).size == 0) {
-        rows->width--;
-    }
-    return rows->complete = true;
 }
 
 static bool feed_line(row_reader *rows, span line) {
@@ -187,8 +151,7 @@ static read_result read_row(row_reader *rows, problem *why) {
         is_last_line = !first_line && rows->lines->unterminated;
         first_line = first_line ? first_line : rows->lines->position.number;
         size += line.size + 1;
-        bool may_be_bare = size == line.size + 1 && size < MOST_COLUMNS && rows->separator != ' ';
-        if (!(may_be_bare && split_bare_line(rows, line)) && !feed_line(rows, line)) {
+        if (!feed_line(rows, line)) {
             return refuse_row(rows, first_line, "a quote is misplaced or never closed", why);
         }
     }
