@@ -32,6 +32,18 @@ enum kb_operation_flag {
     KB_OPERATION_KEY_BYTES = 1 /**< kb_operation::key_bytes is set. */
 };
 
+/** What a value is: kb_operation::value_type. Only #KB_FOOTPRINT_REDIS tells them apart. */
+enum kb_value_type {
+    KB_VALUE_STRING = 0,      /**< Any bytes. */
+    KB_VALUE_INTEGER = 1,     /**< A string that spells a 64-bit integer. */
+    KB_VALUE_HASH = 2,        /**< A member's bytes are its field's and its value's. */
+    KB_VALUE_SET = 3,         /**< A set of strings. */
+    KB_VALUE_INTEGER_SET = 4, /**< A set whose members all spell integers. */
+    KB_VALUE_SORTED_SET = 5,  /**< A member's bytes are its name's, and 8 for its score. */
+    KB_VALUE_LIST = 6,        /**< Its members are its items. */
+    KB_VALUE_STREAM = 7       /**< Its members are its entries. */
+};
+
 /** One operation of a trace. */
 typedef struct kb_operation {
     uint32_t kind;  /**< A #kb_operation_kind. */
@@ -47,8 +59,10 @@ typedef struct kb_operation {
     uint64_t key_bytes;
     /** The value's size. On a read, 0 means that the trace does not tell it. */
     uint64_t value_bytes;
-    /** The members of a hash or a set, up to 2^32, which Redis spends more on; 0 by default. */
-    uint64_t members;
+    uint32_t value_type; /**< A #kb_value_type; a string by default. */
+    /** The size of the longest name, field or value that a collection has held; 0 by default. */
+    uint32_t longest_member;
+    uint64_t members; /**< A collection's, up to 2^32. `value_bytes` is the sum of their sizes. */
     /** Milliseconds to live, or #KB_TTL_FOREVER. A write or a new TTL of 0 or less removes the
      * entry. On a read, a sizer takes one between the two for the key's own. */
     int64_t ttl;
@@ -66,7 +80,7 @@ enum kb_eviction_rule {
 enum kb_footprint {
     KB_FOOTPRINT_PLAIN = 0,    /**< Its key and its value. */
     KB_FOOTPRINT_STORE = 1,    /**< What it takes of kb_ttl_config::max_bytes. */
-    KB_FOOTPRINT_REDIS = 2,    /**< What it takes of Redis 7's `maxmemory`. */
+    KB_FOOTPRINT_REDIS = 2,    /**< What it takes of Redis 7.0's `maxmemory`. */
     KB_FOOTPRINT_MEMCACHED = 3 /**< What it takes of memcached 1.6's `-m`. */
 };
 

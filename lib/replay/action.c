@@ -26,6 +26,7 @@ static kapasite_status check_conditions(uint32_t kind, uint32_t conditions) {
 
 static kapasite_status check_operation(const kb_operation *given, size_t size) {
     if (given->kind > KB_OP_FLUSH_ALL || given->flags > KB_OPERATION_KEY_BYTES ||
+        given->value_type > KB_VALUE_STREAM ||
         !kapasite_is_zero(given + 1, size - sizeof *given)) {
         return KAPASITE_ERR_UNSUPPORTED;
     }
@@ -53,9 +54,11 @@ static void set_charges(const kb_intake *intake, const kb_operation *given,
     const bool is_untold = given->kind == KB_OP_READ && given->value_bytes == 0;
     uint64_t value = is_untold ? intake->untold_value_bytes : given->value_bytes;
     if (intake->footprint->entry_bytes != NULL) {
-        const uint64_t whole =
-            intake->footprint->entry_bytes((kb_item_shape){key, value, given->members});
-        key = kapasite_min(whole, intake->footprint->entry_bytes((kb_item_shape){key, 0, 0}));
+        const uint64_t whole = intake->footprint->entry_bytes(
+            (kb_item_shape){key, value, given->members, given->value_type, given->longest_member});
+        /* No value is cheaper than an integer. */
+        key = intake->footprint->entry_bytes(
+            (kb_item_shape){.key_bytes = key, .value_type = KB_VALUE_INTEGER});
         value = whole - key;
     }
     if (given->kind == KB_OP_APPEND) {

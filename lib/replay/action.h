@@ -21,7 +21,7 @@ typedef struct kb_replay_action {
     kb_digest key;
     int64_t time; /* since the first step */
     int64_t ttl;
-    /* The entry with an empty value, and what its value adds. Neither pays for a deadline. */
+    /* The entry with the least value, and what its own adds. Neither pays for a deadline. */
     uint64_t key_charge, value_charge;
     uint32_t repeats;
     uint8_t kind, conditions;

@@ -28,13 +28,27 @@ static uint64_t store_bytes(kb_item_shape item) {
     return record + record / 64 + STORE_TABLES_SHARE;
 }
 
+/* The limits are the server's defaults. */
 enum {
-    REDIS_TABLE_ENTRY = 32 + 12, /* a node, and its share of the buckets */
+    REDIS_TABLE_NODE = 32,
+    REDIS_TABLE_ENTRY = REDIS_TABLE_NODE + 12, /* with its share of the buckets */
+    REDIS_TABLE_HEAD = 64,
     REDIS_OBJECT = 16,
     REDIS_LONGEST_EMBEDDED = 44,
-    REDIS_MOST_PACKED = 128, /* members */
-    REDIS_PACKED_MEMBER = 4,
-    REDIS_TABLED_MEMBER = REDIS_TABLE_ENTRY + 20,
+    REDIS_LONGEST_PACKED = 64,
+    REDIS_MOST_PACKED = 512,
+    REDIS_MOST_PACKED_SCORES = 128,
+    REDIS_PACK_HEAD = 8,
+    REDIS_PACKED_STRING = 2,
+    REDIS_SCORE = 8,
+    REDIS_SKIP_LIST_HEAD = 688,
+    REDIS_SKIP_LIST_NODE = 54, /* at its mean height */
+    REDIS_LIST_HEAD = 48,
+    REDIS_LIST_NODE = 48,
+    REDIS_LIST_BLOCK = 8192,
+    REDIS_STREAM_HEAD = 160,
+    REDIS_STREAM_BLOCK = 4096, /* the newest is allocated whole */
+    REDIS_STREAM_ENTRY = 8,
 };
 
 static uint64_t jemalloc_bytes(uint64_t size) {
@@ -46,17 +60,66 @@ static uint64_t redis_string_bytes(uint64_t size) {
     return jemalloc_bytes(header + size + 1);
 }
 
-static uint64_t redis_value_bytes(kb_item_shape item) {
-    if (item.members > REDIS_MOST_PACKED) {
-        return REDIS_OBJECT + item.value_bytes + item.members * REDIS_TABLED_MEMBER;
+/* A small collection is one block. */
+static uint64_t redis_packed_bytes(uint64_t bytes) {
+    return jemalloc_bytes(REDIS_PACK_HEAD + bytes);
+}
+
+/* A large one is a table, whose members each have `strings` strings of their own. */
+static uint64_t redis_table_bytes(uint64_t bytes, uint64_t members, uint64_t strings) {
+    const uint64_t count = kapasite_max(members * strings, 1);
+    return REDIS_TABLE_HEAD + members * REDIS_TABLE_ENTRY +
+           count * redis_string_bytes(bytes / count);
+}
+
+static uint64_t redis_sorted_set_bytes(kb_item_shape item) {
+    if (item.members <= REDIS_MOST_PACKED_SCORES && item.longest_member <= REDIS_LONGEST_PACKED) {
+        return redis_packed_bytes(item.value_bytes + item.members);
     }
-    const uint64_t size = item.value_bytes + item.members * REDIS_PACKED_MEMBER;
-    return size <= REDIS_LONGEST_EMBEDDED ? jemalloc_bytes(REDIS_OBJECT + 3 + size + 1)
-                                          : REDIS_OBJECT + redis_string_bytes(size);
+    const uint64_t scores = kapasite_min(item.members * REDIS_SCORE, item.value_bytes);
+    return REDIS_SKIP_LIST_HEAD + item.members * REDIS_SKIP_LIST_NODE +
+           redis_table_bytes(item.value_bytes - scores, item.members, 1);
+}
+
+static uint64_t redis_list_bytes(kb_item_shape item) {
+    const uint64_t bytes = item.value_bytes + item.members * REDIS_PACKED_STRING;
+    return REDIS_LIST_HEAD + bytes / REDIS_LIST_BLOCK * (REDIS_LIST_NODE + REDIS_LIST_BLOCK) +
+           REDIS_LIST_NODE + redis_packed_bytes(bytes % REDIS_LIST_BLOCK);
+}
+
+/* Beyond the value's object, which holds an integer or a short string itself. */
+static uint64_t redis_value_bytes(kb_item_shape item) {
+    const uint64_t bytes = item.value_bytes, members = item.members;
+    const uint64_t integer_width = item.longest_member <= 4 ? 2 : item.longest_member <= 10 ? 4 : 8;
+    switch (item.value_type) {
+    case KB_VALUE_INTEGER:
+        return 0;
+    case KB_VALUE_HASH:
+        return members <= REDIS_MOST_PACKED && item.longest_member <= REDIS_LONGEST_PACKED
+                   ? redis_packed_bytes(bytes + members * 2 * REDIS_PACKED_STRING)
+                   : redis_table_bytes(bytes, members, 2);
+    case KB_VALUE_SET:
+    case KB_VALUE_INTEGER_SET:
+        return item.value_type == KB_VALUE_INTEGER_SET && members <= REDIS_MOST_PACKED
+                   ? redis_packed_bytes(members * integer_width)
+                   : redis_table_bytes(bytes, members, 1);
+    case KB_VALUE_SORTED_SET:
+        return redis_sorted_set_bytes(item);
+    case KB_VALUE_LIST:
+        return redis_list_bytes(item);
+    case KB_VALUE_STREAM:
+        return REDIS_STREAM_HEAD +
+               rounded_up(bytes + members * REDIS_STREAM_ENTRY, REDIS_STREAM_BLOCK);
+    default:
+        return bytes <= REDIS_LONGEST_EMBEDDED
+                   ? jemalloc_bytes(REDIS_OBJECT + 3 + bytes + 1) - REDIS_OBJECT
+                   : redis_string_bytes(bytes);
+    }
 }
 
 static uint64_t redis_bytes(kb_item_shape item) {
-    return REDIS_TABLE_ENTRY + redis_string_bytes(item.key_bytes) + redis_value_bytes(item);
+    return REDIS_TABLE_ENTRY + redis_string_bytes(item.key_bytes) + REDIS_OBJECT +
+           redis_value_bytes(item);
 }
 
 enum {

@@ -6,6 +6,7 @@
 
 typedef struct kb_item_shape {
     uint64_t key_bytes, value_bytes, members;
+    uint32_t value_type, longest_member;
 } kb_item_shape;
 
 typedef struct kb_footprint_model {

@@ -115,6 +115,7 @@ class Replay(CommandTest):
         dead = [int(row["dead_entries"]) for row in csv.DictReader(io.StringIO(series)) if float(row["time_s"]) > 30]
         self.assertAlmostEqual(sum(dead) / len(dead), 1358, delta=1358 / 4)
         self.assertEqual(self.output(line + " --sweep-every 7s"), series)
+        self.assertIn("swept every 100 ms;", self.output("ttl simulate --puts 1/s --ttl 2s --duration 9s --expiry redis"))
 
     def test_generated_traffic_holds_rate_times_ttl(self) -> None:
         answer = self.answer("ttl simulate --puts 20/s --gets 60/s --ttl 60s --duration 10m --hot-keys 50 --hot-share 100%")

@@ -29,6 +29,7 @@ SAME_TRACE: dict[str, Union[str, bytes]] = {
     "zstd": b"\x28\xb5\x2f\xfd\x20" + bytes([len(CLEAN)]) + (len(CLEAN) << 3 | 1).to_bytes(3, "little") + CLEAN.encode(),
     "twitter": "0,a,x,y,1,10,7,add,2\n1,a,x,y,1,0,7,get,0\n2,a,x,y,1,0,7,gets,0\n3,b,1,20,7,set,0\n",
     "twitter, quoted": '"0","a,x","1","10","7","add","2"\n1,"a,x",1,0,7,get,0\n2,a,x,1,0,7,gets,0\n3,b,1,20,7,set,0\n',
+    "twitter, quoted client": '0,a,1,10,"1,007",add,2\n1,a,1,0,7,get,0\n2,a,1,0,7,gets,0\n3,b,1,20,7,set,0\n',
     "twitter, trailing commas": "0,a,1,10,7,add,2,\n1,a,1,0,7,get,0,\n,,,,,,,\n2,a,1,0,7,gets,0,\n3,b,1,20,7,set,0,,\n",
     "some rows quoted or spaced": CLEAN.replace("set,a", '"set", a').replace("b,", "b ,") + CLEAN.splitlines()[0] + "\n",
     "monitor": MONITOR,

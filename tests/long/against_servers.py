@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, Optional
 
-from support.cache_servers import Memcached, Redis, memcached_server, redis_server
+from support.cache_servers import Memcached, Redis, Word, memcached_server, redis_server
 
 TARGETS = (0.90, 0.95)
 SIZE_TOLERANCE = 0.15
@@ -51,6 +51,36 @@ REDIS_LOADS = [
     Load("mixed values with TTLs", 20_000, 600_000, 1.0, lambda rank: 20 + rank * 7919 % 1500, ("EX", "3600")),
 ]
 MEMCACHED_LOAD = Load("1,500-byte values", 20_000, 600_000, 0.9, lambda rank: 1500)
+
+
+def fields(count: int, size: int) -> list[str]:
+    return [word for index in range(count) for word in (f"field{index}", "v" * size)]
+
+
+def scores(count: int) -> list[Word]:
+    return [word for index in range(count) for word in (1_700_000_000 + index, f"user{index}")]
+
+
+# Each side of each limit between Redis's encodings: how many keys, and what each is sent.
+SHAPES: dict[str, tuple[int, list[list[Word]]]] = {
+    "integer": (12_000, [["SET", 123_456]]),
+    "counter with a TTL": (6000, [["INCR"], ["EXPIRE", 600]]),
+    "short string": (12_000, [["SET", "v" * 20]]),
+    "long string": (300, [["SET", "v" * 20_000]]),
+    "hash of 8": (3000, [["HSET", *fields(8, 20)]]),
+    "hash with a long value": (3000, [["HSET", "body", "v" * 100, *fields(8, 10)]]),
+    "hash of 300": (100, [["HSET", *fields(300, 10)]]),
+    "hash of 1,000": (50, [["HSET", *fields(1000, 10)]]),
+    "set of 10 strings": (3000, [["SADD", *(f"tag{index}" for index in range(10))]]),
+    "set of 200 integers": (1500, [["SADD", *range(1_000_000, 1_000_200)]]),
+    "set of 800 integers": (100, [["SADD", *range(1_000_000, 1_000_800)]]),
+    "sorted set of 20": (3000, [["ZADD", *scores(20)]]),
+    "sorted set of 500": (100, [["ZADD", *scores(500)]]),
+    "list of 5": (3000, [["RPUSH", *["v" * 20] * 5]]),
+    "list of 500": (100, [["RPUSH", *["v" * 20] * 500]]),
+    "stream of 10": (300, [["XADD", "*", "a", "v" * 30]] * 10),
+    "stream of 1,000": (50, [["XADD", "*", "a", "v" * 30]] * 1000),
+}
 
 
 def kapasite(*words: str) -> Any:
@@ -124,6 +154,21 @@ def check_memcached_size(load: Load, folder: Path) -> bool:
         return judge_sizes(f"memcached, {load.name}", sizes, limits, hit_shares(load, servers, serve_from_memcached))
 
 
+def check_redis_bytes(name: str, folder: Path) -> bool:
+    keys, commands = SHAPES[name]
+    with redis_server("--maxmemory", "1gb", "--maxmemory-policy", "allkeys-lru") as server:
+        with server.captured(folder / "shape.log"):
+            for key in range(keys):
+                server.send([[verb, f"item:{key}", *rest] for verb, *rest in commands])
+        time.sleep(0.3)  # for the monitor's buffers to go
+        full = server.counts()["used_memory"]
+        server.send([["FLUSHALL", "SYNC"]])
+        real = (full - server.counts()["used_memory"]) / keys
+    model = kapasite("replay", str(folder / "shape.log"), "--count-as", "redis")["policies"][0]["held_bytes"] / keys
+    print(f"Redis, {name}: kapasite says {model:,.0f} bytes; the server took {real:,.0f} ({model / real - 1:+.1%})", flush=True)
+    return abs(model / real - 1) <= SIZE_TOLERANCE
+
+
 def write_and_count_dead(server: Redis, rate: int, ttls: list[int], seconds: int) -> list[int]:
     """The dead are the keys that the server holds beyond those whose deadlines are still to come."""
     draw = random.Random(1)
@@ -161,7 +206,8 @@ def check_dead_keys(rate: int, ttls: list[int], folder: Path) -> bool:
 def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        results = [check_redis_size(load, folder) for load in REDIS_LOADS]
+        results = [check_redis_bytes(shape, folder) for shape in SHAPES]
+        results += [check_redis_size(load, folder) for load in REDIS_LOADS]
         results.append(check_memcached_size(MEMCACHED_LOAD, folder))
         results += [check_dead_keys(1000, [2, 5, 20], folder), check_dead_keys(4000, [1, 10, 3600], folder)]
     return 0 if all(results) else 1

@@ -69,6 +69,18 @@ void keyspace_flush(keyspace *keys, uint32_t kind, uint32_t database) {
     add_operation(keys, kind, nameless);
 }
 
+static uint32_t value_type_of(const redis_value *value) {
+    static const uint32_t types[] = {
+        [REDIS_STRING] = KB_VALUE_STRING, [REDIS_HASH] = KB_VALUE_HASH,
+        [REDIS_SET] = KB_VALUE_SET,       [REDIS_SORTED_SET] = KB_VALUE_SORTED_SET,
+        [REDIS_LIST] = KB_VALUE_LIST,     [REDIS_STREAM] = KB_VALUE_STREAM};
+    if (value->type == REDIS_STRING && value->contents == HOLDS_INTEGER) {
+        return KB_VALUE_INTEGER;
+    }
+    return value->type == REDIS_SET && !value->has_text_member ? KB_VALUE_INTEGER_SET
+                                                               : types[value->type];
+}
+
 kb_operation *keyspace_write(keyspace *keys, redis_key key, redis_value value, uint32_t conditions,
                              int64_t ttl) {
     /* With no TTL, the deadline of 0 is past. */
@@ -84,6 +96,8 @@ kb_operation *keyspace_write(keyspace *keys, redis_key key, redis_value value, u
     write->conditions = conditions;
     write->ttl = ttl;
     write->value_bytes = value.bytes < KB_MAX_ITEM_BYTES ? value.bytes : KB_MAX_ITEM_BYTES;
-    write->members = json_object_size(value.members);
+    write->value_type = value_type_of(&value);
+    write->longest_member = value.longest_member;
+    write->members = value.members ? json_object_size(value.members) : value.items;
     return write;
 }

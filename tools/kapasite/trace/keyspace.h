@@ -32,6 +32,9 @@ typedef struct redis_value {
     uint64_t bytes;
     uint64_t items;  /* of a list or a stream */
     json_t *members; /* of the other collections, by name: a field's size, or a score */
+    /* Of all the members that it has held: Redis never goes back to a smaller encoding. */
+    uint32_t longest_member;
+    bool has_text_member;
 } redis_value;
 
 typedef struct redis_key {

@@ -1,5 +1,7 @@
 #include "trace/members.h"
 
+#include "trace/redis_call.h"
+
 #include <float.h>
 #include <math.h>
 
@@ -35,12 +37,20 @@ void member_remove(redis_value *value, span name) {
     }
 }
 
+static void note_encoding(redis_value *value, span name, double figure) {
+    int64_t integer = 0;
+    double longest = fmax((double)name.size, value->type == REDIS_HASH ? figure : 0);
+    value->longest_member = (uint32_t)fmax(value->longest_member, longest);
+    value->has_text_member = value->has_text_member || !read_redis_integer(name, &integer);
+}
+
 /* JSON has no infinity. */
 void member_put(redis_value *value, span name, double figure) {
     member_remove(value, name);
     json_object_setn_new_nocheck(value->members, name.data, name.size,
                                  json_real(fmax(-DBL_MAX, fmin(figure, DBL_MAX))));
     value->bytes += member_bytes(value, name, figure);
+    note_encoding(value, name, figure);
 }
 
 static bool is_searched(const redis_value *value) {

@@ -30,8 +30,15 @@ static span without_empty_cells(span line, char separator) {
     return line;
 }
 
+/* Where the last cell's opening quote is, or the line's end if it has none. */
+static size_t last_quoted_start(span line) {
+    bool is_quoted = line.size && line.data[line.size - 1] == '"';
+    const char *opening = is_quoted ? memrchr(line.data, '"', line.size - 1) : NULL;
+    return opening ? (size_t)(opening - line.data) : line.size;
+}
+
 static bool take_last(span *line, char separator, span *field) {
-    const char *found = memrchr(line->data, separator, line->size);
+    const char *found = memrchr(line->data, separator, last_quoted_start(*line));
     if (!found) {
         return false;
     }

@@ -69,8 +69,11 @@ static void set_inferred(json_t *record, const trial *run, size_t policy) {
 
 static void describe_cache(report *found, const trial *run) {
     char *line = describe_config(&run->config, run->settings);
-    report_fact(found, "Cache", "swept every %s; %s%s",
-                show(AS_SECONDS, real_or(run->settings->sweep_every, 1)).text, line,
+    bool has_redis = has_redis_policy(&run->policies);
+    bool has_others = !has_redis || run->policies.count > 1;
+    report_fact(found, "Cache", "swept every %s%s; %s%s",
+                show(AS_SECONDS, has_others ? real_or(run->settings->sweep_every, 1) : 0.1).text,
+                has_redis && has_others ? ", or every 100 ms under redis" : "", line,
                 run->config.flags & KB_REPLAY_REFILL ? "; a miss that this causes is refilled"
                                                      : "");
     free(line);

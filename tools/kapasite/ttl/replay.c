@@ -63,15 +63,6 @@ static void suggest_warm(report *found, const trace_source *source, kb_replay_st
     }
 }
 
-static bool has_redis_policy(const policy_list *policies) {
-    for (size_t i = 0; i < policies->count; i++) {
-        if (policies->items[i].expiry == KB_EXPIRY_REDIS) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool report_replay(trial *run, const trace_source *source, const replay_settings *settings,
                           problem *why) {
     report found = report_new("Expiry policies on a trace", &cache_series);

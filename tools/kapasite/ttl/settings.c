@@ -201,3 +201,12 @@ char *describe_config(const kb_replay_config *config, const cache_settings *sett
 int64_t ticks_of(double seconds) {
     return isinf(seconds) ? KB_TTL_FOREVER : seconds < 0.001 ? 1 : llround(seconds * 1000);
 }
+
+bool has_redis_policy(const policy_list *policies) {
+    for (size_t i = 0; i < policies->count; i++) {
+        if (policies->items[i].expiry == KB_EXPIRY_REDIS) {
+            return true;
+        }
+    }
+    return false;
+}

@@ -12,6 +12,8 @@ typedef struct policy_list {
     size_t count;
 } policy_list;
 
+bool has_redis_policy(const policy_list *policies);
+
 typedef struct cache_settings {
     policy_list policies;
     optional_real sweep_every;
