@@ -122,7 +122,8 @@ KAPASITE_API void kb_replay_destroy(kb_replay *replay);
  * @param operation_size `sizeof(kb_operation)`.
  * @return #KAPASITE_OK; #KAPASITE_ERR_INVALID, #KAPASITE_ERR_UNSUPPORTED or #KAPASITE_ERR_LIMIT for
  * a bad time or operation, and those before it stay applied; #KAPASITE_ERR_LIMIT if a policy needs
- * over 2,000,000 sweeps with no operation between them, which also spends the replay; #KAPASITE_ERR_NO_MEMORY.
+ * over 2,000,000 sweeps with no operation between them, which also spends the replay;
+ * #KAPASITE_ERR_NO_MEMORY.
  */
 KAPASITE_API kapasite_status kb_replay_step(kb_replay *replay, int64_t time,
                                             const kb_operation *operations, size_t count,
@@ -142,7 +143,7 @@ KAPASITE_API kapasite_status kb_replay_mark(kb_replay *replay);
 /** Reads the figures of the policy at index `policy`, as of the latest step. O(1) amortised.
  * @return #KAPASITE_OK, or #KAPASITE_ERR_INVALID for an index past the last.
  */
-KAPASITE_API kapasite_status kb_replay_read(kb_replay *replay, size_t policy,
-                                            kb_replay_stats *out, size_t out_size);
+KAPASITE_API kapasite_status kb_replay_read(kb_replay *replay, size_t policy, kb_replay_stats *out,
+                                            size_t out_size);
 
 #endif

@@ -26,8 +26,7 @@ static kapasite_status check_conditions(uint32_t kind, uint32_t conditions) {
 
 static kapasite_status check_operation(const kb_operation *given, size_t size) {
     if (given->kind > KB_OP_FLUSH_ALL || given->flags > KB_OPERATION_KEY_BYTES ||
-        given->value_type > KB_VALUE_STREAM ||
-        !kapasite_is_zero(given + 1, size - sizeof *given)) {
+        given->value_type > KB_VALUE_STREAM || !kapasite_is_zero(given + 1, size - sizeof *given)) {
         return KAPASITE_ERR_UNSUPPORTED;
     }
     if (given->key == NULL && given->key_size != 0) {

@@ -24,13 +24,13 @@ SET {k} 1 EX 0|SET {k} 1 NX XX|SET {k} 1 EX 9 KEEPTTL|SET {k} 1 GET EX x|SET {k}
 SETEX {k} 3600 1|SETEX {k} -1 1|SETNX {k} 1|MSET {k} 1 {j} 2|MSET {k} 1 {j}|APPEND {k} 1|MSETNX {k} 1 {j} 2
 INCR {k}|DECR {k}|INCRBY {k} 5|INCRBY {k} x|DECRBY {k} -9223372036854775808|INCRBYFLOAT {k} 2e0|INCRBYFLOAT {k} x
 GETRANGE {k} 0 x|SETRANGE {k} 3 ab|SETRANGE {k} -1 a|SETBIT {k} 9 1|GETBIT {k} 9|BITCOUNT {k}|PING
-BITOP OR {k} {j} {i}
+BITOP OR {k} {j} {i}|BITFIELD {k} GET u8 0|BITFIELD {k} GET u4 0 INCRBY u8 #2 1|BITFIELD {k} SET x8 0 1|BITFIELD_RO {k} GET u8 0
 """
 ANY_TYPE = """
 DEL {k} {j}|UNLINK {k}|PERSIST {k}|SELECT 0|SELECT 1|EXISTS {k} {j}|TTL {k}
 EXPIRE {k} 3600|EXPIRE {k} 3600 NX|EXPIRE {k} 0 XX|EXPIRE {k} -1 NX|EXPIRE {k} 0 GT|EXPIRE {k} 0 LT
 EXPIRE {k} 0 NX GT|EXPIRE {k} 0 XX LT|EXPIREAT {k} {later} GT|PEXPIREAT {k} 1|EXPIRE {k} 9223372036854775807
-RENAME {k} {j}|RENAMENX {k} {j}|COPY {k} {j}|COPY {k} {j} REPLACE|COPY {k} {k} DB 1|MOVE {k} 1|MOVE {k} 0
+RENAME {k} {j}|RENAMENX {k} {j}|COPY {k} {j}|COPY {k} {j} REPLACE|COPY {k} {k} DB 1|MOVE {k} 1|MOVE {k} 0|SWAPDB 0 1|SWAPDB 2 1
 """
 HASHES = """
 HSET {k} {m} 1|HSET {k} {m} 1 {n} 2|HSET {k} {m} 1 {n}|HMSET {k} {m} 1|HSETNX {k} {m} 1|HINCRBY {k} {m} 2|HINCRBY {k} {m} x
@@ -44,12 +44,12 @@ SORTED_SETS = """
 ZADD {k} {m} {m}|ZADD {k} {m} {m} {n} {n}|ZADD {k} XX {m} {m}|ZADD {k} NX GT 1 {m}|ZADD {k} x {m}|ZINCRBY {k} 0 0
 ZREM {k} {m} {n}|ZPOPMIN {k}|ZPOPMAX {k} 2|ZREMRANGEBYSCORE {k} -inf ({m}|ZREMRANGEBYRANK {k} 0 0|ZREMRANGEBYRANK {k} 1 -1
 ZSCORE {k} {m}|ZRANGE {k} 0 -1|ZCARD {k}|ZRANK {k} {m}|ZDIFFSTORE {k} 2 {j} {i}|ZUNIONSTORE {k} 1 {j}
-ZMPOP 2 {k} {j} MAX|ZMPOP 3 {k} MIN|ZMPOP 1 {k} MIN COUNT 0
+ZMPOP 2 {k} {j} MAX|ZMPOP 3 {k} MIN|ZMPOP 1 {k} MIN COUNT 0|ZRANGESTORE {k} {j} 0 -1
 """
 LISTS = """
 LPUSH {k} a|RPUSH {k} a b|LPUSHX {k} a|LPOP {k}|RPOP {k} 2|LPOP {k} -1|LTRIM {k} 1 -1|LTRIM {k} 0 0|RPOPLPUSH {k} {j}
 LMOVE {k} {j} LEFT RIGHT|LRANGE {k} 0 -1|LLEN {k}|LINDEX {k} 0|LMPOP 2 {k} {j} LEFT COUNT 2
-XADD {k} * a 1|XADD {k} NOMKSTREAM MAXLEN 1 * a 1|XLEN {k}
+XADD {k} * a 1|XADD {k} NOMKSTREAM MAXLEN 1 * a 1|XLEN {k}|XGROUP CREATE {k} g $ MKSTREAM|SORT {k} ALPHA|SORT {k} ALPHA STORE {j}
 """
 SHORT_LIVED = "PSETEX {k} {ms} 1|SET {k} 1 PX {ms} NX|PEXPIRE {k} {ms}|PEXPIRE {k} {ms} GT|GETEX {k} PX {ms}"
 KEYS = [f"key:{number}" for number in range(12)] + ['a "b", c\\', "\0\xff\n", ""]
@@ -92,6 +92,28 @@ class RealRedis(CommandTest):
         answer = self.replay()
         self.assertEqual(answer["skipped_by_name"], {"GETEX (invalid)": 1, "DECRBY (invalid)": 1, "ECHO": 1})
         self.assertEqual((answer["policies"][0]["hits"], answer["policies"][0]["misses"]), (2, 1))
+
+    def test_restored_and_merged_keys_live(self) -> None:
+        with redis_server() as server:
+            with server.captured(self.folder / "capture.log"):
+                dump = server.send([["PFADD", "a", "x"], ["PFMERGE", "b", "a", "none"], ["DUMP", "b"]])[-1]
+                server.send([["RESTORE", key, *rest[:1], dump, *rest[1:]] for key, *rest in [
+                    ("kept", 0), ("kept", 1, "ABSTTL"), ("timed", 60_000), ("past", 1, "ABSTTL"), ("a", 1, "REPLACE", "ABSTTL")
+                ]])
+                server.send([["EXISTS", "a", "b", "kept", "timed", "past"]])
+            counts = server.counts()
+        policy = self.replay()["policies"][0]
+        self.assertEqual((policy["hits"], policy["misses"]), (counts["keyspace_hits"], counts["keyspace_misses"]))
+
+    def test_a_collection_is_charged_by_its_encoding(self) -> None:
+        """MEMORY USAGE leaves out some of the allocator's rounding. The long checks use the server's total."""
+        fields = [word for index in range(200) for word in (f"field{index}", "v" * 10)]
+        for verb, *words in [["HSET", *fields], ["HSET", "body", "v" * 65, *fields], ["SADD", *fields], ["SADD", *range(200)], ["RPUSH", *fields]]:
+            with self.subTest(verb, first=words[0]), redis_server() as server:
+                with server.captured(self.folder / "capture.log"):
+                    server.send([[verb, "key", *words]])
+                real = server.send([["MEMORY", "USAGE", "key", "SAMPLES", 0]])[0]
+                self.assertAlmostEqual(self.replay("--count-as redis")["policies"][0]["held_bytes"], real, delta=0.3 * real)
 
     def test_the_hits_of_a_warm_cache_are_inferred(self) -> None:
         for held in (0, 1200, 1950):

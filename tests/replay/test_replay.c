@@ -195,7 +195,7 @@ static void bad_input_is_refused_by_name(void **state) {
         kb_operation operation;
         kapasite_status status;
     } steps[] = {{{.kind = 8}, KAPASITE_ERR_UNSUPPORTED},
-{{.value_type = 8}, KAPASITE_ERR_UNSUPPORTED},
+                 {{.value_type = 8}, KAPASITE_ERR_UNSUPPORTED},
                  {{.kind = KB_OP_FLUSH_DATABASE}, KAPASITE_ERR_INVALID},
                  {{.key_size = 1}, KAPASITE_ERR_INVALID},
                  {{.conditions = KB_PUT_IF_ABSENT | KB_PUT_IF_PRESENT}, KAPASITE_ERR_INVALID},

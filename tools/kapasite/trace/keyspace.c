@@ -5,9 +5,19 @@ static void on_value_leaving(void *context, const kb_entry *entry) {
     json_decref(((const redis_value *)entry->value)->members);
 }
 
+static uint32_t place_of(const keyspace *keys, uint32_t database) {
+    return database ^ keys->swaps[database];
+}
+
+void keyspace_swap(keyspace *keys, uint32_t one, uint32_t other) {
+    uint32_t ones_place = place_of(keys, one);
+    keys->swaps[one] = one ^ place_of(keys, other);
+    keys->swaps[other] = other ^ ones_place;
+}
+
 /* With its clock at the step's time. */
 static kb_ttl_store *store_of(keyspace *keys, redis_key key) {
-    kb_ttl_store **store = &keys->databases[key.database];
+    kb_ttl_store **store = &keys->databases[place_of(keys, key.database)];
     if (!*store) {
         kb_ttl_config config = {.struct_size = sizeof config,
                                 .flags = KB_TTL_MANUAL_CLOCK | KB_TTL_FIXED_HASH,
@@ -39,7 +49,7 @@ int64_t keyspace_time_left(keyspace *keys, redis_key key) {
 
 static kb_operation *add_operation(keyspace *keys, uint32_t kind, redis_key key) {
     kb_operation *added = step_add(keys->step, kind, key.name);
-    added->database = key.database;
+    added->database = place_of(keys, key.database);
     return added;
 }
 

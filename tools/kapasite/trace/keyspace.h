@@ -45,7 +45,8 @@ typedef struct redis_key {
 /* Start with zeros. */
 typedef struct keyspace {
     kb_ttl_store *databases[KB_MAX_DATABASES]; /* NULL until used */
-    trace_step *step;                          /* which each change is added to */
+    uint32_t swaps[KB_MAX_DATABASES]; /* XORed with a database's number, gives its place above */
+    trace_step *step;                 /* which each change is added to */
 } keyspace;
 
 void keyspace_free(keyspace *keys);
@@ -53,6 +54,9 @@ void keyspace_free(keyspace *keys);
 /* NULL if there is none. It lasts until the next change. */
 redis_value *keyspace_find(keyspace *keys, redis_key key);
 int64_t keyspace_time_left(keyspace *keys, redis_key key);
+
+/* The keys stay where they are, and the numbers change places. */
+void keyspace_swap(keyspace *keys, uint32_t one, uint32_t other);
 
 /* Each adds its operation to the step. */
 void keyspace_read(keyspace *keys, redis_key key);

@@ -134,6 +134,58 @@ static bool model_copy(const redis_call *call) {
     return true;
 }
 
+static bool model_swapdb(const redis_call *call) {
+    uint32_t one = 0;
+    uint32_t other = 0;
+    if (!read_database(call->arguments[0], &one) || !read_database(call->arguments[1], &other)) {
+        return false;
+    }
+    keyspace_swap(call->keys, one, other);
+    return true;
+}
+
+/* The index of that word among the arguments from `first` on, or their count. */
+static size_t find_option(const redis_call *call, size_t first, const char *word) {
+    while (first < call->count && !span_is(call->arguments[first], word)) {
+        first++;
+    }
+    return first;
+}
+
+/* The dump is not decoded: the value is taken for a string of that size. */
+static bool model_restore(const redis_call *call) {
+    bool replaces = find_option(call, 3, "replace") < call->count;
+    bool is_absolute = find_option(call, 3, "absttl") < call->count;
+    int64_t ttl = KB_TTL_FOREVER;
+    if ((!replaces && keyspace_find(call->keys, key_at(call, 0))) ||
+        !(span_is(call->arguments[1], "0") ||
+          read_redis_ttl(call, call->arguments[1], is_absolute ? AT_MILLISECONDS : IN_MILLISECONDS,
+                         1, &ttl))) {
+        return false;
+    }
+    keyspace_write(call->keys, key_at(call, 0), (redis_value){.bytes = call->arguments[2].size}, 0,
+                   ttl);
+    return true;
+}
+
+/* What it stores is taken to be the whole source. */
+static bool model_sort(const redis_call *call) {
+    model_read(call);
+    const redis_value *found = keyspace_find(call->keys, key_at(call, 0));
+    redis_value source = found ? *found : (redis_value){.type = REDIS_LIST};
+    if (source.type != REDIS_LIST && source.type != REDIS_SET && source.type != REDIS_SORTED_SET) {
+        return false;
+    }
+    redis_value list = {.type = REDIS_LIST,
+                        .bytes = source.bytes,
+                        .items = source.items + json_object_size(source.members)};
+    size_t to = find_option(call, 1, "store") + 1;
+    if (to < call->count) {
+        keyspace_write(call->keys, key_at(call, to), list, 0, list.items ? KB_TTL_FOREVER : 0);
+    }
+    return true;
+}
+
 static bool model_flush(const redis_call *call) {
     if (call->count && !span_is_any(call->arguments[0], "sync async")) {
         return false;
@@ -147,11 +199,12 @@ const redis_command redis_key_commands[] = {
      "smembers scard zcard xlen",
      model_read, 1, 1, 0},
     {"getbit hget hexists hstrlen lindex sismember zscore", model_read, 2, 2, 0},
-    {"bitcount hrandfield srandmember zrandmember geopos geohash", model_read, 1, ANY_NUMBER, 0},
+    {"bitcount bitfield_ro hrandfield srandmember zrandmember geopos geohash", model_read, 1,
+     ANY_NUMBER, 0},
     {"bitpos hmget hscan hgetex lpos smismember sscan zmscore zscan zrank zrevrank", model_read, 2,
      ANY_NUMBER, 0},
     {"zrange zrevrange zrangebyscore zrevrangebyscore zrangebylex zrevrangebylex zcount zlexcount "
-     "xrange xrevrange geodist geosearch",
+     "xrange xrevrange geodist geosearch georadius_ro georadiusbymember_ro",
      model_read, 3, ANY_NUMBER, 0},
     {"getrange substr lrange", model_read_range, 3, 3, 0},
     {"mget exists touch pfcount", model_read_each, 1, ANY_NUMBER, 0},
@@ -166,6 +219,9 @@ const redis_command redis_key_commands[] = {
     {"renamenx", model_rename, 2, 2, ONLY_IF_NEW},
     {"move", model_move, 2, 2, 0},
     {"copy", model_copy, 2, ANY_NUMBER, 0},
+    {"restore", model_restore, 3, ANY_NUMBER, 0},
+    {"sort sort_ro", model_sort, 1, ANY_NUMBER, 0},
+    {"swapdb", model_swapdb, 2, 2, 0},
     {"flushdb", model_flush, 0, 1, KB_OP_FLUSH_DATABASE},
     {"flushall", model_flush, 0, 1, KB_OP_FLUSH_ALL},
     {0},

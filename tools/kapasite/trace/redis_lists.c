@@ -144,6 +144,15 @@ static bool model_stream_change(const redis_call *call) {
     return true;
 }
 
+/* Of its forms, only CREATE with MKSTREAM can make a key. */
+static bool model_xgroup(const redis_call *call) {
+    if (call->count >= 5 && span_is(call->arguments[0], "create") &&
+        span_is(call->arguments[4], "mkstream") && !keyspace_find(call->keys, key_at(call, 1))) {
+        store_collection(call, key_at(call, 1), (redis_value){.type = REDIS_STREAM});
+    }
+    return true;
+}
+
 const redis_command redis_list_commands[] = {
     {"lpush rpush", model_push, 2, ANY_NUMBER, 0},
     {"lpushx rpushx", model_push, 2, ANY_NUMBER, ONLY_IF_THERE},
@@ -156,6 +165,7 @@ const redis_command redis_list_commands[] = {
     {"ltrim", model_ltrim, 3, 3, 0},
     {"rpoplpush brpoplpush lmove blmove", model_lmove, 2, 5, 0},
     {"xadd", model_stream_change, 4, ANY_NUMBER, 0},
+    {"xgroup", model_xgroup, 1, ANY_NUMBER, 0},
     {"xtrim", model_stream_change, 3, ANY_NUMBER, ONLY_IF_THERE},
     {0},
 };

@@ -240,6 +240,18 @@ static bool combine(const redis_call *call, size_t first, size_t end, redis_valu
     return true;
 }
 
+static bool store_combined(const redis_call *call, size_t first, size_t end) {
+    redis_value result = {.type = type_of(call), .members = json_object()};
+    bool is_good = combine(call, first, end, &result);
+    if (is_good && json_object_size(result.members)) {
+        keyspace_write(call->keys, key_at(call, 0), result, 0, KB_TTL_FOREVER);
+    } else if (is_good) {
+        keyspace_delete(call->keys, key_at(call, 0));
+    }
+    json_decref(result.members);
+    return is_good;
+}
+
 /* The sorted sets' commands give the number of sources first. Scores are not combined. */
 static bool model_store(const redis_call *call) {
     size_t first = type_of(call) == REDIS_SORTED_SET ? 2 : 1;
@@ -248,15 +260,17 @@ static bool model_store(const redis_call *call) {
                        (uint64_t)sources > call->count - first)) {
         return false;
     }
-    redis_value result = {.type = type_of(call), .members = json_object()};
-    bool is_good = combine(call, first, first + (size_t)sources, &result);
-    if (is_good && json_object_size(result.members)) {
-        keyspace_write(call->keys, key_at(call, 0), result, 0, KB_TTL_FOREVER);
-    } else if (is_good) {
-        keyspace_delete(call->keys, key_at(call, 0));
+    return store_combined(call, first, first + (size_t)sources);
+}
+
+/* The range is taken to be the whole source. */
+static bool model_store_range(const redis_call *call) {
+    const redis_value *source = keyspace_find(call->keys, key_at(call, 1));
+    if (source && source->type != REDIS_SORTED_SET) {
+        keyspace_read(call->keys, key_at(call, 1));
+        return false;
     }
-    json_decref(result.members);
-    return is_good;
+    return store_combined(call, 1, 2);
 }
 
 const redis_command redis_member_commands[] = {
@@ -287,6 +301,7 @@ const redis_command redis_member_commands[] = {
     {"zremrangebyscore", model_zremrangebyscore, 3, 3, REDIS_SORTED_SET},
     {"zunionstore", model_store, 3, ANY_NUMBER, REDIS_SORTED_SET},
     {"zinterstore", model_store, 3, ANY_NUMBER, REDIS_SORTED_SET | INTERSECTS},
+    {"zrangestore geosearchstore", model_store_range, 4, ANY_NUMBER, REDIS_SORTED_SET},
     {"zdiffstore", model_store, 3, ANY_NUMBER, REDIS_SORTED_SET | SUBTRACTS},
     {0},
 };

@@ -260,6 +260,50 @@ static bool model_pfadd(const redis_call *call) {
            lengthen(call, size < DENSE_COUNTER_BYTES ? size : DENSE_COUNTER_BYTES);
 }
 
+/* The destination is read as one of the sources. */
+static bool model_pfmerge(const redis_call *call) {
+    uint64_t size = SPARSE_COUNTER_BYTES;
+    for (size_t i = 0; i < call->count; i++) {
+        redis_value source;
+        bool exists = false;
+        keyspace_read(call->keys, key_at(call, i));
+        if (!find_typed(call, key_at(call, i), REDIS_STRING, &source, &exists) ||
+            source.contents != HOLDS_UNKNOWN) {
+            return false;
+        }
+        size = source.bytes > size ? source.bytes : size;
+    }
+    return lengthen(call, size);
+}
+
+/* The byte after a field such as "u8 100", or "u8 #3", whose offset counts in fields. */
+static bool read_bit_field(span type, span place, uint64_t *end) {
+    int64_t width = 0;
+    int64_t offset = 0;
+    bool counts_fields = span_skip(&place, "#");
+    if (!(span_skip(&type, "u") || span_skip(&type, "i")) || !read_redis_integer(type, &width) ||
+        width < 1 || width > 64 || !read_redis_integer(place, &offset) || offset < 0 ||
+        offset > UINT32_MAX) {
+        return false;
+    }
+    *end = (uint64_t)((counts_fields ? offset * width : offset) + width + 7) / 8;
+    return true;
+}
+
+/* It is a read unless it changes a field. */
+static bool model_bitfield(const redis_call *call) {
+    uint64_t size = 0;
+    for (size_t i = 1; i + 3 < call->count; i++) {
+        uint64_t end = 0;
+        if (span_is_any(call->arguments[i], "set incrby") &&
+            !read_bit_field(call->arguments[i + 1], call->arguments[i + 2], &end)) {
+            return false;
+        }
+        size = end > size ? end : size;
+    }
+    return size ? lengthen(call, size) : model_read(call);
+}
+
 /* Its sources are read, and the result is as long as the longest. */
 static bool model_bitop(const redis_call *call) {
     uint64_t longest = 0;
@@ -324,6 +368,8 @@ const redis_command redis_string_commands[] = {
     {"setbit", model_setbit, 3, 3, 0},
     {"bitop", model_bitop, 3, ANY_NUMBER, 0},
     {"pfadd", model_pfadd, 1, ANY_NUMBER, 0},
+    {"pfmerge", model_pfmerge, 1, ANY_NUMBER, 0},
+    {"bitfield", model_bitfield, 1, ANY_NUMBER, 0},
     {"incr", model_incr, 1, 1, 0},
     {"decr", model_incr, 1, 1, DOWNWARDS},
     {"incrby", model_incr, 2, 2, 0},
