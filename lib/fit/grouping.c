@@ -1,6 +1,6 @@
 #include "fit/grouping.h"
 
-#include "fit/heap.h"
+#include "fit/base/heap.h"
 #include "fit/route.h"
 
 #include <string.h>

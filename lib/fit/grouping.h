@@ -4,7 +4,7 @@
 #ifndef KAPASITE_FIT_GROUPING_H
 #define KAPASITE_FIT_GROUPING_H
 
-#include "fit/names.h"
+#include "fit/base/names.h"
 
 enum {
     KK_FIT_MOST_POOLS = 64,

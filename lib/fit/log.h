@@ -4,7 +4,7 @@
 #define KAPASITE_FIT_LOG_H
 
 #include "fit/model.h"
-#include "fit/names.h"
+#include "fit/base/names.h"
 #include "fit/station.h"
 #include "fit/traffic.h"
 

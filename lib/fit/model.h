@@ -2,7 +2,7 @@
 #ifndef KAPASITE_FIT_MODEL_BUILDING_H
 #define KAPASITE_FIT_MODEL_BUILDING_H
 
-#include "fit/tally.h"
+#include "fit/base/tally.h"
 
 #include <kapasite/fit_model.h>
 

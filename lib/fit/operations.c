@@ -2,7 +2,7 @@
 
 #include "core/elementary.h"
 #include "fit/grouping.h"
-#include "fit/heap.h"
+#include "fit/base/heap.h"
 
 #include <math.h>
 

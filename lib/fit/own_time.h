@@ -6,7 +6,7 @@
 #define KAPASITE_FIT_OWN_TIME_H
 
 #include "fit/shape.h"
-#include "fit/tally.h"
+#include "fit/base/tally.h"
 
 typedef struct kk_own_time {
     kk_tally before[KK_MOST_SLOTS + 1]; /* each slot, and the end; most are empty */

@@ -1,6 +1,6 @@
 #include "fit/shape.h"
 
-#include "fit/heap.h"
+#include "fit/base/heap.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #ifndef KAPASITE_FIT_SPANS_H
 #define KAPASITE_FIT_SPANS_H
 
-#include "fit/names.h"
+#include "fit/base/names.h"
 
 #include <kapasite/fit.h>
 

@@ -6,8 +6,8 @@
 #ifndef KAPASITE_FIT_STATION_H
 #define KAPASITE_FIT_STATION_H
 
-#include "fit/heap.h"
-#include "fit/tally.h"
+#include "fit/base/heap.h"
+#include "fit/base/tally.h"
 
 #include <kapasite/fit.h>
 

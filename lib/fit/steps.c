@@ -1,6 +1,6 @@
 #include "fit/steps.h"
 
-#include "fit/heap.h"
+#include "fit/base/heap.h"
 #include "fit/own_time.h"
 
 enum {

@@ -2,7 +2,7 @@
 #ifndef KAPASITE_FIT_TRAFFIC_H
 #define KAPASITE_FIT_TRAFFIC_H
 
-#include "fit/tally.h"
+#include "fit/base/tally.h"
 
 #include <kapasite/fit.h>
 

@@ -1,6 +1,6 @@
 #include "fit/visits.h"
 
-#include "fit/heap.h"
+#include "fit/base/heap.h"
 
 #include <math.h>
 

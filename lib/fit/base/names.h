@@ -3,7 +3,7 @@
 #ifndef KAPASITE_FIT_NAMES_H
 #define KAPASITE_FIT_NAMES_H
 
-#include "fit/arena.h"
+#include "fit/base/arena.h"
 
 #include <kapasite/fit_model.h>
 

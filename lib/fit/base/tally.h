@@ -3,7 +3,7 @@
 #ifndef KAPASITE_FIT_TALLY_H
 #define KAPASITE_FIT_TALLY_H
 
-#include "fit/arena.h"
+#include "fit/base/arena.h"
 
 #include <kapasite/pool_duration.h>
 

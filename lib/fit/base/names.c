@@ -1,4 +1,4 @@
-#include "fit/names.h"
+#include "fit/base/names.h"
 
 #include "core/arithmetic.h"
 

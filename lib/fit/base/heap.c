@@ -1,4 +1,4 @@
-#include "fit/heap.h"
+#include "fit/base/heap.h"
 
 static bool ranks_before(const kk_ranked *one, const kk_ranked *other) {
     return one->key != other->key ? one->key < other->key : one->value < other->value;

@@ -1,4 +1,4 @@
-#include "fit/tally.h"
+#include "fit/base/tally.h"
 
 #include "core/histogram.h"
 

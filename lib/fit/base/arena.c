@@ -1,4 +1,4 @@
-#include "fit/arena.h"
+#include "fit/base/arena.h"
 
 #include <string.h>
 

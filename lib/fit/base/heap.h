@@ -3,7 +3,7 @@
 #ifndef KAPASITE_FIT_HEAP_H
 #define KAPASITE_FIT_HEAP_H
 
-#include "fit/arena.h"
+#include "fit/base/arena.h"
 
 /* Of equal keys, the lesser value comes first. */
 typedef struct kk_ranked {
