@@ -193,6 +193,10 @@ class Check(LogTest):
         checked = self.answer("service check m.yaml b.csv --column took --unit s")
         self.assertAlmostEqual(checked["error"]["mean"], 0, delta=0.05)
 
+    def test_one_request_can_be_replayed(self):
+        self.fit([Served(0, "/a", 0.25, 0.25)])
+        self.assertAlmostEqual(self.answer("service check m.yaml a.log")["predicted_ms"]["mean"], 250)
+
     def test_rows_over_time(self):
         self.fit(serve(99, 50, 3000))
         rows = list(csv.DictReader(io.StringIO(self.output("service check m.yaml a.log --series - --interval 20s"))))

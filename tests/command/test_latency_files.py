@@ -124,6 +124,8 @@ class Tables(FileTest):
         for content, mean, option, settled_mean in [
             ("id,hits,latency_ms\n1,3,10\n2,1,30\n", 20, "--count-column 'hits'", 15),
             ("query,calls,latency_ms\na,3,10\nb,1,30\n", 15, "--count-column none", 20),
+            ("route,latency_ms,trace_count\na,10,3\nb,30,1\n", 20, "--count-column 'trace_count'", 15),
+            ("Dauer (ms);Anzahl\n10;3\n30;1\n", 20, "--count-column 2", 15),
             ('{"duration_ms":10,"count":3}\n{"duration_ms":30,"count":1}\n', 20, "--count-column 'count'", 15),
         ]:
             read = self.read(content)
@@ -133,6 +135,16 @@ class Tables(FileTest):
 
     def test_a_column_that_numbers_the_rows_is_no_count(self) -> None:
         self.assert_read("n,latency_ms\n1,10\n2,20\n3,30\n", 3, 20)
+
+    def test_a_database_s_printed_table(self) -> None:
+        for table in [
+            " duration_ms | count\n-------------+-------\n          10 |    90\n        1000 |    10\n(2 rows)\n",
+            "+----+---+\n| latency_ms | count(*) |\n+----+---+\n| 10 | 90 |\n| 1000 | 10 |\n+----+---+\n",
+            "```\n| latency | doc_count |\n|---:|:---|\n| 10ms | 90 |\n| 1s | 10 |\n```\n",
+            "duration,count\n00:00:00.01,90\n00:00:01,10\n",
+        ]:
+            self.assertEqual(self.assert_read(table, 100, 109)["warnings"], "")
+        self.assert_read("at;elapsed\n12:00:00;1:02:03,500\n", 1, 3723500)
 
     def test_two_numbers_on_a_line_are_not_one(self) -> None:
         self.assert_read("1700000000,20\n1700000001,40\n", 2, 30, "--unit ms")

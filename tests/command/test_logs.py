@@ -30,6 +30,7 @@ LOGS = {
     "nginx, with msec": ("access-log", COMBINED + " 171456480{n}.125 {s}"),
     "nginx, through syslog": ("access-log", "May  1 12:00:00 web nginx: " + COMBINED + " {s}"),
     "nginx, JSON": ("json-lines", '{{"time":"' + ISO + '","status":"{code}","request_time":"{s}"}}'),
+    "ECS": ("ecs", '{{"ecs":{{"version":"8.0"}},"event":{{"duration":{ms}000000}},"url":{{"path":"/a"}},"status":{code}}}'),
     "LTSV": ("key-value", "time:" + ISO + "\treq:GET /a HTTP/1.1\tstatus:{code}\treqtime:{s}"),
     "ingress": (
         "nginx-ingress",

@@ -18,6 +18,7 @@ class Outcome(NamedTuple):
     start: float  # since 1970
     latency: Optional[float]  # None if every attempt failed
     attempts: int
+    lateness: float  # of its start, which shows how busy the machine was
 
 
 async def attempt(port: int, path: str, seed: int) -> bool:
@@ -29,15 +30,15 @@ async def attempt(port: int, path: str, seed: int) -> bool:
         writer.close()
 
 
-async def request(port: int, path: str, seed: int, patience: Patience) -> Outcome:
-    start = time.time()
+async def request(port: int, path: str, seed: int, patience: Patience, due: float) -> Outcome:
+    start, lateness = time.time(), time.monotonic() - due
     for attempts in range(1, patience.retries + 2):
         try:
             if await asyncio.wait_for(attempt(port, path, seed), patience.timeout):
-                return Outcome(path, start, time.time() - start, attempts)
+                return Outcome(path, start, time.time() - start, attempts, lateness)
         except asyncio.TimeoutError:
             pass
-    return Outcome(path, start, None, patience.retries + 1)
+    return Outcome(path, start, None, patience.retries + 1, lateness)
 
 
 async def offer(port: int, rate: float, seconds: float, patience: Patience, seed: str) -> list[Outcome]:
@@ -47,6 +48,6 @@ async def offer(port: int, rate: float, seconds: float, patience: Patience, seed
     while due < seconds:
         await asyncio.sleep(begin + due - time.monotonic())
         path = draws.choices([f"/item/{draws.randrange(10_000)}", "/orders", "/report"], [75, 15, 10])[0]
-        requests.append(asyncio.create_task(request(port, path, draws.getrandbits(64), patience)))
+        requests.append(asyncio.create_task(request(port, path, draws.getrandbits(64), patience, begin + due)))
         due += draws.expovariate(rate)
     return await asyncio.gather(*requests)

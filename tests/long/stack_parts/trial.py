@@ -20,6 +20,7 @@ class Run(NamedTuple):
     connections: int
     rate: float
     tolerance: float = 0.1
+    has_outage: bool = False
 
     def settings(self) -> list[str]:
         return ["--set", f"shop.workers={self.workers}", "--set", f"db.workers={self.connections}"]
@@ -35,32 +36,41 @@ STEADY = [
     Run("few connections", 16, 4, 65),
     Run("few workers", 6, 6, 60, tolerance=0.2),
 ]
-OUTAGE = Run("outage with retries", 12, 8, 50, tolerance=0.2)
+# The same outage passes at the lower rate, and at the higher one leaves a storm that never ends.
+OUTAGES = [
+    Run("outage with retries", 12, 8, 30, tolerance=0.2, has_outage=True),
+    Run("outage with a storm of retries", 12, 8, 60, tolerance=0.2, has_outage=True),
+]
 OUTAGE_FROM, OUTAGE_UNTIL = 5, 9
 PATIENCE = Patience(timeout=1, retries=2)
+MOST_LATENESS = 0.002
 
 
 class Trial:
     def __init__(self, command: str, folder: Path, database_port: int, seconds: float) -> None:
         self.command, self.folder, self.database_port, self.seconds = command, folder, database_port, seconds
-        self.misses = 0
+        self.misses = self.disturbed = 0
 
     def ask(self, *words: str) -> Any:
         line = [self.command, "service", *words, "--format", "json"]
         return json.loads(subprocess.run(line, cwd=self.folder, check=True, stdout=subprocess.PIPE).stdout)
 
     async def drive(self, servers: Stack, run: Run) -> list[Outcome]:
-        if run == OUTAGE:
+        if run.has_outage:
             loop = asyncio.get_running_loop()
             loop.call_later(OUTAGE_FROM, servers.pgbouncer.send_signal, signal.SIGSTOP)
             loop.call_later(OUTAGE_UNTIL, servers.pgbouncer.send_signal, signal.SIGCONT)
         seconds = self.seconds * (2 if run == LIGHT else 1)
-        return await offer(servers.port, run.rate, seconds, PATIENCE if run == OUTAGE else Patience(), run.name)
+        return await offer(servers.port, run.rate, seconds, PATIENCE if run.has_outage else Patience(), run.name)
 
     def record(self, run: Run) -> list[Outcome]:
         print(run, flush=True)
         with stack(self.folder / run.name, self.database_port, run.workers, run.connections) as servers:
-            return asyncio.run(self.drive(servers, run))
+            outcomes = asyncio.run(self.drive(servers, run))
+        if (lateness := statistics.mean(each.lateness for each in outcomes)) > MOST_LATENESS:
+            self.disturbed += 1
+            print(f"  the machine was busy: requests left {1000 * lateness:.1f} ms late on average", flush=True)
+        return outcomes
 
     def show(self, label: str, measured: float, predicted: float, tolerance: float) -> None:
         error = predicted / measured - 1
@@ -79,17 +89,17 @@ class Trial:
         for key in ("mean", "p50", "p99"):
             self.show(f"{key}, ms", checked["measured_ms"][key], checked["predicted_ms"][key], run.tolerance)
 
-    def check_outage(self) -> None:
+    def check_outage(self, run: Run) -> None:
         """The model gets the clients' first attempts, and must make the retries itself."""
-        outcomes = self.record(OUTAGE)
-        firsts = (json.dumps({"timestamp": each.start, "path": each.path, "duration_ms": 0}) for each in outcomes)
+        outcomes = self.record(run)
+        firsts = (json.dumps({"timestamp": each.start, "path": each.path}) for each in outcomes)
         (self.folder / "firsts.jsonl").write_text("\n".join(firsts) + "\n")
         service = (self.folder / "shop.yaml").read_text().partition("\ntraffic:")[0]
         clients = f"{{arrivals: file:firsts.jsonl, timeout: {PATIENCE.timeout}s, retries: {PATIENCE.retries}}}"
         outage = f"{{at: {OUTAGE_FROM}s, until: {OUTAGE_UNTIL}s, outage: db}}"
         (self.folder / "outage.yaml").write_text(f"{service}\ntraffic:\n  clients: {clients}\nchanges:\n  - {outage}\n")
         seconds = self.seconds + PATIENCE.timeout * (PATIENCE.retries + 1)
-        predicted = self.ask("run", "outage.yaml", *OUTAGE.settings(), "--duration", f"{seconds}s", "--warmup", "0s")
+        predicted = self.ask("run", "outage.yaml", *run.settings(), "--duration", f"{seconds}s", "--warmup", "0s")
 
         latencies = [1000 * each.latency for each in outcomes if each.latency is not None]
         figures = [
@@ -98,7 +108,7 @@ class Trial:
             ("mean of successes, ms", statistics.mean(latencies), predicted["latency_ms"]["mean"]),
         ]
         for label, real, modelled in figures:
-            self.show(label, real, modelled, OUTAGE.tolerance)
+            self.show(label, real, modelled, run.tolerance)
 
 
 def main() -> None:
@@ -108,9 +118,10 @@ def main() -> None:
         trial.fit()
         for run in STEADY:
             trial.check(run)
-        trial.check_outage()
+        for run in OUTAGES:
+            trial.check_outage(run)
     if trial.misses:
-        sys.exit(f"{trial.misses} of the figures missed their targets")
+        sys.exit(f"{trial.misses} of the figures missed their targets; the machine was busy in {trial.disturbed} of the runs")
 
 
 if __name__ == "__main__":

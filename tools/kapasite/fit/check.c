@@ -146,6 +146,10 @@ static bool replay_log(service_inquiry *asked, const recording *log, const repla
     report *found = &asked->found;
     comparison both = {log, plan, NULL, put_in_place(&plan->model, arrivals, log->count, found)};
     asked->study = study_options(&asked->settings->length, &asked->hands);
+    /* The limit goes by the rate, which says nothing of a log that is over in a moment. */
+    if (arrivals->seconds[log->count - 1] < 1) {
+        asked->study.max_requests = 0;
+    }
     if (!prepare_plan(asked, plan, why) ||
         !study_succeeded(
             kk_service_replicate(plan->service, &plan->config, &asked->study, &asked->result),

@@ -88,6 +88,22 @@ bool read_time_amount(span cell, decimal_mark mark, amount *out, problem *why) {
            read_compound_time(span_trimmed(cell), out);
 }
 
+bool read_stopwatch(span cell, amount *out) {
+    int hours = 0;
+    int minutes = 0;
+    cell = span_trimmed(cell);
+    if (!take_digits(&cell, 2, &hours) || !span_skip(&cell, ":") ||
+        take_digits(&cell, 2, &minutes) != 2 || !span_skip(&cell, ":") ||
+        leading_digits(cell) != 2 ||
+        take_number(&cell, span_has(cell, ",") ? MARK_COMMA : MARK_POINT, &out->number) !=
+            NUMBER_OK) {
+        return false;
+    }
+    out->number += 60.0 * (60 * hours + minutes);
+    out->unit = time_unit_named(span_of("s"));
+    return cell.size == 0;
+}
+
 bool looks_numeric(span cell) {
     amount time;
     cell = span_trimmed(cell);

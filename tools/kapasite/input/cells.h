@@ -30,6 +30,10 @@ bool read_amount(span cell, decimal_mark mark, unit_finder find_unit, amount *ou
 /* The same for a time, which may also have several parts, as "1m2.5s" does. */
 bool read_time_amount(span cell, decimal_mark mark, amount *out, problem *why);
 
+/* "00:01:02.5", as databases and spreadsheets write a span of time. Only a heading can tell it from
+ * a time of day. */
+bool read_stopwatch(span cell, amount *out);
+
 /* A count has no fraction, so "1.234" and "1,234" both group thousands. A share may have one. */
 bool read_tally(span cell, double *count, problem *why);
 

@@ -162,11 +162,22 @@ static bool repeats_header(const row_reader *rows) {
     return rows->header && span_is(whole_row(rows), rows->header);
 }
 
+/* The lines that psql, mysql and Markdown draw: "----+----", "|:---|" or a fence. */
+static bool is_ruled_line(const row_reader *rows) {
+    span row = whole_row(rows);
+    for (size_t i = 0; i < row.size; i++) {
+        if (is_digit(row.data[i]) || !strchr("-=+|:` ", row.data[i])) {
+            return false;
+        }
+    }
+    return span_has(row, "---") || span_has(row, "===") || span_has(row, "```");
+}
+
 read_result rows_next(row_reader *rows, problem *why) {
     read_result result = READ_OK;
     do {
         result = read_row(rows, why);
-    } while (result == READ_OK && (rows->width == 0 || repeats_header(rows)));
+    } while (result == READ_OK && (rows->width == 0 || repeats_header(rows) || is_ruled_line(rows)));
     uint64_t line = rows->lines->position.number;
     if (result == READ_OK && rows->cell_count > MOST_COLUMNS) {
         return refuse_row(rows, line, "the row is past the limit of 16,384 columns", why);

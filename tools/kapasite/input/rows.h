@@ -47,7 +47,7 @@ bool rows_split_widest(row_reader *rows, span line);
 /* Takes the latest row as the header: repeats of it are skipped, and wider rows are refused. */
 void rows_keep_header(row_reader *rows);
 
-/* The next row that is not empty, with the latest separator. */
+/* The next row that is not empty or a ruled line, with the latest separator. */
 read_result rows_next(row_reader *rows, problem *why);
 
 /* Unless the mark is known, looks ahead for a number in `column` that shows it. */

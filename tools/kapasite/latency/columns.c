@@ -101,21 +101,42 @@ static void assign_stamp(const row_reader *rows, table_layout *layout) {
     layout->rules.units[ROLE_STAMP] = means.unit ? means.unit : layout->rules.units[ROLE_STAMP];
 }
 
+static void doubt_weight(file_account *account, span name) {
+    account_doubt(account,
+                  "took each row for one request; if '%.*s' counts a row's requests, "
+                  "add --count-column '%.*s'",
+                  EXCERPT(name), EXCERPT(name));
+}
+
+/* "retry_count" is a fact about one request, but "trace_count" may stand for many. */
+static void doubt_unknown_counts(const row_reader *rows, file_account *account) {
+    for (size_t column = 0; column < rows->width; column++) {
+        heading title = heading_of(rows_cell(rows, column));
+        if (strstr(title.name, "count") && !strstr(title.name, "country") &&
+            !strstr(title.name, "account")) {
+            doubt_weight(account, rows_cell(rows, column));
+            return;
+        }
+    }
+}
+
 /* A name such as "hits" or "n" may as well be a fact about one request, where rows have an id or a
  * timestamp. Either way, the user is told. */
 static void judge_count(const row_reader *rows, file_account *account, table_layout *layout) {
     size_t *count = &layout->columns[ROLE_COUNT];
     span name = rows_cell(rows, *count);
     layout->is_sure_count = meaning_of(name).rank == RANK_EXACT;
+    bool has_single_requests =
+        layout->columns[ROLE_STAMP] != NO_COLUMN || rows_column(rows, "id") != NO_COLUMN;
+    if (*count == NO_COLUMN && !has_single_requests && layout->tool == &plain_table) {
+        doubt_unknown_counts(rows, account);
+    }
     if (*count == NO_COLUMN || layout->is_sure_count || rows->width == 2) {
         return;
     }
-    if (layout->columns[ROLE_STAMP] != NO_COLUMN || rows_column(rows, "id") != NO_COLUMN) {
+    if (has_single_requests) {
         *count = NO_COLUMN;
-        account_doubt(account,
-                      "took each row for one request; if '%.*s' counts a row's requests, "
-                      "add --count-column '%.*s'",
-                      EXCERPT(name), EXCERPT(name));
+        doubt_weight(account, name);
     } else {
         account_doubt(account,
                       "took '%.*s' for a count of each row's requests, unless it numbers the rows; "

@@ -70,7 +70,9 @@ static bool has_duration_below(const header_search *search, size_t column) {
     bool found = false;
     while (!found && rows_next(rows, &met_again_later) == READ_OK) {
         span cell = rows_cell(rows, column);
-        found = looks_numeric(cell) || time_unit_named(cell) || is_placeholder(cell);
+        amount time;
+        found = looks_numeric(cell) || time_unit_named(cell) || is_placeholder(cell) ||
+                read_stopwatch(cell, &time);
         if (cell.size && (!is_sure || rows->width > width ||
                           best_column(rows, search->wanted, &rivals) != NO_COLUMN)) {
             break;
@@ -363,9 +365,11 @@ bool find_table_layout(row_reader *rows, request_sink *sink, table_layout *layou
     if (result == READ_FAILED) {
         return false;
     }
-    return search.has_data ? choose_without_names(&search, layout, why)
-                           : FAIL(why,
-                                  "%s: found no latencies: no line near the start holds a number; "
-                                  "for a log, give --log-format",
-                                  rows->lines->name);
+    if (search.has_data) {
+        return choose_without_names(&search, layout, why);
+    }
+    return FAIL(why, "%s: found no latencies: %s", rows->lines->name,
+                search.lines_above ? "no line near the start is a row of numbers, or a request in "
+                                     "a known form; for a log, give --log-format"
+                                   : "it is empty");
 }

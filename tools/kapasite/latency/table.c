@@ -68,9 +68,44 @@ static void look_over_rows(table_reader *reader) {
     }
 }
 
+/* Whatever the other column is called, times that only rise beside whole numbers look like a
+ * histogram. */
+static void doubt_tally(table_reader *reader) {
+    row_reader *rows = &reader->rows;
+    const size_t *columns = reader->layout.columns;
+    size_t other = 1 - columns[ROLE_DURATION];
+    bool is_like = reader->layout.width == 2 && other < 2 && !reader->sink->hints->count_column &&
+                   reader->sink->account->doubt_count == 0;
+    for (role each = ROLE_UPSTREAM; each < ROLES; each++) {
+        is_like &= columns[each] == NO_COLUMN;
+    }
+    line_position start = rows->lines->position;
+    problem met_again_later;
+    amount latest = {-1, NULL};
+    bool is_numbering = true;
+    for (uint32_t row = 1; is_like && rows_next(rows, &met_again_later) == READ_OK; row++) {
+        double before = latest.number;
+        span count = rows_cell(rows, other);
+        is_like = read_time_amount(rows_cell(rows, columns[ROLE_DURATION]), rows->mark, &latest,
+                                   &met_again_later) &&
+                  latest.number > before && is_whole_number(count);
+        is_numbering &= whole_value(count) == row || whole_value(count) == row - 1;
+    }
+    lines_seek(rows->lines, start);
+    if (is_like && !is_numbering) {
+        account_doubt(reader->sink->account,
+                      "took each row for one request; if column %zu counts a row's requests, add "
+                      "--count-column %zu",
+                      other + 1, other + 1);
+    }
+}
+
+/* psql ends a table with "(12 rows)". */
 static bool is_comment(const row_reader *rows) {
     span first = rows_cell(rows, 0);
-    return span_is(first, "#") || span_skip(&first, "# ");
+    return span_is(first, "#") || span_skip(&first, "# ") ||
+           (span_skip(&first, "(") &&
+            span_is_any(span_trimmed(span_after(first, leading_digits(first))), "rows) row)"));
 }
 
 /* Whether the row stops in or before its duration, where other rows go on. A person may leave out
@@ -119,7 +154,8 @@ static bool read_duration(table_reader *reader, span cell, double *seconds, prob
     file_account *account = reader->sink->account;
     decimal_mark mark = MARK_UNKNOWN;
     amount duration;
-    if (!choose_mark(reader, cell, &mark, why) || !read_time_amount(cell, mark, &duration, why)) {
+    if (!choose_mark(reader, cell, &mark, why) ||
+        !(read_time_amount(cell, mark, &duration, why) || read_stopwatch(cell, &duration))) {
         return false;
     }
     const unit *given = duration.unit ? duration.unit : reader->bare;
@@ -199,6 +235,7 @@ static void prepare(table_reader *reader) {
     reader->is_mark_known = reader->rows.mark == MARK_POINT || reader->rows.mark == MARK_COMMA;
     reader->bare =
         account_choose_unit(account, reader->sink->hints, layout->rules.units[ROLE_DURATION]);
+    doubt_tally(reader);
     look_over_rows(reader);
     account->format = layout->tool->format;
     account->is_summary = layout->columns[ROLE_COUNT] != NO_COLUMN;

@@ -57,8 +57,8 @@ bool check_readable(const line_reader *lines, problem *why) {
     }
     if (is_binary(start)) {
         return FAIL(why,
-                    "%s: is not text. For vegeta's results, use 'vegeta encode'; Gatling wrote a "
-                    "text log until 3.11",
+                    "%s: is not text. For vegeta's results, use 'vegeta encode'; for OTLP, export "
+                    "JSON; Gatling wrote a text log until 3.11",
                     lines->name);
     }
     for (size_t i = 0; i < COUNT_OF(unreadable); i++) {

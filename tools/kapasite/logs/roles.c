@@ -44,7 +44,8 @@ static const struct {
     {"error", {.role = ROLE_ERROR, .rank = RANK_EXACT}},
     {"threadname", {.role = ROLE_THREAD, .rank = RANK_EXACT}},
     {"count counts frequency freq occurrences observations requestcount samplecount "
-     "numrequests numberofrequests countofrequests numsamples numberofsamples callcount",
+     "numrequests numberofrequests countofrequests numsamples numberofsamples callcount "
+     "doccount eventcount reqcount numcalls numberofcalls",
      {.role = ROLE_COUNT, .rank = RANK_EXACT}},
     {"requests samples calls hits n cnt num weight share percent percentage probability",
      {.role = ROLE_COUNT, .rank = RANK_LOOSE}},
