@@ -29,7 +29,7 @@ def mapped_functions(symbol_map: str) -> set[str]:
 
 def constants(text: str) -> list[str]:
     """Every enumerator and numeric macro, but the version numbers that are meant to change."""
-    pattern = r"^(?:#define| +) (K[A-Z0-9_]+) (?:= |\s*(?:\d|U?INT64_))"
+    pattern = r"^(?:#define| +) (K[A-Z0-9_]+) (?:= |[\s\\]*(?:\d|U?INT64_))"
     names = re.findall(pattern, without_comments(text), re.MULTILINE)
     return [name for name in names if not re.search("VERSION_(MINOR|PATCH)", name)]
 
