@@ -5,8 +5,9 @@ source "$(dirname "${BASH_SOURCE[0]}")/../../scripts/common.sh"
 abi=$root/tests/abi
 need "${library_packages[@]}" abigail-tools python3
 
+# build_with_types SOURCE TREE [CMAKE_OPTION...]
 build_with_types() {
-    configure "$1" "$2" -DCMAKE_C_COMPILER=gcc -DCMAKE_BUILD_TYPE=Debug
+    configure "$1" "$2" -DCMAKE_C_COMPILER=gcc -DCMAKE_BUILD_TYPE=Debug "${@:3}"
     compile "$2"
 }
 
