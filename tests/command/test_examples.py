@@ -51,6 +51,16 @@ class Examples(CommandTest):
                 self.assertEqual(done.returncode, 0, done.stderr)
                 self.assertTrue(done.stdout or ">" in line or "--output" in line)
 
+    def test_every_model_shown_runs(self) -> None:
+        self.write("stock.csv", "latency_ms\n" + "20\n" * 100)
+        pages = "".join(page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])
+        models = re.findall(r"^```yaml\n(.*?)^```$", pages, re.MULTILINE | re.DOTALL)
+        self.assertTrue(models)
+        for model in models:
+            with self.subTest(model):
+                self.write("model.yaml", model)
+                self.assertIn("conclusion", self.answer("service run model.yaml --duration 400s --runs 2"))
+
     def test_every_command_has_an_example_and_every_option_is_in_the_manual(self) -> None:
         manual = "".join(page.read_text() for page in sorted(ROOT.glob("docs/*.md")))
         for name in subcommands(COMMAND):
