@@ -32,7 +32,11 @@ static inline uint64_t kapasite_multiply_high(uint64_t a, uint64_t b) {
 
 /* The two halves of a * b, xored. */
 static inline uint64_t kapasite_multiply_folded(uint64_t a, uint64_t b) {
-#ifdef __SIZEOF_INT128__
+#if defined(__x86_64__) && !defined(KAPASITE_PORTABLE)
+    /* For a 128-bit product gcc saves two registers, and moves the halves through them. */
+    __asm__("mulq %1" : "+a"(a), "+d"(b) : : "cc");
+    return a ^ b;
+#elif defined(__SIZEOF_INT128__)
     __extension__ const unsigned __int128 product = (unsigned __int128)a * b;
     return (uint64_t)(product >> 64) ^ (uint64_t)product;
 #else

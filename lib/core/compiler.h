@@ -11,6 +11,9 @@
 /* gcc drops a call to a function that does nothing else, so such a one must be always inline. */
 #define KAPASITE_PREFETCH(address) __builtin_prefetch(address)
 
+/* Makes the compiler read memory again, where it would hold earlier readings in registers. */
+#define KAPASITE_READ_AGAIN() __asm__ volatile("" ::: "memory")
+
 /* In a loop that waits for another processor. */
 #if defined(__x86_64__) || defined(__i386__)
 #define KAPASITE_RELAX() __builtin_ia32_pause()

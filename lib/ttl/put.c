@@ -9,10 +9,10 @@ enum {
     UPKEEP_PER_PUT = 16
 };
 
-KAPASITE_NOINLINE kapasite_status kb_write_any(kb_ttl_store *store, kb_write write) {
-    write.in_place = write.old.record != NULL && kb_write_fits_old(store, &write);
-    const kapasite_status status = kb_write_try(store, &write);
-    return status == KAPASITE_OK ? status : kb_write_at_limit(store, &write, status);
+KAPASITE_NOINLINE kapasite_status kb_write_any(kb_ttl_store *store, kb_write *write) {
+    write->in_place = write->old.record != NULL && kb_write_fits_old(store, write);
+    const kapasite_status status = kb_write_try(store, write);
+    return status == KAPASITE_OK ? status : kb_write_at_limit(store, write, status);
 }
 
 KAPASITE_NOINLINE void kb_do_upkeep(kb_ttl_store *store) {

@@ -7,7 +7,7 @@
 #include "ttl/removal.h"
 
 /* The long way in, for any write. */
-kapasite_status kb_write_any(kb_ttl_store *store, kb_write write);
+kapasite_status kb_write_any(kb_ttl_store *store, kb_write *write);
 
 /* A put's share of the sweep's work. */
 void kb_do_upkeep(kb_ttl_store *store);
@@ -88,7 +88,8 @@ static KAPASITE_ALWAYS_INLINE kapasite_status kb_put_inline(kb_ttl_store *store,
     kb_end_walks(store);
     if (!(write.old.record == NULL ? kb_insert_quickly(store, write)
                                    : kb_overwrite_quickly(store, write))) {
-        status = kb_write_any(store, write);
+        kb_write in_memory = write; /* so that the short ways can keep theirs in registers */
+        status = kb_write_any(store, &in_memory);
     }
     if (status == KAPASITE_OK) {
         store->puts++;

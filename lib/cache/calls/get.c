@@ -88,8 +88,7 @@ static KAPASITE_NOINLINE kapasite_status get_checked(kb_cache *cache, const void
 KAPASITE_INLINE_CALLEES kapasite_status kb_cache_get(kb_cache *cache, const void *key,
                                                      size_t key_size, void *buffer, size_t capacity,
                                                      size_t *value_size) {
-    if (KAPASITE_UNLIKELY(cache == NULL || key == NULL || buffer == NULL || key_size < KB_WORD ||
-                          key_size > KB_SHORT_KEY_SIZE)) {
+    if (KAPASITE_UNLIKELY(cache == NULL || buffer == NULL || !kb_key_is_short(key, key_size))) {
         return get_checked(cache, key, key_size, buffer, capacity, value_size);
     }
     return get_briskly(cache, (kb_bytes){key, key_size}, (kb_buffer){buffer, capacity, value_size});

@@ -56,7 +56,8 @@ void kk_arena_empty(kk_arena *arena) {
     }
 }
 
-bool kk_arena_grow(kk_arena *arena, void *items, size_t *capacity, size_t needed, size_t size, bool is_zeroed) {
+bool kk_arena_grow(kk_arena *arena, void *items, size_t *capacity, size_t needed, size_t size,
+                   bool is_zeroed) {
     const size_t roomy = needed + needed / 2 + 2;
     void *grown = is_zeroed ? kk_arena_take(arena, roomy, size) : take_unzeroed(arena, roomy, size);
     if (grown == NULL) {

@@ -27,16 +27,18 @@ void kk_arena_empty(kk_arena *arena);
     }
 
 /* `items` is the address of the list's pointer. */
-bool kk_arena_grow(kk_arena *arena, void *items, size_t *capacity, size_t needed, size_t size, bool is_zeroed);
+bool kk_arena_grow(kk_arena *arena, void *items, size_t *capacity, size_t needed, size_t size,
+                   bool is_zeroed);
 
-#define KK_MAKE_ROOM(arena, list, needed, is_zeroed) \
-    ((needed) <= (list).capacity || \
-     kk_arena_grow(arena, (void *)&(list).items, &(list).capacity, needed, sizeof *(list).items, is_zeroed))
+#define KK_MAKE_ROOM(arena, list, needed, is_zeroed)                                               \
+    ((needed) <= (list).capacity || kk_arena_grow(arena, (void *)&(list).items, &(list).capacity,  \
+                                                  needed, sizeof *(list).items, is_zeroed))
 
 /* Each is false if memory runs out. In a list that only KK_RESERVE grows, room that was never used
  * is zero. KK_APPEND leaves it untouched, so that the system need not back it. */
 #define KK_RESERVE(arena, list, needed) KK_MAKE_ROOM(arena, list, needed, true)
-#define KK_APPEND(arena, list, value) \
-    (KK_MAKE_ROOM(arena, list, (list).count + 1, false) && ((list).items[(list).count++] = (value), true))
+#define KK_APPEND(arena, list, value)                                                              \
+    (KK_MAKE_ROOM(arena, list, (list).count + 1, false) &&                                         \
+     ((list).items[(list).count++] = (value), true))
 
 #endif

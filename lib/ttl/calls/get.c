@@ -8,9 +8,32 @@ static inline kapasite_status fail(kapasite_status status, const void **value, s
     return status;
 }
 
-static KAPASITE_NOINLINE kapasite_status get_any(kb_ttl_store *store, const void *key,
-                                                 size_t key_size, const void **value,
-                                                 size_t *value_size) {
+static KAPASITE_ALWAYS_INLINE bool is_surely_live(kb_ttl_store *store, const kb_record *record) {
+    return record->deadline > store->maybe_dead_until ||
+           (store->clock == KB_DEFAULT_CLOCK &&
+            kb_default_clock_is_before(store, record->deadline));
+}
+
+/* A miss, and a hit on an entry that is surely live, run no callback. So they need not enter the
+ * store, and a miss need not even read the clock. False for any other get. */
+static KAPASITE_ALWAYS_INLINE bool get_from_outside(kb_ttl_store *store, const void *key,
+                                                    size_t key_size, kb_record **found) {
+    if (KAPASITE_UNLIKELY(store == NULL || store->state != KB_IDLE ||
+                          kb_bytes_check(key, key_size, KB_MAX_KEY_SIZE) != KAPASITE_OK)) {
+        return false;
+    }
+    const kb_key hashed = kb_key_in(store, key, key_size);
+    *found = kb_find(store, hashed).record;
+    if (*found != NULL && KAPASITE_UNLIKELY(!is_surely_live(store, *found))) {
+        return false;
+    }
+    kb_count_get(store, *found, hashed.hash);
+    return true;
+}
+
+static KAPASITE_NOINLINE kapasite_status get_from_inside(kb_ttl_store *store, const void *key,
+                                                         size_t key_size, const void **value,
+                                                         size_t *value_size) {
     const kapasite_status status = kb_enter_with_key(store, key, key_size);
     if (status != KAPASITE_OK) {
         return fail(status, value, value_size);
@@ -19,66 +42,70 @@ static KAPASITE_NOINLINE kapasite_status get_any(kb_ttl_store *store, const void
     return kb_leave(store, kb_lend(record, value, value_size));
 }
 
-/* Finishes a get that has found its record, but must still read the clock. */
-static KAPASITE_NOINLINE kapasite_status get_by_clock(kb_ttl_store *store, kb_record *record,
-                                                      const void **value, size_t *value_size) {
-    if (store->clock == KB_DEFAULT_CLOCK && kb_default_clock_is_before(store, record->deadline)) {
-        kb_count_hit(store, record);
-        return kb_lend(record, value, value_size);
-    }
-    return get_any(store, record->body, record->key_size, value, value_size);
+static KAPASITE_NOINLINE KAPASITE_INLINE_CALLEES kapasite_status get_any(
+    kb_ttl_store *store, const void *key, size_t key_size, const void **value, size_t *value_size) {
+    kb_record *record = NULL;
+    return get_from_outside(store, key, key_size, &record)
+               ? kb_lend(record, value, value_size)
+               : get_from_inside(store, key, key_size, value, value_size);
 }
 
-/* Most gets are settled by their first group and its first candidate. Those run no callback, so
- * they need not enter the store, and a miss need not even read the clock. The rest start again.
- * The fewer instructions there are here, the more gets overlap their cache misses. */
-static KAPASITE_ALWAYS_INLINE kapasite_status get_quickly(kb_ttl_store *store, kb_bytes key,
-                                                          const void **value, size_t *value_size) {
-    const uint64_t hash = kb_hash(&store->index.secret, key);
-    const kb_probe probe = kb_index_probe(&store->index, hash);
-    const uint32_t lanes = kb_probe_matches(probe);
-    if (lanes == 0) {
-        if (KAPASITE_UNLIKELY(kb_probe_goes_on(probe))) {
-            return get_any(store, key.data, key.size, value, value_size);
-        }
-        kb_count_miss(store, hash);
-        return kb_lend(NULL, value, value_size);
-    }
-    kb_probe_prefetch_refs(&store->index, probe);
-    kb_record *record = kb_slabs_record(&store->slabs, kb_probe_ref(&store->index, probe, lanes));
-    /* A spilled record's size is 0, and so never that of this key. */
-    if (KAPASITE_UNLIKELY(record->key_size != key.size) ||
-        KAPASITE_UNLIKELY(!kb_bytes_match(key, record->body))) {
-        return get_any(store, key.data, key.size, value, value_size);
-    }
-    if (KAPASITE_UNLIKELY(record->deadline <= store->maybe_dead_until)) {
-        return get_by_clock(store, record, value, value_size);
-    }
+static KAPASITE_ALWAYS_INLINE kapasite_status lend_from_slab(kb_ttl_store *store, kb_record *record,
+                                                             size_t key_size, const void **value,
+                                                             size_t *value_size) {
     kb_count_hit(store, record);
-    kb_set_outputs(value, value_size, record->body + kb_padded(key.size), record->value_size);
+    kb_set_outputs(value, value_size, record->body + kb_padded(key_size), record->value_size);
     return KAPASITE_OK;
 }
 
-/* A copy for keys whose hashing or comparing takes a call, and so a stack frame. */
-static KAPASITE_NOINLINE kapasite_status get_quickly_with_calls(kb_ttl_store *store,
-                                                                const void *key, size_t key_size,
-                                                                const void **value,
-                                                                size_t *value_size) {
-    return key_size == 0 || key_size > KB_INLINE_SIZE_MASK
-               ? get_any(store, key, key_size, value, value_size)
-               : get_quickly(store, (kb_bytes){key, key_size}, value, value_size);
+/* These two finish a get of a short key that has to make a call, and so needs a stack frame. */
+
+static KAPASITE_NOINLINE kapasite_status hit_by_clock(kb_ttl_store *store, kb_record *record,
+                                                      size_t key_size, const void **value,
+                                                      size_t *value_size) {
+    return KAPASITE_LIKELY(store->clock == KB_DEFAULT_CLOCK &&
+                           kb_default_clock_is_before(store, record->deadline))
+               ? lend_from_slab(store, record, key_size, value, value_size)
+               : get_from_inside(store, record->body, key_size, value, value_size);
 }
 
+static KAPASITE_NOINLINE kapasite_status miss_among_ghosts(kb_ttl_store *store, uint64_t hash) {
+    kb_count_miss(store, hash);
+    return KAPASITE_NOT_FOUND;
+}
+
+/* Most gets are settled by their first group and its first candidate; the rest start again. The
+ * fewer instructions there are here, the more gets overlap their cache misses. */
 KAPASITE_INLINE_CALLEES kapasite_status kb_ttl_store_get(kb_ttl_store *store, const void *key,
                                                          size_t key_size, const void **value,
                                                          size_t *value_size) {
-    if (KAPASITE_UNLIKELY(store == NULL || store->state != KB_IDLE || key == NULL)) {
+    if (KAPASITE_UNLIKELY(store == NULL || store->state != KB_IDLE ||
+                          !kb_key_is_short(key, key_size))) {
         return get_any(store, key, key_size, value, value_size);
     }
-    if (KAPASITE_LIKELY(key_size >= KB_WORD && key_size <= KB_SHORT_KEY_SIZE)) {
-        return get_quickly(store, (kb_bytes){key, key_size}, value, value_size);
+    const kb_key hashed = kb_key_in(store, key, key_size);
+    const kb_probe probe = kb_index_probe(&store->index, hashed.hash);
+    const uint32_t lanes = kb_probe_matches(probe);
+    KAPASITE_READ_AGAIN();
+    if (lanes == 0) {
+        if (KAPASITE_UNLIKELY(kb_probe_goes_on(probe))) {
+            return get_any(store, key, key_size, value, value_size);
+        }
+        kb_set_outputs(value, value_size, NULL, 0);
+        if (KAPASITE_UNLIKELY(store->eviction.ghosts.buckets != 0)) {
+            return miss_among_ghosts(store, hashed.hash);
+        }
+        kb_count_miss(store, hashed.hash);
+        return KAPASITE_NOT_FOUND;
     }
-    return get_quickly_with_calls(store, key, key_size, value, value_size);
+    kb_probe_prefetch_refs(&store->index, probe);
+    kb_record *record = kb_first_match(store, probe, lanes, hashed.bytes);
+    if (KAPASITE_UNLIKELY(record == NULL)) {
+        return get_any(store, key, key_size, value, value_size);
+    }
+    return KAPASITE_LIKELY(record->deadline > store->maybe_dead_until)
+               ? lend_from_slab(store, record, key_size, value, value_size)
+               : hit_by_clock(store, record, key_size, value, value_size);
 }
 
 kapasite_status kb_ttl_store_update(kb_ttl_store *store, const void *key, size_t key_size,
@@ -126,15 +153,25 @@ kapasite_status kb_ttl_store_get_entry(kb_ttl_store *store, const void *key, siz
     return kb_leave(store, record != NULL ? KAPASITE_OK : KAPASITE_NOT_FOUND);
 }
 
-kapasite_status kb_ttl_store_get_copy(kb_ttl_store *store, const void *key, size_t key_size,
-                                      void *buffer, size_t capacity, size_t *value_size) {
+static inline kapasite_status copy_found(kb_record *record, kb_buffer buffer) {
+    return record != NULL ? kb_copy_out(kb_record_body(record), buffer)
+                          : kb_copy_nothing(buffer, KAPASITE_NOT_FOUND);
+}
+
+KAPASITE_INLINE_CALLEES kapasite_status kb_ttl_store_get_copy(kb_ttl_store *store, const void *key,
+                                                              size_t key_size, void *buffer,
+                                                              size_t capacity, size_t *value_size) {
     const kb_buffer room = {buffer, capacity, value_size};
-    const kapasite_status status =
-        kb_buffer_is_valid(room) ? kb_enter_with_key(store, key, key_size) : KAPASITE_ERR_INVALID;
+    if (!kb_buffer_is_valid(room)) {
+        return kb_copy_nothing(room, KAPASITE_ERR_INVALID);
+    }
+    kb_record *record = NULL;
+    if (get_from_outside(store, key, key_size, &record)) {
+        return copy_found(record, room);
+    }
+    const kapasite_status status = kb_enter_with_key(store, key, key_size);
     if (status != KAPASITE_OK) {
         return kb_copy_nothing(room, status);
     }
-    kb_record *record = kb_get(store, kb_key_in(store, key, key_size));
-    return kb_leave(store, record != NULL ? kb_copy_out(kb_record_body(record), room)
-                                          : kb_copy_nothing(room, KAPASITE_NOT_FOUND));
+    return kb_leave(store, copy_found(kb_get(store, kb_key_in(store, key, key_size)), room));
 }

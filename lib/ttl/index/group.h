@@ -9,6 +9,7 @@ enum {
     KB_ALL_LANES = (1 << KB_LANES) - 1,
     KB_OVERFLOW_COUNTERS = 4,
     KB_EMPTY_TAG = 0,
+    KB_GROUP_SIZE_BITS = 4,
 };
 
 typedef struct kb_group {
@@ -18,7 +19,7 @@ typedef struct kb_group {
     uint8_t overflows[KB_OVERFLOW_COUNTERS];
 } kb_group;
 
-_Static_assert(sizeof(kb_group) == 16, "a group is one vector");
+_Static_assert(sizeof(kb_group) == 1 << KB_GROUP_SIZE_BITS, "a group is one vector");
 
 /* `lanes` is not 0. kapasite_lowest_bit() would widen it first, at a cost to every get. */
 static inline uint32_t kb_first_lane(uint32_t lanes) {

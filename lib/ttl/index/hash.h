@@ -26,6 +26,12 @@ kb_secret kb_secret_from_seed(uint64_t seed);
 
 uint64_t kb_hash_long(const kb_secret *secret, kb_bytes key);
 
+/* Such a key is hashed and compared without a call. The hottest calls have a copy for it, in which
+ * the compiler knows so. */
+static inline bool kb_key_is_short(const void *data, size_t size) {
+    return KAPASITE_LIKELY(data != NULL) && KAPASITE_LIKELY(size >= 8 && size <= KB_SHORT_KEY_SIZE);
+}
+
 static inline uint64_t kb_load_little_endian(const unsigned char *at) {
     const uint64_t word = kb_load_word(at);
     return __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? word : __builtin_bswap64(word);

@@ -46,7 +46,7 @@ typedef struct kb_index {
 /* Where a hash leads. */
 typedef struct kb_probe {
     kb_segment *segment;
-    uint32_t offset; /* of the group, in bytes, which saves the lookups some shifting */
+    size_t offset; /* of the group, in bytes, which saves the lookups some shifting */
     uint8_t tag, counter;
 } kb_probe;
 
@@ -62,7 +62,7 @@ static inline kb_probe kb_probe_in(const kb_index *index, kb_segment *segment, u
     const uint8_t tag = (uint8_t)hash;
     return (kb_probe){
         .segment = segment,
-        .offset = (uint32_t)((hash >> KB_GROUP_SHIFT) * sizeof(kb_group)) & index->offset_mask,
+        .offset = (uint32_t)hash >> (KB_GROUP_SHIFT - KB_GROUP_SIZE_BITS) & index->offset_mask,
         .tag = (uint8_t)(tag + (tag == KB_EMPTY_TAG)),
         .counter = (hash >> 8) % KB_OVERFLOW_COUNTERS,
     };
@@ -99,7 +99,7 @@ static inline kb_ref kb_probe_ref(const kb_index *index, kb_probe probe, uint32_
 }
 
 static inline void kb_probe_advance(const kb_index *index, kb_probe *probe) {
-    probe->offset = (probe->offset + (uint32_t)sizeof(kb_group)) & index->offset_mask;
+    probe->offset = (probe->offset + sizeof(kb_group)) & index->offset_mask;
 }
 
 /* Starts on the references before the tags have said which one is wanted. */

@@ -173,8 +173,9 @@ static bool answer(service_inquiry *asked, problem *why) {
     const check_settings *given = (const check_settings *)asked->settings;
     recording log = {0};
     asked->files.hints = &no_hints;
-    bool good = protect_input(&given->service.output, given->log_path, why) &&
-                read_recording(given->log_path, &given->service.files, &asked->plan.model, &log, why);
+    bool good =
+        protect_input(&given->service.output, given->log_path, why) &&
+        read_recording(given->log_path, &given->service.files, &asked->plan.model, &log, why);
     if (good) {
         service_settings settled = given->service;
         settled.length = length_for(&log, settled.length);
@@ -212,7 +213,7 @@ const command service_check_command = {
                "pools the sizes that they had then, with --set. The runs cover the whole log, with "
                "no warm-up, unless --duration or --warmup say otherwise.",
     .examples = "  kapasite service fit examples/access.log --workers 4 --output web.yaml\n"
-"  kapasite service check web.yaml examples/access.log\n",
+                "  kapasite service check web.yaml examples/access.log\n",
     .groups = groups,
     .settings_size = sizeof(check_settings),
     .run = run_check,
