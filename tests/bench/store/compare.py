@@ -1,6 +1,6 @@
 """Runs the stores in alternating rounds, and prints our time over each peer's.
 
-Usage: compare.py MEASURE_PROGRAM
+Usage: compare.py MEASURE_PROGRAM STATIC_MEASURE_PROGRAM
 """
 
 import statistics
@@ -12,16 +12,30 @@ Figures = dict[str, list[float]]
 
 OURS = "kapasite"
 MILLION = 1_000_000
-ROWS = {  # name: (label, target over Boost's time)
-    "insert": ("insert", 0.6),
-    "hit": ("hit", 1.1),
-    "hit16": ("hit, 16 a call", 0.5),
-    "miss": ("miss", 2.0),
-    "overwrite": ("overwrite", 0.95),
-    "reclaim": ("reclaim", 0.2),
-    "churn": ("churn", 0.7),
-    "worst": ("worst insert", 0.01),
+LABELS = {
+    "insert": "insert",
+    "hit": "hit",
+    "hit16": "hit, 16 a call",
+    "miss": "miss",
+    "overwrite": "overwrite",
+    "reclaim": "reclaim",
+    "churn": "churn",
+    "worst": "worst insert",
 }
+TARGETS = {  # over Boost's time, with a million entries
+    "insert": 0.55,
+    "hit": 1.0,
+    "hit16": 0.5,
+    "miss": 1.2,
+    "overwrite": 0.85,
+    "reclaim": 0.1,
+    "churn": 0.55,
+    "worst": 0.01,
+}
+
+
+def command_for(store: str, job: str, entries: int) -> list[str]:
+    return [sys.argv[2 if store == "static" else 1], store, job, str(entries)]
 
 
 def take_turns(stores: list[str], job: str, entries: int) -> Iterator[tuple[str, str]]:
@@ -29,7 +43,7 @@ def take_turns(stores: list[str], job: str, entries: int) -> Iterator[tuple[str,
     the two sides of a ratio are timed back to back."""
     pipe = subprocess.PIPE
     running = {
-        store: subprocess.Popen([sys.argv[1], store, job, str(entries)], stdin=pipe, stdout=pipe)
+        store: subprocess.Popen(command_for(store, job, entries), stdin=pipe, stdout=pipe)
         for store in stores
     }
     while running:
@@ -56,19 +70,34 @@ def measure(stores: list[str], jobs: list[str], entries: int, rounds: int) -> di
     return figures
 
 
-def print_ratios(title: str, ours: Figures, peer: Figures, with_targets: bool = False) -> None:
+def print_ratios(title: str, ours: Figures, peer: Figures, targets: dict[str, float]) -> None:
     print(f"\n{title}\n{'':16}{'ours, ns':>11}{'peer, ns':>13}{'ratio':>9}  (range)")
-    for name, (label, target) in ROWS.items():
+    for name, label in LABELS.items():
         if name not in ours or name not in peer:
             continue
         ratios = [mine / theirs for mine, theirs in zip(ours[name], peer[name])]
         ratio = statistics.median(ratios)
-        verdict = f"target {target}: {'met' if ratio <= target else 'MISSED'}"
+        verdict = ""
+        if name in targets:
+            verdict = f"target {targets[name]}: {'met' if ratio <= targets[name] else 'MISSED'}"
         print(
             f"{label:16}{statistics.median(ours[name]):11.1f}{statistics.median(peer[name]):13.1f}"
-            f"{ratio:9.3f}  ({min(ratios):.3f}-{max(ratios):.3f})  {verdict if with_targets else ''}",
+            f"{ratio:9.3f}  ({min(ratios):.3f}-{max(ratios):.3f})  {verdict}",
             flush=True,
         )
+
+
+def print_against_boost(entries: int, jobs: list[str], targets: dict[str, float]) -> None:
+    run = measure([OURS, "boost", "static"], jobs, entries, 9)
+    for store, linking in ((OURS, "shared"), ("static", "static, with link-time optimisation")):
+        title = f"{entries:,} entries, {linking}, against Boost (9 rounds)"
+        print_ratios(title, run[store], run["boost"], targets if store == OURS else {})
+
+
+def print_default_clock(entries: int, target: float) -> None:
+    run = measure([OURS, "default-clock"], ["operations"], entries, 5)
+    title = f"{entries:,} entries, the default clock against the manual (5 rounds)"
+    print_ratios(title, run["default-clock"], run[OURS], {"hit": target})
 
 
 def print_memory(stores: list[str]) -> None:
@@ -92,16 +121,13 @@ def print_growth() -> None:
 
 
 def main() -> None:
-    run = measure([OURS, "boost"], ["operations", "churn", "worst"], MILLION, 9)
-    print_ratios("1M entries, against Boost (9 rounds)", run[OURS], run["boost"], True)
+    print_against_boost(MILLION, ["operations", "churn", "worst"], TARGETS)
+    print_against_boost(1000, ["operations"], {"hit": 1.0})
     run = measure([OURS, "glib", "uthash"], ["operations", "churn"], MILLION, 3)
     for peer in ("glib", "uthash"):
-        print_ratios(f"1M entries, against {peer} (3 rounds)", run[OURS], run[peer])
-    run = measure([OURS, "boost", "monotonic"], ["operations"], 1000, 9)
-    print_ratios("1,000 entries, against Boost (9 rounds)", run[OURS], run["boost"])
-    print_ratios("1,000 entries, the default clock against the manual", run["monotonic"], run[OURS])
-    run = measure([OURS, "monotonic"], ["operations"], MILLION, 3)
-    print_ratios("1M entries, the default clock against the manual", run["monotonic"], run[OURS])
+        print_ratios(f"{MILLION:,} entries, against {peer} (3 rounds)", run[OURS], run[peer], {})
+    print_default_clock(1000, 1.3)
+    print_default_clock(MILLION, 1.1)
     print_memory([OURS, "boost", "glib", "uthash"])
     print_growth()
 

@@ -51,15 +51,14 @@ struct request {
     }
 };
 
-/* Both ends, since a value may straddle two cache lines. */
+/* The first word alone. Reading more adds a wait that both sides share, and so evens them out. */
 uint64_t read_value(const char *value) {
     if (value == nullptr) {
         return 0;
     }
-    uint64_t first = 0, last = 0;
+    uint64_t first = 0;
     std::memcpy(&first, value, sizeof first);
-    std::memcpy(&last, value + 16, sizeof last);
-    return 1 + first + last;
+    return 1 + first;
 }
 
 double now_ns() {
@@ -283,9 +282,9 @@ int main(int argc, char **argv) {
     wait_for_turn();
     if (job == "survivors") {
         measure_survivors(entries);
-    } else if (store == "monotonic") {
+    } else if (store == "default-clock") {
         measure_default_clock(entries);
-    } else if (store == "kapasite") {
+    } else if (store == "kapasite" || store == "static") {
         measure<library_store<KB_TTL_MANUAL_CLOCK>>(job, entries);
     } else if (store == "boost") {
         measure<hand_made_store<boost_table>>(job, entries);

@@ -34,7 +34,8 @@ inline uint64_t hash_key(bytes key) {
 /* Followed in memory by its key and its value. */
 struct node {
     int64_t deadline;
-    uint32_t heap_position, key_size, value_size;
+    uint32_t heap_position;
+    uint16_t key_size, value_size;
 
     bytes key() const {
         return {reinterpret_cast<const char *>(this + 1), key_size};
@@ -149,7 +150,7 @@ class glib_table {
             node header;
             char key[64];
         } probe;
-        probe.header.key_size = static_cast<uint32_t>(key.copy(probe.key, sizeof probe.key));
+        probe.header.key_size = static_cast<uint16_t>(key.copy(probe.key, sizeof probe.key));
         return static_cast<node *>(g_hash_table_lookup(table, &probe));
     }
     void insert(node *entry) {
@@ -259,7 +260,7 @@ template <class Table> class hand_made_store {
     static node *make_node(bytes key, bytes value, int64_t deadline) {
         void *block = std::malloc(Table::prefix + sizeof(node) + key.size() + value.size());
         node *entry = new (static_cast<char *>(block) + Table::prefix) node{
-            deadline, 0, static_cast<uint32_t>(key.size()), static_cast<uint32_t>(value.size())};
+            deadline, 0, static_cast<uint16_t>(key.size()), static_cast<uint16_t>(value.size())};
         key.copy(reinterpret_cast<char *>(entry + 1), key.size());
         value.copy(entry->value(), value.size());
         return entry;
