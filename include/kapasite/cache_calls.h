@@ -154,13 +154,13 @@ KAPASITE_API kapasite_status kb_cache_peek(const kb_cache *cache, const void *ke
 
 /** One key of kb_cache_get_many(), and its answer. */
 typedef struct kb_cache_lookup {
-    const void *key;   /**< In: the key. */
-    size_t key_size;   /**< In: its size in bytes. */
-    void *buffer;      /**< In: where its value goes; may be NULL if `capacity` is 0. */
-    size_t capacity;   /**< In: the buffer's size in bytes. */
-    uint64_t size;     /**< Out: the value's size in bytes, or 0 for a miss. */
-    int32_t status;    /**< Out: what kb_cache_get() would have returned. */
-    uint32_t reserved; /**< In: must be 0. */
+    const void *key;     /**< In: the key. */
+    size_t key_size;     /**< In: its size in bytes. */
+    void *buffer;        /**< In: where its value goes; may be NULL if `capacity` is 0. */
+    size_t capacity;     /**< In: the buffer's size in bytes. */
+    uint64_t value_size; /**< Out: the value's size in bytes, or 0 for a miss. */
+    int32_t status;      /**< Out: what kb_cache_get() would have returned. */
+    uint32_t reserved;   /**< In: must be 0. */
 } kb_cache_lookup;
 
 /** kb_cache_get() for many keys, whose waits for memory overlap. O(count).

@@ -164,7 +164,7 @@ static void a_batch_gives_each_key_its_own_answer(void **state) {
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         const kapasite_status if_live = i <= 20 ? KAPASITE_OK : KAPASITE_ERR_LIMIT;
         assert_int_equal(lookups[i].status, i % 5 == 0 ? KAPASITE_NOT_FOUND : if_live);
-        assert_int_equal(lookups[i].size, i % 5 == 0 ? 0 : i);
+        assert_int_equal(lookups[i].value_size, i % 5 == 0 ? 0 : i);
         assert_true(lookups[i].status != KAPASITE_OK || values[i][i - 1] == i);
     }
     lookups[49].key = NULL;

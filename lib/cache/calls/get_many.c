@@ -62,7 +62,7 @@ kapasite_status kb_cache_get_many(kb_cache *cache, kb_cache_lookup *lookups, siz
         size_t value_size = 0;
         lookup->status = kb_cache_get(cache, lookup->key, lookup->key_size, lookup->buffer,
                                       lookup->capacity, &value_size);
-        lookup->size = value_size;
+        lookup->value_size = value_size;
     }
     return status;
 }
