@@ -25,13 +25,28 @@ kk_trials kk_trials_start(kk_study *study) {
                                  1.5 * kk_greatest_allowance(study) * (double)study->options.runs};
 }
 
+/* A schedule fixes the length, but trials can still take all the runs of a measurement, so that the
+ * two agree. */
+static bool take_more_runs(kk_trials *trials) {
+    const kk_study *study = trials->study;
+    const double allowance = kk_usual_allowance(study) / 2;
+    if (!study->chooses_runs || study->status != KAPASITE_OK || trials->allowance >= allowance ||
+        study->batch.runs == study->options.runs) {
+        return false;
+    }
+    trials->allowance = allowance;
+    return true;
+}
+
 bool kk_trials_lengthen(kk_trials *trials, double count, double share) {
     const kk_study *study = trials->study;
+    if (study->story.has_events) {
+        return take_more_runs(trials);
+    }
     const double latest = fmax(trials->allowance, study->batch.cost);
     const double affordable =
         (share * trials->budget - study->spent) / (count * (double)study->options.runs);
-    if (!kk_chooses_length(study) || study->story.has_events || study->status != KAPASITE_OK ||
-        affordable < 2 * latest) {
+    if (!kk_chooses_length(study) || study->status != KAPASITE_OK || affordable < 2 * latest) {
         return false;
     }
     trials->allowance = fmin(lengthening * latest, affordable);
