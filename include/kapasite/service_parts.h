@@ -178,6 +178,13 @@ enum kk_traffic_kind {
     KK_TRAFFIC_REPLAYED = 3 /**< At the times in `arrivals`, once. */
 };
 
+/** Bits of kk_service_traffic::flags. */
+enum kk_service_traffic_flag {
+    /** Closed clients begin with a whole `think`, so that a fixed one brings them in waves. Without
+     * this each starts at a random point of its round, as if it had long been running. */
+    KK_SERVICE_TRAFFIC_IN_STEP = 1
+};
+
 /** One operation's part of some traffic. This layout is frozen. */
 typedef struct kk_mix_entry {
     uint32_t operation; /**< Its id. */
@@ -195,7 +202,7 @@ typedef struct kk_arrival {
 /** Requests from outside. The operations that they call are the service's **endpoints**. */
 typedef struct kk_service_traffic {
     uint32_t struct_size; /**< `sizeof(kk_service_traffic)`. */
-    uint32_t flags;       /**< Must be 0. */
+    uint32_t flags;       /**< Bits of #kk_service_traffic_flag; none by default. */
     uint32_t kind;        /**< A #kk_traffic_kind; Poisson by default. */
     uint32_t operation;   /**< The id of the one operation to call; 0 with a `mix`. */
 

@@ -25,7 +25,7 @@ enum kk_service_cause {
     KK_CAUSE_RATE = 3,           /**< A pool's rate is too low. */
     KK_CAUSE_SLOWDOWN = 4,       /**< A pool slows down as it takes on more. */
     KK_CAUSE_OUTAGE = 5,         /**< Outages or slow spells. */
-    KK_CAUSE_SEVERAL_LIMITS = 6, /**< No one pool stands out. */
+    KK_CAUSE_SEVERAL_LIMITS = 6, /**< Lifting any one pool is not enough. */
     KK_CAUSE_SERVICE_TIME = 7,   /**< The steps take too long even if nothing waits. */
     KK_CAUSE_TIMEOUT = 8,        /**< Too many requests fail even if nothing waits. */
     KK_CAUSE_RETRIES = 9,        /**< Retries make the load that the service cannot carry. */
@@ -45,7 +45,13 @@ enum kk_service_finding_flag {
     KK_FINDING_CUT_SHORT = 4,  /**< A run ended at a cap of the config. */
     KK_FINDING_MEETS_GOAL = 8, /**< Every target is met. */
     /** The search for capacity ended at its highest factor, with nothing giving way. */
-    KK_FINDING_AT_LEAST = 16
+    KK_FINDING_AT_LEAST = 16,
+    /** Some pool's workers can wait for that pool, directly or through others, with nothing to end
+     * the wait. So a deadlock may be possible even where no run had one. */
+    KK_FINDING_CIRCULAR_WAIT = 32,
+    /** The runs were cut short, and the caches would hold more than
+     * kk_service_config::max_cache_entries. The figures then say nothing about the service. */
+    KK_FINDING_CACHES_TOO_LARGE = 64
 };
 
 /** A study's conclusions. */

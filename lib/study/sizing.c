@@ -32,6 +32,7 @@ typedef struct search {
     size_t count;
     uint64_t most;
     bool sheds, is_closed; /* a queue does more than delay, so that more workers can hurt */
+    bool is_retrograde;
     kk_trial unlimited;
     kk_sizing result;
 
@@ -194,7 +195,8 @@ static void bound_pool(search *s, size_t pool, const kk_demand *demand) {
                      : !is_known                                 ? served
                      : s->count == 1 && kk_chooses_length(study) ? guess_size(s, load, demand)
                                                                  : least);
-    s->sheds = s->sheds || load->is_shed || demand->is_lifo;
+    s->sheds = s->sheds || load->is_shed || demand->is_lifo || demand->is_retrograde;
+    s->is_retrograde = demand->is_retrograde;
     s->is_closed = s->is_closed || load->is_closed;
 }
 
@@ -224,12 +226,12 @@ static void frame(search *s) {
     }
 }
 
-/* Where unlimited workers miss, fewer can do better only by shedding, and then only if what lies
- * beyond the workers can serve enough. */
+/* Where unlimited workers miss, fewer can do better only by sparing what slows down in a crowd; or
+ * by shedding, and then only if what lies beyond the workers can serve enough. */
 static bool is_worth_searching(const search *s) {
     const double may_fail = s->trials.study->subject.targets[0].max_failed_share;
     return s->result.without_limits.misses == 0 &&
-           (s->unlimited.misses == 0 ||
+           (s->unlimited.misses == 0 || s->is_retrograde ||
             (s->sheds && (s->is_closed || s->unlimited.served_share >= 0.99 - may_fail)));
 }
 

@@ -59,8 +59,9 @@ typedef struct kk_demand {
     /* The longest time for which anything else remembers the start: a client's round, a TTL, a
      * cold cache's filling, all of a request's timeouts and backoffs. */
     double memory;
-    bool is_lifo;  /* some queue serves the newest first */
-    bool is_paced; /* no arrivals are random */
+    bool is_lifo;       /* some queue serves the newest first */
+    bool is_retrograde; /* something does less in all as it takes on more */
+    bool is_paced;      /* no arrivals are random */
     /* Loads under their capacities prove it steady: no retries, and nothing holds one limit while
      * it waits for another. When in doubt, false: the runs then decide. */
     bool loads_suffice;

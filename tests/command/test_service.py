@@ -120,7 +120,15 @@ class Questions(ServiceTest):
         stuck, spare = self.scenarios("nested-pools.yaml --vary connections.workers=8,9 --duration 5m")
         self.assertEqual((stuck["deadlock"], stuck["steady"]), (["connections"], False))
         self.assertEqual((spare["deadlock"], spare["steady"]), (None, True))
-        self.assertIsNone(self.ask("run nested-pools.yaml --set connections.max-wait=1s")["deadlock"])
+        bounded = self.ask("run nested-pools.yaml --set connections.max-wait=1s")
+        self.assertEqual((bounded["deadlock"], bounded["circular_wait"], spare["circular_wait"]), (None, False, True))
+
+    def test_a_capacity_with_changes_meets_its_own_target(self):
+        shop = (self.folder / "shop.yaml").read_text()
+        self.write("shop.yaml", shop + "changes: [{at: 200s, until: 260s, slow: db, by: 3}]\n")
+        for seed in range(3):
+            answer = self.answer(f"service capacity shop.yaml --target item.p99<3s --effort 0.2 --seed {seed}")
+            self.assertTrue(all(target["met"] for target in answer["targets"]), answer["conclusion"])
 
 
 class Reports(ServiceTest):

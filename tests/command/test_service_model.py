@@ -199,6 +199,14 @@ class Limits(ModelTest):
         self.assert_model_refused(chain(200), "model.yaml:", "128")
         self.assert_model_refused(chain(5000), "model.yaml:4098", "4,096")
 
+    def test_caches_too_large_to_hold_are_refused(self):
+        self.assert_model_refused(
+            "caches: {c: {keys: 1000000000, ttl: 24h}}\noperations: {o: {steps: [cache: c]}}\n"
+            "traffic: {t: {rate: 1000/s, call: o}}",
+            "model.yaml",
+            "16,777,216 entries",
+        )
+
     def test_large_models_run(self):
         self.assertEqual(self.run_model(chain(128))["latency_ms"]["max"], 1)
         names = range(2000)

@@ -129,6 +129,21 @@ static void clients_follow_mean_value_analysis(void **state) {
     assert_mean_latency(model, 2e7, latency);
 }
 
+/* Its answer holds for any think time, so long as the clients do not come in waves. */
+static void many_clients_with_a_fixed_think_time_follow_it_too(void **state) {
+    (void)state;
+    const double think = 1e6;
+    const uint32_t clients = 500;
+    kk_service *model = new_model();
+    TRAFFIC(model, .kind = KK_TRAFFIC_CLOSED, .clients = clients, .think = fixed(think),
+            .operation = waiting(model, POOL(model, .workers = 1), exponential(mean_step)));
+    double latency = 0;
+    for (uint32_t others = 0; others < clients; others++) {
+        latency = mean_step * (1 + others / (think + latency) * latency);
+    }
+    assert_mean_latency(model, 4e7, latency);
+}
+
 static void a_fork_and_join_follows_nelson_and_tantawi(void **state) {
     (void)state;
     const double load = 0.5;
@@ -237,6 +252,7 @@ int main(void) {
         cmocka_unit_test(a_shared_core_heeds_only_the_mean_work),
         cmocka_unit_test(a_mix_on_one_worker_follows_pollaczek_khinchine),
         cmocka_unit_test(clients_follow_mean_value_analysis),
+        cmocka_unit_test(many_clients_with_a_fixed_think_time_follow_it_too),
         cmocka_unit_test(a_fork_and_join_follows_nelson_and_tantawi),
         cmocka_unit_test(random_replicas_are_each_an_erlang_queue),
         cmocka_unit_test(an_unlimited_cache_hits_as_renewal_theory_says),

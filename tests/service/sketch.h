@@ -162,6 +162,7 @@ static inline void sketch_traffic(sketch *s) {
     other->operation = 1 + below(s, 4);
     other->kind = by_chance(s, 2) ? below(s, 2) : KK_TRAFFIC_CLOSED;
     if (other->kind == KK_TRAFFIC_CLOSED) {
+        other->flags = by_chance(s, 2) ? 0 : KK_SERVICE_TRAFFIC_IN_STEP;
         other->clients = 1 + below(s, 4);
         other->think = any_duration(s, 0, 20);
     } else {

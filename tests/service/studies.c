@@ -124,7 +124,8 @@ static void full_workers_that_wait_on_a_pool_are_not_the_cause(void **state) {
 
 static void each_kind_of_limit_is_named(void **state) {
     (void)state;
-    const kk_service_pool pools[] = {{.workers = 2}, {.cores = 2}, {.rate = 0.002}, {.contention = 0.5}};
+    const kk_service_pool pools[] = {
+        {.workers = 2}, {.cores = 2}, {.rate = 0.002}, {.contention = 0.5}};
     for (uint32_t i = 0; i < COUNT_OF(pools); i++) {
         kk_service *model = new_model();
         kk_service_pool pool = pools[i];
@@ -135,8 +136,9 @@ static void each_kind_of_limit_is_named(void **state) {
         assert_int_equal(found.flags & KK_FINDING_STEADY, 0);
     }
     assert_blames(diagnose(at_rate(two_tiers(20, 10, 100, NULL), 0.002), NULL), KK_CAUSE_NONE, 0);
-    assert_blames(diagnose(at_rate(two_tiers(20, 10, 0, OPTIONS(.timeout = fixed(1000))), 0.002), NULL),
-                  KK_CAUSE_TIMEOUT, 0);
+    assert_blames(
+        diagnose(at_rate(two_tiers(20, 10, 0, OPTIONS(.timeout = fixed(1000))), 0.002), NULL),
+        KK_CAUSE_TIMEOUT, 0);
 }
 
 static kk_service *with_outage(const kk_call_options *call) {
@@ -197,7 +199,8 @@ static void sizing_names_its_obstacle(void **state) {
 static void capacity_is_where_erlang_crosses_the_target(void **state) {
     (void)state;
     const double limit = 1000 + erlang_wait(0.003, 1000, 4);
-    const kk_service_findings found = search(at_rate(two_tiers(40, 4, 0, NULL), 0.001), limit, 0, NULL);
+    const kk_service_findings found =
+        search(at_rate(two_tiers(40, 4, 0, NULL), 0.001), limit, 0, NULL);
     assert_near(found.factor, 3, 0.09);
     assert_near(found.rate, 0.001 * found.factor, 1e-12);
     assert_blames(found, KK_CAUSE_WORKERS, DB);
@@ -210,8 +213,55 @@ static void a_deadlock_is_an_answer(void **state) {
             .rate = 0.005);
     const kk_service_findings found = diagnose(model, NULL);
     assert_blames(found, KK_CAUSE_DEADLOCK, 2);
-    assert_int_equal(found.flags, KK_FINDING_DEADLOCK);
+    assert_int_equal(found.flags, KK_FINDING_DEADLOCK | KK_FINDING_CIRCULAR_WAIT);
     assert_int_equal(found.deadlocked_runs, 10);
+}
+
+/* The query calls a third pool, which calls back through an operation that has none. */
+static bool waits_in_circle(uint32_t called_back, const kk_call_options *call, uint64_t max_wait) {
+    kk_service *model = two_tiers(3, 3, 10, NULL);
+    const uint32_t third =
+        waiting(model, POOL(model, .workers = 3, .max_wait = max_wait), fixed(1));
+    const uint32_t outside = operation_in(model, 0);
+    CALL(model, 2, third);
+    CALL(model, third, outside, .options = call);
+    CALL(model, outside, waiting(model, called_back, fixed(1)));
+    const kk_service_findings found = replicate(at_rate(model, 1e-8), NULL);
+    assert_int_equal(found.deadlocked_runs, 0);
+    return (found.flags & KK_FINDING_CIRCULAR_WAIT) != 0;
+}
+
+static void a_deadlock_too_rare_for_the_runs_is_still_noted(void **state) {
+    (void)state;
+    assert_true(waits_in_circle(WEB, NULL, 0));
+    assert_true(waits_in_circle(3, NULL, 0));
+    assert_true(waits_in_circle(DB, NULL, 50));
+    assert_false(waits_in_circle(0, NULL, 0));
+    assert_false(waits_in_circle(3, NULL, 50));
+    assert_false(waits_in_circle(WEB, OPTIONS(.timeout = fixed(50)), 0));
+}
+
+/* With these terms 10 workers do the work of 4.26, and 100 that of 0.95. */
+static kk_service *crowded_pool(void) {
+    kk_service *model = new_model();
+    working(model, POOL(model, .workers = 100, .contention = 0.05, .coherency = 0.01),
+            exponential(1000));
+    return at_rate(model, 0.0038);
+}
+
+static void a_pool_that_slows_in_a_crowd_needs_fewer_workers(void **state) {
+    (void)state;
+    kk_service_report *report = NULL;
+    assert_blames(diagnose(crowded_pool(), &report), KK_CAUSE_SLOWDOWN, 1);
+    const kk_service_what_if fewer = what_if_in(report, KK_FIX_WORKERS, 1);
+    assert_near(fewer.value, 10, 0);
+    assert_true(fewer.flags & KK_FINDING_STEADY);
+    kk_service_report_destroy(report);
+
+    /* Five do the work of 3.57, and six that of 3.87. */
+    assert_true(search(crowded_pool(), 7000, 1, &report).flags & KK_FINDING_MEETS_GOAL);
+    assert_in_range(pool_in(report, 1).workers, 7, 8);
+    kk_service_report_destroy(report);
 }
 
 static void a_study_of_a_replay_lasts_as_long(void **state) {
@@ -240,6 +290,8 @@ int main(void) {
         cmocka_unit_test(sizing_names_its_obstacle),
         cmocka_unit_test(capacity_is_where_erlang_crosses_the_target),
         cmocka_unit_test(a_deadlock_is_an_answer),
+        cmocka_unit_test(a_deadlock_too_rare_for_the_runs_is_still_noted),
+        cmocka_unit_test(a_pool_that_slows_in_a_crowd_needs_fewer_workers),
         cmocka_unit_test(a_study_of_a_replay_lasts_as_long),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,7 +2,6 @@
 
 #include "core/elementary.h"
 #include "service/engine/workers.h"
-#include "service/model/flows.h"
 
 #include <kapasite/ttl_stats.h>
 
@@ -135,18 +134,10 @@ static void warm_cache(kk_live_cache *cache, double get_rate) {
     cache->total.evictions = 0;
 }
 
-void kk_caches_warm(kk_world *world) {
-    if (kk_parts_in(world, KK_PART_CACHE) == 0) {
-        return;
-    }
-    kk_flows flows = kk_flows_start(world->model, world->plan, &world->region);
-    if (!kk_region_is_sound(&world->region)) {
-        return;
-    }
-    kk_flows_work_out(&flows);
+void kk_caches_warm(kk_world *world, const kk_flows *flows) {
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_CACHE); id++) {
         if ((world->caches[id].settings.flags & KK_SERVICE_CACHE_COLD) == 0) {
-            warm_cache(&world->caches[id], kk_gets_at_store(&flows, id));
+            warm_cache(&world->caches[id], kk_gets_at_store(flows, id));
         }
     }
 }

@@ -3,9 +3,10 @@
 #define KAPASITE_SERVICE_CACHES_H
 
 #include "service/engine/world.h"
+#include "service/model/flows.h"
 
 /* Fills the caches that start warm. */
-void kk_caches_warm(kk_world *world);
+void kk_caches_warm(kk_world *world, const kk_flows *flows);
 
 void kk_caches_release(kk_world *world);
 

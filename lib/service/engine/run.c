@@ -189,8 +189,14 @@ void kk_world_advance(kk_world *world, uint64_t until) {
 static void begin_run(kk_world *world) {
     world->has_begun = true;
     world->events_to_check = FEWEST_EVENTS;
-    kk_caches_warm(world);
+    kk_flows flows = kk_flows_start(world->model, world->plan, &world->region);
+    if (!kk_region_is_sound(&world->region)) {
+        return;
+    }
+    kk_flows_work_out(&flows);
+    kk_caches_warm(world, &flows);
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_TRAFFIC); id++) {
+        world->traffics[id].request_time = kk_request_time(&flows, id);
         kk_traffic_refit(world, &world->traffics[id]);
     }
 }

@@ -171,7 +171,8 @@ struct kk_live_traffic {
     kk_live_operation *operation; /* NULL with a mix */
     kk_lot *mix;
     kk_lengths think;
-    uint64_t present; /* clients, among them those who are to leave */
+    double request_time; /* on average, if nothing waits */
+    uint64_t present;    /* clients, among them those who are to leave */
     size_t replayed;
     kk_gauges gauges;
     kk_arrival_clock clock; /* its `next_due` serves a replay too */

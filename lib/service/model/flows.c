@@ -25,12 +25,19 @@ kk_flows kk_flows_start(const kk_service *model, const kk_plan *plan, kk_region 
     return flows;
 }
 
+double kk_best_crowd(const kk_service_pool *pool) {
+    const double below = fmax(floor(sqrt((1 - pool->contention) / pool->coherency)), 1);
+    const double above = below + 1;
+    return above / kk_slowdown_at(pool, above) > below / kk_slowdown_at(pool, below) ? above
+                                                                                     : below;
+}
+
 double kk_greatest_speedup(const kk_service_pool *pool) {
     if (pool->coherency == 0) {
         return kk_ratio(1, pool->contention);
     }
-    const double best = fmax(floor(sqrt((1 - pool->contention) / pool->coherency)), 1);
-    return fmax(best / kk_slowdown_at(pool, best), (best + 1) / kk_slowdown_at(pool, best + 1));
+    const double best = kk_best_crowd(pool);
+    return best / kk_slowdown_at(pool, best);
 }
 
 uint64_t kk_replay_end(const kk_model_traffic *traffic) {
@@ -178,6 +185,10 @@ static kk_effort effort_of_request(const kk_flows *flows, uint32_t traffic) {
         blend_effort(&mean, &effort, entry->weight / weights);
     }
     return mean;
+}
+
+double kk_request_time(const kk_flows *flows, uint32_t traffic) {
+    return effort_of_request(flows, traffic).latency.mean;
 }
 
 static double rate_of_traffic(const kk_model_traffic *traffic, double latency) {

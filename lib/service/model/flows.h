@@ -70,10 +70,16 @@ static inline double kk_replicas_of(const kk_flows *flows, uint32_t pool) {
 /* The gets a turn at each of a cache's stores. */
 double kk_gets_at_store(const kk_flows *flows, uint32_t cache);
 
+/* The mean time of a traffic's requests. */
+double kk_request_time(const kk_flows *flows, uint32_t traffic);
+
 /* Whether it can turn attempts away. */
 static inline bool kk_rejects(const kk_service_pool *pool) {
     return (pool->flags & KK_SERVICE_POOL_QUEUE_LIMIT) != 0 || pool->max_wait != 0;
 }
+
+/* How many steps at once get most done, in a replica with a `coherency`. */
+double kk_best_crowd(const kk_service_pool *pool);
 
 /* The most steps' worth of progress that a replica with a slowdown can make; else 0. */
 double kk_greatest_speedup(const kk_service_pool *pool);

@@ -169,6 +169,7 @@ static kapasite_fault check_traffic(const kk_service_traffic *traffic,
         kk_count_check(traffic->clients, is_closed, KK_MAX_COUNT,
                        "clients: must be from 1 to 2^24"),
         kk_invalid_if(!is_closed && traffic->clients != 0, "clients: are only for closed traffic"),
+        kk_invalid_if(!is_closed && traffic->flags != 0, "flags: only clients can be in step"),
         kk_duration_check(&traffic->think, KK_DURATION_TEXTS("think")),
         kk_invalid_if(!is_closed && !kk_duration_is_unset(&traffic->think),
                       "think: is only for closed traffic"),
@@ -228,9 +229,9 @@ static kapasite_fault check_arrivals(const kk_service_traffic *traffic, uint64_t
 kapasite_fault kk_service_traffic_read(kk_model_traffic *traffic, const kk_service_traffic *given,
                                        uint64_t *item) {
     kk_service_traffic *local = &traffic->given;
-    kapasite_fault fault =
-        kapasite_struct_in(local, sizeof *local, given,
-                           KAPASITE_SIZE_THROUGH(kk_service_traffic, reserved_pointer), 0);
+    kapasite_fault fault = kapasite_struct_in(
+        local, sizeof *local, given, KAPASITE_SIZE_THROUGH(kk_service_traffic, reserved_pointer),
+        KK_SERVICE_TRAFFIC_IN_STEP);
     fault = fault.text != NULL ? fault : read_call(&traffic->call, local->options);
     fault = fault.text != NULL ? fault : check_traffic(local, &traffic->call);
     fault = fault.text != NULL ? fault : check_mix(local, item);

@@ -1,5 +1,7 @@
 #include "service/study/reading.h"
 
+#include "service/model/popularity.h"
+#include "service/study/circles.h"
 #include "study/measure.h"
 #include "study/outlook.h"
 
@@ -201,7 +203,18 @@ static void read_cause(kk_service_report *report) {
     }
 }
 
-static kk_service_findings findings_of_batch(const kk_inquiry *inquiry, kk_variant variant) {
+static bool outgrows_caches(const kk_inquiry *inquiry) {
+    const kk_flows *flows = &inquiry->scales->flows;
+    double entries = 0;
+    for (uint32_t id = 1; id <= kk_count_of(flows->model, KK_PART_CACHE); id++) {
+        const kk_service_cache *cache = kk_cache_of(flows->model, id);
+        const kk_occupancy occupancy = kk_occupancy_of(cache, kk_gets_at_store(flows, id));
+        entries += kk_expected_entries(&occupancy) * kk_replicas_of(flows, cache->per);
+    }
+    return entries > (double)inquiry->brief.config.max_cache_entries;
+}
+
+static kk_service_findings findings_of_batch(kk_inquiry *inquiry, kk_variant variant) {
     const kk_service_report *report = inquiry->report;
     kk_service_findings found = {
         .flags = (report->measurement.flags & KK_FOUND_STEADY) != 0 ? KK_FINDING_STEADY : 0U,
@@ -214,6 +227,12 @@ static kk_service_findings findings_of_batch(const kk_inquiry *inquiry, kk_varia
         found.deadlocked_runs += outcome->is_deadlocked;
         found.flags |= (outcome->is_deadlocked ? KK_FINDING_DEADLOCK : 0U) |
                        (outcome->is_cut_short ? KK_FINDING_CUT_SHORT : 0U);
+    }
+    if ((found.flags & KK_FINDING_CUT_SHORT) != 0 && outgrows_caches(inquiry)) {
+        found.flags |= KK_FINDING_CACHES_TOO_LARGE;
+    }
+    if (kk_waits_in_circle(inquiry->scales->draft, &inquiry->region)) {
+        found.flags |= KK_FINDING_CIRCULAR_WAIT;
     }
     return found;
 }

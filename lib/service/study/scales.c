@@ -149,8 +149,9 @@ static void describe_parts(kk_demand *demand, const kk_service *model) {
         demand->loads_suffice = demand->loads_suffice && is_plain_operation(model, id);
     }
     for (uint32_t id = 1; id <= kk_count_of(model, KK_PART_POOL); id++) {
-        demand->is_lifo =
-            demand->is_lifo || (kk_pool_of(model, id)->flags & KK_SERVICE_POOL_LIFO) != 0;
+        const kk_service_pool *pool = kk_pool_of(model, id);
+        demand->is_lifo = demand->is_lifo || (pool->flags & KK_SERVICE_POOL_LIFO) != 0;
+        demand->is_retrograde = demand->is_retrograde || pool->coherency != 0;
     }
 }
 

@@ -9,7 +9,7 @@ enum {
     MOST_SUSPECT_POOLS = 6,
     MOST_REMEDIED_POOLS = 3, /* the fullest, which also get fixes that a team could make */
     MOST_SUSPECT_CACHES = 3,
-    MOST_FIXES = MOST_SUSPECT_POOLS + 2 * MOST_REMEDIED_POOLS + MOST_SUSPECT_CACHES + 3
+    MOST_FIXES = MOST_SUSPECT_POOLS + 3 * MOST_REMEDIED_POOLS + MOST_SUSPECT_CACHES + 3
 };
 
 /* Closer than these, two fixes tie, and stay in the order they were lined up in. */
@@ -77,6 +77,15 @@ static void add_doubling(lineup *l, size_t limit) {
     }
 }
 
+/* A pool that slows down in a crowd can do more with fewer workers. */
+static void add_thinning(lineup *l, uint32_t id) {
+    const kk_service_pool *pool = kk_pool_of(l->inquiry->scales->draft, id);
+    if (pool->coherency != 0 && kk_best_crowd(pool) < (double)pool->workers) {
+        const double best = kk_best_crowd(pool);
+        add_fix(l, KK_FIX_WORKERS, id, best)[kk_limit_of_pool(id, KK_ON_WORKERS)] = (uint64_t)best;
+    }
+}
+
 static void line_up_pools(lineup *l) {
     const kk_service *model = l->inquiry->brief.model;
     size_t fullest[MOST_SUSPECT_POOLS];
@@ -93,6 +102,7 @@ static void line_up_pools(lineup *l) {
     for (size_t i = 0; i < count && i < MOST_REMEDIED_POOLS; i++) {
         const uint32_t id = kk_pool_of_limit(model, fullest[i]);
         add_doubling(l, fullest[i]);
+        add_thinning(l, id);
         add_lifting(l, kk_limit_of_pool(id, KK_ON_BLOCKING), KK_FIX_NONBLOCKING, id, 0);
     }
 }

@@ -97,7 +97,7 @@ static void say_cause(report *found, const json_t *record, uint32_t cause) {
     static const char *const causes[] = {
         [KK_CAUSE_NONE] = "No pool holds it back.",
         [KK_CAUSE_OUTAGE] = "The cause is the outage, slow spell or flush.",
-        [KK_CAUSE_SEVERAL_LIMITS] = "Several limits hold it back, and no one pool stands out.",
+        [KK_CAUSE_SEVERAL_LIMITS] = "Several limits hold it back, so no one fix is enough.",
         [KK_CAUSE_TIMEOUT] = "A timeout is too short: requests fail even if nothing waits.",
         [KK_CAUSE_RETRIES] = "The cause is the retries, which add the load that it cannot carry.",
         [KK_CAUSE_BUDGET] = "The runs hit the simulator's limits, so the cause is not known.",
@@ -108,7 +108,8 @@ static void say_cause(report *found, const json_t *record, uint32_t cause) {
     }
     if (record_text(record, "bottleneck") && cause != KK_CAUSE_DEADLOCK) {
         char *limit = limit_in_words(record);
-        report_say(found, " The bottleneck is %s.", limit);
+        report_say(found, " The %s is %s.",
+                   cause == KK_CAUSE_SEVERAL_LIMITS ? "tightest" : "bottleneck", limit);
         free(limit);
         say_bottleneck_load(found, record);
         say_who_is_blocked(found, record);

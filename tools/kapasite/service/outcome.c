@@ -248,6 +248,8 @@ static void record_deadlock(json_t *record, const recorder *from) {
         }
     }
     record_set(record, "deadlock", pools);
+    record_set(record, "circular_wait",
+               json_boolean(from->findings.flags & KK_FINDING_CIRCULAR_WAIT));
     record_set_count(record, "deadlocked_runs", from->findings.deadlocked_runs);
     record_set_real(record, "deadlock_after_s",
                     is_stuck ? from->findings.deadlock_turn / from->chosen->turns_per_second

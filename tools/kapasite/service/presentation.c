@@ -76,6 +76,13 @@ bool take_result(service_inquiry *asked, service_plan *plan, const char *scenari
                  problem *why) {
     const output_settings *output = &asked->settings->output;
     const char *name = scenario ? scenario : "the service";
+    uint32_t flags = findings_of(asked->result).flags;
+    if (flags & KK_FINDING_CACHES_TOO_LARGE) {
+        return FAIL(why,
+                    "%s: the caches would pass the limit of 16,777,216 entries; dividing their "
+                    "keys, ttl and max-entries by one factor keeps about the same hit share",
+                    asked->source.path);
+    }
     kk_findings measured = {0};
     kk_service_report_measurement(asked->result, &measured, sizeof measured);
     adopt_length(&plan->chosen, measured.turns, measured.warmup_turns);
@@ -90,6 +97,12 @@ bool take_result(service_inquiry *asked, service_plan *plan, const char *scenari
     } else if (!is_cut_short) {
         warn_of_findings(&asked->found, name, &measured, &plan->chosen);
         warn_of_few_requests(&asked->found, name, record);
+    }
+    if ((flags & KK_FINDING_CIRCULAR_WAIT) && !is_deadlocked(record)) {
+        report_warn(&asked->found,
+                    "%s has pools that can wait for themselves; no run deadlocked, but runs cannot "
+                    "rule it out, as a max-wait or a timeout would",
+                    name);
     }
     return !wants_series(output) ||
            add_track(&asked->rows, &asked->found.over_time, scenario ? scenario : "service", plan,

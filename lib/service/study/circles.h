@@ -1,0 +1,11 @@
+/* Whether a model's shape allows a deadlock, however rare. */
+#ifndef KAPASITE_SERVICE_CIRCLES_H
+#define KAPASITE_SERVICE_CIRCLES_H
+
+#include "service/model/model.h"
+
+/* True if some pool's workers can wait for that pool, directly or through others, with nothing to
+ * end the wait. It leaves out the model's changes. `region` shows any failure. */
+bool kk_waits_in_circle(const kk_service *model, kk_region *region);
+
+#endif
