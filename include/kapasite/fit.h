@@ -6,7 +6,7 @@
  *
  * - **Requests** give one pool, and an operation for each route. They may come in any order, so
  *   long as none is more than #KK_FIT_REORDER_DEPTH places from its place in order of arrival.
- *   Memory does not grow with their number.
+ *   Memory does not grow with their number. A route that uses no worker has no pool.
  * - **Spans** give a pool for each service, and for each callee that has no spans of its own. They
  *   may come in any order, and are all kept until the end.
  * - With **both**, the spans give the model. The requests give the arrivals, and the time for which
@@ -52,7 +52,9 @@ enum kk_fit_input_flag {
     KK_FIT_NO_START = 2,    /**< When it began is not known. */
     KK_FIT_NO_DURATION = 4, /**< For a span: how long it took is not known. */
     /** For a request: its start is not good to a millisecond, so its wait is left in. */
-    KK_FIT_ROUGH_START = 8
+    KK_FIT_ROUGH_START = 8,
+    /** For a request: it is known to have used no worker, as when a proxy serves a file. */
+    KK_FIT_NO_WORKER = 16
 };
 
 /** One line of a log. */

@@ -122,9 +122,9 @@ kapasite_status kk_fit_add_request(kk_fit *fit, const kk_fit_request *request) {
     kk_fit_request local;
     kapasite_status status = check_open(fit);
     if (status == KAPASITE_OK) {
-        status = kapasite_struct_in(&local, sizeof local, request,
-                                    KAPASITE_SIZE_THROUGH(kk_fit_request, route),
-                                    KK_FIT_FAILED | KK_FIT_NO_START | KK_FIT_ROUGH_START)
+        status = kapasite_struct_in(
+                     &local, sizeof local, request, KAPASITE_SIZE_THROUGH(kk_fit_request, route),
+                     KK_FIT_FAILED | KK_FIT_NO_START | KK_FIT_ROUGH_START | KK_FIT_NO_WORKER)
                      .status;
     }
     if (status != KAPASITE_OK) {

@@ -5,8 +5,12 @@
 
 enum {
     MOST_ROUTES_HELD = 8192,
-    ROUTES_AFTER_GROUPING = 1024
+    ROUTES_AFTER_GROUPING = 1024,
+    FEWEST_TO_KNOW_A_ROUTE = 5
 };
+
+/* The most of all time that routes may have, and yet be left out of the pool on a guess. */
+#define NEGLIGIBLE_LOAD 0.05
 
 static bool regroup(kk_log_fit *log, size_t most) {
     const size_t count = log->routes.count;
@@ -26,6 +30,9 @@ static bool regroup(kk_log_fit *log, size_t most) {
         kk_logged_route *from = &log->routes.items[i];
         kk_logged_route *into = &grouped[new_ids[i]];
         into->measured_time += from->measured_time;
+        into->unserved += from->unserved;
+        kk_moments_merge(&into->logs, &from->logs);
+        kk_passing_add(&into->passing, from->passing);
         into->lines += from->lines;
         into->time_of_lines += from->time_of_lines;
         if (!kk_tally_absorb(log->arena, &into->served, &from->served)) {
@@ -44,6 +51,24 @@ static bool regroup(kk_log_fit *log, size_t most) {
     return true;
 }
 
+/* A route's usual time is taken against that of all routes so far, so that a queue that grows
+ * throughout does not become what is usual. */
+static bool serve_logged(kk_log_fit *log, kk_logged_route *route, kk_station_call *call) {
+    if (route->logs.count >= FEWEST_TO_KNOW_A_ROUTE) {
+        call->usual_log = kk_moments_mean(&route->logs) - kk_moments_mean(&log->logs);
+    }
+    if (!kk_station_serve(log->arena, &log->station, call)) {
+        return false;
+    }
+    kk_passing_add(&route->passing, call->outcome);
+    if (call->outcome.calls > 0) {
+        const double log_of_time = kk_log_of_time(call->duration);
+        kk_moments_add(&route->logs, log_of_time);
+        kk_moments_add(&log->logs, log_of_time);
+    }
+    return true;
+}
+
 /* Requests outside the config's period still pass through the station, since they held workers. */
 static bool take_in(kk_log_fit *log, kk_ranked request) {
     const bool has_start = (request.flags & KK_FIT_NO_START) == 0;
@@ -51,17 +76,21 @@ static bool take_in(kk_log_fit *log, kk_ranked request) {
     const bool is_used =
         kk_traffic_count(&log->traffic, log->config, request.key, request.value, request.flags) &&
         (request.flags & KK_FIT_FAILED) == 0;
-    kk_station_call call = {request.key, request.value, 0, request.flags | (is_used ? 0 : KK_FIT_FAILED)};
+    kk_logged_route *route = &log->routes.items[request.id];
+    kk_station_call call = {.start = request.key,
+                            .duration = request.value,
+                            .flags = request.flags | (is_used ? 0 : KK_FIT_FAILED)};
     log->out_of_order += is_late;
-    if (has_start && !is_late) {
+    if ((request.flags & KK_FIT_NO_WORKER) != 0) {
+        route->unserved += is_used;
+    } else if (has_start && !is_late) {
         log->latest_arrival = request.key;
-        if (!kk_station_serve(log->arena, &log->station, &call)) {
+        if (!serve_logged(log, route, &call)) {
             return false;
         }
     } else if (is_late && log->station.workers > 0) {
         return true;
     }
-    kk_logged_route *route = &log->routes.items[request.id];
     route->measured_time += is_used ? request.value : 0;
     return !is_used || kk_tally_add(log->arena, &route->served, call.duration);
 }
@@ -100,6 +129,28 @@ bool kk_log_end(kk_log_fit *log) {
     return true;
 }
 
+static bool passes_the_queue(const kk_logged_route *route) {
+    return route->passing.blocked >= FEWEST_TO_KNOW_A_ROUTE &&
+           4 * route->passing.passed > 3 * route->passing.blocked;
+}
+
+/* A proxy's log also has the files that it served by itself. They end at once, even when every
+ * worker is busy. Returns whether that explains the routes that do so. */
+static bool excuse_passing_routes(kk_log_fit *log) {
+    kk_passing excused = {0};
+    double excused_time = 0;
+    double all_time = 0;
+    for (size_t i = 0; i < log->routes.count; i++) {
+        const kk_logged_route *route = &log->routes.items[i];
+        all_time += route->served.all.sum;
+        if (passes_the_queue(route)) {
+            kk_passing_add(&excused, route->passing);
+            excused_time += route->served.all.sum;
+        }
+    }
+    return excused_time < NEGLIGIBLE_LOAD * all_time && kk_station_excuse(&log->station, excused);
+}
+
 bool kk_log_make_model(kk_log_fit *log, kk_fitted *model) {
     double served = 0;
     for (size_t i = 0; i < log->routes.count; i++) {
@@ -108,10 +159,14 @@ bool kk_log_make_model(kk_log_fit *log, kk_fitted *model) {
         route->time_of_lines = route->served.all.sum;
         served += route->lines;
     }
+    if (!regroup(log, KK_FIT_MOST_ROUTES)) {
+        return false;
+    }
+    const bool is_excused = excuse_passing_routes(log);
     kk_fit_pool pool = kk_station_findings(&log->station);
     pool.name = KK_NO_TEXT;
     pool.flags |= KK_FIT_FRONT;
-    if (!regroup(log, KK_FIT_MOST_ROUTES) || !KK_APPEND(log->arena, model->pools, pool)) {
+    if (!KK_APPEND(log->arena, model->pools, pool)) {
         return false;
     }
     for (size_t i = 0; i < log->routes.count; i++) {
@@ -119,9 +174,11 @@ bool kk_log_make_model(kk_log_fit *log, kk_fitted *model) {
         if (route->lines == 0) {
             continue;
         }
+        const bool is_outside = (double)route->unserved == route->served.all.count ||
+                                (is_excused && passes_the_queue(route));
         const uint32_t id =
-            kk_fitted_add_operation(log->arena, model, kk_names_text(&log->names, i), 1,
-                                    &route->served.all, route->measured_time);
+            kk_fitted_add_operation(log->arena, model, kk_names_text(&log->names, i),
+                                    is_outside ? 0 : 1, &route->served.all, route->measured_time);
         if (id == 0 ||
             !kk_fitted_add_time(log->arena, model, id, KK_FIT_WHOLE_TIME, &route->served)) {
             return false;

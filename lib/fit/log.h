@@ -3,14 +3,17 @@
 #ifndef KAPASITE_FIT_LOG_H
 #define KAPASITE_FIT_LOG_H
 
-#include "fit/model.h"
 #include "fit/base/names.h"
+#include "fit/model.h"
 #include "fit/station.h"
 #include "fit/traffic.h"
 
 typedef struct kk_logged_route {
     kk_tally served;
     double measured_time;
+    kk_moments logs; /* of the times that the station left */
+    kk_passing passing;
+    uint64_t unserved;           /* successes that are known to have used no worker */
     double lines, time_of_lines; /* with those that failed, or are still in the heap */
 } kk_logged_route;
 
@@ -23,6 +26,7 @@ typedef struct kk_log_fit {
     kk_ranking pending;
     double latest_arrival;
     uint64_t added, out_of_order;
+    kk_moments logs; /* as a route's, of all */
     kk_station station;
     kk_traffic_meter traffic;
 } kk_log_fit;

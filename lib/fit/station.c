@@ -66,8 +66,9 @@ static bool take_worker(kk_arena *arena, kk_station *station, kk_station_call *c
     const double arrival = call->start;
     const double end = arrival + call->duration;
     if (station->free_at.count == station->workers) {
+        call->outcome.blocked = station->free_at.items[0].key > arrival + CLOCK_SLACK;
         if (station->free_at.items[0].key > end + CLOCK_SLACK) {
-            station->contradictions += (call->flags & KK_FIT_FAILED) == 0;
+            call->outcome.passed = 1;
             return true;
         }
         call->start = fmax(arrival, kk_ranking_pop(&station->free_at).key);
@@ -84,14 +85,34 @@ bool kk_station_serve(kk_arena *arena, kk_station *station, kk_station_call *cal
         (station->workers > 0 && is_exact && !take_worker(arena, station, call))) {
         return false;
     }
-    if ((call->flags & KK_FIT_FAILED) == 0) {
-        station->calls++;
-        station->exact_calls += is_exact;
-        station->waited += measured.duration - call->duration;
-        if (is_exact) {
-            count_overtaken(station, measured.start, measured.start + measured.duration);
-        }
+    if ((call->flags & KK_FIT_FAILED) != 0) {
+        call->outcome = (kk_passing){0};
+        return true;
     }
+    call->outcome.calls = 1;
+    station->calls++;
+    station->exact_calls += is_exact;
+    station->contradictions += call->outcome.passed;
+    station->waited += measured.duration - call->duration;
+    /* One that took no time may have been a file, which overtakes without a worker. */
+    if (is_exact && measured.duration > CLOCK_SLACK) {
+        count_overtaken(station, measured.start, measured.start + measured.duration);
+    }
+    return true;
+}
+
+static bool is_contradicted(uint64_t contradictions, uint64_t calls) {
+    return contradictions > calls / 100;
+}
+
+bool kk_station_excuse(kk_station *station, kk_passing excused) {
+    if (is_contradicted(station->contradictions - excused.passed, station->calls - excused.calls)) {
+        return false;
+    }
+    station->calls -= excused.calls;
+    station->exact_calls -=
+        excused.calls < station->exact_calls ? excused.calls : station->exact_calls;
+    station->contradictions -= excused.passed;
     return true;
 }
 
@@ -146,7 +167,7 @@ kk_fit_pool kk_station_findings(const kk_station *station) {
         rises_with_crowd(crowd, calls, 0.05, 1.5, &pool)) {
         pool.flags |= KK_FIT_QUEUED;
     }
-    if (station->contradictions > station->calls / 100) {
+    if (is_contradicted(station->contradictions, station->calls)) {
         pool.flags |= KK_FIT_TOO_FEW_WORKERS;
     }
     return pool;

@@ -28,6 +28,18 @@ typedef struct kk_crowding {
     kk_crowd_level levels[KK_CROWD_LEVELS];
 } kk_crowding;
 
+/* Of some requests that succeeded. */
+typedef struct kk_passing {
+    uint64_t calls;
+    uint64_t blocked; /* found no worker free */
+    uint64_t passed;  /* ended before one was, all the same */
+} kk_passing;
+
+static inline void kk_passing_add(kk_passing *into, kk_passing more) {
+    *into = (kk_passing){into->calls + more.calls, into->blocked + more.blocked,
+                         into->passed + more.passed};
+}
+
 /* All zeros, with `workers` if they are known, is a new station. */
 typedef struct kk_station {
     uint64_t workers;
@@ -43,13 +55,18 @@ typedef struct kk_station_call {
     /* The mean kk_log_of_time() of its kind, or 0 for all. Without it, slow calls that are made
      * in parallel would look like a queue. */
     double usual_log;
-    uint32_t flags; /* a request's: one that failed holds a worker, but proves nothing */
+    uint32_t flags;     /* a request's: one that failed holds a worker, but proves nothing */
+    kk_passing outcome; /* of this call alone, once it is served */
 } kk_station_call;
 
 double kk_log_of_time(double seconds);
 
 /* Takes the wait out of the call. */
 bool kk_station_serve(kk_arena *arena, kk_station *station, kk_station_call *call);
+
+/* Forgets requests that seem to need no worker. Does nothing, and gives false, if the others
+ * contradict the number of workers too: that is then the likelier cause. */
+bool kk_station_excuse(kk_station *station, kk_passing excused);
 
 /* All but the name. */
 kk_fit_pool kk_station_findings(const kk_station *station);

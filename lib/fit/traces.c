@@ -4,6 +4,7 @@
 #include "fit/operations.h"
 #include "fit/overhead.h"
 #include "fit/spread.h"
+#include "fit/stages.h"
 #include "fit/steps.h"
 
 typedef struct trace_fit {
@@ -150,8 +151,10 @@ static bool serve_visits(trace_fit *fit, kk_station *stations) {
         const kk_ranked next = kk_ranking_pop(&fit->order);
         kk_visit *visit = &fit->visits.items[next.id];
         const uint32_t kind = kk_names_find(&kinds.tags, kind_of_call(fit, visit), KK_NO_TEXT);
-        kk_station_call call = {next.key, visit->duration, kk_moments_mean(&kinds.logs.items[kind]),
-                                request_flags(visit)};
+        kk_station_call call = {.start = next.key,
+                                .duration = visit->duration,
+                                .usual_log = kk_moments_mean(&kinds.logs.items[kind]),
+                                .flags = request_flags(visit)};
         if (visit->pool != 0 && !kk_station_serve(fit->arena, &stations[visit->pool - 1], &call)) {
             return false;
         }
@@ -200,8 +203,10 @@ static bool write_all_steps(trace_fit *fit) {
     }
     bool good = true;
     for (uint32_t id = 1; good && id <= operations; id++) {
-        good = kk_write_steps(fit->arena, fit->visits.items, members + ends[id - 1],
-                              ends[id] - ends[id - 1], fit->model, id);
+        const uint32_t *own = members + ends[id - 1];
+        const size_t count = ends[id] - ends[id - 1];
+        good = kk_mend_lanes(fit->arena, fit->visits.items, own, count) &&
+               kk_write_steps(fit->arena, fit->visits.items, own, count, fit->model, id);
     }
     return good;
 }

@@ -90,6 +90,27 @@ class Fit(LogTest):
         for seed in range(5):
             self.assertEqual(self.fit(serve(200, 300, seed=seed))["warnings"], [])
 
+    def test_files_that_the_proxy_served_use_no_worker(self):
+        served, draws = serve(4, 48), random.Random(1)
+        arrivals = [draws.uniform(5, served[-1].arrival) for _ in served]
+        files = [Served(at, "/app.js", 0, at + draws.choice([0, 0.001])) for at in arrivals]
+        fitted = self.fit(served + files, "--workers 4")
+        self.assertEqual((fitted["operations"]["app-js"]["pool"], fitted["warnings"]), (None, []))
+        self.assertAlmostEqual(fitted["operations"]["item"]["mean_ms"], 40, delta=1)
+        self.assertAlmostEqual(self.answer("service check m.yaml a.log")["operations"]["app-js"]["predicted_ms"]["p99"], 1, delta=0.1)
+        self.assertIn("(it had at least 4)", self.fit(served + files)["warnings"][0])
+        self.assertIn("more requests at once", self.fit(served + files, "--workers 2")["warnings"][0])
+
+        # Only the log's own word can tell a slow download from a request that held a worker.
+        lines = nginx(served + [Served(at, "/film.mp4", 0, at + 0.3) for at in arrivals[:400]]).splitlines()
+        self.write("a.log", b"".join(line + (b" urt=-\n" if b"film" in line else b" urt=0.010\n") for line in lines))
+        fitted = self.answer("service fit a.log --workers 4")
+        self.assertEqual((fitted["operations"]["film-mp4"]["pool"], fitted["warnings"]), (None, []))
+        self.assertAlmostEqual(fitted["operations"]["item"]["mean_ms"], 40, delta=1)
+
+    def test_a_queue_that_only_grows_gets_a_warning(self):
+        self.assertIn("include queueing", self.fit(serve(2, 48))["warnings"][0])
+
     def test_a_clock_of_whole_seconds_cannot_take_the_wait_out(self):
         fitted = self.fit(serve(4, 20), "--workers 4", has_msec=False)
         self.assertIn("$msec", fitted["warnings"][-1])

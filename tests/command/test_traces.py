@@ -207,6 +207,15 @@ class Structure(TraceTest):
         self.assertEqual(steps["list-part"], "- call: db-put - call: db-read")
         self.assertRegex(steps["pay"], r"one-of: - \{call: db-\w+, chance: [45].*\} - \{call: db-\w+, chance: [45]")
 
+    def test_a_branch_of_several_calls_stays_whole(self):
+        operations = {
+            "page": {"pool": "web", "steps": [{"parallel": [{"call": "row", "times": 2}, {"call": "ad", "chance": 0.5}]}, {"call": "row"}]},
+            "row": {"pool": "db", "steps": [{"wait": "12ms"}]},
+            "ad": {"pool": "ads", "steps": [{"wait": "exp:30ms"}]},
+        }
+        self.fit(otlp_lines(Service(operations, silent=("db", "ads")).run({"page": 1}, 20, 1000)))
+        self.assertRegex(self.steps()["page"], r"- parallel: - \{call: db-row, times: 2\} - \{call: ads-ad, chance: (4[5-9]|5[0-4])\S*\} - call: db-row")
+
     def test_a_skewed_clock_changes_nothing(self):
         spans = shop(400)
         self.fit(otlp_lines(spans))

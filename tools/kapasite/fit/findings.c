@@ -52,6 +52,20 @@ static void describe_traffic(report *found, const fitted_model *model) {
     }
 }
 
+static void describe_outsiders(report *found, const fitted_model *model) {
+    char *names = NULL;
+    for (uint32_t id = 1; id <= model->summary.operations; id++) {
+        if (!model->operations[id].facts.pool) {
+            append(&names, "%s%s", names ? ", " : "", model->operations[id].name);
+        }
+    }
+    if (names) {
+        report_fact(found, "No pool", "%s: answered without a worker, as a proxy's own files are",
+                    names);
+    }
+    free(names);
+}
+
 static void add_count(char **line, uint64_t count, const char *words) {
     if (count) {
         append(line, "; %s %s", show(AS_COUNT, (double)count).text, words);
@@ -155,8 +169,9 @@ static void warn_of_pool(report *found, const fitted_pool *pool, bool is_log) {
     if (pool->facts.flags & KK_FIT_TOO_FEW_WORKERS) {
         report_warn(found,
                     "%s served more requests at once than its %s could (at least %llu), so the "
-                    "model's times are too short; give --workers the threads of all its processes "
-                    "and replicas together, and check --timestamps",
+                    "model's times are wrong. Give --workers the threads of all its processes; if "
+                    "each of several servers has its own queue, fit one server's requests; and "
+                    "check --timestamps",
                     pool->name, show_counted((double)pool->workers, "worker").text,
                     (unsigned long long)pool->facts.least_workers);
     } else if (pool->facts.flags & KK_FIT_QUEUED) {
@@ -269,6 +284,8 @@ void report_fitted(report *found, const fitted_model *model) {
     describe_traffic(found, model);
     if (model->summary.spans) {
         describe_spans(found, &model->summary);
+    } else {
+        describe_outsiders(found, model);
     }
     report_operations(found, model);
     report_pools(found, model);

@@ -188,7 +188,6 @@ bool assign_columns(const row_reader *rows, request_sink *sink, table_layout *la
     const unit **units = layout->rules.units;
     units[ROLE_DURATION] =
         heading_of(cell).time_unit ? heading_of(cell).time_unit : units[ROLE_DURATION];
-    units[ROLE_UPSTREAM] = heading_of(rows_cell(rows, layout->columns[ROLE_UPSTREAM])).time_unit;
     assign_stamp(rows, layout);
     sink->account->field = cell.size ? formatted("%.*s", EXCERPT(cell)) : NULL;
     if (names_a_statistic(cell)) {

@@ -27,6 +27,7 @@ kapasite_status add_to_fit(kk_fit *fit, const request *taken, const file_account
     kk_fit_request added = {.struct_size = sizeof added,
                             .flags =
                                 (taken->failed ? KK_FIT_FAILED : 0u) |
+                                (taken->is_proxys_own ? KK_FIT_NO_WORKER : 0u) |
                                 (isnan(taken->start) ? KK_FIT_NO_START : 0u) |
                                 (account->start_resolution > EXACT_CLOCK ? KK_FIT_ROUGH_START : 0u),
                             .start = taken->start,

@@ -106,12 +106,13 @@ static void read_times(request_sink *sink, const fields *line, field_rules *rule
         }
         sink_stamp(sink, found, stamp.seconds, stamp.resolution, rules->stamps);
     }
-    if (line->of[ROLE_UPSTREAM].size &&
-        read_logged_time(line->of[ROLE_UPSTREAM], rules->units[ROLE_UPSTREAM], &found->upstream,
-                         &found->upstream_tries) != TIME_OK) {
-        found->upstream = (double)NAN;
-        found->upstream_tries = 0;
-    }
+}
+
+/* A "-" says nothing in a log that has never timed a server behind it. */
+static bool lacks_upstream(file_account *account, const fields *line) {
+    span upstream = line->of[ROLE_UPSTREAM];
+    account->has_upstream |= !is_untimed(upstream);
+    return account->has_upstream && upstream.data && is_untimed(upstream);
 }
 
 /* The path of a whole URL. Anything else comes back as it is. */
@@ -207,5 +208,6 @@ bool send_fields(request_sink *sink, const fields *line, field_rules *rules, req
     }
     read_target(line, found);
     read_outcome(line, rules->codes, found);
+    found->is_proxys_own = lacks_upstream(sink->account, line) && !found->failed;
     return found->weight == 0 || sink_send(sink, found, why);
 }

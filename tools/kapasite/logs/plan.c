@@ -89,11 +89,7 @@ static void assign_details(log_plan *plan, const log_format *format, const key_f
         assign(plan, named[i], best_named(plan->found, named[i]), NULL);
     }
     const key_facts *upstream = best_named(plan->found, ROLE_UPSTREAM);
-    upstream = upstream ? upstream : bare_upstream(plan->found, duration);
-    if (upstream) {
-        const unit *own = unit_shown_by(format, upstream);
-        assign(plan, ROLE_UPSTREAM, upstream, own ? own : plan->rules.units[ROLE_DURATION]);
-    }
+    assign(plan, ROLE_UPSTREAM, upstream ? upstream : bare_upstream(plan->found, duration), NULL);
     const key_facts *stamp = best_stamp(plan->found);
     assign(plan, ROLE_STAMP, stamp, NULL);
     if (!stamp) {

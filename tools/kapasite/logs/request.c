@@ -44,7 +44,6 @@ request blank_request(void) {
     return (request){.duration = (double)NAN,
                      .start = (double)NAN,
                      .weight = 1,
-                     .upstream = (double)NAN,
                      .method = {"", 0},
                      .name = {"", 0}};
 }

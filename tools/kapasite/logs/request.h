@@ -15,14 +15,13 @@
 /* Times are in seconds, and NAN where the file does not give them. */
 typedef struct request {
     double duration;
-    double start;    /* since 1970, or since the test began */
-    double weight;   /* how many requests this stands for: 1, except in a summary */
-    double upstream; /* spent in the servers behind a proxy, over all tries */
-    unsigned upstream_tries;
-    unsigned status; /* HTTP's, or 0 */
-    bool failed;     /* a status of 500 or more, no answer, or the tool's own verdict */
-    span method;     /* may be empty */
-    span name;       /* a path with its query, or the tool's label; may be empty */
+    double start;       /* since 1970, or since the test began */
+    double weight;      /* how many requests this stands for: 1, except in a summary */
+    unsigned status;    /* HTTP's, or 0 */
+    bool failed;        /* a status of 500 or more, no answer, or the tool's own verdict */
+    bool is_proxys_own; /* a proxy answered it, and asked no server behind it */
+    span method;        /* may be empty */
+    span name;          /* a path with its query, or the tool's label; may be empty */
 } request;
 
 typedef enum stamp_meaning {
@@ -77,9 +76,10 @@ typedef struct bracket {
 /* It owns its strings. */
 typedef struct file_account {
     file_format format;
-    char *field;      /* the column, key or metric that gave the durations */
-    const unit *unit; /* that they were in */
-    bool is_summary;  /* of weights: no request stands alone */
+    char *field;       /* the column, key or metric that gave the durations */
+    const unit *unit;  /* that they were in */
+    bool is_summary;   /* of weights: no request stands alone */
+    bool has_upstream; /* a request so far was timed in a server behind a proxy */
 
     double requests, failed, instant, total_duration; /* by weight; `instant` ones took 0 */
     bool is_uncounted;          /* the weights are shares: the file does not say of how many */
