@@ -2,6 +2,7 @@
 
 #include "fit/base/heap.h"
 
+#include <math.h>
 #include <string.h>
 
 enum {
@@ -9,7 +10,8 @@ enum {
     MOST_LOOPS = 4,
     LONGEST_LOOP = 8,
     FIRST_LEARNED = 2000,
-    RARE_SLOT = 100 /* used by under one sequence in this many */
+    RARE_SLOT = 100, /* used by under one sequence in this many */
+    RARE_PAIR = 20   /* used together by under one in this many of either's users */
 };
 
 bool kk_sequences_add(kk_arena *arena, kk_sequences *all, kk_call_run calls, bool is_new) {
@@ -296,6 +298,103 @@ static void merge_rare_slots(aligner *work, size_t sequences) {
     }
 }
 
+/* Which slots must come before which, by the sequences that use both. */
+typedef struct slot_order {
+    size_t count;
+    double both[MOST_ORDERED_SLOTS][MOST_ORDERED_SLOTS]; /* [earlier][later]; [same][same] */
+    uint64_t after[MOST_ORDERED_SLOTS];                  /* directly or through others */
+    uint8_t homes[MOST_ORDERED_SLOTS];                   /* the slot that each was merged into */
+} slot_order;
+
+static void count_pairs(const kk_shape *shape, slot_order *order) {
+    const kk_piece *end = shape->pieces.items + shape->pieces.count;
+    uint64_t used = 0;
+    for (const kk_piece *piece = shape->pieces.items; piece < end; piece++) {
+        used |= UINT64_C(1) << piece->slot;
+        if (piece + 1 < end && piece[1].sequence == piece->sequence) {
+            continue;
+        }
+        for (size_t later = 0; used >> later != 0; later++) {
+            for (size_t earlier = 0; (used >> later & 1) != 0 && earlier <= later; earlier++) {
+                order->both[earlier][later] += (double)(used >> earlier & 1);
+            }
+        }
+        used = 0;
+    }
+}
+
+static void put_before(slot_order *order, size_t earlier, uint64_t later) {
+    for (size_t slot = 0; slot < order->count; slot++) {
+        if (slot == earlier || (order->after[slot] >> earlier & 1) != 0) {
+            order->after[slot] |= later;
+        }
+    }
+}
+
+static void find_order(slot_order *order) {
+    for (size_t earlier = order->count; earlier-- > 0;) {
+        order->homes[earlier] = (uint8_t)earlier;
+        for (size_t later = earlier + 1; later < order->count; later++) {
+            const double fewer = fmin(order->both[earlier][earlier], order->both[later][later]);
+            if (order->both[earlier][later] * RARE_PAIR > fewer) {
+                order->after[earlier] |= UINT64_C(1) << later | order->after[later];
+            }
+        }
+    }
+}
+
+static bool are_twins(const aligner *work, const slot_order *order, size_t one, size_t other) {
+    const kk_piece *first = &work->slots[one].like;
+    const kk_piece *second = &work->slots[other].like;
+    const uint64_t shared = first->callees & second->callees;
+    return order->homes[one] == one && order->both[one][one] > 0 && order->both[other][other] > 0 &&
+           first->loop == second->loop && (shared == first->callees || shared == second->callees) &&
+           ((order->after[one] >> other | order->after[other] >> one) & 1) == 0;
+}
+
+/* The first slot that is not yet placed, and that need not follow another such. */
+static size_t next_in_order(const slot_order *order, uint64_t unplaced) {
+    uint64_t must_wait = 0;
+    for (size_t slot = 0; slot < order->count; slot++) {
+        must_wait |= (unplaced >> slot & 1) != 0 ? order->after[slot] : 0;
+    }
+    size_t next = 0;
+    while (((unplaced & ~must_wait) >> next & 1) == 0) {
+        next++;
+    }
+    return next;
+}
+
+/* Learning from one sequence at a time can give a call two slots, of which each sequence uses one.
+ * They become one wherever the other slots can be put in an order that allows it. */
+static void merge_twin_slots(aligner *work) {
+    slot_order order = {.count = work->shape->slots};
+    count_pairs(work->shape, &order);
+    find_order(&order);
+    uint64_t unplaced = (UINT64_C(1) << order.count) - 1;
+    for (size_t twin = 1; twin < order.count; twin++) {
+        for (size_t home = 0; home < twin && order.homes[twin] == twin; home++) {
+            if (are_twins(work, &order, home, twin)) {
+                put_before(&order, twin, UINT64_C(1) << home | order.after[home]);
+                put_before(&order, home, order.after[twin] & ~(UINT64_C(1) << home));
+                work->slots[home].like.callees |= work->slots[twin].like.callees;
+                order.homes[twin] = (uint8_t)home;
+                unplaced &= ~(UINT64_C(1) << twin);
+            }
+        }
+    }
+    uint8_t places[MOST_ORDERED_SLOTS];
+    for (work->shape->slots = 0; unplaced != 0; work->shape->slots++) {
+        const size_t next = next_in_order(&order, unplaced);
+        places[next] = (uint8_t)work->shape->slots;
+        unplaced &= ~(UINT64_C(1) << next);
+    }
+    for (size_t at = 0; at < work->shape->pieces.count; at++) {
+        kk_piece *piece = &work->shape->pieces.items[at];
+        piece->slot = places[order.homes[piece->slot]];
+    }
+}
+
 static void gather_without_order(aligner *work) {
     kk_shape *shape = work->shape;
     shape->slots = 0;
@@ -341,5 +440,6 @@ bool kk_find_shape(kk_arena *arena, const kk_sequences *all, kk_shape_depth dept
         }
     }
     merge_rare_slots(&work, all->ends.count);
+    merge_twin_slots(&work);
     return true;
 }

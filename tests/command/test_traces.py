@@ -216,6 +216,13 @@ class Structure(TraceTest):
         self.fit(otlp_lines(Service(operations, silent=("db", "ads")).run({"page": 1}, 20, 1000)))
         self.assertRegex(self.steps()["page"], r"- parallel: - \{call: db-row, times: 2\} - \{call: ads-ad, chance: (4[5-9]|5[0-4])\S*\} - call: db-row")
 
+    def test_two_choices_in_a_row_stay_apart(self):
+        operations = {name: {"pool": "db", "steps": [{"wait": "5ms"}]} for name in "abcd"}
+        operations["page"] = {"pool": "web", "steps": [{"one-of": ["a", "b"]}, {"one-of": ["c", "d"]}]}
+        for seed in range(6):
+            self.fit(otlp_lines(Service(operations, ("db",), seed).run({"page": 1}, 20, 200)))
+            self.assertRegex(self.steps()["page"], r"^- one-of:( - \{call: db-[ab], \S+ \S+){2} - one-of:( - \{call: db-[cd], \S+ \S+){2}$")
+
     def test_a_skewed_clock_changes_nothing(self):
         spans = shop(400)
         self.fit(otlp_lines(spans))
