@@ -113,11 +113,25 @@ static inline int64_t kb_cache_time(const kb_cache *cache) {
                                cache->config.clock(cache->config.clock_context));
 }
 
-/* Locks the shard and brings it up to the cache's time. kb_shard_leave() ends the hold. */
+/* Locks the shard and brings it up to the cache's time. kb_shard_leave() ends the hold.
+ *
+ * The default clock is read first, which shortens the hold and fills the wait for a prefetch. That
+ * reading is still within the call. A caller who moves the time could tell the difference. */
 static inline kb_ttl_store *kb_shard_enter(kb_shard *shard) {
+    const kb_cache *cache = shard->cache;
+    const int64_t uptime = cache->clock == KB_DEFAULT_CLOCK ? kapasite_os_uptime_ms() : 0;
     kapasite_lock_take(&shard->lock);
-    kb_advance_time(&shard->store, kb_cache_time(shard->cache));
+    kb_advance_time(&shard->store,
+                    cache->clock == KB_DEFAULT_CLOCK ? uptime : kb_cache_time(cache));
     return &shard->store;
+}
+
+/* Whether the cache's time is surely before `time`, at less cost than entering. The shard is
+ * locked, but its own time may be behind. */
+static KAPASITE_ALWAYS_INLINE bool kb_shard_is_before(kb_shard *shard, int64_t time) {
+    return KAPASITE_LIKELY(shard->store.clock == KB_DEFAULT_CLOCK)
+               ? kb_default_clock_is_before(&shard->store, time)
+               : shard->store.clock == KB_MANUAL_CLOCK && time > atomic_load(&shard->cache->now);
 }
 
 /* The same, for one step of a long job. */

@@ -21,6 +21,21 @@ typedef struct fetching {
     kb_load *load;
 } fetching;
 
+/* Locks the shard and makes a get. The shard's time is left behind only for a hit with more than
+ * `margin` ticks to live. */
+static KAPASITE_INLINE_CALLEES kb_record *lock_and_get(kb_shard *shard, kb_key key,
+                                                       int64_t margin) {
+    kb_ttl_store *store = &shard->store;
+    kapasite_lock_take(&shard->lock);
+    kb_record *record = kb_find(store, key).record;
+    if (record == NULL || record->deadline < margin ||
+        !kb_shard_is_before(shard, record->deadline - margin)) {
+        kb_advance_time(store, kb_cache_time(shard->cache));
+        record = record != NULL ? kb_find_live(store, key).record : NULL;
+    }
+    return kb_count_get(store, record, key.hash);
+}
+
 kapasite_status kb_cache_pin(kb_cache *cache, const void *key, size_t key_size, kb_pin **out) {
     if (out == NULL) {
         return KAPASITE_ERR_INVALID;
@@ -32,7 +47,7 @@ kapasite_status kb_cache_pin(kb_cache *cache, const void *key, size_t key_size, 
     }
     const kb_key hashed = kb_cache_key(cache, key, key_size);
     kb_shard *shard = kb_warm(cache, hashed);
-    kb_record *record = kb_get(kb_shard_enter(shard), hashed);
+    kb_record *record = lock_and_get(shard, hashed, 0);
     if (record == NULL) {
         return kb_shard_leave(shard, KAPASITE_NOT_FOUND);
     }
@@ -154,12 +169,11 @@ static kapasite_status fetch_miss(fetching *fetch) {
 }
 
 static kapasite_status fetch_hashed(fetching *fetch) {
-    kb_ttl_store *store = kb_shard_enter(fetch->shard);
-    kb_record *record = kb_get(store, fetch->key);
+    kb_record *record = lock_and_get(fetch->shard, fetch->key, fetch->options.refresh_window);
     kapasite_status status = KAPASITE_OK;
     while ((status = record != NULL ? fetch_hit(fetch, record) : fetch_miss(fetch)) ==
            START_AGAIN) {
-        record = kb_peek(store, fetch->key);
+        record = kb_peek(&fetch->shard->store, fetch->key);
     }
     return kb_shard_leave(fetch->shard, status);
 }

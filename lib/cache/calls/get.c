@@ -41,13 +41,6 @@ static KAPASITE_NOINLINE kapasite_status get_with_care(kb_shard *shard, const vo
     return leave_with_copy(shard, record, (kb_buffer){buffer, capacity, value_size});
 }
 
-static KAPASITE_ALWAYS_INLINE bool is_surely_live(kb_shard *shard, const kb_record *record) {
-    return KAPASITE_LIKELY(shard->store.clock == KB_DEFAULT_CLOCK)
-               ? kb_default_clock_is_before(&shard->store, record->deadline)
-               : shard->store.clock == KB_MANUAL_CLOCK &&
-                     record->deadline > atomic_load(&shard->cache->now);
-}
-
 /* Most gets are settled by their first group and its first candidate, as in a store. Those change
  * nothing that the shard would have to settle. */
 static KAPASITE_ALWAYS_INLINE kapasite_status get_briskly(kb_cache *cache, kb_bytes key,
@@ -65,7 +58,7 @@ static KAPASITE_ALWAYS_INLINE kapasite_status get_briskly(kb_cache *cache, kb_by
     }
     kb_record *record =
         lanes != 0 && key.size != 0 ? kb_first_match(store, probe, lanes, key) : NULL;
-    if (KAPASITE_UNLIKELY(record == NULL || !is_surely_live(shard, record))) {
+    if (KAPASITE_UNLIKELY(record == NULL || !kb_shard_is_before(shard, record->deadline))) {
         return get_with_care(shard, key.data, key.size, buffer.data, buffer.capacity, buffer.size);
     }
     kb_count_hit(store, record);
