@@ -38,12 +38,17 @@ void kb_start_metering(kb_shard *shard, kb_resource resource) {
     }
 }
 
+/* Bytes that go to another shard must not stay resident in this one. Returns those that do. */
+static uint64_t shed_pages(kb_memory *memory) {
+    kb_heap_trim(&memory->heap, memory->bytes.limit / 32);
+    return kb_memory_ballast(memory);
+}
+
 void kb_take_spare(kb_shard *shard, kb_amounts *room) {
     for (kb_resource resource = 0; resource < KB_RESOURCES; resource++) {
         kb_quota *quota = kb_quota_for(&shard->store, resource);
         if (shard->is_metered[resource] && quota->cap > quota->used) {
-            const uint64_t ballast =
-                resource == KB_BYTES ? kb_memory_ballast(&shard->store.memory) : 0;
+            const uint64_t ballast = resource == KB_BYTES ? shed_pages(&shard->store.memory) : 0;
             const uint64_t kept = kapasite_min(quota->cap, quota->used + ballast);
             room->of[resource] += quota->cap - kept;
             quota->cap = kept;

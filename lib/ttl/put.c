@@ -10,15 +10,16 @@ enum {
 };
 
 KAPASITE_NOINLINE kapasite_status kb_write_any(kb_ttl_store *store, kb_write *write) {
+    kb_review_caps(store);
     write->in_place = write->old.record != NULL && kb_write_fits_old(store, write);
     const kapasite_status status = kb_write_try(store, write);
     return status == KAPASITE_OK ? status : kb_write_at_limit(store, write, status);
 }
 
-KAPASITE_NOINLINE void kb_do_upkeep(kb_ttl_store *store) {
+KAPASITE_NOINLINE void kb_do_upkeep(kb_ttl_store *store, uint64_t hash) {
     uint64_t budget = UPKEEP_PER_PUT;
     budget -= kb_tracker_catch_up(&store->tracker, store->now, budget);
-    kb_approach_limits(store, &budget);
+    kb_approach_limits(store, &budget, &hash);
     kb_compact(store, &budget);
 }
 

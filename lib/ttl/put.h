@@ -9,8 +9,8 @@
 /* The long way in, for any write. */
 kapasite_status kb_write_any(kb_ttl_store *store, kb_write *write);
 
-/* A put's share of the sweep's work. */
-void kb_do_upkeep(kb_ttl_store *store);
+/* A put's share of the sweep's work. `hash` is that of the key that it has stored. */
+void kb_do_upkeep(kb_ttl_store *store, uint64_t hash);
 
 static inline int64_t kb_deadline_for(const kb_ttl_store *store, const kb_put_options *options,
                                       const kb_record *live) {
@@ -94,7 +94,7 @@ static KAPASITE_ALWAYS_INLINE kapasite_status kb_put_inline(kb_ttl_store *store,
     if (status == KAPASITE_OK) {
         store->puts++;
         if (kb_tracker_is_behind(&store->tracker, store->now) || store->is_over_limit) {
-            kb_do_upkeep(store);
+            kb_do_upkeep(store, key.hash);
         }
     }
     return status;

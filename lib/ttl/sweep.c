@@ -13,8 +13,8 @@ kapasite_status kb_sweep(kb_ttl_store *store, uint64_t *budget) {
         resuming || policy->sweep == NULL || policy->sweep(tracker, store->now, budget);
     tracker->last_sweep = store->now;
     store->compacting =
-        expired_all && !(kb_approach_limits(store, budget) && kb_compact(store, budget));
-    kb_heap_trim(&store->memory.heap);
+        expired_all && !(kb_approach_limits(store, budget, NULL) && kb_compact(store, budget));
+    kb_heap_trim(&store->memory.heap, 0);
     return expired_all && !store->compacting ? KAPASITE_OK : KAPASITE_AGAIN;
 }
 

@@ -251,5 +251,8 @@ void check_invariants(const kb_ttl_store *store) {
                  kb_pages_table_bytes(&store->tracker.pages);
     require(store->state == KB_IDLE && store->entries.used <= store->tracker.room);
     require(sum.entries == store->entries.used && sum.charged == store->charged.used);
-    require(sum.bytes == store->memory.bytes.used && store->memory.peak <= store->memory.bytes.cap);
+    require(sum.bytes == store->memory.bytes.used);
+    require(
+        sum.bytes <= store->memory.bytes.cap ||
+        (store->config.flags & KB_TTL_REFUSE_WHEN_FULL)); /* whose limit may have been lowered */
 }

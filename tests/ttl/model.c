@@ -17,6 +17,7 @@ static void hear_removal(void *context, const kb_entry *entry) {
         require(m->clearing ? entry->cause == KB_CAUSE_CLEARED
                             : m->may_evict && entry->cause == KB_CAUSE_EVICTED);
     }
+    m->lasted[id] &= entry->cause == KB_CAUSE_REPLACED;
     free(m->rows[id].value);
     m->rows[id] = (row){0};
     require(kb_ttl_store_peek(m->store, entry->key, entry->key_size, NULL, 0) ==
@@ -219,6 +220,25 @@ static void do_get_extend(model *m) {
     }
 }
 
+static void do_get_extend_until(model *m) {
+    const key k = choose_key(m);
+    const int64_t ttl = choose_ttl(m);
+    const int64_t latest = choose(m, 6) == 0 ? m->now : deadline_after(m, choose_ttl(m));
+    const void *value = m;
+    size_t size = 1;
+    m->target = k.id;
+    m->target_cause = latest > m->now ? KB_CAUSE_NONE : KB_CAUSE_REMOVED;
+    const kapasite_status status =
+        kb_ttl_store_get_extend_until(m->store, k.bytes, k.size, ttl, latest, &value, &size);
+    count_read(m, k.id, status, value, size);
+    if (status == KAPASITE_OK) {
+        int64_t *deadline = &m->rows[k.id].deadline;
+        *deadline = deadline_after(m, ttl) > *deadline ? deadline_after(m, ttl) : *deadline;
+        *deadline = latest < *deadline ? latest : *deadline;
+        require(is_live(m, k.id));
+    }
+}
+
 static void do_get_entry(model *m) {
     const key k = choose_key(m);
     kb_entry entry;
@@ -318,15 +338,26 @@ static void do_move_clock(model *m) {
     m->clock_reading -= (int64_t)choose(m, 1000);
 }
 
+static bool is_over_limit(const model *m, const kb_ttl_stats *stats) {
+    return stats->held_entries > or_no_limit(m->config.max_entries) ||
+           stats->held_bytes > or_no_limit(m->config.max_charged_bytes) ||
+           stats->allocated_bytes > or_no_limit(m->config.max_bytes);
+}
+
 static void do_sweep(model *m) {
     const uint64_t budget = choose(m, 4) == 0 ? KB_TTL_NO_BUDGET : 1 + choose(m, 300);
     const kb_ttl_stats before = stats_of(m->store);
+    m->may_evict = is_over_limit(m, &before) && !(m->config.flags & KB_TTL_REFUSE_WHEN_FULL);
     const kapasite_status status = kb_ttl_store_sweep(m->store, budget);
     const kb_ttl_stats after = stats_of(m->store);
     const uint64_t work = after.sweep_examined - before.sweep_examined + after.compaction_work -
                           before.compaction_work;
-    require(status == KAPASITE_OK ? work <= budget : status == KAPASITE_AGAIN && work == budget);
+    require(status == KAPASITE_OK || status == KAPASITE_AGAIN);
+    require(m->may_evict ? after.evicted - before.evicted <= budget
+                         : work == budget || (status == KAPASITE_OK && work < budget));
     if (status == KAPASITE_OK) {
+        m->has_new_limits = false;
+        require(!m->may_evict || !is_over_limit(m, &after));
         require(next_sweep_of(m->store) > m->now);
         require(m->config.expiry != KB_EXPIRY_ORDERED || expected_census(m, 0).dead_entries == 0);
     }
@@ -337,7 +368,7 @@ static void do_walk(model *m) {
     kb_entry_iter *iter = NULL;
     m->memory.fail_call = 0;
     assert_ok(kb_entry_iter_create(m->store, &iter));
-    const uint64_t live = expected_census(m, 0).live_entries, removing = choose(m, 5);
+    const uint64_t removing = choose(m, 5);
     bool seen[MAX_KEYS] = {false};
     uint64_t count = 0;
     for (kb_entry entry; kb_entry_iter_next(iter, &entry, sizeof entry) == KAPASITE_OK; count++) {
@@ -352,14 +383,71 @@ static void do_walk(model *m) {
             do_sweep(m);
         }
     }
-    require(count == live);
+    for (uint32_t id = 0; id < m->keys; id++) {
+        require(seen[id] || !is_live(m, id));
+    }
     kb_entry_iter_destroy(iter);
+    m->memory.peak_bytes = m->memory.bytes; /* an iterator lies outside the cap */
+}
+
+static uint32_t visit_entry(void *context, const kb_entry *entry) {
+    model *m = context;
+    const uint32_t id = id_of(entry);
+    require(is_live(m, id) && !m->seen[id]);
+    require_entry(m, entry);
+    m->seen[id] = true;
+    const bool removes = choose(m, 16) == 15;
+    m->target = id;
+    m->target_cause = removes ? KB_CAUSE_REMOVED : KB_CAUSE_NONE;
+    return removes ? KB_REMOVE : KB_KEEP;
+}
+
+/* One step of a scan, which goes on among all the other calls. */
+static void do_scan(model *m) {
+    for (uint32_t id = 0; m->cursor == 0 && id < m->keys; id++) {
+        m->seen[id] = false;
+        m->lasted[id] = is_live(m, id);
+    }
+    const kapasite_status status =
+        kb_ttl_store_scan(m->store, &m->cursor, 1 + choose(m, m->keys / 2), visit_entry, m);
+    require(status == (m->cursor != 0 ? KAPASITE_AGAIN : KAPASITE_OK));
+    for (uint32_t id = 0; m->cursor == 0 && id < m->keys; id++) {
+        require(m->seen[id] || !m->lasted[id] || !is_live(m, id));
+    }
+}
+
+static void choose_limits(model *m) {
+    const uint64_t kinds = choose(m, 8);
+    m->config.max_entries = kinds % 4 == 3 ? 1 + choose(m, m->keys) : 0;
+    m->config.max_charged_bytes = kinds % 4 == 2 ? 1 + choose(m, 100000) : 0;
+    m->config.max_bytes = kinds & 4 ? KB_MIN_MAX_BYTES + choose(m, 300 * KIB) : 0;
+}
+
+static uint64_t larger(uint64_t a, uint64_t b) {
+    return a > b ? a : b;
+}
+
+static void note_most_allowed(model *m) {
+    const kb_ttl_stats s = stats_of(m->store);
+    m->most_entries = larger(or_no_limit(m->config.max_entries), s.held_entries);
+    m->most_charged = larger(or_no_limit(m->config.max_charged_bytes), s.held_bytes);
+    m->most_bytes = larger(or_no_limit(m->config.max_bytes), s.allocated_bytes);
+    m->memory.peak_bytes = m->memory.bytes;
+}
+
+static void do_set_limits(model *m) {
+    choose_limits(m);
+    const kb_ttl_limits limits = {sizeof limits, 0, m->config.max_entries, m->config.max_bytes,
+                                  m->config.max_charged_bytes};
+    assert_ok(kb_ttl_store_set_limits(m->store, &limits));
+    m->has_new_limits = true;
 }
 
 static void do_clear(model *m) {
     m->clearing = true;
     assert_ok(kb_ttl_store_clear(m->store));
     require(stats_of(m->store).held_entries == 0);
+    memset(m->seen, 0, sizeof m->seen); /* the order of the rest of a scan may change */
 }
 
 static void do_census(model *m) {
@@ -368,7 +456,8 @@ static void do_census(model *m) {
 
 static void require_next_sweep_in_time(const model *m) {
     const int64_t due = next_sweep_of(m->store);
-    require(due >= m->now && (m->config.expiry != KB_EXPIRY_LAZY || due == KB_TTL_FOREVER));
+    require(due >= m->now);
+    require(m->config.expiry != KB_EXPIRY_LAZY || due == KB_TTL_FOREVER || m->has_new_limits);
     for (uint32_t id = 0; m->config.expiry == KB_EXPIRY_ORDERED && id < m->keys; id++) {
         require(m->rows[id].value == NULL || due <= m->rows[id].deadline || due == m->now);
     }
@@ -386,8 +475,8 @@ static void require_counters(const model *m) {
     require(s.removed == m->by_cause[KB_CAUSE_REMOVED]);
     require(s.puts == s.held_entries + expired + s.replaced + s.removed + s.evicted + s.cleared);
     require(m->lag == UINT64_MAX || m->lag == s.access_lag_sum + s.sweep_lag_sum + s.limit_lag_sum);
-    require(s.held_entries <= m->config.max_entries || m->config.max_entries == 0);
-    require(s.held_bytes <= m->config.max_charged_bytes || m->config.max_charged_bytes == 0);
+    require(s.held_entries <= m->most_entries && s.held_bytes <= m->most_charged);
+    require(m->memory.peak_bytes <= m->most_bytes && s.avoidable_misses <= s.misses);
 }
 
 static void step(model *m) {
@@ -395,13 +484,14 @@ static void step(model *m) {
         void (*call)(model *);
         uint64_t weight;
     } calls[] = {
-        {do_put, 70},
+        {do_put, 60},
         {do_put_borrowed_value, 20},
         {do_put_borrowed_key, 10},
         {do_many_puts, 3},
         {do_get, 20},
         {do_get_entry, 5},
-        {do_get_extend, 15},
+        {do_get_extend, 9},
+        {do_get_extend_until, 6},
         {do_update, 10},
         {do_get_many, 5},
         {do_peek, 8},
@@ -411,6 +501,8 @@ static void step(model *m) {
         {do_sweep, 25},
         {do_move_clock, 20},
         {do_census, 6},
+        {do_scan, 8},
+        {do_set_limits, 2},
         {do_clear, 1},
     };
     size_t chosen = 0;
@@ -421,6 +513,7 @@ static void step(model *m) {
     m->target_cause = KB_CAUSE_NONE;
     m->may_evict = m->clearing = false;
     m->memory.fail_call = choose(m, 16) == 15 ? m->memory.calls + 1 + choose(m, 3) : 0;
+    note_most_allowed(m);
     calls[chosen].call(m);
     check_invariants(m->store);
     require_counters(m);
@@ -443,9 +536,7 @@ static void choose_config(model *m, uint32_t policy) {
     m->config.hash_seed = m->config.seed = choose(m, 256);
     m->config.entry_overhead = features & 1 ? 64 : 0;
     m->config.flags = features % 8 >= 6 ? KB_TTL_REFUSE_WHEN_FULL : 0;
-    m->config.max_entries = features / 8 % 4 == 3 ? 1 + choose(m, m->keys) : 0;
-    m->config.max_charged_bytes = features / 8 % 4 == 2 ? 1 + choose(m, 100000) : 0;
-    m->config.max_bytes = features & 32 ? KB_MIN_MAX_BYTES + choose(m, 300 * KIB) : 0;
+    choose_limits(m);
     m->config.clock = features & 64 ? read_clock : NULL;
     m->now = m->clock_reading = features >= 192 ? INT64_MIN + 2000 : 0;
 }

@@ -26,6 +26,12 @@ typedef struct model {
     int64_t now, clock_reading;
     uint32_t keys;
     uint64_t hits, misses, lag, by_cause[KB_CAUSE_CLEARED + 1];
+    /* Each limit or, if that has been lowered, what was held before this call. */
+    uint64_t most_entries, most_charged, most_bytes;
+    bool has_new_limits;   /* since the last sweep that finished */
+    uint64_t cursor;       /* of the scan that is under way */
+    bool seen[MAX_KEYS];   /* by that scan */
+    bool lasted[MAX_KEYS]; /* live ever since it began */
     /* What the call under way may do to live entries. */
     uint32_t target, target_cause;
     bool may_evict, clearing;
@@ -57,6 +63,10 @@ static inline key spell(uint32_t id, unsigned char *buffer) {
 static inline uint32_t id_of(const kb_entry *entry) {
     const unsigned char *bytes = entry->key;
     return entry->key_size == 0 ? 0 : bytes[0] | (uint32_t)bytes[1] << 8;
+}
+
+static inline uint64_t or_no_limit(uint64_t limit) {
+    return limit != 0 ? limit : UINT64_MAX;
 }
 
 static inline bool is_live(const model *m, uint32_t id) {

@@ -114,6 +114,30 @@ static void entries_in_use_do_not_make_a_put_evict_more(void **state) {
     kb_ttl_store_destroy(store);
 }
 
+static void a_put_under_a_lowered_limit_keeps_its_own_entry(void **state) {
+    (void)state;
+    for (uint64_t held = 2; held < 40; held++) {
+        kb_ttl_store *store = open_store((kb_ttl_config){0});
+        put_range(store, 0, held, 8, 1000);
+        const kb_ttl_limits one = {sizeof one, .max_entries = 1};
+        assert_ok(kb_ttl_store_set_limits(store, &one));
+        assert_ok(put_number(store, held % 2 * held, 8, 1000));
+        assert_true(get_number(store, held % 2 * held));
+        kb_ttl_store_destroy(store);
+    }
+}
+
+static void a_store_that_has_emptied_is_held_to_its_lowered_limit(void **state) {
+    (void)state;
+    kb_ttl_store *store = open_store((kb_ttl_config){0});
+    put_range(store, 0, 4, MIB, 1000);
+    assert_ok(
+        kb_ttl_store_set_limits(store, &(kb_ttl_limits){sizeof(kb_ttl_limits), .max_bytes = MIB}));
+    assert_ok(kb_ttl_store_clear(store));
+    assert_int_equal(put_number(store, 0, 2 * MIB, 1000), KAPASITE_ERR_LIMIT);
+    kb_ttl_store_destroy(store);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(memory_follows_the_sizes_in_use_and_stays_under_the_cap),
@@ -122,6 +146,8 @@ int main(void) {
         cmocka_unit_test(charges_never_wrap),
         cmocka_unit_test(a_full_store_refuses_puts_but_still_takes_new_deadlines),
         cmocka_unit_test(entries_in_use_do_not_make_a_put_evict_more),
+        cmocka_unit_test(a_put_under_a_lowered_limit_keeps_its_own_entry),
+        cmocka_unit_test(a_store_that_has_emptied_is_held_to_its_lowered_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

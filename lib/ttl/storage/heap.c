@@ -10,7 +10,7 @@ enum {
     LEAST_BLOCK = 32,
     IS_HOLE = 1,
     IS_FROM_MALLOC = 2,
-    SMALL_HEAP = 256 << 10,
+    SMALL_HEAP = 64 << 10,
     LEAST_REGION = 256 << 10,
     LARGEST_REGION = 4 << 20, /* but for one large block; it bounds the pause of a purge */
     LEAST_DIRTY = 64 << 10,
@@ -192,7 +192,7 @@ static void drop_region(kb_heap *heap, kb_hole *hole) {
     kapasite_os_unmap(page_below(heap, hole), size_of(&hole->header) + ALIGNMENT);
 }
 
-static void purge_beyond(kb_heap *heap, uint64_t leeway) {
+void kb_heap_trim(kb_heap *heap, uint64_t leeway) {
     while (heap->dirty > kapasite_max(heap->used / 32, LEAST_DIRTY) + leeway) {
         kb_hole *hole = heap->oldest_dirty;
         if (fills_region(hole)) {
@@ -239,7 +239,7 @@ void *kb_heap_take(kb_heap *heap, size_t size) {
         return NULL;
     }
     heap->used += size;
-    kb_heap_trim(heap);
+    kb_heap_trim(heap, 0);
     return header + 1;
 }
 
@@ -276,16 +276,12 @@ void kb_heap_give_back(kb_heap *heap, void *block, size_t size) {
         join_holes(heap, header);
     }
     /* A large value is often freed to make room for another, which these pages would suit. */
-    purge_beyond(heap, kapasite_min(size, LARGEST_REGION));
+    kb_heap_trim(heap, kapasite_min(size, LARGEST_REGION));
 }
 
 bool kb_heap_has_gap_for(const kb_heap *heap, size_t size) {
     kb_hole *hole = find_hole(heap, block_size_for(size));
     return hole != NULL && range_size(whole_pages_of(heap, hole)) == 0;
-}
-
-void kb_heap_trim(kb_heap *heap) {
-    purge_beyond(heap, 0);
 }
 
 void kb_heap_drop_regions(kb_heap *heap) {

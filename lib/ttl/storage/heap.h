@@ -7,7 +7,7 @@
  * pass a 32nd of the memory in use. The rest of a hole, and the blocks' headers, are **stranded**:
  * resident, and no use but to a small block.
  *
- * A small store is not worth a region, so the first 256 KiB come from malloc. */
+ * A small store is not worth a region, so the first 64 KiB come from malloc. */
 #ifndef KAPASITE_TTL_HEAP_H
 #define KAPASITE_TTL_HEAP_H
 
@@ -37,8 +37,9 @@ void kb_heap_give_back(kb_heap *heap, void *block, size_t size);
 /* Whether such a block would lie wholly in stranded memory, and so make nothing more resident. */
 bool kb_heap_has_gap_for(const kb_heap *heap, size_t size);
 
-/* Purges what a large block, just freed, was left in case another followed. */
-void kb_heap_trim(kb_heap *heap);
+/* Purges what a large block, just freed, was left in case another followed, but for `leeway` bytes.
+ */
+void kb_heap_trim(kb_heap *heap, uint64_t leeway);
 
 /* Unmaps every region in which no block is left. */
 void kb_heap_drop_regions(kb_heap *heap);

@@ -20,10 +20,10 @@ typedef struct kb_memory {
     kb_heap heap;
 } kb_memory;
 
-/* What the heap strands beyond an eighth of the bytes in use. It counts against the cap, which so
+/* What the heap strands beyond a twelfth of the bytes in use. It counts against the cap, which so
  * bounds resident memory whatever the sizes and their order. */
 static inline uint64_t kb_memory_ballast(const kb_memory *memory) {
-    const uint64_t tolerated = memory->bytes.used / 8 + 16384;
+    const uint64_t tolerated = memory->bytes.used / 12 + 16384;
     return memory->heap.stranded > tolerated ? memory->heap.stranded - tolerated : 0;
 }
 
