@@ -1,7 +1,7 @@
 /* Counts the store's misses beside LRU's, ARC's and S3-FIFO's: get each key of a trace, and put it
  * on a miss, with room for 2%, 10% and 30% of the distinct keys.
  *
- *   measure [FILE...]     a FILE is 4-byte keys; without one, the traces are generated */
+ *   misses [FILE...]     a FILE is 4-byte keys; without one, the traces are generated */
 #include "peers.h"
 
 #include <kapasite/ttl.h>
