@@ -33,7 +33,7 @@
 /** The most spans in one fit. Each takes about 200 bytes at the peak. */
 #define KK_FIT_MAX_SPANS 10000000
 
-/** The most bytes of a name or a folded route. A longer one is cut. */
+/** The most bytes of a name or a folded route. A longer one is cut. Later releases may raise it. */
 #define KK_FIT_MAX_NAME 160
 
 /** How to fit. */
@@ -43,18 +43,18 @@ typedef struct kk_fit_config {
     double from;          /**< Leave out what arrives less than this long after the first. */
     double until;         /**< Leave out what arrives this long after it, or later; 0 for never. */
     const kapasite_allocator *allocator; /**< NULL for malloc. */
-    const void *reserved;                /**< Must be NULL. */
+    const void *reserved_pointer;        /**< Must be NULL. */
 } kk_fit_config;
 
 /** Bits of kk_fit_request::flags and kk_fit_span::flags. */
 enum kk_fit_input_flag {
-    KK_FIT_FAILED = 1,      /**< It ended in an error. */
-    KK_FIT_NO_START = 2,    /**< When it began is not known. */
-    KK_FIT_NO_DURATION = 4, /**< For a span: how long it took is not known. */
+    KK_FIT_INPUT_FAILED = 1,      /**< It ended in an error. */
+    KK_FIT_INPUT_NO_START = 2,    /**< When it began is not known. */
+    KK_FIT_INPUT_NO_DURATION = 4, /**< For a span: how long it took is not known. */
     /** For a request: its start is not good to a millisecond, so its wait is left in. */
-    KK_FIT_ROUGH_START = 8,
+    KK_FIT_INPUT_ROUGH_START = 8,
     /** For a request: it is known to have used no worker, as when a proxy serves a file. */
-    KK_FIT_NO_WORKER = 16
+    KK_FIT_INPUT_NO_WORKER = 16
 };
 
 /** One line of a log. */
@@ -68,12 +68,12 @@ typedef struct kk_fit_request {
 
 /** Values of kk_fit_span::kind, which are OpenTelemetry's. */
 enum kk_span_kind {
-    KK_KIND_UNKNOWN = 0,  /**< Judged by its service and its peer. */
-    KK_KIND_INTERNAL = 1, /**< A part of its parent's work. */
-    KK_KIND_SERVER = 2,   /**< Handles a call. */
-    KK_KIND_CLIENT = 3,   /**< Makes a call, and waits for it. */
-    KK_KIND_PRODUCER = 4, /**< Sends a message. */
-    KK_KIND_CONSUMER = 5  /**< Handles a message, for which nobody waits. */
+    KK_SPAN_UNKNOWN = 0,  /**< Judged by its service and its peer. */
+    KK_SPAN_INTERNAL = 1, /**< A part of its parent's work. */
+    KK_SPAN_SERVER = 2,   /**< Handles a call. */
+    KK_SPAN_CLIENT = 3,   /**< Makes a call, and waits for it. */
+    KK_SPAN_PRODUCER = 4, /**< Sends a message. */
+    KK_SPAN_CONSUMER = 5  /**< Handles a message, for which nobody waits. */
 };
 
 /** One span of a trace. A server span may have the id of its client span, as in Zipkin. */
@@ -95,10 +95,15 @@ typedef struct kk_fit_span {
     kk_text detail;
 } kk_fit_span;
 
+/** Says why kk_fit_create() would refuse `config`. O(1).
+ * @return NULL for a good config, or for NULL; else static text that starts with the wrong field.
+ */
+KAPASITE_API const char *kk_fit_config_check(const kk_fit_config *config);
+
 /** Makes an empty fit, which the caller destroys. O(1).
  * @param config NULL for the defaults.
  * @param out Receives the fit, or NULL on failure.
- * @return #KAPASITE_OK; #KAPASITE_ERR_INVALID; #KAPASITE_ERR_UNSUPPORTED; #KAPASITE_ERR_NO_MEMORY.
+ * @return #KAPASITE_OK; an error that kk_fit_config_check() explains; #KAPASITE_ERR_NO_MEMORY.
  */
 KAPASITE_API kapasite_status kk_fit_create(const kk_fit_config *config, kk_fit **out);
 
@@ -148,10 +153,11 @@ KAPASITE_API kapasite_status kk_fit_finish(kk_fit *fit, kk_fit_summary *out, siz
 /** Folds a request into its route: "get https://shop/item/7/?page=2" becomes "GET /item/{id}".
  * O(size).
  * @param text,size A method and a path, a path, or a label.
- * @param out Receives the route and a terminator, in up to #KK_FIT_MAX_NAME + 1 bytes.
- * @return The route's length; 0 for a NULL pointer.
+ * @param out,capacity Receive as many whole characters of the route as fit, and a terminator. All
+ * of it fits in #KK_FIT_MAX_NAME + 1 bytes. `out` may be NULL if `capacity` is 0.
+ * @return The whole route's length, as from snprintf(); 0 if `text` is NULL.
  */
-KAPASITE_API size_t kk_route_fold(const char *text, size_t size, char *out);
+KAPASITE_API size_t kk_route_fold(const char *text, size_t size, char *out, size_t capacity);
 
 /** Says how well a route fits a pattern, where both are folded. Case is ignored, and so is a method
  * that only one of them has. In a pattern, a segment such as `{id}`, `:id`, `<id>` or `*` stands

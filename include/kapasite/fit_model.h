@@ -21,13 +21,13 @@ typedef struct kk_text {
     size_t size;      /**< How many. */
 } kk_text;
 
-/** Bits of kk_fit_summary::flags. */
+/** Bits of kk_fit_summary::flags. Later releases may add more. */
 enum kk_fit_summary_flag {
-    KK_FIT_BURSTY = 1, /**< Arrivals are clearly burstier than Poisson's. */
-    KK_FIT_UNEVEN = 2, /**< The busiest period's rate is clearly above the mean. */
+    KK_FIT_SUMMARY_BURSTY = 1, /**< Arrivals are clearly burstier than Poisson's. */
+    KK_FIT_SUMMARY_UNEVEN = 2, /**< The busiest period's rate is clearly above the mean. */
     /** There are requests beside the spans, but their routes or their times are too unlike the root
      * spans' to be of the same run, or include waiting. They were not used. */
-    KK_FIT_LOG_DIFFERS = 4
+    KK_FIT_SUMMARY_LOG_DIFFERS = 4
 };
 
 /** The traffic that was measured, and the model's size. */
@@ -62,14 +62,14 @@ typedef struct kk_fit_summary {
     double overhead;         /**< How much longer the requests took than their root spans. */
 } kk_fit_summary;
 
-/** Bits of kk_fit_pool::flags. */
+/** Bits of kk_fit_pool::flags. Later releases may add more. */
 enum kk_fit_pool_flag {
     /** Times rise with the requests in flight, so the model's times probably include waiting. With
      * kk_fit_pool::workers, this is of the times that are left once the wait for them is out. */
-    KK_FIT_QUEUED = 1,
+    KK_FIT_POOL_QUEUED = 1,
     /** Over 1% of requests ended before one of kk_fit_pool::workers could have been free. */
-    KK_FIT_TOO_FEW_WORKERS = 2,
-    KK_FIT_FRONT = 4 /**< It is the one that most requests arrive at. */
+    KK_FIT_POOL_TOO_FEW_WORKERS = 2,
+    KK_FIT_POOL_FRONT = 4 /**< It is the one that most requests arrive at. */
 };
 
 /** A service, or something that one calls. */
@@ -87,15 +87,15 @@ typedef struct kk_fit_pool {
     double crowded_mean; /**< The mean time of those that met many. */
 } kk_fit_pool;
 
-/** Bits of kk_fit_operation::flags. */
+/** Bits of kk_fit_operation::flags. Later releases may add more. */
 enum kk_fit_operation_flag {
     /** Steps of the operation that it is named after, which are repeated or skipped together. */
-    KK_FIT_PART = 1,
+    KK_FIT_OPERATION_PART = 1,
     /** Its calls are too many or too irregular for their order to be kept. */
-    KK_FIT_IRREGULAR = 2,
+    KK_FIT_OPERATION_IRREGULAR = 2,
     /** Its steps' times depend on each other, so that drawing each by itself, as a model does,
      * gives a clearly different spread: see kk_fit_operation::modelled_deviation. */
-    KK_FIT_DEPENDENT = 4
+    KK_FIT_OPERATION_DEPENDENT = 4
 };
 
 /** A route, or a call that one makes. */
@@ -116,15 +116,16 @@ typedef struct kk_fit_operation {
     double modelled_deviation; /**< What its steps give; 0 if it has calls in parallel. */
 } kk_fit_operation;
 
-/** Values of kk_fit_step::kind. */
+/** Values of kk_fit_step::kind. Later releases may add more. */
 enum kk_fit_step_kind {
-    KK_FIT_OWN_TIME = 0,   /**< Time in a service, outside its calls. It may or may not be work. */
-    KK_FIT_WHOLE_TIME = 1, /**< All the time of something whose insides were not measured. */
-    KK_FIT_TRANSIT = 2,    /**< Time that callers saw, and their callees did not. */
-    KK_FIT_OVERHEAD = 3,   /**< See kk_fit_summary::overhead. */
-    KK_FIT_CALL = 4,       /**< A call, once the steps before it have ended. */
-    KK_FIT_PARALLEL = 5,   /**< A call that starts with the call before it. */
-    KK_FIT_ALTERNATIVE = 6 /**< A call in place of the call before it: at most one is made. */
+    KK_FIT_STEP_OWN_TIME =
+        0, /**< Time in a service, outside its calls. It may or may not be work. */
+    KK_FIT_STEP_WHOLE_TIME = 1, /**< All the time of something whose insides were not measured. */
+    KK_FIT_STEP_TRANSIT = 2,    /**< Time that callers saw, and their callees did not. */
+    KK_FIT_STEP_OVERHEAD = 3,   /**< See kk_fit_summary::overhead. */
+    KK_FIT_STEP_CALL = 4,       /**< A call, once the steps before it have ended. */
+    KK_FIT_STEP_PARALLEL = 5,   /**< A call that starts with the call before it. */
+    KK_FIT_STEP_ALTERNATIVE = 6 /**< A call in place of the call before it: at most one is made. */
 };
 
 /** One step of an operation. */

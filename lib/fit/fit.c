@@ -20,15 +20,27 @@ struct kk_fit {
     bool is_doomed; /* its allocator asked for it to be destroyed */
 };
 
-static kapasite_status read_fit_config(kk_fit_config *local, const kk_fit_config *given) {
-    kapasite_fault fault = kapasite_struct_in(local, sizeof *local, given,
-                                              KAPASITE_SIZE_THROUGH(kk_fit_config, reserved), 0);
-    fault = fault.text != NULL ? fault : kapasite_allocator_check(local->allocator);
+static kapasite_fault read_fit_config(kk_fit_config *local, const kk_fit_config *given) {
+    const kk_fit_config usual = {.struct_size = sizeof usual};
+    const kapasite_fault fault =
+        kapasite_struct_in(local, sizeof *local, given != NULL ? given : &usual,
+                           KAPASITE_SIZE_THROUGH(kk_fit_config, reserved_pointer), 0);
     if (fault.text != NULL) {
-        return fault.status;
+        return fault;
     }
-    const bool is_period = local->from >= 0 && (local->until == 0 || local->until > local->from);
-    return is_period && local->reserved == NULL ? KAPASITE_OK : KAPASITE_ERR_INVALID;
+    if (!(local->from >= 0)) {
+        return kapasite_invalid("from: must be 0 or more");
+    }
+    if (!(local->until == 0 || local->until > local->from)) {
+        return kapasite_invalid("until: must be 0, or later than from");
+    }
+    return local->reserved_pointer != NULL ? kapasite_unsupported("reserved_pointer: must be NULL")
+                                           : kapasite_allocator_check(local->allocator);
+}
+
+const char *kk_fit_config_check(const kk_fit_config *config) {
+    kk_fit_config local;
+    return read_fit_config(&local, config).text;
 }
 
 kapasite_status kk_fit_create(const kk_fit_config *config, kk_fit **out) {
@@ -37,7 +49,7 @@ kapasite_status kk_fit_create(const kk_fit_config *config, kk_fit **out) {
     }
     *out = NULL;
     kk_fit_config local = {0};
-    const kapasite_status status = config != NULL ? read_fit_config(&local, config) : KAPASITE_OK;
+    const kapasite_status status = read_fit_config(&local, config).status;
     if (status != KAPASITE_OK) {
         return status;
     }
@@ -112,8 +124,8 @@ static bool is_text(kk_text text) {
 
 /* Sets a time that is not known to 0. */
 static bool check_times(uint32_t flags, double *start, double *duration) {
-    *start = (flags & KK_FIT_NO_START) != 0 ? 0 : *start;
-    *duration = (flags & KK_FIT_NO_DURATION) != 0 ? 0 : *duration;
+    *start = (flags & KK_FIT_INPUT_NO_START) != 0 ? 0 : *start;
+    *duration = (flags & KK_FIT_INPUT_NO_DURATION) != 0 ? 0 : *duration;
     return *start >= -LATEST_START && *start <= LATEST_START && *duration >= 0 &&
            *duration <= LONGEST_DURATION;
 }
@@ -122,9 +134,10 @@ kapasite_status kk_fit_add_request(kk_fit *fit, const kk_fit_request *request) {
     kk_fit_request local;
     kapasite_status status = check_open(fit);
     if (status == KAPASITE_OK) {
-        status = kapasite_struct_in(
-                     &local, sizeof local, request, KAPASITE_SIZE_THROUGH(kk_fit_request, route),
-                     KK_FIT_FAILED | KK_FIT_NO_START | KK_FIT_ROUGH_START | KK_FIT_NO_WORKER)
+        status = kapasite_struct_in(&local, sizeof local, request,
+                                    KAPASITE_SIZE_THROUGH(kk_fit_request, route),
+                                    KK_FIT_INPUT_FAILED | KK_FIT_INPUT_NO_START |
+                                        KK_FIT_INPUT_ROUGH_START | KK_FIT_INPUT_NO_WORKER)
                      .status;
     }
     if (status != KAPASITE_OK) {
@@ -142,13 +155,13 @@ kapasite_status kk_fit_add_span(kk_fit *fit, const kk_fit_span *span) {
     if (status == KAPASITE_OK) {
         status = kapasite_struct_in(&local, sizeof local, span,
                                     KAPASITE_SIZE_THROUGH(kk_fit_span, detail),
-                                    KK_FIT_FAILED | KK_HELD_UNTIMED)
+                                    KK_FIT_INPUT_FAILED | KK_HELD_UNTIMED)
                      .status;
     }
     if (status != KAPASITE_OK) {
         return status;
     }
-    if (local.kind > KK_KIND_CONSUMER || local.reserved != 0) {
+    if (local.kind > KK_SPAN_CONSUMER || local.reserved != 0) {
         return KAPASITE_ERR_UNSUPPORTED;
     }
     if (fit->spans.is_joined || !check_times(local.flags, &local.start, &local.duration) ||
@@ -167,7 +180,7 @@ static bool find_root(const kk_span_set *set, uint64_t *cursor, kk_fit_request *
         if (kk_span_is_root(span) && kk_span_is_timed(span)) {
             const uint32_t named = kk_span_behind_root(set->spans.items, (uint32_t)*cursor - 1);
             *root =
-                (kk_fit_request){.flags = span->flags & KK_FIT_FAILED,
+                (kk_fit_request){.flags = span->flags & KK_FIT_INPUT_FAILED,
                                  .start = span->start,
                                  .duration = span->duration,
                                  .route = kk_names_text(&set->texts, set->spans.items[named].name)};

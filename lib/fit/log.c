@@ -71,17 +71,17 @@ static bool serve_logged(kk_log_fit *log, kk_logged_route *route, kk_station_cal
 
 /* Requests outside the config's period still pass through the station, since they held workers. */
 static bool take_in(kk_log_fit *log, kk_ranked request) {
-    const bool has_start = (request.flags & KK_FIT_NO_START) == 0;
+    const bool has_start = (request.flags & KK_FIT_INPUT_NO_START) == 0;
     const bool is_late = has_start && log->traffic.has_origin && request.key < log->latest_arrival;
     const bool is_used =
         kk_traffic_count(&log->traffic, log->config, request.key, request.value, request.flags) &&
-        (request.flags & KK_FIT_FAILED) == 0;
+        (request.flags & KK_FIT_INPUT_FAILED) == 0;
     kk_logged_route *route = &log->routes.items[request.id];
     kk_station_call call = {.start = request.key,
                             .duration = request.value,
-                            .flags = request.flags | (is_used ? 0 : KK_FIT_FAILED)};
+                            .flags = request.flags | (is_used ? 0 : KK_FIT_INPUT_FAILED)};
     log->out_of_order += is_late;
-    if ((request.flags & KK_FIT_NO_WORKER) != 0) {
+    if ((request.flags & KK_FIT_INPUT_NO_WORKER) != 0) {
         route->unserved += is_used;
     } else if (has_start && !is_late) {
         log->latest_arrival = request.key;
@@ -112,7 +112,7 @@ bool kk_log_add(kk_log_fit *log, const kk_fit_request *request) {
     log->added++;
 
     const kk_ranked added = {request->start, request->duration, id, request->flags};
-    if ((request->flags & KK_FIT_NO_START) != 0) {
+    if ((request->flags & KK_FIT_INPUT_NO_START) != 0) {
         return take_in(log, added);
     }
     return kk_ranking_push(log->arena, &log->pending, added) &&
@@ -165,7 +165,7 @@ bool kk_log_make_model(kk_log_fit *log, kk_fitted *model) {
     const bool is_excused = excuse_passing_routes(log);
     kk_fit_pool pool = kk_station_findings(&log->station);
     pool.name = KK_NO_TEXT;
-    pool.flags |= KK_FIT_FRONT;
+    pool.flags |= KK_FIT_POOL_FRONT;
     if (!KK_APPEND(log->arena, model->pools, pool)) {
         return false;
     }
@@ -180,7 +180,7 @@ bool kk_log_make_model(kk_log_fit *log, kk_fitted *model) {
             kk_fitted_add_operation(log->arena, model, kk_names_text(&log->names, i),
                                     is_outside ? 0 : 1, &route->served.all, route->measured_time);
         if (id == 0 ||
-            !kk_fitted_add_time(log->arena, model, id, KK_FIT_WHOLE_TIME, &route->served)) {
+            !kk_fitted_add_time(log->arena, model, id, KK_FIT_STEP_WHOLE_TIME, &route->served)) {
             return false;
         }
         kk_fitted_at(model, id)->facts.share = route->lines / served;

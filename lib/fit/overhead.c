@@ -76,9 +76,9 @@ bool kk_add_overhead(kk_log_fit *log, const kk_visits *visits, kk_fitted *model)
     const double largest =
         fmax(LARGEST_OVERHEAD_SHARE * sum.traced_mean, PLAUSIBLE_OVERHEAD * sum.weight);
     const kk_fit_pool logged = kk_station_findings(&log->station);
-    const bool has_waits = logged.workers == 0 && (logged.flags & KK_FIT_QUEUED) != 0;
+    const bool has_waits = logged.workers == 0 && (logged.flags & KK_FIT_POOL_QUEUED) != 0;
     if (has_waits || sum.logged <= pairs[0].logged.all.count || fabs(sum.difference) > largest) {
-        summary->flags |= KK_FIT_LOG_DIFFERS;
+        summary->flags |= KK_FIT_SUMMARY_LOG_DIFFERS;
         return true;
     }
     /* If the traces are of only some of the requests, a small difference may be chance. */
@@ -87,8 +87,9 @@ bool kk_add_overhead(kk_log_fit *log, const kk_visits *visits, kk_fitted *model)
         return true;
     }
     summary->overhead = sum.difference / sum.weight;
-    const kk_fit_step step = {
-        .kind = KK_FIT_OVERHEAD, .mean = summary->overhead, .time = {.mean = summary->overhead}};
+    const kk_fit_step step = {.kind = KK_FIT_STEP_OVERHEAD,
+                              .mean = summary->overhead,
+                              .time = {.mean = summary->overhead}};
     for (uint32_t id = 1; id <= model->operations.count; id++) {
         if (kk_fitted_at(model, id)->facts.share > 0 &&
             !kk_fitted_add_step(log->arena, model, id, step)) {

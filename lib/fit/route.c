@@ -162,12 +162,10 @@ static void write_label(route_writer *out, kk_text label) {
     }
 }
 
-size_t kk_route_fold(const char *text, size_t size, char *out) {
-    if (out == NULL) {
-        return 0;
-    }
+kk_text kk_route_folded(kk_text text, kk_route_buffer *buffer) {
+    char *out = buffer->bytes;
     route_writer writer = {out, 0};
-    const kk_text whole = text != NULL ? text_before((kk_text){text, size}, 0) : (kk_text){"", 0};
+    const kk_text whole = text.data != NULL ? text_before(text, 0) : (kk_text){"", 0};
     kk_text method;
     kk_text path;
     if (split_request(whole, &method, &path)) {
@@ -180,7 +178,18 @@ size_t kk_route_fold(const char *text, size_t size, char *out) {
         write_label(&writer, whole);
     }
     out[writer.size] = 0;
-    return writer.size;
+    return (kk_text){out, writer.size};
+}
+
+size_t kk_route_fold(const char *text, size_t size, char *out, size_t capacity) {
+    kk_route_buffer buffer;
+    const kk_text route = kk_route_folded((kk_text){text, size}, &buffer);
+    if (out != NULL && capacity > 0) {
+        const kk_text kept = kk_text_cut(route, capacity - 1);
+        memcpy(out, kept.data, kept.size);
+        out[kept.size] = 0;
+    }
+    return route.size;
 }
 
 bool kk_route_segment(kk_text route, uint32_t depth, size_t *start, size_t *end) {

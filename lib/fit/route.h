@@ -10,9 +10,8 @@ typedef struct kk_route_buffer {
     char bytes[KK_FIT_MAX_NAME + 1];
 } kk_route_buffer;
 
-static inline kk_text kk_route_folded(kk_text text, kk_route_buffer *buffer) {
-    return (kk_text){buffer->bytes, kk_route_fold(text.data, text.size, buffer->bytes)};
-}
+/* It is in the buffer, with a terminator. */
+kk_text kk_route_folded(kk_text text, kk_route_buffer *buffer);
 
 /* At most `most` bytes of `text`, without half a character at the end. Its data is never NULL. */
 kk_text kk_text_cut(kk_text text, size_t most);

@@ -48,7 +48,7 @@ typedef struct span_index {
 } span_index;
 
 static bool is_serving(const kk_held_span *span) {
-    return span->kind == KK_KIND_SERVER || span->kind == KK_KIND_CONSUMER;
+    return span->kind == KK_SPAN_SERVER || span->kind == KK_SPAN_CONSUMER;
 }
 
 static uint32_t *slot_of_span(const span_index *index, uint64_t trace, uint64_t id, bool serving) {

@@ -8,7 +8,7 @@
 
 /* Beside the bits of kk_fit_input_flag. */
 enum {
-    KK_HELD_UNTIMED = KK_FIT_NO_START | KK_FIT_NO_DURATION,
+    KK_HELD_UNTIMED = KK_FIT_INPUT_NO_START | KK_FIT_INPUT_NO_DURATION,
     KK_HELD_REPEATED = 16,
     KK_HELD_STRAY = 32 /* its parent is missing, and it is no request from outside */
 };
@@ -51,9 +51,9 @@ static inline bool kk_span_is_root(const kk_held_span *span) {
 /* A root that is only a call, as a load tester's is, stands for the span that served it. */
 static inline uint32_t kk_span_behind_root(const kk_held_span *spans, uint32_t root) {
     const uint32_t child = spans[root].tree.first_child;
-    const bool is_served = spans[root].kind == KK_KIND_CLIENT && child != KK_NO_ID &&
+    const bool is_served = spans[root].kind == KK_SPAN_CLIENT && child != KK_NO_ID &&
                            spans[child].tree.next_sibling == KK_NO_ID &&
-                           spans[child].kind == KK_KIND_SERVER && kk_span_is_timed(&spans[child]);
+                           spans[child].kind == KK_SPAN_SERVER && kk_span_is_timed(&spans[child]);
     return is_served ? child : root;
 }
 

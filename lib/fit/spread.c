@@ -26,7 +26,7 @@ static time_spread spread_of_step(const kk_fitted *model, const kk_fit_step *ste
     }
     const kk_fitted_operation *callee = kk_fitted_at(model, step->operation);
     const time_spread once =
-        (callee->facts.flags & KK_FIT_PART) != 0
+        (callee->facts.flags & KK_FIT_OPERATION_PART) != 0
             ? spread_of_steps(model, callee)
             : (time_spread){callee->facts.mean, callee->facts.deviation * callee->facts.deviation};
     const double extra = step->times - floor(step->times);
@@ -42,10 +42,10 @@ static time_spread spread_of_steps(const kk_fitted *model, const kk_fitted_opera
         const time_spread made = spread_of_step(model, step);
         const double chance = step->operation != 0 ? step->chance : 1;
         choice_mean += chance * made.mean;
-        whole.variance += step->kind == KK_FIT_PARALLEL
+        whole.variance += step->kind == KK_FIT_STEP_PARALLEL
                               ? (double)NAN
                               : chance * (made.variance + made.mean * made.mean);
-        if (i + 1 == operation->steps.count || step[1].kind != KK_FIT_ALTERNATIVE) {
+        if (i + 1 == operation->steps.count || step[1].kind != KK_FIT_STEP_ALTERNATIVE) {
             whole.mean += choice_mean;
             whole.variance -= choice_mean * choice_mean;
             choice_mean = 0;
@@ -59,7 +59,7 @@ void kk_judge_spreads(kk_fitted *model) {
         kk_fitted_operation *operation = &model->operations.items[i];
         kk_fit_operation *facts = &operation->facts;
         const double variance = spread_of_steps(model, operation).variance;
-        if ((facts->flags & KK_FIT_PART) != 0 || isnan(variance)) {
+        if ((facts->flags & KK_FIT_OPERATION_PART) != 0 || isnan(variance)) {
             continue;
         }
         facts->modelled_deviation = sqrt(fmax(0, variance));
@@ -68,7 +68,7 @@ void kk_judge_spreads(kk_fitted *model) {
         if (facts->count >= FEWEST_TO_JUDGE && operation->steps.count > 1 &&
             wider > CLEAR_RATIO * narrower &&
             wider - narrower > SPREAD_THAT_MATTERS * facts->mean) {
-            facts->flags |= KK_FIT_DEPENDENT;
+            facts->flags |= KK_FIT_OPERATION_DEPENDENT;
         }
     }
 }

@@ -38,7 +38,7 @@ static bool join_crowd(kk_arena *arena, kk_crowding *crowd, const kk_station_cal
         crowd->latest_start = start;
         crowd->started_then = 0;
     }
-    if ((call->flags & KK_FIT_FAILED) == 0) {
+    if ((call->flags & KK_FIT_INPUT_FAILED) == 0) {
         kk_crowd_level *level = &crowd->levels[crowd_level_of(ends->count - crowd->started_then)];
         kk_moments_add(&level->logs, kk_log_of_time(call->duration) - call->usual_log);
         level->time += call->duration;
@@ -80,12 +80,12 @@ static bool take_worker(kk_arena *arena, kk_station *station, kk_station_call *c
 
 bool kk_station_serve(kk_arena *arena, kk_station *station, kk_station_call *call) {
     const kk_station_call measured = *call;
-    const bool is_exact = (call->flags & KK_FIT_ROUGH_START) == 0;
+    const bool is_exact = (call->flags & KK_FIT_INPUT_ROUGH_START) == 0;
     if (!join_crowd(arena, &station->measured, call) ||
         (station->workers > 0 && is_exact && !take_worker(arena, station, call))) {
         return false;
     }
-    if ((call->flags & KK_FIT_FAILED) != 0) {
+    if ((call->flags & KK_FIT_INPUT_FAILED) != 0) {
         call->outcome = (kk_passing){0};
         return true;
     }
@@ -165,10 +165,10 @@ kk_fit_pool kk_station_findings(const kk_station *station) {
     const kk_crowding *crowd = pool.workers > 0 ? &station->served : &station->measured;
     if (rises_with_crowd(crowd, calls, 0.3, 1.15, &pool) ||
         rises_with_crowd(crowd, calls, 0.05, 1.5, &pool)) {
-        pool.flags |= KK_FIT_QUEUED;
+        pool.flags |= KK_FIT_POOL_QUEUED;
     }
     if (is_contradicted(station->contradictions, station->calls)) {
-        pool.flags |= KK_FIT_TOO_FEW_WORKERS;
+        pool.flags |= KK_FIT_POOL_TOO_FEW_WORKERS;
     }
     return pool;
 }

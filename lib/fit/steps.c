@@ -47,7 +47,7 @@ static bool write_as_call(step_writer to, calls_writer write, kk_sequences *all,
     }
     kk_sequences_free(to.arena, all);
     kk_fitted_operation *part = kk_fitted_at(to.model, to.operation);
-    part->facts.flags = KK_FIT_PART;
+    part->facts.flags = KK_FIT_OPERATION_PART;
     *call = (kk_fit_step){.operation = to.operation, .times = 1};
     if (part->steps.count == 1 && to.operation == to.model->operations.count) {
         *call = part->steps.items[0];
@@ -114,11 +114,11 @@ static bool write_in_parallel(step_writer to, const kk_sequences *stages) {
         const double chance = (double)branches->calls[i].ends.count / (double)stages->ends.count;
         kk_fit_step call;
         good = write_as_call(to, write_in_order, &branches->calls[i], &call) &&
-               add_call(to, call, i == 0 ? KK_FIT_CALL : KK_FIT_PARALLEL, chance);
+               add_call(to, call, i == 0 ? KK_FIT_STEP_CALL : KK_FIT_STEP_PARALLEL, chance);
     }
     if (good) {
         kk_fitted_at(to.model, to.owner)->facts.flags |=
-            branches->lanes.is_overfull ? KK_FIT_IRREGULAR : 0;
+            branches->lanes.is_overfull ? KK_FIT_OPERATION_IRREGULAR : 0;
         kk_names_free(to.arena, &branches->keys);
         kk_arena_give_back(to.arena, branches);
     }
@@ -140,7 +140,7 @@ static bool write_repeats(step_writer to, kk_fit_step call, kk_ranking *repeats,
             continue;
         }
         call.times = each * kk_moments_mean(&band);
-        if (!add_call(to, call, bands++ == 0 ? KK_FIT_CALL : KK_FIT_ALTERNATIVE,
+        if (!add_call(to, call, bands++ == 0 ? KK_FIT_STEP_CALL : KK_FIT_STEP_ALTERNATIVE,
                       band.count / (double)sequences)) {
             return false;
         }
@@ -282,11 +282,11 @@ static bool write_next(step_writer to, const shaped_calls *calls, size_t *slot) 
     if (*slot == first + 1 && !is_alternative(calls, slot_bits(first, *slot), *slot)) {
         return write_slot(to, calls, first);
     }
-    bool good = write_block(to, calls, slot_bits(first, *slot), KK_FIT_CALL);
+    bool good = write_block(to, calls, slot_bits(first, *slot), KK_FIT_STEP_CALL);
     while (good && is_alternative(calls, slot_bits(first, *slot), *slot)) {
         const size_t next = *slot;
         *slot = end_of_block(calls, next);
-        good = write_block(to, calls, slot_bits(next, *slot), KK_FIT_ALTERNATIVE);
+        good = write_block(to, calls, slot_bits(next, *slot), KK_FIT_STEP_ALTERNATIVE);
     }
     return good;
 }
@@ -303,7 +303,7 @@ static bool shape_calls(step_writer to, const kk_sequences *all, shaped_calls *c
         calls->used[piece->sequence] |= UINT64_C(1) << piece->slot;
     }
     kk_fitted_at(to.model, to.owner)->facts.flags |=
-        calls->shape.is_irregular ? KK_FIT_IRREGULAR : 0;
+        calls->shape.is_irregular ? KK_FIT_OPERATION_IRREGULAR : 0;
     return true;
 }
 
@@ -341,7 +341,7 @@ static bool write_with_own_time(step_writer to, const shaped_calls *calls,
     bool good =
         kk_measure_own_time(to.arena, calls->all, members, &calls->shape, certain, mean, &own);
     const bool is_opaque = (calls->all->visits[members[0]].flags & KK_VISIT_OPAQUE) != 0;
-    const uint32_t kind = is_opaque ? KK_FIT_WHOLE_TIME : KK_FIT_OWN_TIME;
+    const uint32_t kind = is_opaque ? KK_FIT_STEP_WHOLE_TIME : KK_FIT_STEP_OWN_TIME;
     if (calls->shape.slots == 0) {
         return good && kk_fitted_add_time(to.arena, to.model, to.operation, kind, &own.before[0]);
     }
@@ -349,7 +349,7 @@ static bool write_with_own_time(step_writer to, const shaped_calls *calls,
         good = write_time(to, kind, &own.before[slot]) && write_next(to, calls, &slot);
     }
     return good && write_time(to, kind, &own.before[calls->shape.slots]) &&
-           write_time(to, KK_FIT_TRANSIT, &own.transit);
+           write_time(to, KK_FIT_STEP_TRANSIT, &own.transit);
 }
 
 bool kk_write_steps(kk_arena *arena, const kk_visit *visits, const uint32_t *members, size_t count,

@@ -29,7 +29,7 @@ static bool order_visits(trace_fit *fit, uint32_t flags) {
 }
 
 static uint32_t request_flags(const kk_visit *visit) {
-    return (visit->flags & KK_VISIT_UNUSED) != 0 ? KK_FIT_FAILED : 0;
+    return (visit->flags & KK_VISIT_UNUSED) != 0 ? KK_FIT_INPUT_FAILED : 0;
 }
 
 static bool count_requests(trace_fit *fit, const kk_fit_config *config) {
@@ -181,7 +181,7 @@ static bool watch_pools(trace_fit *fit, uint64_t front_workers) {
         const kk_text name = pools[i].name;
         pools[i] = kk_station_findings(&stations[i]);
         pools[i].name = name;
-        pools[i].flags |= i + 1 == front ? KK_FIT_FRONT : 0;
+        pools[i].flags |= i + 1 == front ? KK_FIT_POOL_FRONT : 0;
     }
     return true;
 }
@@ -238,7 +238,7 @@ static bool consult_log(trace_fit *fit, kk_log_fit *log) {
     if (!kk_add_overhead(log, &fit->visits, fit->model)) {
         return false;
     }
-    if ((summary->flags & KK_FIT_LOG_DIFFERS) == 0 && log->traffic.arrivals > 1) {
+    if ((summary->flags & KK_FIT_SUMMARY_LOG_DIFFERS) == 0 && log->traffic.arrivals > 1) {
         summary->flags = 0;
         summary->out_of_order = log->out_of_order;
         kk_traffic_summarise(&log->traffic, summary);

@@ -65,7 +65,7 @@ static void add_to_roughness(kk_traffic_meter *meter, double arrival) {
 
 bool kk_traffic_count(kk_traffic_meter *meter, const kk_fit_config *config, double arrival,
                       double duration, uint32_t flags) {
-    if ((flags & KK_FIT_NO_START) == 0) {
+    if ((flags & KK_FIT_INPUT_NO_START) == 0) {
         meter->origin = meter->has_origin ? meter->origin : arrival;
         meter->has_origin = true;
         const double since = arrival - meter->origin;
@@ -77,7 +77,7 @@ bool kk_traffic_count(kk_traffic_meter *meter, const kk_fit_config *config, doub
         add_to_roughness(meter, arrival);
     }
     meter->requests++;
-    if ((flags & KK_FIT_FAILED) != 0) {
+    if ((flags & KK_FIT_INPUT_FAILED) != 0) {
         kk_moments_add(&meter->failures, duration);
     }
     return true;
@@ -90,7 +90,7 @@ static void judge_bursts(const kk_traffic_meter *meter, kk_fit_summary *summary)
     summary->dispersion = meter->roughness / (6 * summary->rate * (summary->length - 2));
     const double error = sqrt(4 / summary->length + 1 / meter->arrivals);
     if (summary->dispersion > fmax(BURSTY_DISPERSION, 1 + 4 * error)) {
-        summary->flags |= KK_FIT_BURSTY;
+        summary->flags |= KK_FIT_SUMMARY_BURSTY;
     }
 }
 
@@ -127,7 +127,7 @@ static void find_busiest(const kk_traffic_meter *meter, kk_fit_summary *summary)
     const double expected = summary->rate * summary->busiest_length;
     if (most > UNEVEN_RATIO * expected &&
         most > expected + 4.5 * sqrt(expected * fmax(1, summary->dispersion)) + 4) {
-        summary->flags |= KK_FIT_UNEVEN;
+        summary->flags |= KK_FIT_SUMMARY_UNEVEN;
     }
 }
 

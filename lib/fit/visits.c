@@ -46,10 +46,10 @@ static span_role role_of(const visit_finder *finder, const kk_held_span *span) {
     if (!kk_span_is_timed(span)) {
         return ROLE_INNER;
     }
-    if (span->kind == KK_KIND_SERVER || span->kind == KK_KIND_CONSUMER) {
+    if (span->kind == KK_SPAN_SERVER || span->kind == KK_SPAN_CONSUMER) {
         return ROLE_SERVING;
     }
-    if (span->kind == KK_KIND_CLIENT || span->kind == KK_KIND_PRODUCER || span->peer != KK_NO_ID) {
+    if (span->kind == KK_SPAN_CLIENT || span->kind == KK_SPAN_PRODUCER || span->peer != KK_NO_ID) {
         return ROLE_CALLING;
     }
     const bool changes_service =
@@ -63,7 +63,7 @@ static double slack_of(const kk_held_span *span) {
 }
 
 static bool can_have_waited(const kk_held_span *caller, const kk_held_span *callee) {
-    return callee->kind != KK_KIND_CONSUMER &&
+    return callee->kind != KK_SPAN_CONSUMER &&
            callee->duration <= caller->duration + slack_of(callee);
 }
 
@@ -74,7 +74,7 @@ static uint64_t services_of(const visit_finder *finder, const kk_held_span *span
 static bool narrow_skew(visit_finder *finder, const kk_held_span *span) {
     const kk_held_span *parent = &finder->spans[span->tree.parent];
     if (parent->service == span->service || !kk_span_is_timed(parent) ||
-        span->kind == KK_KIND_CONSUMER || span->duration > parent->duration) {
+        span->kind == KK_SPAN_CONSUMER || span->duration > parent->duration) {
         return true;
     }
     const double least = parent->start - span->start;
@@ -167,7 +167,7 @@ static uint32_t pool_behind(const visit_finder *finder, const kk_held_span *clie
     const uint32_t own = current_span(finder)->service;
     const uint32_t pool = client->peer != KK_NO_ID ? client->peer : client->service;
     const uint32_t child = client->tree.first_child;
-    const bool has_server = child != KK_NO_ID && finder->spans[child].kind == KK_KIND_SERVER;
+    const bool has_server = child != KK_NO_ID && finder->spans[child].kind == KK_SPAN_SERVER;
     return pool == own || has_server ? KK_NO_ID : pool;
 }
 
@@ -220,10 +220,11 @@ static bool open_visit(visit_finder *finder) {
 static bool add_request(visit_finder *finder, uint32_t place) {
     const kk_held_span *root = &finder->spans[place];
     kk_visit request = {.span = kk_span_behind_root(finder->spans, place), .cause = KK_NO_ID};
-    request.flags = KK_VISIT_REQUEST | ((root->flags & KK_FIT_FAILED) != 0 ? KK_VISIT_UNUSED : 0);
+    request.flags =
+        KK_VISIT_REQUEST | ((root->flags & KK_FIT_INPUT_FAILED) != 0 ? KK_VISIT_UNUSED : 0);
     request.pool = finder->spans[request.span].service;
     request.duration = finder->spans[request.span].duration;
-    if (root->kind == KK_KIND_CLIENT && root->tree.first_child == KK_NO_ID &&
+    if (root->kind == KK_SPAN_CLIENT && root->tree.first_child == KK_NO_ID &&
         root->peer != KK_NO_ID) {
         request.pool = root->peer;
         request.flags |= KK_VISIT_OPAQUE;

@@ -20,15 +20,19 @@ static kapasite_status add_trace(kk_fit *fit, uint64_t trace) {
     kapasite_status status = KAPASITE_OK;
     for (uint64_t at = trace % 2 == 0 ? 4 : 2; status == KAPASITE_OK && at-- > 0;) {
         const kk_fit_span span = {.struct_size = sizeof span,
-                                  .kind = at > 0 ? KK_KIND_CLIENT : KK_KIND_SERVER,
+                                  .kind = at > 0 ? KK_SPAN_CLIENT : KK_SPAN_SERVER,
                                   .trace = trace,
                                   .id = at + 1,
                                   .parent = at > 0,
                                   .start = 2 * (double)trace + starts[at],
                                   .duration = at > 0 ? 0.1 : 1,
                                   .service = text_of("web"),
-                                  .name = text_of(at > 1 ? "get" : at > 0 ? "select" : "GET /a/1"),
-                                  .peer = text_of(at > 1 ? "cache" : at > 0 ? "db" : "")};
+                                  .name = text_of(at > 1   ? "get"
+                                                  : at > 0 ? "select"
+                                                           : "GET /a/1"),
+                                  .peer = text_of(at > 1   ? "cache"
+                                                  : at > 0 ? "db"
+                                                           : "")};
         status = kk_fit_add_span(fit, &span);
     }
     return status;
@@ -87,14 +91,14 @@ static void spans_give_steps_and_roots(void **state) {
     assert_int_equal(summary.pools, 3);
     for (uint32_t i = 0; i < COUNT_OF(steps); i++) {
         assert_ok(kk_fit_get_step(fit, 1, i + 1, &steps[i], sizeof steps[i]));
-        assert_int_equal(steps[i].kind, i % 2 == 0 ? KK_FIT_OWN_TIME : KK_FIT_CALL);
+        assert_int_equal(steps[i].kind, i % 2 == 0 ? KK_FIT_STEP_OWN_TIME : KK_FIT_STEP_CALL);
     }
     assert_near(steps[0].mean, 0.2);
     assert_near(steps[1].chance, 1);
     assert_near(steps[2].mean, (0.6 + 0.7) / 2);
     assert_near(steps[3].chance, 0.5);
     assert_ok(kk_fit_get_step(fit, steps[3].operation, 2, &steps[0], sizeof steps[0]));
-    assert_int_equal(steps[0].kind, KK_FIT_PARALLEL);
+    assert_int_equal(steps[0].kind, KK_FIT_STEP_PARALLEL);
     kk_fit_destroy(fit);
 }
 
@@ -109,7 +113,7 @@ static void a_log_beside_the_spans_gives_the_overhead(void **state) {
         kk_fit_summary summary;
         assert_ok(kk_fit_finish(fit, &summary, sizeof summary));
         assert_near(summary.overhead, is_same_run ? 0.003 : 0);
-        assert_int_equal(summary.flags, is_same_run ? 0 : KK_FIT_LOG_DIFFERS);
+        assert_int_equal(summary.flags, is_same_run ? 0 : KK_FIT_SUMMARY_LOG_DIFFERS);
         kk_fit_destroy(fit);
     }
 }
@@ -119,6 +123,8 @@ static void bad_calls_are_refused(void **state) {
     kk_fit *fit = NULL;
     const kk_fit_config backwards = {.struct_size = sizeof backwards, .from = 2, .until = 1};
     assert_int_equal(kk_fit_create(&backwards, &fit), KAPASITE_ERR_INVALID);
+    assert_memory_equal(kk_fit_config_check(&backwards), "until:", 6);
+    assert_null(kk_fit_config_check(NULL));
     assert_ok(kk_fit_create(NULL, &fit));
     kk_fit_summary summary;
     kk_fit_pool pool;

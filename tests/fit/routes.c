@@ -20,9 +20,9 @@ static void ids_and_queries_fold_away(void **state) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         char once[KK_FIT_MAX_NAME + 1];
         char twice[KK_FIT_MAX_NAME + 1];
-        const size_t size = kk_route_fold(cases[i][0], strlen(cases[i][0]), once);
+        const size_t size = kk_route_fold(cases[i][0], strlen(cases[i][0]), once, sizeof once);
         assert_string_equal(once, cases[i][1]);
-        assert_int_equal(kk_route_fold(once, size, twice), size);
+        assert_int_equal(kk_route_fold(once, size, twice, sizeof twice), size);
         assert_string_equal(twice, once);
     }
 }
@@ -35,9 +35,11 @@ static void a_long_route_is_cut_between_characters(void **state) {
         text[at] = '\xc3';
         text[at + 1] = '\xbc';
     }
-    assert_int_equal(kk_route_fold(text, sizeof text, folded), KK_FIT_MAX_NAME - 1);
-    assert_int_equal(kk_route_fold(NULL, 3, folded), 0);
-    assert_int_equal(kk_route_fold(text, 3, NULL), 0);
+    assert_int_equal(kk_route_fold(text, sizeof text, folded, sizeof folded), KK_FIT_MAX_NAME - 1);
+    assert_int_equal(kk_route_fold(NULL, 3, folded, sizeof folded), 0);
+    assert_int_equal(kk_route_fold(text, 5, NULL, 0), 5);
+    assert_int_equal(kk_route_fold(text, 5, folded, 5), 5);
+    assert_string_equal(folded, "/\xc3\xbc");
 }
 
 static void a_more_exact_pattern_fits_better(void **state) {

@@ -24,7 +24,7 @@ static void add_record(kk_fit *fit, const uint8_t *bytes) {
     const uint32_t flags = bytes[0] >= 224 ? bytes[0] & 3u : 0;
     const kk_fit_span span = {.struct_size = sizeof span,
                               .flags = flags,
-                              .kind = (bytes[5] >> 4) % (KK_KIND_CONSUMER + 1u),
+                              .kind = (bytes[5] >> 4) % (KK_SPAN_CONSUMER + 1u),
                               .trace = bytes[0] & 31u,
                               .id = bytes[1] >> 4,
                               .parent = bytes[1] & 15u,

@@ -212,8 +212,7 @@ const command service_check_command = {
                "arrives when it really did, at the operation whose routes or name fit it. Give the "
                "pools the sizes that they had then, with --set. The runs cover the whole log, with "
                "no warm-up, unless --duration or --warmup say otherwise.",
-    .examples = "  kapasite service fit examples/access.log --workers 4 --output web.yaml\n"
-                "  kapasite service check web.yaml examples/access.log\n",
+    .examples = "  kapasite service check web.yaml examples/access.log --html check.html\n",
     .groups = groups,
     .settings_size = sizeof(check_settings),
     .run = run_check,

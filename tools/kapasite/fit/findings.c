@@ -22,8 +22,8 @@ static void record_traffic(json_t *record, const fitted_model *model) {
     record_set_real(record, "duration_s", summary->length);
     record_set_real(record, "rate_per_s", known_or_nan(summary->rate * model->scale));
     record_set_real(record, "dispersion", known_or_nan(summary->dispersion));
-    record_set(record, "bursty", json_boolean(summary->flags & KK_FIT_BURSTY));
-    record_set(record, "level", json_boolean(!(summary->flags & KK_FIT_UNEVEN)));
+    record_set(record, "bursty", json_boolean(summary->flags & KK_FIT_SUMMARY_BURSTY));
+    record_set(record, "level", json_boolean(!(summary->flags & KK_FIT_SUMMARY_UNEVEN)));
     record_set(record, "busiest", summary->busiest_length > 0 ? json_object() : json_null());
     if (summary->busiest_length > 0) {
         record_set_real(record, "busiest.from_s", summary->busiest_from);
@@ -106,7 +106,7 @@ static void warn_of_requests(report *found, const kk_fit_summary *summary) {
                     "oldest first, and of one server",
                     show_counted((double)summary->out_of_order, "request").text);
     }
-    if (summary->flags & KK_FIT_LOG_DIFFERS) {
+    if (summary->flags & KK_FIT_SUMMARY_LOG_DIFFERS) {
         report_warn(found, "the log was not used: its routes or times are unlike those of the "
                            "traces. It must be of the same run, and needs --workers N if requests "
                            "waited for a worker");
@@ -119,14 +119,14 @@ static void warn_of_arrivals(report *found, const fitted_model *model) {
         report_warn(found, "the rate is not known, for want of requests with different start "
                            "times; the model has 1/s until you set observed.rate");
     }
-    if (summary->flags & KK_FIT_BURSTY) {
+    if (summary->flags & KK_FIT_SUMMARY_BURSTY) {
         report_warn(found,
                     "arrivals are burstier than Poisson: their count in a second has %s times the "
                     "variance. The model's random arrivals will queue less; to replay the real "
                     "ones, put 'arrivals: file:LOG' in place of its rate",
                     show(AS_NUMBER, summary->dispersion).text);
     }
-    if (summary->flags & KK_FIT_UNEVEN) {
+    if (summary->flags & KK_FIT_SUMMARY_UNEVEN) {
         double rate = summary->busiest_rate * model->scale;
         report_warn(found,
                     "the rate is not level: it is %s in the busiest %s, against a mean of %s. Size "
@@ -166,7 +166,7 @@ static void warn_of_queueing(report *found, const fitted_pool *pool, bool is_log
 }
 
 static void warn_of_pool(report *found, const fitted_pool *pool, bool is_log) {
-    if (pool->facts.flags & KK_FIT_TOO_FEW_WORKERS) {
+    if (pool->facts.flags & KK_FIT_POOL_TOO_FEW_WORKERS) {
         report_warn(found,
                     "%s served more requests at once than its %s could (at least %llu), so the "
                     "model's times are wrong. Give --workers the threads of all its processes; if "
@@ -174,7 +174,7 @@ static void warn_of_pool(report *found, const fitted_pool *pool, bool is_log) {
                     "check --timestamps",
                     pool->name, show_counted((double)pool->workers, "worker").text,
                     (unsigned long long)pool->facts.least_workers);
-    } else if (pool->facts.flags & KK_FIT_QUEUED) {
+    } else if (pool->facts.flags & KK_FIT_POOL_QUEUED) {
         warn_of_queueing(found, pool, is_log);
     }
     if (pool->workers && !pool->facts.workers) {
@@ -190,13 +190,14 @@ static void warn_of_operations(report *found, const fitted_model *model) {
     size_t named = 0;
     for (uint32_t id = 1; id <= model->summary.operations && named < MOST_NAMED_DOUBTS; id++) {
         const fitted_operation *operation = &model->operations[id];
-        named += (operation->facts.flags & (KK_FIT_IRREGULAR | KK_FIT_DEPENDENT)) != 0;
-        if (operation->facts.flags & KK_FIT_IRREGULAR) {
+        named += (operation->facts.flags &
+                  (KK_FIT_OPERATION_IRREGULAR | KK_FIT_OPERATION_DEPENDENT)) != 0;
+        if (operation->facts.flags & KK_FIT_OPERATION_IRREGULAR) {
             report_warn(found,
                         "the calls of %s are too irregular for their order to be kept; their load "
                         "is right, but its latency is rough",
                         operation->name);
-        } else if (operation->facts.flags & KK_FIT_DEPENDENT) {
+        } else if (operation->facts.flags & KK_FIT_OPERATION_DEPENDENT) {
             report_warn(found,
                         "the steps of %s are not independent: its time has a standard deviation of "
                         "%s, but %s in the model, so its percentiles will be off",
@@ -214,7 +215,7 @@ static json_t *pool_record(const fitted_model *model, const fitted_pool *pool) {
     record_set_count(record, "least_workers", facts->least_workers);
     record_set_real(record, "busy_workers", known_or_nan(facts->busy_workers * model->scale));
     record_set_real(record, "wait_removed_ms", facts->mean_wait * 1000);
-    record_set(record, "queueing", json_boolean(facts->flags & KK_FIT_QUEUED));
+    record_set(record, "queueing", json_boolean(facts->flags & KK_FIT_POOL_QUEUED));
     return record;
 }
 
@@ -261,7 +262,7 @@ static void report_operations(report *found, const fitted_model *model) {
     bar_chart *bars = report_add_bars(found, "Mean time", AS_MILLISECONDS, BARS_PAIRED);
     for (uint32_t id = 1; id <= model->summary.operations; id++) {
         const fitted_operation *operation = &model->operations[id];
-        if (operation->facts.flags & KK_FIT_PART) {
+        if (operation->facts.flags & KK_FIT_OPERATION_PART) {
             continue;
         }
         json_t *record = operation_record(model, operation);

@@ -151,7 +151,7 @@ static bool place_workers(const struct known_pool *known, fitted_model *model, p
     for (uint32_t id = 1; id <= model->summary.pools; id++) {
         fitted_pool *pool = &model->pools[id];
         if (known->name.size ? span_equals(known->name, span_of_text(pool->facts.name))
-                             : pool->facts.flags & KK_FIT_FRONT) {
+                             : pool->facts.flags & KK_FIT_POOL_FRONT) {
             pool->workers = pool->workers ? pool->workers : known->workers;
             return true;
         }
@@ -171,7 +171,7 @@ static bool apply_settings(const fit_settings *settings, bool has_log, fitted_mo
         }
     }
     bool has_rate_from_log =
-        has_log && model->summary.spans && !(model->summary.flags & KK_FIT_LOG_DIFFERS);
+        has_log && model->summary.spans && !(model->summary.flags & KK_FIT_SUMMARY_LOG_DIFFERS);
     model->scale = has_rate_from_log ? 1 : 1 / real_or(settings->sampled, 1);
     model->from = settings->from.value;
     return true;

@@ -78,7 +78,7 @@ static char *operation_name(const fitted_model *model, const kk_fit_operation *f
                      : NULL;
     bool names_pool = pool && !strstr(slug, pool);
     char *name = formatted("%s%s%s%s", names_pool ? pool : "", names_pool ? "-" : "", slug,
-                           facts->flags & KK_FIT_PART ? "-part" : "");
+                           facts->flags & KK_FIT_OPERATION_PART ? "-part" : "");
     free(pool);
     free(slug);
     return name;

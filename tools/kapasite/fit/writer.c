@@ -112,10 +112,10 @@ static void write_samples(const model_writer *to, const char *owner, uint32_t nu
 
 static void write_time(const model_writer *to, const char *owner, uint32_t number,
                        const kk_fit_step *step) {
-    const char *note = step->kind == KK_FIT_TRANSIT    ? "in transit to its callees and back"
-                       : step->kind == KK_FIT_OVERHEAD ? "outside the root span, by the log"
-                                                       : NULL;
-    fprintf(to->out, "      - %s: ", step->kind == KK_FIT_OWN_TIME ? "work" : "wait");
+    const char *note = step->kind == KK_FIT_STEP_TRANSIT    ? "in transit to its callees and back"
+                       : step->kind == KK_FIT_STEP_OVERHEAD ? "outside the root span, by the log"
+                                                            : NULL;
+    fprintf(to->out, "      - %s: ", step->kind == KK_FIT_STEP_OWN_TIME ? "work" : "wait");
     if (step->time.sample_count) {
         write_samples(to, owner, number, &step->time);
         fprintf(to->out, "  # mean %s%s", show(AS_SECONDS, step->mean).text, note ? ", " : "");
@@ -142,7 +142,7 @@ static void write_call(const model_writer *to, const kk_fit_step *step, bool is_
 }
 
 static bool joins_group(const kk_fit_step *step) {
-    return step->kind == KK_FIT_PARALLEL || step->kind == KK_FIT_ALTERNATIVE;
+    return step->kind == KK_FIT_STEP_PARALLEL || step->kind == KK_FIT_STEP_ALTERNATIVE;
 }
 
 static kk_fit_step step_of(const fitted_model *model, uint32_t operation, uint32_t number) {
@@ -158,7 +158,8 @@ static void write_steps(const model_writer *to, uint32_t id) {
         kk_fit_step step = step_of(to->model, id, number);
         kk_fit_step next = step_of(to->model, id, number + 1);
         if (!joins_group(&step) && joins_group(&next)) {
-            fprintf(to->out, "      - %s:\n", next.kind == KK_FIT_PARALLEL ? "parallel" : "one-of");
+            fprintf(to->out, "      - %s:\n",
+                    next.kind == KK_FIT_STEP_PARALLEL ? "parallel" : "one-of");
         }
         if (step.operation) {
             write_call(to, &step, joins_group(&step) || joins_group(&next));
@@ -169,7 +170,7 @@ static void write_steps(const model_writer *to, uint32_t id) {
 }
 
 static void write_measurement(FILE *out, const kk_fit_operation *facts) {
-    if (facts->flags & KK_FIT_PART) {
+    if (facts->flags & KK_FIT_OPERATION_PART) {
         fputs(":  # calls that are made together\n", out);
         return;
     }

@@ -24,15 +24,15 @@ kapasite_status add_to_fit(kk_fit *fit, const request *taken, const file_account
     }
     size_t kept = taken->name.size < sizeof route - size ? taken->name.size : sizeof route - size;
     memcpy(route + size, taken->name.data, kept);
-    kk_fit_request added = {.struct_size = sizeof added,
-                            .flags =
-                                (taken->failed ? KK_FIT_FAILED : 0u) |
-                                (taken->is_proxys_own ? KK_FIT_NO_WORKER : 0u) |
-                                (isnan(taken->start) ? KK_FIT_NO_START : 0u) |
-                                (account->start_resolution > EXACT_CLOCK ? KK_FIT_ROUGH_START : 0u),
-                            .start = taken->start,
-                            .duration = taken->duration,
-                            .route = {route, size + kept}};
+    kk_fit_request added = {
+        .struct_size = sizeof added,
+        .flags = (taken->failed ? KK_FIT_INPUT_FAILED : 0u) |
+                 (taken->is_proxys_own ? KK_FIT_INPUT_NO_WORKER : 0u) |
+                 (isnan(taken->start) ? KK_FIT_INPUT_NO_START : 0u) |
+                 (account->start_resolution > EXACT_CLOCK ? KK_FIT_INPUT_ROUGH_START : 0u),
+        .start = taken->start,
+        .duration = taken->duration,
+        .route = {route, size + kept}};
     return kk_fit_add_request(fit, &added);
 }
 
@@ -54,7 +54,7 @@ void end_watch(queue_watch *watch, file_account *account) {
     kk_fit_pool pool;
     if (kk_fit_finish(watch->fit, &summary, sizeof summary) == KAPASITE_OK &&
         kk_fit_get_pool(watch->fit, 1, &pool, sizeof pool) == KAPASITE_OK &&
-        (pool.flags & KK_FIT_QUEUED)) {
+        (pool.flags & KK_FIT_POOL_QUEUED)) {
         account_doubt(account,
                       "its times rise with the requests in flight, from %s among few to %s among "
                       "many, so they include queueing and would call for too many workers; measure "

@@ -12,7 +12,7 @@ enum {
 
 static void add_pattern(router *routes, span pattern, uint32_t id) {
     char folded[KK_FIT_MAX_NAME + 1];
-    kk_route_fold(pattern.data, pattern.size, folded);
+    kk_route_fold(pattern.data, pattern.size, folded, sizeof folded);
     if (!json_object_get(routes->patterns, folded)) {
         json_object_set_new_nocheck(routes->patterns, folded, json_integer(id));
     }
@@ -83,7 +83,7 @@ uint32_t operation_for(router *routes, const request *logged) {
                            logged->method.size ? logged->method.data : "", (int)logged->name.size,
                            logged->name.size ? logged->name.data : "");
     span whole = span_trimmed(span_of(text));
-    kk_route_fold(whole.data, whole.size, route);
+    kk_route_fold(whole.data, whole.size, route, sizeof route);
     free(text);
     json_t *id = json_object_get(routes->known, route);
     if (!id) {

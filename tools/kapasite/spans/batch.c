@@ -31,7 +31,7 @@ static kk_text kept_text(span_batch *batch, kk_text text) {
 }
 
 bool batch_add(span_batch *batch, const kk_fit_span *added, span process, problem *why) {
-    batch->untimed += (added->flags & (KK_FIT_NO_START | KK_FIT_NO_DURATION)) != 0;
+    batch->untimed += (added->flags & (KK_FIT_INPUT_NO_START | KK_FIT_INPUT_NO_DURATION)) != 0;
     if (batch->count++ == KK_FIT_MAX_SPANS) {
         return refuse_so_many(why);
     }

@@ -77,22 +77,22 @@ uint64_t hash_of_id(span id) {
 
 static uint32_t kind_of(const span_draft *draft) {
     static const char *const names[] = {
-        [KK_KIND_INTERNAL] = "internal", [KK_KIND_SERVER] = "server",
-        [KK_KIND_CLIENT] = "client",     [KK_KIND_PRODUCER] = "producer",
-        [KK_KIND_CONSUMER] = "consumer",
+        [KK_SPAN_INTERNAL] = "internal", [KK_SPAN_SERVER] = "server",
+        [KK_SPAN_CLIENT] = "client",     [KK_SPAN_PRODUCER] = "producer",
+        [KK_SPAN_CONSUMER] = "consumer",
     };
     if (draft_has(draft, FIELD_PREDECESSOR) && !draft_has(draft, FIELD_PARENT)) {
-        return KK_KIND_CONSUMER;
+        return KK_SPAN_CONSUMER;
     }
     span text = draft_text(draft, FIELD_KIND);
     span_skip(&text, "span_kind_");
     span_skip(&text, "spankind.");
-    for (uint32_t kind = KK_KIND_INTERNAL; kind < COUNT_OF(names); kind++) {
+    for (uint32_t kind = KK_SPAN_INTERNAL; kind < COUNT_OF(names); kind++) {
         if (text.size == 1 ? text.data[0] == '0' + (int)kind : span_is(text, names[kind])) {
             return kind;
         }
     }
-    return draft_has(draft, FIELD_ROUTE) ? KK_KIND_SERVER : KK_KIND_UNKNOWN;
+    return draft_has(draft, FIELD_ROUTE) ? KK_SPAN_SERVER : KK_SPAN_UNKNOWN;
 }
 
 /* A double cannot hold nanoseconds since 1970, so whole numbers are kept whole. */
@@ -140,7 +140,8 @@ static void set_times(const span_draft *draft, kk_fit_span *made) {
         made->duration = (double)end / 1e6;
     }
     has_duration &= made->duration >= 0 && made->duration <= MOST_DURATION;
-    made->flags |= (has_start ? 0 : KK_FIT_NO_START) | (has_duration ? 0 : KK_FIT_NO_DURATION);
+    made->flags |=
+        (has_start ? 0 : KK_FIT_INPUT_NO_START) | (has_duration ? 0 : KK_FIT_INPUT_NO_DURATION);
 }
 
 static bool has_failed(const span_draft *draft) {
@@ -195,8 +196,8 @@ static span host_in(span url) {
 /* A numeric address or localhost says less than any name, and nothing without its port. */
 static span peer_of(span_draft *draft, uint32_t kind) {
     span named = either(draft_text(draft, FIELD_PEER), draft_text(draft, FIELD_DATABASE));
-    if (kind != KK_KIND_CLIENT && kind != KK_KIND_PRODUCER && kind != KK_KIND_UNKNOWN) {
-        return kind == KK_KIND_INTERNAL ? named : span_of("");
+    if (kind != KK_SPAN_CLIENT && kind != KK_SPAN_PRODUCER && kind != KK_SPAN_UNKNOWN) {
+        return kind == KK_SPAN_INTERNAL ? named : span_of("");
     }
     span address = draft_text(draft, FIELD_ADDRESS);
     if (!address.size) {
@@ -213,7 +214,8 @@ static span detail_of(span_draft *draft) {
     span path = path_in(draft);
     return draft_has(draft, FIELD_QUERY) || !path.size
                ? draft_text(draft, FIELD_QUERY)
-               : (span){draft->detail, kk_route_fold(path.data, path.size, draft->detail)};
+               : (span){draft->detail,
+                        kk_route_fold(path.data, path.size, draft->detail, sizeof draft->detail)};
 }
 
 static kk_text as_text(span text) {
@@ -222,14 +224,14 @@ static kk_text as_text(span text) {
 
 kk_fit_span finish_draft(span_draft *draft) {
     kk_fit_span made = {.struct_size = sizeof made,
-                        .flags = has_failed(draft) ? KK_FIT_FAILED : 0,
+                        .flags = has_failed(draft) ? KK_FIT_INPUT_FAILED : 0,
                         .kind = kind_of(draft),
                         .trace = hash_of_id(draft_text(draft, FIELD_TRACE)),
                         .id = hash_of_id(draft_text(draft, FIELD_ID)),
                         .parent = hash_of_id(either(draft_text(draft, FIELD_PARENT),
                                                     draft_text(draft, FIELD_PREDECESSOR))),
                         .service = as_text(draft_text(draft, FIELD_OWN_SERVICE))};
-    bool serves = made.kind == KK_KIND_SERVER || (made.kind == KK_KIND_UNKNOWN && !made.parent);
+    bool serves = made.kind == KK_SPAN_SERVER || (made.kind == KK_SPAN_UNKNOWN && !made.parent);
     made.name = as_text(serves ? route_of(draft) : draft_text(draft, FIELD_NAME));
     made.peer = as_text(serves ? span_of("") : peer_of(draft, made.kind));
     made.detail = as_text(serves ? span_of("") : detail_of(draft));

@@ -75,7 +75,7 @@ static bool send_roots(kk_fit *fit, request_sink *sink, problem *why) {
         request found = blank_request();
         found.start = root.start;
         found.duration = root.duration;
-        found.failed = root.flags & KK_FIT_FAILED;
+        found.failed = root.flags & KK_FIT_INPUT_FAILED;
         found.name = (span){root.route.data, root.route.size};
         if (!sink_send(sink, &found, why)) {
             return false;
