@@ -35,7 +35,10 @@ def keys_of(value: object, path: str) -> Iterator[str]:
 
 
 def facts_of(command: Path, line: str, folder: Path) -> set[str]:
-    output = subprocess.check_output([command, *shlex.split(line)], cwd=folder, encoding="utf-8")
+    run = subprocess.run([command, *shlex.split(line)], cwd=folder, capture_output=True, encoding="utf-8")
+    if run.returncode != 0:
+        sys.exit(f"kapasite {line}: failed: {run.stderr}")
+    output = run.stdout
     if line.endswith("--help"):
         return {f"{name} takes {'a value' if value else 'none'}"
                 for name, value in command_lines.options_in(output).items()}
