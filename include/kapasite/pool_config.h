@@ -29,7 +29,11 @@ enum kk_pool_flag {
     KK_POOL_QUEUE_LIMIT = 4,
     /** An attempt that timed out in the queue is dropped when its turn for a worker comes.
      * Without this it still runs. Needs a timeout. */
-    KK_POOL_DROP_ABANDONED = 8
+    KK_POOL_DROP_ABANDONED = 8,
+    /** Each closed client starts at a random point of its round, as if it had long been running.
+     * Without this all begin to think at turn 0, and with a fixed `think` they come in waves for
+     * thousands of rounds. Needs a think time. */
+    KK_POOL_STAGGERED = 16
 };
 
 /** Values of kk_pool_config::arrivals. */

@@ -6,7 +6,8 @@
  * offered load fills it, as things stand after the last scheduled change, is never steady, whatever
  * a run shows. The same loads, and the tails of the durations, tell how long a run must be. A study
  * obeys the length, warm-up and runs that it is given, and reports a #kk_doubt if they fall short.
- * Or it chooses them: see #kk_study_flag.
+ * Or it chooses them: see #kk_study_flag. It then also sets #KK_POOL_STAGGERED for clients that
+ * think, since no warm-up would outlast their waves.
  *
  * A study makes runs `run`, `run + 1`, ... of the config's seed, so kk_pool_sim_create() can repeat
  * any of them. With kk_pool_config::rng, it takes one draw as the seed. It keeps nothing after it

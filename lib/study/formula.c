@@ -34,13 +34,15 @@ double kk_exact_time(const kk_study *study, const kk_outlook *outlook,
 }
 
 bool kk_needs_approximation(const kk_study *study, const kk_outlook *outlook, double allowance) {
-    if (!outlook->demand.is_one_line || study->subject.target_count != 1 || !outlook->has_queue ||
+    const bool is_crowd = outlook->demand.forced_wait > 0;
+    const bool is_line = outlook->demand.is_one_line && outlook->has_queue;
+    if (!(is_crowd || is_line) || study->subject.target_count != 1 ||
         !asks_of_steady_state(study, outlook)) {
         return false;
     }
     const kk_length longest = kk_length_of(study, outlook, kk_turns_for(outlook, allowance));
     return (kk_doubts_about(study, outlook, longest, KK_SHARE_FOR_TRIAL) &
-            (KK_DOUBT_SHORT_RUN | KK_DOUBT_SHORT_WARMUP)) != 0;
+            (KK_DOUBT_SHORT_WARMUP | (is_crowd ? 0U : KK_DOUBT_SHORT_RUN))) != 0;
 }
 
 /* A rate admits one call at a time, like a single server with a fixed hold. */
@@ -88,6 +90,11 @@ static kk_interval wait_at(const kk_load *load, const kk_demand *demand,
  * it is that part's quantile and the other's mean. */
 kk_interval kk_approximate_time(const kk_study *study, const kk_outlook *outlook,
                                 const kk_pool_target *target, kk_interval unhindered) {
+    const double forced = outlook->demand.forced_wait;
+    if (forced > 0) { /* so many clients all wait about as long */
+        return (kk_interval){unhindered.mean + forced, unhindered.low + forced / least_leeway,
+                             unhindered.high + forced * least_leeway};
+    }
     kk_pool_target on_mean = *target;
     on_mean.flags |= KK_TARGET_MEAN;
     kk_interval wait = {0, 0, 0};

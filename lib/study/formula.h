@@ -1,6 +1,6 @@
-/* A target's time without a run: exactly for an M/M/c queue, and roughly for any one line whose
- * runs could never be long enough. A run starts empty, so one that is too short flatters the queue,
- * and a size taken from it would be too small. */
+/* A target's time without a run: exactly for an M/M/c queue, and roughly for any one line or
+ * crowd of clients whose runs could never be long enough. A run starts empty, so one that is too
+ * short flatters the queue, and a size taken from it would be too small. */
 #ifndef KAPASITE_STUDY_FORMULA_H
 #define KAPASITE_STUDY_FORMULA_H
 

@@ -5,6 +5,10 @@
 
 #include <math.h>
 
+enum {
+    ROWS_IN_COLLAPSE = 20
+};
+
 /* What is watched in a row; also the most of each that is in range. */
 typedef struct vitals {
     double backlog, latency, failed_share;
@@ -63,13 +67,14 @@ static int64_t score_of(const watch *w, const kk_pulse *pulse, size_t row) {
     return seen.latency == 0 && seen.backlog != 0 ? 0 : -1;
 }
 
-/* The stretch in which rows out of range most outnumber the rest; empty if there is none. */
+/* Of the stretches that start by `latest_start`, the one in which rows out of range most outnumber
+ * the rest; empty if there is none. */
 static stretch worst_stretch(const watch *w, const kk_pulse *pulse, stretch rows,
-                             bool starts_anywhere) {
+                             size_t latest_start) {
     stretch worst = {rows.from, rows.from};
     int64_t most = 0, lead = 0;
     for (size_t row = rows.from, from = row; row < rows.to; row++) {
-        if (starts_anywhere && lead <= 0) {
+        if (row <= latest_start && lead <= 0) {
             lead = 0;
             from = row;
         }
@@ -109,17 +114,23 @@ static bool is_draining(const kk_pulse *pulse, stretch rows) {
     return -gained.backlog > kk_chance_growth(gained.attempts) / 2;
 }
 
+/* A stretch that starts after the schedule is over is chance, unless it is a collapse. */
+static stretch spell_in(const watch *w, const kk_pulse *pulse) {
+    const kk_study *study = w->study;
+    const stretch rows = {row_at(study, study->story.first), study->batch.rows};
+    const stretch any = worst_stretch(w, pulse, rows, rows.to);
+    const bool is_collapse = any.to == rows.to && any.to - any.from >= ROWS_IN_COLLAPSE;
+    return is_collapse ? any : worst_stretch(w, pulse, rows, row_at(study, study->story.last) + 1);
+}
+
 static void find_worst_spell(kk_findings *findings, const watch *w) {
     const kk_study *study = w->study;
     const double row_turns = (double)study->batch.order.row_turns;
-    const stretch rows = {row_at(study, study->story.first), study->batch.rows};
     kk_moments from = {0}, to = {0}, backlog = {0}, latency = {0}, failed = {0}, goodput = {0};
     for (size_t run = 0; run < study->batch.pulsed_runs; run++) {
         const kk_pulse *pulse = study->outcomes[run].pulse;
-        const stretch spell = worst_stretch(w, pulse, rows, true);
-        /* A short stretch far from any change is chance. */
-        if (spell.to == spell.from ||
-            (spell.from > row_at(study, study->story.last) + 1 && spell.to - spell.from < 20)) {
+        const stretch spell = spell_in(w, pulse);
+        if (spell.to == spell.from) {
             continue;
         }
         const vitals worst = worst_of((vitals){0, 0, 0}, pulse, spell);
@@ -163,7 +174,7 @@ static void time_recoveries(kk_findings *findings, const watch *w, bool is_own_r
     size_t recovered = 0, draining = 0;
     for (size_t run = 0; run < runs; run++) {
         const kk_pulse *pulse = study->outcomes[run].pulse;
-        const size_t back = worst_stretch(w, pulse, w->after, false).to;
+        const size_t back = worst_stretch(w, pulse, w->after, w->after.from).to;
         const bool shrinks = is_draining(pulse, w->after);
         if (back <= last_part(w->after, 10).from && !(is_own_range && shrinks)) {
             recovered++;

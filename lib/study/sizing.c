@@ -176,6 +176,13 @@ static double guess_size(const search *s, const kk_load *load, const kk_demand *
     return queue.servers;
 }
 
+/* By Little's law, with all the waiting that the first target leaves room for. */
+static double guess_closed_size(const search *s, const kk_load *load, const kk_demand *demand) {
+    const kk_study *study = s->trials.study;
+    const double spare = study->subject.targets[0].limit - s->result.without_limits.time.mean;
+    return load->offered / (1 + fmax(spare, 0) / fmax(demand->memory, 1));
+}
+
 /* Closed clients slow down with the pool, so their load without limits is no lower bound. */
 static void bound_pool(search *s, size_t pool, const kk_demand *demand) {
     const kk_study *study = s->trials.study;
@@ -188,14 +195,16 @@ static void bound_pool(search *s, size_t pool, const kk_demand *demand) {
         is_known || is_unmeasured ? load->offered : kk_usage_of(study, s->pools[pool].limit).held;
     const double least = kk_least_capacity(load, demand);
     const double served = offered * (1 - study->subject.targets[0].max_failed_share);
+    const bool guesses = s->count == 1 && kk_chooses_length(study);
+    s->sheds = s->sheds || load->is_shed || demand->is_lifo || demand->is_retrograde;
     s->pools[pool].offered_load = offered;
     s->bounds[pool].least = size_near(s, least);
-    s->bounds[pool].first =
-        size_near(s, load->is_closed                             ? 1
-                     : !is_known                                 ? served
-                     : s->count == 1 && kk_chooses_length(study) ? guess_size(s, load, demand)
-                                                                 : least);
-    s->sheds = s->sheds || load->is_shed || demand->is_lifo || demand->is_retrograde;
+    const double first = load->is_closed
+                             ? (guesses && !s->sheds ? guess_closed_size(s, load, demand) : 1)
+                         : !is_known ? served
+                         : guesses   ? guess_size(s, load, demand)
+                                     : least;
+    s->bounds[pool].first = size_near(s, first);
     s->is_retrograde = demand->is_retrograde;
     s->is_closed = s->is_closed || load->is_closed;
 }

@@ -59,6 +59,9 @@ typedef struct kk_demand {
     /* The longest time for which anything else remembers the start: a client's round, a TTL, a
      * cold cache's filling, all of a request's timeouts and backoffs. */
     double memory;
+    /* Where closed clients ask for more than a limit serves, are served in turn and never fail: the
+     * mean wait that Little's law forces on them. Else 0. */
+    double forced_wait;
     bool is_lifo;       /* some queue serves the newest first */
     bool is_retrograde; /* something does less in all as it takes on more */
     bool is_paced;      /* no arrivals are random */

@@ -93,7 +93,7 @@ static kk_trial solve_target(const kk_trials *trials, const kk_outlook *outlook,
 static kk_trial approximate_target(const kk_trials *trials, const kk_outlook *outlook,
                                    size_t target) {
     const kk_study *study = trials->study;
-    const double shed = outlook->load > 1 ? 1 - 1 / outlook->load : 0;
+    const double shed = outlook->load > 1 && outlook->demand.can_fail ? 1 - 1 / outlook->load : 0;
     return (kk_trial){.doubts = KK_DOUBT_APPROXIMATE,
                       .failed_share = {shed, shed, shed},
                       .is_by_formula = true,
@@ -161,11 +161,12 @@ static kk_trial simulate(const kk_trials *trials, const kk_outlook *before) {
     return trial;
 }
 
-/* The approximation knows little of failures, or of limits that get in each other's way. There,
- * runs must agree that the targets are met. */
+/* The approximation knows little of failures, of limits that get in each other's way, or of chance
+ * among closed clients. There, runs must agree that the targets are met. */
 static kk_trial approximate(const kk_trials *trials, const kk_outlook *outlook) {
     const kk_trial rough = judge_targets(trials, outlook, approximate_target);
-    if (rough.misses != 0 || (outlook->demand.loads_suffice && !outlook->demand.can_fail)) {
+    const kk_demand *demand = &outlook->demand;
+    if (rough.misses != 0 || (demand->is_one_line && demand->loads_suffice && !demand->can_fail)) {
         return rough;
     }
     kk_trial run = simulate(trials, outlook);

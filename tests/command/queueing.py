@@ -34,6 +34,17 @@ def p99_latency(workers: int, rate: float, service: float) -> float:
     return high
 
 
+def mean_wait_of_clients(clients: int, think: float, workers: int, service: float) -> float:
+    """The machine-repair model, which holds for any shape of think time."""
+    logs = [0.0]
+    for present in range(1, clients):
+        logs.append(logs[-1] + math.log((clients - present) / think * service / min(present, workers)))
+    most = max(logs)
+    odds = [math.exp(each - most) for each in logs]
+    ahead = sum(each * max(present - workers + 1, 0) for present, each in enumerate(odds)) / sum(odds)
+    return ahead * service / workers
+
+
 def fewest_for_p99_wait(limit: float, rate: float, service: float) -> int:
     workers = math.floor(rate * service) + 1
     while share_waiting_past(limit, workers, rate, service) > 0.01:

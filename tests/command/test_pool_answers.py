@@ -4,7 +4,7 @@ import math
 import random
 
 from harness import CommandTest
-from queueing import erlang_b, fewest_for_p99_wait, p99_latency, share_slower_than
+from queueing import erlang_b, fewest_for_p99_wait, mean_wait_of_clients, p99_latency, share_slower_than
 
 QUICK = "--effort 0.05"
 
@@ -44,6 +44,20 @@ class Sizes(CommandTest):
         self.assertEqual(answer["workers"], 3)
         self.assertAlmostEqual(answer["with_one_fewer_ms"], 680, delta=20)
         self.assertRegex(answer["conclusion"], r"One fewer gives 6\d\d ms")
+
+    def test_clients_with_one_pause_do_not_come_in_waves(self) -> None:
+        for think in ("30s", "uniform:29s..31s", "exp:30s"):
+            with self.subTest(think):
+                answer = self.answer(f"pool run --workers 5 --clients 5000 --think {think} --call exp:20ms {QUICK}")
+                self.assertAlmostEqual(answer["queue_wait_ms"]["mean"], 1000 * mean_wait_of_clients(5000, 30, 5, 0.02), delta=0.5)
+        fewest = next(count for count in range(150, 999) if mean_wait_of_clients(10000, 1, count, 0.02) < 0.1)
+        answer = self.answer("pool size --clients 10000 --think 1s --call exp:20ms --target 'wait-mean<100ms' --effort 0.2")
+        self.assertAlmostEqual(answer["workers"], fewest, delta=1)
+
+    def test_more_clients_than_a_run_can_serve_are_sized_by_littles_law(self) -> None:
+        answer = self.answer("pool size --clients 10000 --think 1s --call exp:20ms --target 'wait-mean<250ms' --effort 0.005")
+        self.assertAlmostEqual(answer["workers"], 10000 * 0.02 / 1.27, delta=1)
+        self.assertIn("approximate", answer["doubts"])
 
     def test_a_size_set_by_rejections_says_so(self) -> None:
         fewest = next(count for count in range(1, 99) if erlang_b(count, 5) <= 1e-4)
@@ -132,6 +146,11 @@ class Verdicts(CommandTest):
         self.assertEqual(answer["verdict"], "workers_blocked")
         self.assertAlmostEqual(answer["what_if"]["nonblocking"]["gain"], 10000 / 8, delta=40)
 
+    def test_a_what_if_sees_clients_who_think_for_longer_than_it_runs(self) -> None:
+        answer = self.answer("pool diagnose --workers 8 --clients 20000 --think 10s --call exp:20ms --effort 0.01")
+        self.assertEqual(answer["verdict"], "workers_blocked")
+        self.assertAlmostEqual(answer["what_if"]["no_limits"]["goodput_per_s"], 20000 / 10.02, delta=60)
+
     def test_a_healthy_pool_shows_what_waiting_costs(self) -> None:
         answer = self.answer("pool diagnose --workers 10 --rate 93/s --call exp:100ms --effort 0.1")
         p99 = {name: each["latency_ms"]["p99"] for name, each in answer["what_if"].items()}
@@ -151,6 +170,12 @@ class Verdicts(CommandTest):
                 answer = self.answer(f"pool diagnose --workers 30 --call exp:100ms --timeout 1.2s --retries 3 {pool} {QUICK}")
                 self.assertEqual(answer["verdict"], "retry_storm")
                 self.assertTrue(answer["what_if"]["fewer_retries"]["steady"])
+
+    def test_a_fix_that_is_enough_alone_stands_out(self) -> None:
+        pool = "--workers 5 --clients 200 --think 1s --call exp:20ms --timeout 1s --retries 2 --outage 20s..30s"
+        answer = self.answer(f"pool diagnose {pool} {QUICK}")
+        self.assertEqual(answer["verdict"], "dependency_saturated")
+        self.assertGreater(answer["what_if"]["no_caller_limits"]["gain"], answer["what_if"]["no_limits"]["gain"] / 3)
 
     def test_words(self) -> None:
         line = "pool run --workers 8 --rate 9/s --timeout 1s --retries 1 --duration 200s --call 5ms --call 7ms"
@@ -182,6 +207,11 @@ class Recovery(CommandTest):
         for text in (self.output(self.POOL), (self.folder / "page.html").read_text()):
             self.assertIn("Time to recover", text)
             self.assertIn("Its peak backlog", text)
+
+    def test_a_chance_pile_up_is_not_taken_for_the_spell(self) -> None:
+        answer = self.answer("pool run --workers 4 --rate 2/s --call lognormal:mean=1s,sigma=2 --outage 100s..200s")
+        self.assertAlmostEqual(answer["worst_spell"]["from_s"], 100, delta=15)
+        self.assertAlmostEqual(answer["worst_spell"]["peak_backlog"], 200, delta=30)
 
     def test_a_run_that_ends_first_projects_the_drain(self) -> None:
         answer = self.answer(self.POOL + " --duration 200s")

@@ -50,6 +50,24 @@ static void a_chosen_length_follows_the_load_and_the_tail(void **state) {
     assert_true((found.doubts & KK_DOUBT_HEAVY_TAIL) != 0);
 }
 
+static void staggered_clients_send_at_their_usual_rate_from_the_start(void **state) {
+    (void)state;
+    const kk_duration wide = {.shape = KK_DURATION_UNIFORM, .high = 2000 * MS};
+    const kk_duration thinks[] = {{.mean = 1000 * MS}, exponential(1000 * MS), wide};
+    kk_pool_config config = {.struct_size = sizeof config,
+                             .flags = KK_POOL_STAGGERED,
+                             .turns = (uint64_t)(100 * MS),
+                             .arrivals = KK_ARRIVALS_CLOSED,
+                             .clients = 10000,
+                             .workers = 10000,
+                             .call = {.mean = MS}};
+    assert_non_null(kk_pool_config_check(&config));
+    for (size_t i = 0; i < sizeof thinks / sizeof *thinks; i++) {
+        config.think = thinks[i];
+        assert_near((double)replicate(config, 10).requests, 10000, 500);
+    }
+}
+
 static void the_load_vetoes_steady_at_any_length(void **state) {
     (void)state;
     const kk_pool_config config = poisson_pool(10, 10, 100.5, exponential(100 * MS));
@@ -136,6 +154,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_the_caller_gives_is_obeyed),
         cmocka_unit_test(a_chosen_length_follows_the_load_and_the_tail),
+        cmocka_unit_test(staggered_clients_send_at_their_usual_rate_from_the_start),
         cmocka_unit_test(the_load_vetoes_steady_at_any_length),
         cmocka_unit_test(an_examination_is_a_diagnosis_and_a_measurement),
         cmocka_unit_test(capacity_follows_pollaczek_khinchine),

@@ -6,7 +6,7 @@
 
 enum {
     KNOWN_FLAGS = KK_POOL_REFERENCE_MODEL | KK_POOL_NONBLOCKING | KK_POOL_QUEUE_LIMIT |
-                  KK_POOL_DROP_ABANDONED,
+                  KK_POOL_DROP_ABANDONED | KK_POOL_STAGGERED,
     DEFAULT_BURST = 4
 };
 
@@ -91,6 +91,7 @@ static kapasite_fault check_reference_model(const kk_pool_config *config) {
 static kapasite_fault check_contradictions(const kk_pool_config *config) {
     const bool closed = config->arrivals == KK_ARRIVALS_CLOSED;
     const bool limited = (config->flags & KK_POOL_QUEUE_LIMIT) != 0;
+    const bool thinks = !kk_duration_is_unset(&config->think);
     const bool times_out = !kk_duration_is_unset(&config->timeout);
     const bool backs_off = !kk_duration_is_unset(&config->backoff);
     const kapasite_fault faults[] = {
@@ -100,8 +101,9 @@ static kapasite_fault check_contradictions(const kk_pool_config *config) {
         kk_invalid_if(closed && config->arrival_rate != 0,
                       "arrival_rate: must be 0 with closed arrivals"),
         kk_invalid_if(!closed && config->clients != 0, "clients: need closed arrivals"),
-        kk_invalid_if(!closed && !kk_duration_is_unset(&config->think),
-                      "think: needs closed arrivals"),
+        kk_invalid_if(!closed && thinks, "think: needs closed arrivals"),
+        kk_invalid_if(!thinks && (config->flags & KK_POOL_STAGGERED) != 0,
+                      "think: is needed to stagger the clients"),
         kk_invalid_if(!limited && config->queue_limit != 0,
                       "queue_limit: needs KK_POOL_QUEUE_LIMIT"),
         kk_invalid_if(!times_out && (config->flags & KK_POOL_DROP_ABANDONED) != 0,

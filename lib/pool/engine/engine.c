@@ -114,13 +114,28 @@ void kk_engine_destroy(kk_engine *engine) {
     kapasite_release(&memory.allocator, engine, sizeof *engine);
 }
 
+/* What is left of a round that is met at a random moment. A round is met in proportion to its
+ * length, so a new one replaces `round`, the last client's, with Metropolis's odds. */
+static uint64_t rest_of_round(kk_engine *engine, uint64_t *round) {
+    kk_sampler *samplers = engine->samplers;
+    const uint64_t drawn = kk_sampler_draw(&samplers[KK_FOR_THINK]) +
+                           kk_sampler_draw(&samplers[KK_FOR_WORK]) +
+                           kk_sampler_draw(&samplers[KK_FOR_CALL]);
+    if (kapasite_random_unit(&engine->jitter) * (double)*round <= (double)drawn) {
+        *round = drawn;
+    }
+    return (uint64_t)(kapasite_random_unit(&engine->jitter) * (double)*round);
+}
+
 /* The first draws wait until the run starts, so that every failure of the backlog is the run's. */
 static void start_traffic(kk_engine *engine) {
+    const bool is_staggered = (engine->config.flags & KK_POOL_STAGGERED) != 0;
     engine->has_started = true;
     kk_arrivals_set_rate(&engine->arrivals, engine->config.arrival_rate, 0);
-    for (uint64_t client = 0; client < engine->config.clients; client++) {
-        const kk_timer timer = {kk_sampler_draw(&engine->samplers[KK_FOR_THINK]), 0};
-        if (!kk_timers_push(&engine->thinking, timer, &engine->memory)) {
+    for (uint64_t client = 0, round = 0; client < engine->config.clients; client++) {
+        const uint64_t due = is_staggered ? rest_of_round(engine, &round)
+                                          : kk_sampler_draw(&engine->samplers[KK_FOR_THINK]);
+        if (!kk_timers_push(&engine->thinking, (kk_timer){due, 0}, &engine->memory)) {
             return;
         }
     }

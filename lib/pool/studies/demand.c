@@ -183,7 +183,11 @@ static double cost_of(const kk_pool_model *pool, const kk_load *loads, double in
                           pool->config.clients == 0 && !limits_interact(pool, loads) &&
                           !loads[KK_LIMIT_WORKERS].is_shed;
     const double retries = can_retry(pool) ? (double)pool->config.retries : 0;
-    return (is_plain ? 1 : 2) * (in_flight > 500 ? 1.5 : 1) *
+    const double timers = pool->think.mean > 0 ? (double)pool->config.clients : in_flight;
+    return (is_plain ? 1 : 2) *
+           (timers > 50000 ? 4
+            : timers > 500 ? 1.5
+                           : 1) *
            (1 + retries * (fullest_of(loads) > 0.9 ? 0.5 : 0.1));
 }
 
@@ -221,6 +225,9 @@ kk_demand kk_weigh_pool(const void *model, kk_variant variant, uint64_t turn, kk
     };
     demand.is_one_line = !is_closed && !has_flag(&pool, KK_POOL_REFERENCE_MODEL) &&
                          !(demand.is_lifo && loads[KK_LIMIT_WORKERS].is_shed);
+    if (is_closed && fullest > 1 && !demand.can_fail && !demand.is_lifo) {
+        demand.forced_wait = (fullest - 1) * (pool.think.mean + request.mean);
+    }
     demand.is_erlang = is_erlang(&pool, &demand);
     return demand;
 }

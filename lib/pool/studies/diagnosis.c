@@ -22,7 +22,7 @@ static const uint64_t what_ifs[WHAT_IFS][KK_POOL_LIMITS] = {
 };
 
 static const double small_gain = 0.02, least_gain = 0.01, dominance = 3,
-                    clear_nonblocking_gain = 0.1;
+                    clear_nonblocking_gain = 0.1, nearly_all = 0.95, well_short = 0.75;
 
 /* With no floor, two fixes that both gain nothing must not pass for one that stands out. */
 static bool stands_out(double gain, double rival, double least) {
@@ -39,11 +39,19 @@ static bool is_blocked(const kk_fix *nonblocking, const kk_fix *unlimited, doubl
            (gain >= clear_nonblocking_gain || (does_as_well && share_on_calls >= 0.5));
 }
 
+/* As without an outage, although more workers would also clear up after it sooner. */
+static bool is_enough_alone(const kk_baseline *base, const kk_fix *fix, const kk_fix *rival) {
+    const double all = base->no_limits.result.gain;
+    return all >= small_gain && fix->is_steady && fix->result.gain >= nearly_all * all &&
+           rival->result.gain <= well_short * all;
+}
+
 /* Whether `fix` is the one to make, rather than `rival`. Where the gains do not tell, as when a
  * slow overload has yet to show, it is the only one that ends the overload or the starving. */
 static bool prevails(const kk_baseline *base, const kk_fix *fix, const kk_fix *rival) {
     const double least = base->no_limits.result.gain < small_gain ? 0 : least_gain;
     return stands_out(fix->result.gain, rival->result.gain, least) ||
+           is_enough_alone(base, fix, rival) ||
            (fix->is_steady && !rival->is_steady && !base->as_is.is_steady) ||
            (rival->changes_nothing && !fix->changes_nothing);
 }

@@ -149,6 +149,10 @@ kapasite_status kk_pool_study_start(kk_pool_study *pool, kk_pool_question asked)
     if (options.runs == 0 && (options.flags & KK_STUDY_AUTO_LENGTH) == 0) {
         options.runs = asked.default_runs;
     }
+    if ((options.flags & (KK_STUDY_AUTO_LENGTH | KK_STUDY_AUTO_WARMUP)) != 0 &&
+        !kk_duration_is_unset(&config.think)) {
+        config.flags |= KK_POOL_STAGGERED;
+    }
     pool->model = kk_pool_model_of(&config);
     pool->model.target = asked.needs_target ? &pool->target : NULL;
     const kk_subject subject = subject_of(pool);

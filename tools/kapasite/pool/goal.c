@@ -62,6 +62,9 @@ void say_if_unsettled(report *found, uint32_t doubts, const char *answer,
                    " No run within the budget is long enough for such a load, so that is %s from "
                    "queueing theory.",
                    is_settled ? "an estimate" : "only a rough estimate");
+    } else if (!is_settled && doubts & (KK_DOUBT_SHORT_RUN | KK_DOUBT_SHORT_WARMUP)) {
+        report_say(found, " That is not settled: runs this short flatter a pool, so try %s.",
+                   remedy);
     } else if (!is_settled) {
         report_say(found, " That is a close call, which more --runs or %s would settle.", remedy);
     }

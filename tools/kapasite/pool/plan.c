@@ -81,6 +81,9 @@ static void add_durations(plan *made, const inputs *loaded) {
     for (step_name step = 0; step < STEPS; step++) {
         *fields[step] = duration_of(made, &model->steps[step], step, loaded);
     }
+    if (mean_time(loaded, STEP_THINK, &model->steps[STEP_THINK]) > 0) {
+        config->flags |= KK_POOL_STAGGERED;
+    }
     /* So that --vary can take the retries, or the backoff, down to 0. */
     if (config->retries && mean_time(loaded, STEP_BACKOFF, &model->steps[STEP_BACKOFF]) > 0) {
         config->backoff_jitter = model->jitter.value;

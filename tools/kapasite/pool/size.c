@@ -50,6 +50,10 @@ static void say_size(report *found, const kk_pool_sizing *sizing, const target *
                              sizing->one_fewer_failed_share)
                        .text);
     }
+    if (sizing->turns == 0 && !(sizing->doubts & KK_DOUBT_APPROXIMATE)) {
+        report_say(found,
+                   " That is exact, by Erlang's formula, and the other figures are simulated.");
+    }
     if (record_number(record, "starved") > 0) {
         report_say(found, " But some starve: a run ends with %s still waiting past that time.",
                    show_counted(round(fmax(sizing->overdue, 1)), "request").text);

@@ -226,7 +226,7 @@ static void say_time_to_recover(report *found, const json_t *record) {
     } else if (recovery_is(record, KK_RECOVERY_COMPLETE)) {
         report_say(found, " It needs no time to recover.");
     } else if (recovery_is(record, KK_RECOVERY_UNDER_WAY)) {
-        report_say(found, " It is still draining when the run ends or the next change comes.");
+        report_say(found, " It has yet to recover when the run ends or the next change comes.");
     } else if (recovery_is(record, KK_RECOVERY_NEVER) && recovered > 0) {
         report_say(found, " It recovers in only %s of the runs.", show(AS_SHARE, recovered).text);
     } else if (recovery_is(record, KK_RECOVERY_NEVER)) {
