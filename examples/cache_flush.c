@@ -72,10 +72,10 @@ static void print_run(const char *label, uint32_t cache_flags) {
         kk_pool_summary all, database;
         double hit_share = 0;
         check(kk_service_sim_next_row(sim, row_turns));
-        check(kk_service_sim_summary(sim, KK_SPAN_ROW, KK_PART_SERVICE, 0, &all, sizeof all));
-        check(kk_service_sim_summary(sim, KK_SPAN_ROW, KK_PART_POOL, built.database, &database,
+        check(kk_service_sim_summary(sim, KK_PERIOD_ROW, KK_PART_SERVICE, 0, &all, sizeof all));
+        check(kk_service_sim_summary(sim, KK_PERIOD_ROW, KK_PART_POOL, built.database, &database,
                                      sizeof database));
-        check(kk_service_sim_figure(sim, KK_SPAN_ROW, KK_PART_CACHE, built.products,
+        check(kk_service_sim_figure(sim, KK_PERIOD_ROW, KK_PART_CACHE, built.products,
                                     KK_FIGURE_HIT_SHARE, &hit_share));
         printf("%8d%7.0f%%%18.0f%10.0f\n", row * ROW_SECONDS, 100 * hit_share,
                (double)database.queued, all.latency_p99 / MS);

@@ -664,19 +664,20 @@ class service_sim : public handle<kk_service_sim> {
         return kk_service_sim_run(c());
     }
     /** kk_service_sim_summary(); by default, of the whole service and run. */
-    result<kk_pool_summary> summary(uint32_t span = KK_SPAN_RUN, uint32_t part = KK_PART_SERVICE,
-                                    uint32_t id = 0) const {
-        return detail::read<kk_pool_summary>(kk_service_sim_summary, c(), span, part, id);
+    result<kk_pool_summary> summary(uint32_t period = KK_PERIOD_RUN,
+                                    uint32_t part = KK_PART_SERVICE, uint32_t id = 0) const {
+        return detail::read<kk_pool_summary>(kk_service_sim_summary, c(), period, part, id);
     }
     /** The whole service's #kk_pool_summary for each row. The loop may read any part's too. */
     auto rows(uint64_t turns_per_row) {
-        return detail::range_of<kk_pool_summary>(KAPASITE_OK, [sim = c(),
-                                                               turns_per_row](auto &row) {
-            const kapasite_status status = kk_service_sim_next_row(sim, turns_per_row);
-            return status != KAPASITE_OK ? status
-                                         : kk_service_sim_summary(sim, KK_SPAN_ROW, KK_PART_SERVICE,
-                                                                  0, &row, sizeof row);
-        });
+        return detail::range_of<kk_pool_summary>(
+            KAPASITE_OK, [sim = c(), turns_per_row](auto &row) {
+                const kapasite_status status = kk_service_sim_next_row(sim, turns_per_row);
+                return status != KAPASITE_OK
+                           ? status
+                           : kk_service_sim_summary(sim, KK_PERIOD_ROW, KK_PART_SERVICE, 0, &row,
+                                                    sizeof row);
+            });
     }
 };
 

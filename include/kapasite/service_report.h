@@ -39,32 +39,32 @@ enum kk_service_cause {
 KAPASITE_API const char *kk_service_cause_name(uint32_t cause);
 
 /** Bits of the `flags` of the structs below. */
-enum kk_service_finding_flag {
-    KK_FINDING_STEADY = 1,     /**< As #KK_FOUND_STEADY, and no run ended early. */
-    KK_FINDING_DEADLOCK = 2,   /**< A run ended in a deadlock. */
-    KK_FINDING_CUT_SHORT = 4,  /**< A run ended at a cap of the config. */
-    KK_FINDING_MEETS_GOAL = 8, /**< Every target is met. */
+enum kk_report_flag {
+    KK_REPORT_STEADY = 1,     /**< As #KK_FOUND_STEADY, and no run ended early. */
+    KK_REPORT_DEADLOCK = 2,   /**< A run ended in a deadlock. */
+    KK_REPORT_CUT_SHORT = 4,  /**< A run ended at a cap of the config. */
+    KK_REPORT_MEETS_GOAL = 8, /**< Every target is met. */
     /** The search for capacity ended at its highest factor, with nothing giving way. */
-    KK_FINDING_AT_LEAST = 16,
+    KK_REPORT_AT_LEAST = 16,
     /** Some pool's workers can wait for that pool, directly or through others, with nothing to end
      * the wait. So a deadlock may be possible even where no run had one. */
-    KK_FINDING_CIRCULAR_WAIT = 32,
+    KK_REPORT_CIRCULAR_WAIT = 32,
     /** The runs were cut short, and the caches would hold more than
      * kk_service_config::max_cache_entries. The figures then say nothing about the service. */
-    KK_FINDING_CACHES_TOO_LARGE = 64
+    KK_REPORT_CACHES_TOO_LARGE = 64
 };
 
 /** A study's conclusions. */
 typedef struct kk_service_findings {
     uint32_t filled_size; /**< How many bytes of this struct hold data. */
-    uint32_t flags;       /**< Bits of #kk_service_finding_flag. */
+    uint32_t flags;       /**< Bits of #kk_report_flag. */
     uint32_t cause;       /**< A #kk_service_cause; each study says of what. */
     uint32_t bottleneck;  /**< The id of the pool that the cause lies in, or 0. */
 
     uint32_t doubts; /**< Bits of #kk_doubt, about the study's answer. */
     uint32_t misses; /**< With a goal, bits of #kk_miss. */
 
-    uint64_t deadlocked_runs; /**< How many of them ended in a deadlock. */
+    uint64_t deadlocked_runs; /**< How many runs ended in a deadlock. */
     double deadlock_turn;     /**< When those did, on average. */
 
     double factor; /**< The traffic of the figures, over the model's: 1, but for capacity. */
@@ -101,7 +101,7 @@ KAPASITE_API kapasite_status kk_service_report_time_part(const kk_service_report
  * last change, for first attempts only and with each cache's measured hit share. */
 typedef struct kk_service_pool_findings {
     uint32_t filled_size; /**< How many bytes of this struct hold data. */
-    uint32_t flags;       /**< #KK_FINDING_STEADY; #KK_FINDING_DEADLOCK if it was part of one. */
+    uint32_t flags;       /**< #KK_REPORT_STEADY; #KK_REPORT_DEADLOCK if it was part of one. */
     uint32_t limit; /**< The #kk_service_cause of `load`: workers, cores, rate, slowdown or none. */
     /** The pool in whose queue this one's workers lose most time, or 0. */
     uint32_t blocked_on;
@@ -119,7 +119,7 @@ KAPASITE_API kapasite_status kk_service_report_pool(const kk_service_report *rep
 /** How the service did against one target. Times are in the target's measure. */
 typedef struct kk_service_target_findings {
     uint32_t filled_size;       /**< How many bytes of this struct hold data. */
-    uint32_t flags;             /**< #KK_FINDING_MEETS_GOAL if this target is met. */
+    uint32_t flags;             /**< #KK_REPORT_MEETS_GOAL if this target is met. */
     kk_interval achieved;       /**< With the requests that are unfinished and overdue. */
     kk_interval without_limits; /**< If nothing ever waits. */
     double failed_share;        /**< Of the part's requests. */
@@ -149,13 +149,13 @@ enum kk_service_fix {
 };
 
 /** A fix's name, such as "no_retries", or "unknown". It is static. Cannot fail. */
-KAPASITE_API const char *kk_fix_name(uint32_t fix);
+KAPASITE_API const char *kk_service_fix_name(uint32_t fix);
 
 /** How one variant of the service did, on the same draws. Figures are of all traffic, and
  * are 0 after a deadlock. */
 typedef struct kk_service_what_if {
     uint32_t filled_size; /**< How many bytes of this struct hold data. */
-    uint32_t flags;       /**< Bits of #kk_service_finding_flag. */
+    uint32_t flags;       /**< Bits of #kk_report_flag. */
     uint32_t fix;         /**< A #kk_service_fix. */
     uint32_t id;          /**< The pool or cache that it is about, or 0. */
     double value;         /**< As the fix says, or 0. */

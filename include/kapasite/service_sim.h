@@ -107,8 +107,9 @@ KAPASITE_API const char *kk_service_sim_schedule_check(const kk_service_sim *sim
  */
 KAPASITE_API kapasite_status kk_service_sim_run(kk_service_sim *sim);
 
-/** Runs one more row, to be read as #KK_SPAN_ROW. No earlier row is stored. It costs O(parts) more
- * than kk_service_sim_run(). The counters of the rows without #KK_STATS_WARMUP add up to the run's.
+/** Runs one more row, to be read as #KK_PERIOD_ROW. No earlier row is stored. It costs O(parts)
+ * more than kk_service_sim_run(). The counters of the rows without #KK_STATS_WARMUP add up to the
+ * run's.
  * @param sim The simulation.
  * @param turns At least 1. A row also ends at the warm-up's end and where the run does.
  * @return #KAPASITE_OK; #KAPASITE_DONE after the last row, or then the error that
@@ -117,31 +118,31 @@ KAPASITE_API kapasite_status kk_service_sim_run(kk_service_sim *sim);
 KAPASITE_API kapasite_status kk_service_sim_next_row(kk_service_sim *sim, uint64_t turns);
 
 /** Which turns to read. */
-enum kk_service_span {
-    KK_SPAN_RUN = 0, /**< All since the warm-up. */
+enum kk_service_period {
+    KK_PERIOD_RUN = 0, /**< All since the warm-up. */
     /** The latest row. It gives #KAPASITE_NOT_FOUND unless kk_service_sim_next_row() was the last
      * to advance the simulation. */
-    KK_SPAN_ROW = 1
+    KK_PERIOD_ROW = 1
 };
 
 /** Reads a part's figures, as service_stats.h describes them. O(its operations * log turns).
  * @param sim The simulation.
- * @param span A #kk_service_span.
+ * @param period A #kk_service_period.
  * @param part,id A #kk_part other than a cache or a change, and its id.
  * @param out,out_size Receive the figures.
  * @return #KAPASITE_OK or #KAPASITE_NOT_FOUND.
  */
-KAPASITE_API kapasite_status kk_service_sim_summary(const kk_service_sim *sim, uint32_t span,
+KAPASITE_API kapasite_status kk_service_sim_summary(const kk_service_sim *sim, uint32_t period,
                                                     uint32_t part, uint32_t id,
                                                     kk_pool_summary *out, size_t out_size);
 
 /** As kk_service_sim_summary(), for any quantile, from 0 to 1, of a #kk_measure. */
-KAPASITE_API kapasite_status kk_service_sim_quantile(const kk_service_sim *sim, uint32_t span,
+KAPASITE_API kapasite_status kk_service_sim_quantile(const kk_service_sim *sim, uint32_t period,
                                                      uint32_t part, uint32_t id, uint32_t measure,
                                                      double quantile, double *out);
 
 /** As kk_service_sim_summary(), for one #kk_figure. The part may be a cache. */
-KAPASITE_API kapasite_status kk_service_sim_figure(const kk_service_sim *sim, uint32_t span,
+KAPASITE_API kapasite_status kk_service_sim_figure(const kk_service_sim *sim, uint32_t period,
                                                    uint32_t part, uint32_t id, uint32_t figure,
                                                    double *out);
 

@@ -34,7 +34,7 @@ enum kk_figure {
     KK_FIGURE_MISS_RATE = 2,     /**< A cache's misses a turn. */
     KK_FIGURE_LOAD_RATE = 3,     /**< Those of them that did not join another's load. */
     KK_FIGURE_EVICTION_RATE = 4, /**< A cache's evictions a turn. */
-    KK_FIGURE_ENTRIES = 5,       /**< The entries in all of a cache's stores, at the span's end. */
+    KK_FIGURE_ENTRIES = 5, /**< The entries in all of a cache's stores, at the period's end. */
 
     /** Of an operation's or a pool's attempts, those rejected after `max_wait`. */
     KK_FIGURE_EXPIRED_SHARE = 6,
@@ -44,7 +44,7 @@ enum kk_figure {
     KK_FIGURE_BROKEN_CALL_RATE = 9,  /**< Likewise, calls that an open breaker failed. */
 
     KK_FIGURE_BUSY_WORKERS = 10, /**< The time average of workers held, in all a pool's replicas. */
-    KK_FIGURE_REPLICAS = 11,     /**< A pool's replicas, at the span's end. */
+    KK_FIGURE_REPLICAS = 11,     /**< A pool's replicas, at the period's end. */
     /** 1 for a pool that is part of the deadlock that ended the run, and for the whole service. */
     KK_FIGURE_DEADLOCKED = 12,
     KK_FIGURE_DEADLOCK_TURN = 13 /**< For the whole service, when that deadlock formed. */

@@ -75,7 +75,7 @@ KAPASITE_API const char *kk_service_goal_check(const kk_service *service,
 /** Finds workers for the goal's pools that meet it, such that no pool can give one up. Their
  * workers in the model, and any changes to them, are left out.
  *
- * With #KK_FINDING_MEETS_GOAL, the report is of the sized service, and has a what-if with one
+ * With #KK_REPORT_MEETS_GOAL, the report is of the sized service, and has a what-if with one
  * worker fewer for each pool that has several. Without, it is of the service with any number of
  * workers in those pools, and its cause is the obstacle.
  */
@@ -88,7 +88,7 @@ KAPASITE_API kapasite_status kk_service_size(const kk_service *service,
 /** Finds the greatest factor on all traffic that meets the goal. It multiplies rates and clients,
  * and their changes, and speeds up a replay.
  *
- * With #KK_FINDING_MEETS_GOAL, the report is of the service at that factor; its cause and
+ * With #KK_REPORT_MEETS_GOAL, the report is of the service at that factor; its cause and
  * bottleneck are what gives way first, and its one what-if is the least factor seen to fail.
  * Without, no traffic is light enough: the factor is 0, and the cause is the obstacle.
  */

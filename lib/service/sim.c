@@ -164,14 +164,14 @@ static kapasite_status open_view(const kk_service_sim *sim, kk_view *view, bool 
         return status;
     }
     view->world = sim->world;
-    return view->span > KK_SPAN_ROW                     ? KAPASITE_ERR_UNSUPPORTED
-           : view->span == KK_SPAN_ROW && !sim->has_row ? KAPASITE_NOT_FOUND
-                                                        : KAPASITE_OK;
+    return view->period > KK_PERIOD_ROW                     ? KAPASITE_ERR_UNSUPPORTED
+           : view->period == KK_PERIOD_ROW && !sim->has_row ? KAPASITE_NOT_FOUND
+                                                            : KAPASITE_OK;
 }
 
-kapasite_status kk_service_sim_summary(const kk_service_sim *sim, uint32_t span, uint32_t part,
+kapasite_status kk_service_sim_summary(const kk_service_sim *sim, uint32_t period, uint32_t part,
                                        uint32_t id, kk_pool_summary *out, size_t out_size) {
-    kk_view view = {NULL, span, part, id};
+    kk_view view = {NULL, period, part, id};
     const kapasite_status status =
         kapasite_output_ok(out, out_size) ? open_view(sim, &view, true) : KAPASITE_ERR_INVALID;
     if (status == KAPASITE_OK) {
@@ -181,10 +181,10 @@ kapasite_status kk_service_sim_summary(const kk_service_sim *sim, uint32_t span,
     return status;
 }
 
-kapasite_status kk_service_sim_quantile(const kk_service_sim *sim, uint32_t span, uint32_t part,
+kapasite_status kk_service_sim_quantile(const kk_service_sim *sim, uint32_t period, uint32_t part,
                                         uint32_t id, uint32_t measure, double quantile,
                                         double *out) {
-    kk_view view = {NULL, span, part, id};
+    kk_view view = {NULL, period, part, id};
     const kapasite_status status = out == NULL || !(quantile >= 0 && quantile <= 1)
                                        ? KAPASITE_ERR_INVALID
                                    : measure >= KK_MEASURES ? KAPASITE_ERR_UNSUPPORTED
@@ -196,9 +196,9 @@ kapasite_status kk_service_sim_quantile(const kk_service_sim *sim, uint32_t span
     return status;
 }
 
-kapasite_status kk_service_sim_figure(const kk_service_sim *sim, uint32_t span, uint32_t part,
+kapasite_status kk_service_sim_figure(const kk_service_sim *sim, uint32_t period, uint32_t part,
                                       uint32_t id, uint32_t figure, double *out) {
-    kk_view view = {NULL, span, part, id};
+    kk_view view = {NULL, period, part, id};
     const kapasite_status status = out == NULL            ? KAPASITE_ERR_INVALID
                                    : figure >= KK_FIGURES ? KAPASITE_ERR_UNSUPPORTED
                                                           : open_view(sim, &view, false);
@@ -210,7 +210,7 @@ kapasite_status kk_service_sim_figure(const kk_service_sim *sim, uint32_t span, 
 
 kapasite_status kk_service_sim_time_part(const kk_service_sim *sim, uint32_t endpoint,
                                          uint64_t index, kk_time_part *out, size_t out_size) {
-    kk_view view = {NULL, KK_SPAN_RUN, KK_PART_OPERATION, endpoint};
+    kk_view view = {NULL, KK_PERIOD_RUN, KK_PART_OPERATION, endpoint};
     const kapasite_status status =
         kapasite_output_ok(out, out_size) ? open_view(sim, &view, true) : KAPASITE_ERR_INVALID;
     if (status != KAPASITE_OK) {

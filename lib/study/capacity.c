@@ -100,21 +100,23 @@ static void search_until_settled(bracket *b, double guess) {
     }
 }
 
+/* Deadlocks grow rare only slowly as the traffic falls. */
 static void retreat_from_storms(bracket *b) {
+    const double stride = b->trials.study->subject.can_deadlock ? 1.15 : tolerance;
     for (int step = 0; b->met != 0; step++) {
         const kk_variant variant = {kk_as_given(b->trials.study).sizes, b->met};
         if (!kk_collapses_later(&b->trials, variant)) {
             return;
         }
-        const kk_trial lighter = try_traffic(b, b->met / tolerance);
+        const kk_trial lighter = try_traffic(b, b->met / stride);
         if (step == MOST_RETREATS || lighter.misses != 0) {
             b->result.doubts |= KK_DOUBT_CLOSE_CALL;
             return;
         }
         b->missed = b->met;
-        b->met /= tolerance;
+        b->met /= stride;
         b->result.achieved = lighter;
-        b->result.beyond = (kk_trial){.misses = KK_MISS_OVERLOADED};
+        b->result.beyond = kk_collapse(&b->trials);
     }
 }
 

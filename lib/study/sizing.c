@@ -346,7 +346,7 @@ static void outgrow_storms(search *s) {
             kk_sized_pool *pool = &s->pools[i];
             pool->workers = size_on_rung(s, i, rung);
             pool->searched_to = kapasite_max(pool->searched_to, pool->workers);
-            pool->with_one_fewer = (kk_trial){.misses = KK_MISS_OVERLOADED};
+            pool->with_one_fewer = kk_collapse(&s->trials);
         }
     }
 }

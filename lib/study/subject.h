@@ -135,6 +135,7 @@ typedef struct kk_subject {
     const kk_pool_target *targets; /* read by kk_target_read(); what each is about is the model's */
     size_t limit_count, target_count, figure_count, event_count;
     size_t fewest_samples; /* of any duration that has samples; else 0 */
+    bool can_deadlock;
 
     kk_event (*event)(const void *model, size_t index); /* in any order */
     /* With the settings changed up to and at `turn`, and no upset. `loads` start as zeros. */

@@ -221,11 +221,11 @@ kk_trial kk_try_if_possible(const kk_trials *trials, kk_variant variant) {
 
 bool kk_collapses_later(const kk_trials *trials, kk_variant variant) {
     kk_study *study = trials->study;
-    bool has_retries = false;
+    bool can_collapse = study->subject.can_deadlock;
     for (size_t limit = 0; limit < study->subject.limit_count; limit++) {
-        has_retries = has_retries || study->subject.limits[limit] == KK_LIMIT_RETRIES;
+        can_collapse = can_collapse || study->subject.limits[limit] == KK_LIMIT_RETRIES;
     }
-    if (!has_retries || !kk_chooses_length(study) || study->story.has_events) {
+    if (!can_collapse || !kk_chooses_length(study) || study->story.has_events) {
         return false;
     }
     const kk_study_options options = study->options;

@@ -49,9 +49,16 @@ kk_trial kk_try(const kk_trials *trials, kk_variant variant);
 /* The same, but with no figures where arithmetic shows it to be overloaded. */
 kk_trial kk_try_if_possible(const kk_trials *trials, kk_variant variant);
 
-/* With retries, a variant can pass every trial and still fall into a storm in time. This makes the
- * runs that a measurement would, so that a search never ends on what that calls overloaded. */
+/* A variant can pass every trial and still fall into a retry storm or a deadlock in time. This
+ * makes the runs that a measurement would, so that a search never ends on what that calls unsteady.
+ */
 bool kk_collapses_later(const kk_trials *trials, kk_variant variant);
+
+/* Stands for a variant that collapses later. */
+static inline kk_trial kk_collapse(const kk_trials *trials) {
+    return (kk_trial){.misses = KK_MISS_OVERLOADED,
+                      .is_deadlocked = trials->study->subject.can_deadlock};
+}
 
 /* Why `ideal`, a trial with no limits, missed. */
 kk_hindrance kk_hindrance_without_limits(const kk_trial *ideal);

@@ -80,7 +80,7 @@ static void edit(input *in, sketch *s, kk_service_config *config) {
 }
 
 static void check_row(const kk_service_sim *sim, uint32_t part, uint32_t id) {
-    const kk_pool_summary row = summary_over(sim, KK_SPAN_ROW, part, id);
+    const kk_pool_summary row = summary_over(sim, KK_PERIOD_ROW, part, id);
     expect(row.total_attempts == row.total_completed + row.total_rejected + row.total_dropped +
                                      row.queued + row.in_flight);
     expect(row.latency_p50 <= row.latency_p99 && row.latency_max <= (double)row.turn);

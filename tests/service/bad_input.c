@@ -76,10 +76,10 @@ static void calls_nest_up_to_their_limit(void **state) {
 /* 2^25 - 1 attempts pass the limit 24 calls above the last. */
 static void calls_and_retries_that_multiply_are_refused(void **state) {
     (void)state;
-    assert_refused(chain_of(64, OPTIONS(.times = 2)), KAPASITE_ERR_LIMIT, "times:",
-                   KK_PART_OPERATION, 65 - 24);
-    assert_refused(chain_of(64, OPTIONS(.retries = 1)), KAPASITE_ERR_LIMIT, "times:",
-                   KK_PART_OPERATION, 65 - 24);
+    assert_refused(chain_of(64, OPTIONS(.times = 2)), KAPASITE_ERR_LIMIT,
+                   "times:", KK_PART_OPERATION, 65 - 24);
+    assert_refused(chain_of(64, OPTIONS(.retries = 1)), KAPASITE_ERR_LIMIT,
+                   "times:", KK_PART_OPERATION, 65 - 24);
 }
 
 static void the_largest_model_runs(void **state) {
@@ -129,16 +129,16 @@ static void wrong_questions_get_their_status(void **state) {
     assert_memory_equal(kk_service_config_check(CONFIG(.turns = 0)), "turns:", 6);
     kk_service_sim *sim = run_for(model, 100);
     const struct {
-        uint32_t span, part, id;
+        uint32_t period, part, id;
         kapasite_status status;
-    } readings[] = {{KK_SPAN_ROW, KK_PART_POOL, 1, KAPASITE_NOT_FOUND},
-                    {KK_SPAN_RUN, KK_PART_POOL, 2, KAPASITE_ERR_INVALID},
-                    {KK_SPAN_RUN, KK_PART_SERVICE, 1, KAPASITE_ERR_INVALID},
-                    {KK_SPAN_RUN, 9, 1, KAPASITE_ERR_UNSUPPORTED},
+    } readings[] = {{KK_PERIOD_ROW, KK_PART_POOL, 1, KAPASITE_NOT_FOUND},
+                    {KK_PERIOD_RUN, KK_PART_POOL, 2, KAPASITE_ERR_INVALID},
+                    {KK_PERIOD_RUN, KK_PART_SERVICE, 1, KAPASITE_ERR_INVALID},
+                    {KK_PERIOD_RUN, 9, 1, KAPASITE_ERR_UNSUPPORTED},
                     {9, KK_PART_POOL, 1, KAPASITE_ERR_UNSUPPORTED}};
     for (size_t i = 0; i < COUNT_OF(readings); i++) {
         kk_pool_summary out;
-        assert_int_equal(kk_service_sim_summary(sim, readings[i].span, readings[i].part,
+        assert_int_equal(kk_service_sim_summary(sim, readings[i].period, readings[i].part,
                                                 readings[i].id, &out, sizeof out),
                          readings[i].status);
     }

@@ -70,21 +70,21 @@ static inline kk_service_sim *run_for(kk_service *model, uint64_t turns) {
     return sim;
 }
 
-static inline kk_pool_summary summary_over(const kk_service_sim *sim, uint32_t span, uint32_t part,
-                                           uint32_t id) {
+static inline kk_pool_summary summary_over(const kk_service_sim *sim, uint32_t period,
+                                           uint32_t part, uint32_t id) {
     kk_pool_summary summary;
-    assert_ok(kk_service_sim_summary(sim, span, part, id, &summary, sizeof summary));
+    assert_ok(kk_service_sim_summary(sim, period, part, id, &summary, sizeof summary));
     return summary;
 }
 
 static inline kk_pool_summary summary_of(const kk_service_sim *sim, uint32_t part, uint32_t id) {
-    return summary_over(sim, KK_SPAN_RUN, part, id);
+    return summary_over(sim, KK_PERIOD_RUN, part, id);
 }
 
 static inline double figure_of(const kk_service_sim *sim, uint32_t part, uint32_t id,
                                uint32_t figure) {
     double value = 0;
-    assert_ok(kk_service_sim_figure(sim, KK_SPAN_RUN, part, id, figure, &value));
+    assert_ok(kk_service_sim_figure(sim, KK_PERIOD_RUN, part, id, figure, &value));
     return value;
 }
 

@@ -51,7 +51,8 @@ static void a_second_core_speeds_up_work_under_way(void **state) {
 static void a_rate_spaces_starts_after_its_burst(void **state) {
     (void)state;
     kk_service *model = new_model();
-    REPLAY(model, waiting(model, POOL(model, .rate = 0.1, .burst = 2), fixed(1)), 100, 100, 100, 100);
+    REPLAY(model, waiting(model, POOL(model, .rate = 0.1, .burst = 2), fixed(1)), 100, 100, 100,
+           100);
     assert_latencies(model, (1 + 1 + 11 + 21) / 4.0, 21);
 }
 
@@ -161,7 +162,7 @@ static void a_limit_on_entries_sets_the_hit_share(void **state) {
     for (int32_t entries = 600; entries > 0; entries -= 400) {
         double figure = 0;
         assert_ok(kk_service_sim_next_row(sim, 30000));
-        assert_ok(kk_service_sim_figure(sim, KK_SPAN_ROW, KK_PART_CACHE, 1, KK_FIGURE_HIT_SHARE,
+        assert_ok(kk_service_sim_figure(sim, KK_PERIOD_ROW, KK_PART_CACHE, 1, KK_FIGURE_HIT_SHARE,
                                         &figure));
         assert_near(figure, entries / 1000.0, 0.015);
         assert_near(figure_of(sim, KK_PART_CACHE, 1, KK_FIGURE_ENTRIES), entries, 0);
@@ -211,7 +212,8 @@ static void two_pools_that_call_each_other_deadlock(void **state) {
     kk_service_sim_destroy(sim);
 }
 
-/* One traffic to one endpoint is measured by a short cut, which a second, idle traffic turns off. */
+/* One traffic to one endpoint is measured by a short cut, which a second, idle traffic turns off.
+ */
 static void a_lone_traffic_is_measured_like_any_other(void **state) {
     (void)state;
     kk_pool_summary found[2];

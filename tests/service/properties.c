@@ -32,7 +32,7 @@ static bool is_changed(const sketch *s, uint32_t kind, uint32_t target) {
 }
 
 static void assert_conserved(const kk_service_sim *sim, uint32_t part, uint32_t id) {
-    const kk_pool_summary row = summary_over(sim, KK_SPAN_ROW, part, id);
+    const kk_pool_summary row = summary_over(sim, KK_PERIOD_ROW, part, id);
     assert_int_equal(row.total_attempts, row.total_completed + row.total_rejected +
                                              row.total_dropped + row.queued + row.in_flight);
     assert_true(row.succeeded <= row.completed && row.in_flight <= row.peak_in_flight);
@@ -42,7 +42,7 @@ static void assert_conserved(const kk_service_sim *sim, uint32_t part, uint32_t 
 static void assert_within_limits(const sketch *s, const kk_service_sim *sim, uint32_t id) {
     const kk_service_pool *pool = &s->pools[id];
     const uint32_t host = pool->per != 0 ? pool->per : id;
-    const kk_pool_summary row = summary_over(sim, KK_SPAN_ROW, KK_PART_POOL, id);
+    const kk_pool_summary row = summary_over(sim, KK_PERIOD_ROW, KK_PART_POOL, id);
     const uint64_t replicas = s->pools[host].replicas;
     if (is_changed(s, KK_SERVICE_SET_REPLICAS, host)) {
         return;
@@ -145,7 +145,7 @@ static void check_rows_against_one_go(sketch *s, kk_service *model) {
     kk_service_sim *in_rows = start(model, config);
     uint64_t attempts = 0;
     while (kk_service_sim_next_row(in_rows, 1 + below(s, 100)) == KAPASITE_OK) {
-        const kk_pool_summary row = summary_over(in_rows, KK_SPAN_ROW, KK_PART_SERVICE, 0);
+        const kk_pool_summary row = summary_over(in_rows, KK_PERIOD_ROW, KK_PART_SERVICE, 0);
         attempts += (row.flags & KK_STATS_WARMUP) == 0 ? row.attempts : 0;
     }
     assert_int_equal(attempts, summary_of(at_once, KK_PART_SERVICE, 0).attempts);

@@ -86,14 +86,14 @@ static void assert_blames(kk_service_findings found, uint32_t cause, uint32_t po
 static void arithmetic_sees_an_overload_too_slight_for_the_runs(void **state) {
     (void)state;
     const kk_service_findings found = replicate(at_rate(two_tiers(0, 4, 0, NULL), 0.004004), NULL);
-    assert_int_equal(found.flags & KK_FINDING_STEADY, 0);
+    assert_int_equal(found.flags & KK_REPORT_STEADY, 0);
     assert_blames(found, KK_CAUSE_WORKERS, DB);
 }
 
 static void a_nearly_full_pool_is_steady_but_in_doubt(void **state) {
     (void)state;
     const kk_service_findings found = replicate(at_rate(two_tiers(0, 4, 0, NULL), 0.00398), NULL);
-    assert_int_equal(found.flags, KK_FINDING_STEADY);
+    assert_int_equal(found.flags, KK_REPORT_STEADY);
     assert_int_not_equal(found.doubts & KK_DOUBT_SHORT_RUN, 0);
 }
 
@@ -133,7 +133,7 @@ static void each_kind_of_limit_is_named(void **state) {
         working(model, kk_service_add_pool(model, &pool), exponential(1000));
         const kk_service_findings found = diagnose(at_rate(model, 0.0025), NULL);
         assert_blames(found, KK_CAUSE_WORKERS + i, 1);
-        assert_int_equal(found.flags & KK_FINDING_STEADY, 0);
+        assert_int_equal(found.flags & KK_REPORT_STEADY, 0);
     }
     assert_blames(diagnose(at_rate(two_tiers(20, 10, 100, NULL), 0.002), NULL), KK_CAUSE_NONE, 0);
     assert_blames(
@@ -152,8 +152,8 @@ static void retries_keep_a_service_down_and_a_budget_saves_it(void **state) {
     kk_service_report *report = NULL;
     const kk_call_options *retrying = OPTIONS(.timeout = fixed(8000), .retries = 2);
     assert_blames(diagnose(with_outage(retrying), &report), KK_CAUSE_RETRIES, DB);
-    assert_int_equal(what_if_in(report, KK_FIX_NONE, 0).flags & KK_FINDING_STEADY, 0);
-    assert_int_equal(what_if_in(report, KK_FIX_RETRY_BUDGET, 0).flags, KK_FINDING_STEADY);
+    assert_int_equal(what_if_in(report, KK_FIX_NONE, 0).flags & KK_REPORT_STEADY, 0);
+    assert_int_equal(what_if_in(report, KK_FIX_RETRY_BUDGET, 0).flags, KK_REPORT_STEADY);
     kk_service_report_destroy(report);
 }
 
@@ -176,7 +176,7 @@ static void sizing_leaves_no_pool_a_worker_to_spare(void **state) {
     kk_service_report *report = NULL;
     const kk_service_findings found =
         search(at_rate(two_tiers(1, 1, 0, NULL), 0.005), limit, 2, &report);
-    assert_int_equal(found.flags, KK_FINDING_STEADY | KK_FINDING_MEETS_GOAL);
+    assert_int_equal(found.flags, KK_REPORT_STEADY | KK_REPORT_MEETS_GOAL);
     for (uint32_t id = WEB; id <= DB; id++) {
         assert_int_equal(pool_in(report, id).workers, 7);
         assert_int_equal(what_if_in(report, KK_FIX_WORKERS, id).misses, KK_MISS_TIME);
@@ -213,7 +213,7 @@ static void a_deadlock_is_an_answer(void **state) {
             .rate = 0.005);
     const kk_service_findings found = diagnose(model, NULL);
     assert_blames(found, KK_CAUSE_DEADLOCK, 2);
-    assert_int_equal(found.flags, KK_FINDING_DEADLOCK | KK_FINDING_CIRCULAR_WAIT);
+    assert_int_equal(found.flags, KK_REPORT_DEADLOCK | KK_REPORT_CIRCULAR_WAIT);
     assert_int_equal(found.deadlocked_runs, 10);
 }
 
@@ -228,7 +228,7 @@ static bool waits_in_circle(uint32_t called_back, const kk_call_options *call, u
     CALL(model, outside, waiting(model, called_back, fixed(1)));
     const kk_service_findings found = replicate(at_rate(model, 1e-8), NULL);
     assert_int_equal(found.deadlocked_runs, 0);
-    return (found.flags & KK_FINDING_CIRCULAR_WAIT) != 0;
+    return (found.flags & KK_REPORT_CIRCULAR_WAIT) != 0;
 }
 
 static void a_deadlock_too_rare_for_the_runs_is_still_noted(void **state) {
@@ -255,11 +255,11 @@ static void a_pool_that_slows_in_a_crowd_needs_fewer_workers(void **state) {
     assert_blames(diagnose(crowded_pool(), &report), KK_CAUSE_SLOWDOWN, 1);
     const kk_service_what_if fewer = what_if_in(report, KK_FIX_WORKERS, 1);
     assert_near(fewer.value, 10, 0);
-    assert_true(fewer.flags & KK_FINDING_STEADY);
+    assert_true(fewer.flags & KK_REPORT_STEADY);
     kk_service_report_destroy(report);
 
     /* Five do the work of 3.57, and six that of 3.87. */
-    assert_true(search(crowded_pool(), 7000, 1, &report).flags & KK_FINDING_MEETS_GOAL);
+    assert_true(search(crowded_pool(), 7000, 1, &report).flags & KK_REPORT_MEETS_GOAL);
     assert_in_range(pool_in(report, 1).workers, 7, 8);
     kk_service_report_destroy(report);
 }

@@ -52,15 +52,15 @@ static const kk_gauges *next_gauges(gauges_walk *walk) {
     return walk->traffic != walk->traffics_end ? &walk->traffic++->gauges : NULL;
 }
 
-/* What some gauges gained over a span, and where they stand. */
+/* What some gauges gained over a period, and where they stand. */
 typedef struct gauges_sum {
     uint64_t counts[KK_COUNTS], totals[KK_COUNTS], levels[KK_PLACES];
     kapasite_wide turns_in[KK_PLACES];
     uint64_t backlog, backlog_before;
 } gauges_sum;
 
-static void add_gauges(gauges_sum *sum, const kk_gauges *gauges, uint32_t span) {
-    const kk_reading *start = &gauges->start[span], *end = &gauges->total;
+static void add_gauges(gauges_sum *sum, const kk_gauges *gauges, uint32_t period) {
+    const kk_reading *start = &gauges->start[period], *end = &gauges->total;
     for (size_t count = 0; count < KK_COUNTS; count++) {
         sum->counts[count] += end->counts[count] - start->counts[count];
         sum->totals[count] += end->counts[count];
@@ -80,15 +80,15 @@ static gauges_sum sum_of_part(kk_view view) {
     gauges_walk walk = walk_over(view);
     for (const kk_gauges *gauges = next_gauges(&walk); gauges != NULL;
          gauges = next_gauges(&walk)) {
-        add_gauges(&sum, gauges, view.span);
+        add_gauges(&sum, gauges, view.period);
     }
     return sum;
 }
 
-static gauges_sum sum_of_operations(const kk_world *world, uint32_t span) {
+static gauges_sum sum_of_operations(const kk_world *world, uint32_t period) {
     gauges_sum sum = {0};
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_OPERATION); id++) {
-        add_gauges(&sum, &world->operations[id].gauges, span);
+        add_gauges(&sum, &world->operations[id].gauges, period);
     }
     return sum;
 }
@@ -99,7 +99,7 @@ kapasite_histogram kk_times_of(kk_view view, uint32_t measure) {
     gauges_walk walk = walk_over(view);
     for (const kk_gauges *gauges = next_gauges(&walk); gauges != NULL;
          gauges = next_gauges(&walk)) {
-        const kapasite_histogram *times = &gauges->times[view.span][measure].values;
+        const kapasite_histogram *times = &gauges->times[view.period][measure].values;
         if (times->count != 0) {
             kapasite_histogram_merge(&sum, times);
         }
@@ -108,7 +108,7 @@ kapasite_histogram kk_times_of(kk_view view, uint32_t measure) {
 }
 
 static uint64_t turns_in_view(kk_view view) {
-    return view.world->now - view.world->span_start[view.span];
+    return view.world->now - view.world->period_start[view.period];
 }
 
 static double mean_over(kk_view view, kapasite_wide turns) {
@@ -147,7 +147,7 @@ static const kk_peaks *peaks_of(kk_view view) {
 }
 
 static void read_levels(kk_pool_summary *out, kk_view view, const gauges_sum *sum) {
-    const uint64_t *peaks = peaks_of(view)->in[view.span];
+    const uint64_t *peaks = peaks_of(view)->in[view.period];
     out->peak_queued = peaks[KK_IN_QUEUE];
     out->peak_in_flight = peaks[KK_IN_FLIGHT];
     out->queued = sum->levels[KK_IN_QUEUE];
@@ -174,7 +174,7 @@ static uint64_t oldest_age_in(const kk_live_pool *pool, uint64_t now) {
 /* Steps that slow each other down count as waiting for a core, by as much as they are held up. */
 static void read_pool(kk_pool_summary *out, kk_view view, gauges_sum *sum) {
     const kk_live_pool *pool = &view.world->pools[view.id];
-    const kk_supply *start = &pool->start[view.span], *end = &pool->total;
+    const kk_supply *start = &pool->start[view.period], *end = &pool->total;
     const kapasite_wide held = held_turns(pool, sum), working = sum->turns_in[KK_AT_WORK];
     const kapasite_wide blocked = kapasite_wide_subtract(held, working);
     const double held_in_all = kapasite_wide_to_double(held);
@@ -198,11 +198,11 @@ static void read_pool(kk_pool_summary *out, kk_view view, gauges_sum *sum) {
 /* The endpoints' queues are among the operations', so they are not counted again. */
 static void read_service(kk_pool_summary *out, kk_view view, gauges_sum *sum) {
     const kk_world *world = view.world;
-    const gauges_sum inside = sum_of_operations(world, view.span);
+    const gauges_sum inside = sum_of_operations(world, view.period);
     out->awaiting_dependency = inside.levels[KK_IN_QUEUE] - out->queued;
     out->awaiting_core = inside.levels[KK_RESUMING];
     out->awaiting_retry += inside.levels[KK_BACKING_OFF];
-    sum->backlog_before = world->backlog_at_start[view.span];
+    sum->backlog_before = world->backlog_at_start[view.period];
     sum->backlog = kk_whole_backlog(world);
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_POOL); id++) {
         const kk_live_pool *pool = &world->pools[id];
@@ -238,8 +238,8 @@ static void read_steadiness(kk_pool_summary *out, kk_view view, const gauges_sum
 
 kk_pool_summary kk_summary_of(kk_view view) {
     const kk_world *world = view.world;
-    const bool is_warmup =
-        view.span == KK_SPAN_ROW ? world->is_row_warmup : world->now < world->config.warmup_turns;
+    const bool is_warmup = view.period == KK_PERIOD_ROW ? world->is_row_warmup
+                                                        : world->now < world->config.warmup_turns;
     kk_pool_summary out = {.filled_size = sizeof out,
                            .flags = is_warmup ? KK_STATS_WARMUP : 0U,
                            .turn = world->now,
@@ -258,7 +258,7 @@ kk_pool_summary kk_summary_of(kk_view view) {
 
 static double figure_of_cache(kk_view view, uint32_t figure) {
     const kk_live_cache *cache = &view.world->caches[view.id];
-    const kk_cache_counts *start = &cache->start[view.span], *end = &cache->total;
+    const kk_cache_counts *start = &cache->start[view.period], *end = &cache->total;
     const uint64_t gets = end->gets - start->gets, misses = end->misses - start->misses;
     const uint64_t counts[] = {[KK_FIGURE_GET_RATE] = gets,
                                [KK_FIGURE_MISS_RATE] = misses,
@@ -277,7 +277,7 @@ static double figure_of_cache(kk_view view, uint32_t figure) {
 
 static double rate_of_calls(kk_view view, kk_count count) {
     const uint64_t inside =
-        view.part == KK_PART_SERVICE ? sum_of_operations(view.world, view.span).counts[count] : 0;
+        view.part == KK_PART_SERVICE ? sum_of_operations(view.world, view.period).counts[count] : 0;
     return kk_ratio((double)(sum_of_part(view).counts[count] + inside),
                     (double)turns_in_view(view));
 }

@@ -8,10 +8,10 @@ enum {
     KK_FIGURES = KK_FIGURE_DEADLOCK_TURN + 1
 };
 
-/* One part over one span. */
+/* One part over one period. */
 typedef struct kk_view {
     const kk_world *world;
-    uint32_t span, part, id;
+    uint32_t period, part, id;
 } kk_view;
 
 /* KAPASITE_OK if the model has such a part, with figures. */

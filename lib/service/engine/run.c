@@ -201,14 +201,14 @@ static void begin_run(kk_world *world) {
     }
 }
 
-static void start_span_here(kk_world *world, uint32_t span) {
-    world->span_start[span] = world->now;
-    world->backlog_at_start[span] = kk_whole_backlog(world);
+static void start_period_here(kk_world *world, uint32_t period) {
+    world->period_start[period] = world->now;
+    world->backlog_at_start[period] = kk_whole_backlog(world);
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_POOL); id++) {
-        world->pools[id].start[span] = world->pools[id].total;
+        world->pools[id].start[period] = world->pools[id].total;
     }
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_CACHE); id++) {
-        world->caches[id].start[span] = world->caches[id].total;
+        world->caches[id].start[period] = world->caches[id].total;
     }
 }
 
@@ -223,7 +223,7 @@ uint64_t kk_world_open_row(kk_world *world) {
         kk_crowd_open_row(&world->pools[id].crowd);
     }
     kk_crowd_open_row(&world->crowd);
-    start_span_here(world, KK_SPAN_ROW);
+    start_period_here(world, KK_PERIOD_ROW);
     world->is_row_warmup = world->now < world->config.warmup_turns;
     return world->is_row_warmup ? world->config.warmup_turns : world->config.turns;
 }
@@ -241,7 +241,7 @@ void kk_world_close_row(kk_world *world) {
     }
     kk_crowd_close_row(&world->crowd, world->is_row_warmup);
     if (world->is_row_warmup) {
-        start_span_here(world, KK_SPAN_RUN);
+        start_period_here(world, KK_PERIOD_RUN);
         kk_ledger_reset(world);
     }
     kk_world_fail(world, world->region.memory.status);

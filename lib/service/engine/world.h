@@ -88,7 +88,7 @@ struct kk_live_pool {
 
     kk_level busy_cores, held_up; /* the sums of those of kk_sharing */
     uint64_t changed_at;
-    kk_supply at_change, total, start[KK_SPANS];
+    kk_supply at_change, total, start[KK_PERIODS];
     bool is_deadlocked;
 };
 
@@ -103,7 +103,7 @@ typedef struct kk_live_cache {
     const kk_live_pool *pool; /* that it has a store in each replica of; pool 0 has one replica */
     kb_ttl_store **stores;    /* each NULL until it is needed */
     kapasite_random random;
-    kk_cache_counts total, start[KK_SPANS];
+    kk_cache_counts total, start[KK_PERIODS];
 } kk_live_cache;
 
 /* The fields of a kk_time_part. */
@@ -264,7 +264,7 @@ struct kk_world {
     uint64_t clients; /* of all closed traffic, among them those who are to leave */
 
     uint64_t events_to_check; /* until the next look at the caps and for a deadlock */
-    uint64_t span_start[KK_SPANS], backlog_at_start[KK_SPANS];
+    uint64_t period_start[KK_PERIODS], backlog_at_start[KK_PERIODS];
     uint64_t *spare_buckets[KK_MEASURES]; /* for summing histograms */
     bool has_begun, is_row_warmup, is_deadlocked;
     uint64_t deadlock_turn;

@@ -1,17 +1,17 @@
 #include "service/parts/gauges.h"
 
 void kk_gauges_start(kk_gauges *gauges) {
-    for (size_t span = 0; span < KK_SPANS; span++) {
+    for (size_t period = 0; period < KK_PERIODS; period++) {
         for (size_t measure = 0; measure < KK_MEASURES; measure++) {
-            gauges->times[span][measure].values = kapasite_histogram_over(NULL);
+            gauges->times[period][measure].values = kapasite_histogram_over(NULL);
         }
     }
 }
 
 void kk_gauges_release(kk_gauges *gauges, kk_memory *memory) {
-    for (size_t span = 0; span < KK_SPANS; span++) {
+    for (size_t period = 0; period < KK_PERIODS; period++) {
         for (size_t measure = 0; measure < KK_MEASURES; measure++) {
-            kk_array_release(&gauges->times[span][measure].buckets, sizeof(uint64_t), memory);
+            kk_array_release(&gauges->times[period][measure].buckets, sizeof(uint64_t), memory);
         }
     }
 }
@@ -32,7 +32,7 @@ static void add_times(kk_lean_histogram *into, const kapasite_histogram *times, 
 /* No time passes 2^48, so a tray's sum cannot wrap. */
 void kk_gauges_file(kk_gauges *gauges, uint32_t measure, kk_memory *memory) {
     kk_tray *tray = &gauges->trays[measure];
-    kk_lean_histogram *row = &gauges->times[KK_SPAN_ROW][measure];
+    kk_lean_histogram *row = &gauges->times[KK_PERIOD_ROW][measure];
     const uint64_t *const times = tray->times, *const end = times + tray->count;
     uint64_t least = row->values.least, greatest = row->values.greatest, sum = 0;
     for (const uint64_t *time = times; time < end; time++) {
@@ -54,7 +54,7 @@ void kk_gauges_file(kk_gauges *gauges, uint32_t measure, kk_memory *memory) {
 
 static void file_undelayed(kk_gauges *gauges, kk_memory *memory) {
     const kapasite_histogram zeros = {.buckets = &gauges->undelayed, .count = gauges->undelayed};
-    add_times(&gauges->times[KK_SPAN_ROW][KK_MEASURE_WAIT], &zeros, memory);
+    add_times(&gauges->times[KK_PERIOD_ROW][KK_MEASURE_WAIT], &zeros, memory);
     gauges->undelayed = 0;
 }
 
@@ -79,43 +79,43 @@ void kk_gauges_mirror(kk_gauges *traffic, kk_crowd *crowd, const kk_gauges *oper
 }
 
 void kk_gauges_mirror_waits(kk_gauges *traffic, const kk_gauges *operation, kk_memory *memory) {
-    add_times(&traffic->times[KK_SPAN_ROW][KK_MEASURE_WAIT],
-              &operation->times[KK_SPAN_ROW][KK_MEASURE_WAIT].values, memory);
+    add_times(&traffic->times[KK_PERIOD_ROW][KK_MEASURE_WAIT],
+              &operation->times[KK_PERIOD_ROW][KK_MEASURE_WAIT].values, memory);
 }
 
 void kk_gauges_open_row(kk_gauges *gauges) {
-    const kapasite_histogram *latencies = &gauges->times[KK_SPAN_ROW][KK_MEASURE_LATENCY].values;
+    const kapasite_histogram *latencies = &gauges->times[KK_PERIOD_ROW][KK_MEASURE_LATENCY].values;
     gauges->earlier_successes += (double)latencies->count;
     gauges->earlier_latency += kapasite_wide_to_double(latencies->sum);
-    gauges->start[KK_SPAN_ROW] = gauges->total;
+    gauges->start[KK_PERIOD_ROW] = gauges->total;
     for (size_t measure = 0; measure < KK_MEASURES; measure++) {
-        kapasite_histogram_clear(&gauges->times[KK_SPAN_ROW][measure].values);
+        kapasite_histogram_clear(&gauges->times[KK_PERIOD_ROW][measure].values);
     }
     for (size_t place = 0; place < KK_PEAKED_PLACES; place++) {
-        gauges->peaks.in[KK_SPAN_ROW][place] = gauges->levels[place].count;
+        gauges->peaks.in[KK_PERIOD_ROW][place] = gauges->levels[place].count;
     }
 }
 
 static void keep_peaks_of_row(kk_peaks *peaks) {
     for (size_t place = 0; place < KK_PEAKED_PLACES; place++) {
-        kk_raise_peak(&peaks->in[KK_SPAN_RUN][place], peaks->in[KK_SPAN_ROW][place]);
+        kk_raise_peak(&peaks->in[KK_PERIOD_RUN][place], peaks->in[KK_PERIOD_ROW][place]);
     }
 }
 
 void kk_gauges_close_row(kk_gauges *gauges, bool is_warmup, kk_memory *memory) {
     if (is_warmup) {
-        gauges->start[KK_SPAN_RUN] = gauges->total;
+        gauges->start[KK_PERIOD_RUN] = gauges->total;
         return;
     }
     keep_peaks_of_row(&gauges->peaks);
     for (size_t measure = 0; measure < KK_MEASURES; measure++) {
-        add_times(&gauges->times[KK_SPAN_RUN][measure], &gauges->times[KK_SPAN_ROW][measure].values,
-                  memory);
+        add_times(&gauges->times[KK_PERIOD_RUN][measure],
+                  &gauges->times[KK_PERIOD_ROW][measure].values, memory);
     }
 }
 
 void kk_crowd_open_row(kk_crowd *crowd) {
-    memcpy(crowd->peaks.in[KK_SPAN_ROW], crowd->counts, sizeof crowd->counts);
+    memcpy(crowd->peaks.in[KK_PERIOD_ROW], crowd->counts, sizeof crowd->counts);
 }
 
 void kk_crowd_close_row(kk_crowd *crowd, bool is_warmup) {

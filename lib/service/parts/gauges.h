@@ -1,6 +1,6 @@
-/* What is measured of one traffic or operation. Counts and integrals run from turn 0, and a span's
- * figures are the difference of two readings. Times are gathered for the open row, and added to the
- * run's as it closes. */
+/* What is measured of one traffic or operation. Counts and integrals run from turn 0, and a
+ * period's figures are the difference of two readings. Times are gathered for the open row, and
+ * added to the run's as it closes. */
 #ifndef KAPASITE_SERVICE_GAUGES_H
 #define KAPASITE_SERVICE_GAUGES_H
 
@@ -11,7 +11,7 @@
 #include <kapasite/service_sim.h>
 
 enum {
-    KK_SPANS = KK_SPAN_ROW + 1,
+    KK_PERIODS = KK_PERIOD_ROW + 1,
     KK_MEASURES = KK_MEASURE_WAIT + 1,
     KK_TRAY_SIZE = 31
 };
@@ -59,7 +59,7 @@ typedef struct kk_tray {
 } kk_tray;
 
 typedef struct kk_peaks {
-    uint64_t in[KK_SPANS][KK_PEAKED_PLACES];
+    uint64_t in[KK_PERIODS][KK_PEAKED_PLACES];
 } kk_peaks;
 
 typedef struct kk_gauges {
@@ -68,8 +68,8 @@ typedef struct kk_gauges {
     uint64_t undelayed; /* waits of 0 that are yet to be filed */
     kk_reading total;   /* its counts are live, and the rest is as of the last close */
     kk_tray trays[KK_MEASURES];
-    kk_lean_histogram times[KK_SPANS][KK_MEASURES];
-    kk_reading start[KK_SPANS];
+    kk_lean_histogram times[KK_PERIODS][KK_MEASURES];
+    kk_reading start[KK_PERIODS];
     double earlier_successes, earlier_latency; /* of the rows before the open one */
 } kk_gauges;
 
@@ -124,8 +124,8 @@ static inline void kk_gauges_wait(kk_gauges *gauges, uint64_t wait, kk_memory *m
 static inline void kk_gauges_enter(kk_gauges *gauges, kk_crowd *crowd, kk_place place,
                                    uint64_t now) {
     kk_level_enter(&gauges->levels[place], now);
-    kk_raise_peak(&gauges->peaks.in[KK_SPAN_ROW][place], gauges->levels[place].count);
-    kk_raise_peak(&crowd->peaks.in[KK_SPAN_ROW][place], ++crowd->counts[place]);
+    kk_raise_peak(&gauges->peaks.in[KK_PERIOD_ROW][place], gauges->levels[place].count);
+    kk_raise_peak(&crowd->peaks.in[KK_PERIOD_ROW][place], ++crowd->counts[place]);
 }
 
 static inline void kk_gauges_leave(kk_gauges *gauges, kk_crowd *crowd, kk_place place,

@@ -14,6 +14,7 @@ typedef struct wait_node {
 /* The operations come first, by id, and then the pools. */
 typedef struct wait_graph {
     const kk_service *model;
+    const kk_limit_kind *limits;
     uint32_t operations;
     wait_node *nodes;
     uint32_t *peeled, peeled_count;
@@ -40,11 +41,12 @@ static void visit_callees(wait_graph *graph, uint32_t operation, wait_visit visi
     }
 }
 
-static bool can_hold_up_for_ever(const kk_service_pool *pool) {
+static bool can_hold_up_for_ever(const wait_graph *graph, uint32_t id) {
+    const kk_service_pool *pool = kk_pool_of(graph->model, id);
     const bool has_no_queue =
         (pool->flags & KK_SERVICE_POOL_QUEUE_LIMIT) != 0 && pool->queue_limit == 0;
-    return pool->workers != 0 && pool->max_wait == 0 && !has_no_queue &&
-           kk_holds_workers_throughout(pool);
+    return graph->limits[kk_limit_of_pool(id, KK_ON_WORKERS)] != KK_LIMIT_ABSENT &&
+           pool->max_wait == 0 && !has_no_queue && kk_holds_workers_throughout(pool);
 }
 
 static void visit_awaited(wait_graph *graph, uint32_t node, wait_visit visit) {
@@ -56,14 +58,15 @@ static void visit_awaited(wait_graph *graph, uint32_t node, wait_visit visit) {
         return;
     }
     const uint32_t pool = kk_operation_of(graph->model, node)->pool;
-    if (can_hold_up_for_ever(kk_pool_of(graph->model, pool))) {
+    if (pool != 0 && can_hold_up_for_ever(graph, pool)) {
         visit(graph, graph->operations + pool);
     }
     visit_callees(graph, node, visit);
 }
 
-bool kk_waits_in_circle(const kk_service *model, kk_region *region) {
-    wait_graph graph = {.model = model, .operations = kk_count_of(model, KK_PART_OPERATION)};
+bool kk_waits_in_circle(const kk_service *model, const kk_limit_kind *limits, kk_region *region) {
+    wait_graph graph = {
+        .model = model, .limits = limits, .operations = kk_count_of(model, KK_PART_OPERATION)};
     const uint32_t count = graph.operations + kk_count_of(model, KK_PART_POOL);
     graph.nodes = kk_region_take(region, (size_t)count + 1, sizeof *graph.nodes);
     graph.peeled = kk_region_take(region, count, sizeof *graph.peeled);

@@ -182,7 +182,7 @@ const char *kk_service_cause_name(uint32_t cause) {
     return cause < sizeof names / sizeof *names ? names[cause] : "unknown";
 }
 
-const char *kk_fix_name(uint32_t fix) {
+const char *kk_service_fix_name(uint32_t fix) {
     static const char *const names[] = {
         [KK_FIX_NONE] = "none",
         [KK_FIX_WORKERS] = "workers",

@@ -1,6 +1,7 @@
 #include "service/study/inquiry.h"
 
 #include "service/engine/layout.h"
+#include "service/study/circles.h"
 #include "service/study/goal.h"
 
 static kk_event event_of_service(const void *inquiry, size_t index) {
@@ -68,18 +69,19 @@ static kk_subject subject_of_inquiry(kk_inquiry *inquiry, size_t sized_pools) {
             limits[kk_limit_of_pool(inquiry->goal.pools[i], KK_ON_WORKERS)] = KK_LIMIT_WORKERS;
         }
     }
-    return (kk_subject){.model = inquiry,
-                        .limits = limits,
-                        .targets = inquiry->brief.targets,
-                        .limit_count = kk_limits_in(model),
-                        .target_count = inquiry->brief.target_count,
-                        .figure_count =
-                            kk_account_figure(model, inquiry->brief.plan->reached.count),
-                        .event_count = kk_count_of(model, KK_PART_CHANGE),
-                        .fewest_samples = model->fewest_samples,
-                        .event = event_of_service,
-                        .weigh = weigh_inquiry,
-                        .run = run_inquiry};
+    return (kk_subject){
+        .model = inquiry,
+        .limits = limits,
+        .targets = inquiry->brief.targets,
+        .limit_count = kk_limits_in(model),
+        .target_count = inquiry->brief.target_count,
+        .figure_count = kk_account_figure(model, inquiry->brief.plan->reached.count),
+        .event_count = kk_count_of(model, KK_PART_CHANGE),
+        .fewest_samples = model->fewest_samples,
+        .can_deadlock = limits != NULL && kk_waits_in_circle(model, limits, &inquiry->region),
+        .event = event_of_service,
+        .weigh = weigh_inquiry,
+        .run = run_inquiry};
 }
 
 static kapasite_status conduct_inquiry(kk_inquiry *inquiry, const kk_study_options *options,

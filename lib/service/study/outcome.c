@@ -13,7 +13,7 @@ static kk_pulse pulse_of_world(const kk_world *world) {
     kk_pulse pulse = {.backlog = (double)kk_whole_backlog(world)};
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_TRAFFIC); id++) {
         const kk_gauges *gauges = &world->traffics[id].gauges;
-        const kapasite_histogram *row = &gauges->times[KK_SPAN_ROW][KK_MEASURE_LATENCY].values;
+        const kapasite_histogram *row = &gauges->times[KK_PERIOD_ROW][KK_MEASURE_LATENCY].values;
         pulse.attempts += (double)gauges->total.counts[KK_COUNT_ATTEMPTS];
         pulse.failed += (double)gauges->total.counts[KK_COUNT_FAILED];
         pulse.succeeded += gauges->earlier_successes + (double)row->count;
@@ -127,7 +127,7 @@ static void write_blocking(double *sheet, kk_view view) {
         call = deeper;
     }
     const double held = sheet[KK_SHEET_FIGURES + KK_FIGURE_BUSY_WORKERS] *
-                        (double)(view.world->now - view.world->span_start[view.span]);
+                        (double)(view.world->now - view.world->period_start[view.period]);
     sheet[KK_SHEET_BLOCKED_ON] =
         call != NULL ? (double)(call->callee->pool - view.world->pools) : 0;
     sheet[KK_SHEET_BLOCKED_SHARE] = fmin(kk_ratio(lost, held), 1);
@@ -151,10 +151,10 @@ static void write_sheet(double *figures, kk_view view) {
 }
 
 static void write_figures(double *figures, const kk_world *world) {
-    write_sheet(figures, (kk_view){world, KK_SPAN_RUN, KK_PART_SERVICE, 0});
+    write_sheet(figures, (kk_view){world, KK_PERIOD_RUN, KK_PART_SERVICE, 0});
     for (uint32_t part = KK_PART_TRAFFIC; part <= KK_PART_CACHE; part++) {
         for (uint32_t id = 1; id <= kk_parts_in(world, part); id++) {
-            write_sheet(figures, (kk_view){world, KK_SPAN_RUN, part, id});
+            write_sheet(figures, (kk_view){world, KK_PERIOD_RUN, part, id});
         }
     }
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_OPERATION); id++) {
@@ -167,17 +167,17 @@ static void write_figures(double *figures, const kk_world *world) {
 }
 
 static void write_outcome(kk_outcome *outcome, const kk_world *world, const kk_brief *brief) {
-    const kk_pool_summary all = kk_summary_of((kk_view){world, KK_SPAN_RUN, KK_PART_SERVICE, 0});
+    const kk_pool_summary all = kk_summary_of((kk_view){world, KK_PERIOD_RUN, KK_PART_SERVICE, 0});
     kk_outcome_set(outcome, &all);
     outcome->is_deadlocked = world->is_deadlocked;
     outcome->is_cut_short = world->backlog.status != KAPASITE_OK;
     outcome->starved = starved_in(world);
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_POOL); id++) {
         write_usage(outcome->usage + kk_limit_of_pool(id, KK_ON_WORKERS),
-                    (kk_view){world, KK_SPAN_RUN, KK_PART_POOL, id});
+                    (kk_view){world, KK_PERIOD_RUN, KK_PART_POOL, id});
     }
     for (size_t i = 0; i < brief->target_count; i++) {
-        const kk_view view = {world, KK_SPAN_RUN, brief->about[i].part, brief->about[i].id};
+        const kk_view view = {world, KK_PERIOD_RUN, brief->about[i].part, brief->about[i].id};
         outcome->scores[i] = score_of_part(view, &brief->targets[i], all.failed_share);
     }
     if (outcome->figures != NULL) {

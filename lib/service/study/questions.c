@@ -33,7 +33,7 @@ static kk_service_target_findings target_in_latest(const kk_study *study, size_t
     const bool is_in_time = (target->flags & KK_TARGET_INCLUSIVE) != 0 ? time.mean <= target->limit
                                                                        : time.mean < target->limit;
     const bool is_met = is_in_time && ended != 0 && failed.mean <= target->max_failed_share;
-    return (kk_service_target_findings){.flags = is_met ? KK_FINDING_MEETS_GOAL : 0U,
+    return (kk_service_target_findings){.flags = is_met ? KK_REPORT_MEETS_GOAL : 0U,
                                         .achieved = kk_moments_interval(&time),
                                         .failed_share = failed.mean};
 }
@@ -86,7 +86,7 @@ static void report_on_search(kk_inquiry *inquiry, kk_variant variant,
     kk_service_report *report = inquiry->report;
     kk_service_findings *found = &report->findings;
     measure_variant(inquiry, variant);
-    bool is_confirmed = (found->flags & KK_FINDING_STEADY) != 0;
+    bool is_confirmed = (found->flags & KK_REPORT_STEADY) != 0;
     for (size_t i = 0; i < report->target_count; i++) {
         const kk_interval without_limits = report->targets[i].without_limits;
         report->targets[i] = target_in_latest(&inquiry->study, i);
@@ -94,7 +94,7 @@ static void report_on_search(kk_inquiry *inquiry, kk_variant variant,
         is_confirmed =
             is_confirmed && report->targets[i].achieved.low <= inquiry->brief.targets[i].limit;
     }
-    found->flags |= verdict->meets_goal ? KK_FINDING_MEETS_GOAL : 0U;
+    found->flags |= verdict->meets_goal ? KK_REPORT_MEETS_GOAL : 0U;
     found->misses = verdict->meets_goal ? 0 : verdict->miss->misses;
     found->doubts =
         verdict->doubts | (verdict->meets_goal && !is_confirmed ? KK_DOUBT_CLOSE_CALL : 0U);
@@ -103,10 +103,10 @@ static void report_on_search(kk_inquiry *inquiry, kk_variant variant,
 
 static void add_trial(kk_service_report *report, uint32_t fix, uint32_t id, double value,
                       const kk_trial *trial) {
-    const uint32_t flags = ((trial->misses & KK_MISS_OVERLOADED) == 0 ? KK_FINDING_STEADY : 0U) |
-                           (trial->is_deadlocked ? KK_FINDING_DEADLOCK : 0U) |
-                           (trial->is_cut_short ? KK_FINDING_CUT_SHORT : 0U) |
-                           (trial->misses == 0 ? KK_FINDING_MEETS_GOAL : 0U);
+    const uint32_t flags = ((trial->misses & KK_MISS_OVERLOADED) == 0 ? KK_REPORT_STEADY : 0U) |
+                           (trial->is_deadlocked ? KK_REPORT_DEADLOCK : 0U) |
+                           (trial->is_cut_short ? KK_REPORT_CUT_SHORT : 0U) |
+                           (trial->misses == 0 ? KK_REPORT_MEETS_GOAL : 0U);
     kk_report_add_what_if(report, (kk_service_what_if){.flags = flags,
                                                        .fix = fix,
                                                        .id = id,
@@ -162,7 +162,7 @@ static void answer_how_much_traffic(kk_inquiry *inquiry) {
     report_on_search(inquiry, (kk_variant){kk_as_given(study).sizes, traffic}, &verdict);
     found->factor = headroom.factor;
     found->rate = headroom.request_rate;
-    found->flags |= headroom.is_unbounded ? KK_FINDING_AT_LEAST : 0U;
+    found->flags |= headroom.is_unbounded ? KK_REPORT_AT_LEAST : 0U;
     if (verdict.meets_goal && !headroom.is_unbounded) {
         add_trial(inquiry->report, KK_FIX_TRAFFIC, 0, headroom.beyond_factor, &headroom.beyond);
     }

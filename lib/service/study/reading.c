@@ -1,7 +1,6 @@
 #include "service/study/reading.h"
 
 #include "service/model/popularity.h"
-#include "service/study/circles.h"
 #include "study/measure.h"
 #include "study/outlook.h"
 
@@ -105,10 +104,9 @@ static void read_pool_findings(kk_inquiry *inquiry, kk_variant variant, uint32_t
     if ((report->measurement.flags & KK_FOUND_OVER_CAPACITY) != 0 && found->load >= 1) {
         report->estimates[sheet].flags &= ~(uint32_t)KK_STATS_STEADY;
     }
-    found->flags |=
-        (report->estimates[sheet].flags & KK_STATS_STEADY) != 0 ? KK_FINDING_STEADY : 0U;
+    found->flags |= (report->estimates[sheet].flags & KK_STATS_STEADY) != 0 ? KK_REPORT_STEADY : 0U;
     if (kk_figure_in(report, KK_PART_POOL, id, KK_FIGURE_DEADLOCKED).mean > 0) {
-        found->flags |= KK_FINDING_DEADLOCK;
+        found->flags |= KK_REPORT_DEADLOCK;
     }
 }
 
@@ -169,7 +167,7 @@ static uint32_t end_of_blocking(const kk_service_report *report, uint32_t id) {
 }
 
 static uint32_t bottleneck_by_queues(const kk_service_report *report) {
-    const bool is_steady = (report->findings.flags & KK_FINDING_STEADY) != 0;
+    const bool is_steady = (report->findings.flags & KK_REPORT_STEADY) != 0;
     const bool fails = report->estimates->failed_share.mean > KK_TOLERATED_FAILURES;
     uint32_t id = is_steady ? 0 : pool_with_most(report, overload_of);
     if (id == 0 && fails) {
@@ -183,7 +181,7 @@ static uint32_t bottleneck_by_queues(const kk_service_report *report) {
 
 static void read_cause(kk_service_report *report) {
     kk_service_findings *found = &report->findings;
-    if ((found->flags & KK_FINDING_DEADLOCK) != 0) {
+    if ((found->flags & KK_REPORT_DEADLOCK) != 0) {
         found->bottleneck = pool_with_most(report, deadlocks_in);
         found->cause = KK_CAUSE_DEADLOCK;
         return;
@@ -191,7 +189,7 @@ static void read_cause(kk_service_report *report) {
     found->bottleneck = bottleneck_by_queues(report);
     const kk_service_pool_findings *pool = &report->pools[found->bottleneck];
     const kk_pool_estimates *all = report->estimates;
-    if ((found->flags & KK_FINDING_CUT_SHORT) != 0 && all->requests == 0 && pool->load < 1) {
+    if ((found->flags & KK_REPORT_CUT_SHORT) != 0 && all->requests == 0 && pool->load < 1) {
         found->cause = KK_CAUSE_BUDGET;
     } else if (found->bottleneck != 0) {
         const bool is_struck = kk_pool_of_last_incident(report->shape) == found->bottleneck;
@@ -214,10 +212,10 @@ static bool outgrows_caches(const kk_inquiry *inquiry) {
     return entries > (double)inquiry->brief.config.max_cache_entries;
 }
 
-static kk_service_findings findings_of_batch(kk_inquiry *inquiry, kk_variant variant) {
+static kk_service_findings findings_of_batch(const kk_inquiry *inquiry, kk_variant variant) {
     const kk_service_report *report = inquiry->report;
     kk_service_findings found = {
-        .flags = (report->measurement.flags & KK_FOUND_STEADY) != 0 ? KK_FINDING_STEADY : 0U,
+        .flags = (report->measurement.flags & KK_FOUND_STEADY) != 0 ? KK_REPORT_STEADY : 0U,
         .doubts = report->measurement.doubts,
         .deadlock_turn = kk_figure_in(report, KK_PART_SERVICE, 0, KK_FIGURE_DEADLOCK_TURN).mean,
         .factor = variant.traffic,
@@ -225,14 +223,14 @@ static kk_service_findings findings_of_batch(kk_inquiry *inquiry, kk_variant var
     for (size_t run = 0; run < inquiry->study.batch.runs; run++) {
         const kk_outcome *outcome = &inquiry->study.outcomes[run];
         found.deadlocked_runs += outcome->is_deadlocked;
-        found.flags |= (outcome->is_deadlocked ? KK_FINDING_DEADLOCK : 0U) |
-                       (outcome->is_cut_short ? KK_FINDING_CUT_SHORT : 0U);
+        found.flags |= (outcome->is_deadlocked ? KK_REPORT_DEADLOCK : 0U) |
+                       (outcome->is_cut_short ? KK_REPORT_CUT_SHORT : 0U);
     }
-    if ((found.flags & KK_FINDING_CUT_SHORT) != 0 && outgrows_caches(inquiry)) {
-        found.flags |= KK_FINDING_CACHES_TOO_LARGE;
+    if ((found.flags & KK_REPORT_CUT_SHORT) != 0 && outgrows_caches(inquiry)) {
+        found.flags |= KK_REPORT_CACHES_TOO_LARGE;
     }
-    if (kk_waits_in_circle(inquiry->scales->draft, &inquiry->region)) {
-        found.flags |= KK_FINDING_CIRCULAR_WAIT;
+    if (inquiry->study.subject.can_deadlock) {
+        found.flags |= KK_REPORT_CIRCULAR_WAIT;
     }
     return found;
 }

@@ -123,7 +123,7 @@ static void line_up_the_rest(lineup *l) {
 
 static kk_service_what_if what_if_of(kk_service_what_if named, const kk_fix *fix) {
     named.flags =
-        (fix->is_steady ? KK_FINDING_STEADY : 0U) | (fix->is_deadlocked ? KK_FINDING_DEADLOCK : 0U);
+        (fix->is_steady ? KK_REPORT_STEADY : 0U) | (fix->is_deadlocked ? KK_REPORT_DEADLOCK : 0U);
     if (fix->is_deadlocked) {
         return named;
     }
@@ -208,9 +208,9 @@ static void answer_what_holds_it_back(kk_inquiry *inquiry) {
     const kk_baseline base = kk_study_fixes(study, l.fixes, l.count);
     kk_read_batch(inquiry, kk_as_given(study), base.findings);
     kk_service_findings *found = &inquiry->report->findings;
-    found->flags |= (base.flags & KK_DIAGNOSIS_CUT_SHORT) != 0 ? KK_FINDING_CUT_SHORT : 0U;
+    found->flags |= (base.flags & KK_DIAGNOSIS_CUT_SHORT) != 0 ? KK_REPORT_CUT_SHORT : 0U;
     report_fixes(&l, &base);
-    if (base.has_evidence && (found->flags & KK_FINDING_DEADLOCK) == 0) {
+    if (base.has_evidence && (found->flags & KK_REPORT_DEADLOCK) == 0) {
         name_suspect(&l, &base);
     }
 }

@@ -89,7 +89,7 @@ int main(int argc, char **argv) {
     kk_pool_summary all;
     if (kk_service_sim_create(model, &config, &sim) != KAPASITE_OK ||
         kk_service_sim_run(sim) != KAPASITE_OK ||
-        kk_service_sim_summary(sim, KK_SPAN_RUN, KK_PART_SERVICE, 0, &all, sizeof all) !=
+        kk_service_sim_summary(sim, KK_PERIOD_RUN, KK_PART_SERVICE, 0, &all, sizeof all) !=
             KAPASITE_OK) {
         return EXIT_FAILURE;
     }

@@ -86,14 +86,16 @@ static void record_pair(json_t *record, const comparison *both, measured_times *
     }
     size_t requests = measured->count + measured->failed;
     record_set_count(record, "requests", requests);
-    for (const struct statistic *each = statistics; each < statistics + COUNT_OF(statistics); each++) {
+    for (const struct statistic *each = statistics; each < statistics + COUNT_OF(statistics);
+         each++) {
         const kk_interval *turns = (const void *)((const char *)&predicted + each->offset);
         double real = measure(measured, each->quantile);
         record_set_real(record, path_of("measured_ms", each).text, real);
         record_time(record, path_of("predicted_ms", each).text,
                     predicted.goodput.mean > 0 ? turns : NULL, &both->plan->chosen);
         record_set_real(record, path_of("error", each).text,
-                        real > 0 ? figure_of(record, "predicted_ms", each) / real - 1 : (double)NAN);
+                        real > 0 ? figure_of(record, "predicted_ms", each) / real - 1
+                                 : (double)NAN);
     }
     record_set_real(record, "measured_failed_share", (double)measured->failed / (double)requests);
     record_set_real(record, "predicted_failed_share", predicted.failed_share.mean);
@@ -102,7 +104,8 @@ static void record_pair(json_t *record, const comparison *both, measured_times *
 static int busier_first(const void *one, const void *other) {
     const json_t *const *records[] = {one, other};
     double gap = record_number(*records[1], "requests") - record_number(*records[0], "requests");
-    return gap != 0 ? (gap > 0) - (gap < 0) : strcmp(record_name(*records[0]), record_name(*records[1]));
+    return gap != 0 ? (gap > 0) - (gap < 0)
+                    : strcmp(record_name(*records[0]), record_name(*records[1]));
 }
 
 /* All traffic, and then each operation that the log has, busiest first. */
@@ -124,7 +127,8 @@ static json_t *pair_records(const comparison *both) {
     size_t count = 0;
     for (uint32_t id = 0; id <= operations; id++) {
         if (!id || times[id].count + times[id].failed) {
-            sorted[count] = json_pack("{ss}", "name", id ? name_of(model, KK_PART_OPERATION, id) : "all requests");
+            sorted[count] = json_pack("{ss}", "name",
+                                      id ? name_of(model, KK_PART_OPERATION, id) : "all requests");
             record_pair(sorted[count++], both, &times[id], id ? KK_PART_OPERATION : KK_PART_TRAFFIC,
                         id ? id : both->traffic);
         }
@@ -159,8 +163,8 @@ static size_t rows_shown(const json_t *records) {
 }
 
 static void add_table(report *found, const json_t *records) {
-    json_t *table =
-        json_pack("[[ssssss]]", "Operation", "Requests", "Latency", "Measured", "Predicted", "Error");
+    json_t *table = json_pack("[[ssssss]]", "Operation", "Requests", "Latency", "Measured",
+                              "Predicted", "Error");
     for (size_t i = 0; i < rows_shown(records); i++) {
         for (size_t at = 0; at < COUNT_OF(statistics); at++) {
             if (statistics[at].label) {
@@ -187,7 +191,8 @@ static void add_chart(report *found, const json_t *records, const struct statist
 static const struct statistic *worst_of(const json_t *record) {
     const struct statistic *worst = NULL;
     double largest = -1;
-    for (const struct statistic *each = statistics; each < statistics + COUNT_OF(statistics); each++) {
+    for (const struct statistic *each = statistics; each < statistics + COUNT_OF(statistics);
+         each++) {
         if (each->label && fabs(figure_of(record, "error", each)) > largest) {
             largest = fabs(figure_of(record, "error", each));
             worst = each;
@@ -219,8 +224,9 @@ static bool has_a_limit(const service_model *model) {
 static void say_why_it_is_off(report *found, const json_t *all, const comparison *both) {
     const struct statistic *worst = worst_of(all);
     double predicted = figure_of(all, "predicted_ms", worst);
-    double reach = (record_interval_end(all, path_of("predicted_ms", worst).text, "high") - predicted) *
-                   sqrt((double)both->plan->chosen.runs + 1);
+    double reach =
+        (record_interval_end(all, path_of("predicted_ms", worst).text, "high") - predicted) *
+        sqrt((double)both->plan->chosen.runs + 1);
     if (fabs(figure_of(all, "measured_ms", worst) - predicted) < reach) {
         report_say(found, " That could be chance, as the model's own runs differ by as much; a "
                           "longer log would tell.");
@@ -228,7 +234,8 @@ static void say_why_it_is_off(report *found, const json_t *all, const comparison
         report_say(found, " Its times may include queueing, or its pools may be smaller than the "
                           "real ones.");
     } else if (!has_a_limit(&both->plan->model)) {
-        report_say(found, " No pool has a limit: give each its real size, with --set POOL.workers=N.");
+        report_say(found,
+                   " No pool has a limit: give each its real size, with --set POOL.workers=N.");
     } else {
         report_say(found, " It may lack a limit that the real service has, or its steps may be "
                           "slower under load.");
@@ -240,7 +247,8 @@ static void say_worst_route(report *found, const json_t *records) {
     double largest = fmax(CLOSE_ERROR, largest_error(json_array_get(records, 0)));
     for (size_t i = 1; i < json_array_size(records); i++) {
         const json_t *record = json_array_get(records, i);
-        if (record_number(record, "requests") >= ENOUGH_TO_JUDGE && largest_error(record) > largest) {
+        if (record_number(record, "requests") >= ENOUGH_TO_JUDGE &&
+            largest_error(record) > largest) {
             largest = largest_error(record);
             worst = record;
         }
@@ -257,8 +265,9 @@ static void conclude(report *found, const json_t *records, const comparison *bot
     kk_pool_estimates whole = {0};
     kk_service_report_estimates(both->result, KK_PART_TRAFFIC, both->traffic, &whole, sizeof whole);
     double error = largest_error(all);
-    if (findings_of(both->result).flags & KK_FINDING_DEADLOCK) {
-        report_say(found, "The model deadlocks under these arrivals; 'service run' names the pools.");
+    if (findings_of(both->result).flags & KK_REPORT_DEADLOCK) {
+        report_say(found,
+                   "The model deadlocks under these arrivals; 'service run' names the pools.");
     } else if ((whole.flags & KK_STATS_CUT_SHORT) ||
                whole.backlog.mean > CLOSE_ERROR * record_number(all, "requests")) {
         report_say(found, "The model cannot keep up with these arrivals: many were still waiting "
@@ -270,7 +279,8 @@ static void conclude(report *found, const json_t *records, const comparison *bot
                    show(AS_SHARE, ceil(error * 100) / 100).text);
         say_worst_route(found, records);
     } else {
-        report_say(found, "The model is %s the log: ", error <= FAIR_ERROR ? "only roughly like" : "far from");
+        report_say(found, "The model is %s the log: ",
+                   error <= FAIR_ERROR ? "only roughly like" : "far from");
         say_error(found, all);
         report_say(found, ".");
         say_why_it_is_off(found, all, both);
@@ -282,10 +292,11 @@ static void warn_of_failures(report *found, const json_t *all) {
     double measured = record_number(all, "measured_failed_share");
     double predicted = record_number(all, "predicted_failed_share");
     if (fmax(measured, predicted) >= 0.01) {
-        report_warn(found,
-                    "%s of the log's requests failed, and %s of the model's. All were replayed, but "
-                    "the latencies are of successes alone",
-                    show(AS_SHARE, measured).text, show(AS_SHARE, predicted).text);
+        report_warn(
+            found,
+            "%s of the log's requests failed, and %s of the model's. All were replayed, but "
+            "the latencies are of successes alone",
+            show(AS_SHARE, measured).text, show(AS_SHARE, predicted).text);
     }
 }
 

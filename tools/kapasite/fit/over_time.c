@@ -28,8 +28,9 @@ typedef struct row_grid {
 } row_grid;
 
 static void add_row(series *rows, row_grid grid, size_t row, double successes, double mean) {
-    series_add_row(rows, (double[COLUMNS]){(double)(row + 1) * grid.seconds, successes / grid.seconds,
-                                           successes > 0 ? mean * 1000 : (double)NAN});
+    series_add_row(rows,
+                   (double[COLUMNS]){(double)(row + 1) * grid.seconds, successes / grid.seconds,
+                                     successes > 0 ? mean * 1000 : (double)NAN});
 }
 
 static void add_measured(series *rows, row_grid grid, const recording *log) {
@@ -64,7 +65,7 @@ static bool add_predicted(series *rows, row_grid grid, const comparison *both, p
     for (size_t row = 0;
          row < grid.count &&
          kk_service_sim_next_row(sim, whole_turns(chosen, grid.seconds)) == KAPASITE_OK &&
-         kk_service_sim_summary(sim, KK_SPAN_ROW, KK_PART_TRAFFIC, both->traffic, &row_figures,
+         kk_service_sim_summary(sim, KK_PERIOD_ROW, KK_PART_TRAFFIC, both->traffic, &row_figures,
                                 sizeof row_figures) == KAPASITE_OK;
          row++) {
         add_row(rows, grid, row, (double)row_figures.succeeded,

@@ -17,14 +17,14 @@ typedef struct capacity_settings {
 
 static void record_capacity(service_inquiry *asked, const goal_settings *goal) {
     kk_service_findings whole = findings_of(asked->result);
-    bool is_met = whole.flags & KK_FINDING_MEETS_GOAL;
+    bool is_met = whole.flags & KK_REPORT_MEETS_GOAL;
     json_t *record = asked->found.document;
     json_t *by_key = what_if_records(&asked->plan, asked->result);
     json_t *beyond = json_object_iter_value(json_object_iter(by_key));
     record_set_real(record, "rate_per_s",
                     is_met ? whole.rate * asked->plan.chosen.turns_per_second : (double)NAN);
     record_set_real(record, "factor", is_met ? whole.factor : (double)NAN);
-    record_set(record, "at_least", json_boolean(whole.flags & KK_FINDING_AT_LEAST));
+    record_set(record, "at_least", json_boolean(whole.flags & KK_REPORT_AT_LEAST));
     record_set(record, "obstacle",
                is_met ? json_null() : json_string(kk_service_cause_name(whole.cause)));
     if (beyond) {
@@ -39,7 +39,7 @@ static void say_capacity(report *found, const char *goal, kk_service_findings wh
     const json_t *beyond = json_object_get(record, "beyond");
     shown rate = record_show(record, "rate_per_s", AS_RATE);
     shown factor = show(AS_NUMBER, whole.factor);
-    if (whole.flags & KK_FINDING_AT_LEAST) {
+    if (whole.flags & KK_REPORT_AT_LEAST) {
         report_say(
             found,
             "The service still meets %s at %s, %s times the model's traffic, where the search "
@@ -50,7 +50,7 @@ static void say_capacity(report *found, const char *goal, kk_service_findings wh
     report_say(found, "The service meets %s up to %s%s, which is %s times the model's traffic.",
                goal, whole.factor < 1 ? "only " : "", rate.text, factor.text);
     if (json_is_object(beyond)) {
-        report_say(found, " With %s more it %s.",
+        report_say(found, " With %s more, %s.",
                    show(AS_SHARE, record_number(beyond, "value") / whole.factor - 1).text,
                    record_text(beyond, "misses"));
     }
@@ -65,7 +65,7 @@ static void say_capacity(report *found, const char *goal, kk_service_findings wh
 
 static void conclude(report *found, const goal_settings *typed, kk_service_findings whole) {
     char *goal = goal_in_words(typed);
-    if (whole.flags & KK_FINDING_MEETS_GOAL) {
+    if (whole.flags & KK_REPORT_MEETS_GOAL) {
         say_capacity(found, goal, whole);
     } else {
         report_say(found, "No traffic is light enough to meet %s", goal);

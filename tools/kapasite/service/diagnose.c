@@ -72,7 +72,7 @@ static bool helps(const json_t *tried, const json_t *as_is) {
 }
 
 static bool is_fix(const json_t *tried, enum kk_service_fix fix) {
-    return strcmp(record_text(tried, "fix"), kk_fix_name(fix)) == 0;
+    return strcmp(record_text(tried, "fix"), kk_service_fix_name(fix)) == 0;
 }
 
 /* The study's best that helps, and that can be made: lifting every limit cannot. Non-blocking calls
@@ -121,7 +121,8 @@ static void conclude(report *found, const json_t *record, uint32_t cause) {
     const json_t *best = cause == KK_CAUSE_NONE ? NULL : best_fix(what_ifs);
     say_how_it_fares(found, record);
     say_cause(found, record, cause);
-    say_what_if(found, best ? best : json_object_get(what_ifs, kk_fix_name(KK_FIX_NO_LIMITS)));
+    say_what_if(found,
+                best ? best : json_object_get(what_ifs, kk_service_fix_name(KK_FIX_NO_LIMITS)));
 }
 
 static bool answer(service_inquiry *asked, problem *why) {

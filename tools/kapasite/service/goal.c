@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "cli/nearest.h"
+#include "service/outcome.h"
 #include "service/words.h"
 #include "study/figures.h"
 
@@ -82,9 +83,9 @@ void record_targets(service_inquiry *asked, const goal_settings *typed) {
     for (size_t i = 0;
          kk_service_report_target(asked->result, i, &fared, sizeof fared) == KAPASITE_OK; i++) {
         json_t *record = json_pack("{so}", "name", safe_string(typed->targets[i].text));
-        record_set(record, "met", json_boolean(fared.flags & KK_FINDING_MEETS_GOAL));
+        record_set(record, "met", json_boolean(fared.flags & KK_REPORT_MEETS_GOAL));
         record_set_real(record, "limit_ms", typed->targets[i].seconds * 1000);
-        record_time(record, "achieved_ms", whole.flags & KK_FINDING_STEADY ? &fared.achieved : NULL,
+        record_time(record, "achieved_ms", whole.flags & KK_REPORT_STEADY ? &fared.achieved : NULL,
                     &asked->plan.chosen);
         record_time(record, "without_limits_ms", &fared.without_limits, &asked->plan.chosen);
         record_set_real(record, "failed_share", fared.failed_share);
@@ -108,22 +109,33 @@ char *goal_in_words(const goal_settings *typed) {
     return typed->count == 1 ? span_copy(typed->targets->text) : formatted("the targets");
 }
 
+/* Up to the last '<', since a name may have one too. */
+static span measure_in(span typed) {
+    while (typed.size && typed.data[typed.size - 1] != '<') {
+        typed.size--;
+    }
+    typed.size -= typed.size > 0;
+    return span_trimmed(typed);
+}
+
 void record_miss(json_t *record, const service_inquiry *asked, const goal_settings *typed,
                  uint64_t what_if) {
     kk_service_what_if tried = {0};
     kk_service_report_what_if(asked->result, what_if, &tried, sizeof tried);
     double milliseconds = tried.achieved.mean * 1000 / asked->plan.chosen.turns_per_second;
-    bool is_late = tried.misses == KK_MISS_TIME;
-    json_t *text = safe_string(typed->targets[tried.target].text);
+    span text = typed->targets[tried.target].text;
+    json_t *measure = safe_string(measure_in(text));
     record_set(record, "misses",
-               tried.flags & KK_FINDING_DEADLOCK
-                   ? json_string("deadlocks")
-                   : json_sprintf("%s%s%s",
-                                  show_miss(tried.misses, milliseconds, tried.failed_share).text,
-                                  is_late ? " for " : "", is_late ? json_string_value(text) : ""));
-    record_set(record, "target", text);
+               tried.flags & KK_REPORT_DEADLOCK ? json_string("it deadlocks")
+               : tried.misses == KK_MISS_TIME
+                   ? json_sprintf("%s is %s", json_string_value(measure),
+                                  show(AS_MILLISECONDS, milliseconds).text)
+                   : json_sprintf("it %s",
+                                  show_miss(tried.misses, milliseconds, tried.failed_share).text));
+    json_decref(measure);
+    record_set(record, "target", safe_string(text));
     record_set_real(record, "achieved_ms",
-                    tried.flags & KK_FINDING_STEADY ? milliseconds : (double)NAN);
+                    tried.flags & KK_REPORT_STEADY ? milliseconds : (double)NAN);
 }
 
 static void say_out_of_reach(report *found) {
@@ -163,6 +175,12 @@ void say_obstacle(report *found, uint32_t cause) {
 }
 
 void say_doubts_of_search(report *found, uint32_t doubts) {
+    if (is_deadlocked(found->document) && !record_text(found->document, "obstacle")) {
+        report_say(found, " But longer runs deadlock even so.");
+    } else if (json_is_true(json_object_get(found->document, "circular_wait")) &&
+               !record_text(found->document, "obstacle")) {
+        report_say(found, " Its pools can wait for themselves, so a rarer deadlock may remain.");
+    }
     if (doubts & KK_DOUBT_CLOSE_CALL) {
         report_say(found, " That is a close call, which more --effort or --runs would settle.");
     }

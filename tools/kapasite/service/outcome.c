@@ -114,7 +114,7 @@ static kk_service_pool_findings pool_findings(const recorder *from, uint32_t poo
 
 static bool pool_settles(const recorder *from, uint32_t pool) {
     return !from->nothing_settles &&
-           (!pool || (pool_findings(from, pool).flags & KK_FINDING_STEADY));
+           (!pool || (pool_findings(from, pool).flags & KK_REPORT_STEADY));
 }
 
 /* Behind a growing queue, its own or a callee's, times only tell how long the run was. */
@@ -132,7 +132,7 @@ static bool operation_settles(const recorder *from, uint32_t id) {
 }
 
 static bool part_settles(const recorder *from, enum kk_part kind, uint32_t id) {
-    bool settles = from->findings.flags & KK_FINDING_STEADY;
+    bool settles = from->findings.flags & KK_REPORT_STEADY;
     if (settles || kind == KK_PART_SERVICE) {
         return settles;
     }
@@ -184,7 +184,7 @@ static void record_pool(json_t *record, const recorder *from, uint32_t id) {
     record_set(record, "workers",
                found.workers ? json_integer((json_int_t)found.workers) : json_null());
     record_set_count(record, "replicas", replicas_of(from->model, id));
-    record_set(record, "deadlocked", json_boolean(found.flags & KK_FINDING_DEADLOCK));
+    record_set(record, "deadlocked", json_boolean(found.flags & KK_REPORT_DEADLOCK));
     record_set_real(record, "offered_load", found.offered_load);
     record_set_real(record, "load", found.limit ? found.load : (double)NAN);
     record_set(record, "limit",
@@ -240,16 +240,16 @@ static json_t *records_by_name(const recorder *from, enum kk_part kind) {
 }
 
 static void record_deadlock(json_t *record, const recorder *from) {
-    bool is_stuck = from->findings.flags & KK_FINDING_DEADLOCK;
+    bool is_stuck = from->findings.flags & KK_REPORT_DEADLOCK;
     json_t *pools = is_stuck ? json_array() : json_null();
     for (uint32_t id = 1; is_stuck && id <= from->model->parts[KK_PART_POOL].count; id++) {
-        if (pool_findings(from, id).flags & KK_FINDING_DEADLOCK) {
+        if (pool_findings(from, id).flags & KK_REPORT_DEADLOCK) {
             json_array_append_new(pools, name_or_null(from->model, KK_PART_POOL, id));
         }
     }
     record_set(record, "deadlock", pools);
     record_set(record, "circular_wait",
-               json_boolean(from->findings.flags & KK_FINDING_CIRCULAR_WAIT));
+               json_boolean(from->findings.flags & KK_REPORT_CIRCULAR_WAIT));
     record_set_count(record, "deadlocked_runs", from->findings.deadlocked_runs);
     record_set_real(record, "deadlock_after_s",
                     is_stuck ? from->findings.deadlock_turn / from->chosen->turns_per_second
@@ -258,11 +258,11 @@ static void record_deadlock(json_t *record, const recorder *from) {
 
 /* Where no pool is to blame for an unsteady service, none of its times can be trusted. */
 static bool can_tell_what_grows(const recorder *from) {
-    if (from->findings.flags & KK_FINDING_DEADLOCK) {
+    if (from->findings.flags & KK_REPORT_DEADLOCK) {
         return false;
     }
     for (uint32_t id = 1; id <= from->model->parts[KK_PART_POOL].count; id++) {
-        if (!(pool_findings(from, id).flags & KK_FINDING_STEADY)) {
+        if (!(pool_findings(from, id).flags & KK_REPORT_STEADY)) {
             return true;
         }
     }

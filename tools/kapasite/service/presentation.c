@@ -77,7 +77,7 @@ bool take_result(service_inquiry *asked, service_plan *plan, const char *scenari
     const output_settings *output = &asked->settings->output;
     const char *name = scenario ? scenario : "the service";
     uint32_t flags = findings_of(asked->result).flags;
-    if (flags & KK_FINDING_CACHES_TOO_LARGE) {
+    if (flags & KK_REPORT_CACHES_TOO_LARGE) {
         return FAIL(why,
                     "%s: the caches would pass the limit of 16,777,216 entries; dividing their "
                     "keys, ttl and max-entries by one factor keeps about the same hit share",
@@ -98,7 +98,7 @@ bool take_result(service_inquiry *asked, service_plan *plan, const char *scenari
         warn_of_findings(&asked->found, name, &measured, &plan->chosen);
         warn_of_few_requests(&asked->found, name, record);
     }
-    if ((flags & KK_FINDING_CIRCULAR_WAIT) && !is_deadlocked(record)) {
+    if ((flags & KK_REPORT_CIRCULAR_WAIT) && !is_deadlocked(record)) {
         report_warn(&asked->found,
                     "%s has pools that can wait for themselves; no run deadlocked, but runs cannot "
                     "rule it out, as a max-wait or a timeout would",

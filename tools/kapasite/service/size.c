@@ -77,7 +77,7 @@ static void drop_changes_of_workers(service_inquiry *asked, const sized_pools *s
 /* Into the model too, whose run the series and the page then show. */
 static void take_workers(service_inquiry *asked, const sized_pools *sized) {
     kk_service_findings whole = findings_of(asked->result);
-    bool is_met = whole.flags & KK_FINDING_MEETS_GOAL;
+    bool is_met = whole.flags & KK_REPORT_MEETS_GOAL;
     json_t *by_pool = is_met ? json_object() : json_null();
     for (size_t i = 0; i < sized->count; i++) {
         model_part *part = part_of(&asked->plan.model, KK_PART_POOL, sized->ids[i]);
@@ -125,7 +125,7 @@ static void say_sizes(report *found, const char *goal) {
 static void conclude(report *found, const goal_settings *typed, kk_service_findings whole) {
     char *goal = goal_in_words(typed);
     json_t *fewer = records_in(json_object_get(found->document, "with_one_fewer"));
-    if (whole.flags & KK_FINDING_MEETS_GOAL) {
+    if (whole.flags & KK_REPORT_MEETS_GOAL) {
         say_sizes(found, goal);
     } else {
         report_say(found, "No number of workers in those pools meets %s", goal);
@@ -133,8 +133,9 @@ static void conclude(report *found, const goal_settings *typed, kk_service_findi
     }
     for (size_t i = 0; i < json_array_size(fewer) && i < MOST_EXPLAINED; i++) {
         const json_t *tried = json_array_get(fewer, i);
-        report_say(found, " With one fewer in %s it %s.", record_text(tried, "pool"),
-                   record_text(tried, "misses"));
+        bool is_alone = json_object_size(json_object_get(found->document, "workers")) == 1;
+        report_say(found, " With one fewer%s%s, %s.", is_alone ? "" : " in ",
+                   is_alone ? "" : record_text(tried, "pool"), record_text(tried, "misses"));
     }
     say_doubts_of_search(found, whole.doubts);
     json_decref(fewer);

@@ -107,12 +107,12 @@ static void read_part_row(const kk_service_sim *sim, enum kk_part kind, uint32_t
                           double values[METRIC_KINDS]) {
     if (kind != KK_PART_CACHE) {
         kk_pool_summary row = {0};
-        kk_service_sim_summary(sim, KK_SPAN_ROW, kind, id, &row, sizeof row);
+        kk_service_sim_summary(sim, KK_PERIOD_ROW, kind, id, &row, sizeof row);
         read_summary(&row, second, values);
         return;
     }
-    kk_service_sim_figure(sim, KK_SPAN_ROW, kind, id, KK_FIGURE_HIT_SHARE, &values[HIT_SHARE]);
-    kk_service_sim_figure(sim, KK_SPAN_ROW, kind, id, KK_FIGURE_MISS_RATE, &values[MISSES]);
+    kk_service_sim_figure(sim, KK_PERIOD_ROW, kind, id, KK_FIGURE_HIT_SHARE, &values[HIT_SHARE]);
+    kk_service_sim_figure(sim, KK_PERIOD_ROW, kind, id, KK_FIGURE_MISS_RATE, &values[MISSES]);
     values[MISSES] *= second;
     values[HIT_SHARE] = values[HIT_SHARE] + values[MISSES] > 0 ? values[HIT_SHARE] : (double)NAN;
 }

@@ -47,15 +47,16 @@ static char *key_of(const kk_service_what_if *tried, const char *part, double va
     case KK_FIX_SINGLE_FLIGHT:
         return formatted("%s.single-flight=on", part);
     default:
-        return formatted("%s%s%s", part ? part : "", part ? "." : "", kk_fix_name(tried->fix));
+        return formatted("%s%s%s", part ? part : "", part ? "." : "",
+                         kk_service_fix_name(tried->fix));
     }
 }
 
 /* What is served before a deadlock only tells how soon that came. */
 static void record_figures(json_t *record, const kk_service_what_if *tried, double second,
                            bool has_baseline) {
-    bool is_steady = tried->flags & KK_FINDING_STEADY;
-    bool deadlocks = tried->flags & KK_FINDING_DEADLOCK;
+    bool is_steady = tried->flags & KK_REPORT_STEADY;
+    bool deadlocks = tried->flags & KK_REPORT_DEADLOCK;
     double milliseconds = is_steady && tried->goodput > 0 ? 1000 / second : (double)NAN;
     record_set(record, "steady", json_boolean(is_steady));
     record_set(record, "deadlocks", json_boolean(deadlocks));
@@ -77,10 +78,10 @@ json_t *what_if_records(const service_plan *plan, const kk_service_report *resul
         double value = tried.fix == KK_FIX_RATE ? tried.value * second : tried.value;
         char *words = fix_in_words(&tried, part, value);
         char *key = key_of(&tried, part, value);
-        json_t *record = json_pack("{ssssss?}", "name", words, "fix", kk_fix_name(tried.fix),
-                                   words_for[kind].noun, part);
+        json_t *record = json_pack("{ssssss?}", "name", words, "fix",
+                                   kk_service_fix_name(tried.fix), words_for[kind].noun, part);
         record_set_real(record, "value", value > 0 ? value : (double)NAN);
-        record_figures(record, &tried, second, !(findings_of(result).flags & KK_FINDING_DEADLOCK));
+        record_figures(record, &tried, second, !(findings_of(result).flags & KK_REPORT_DEADLOCK));
         json_object_set_new(by_key, key, record);
         free(key);
         free(words);
