@@ -129,7 +129,9 @@ static void warn_of_brackets(report *found, const char *path, const file_account
         }
         if (known->high > COARSE_RATIO * known->low) {
             append(&text, "%sp%g", text ? ", " : "", known->quantile * 100);
-            append(&text, last > first ? " to p%g" : "", account->brackets[last].quantile * 100);
+            if (last > first) {
+                append(&text, " to p%g", account->brackets[last].quantile * 100);
+            }
             append(&text, isinf(known->high) ? " (over %s)" : " (between %s and %s)",
                    show(AS_SECONDS, known->low).text, show(AS_SECONDS, known->high).text);
         }
