@@ -7,12 +7,15 @@
 
 enum {
     EARNERS = 1 << KB_NO_CREDIT | 1 << KB_SOME_CREDIT | 1 << KB_YOUNG | 1 << KB_UNPROVEN,
-    /* What a miss moves the share by, in quarters of an entry: on the newest ghosts, and others. */
-    NEW_GHOST_STEP = 16,
+    /* What a miss moves the share by, in quarters of an entry: on each part's newest ghosts, and
+     * on others. A small store moves it as one of the least size would, or it would only swing. */
+    PROBATION_GHOST_STEP = 48,
+    MAIN_GHOST_STEP = 52,
     OLD_GHOST_STEP = 1,
+    LEAST_SIZE_FOR_STEPS = 1024,
     /* The main part's ghosts below these ages come straight back; and count as avoidable misses,
      * as all of probation's do. That is what best matches a store of twice the size. */
-    RETURNING_AGE = 2,
+    RETURNING_AGE = 1,
     AVOIDABLE_AGE = 3,
     LEAST_QUIET_HITS = 64,
     SMALL_GHOST_PAGES = 8,
@@ -38,13 +41,15 @@ void kb_eviction_clear(kb_eviction *eviction) {
     kb_ghosts_clear(&eviction->ghosts, eviction->memory);
     eviction->share = FIRST_SHARE;
     eviction->full_at = 0;
+    eviction->main_pace = 0;
 }
 
 static void move_share(kb_eviction *eviction, kb_ghost ghost) {
     const uint32_t quarter_entry =
-        UINT32_MAX / 4 / (uint32_t)kapasite_max(eviction->entries->used, NEW_GHOST_STEP);
+        UINT32_MAX / 4 / (uint32_t)kapasite_max(eviction->entries->used, LEAST_SIZE_FOR_STEPS);
+    const uint64_t if_new = ghost.part == KB_PROBATION ? PROBATION_GHOST_STEP : MAIN_GHOST_STEP;
     const uint64_t step =
-        kapasite_max(quarter_entry, 1) * (ghost.age == 0 ? NEW_GHOST_STEP : OLD_GHOST_STEP);
+        kapasite_max(quarter_entry, 1) * (ghost.age == 0 ? if_new : OLD_GHOST_STEP);
     eviction->share = ghost.part == KB_PROBATION
                           ? kapasite_min(eviction->share + step, MOST_SHARE)
                           : kapasite_max(eviction->share, LEAST_SHARE + step) - step;
@@ -119,7 +124,7 @@ bool kb_eviction_has_spare(const kb_eviction *eviction, bool is_pressed) {
 static KAPASITE_NOINLINE uint64_t shorten_line(kb_eviction *eviction, uint64_t budget) {
     const uint64_t turns = kapasite_min(line_excess(eviction, KB_LINE_BLOCK_REFS), budget);
     for (uint64_t turn = 0; turn < turns; turn++) {
-        (void)kb_probation_end_turn(&eviction->probation, KB_TTL_FOREVER);
+        (void)kb_probation_end_turn(&eviction->probation, KB_TTL_FOREVER, KB_NO_CREDIT);
     }
     return turns;
 }

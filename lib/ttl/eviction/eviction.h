@@ -27,7 +27,8 @@ enum {
 typedef struct kb_eviction {
     uint32_t earners; /* a bit for each standing that a use raises; 0 where nothing is evicted */
     kb_ghosts ghosts;
-    uint64_t share; /* in 2^-32 */
+    uint64_t share;     /* in 2^-32 */
+    uint32_t main_pace; /* the main part's share of recent evictions, in 2^-32 */
     uint64_t avoidable_misses;
     uint64_t full_at;         /* the entries at the last eviction; 0 before the first */
     uint64_t hits_at_arrival; /* of the last new key */

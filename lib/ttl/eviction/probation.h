@@ -111,8 +111,10 @@ static inline void kb_probation_ripen(kb_probation *probation) {
 }
 
 /* Ends the turn at the head of the line, which must hold one. An entry that is late goes to the
- * back, and any other to the main part. Returns it if it has failed: it is unproven, or dead. */
-static inline kb_slot kb_probation_end_turn(kb_probation *probation, int64_t now) {
+ * back, and any other to the main part, with `credit`. Returns it if it has failed: it is unproven,
+ * or dead. */
+static inline kb_slot kb_probation_end_turn(kb_probation *probation, int64_t now,
+                                            kb_standing credit) {
     const uint64_t turn = probation->line.head.turn;
     const kb_slot entry = kb_probation_slot(probation, probation->line.head);
     kb_line_pop(&probation->line);
@@ -129,9 +131,7 @@ static inline kb_slot kb_probation_end_turn(kb_probation *probation, int64_t now
     if (standing == KB_UNPROVEN || entry.record->deadline <= now) {
         return entry;
     }
-    if (standing == KB_LATE) {
-        kb_probation_place(probation, entry, KB_YOUNG);
-    }
+    kb_probation_place(probation, entry, standing == KB_LATE ? KB_YOUNG : credit);
     return KB_NO_SLOT;
 }
 

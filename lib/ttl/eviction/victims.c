@@ -11,6 +11,8 @@ enum {
     BUCKET_LEAD = 3,
     /* The index of a smaller store stays in the processor's caches. */
     COLD_ENTRIES = 32768,
+    /* How many evictions `main_pace` is the mean of, roughly. */
+    PACE_SPAN = 1024,
 };
 
 kb_slot kb_eviction_find_dead(kb_eviction *eviction, int64_t now, bool is_last_look) {
@@ -57,10 +59,18 @@ static KAPASITE_ALWAYS_INLINE void fetch_ahead(const kb_eviction *eviction) {
     }
 }
 
+/* An entry joins the main part wherever its slot lies, which may be just ahead of the hand. While
+ * the hand makes most of the evictions it comes round fast, and a newcomer needs a credit to last.
+ */
+static kb_standing newcomers_credit(const kb_eviction *eviction) {
+    return eviction->main_pace > UINT32_MAX / 2 ? KB_SOME_CREDIT : KB_NO_CREDIT;
+}
+
 /* Ends one turn on probation. Returns the entry if it is to go. */
 static kb_slot try_probation(kb_eviction *eviction, kb_ref spared, int64_t now) {
     fetch_ahead(eviction);
-    const kb_slot failed = kb_probation_end_turn(&eviction->probation, now);
+    const kb_slot failed =
+        kb_probation_end_turn(&eviction->probation, now, newcomers_credit(eviction));
     return failed.ref != spared ? failed : KB_NO_SLOT;
 }
 
@@ -146,6 +156,8 @@ KAPASITE_INLINE_CALLEES kb_slot kb_eviction_choose(kb_eviction *eviction, kb_ref
     const kb_slot entry = find_victim(eviction, spared, now, &part);
     *hash = kb_index_hash_of(eviction->index, entry.record);
     eviction->full_at = eviction->entries->used;
+    eviction->main_pace +=
+        (part == KB_MAIN ? UINT32_MAX / PACE_SPAN : 0) - eviction->main_pace / PACE_SPAN;
     if (entry.record->deadline > now) {
         kb_ghosts_add(&eviction->ghosts, *hash, part, eviction->entries->used);
     }
