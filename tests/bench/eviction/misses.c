@@ -1,9 +1,13 @@
 /* Counts the store's misses beside LRU's, ARC's and S3-FIFO's: get each key of a trace, and put it
  * on a miss, with room for 2%, 10% and 30% of the distinct keys.
  *
- *   misses [FILE...]     a FILE is 4-byte keys; without one, the traces are generated */
+ *   misses [FILE...]
+ *
+ * A FILE is 4-byte keys or, if its name ends in .txt, a key on each line. Its first million keys
+ * are used. Without one, the traces are generated. */
 #include "peers.h"
 
+#include <kapasite/cache.h>
 #include <kapasite/ttl.h>
 
 #include <stdio.h>
@@ -17,6 +21,7 @@ enum {
 
 typedef struct summary {
     double log_sums[CONTENDERS], worst[CONTENDERS];
+    double least_cache_hits;
     int rows;
 } summary;
 
@@ -38,6 +43,27 @@ static kb_ttl_stats run_store(trace requests, uint32_t room) {
     return stats;
 }
 
+static uint64_t cache_hits(trace requests, uint32_t room) {
+    const kb_ttl_config store = {sizeof store, .flags = KB_TTL_FIXED_HASH, .max_entries = room};
+    const kb_cache_config config = {sizeof config, .store = &store};
+    kb_cache *cache = NULL;
+    kapasite_status status = kb_cache_create(&config, &cache);
+    uint64_t hits = 0;
+    for (uint32_t i = 0; i < requests.length && status == KAPASITE_OK; i++) {
+        const uint64_t key = requests.keys[i];
+        if (kb_cache_get(cache, &key, sizeof key, NULL, 0, NULL) == KAPASITE_OK) {
+            hits++;
+        } else {
+            status = kb_cache_put(cache, &key, sizeof key, NULL, 0, KB_TTL_FOREVER);
+        }
+    }
+    if (status != KAPASITE_OK) {
+        abort();
+    }
+    kb_cache_destroy(cache);
+    return hits;
+}
+
 static void compare_at(const char *name, trace requests, uint32_t room, summary *total) {
     const kb_ttl_stats stats = run_store(requests, room);
     const uint64_t lru = lru_misses(requests, room);
@@ -51,8 +77,10 @@ static void compare_at(const char *name, trace requests, uint32_t room, summary 
         printf(" %8.3f", ratio);
     }
     total->rows++;
-    printf(" %10.0f %10.0f\n", (double)stats.avoidable_misses,
-           (double)stats.misses - (double)run_store(requests, 2 * room).misses);
+    const double sharded = ((double)cache_hits(requests, room) + 1) / ((double)stats.hits + 1);
+    total->least_cache_hits = fmin(total->least_cache_hits, sharded);
+    printf(" %11.0f %11.0f %16.3f\n", (double)stats.avoidable_misses,
+           (double)stats.misses - (double)run_store(requests, 2 * room).misses, sharded);
 }
 
 static void compare(const char *name, trace requests, summary *total) {
@@ -64,6 +92,23 @@ static void compare(const char *name, trace requests, summary *total) {
     free(requests.keys);
 }
 
+/* Each key is its line's FNV-1a hash. */
+static size_t read_lines(FILE *file, uint32_t *keys) {
+    const uint32_t basis = 2166136261U;
+    size_t length = 0;
+    uint32_t hash = basis;
+    for (int byte = 0; length < MOST_KEYS && byte != EOF;) {
+        byte = getc(file);
+        if (byte != '\n' && byte != EOF) {
+            hash = (hash ^ (uint32_t)byte) * 16777619U;
+        } else if (hash != basis) {
+            keys[length++] = hash;
+            hash = basis;
+        }
+    }
+    return length;
+}
+
 static bool compare_file(const char *path, summary *total) {
     FILE *file = fopen(path, "rb");
     if (file == NULL) {
@@ -71,7 +116,10 @@ static bool compare_file(const char *path, summary *total) {
         return false;
     }
     uint32_t *keys = zeroed(MOST_KEYS, sizeof *keys);
-    const size_t length = fread(keys, sizeof *keys, MOST_KEYS, file);
+    const char *ending = strrchr(path, '.');
+    const size_t length = ending != NULL && strcmp(ending, ".txt") == 0
+                              ? read_lines(file, keys)
+                              : fread(keys, sizeof *keys, MOST_KEYS, file);
     if (fclose(file) != 0 || length == 0) {
         (void)fprintf(stderr, "%s: holds no keys\n", path);
         free(keys);
@@ -91,14 +139,15 @@ static void print_summary(const summary *total) {
     for (int i = 0; i < CONTENDERS; i++) {
         printf(" %8.3f", total->worst[i]);
     }
-    printf("\n");
+    printf(" %40.3f\n", total->least_cache_hits);
 }
 
 int main(int count, char **arguments) {
-    summary total = {0};
-    printf("%35s %26s %21s\n", "LRU's", "Misses over LRU's", "Saved at twice the size");
-    printf("%-16s %8s %9s %8s %8s %8s %10s %10s\n", "Trace", "Entries", "misses", "Store", "ARC",
-           "S3-FIFO", "Estimate", "Real");
+    summary total = {.least_cache_hits = INFINITY};
+    printf("%35s %26s %23s %16s\n", "LRU's", "Misses over LRU's", "Saved at twice the size",
+           "kb_cache's hits");
+    printf("%-16s %8s %9s %8s %8s %8s %11s %11s %16s\n", "Trace", "Entries", "misses", "Store",
+           "ARC", "S3-FIFO", "Estimate", "Real", "over the store's");
     for (int i = 1; i < count; i++) {
         if (!compare_file(arguments[i], &total)) {
             return EXIT_FAILURE;

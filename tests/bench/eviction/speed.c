@@ -13,9 +13,9 @@
 
 enum {
     SIDES = 2,
-    ROUNDS = 7,
-    CALLS = 1000000,
-    SLICE = 50000,
+    ROUNDS = 5,
+    CALLS = 500000,
+    SLICE = 25000,
     ENTRY_BYTES = 72, /* about, to turn a limit on entries into one on bytes */
 };
 

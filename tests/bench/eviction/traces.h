@@ -120,6 +120,18 @@ static inline uint32_t sessions(traffic *t) {
     return t->at / 5 + CATALOGUE - age;
 }
 
+/* An evenly used set, three quarters of which is replaced every 25,000 requests. */
+static inline uint32_t working_sets(traffic *t) {
+    return t->at / 25000 * 3000 + (uint32_t)(draw_unit(t) * 4000);
+}
+
+/* A key is asked for again after a lognormal number of requests, whatever its past. */
+static inline uint32_t recency(traffic *t) {
+    const double radius = sqrt(-2 * log(1 - draw_unit(t)));
+    const double back = 1 + exp(6 + 1.1 * radius * cos(6.283185307 * draw_unit(t)));
+    return back <= t->at && draw_unit(t) > 0.05 ? t->past[t->at - (uint32_t)back] : fresh_key(t);
+}
+
 static const struct traffic_kind {
     const char *name;
     uint32_t (*next_key)(traffic *t);
@@ -129,7 +141,8 @@ static const struct traffic_kind {
     {"loops", loops},         {"shifting", shifting},
     {"news", news},           {"CDN", cdn},
     {"shop", shop},           {"blocks", blocks},
-    {"sessions", sessions},
+    {"sessions", sessions},   {"working sets", working_sets},
+    {"recency", recency},
 };
 
 /* Takes over `keys`, and renumbers them. */
