@@ -73,6 +73,10 @@ typedef struct kb_sizer_summary {
     double first_misses;   /**< Its misses on keys not seen before. */
     double removed_misses; /**< On keys that the trace had deleted or flushed. */
     double expired_misses; /**< On keys that had expired. */
+
+    /** The standard error of the sample's bytes, as a share of them; 0 without a sample. It is
+     * large where a few huge values hold much of the memory, and the true error is then larger. */
+    double sampled_bytes_error;
 } kb_sizer_summary;
 
 /** A sizer. */

@@ -3,6 +3,8 @@
 #include "core/arithmetic.h"
 #include "replay/foresight.h"
 
+#include <math.h>
+
 enum {
     FEWEST_KEYS = 2000,
     MOST_BUDGETS = 8,  /* how far a long trace, or one of few keys, may pass its budget */
@@ -144,21 +146,26 @@ void kb_recording_add(kb_recording *recording, const kb_replay_action *action) {
     }
 }
 
-/* Over the keys whose size was told. It also counts them, and the others. */
+/* Over the keys whose size was told. It also counts them, and the others, and finds how far
+ * the sum of their sizes hangs on which keys were sampled. */
 static uint64_t mean_value_charge(kb_recording *recording) {
     kb_entry_iter *walk = NULL;
     if (!kb_room_allowed(recording->room, kb_entry_iter_create(recording->stories.by_key, &walk))) {
         return 0;
     }
     uint64_t sum = 0;
+    double squares = 0;
     recording->sized_keys = recording->unsized_keys = 0;
     for (kb_entry entry; kb_entry_iter_next(walk, &entry, sizeof entry) == KAPASITE_OK;) {
         const kb_story *story = entry.value;
         sum = kapasite_add_saturating(sum, story->value_charge);
+        squares += (double)story->value_charge * (double)story->value_charge;
         recording->sized_keys += story->is_sized;
         recording->unsized_keys += !story->is_sized && (story->mark & HAS_COME_UP);
     }
     kb_entry_iter_destroy(walk);
+    recording->bytes_error =
+        sqrt((1 - kb_recording_share(recording)) * squares) / (double)kapasite_max(sum, 1);
     return sum / kapasite_max(recording->sized_keys, 1);
 }
 

@@ -24,6 +24,7 @@ typedef struct kb_recording {
     uint64_t threshold;           /* the greatest hash that is kept */
     uint64_t keys;
     uint64_t sized_keys, unsized_keys; /* as of kb_recording_settle() */
+    double bytes_error;                /* likewise */
     int64_t warmup;
     bool flushes_databases;
 } kb_recording;

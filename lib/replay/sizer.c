@@ -153,6 +153,7 @@ static void summarize(kb_sizer *sizer, const kb_rerun *run) {
         .first_misses = each * (double)run->first_misses,
         .removed_misses = each * (double)run->removed_misses,
         .expired_misses = each * (double)(run->misses - run->first_misses - run->removed_misses),
+        .sampled_bytes_error = recording->bytes_error,
     };
     sizer->point_count = 0;
     sizer->is_summarized = true;

@@ -86,6 +86,13 @@ class Size(CommandTest):
         self.assertIn("chosen by hash", self.output(line + " --html page.html"))
         self.assertIn("Hit ratio against memory", (self.folder / "page.html").read_text())
 
+    def test_a_sample_of_heavy_tailed_sizes_is_called_rough(self) -> None:
+        draw = random.Random(1)
+        heavy = HEADER + "".join(f"{key},get,{key},{int(100 * draw.paretovariate(1.1))},\n" for key in range(12_000))
+        for trace, kept, is_rough in [(heavy, "4k", True), (heavy, "20k", False), (reads_of(list(range(12_000))), "4k", False)]:
+            warnings = self.size(trace, f"{PLAIN_LRU} --sample-after {kept}")["warnings"]
+            self.assertEqual(any("large values" in warning for warning in warnings), is_rough)
+
     def test_a_warm_capture_takes_its_sizes_from_the_few_writes(self) -> None:
         reads = "".join(f'{1 + read / 100:.6f} [0 lua] "GET" "{read % 100:02}"\n' for read in range(2000))
         write = f'30.000000 [0 lua] "SET" "07" "{"v" * 98}"\n'

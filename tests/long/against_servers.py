@@ -25,6 +25,9 @@ MULTIPLES = (0.85, 1.0, 1.2)
 BATCH = 50
 READS_A_SECOND = 20_000  # Redis tells ages apart only to the second
 MIB = 1 << 20
+# Redis 7.0's dead keys swing for some ten seconds after its table doubles, so a mean must span more.
+WRITING_S = 60
+COUNTED_S = 40
 
 
 class Load(NamedTuple):
@@ -169,13 +172,13 @@ def check_redis_bytes(name: str, folder: Path) -> bool:
     return abs(model / real - 1) <= SIZE_TOLERANCE
 
 
-def write_and_count_dead(server: Redis, rate: int, ttls: list[int], seconds: int) -> list[int]:
+def write_and_count_dead(server: Redis, rate: int, ttls: list[int]) -> list[int]:
     """The dead are the keys that the server holds beyond those whose deadlines are still to come."""
     draw = random.Random(1)
     deadlines: list[float] = []
     dead = []
     start = time.monotonic()
-    for tick in range(100 * seconds):
+    for tick in range(100 * WRITING_S):
         time.sleep(max(0, start + tick / 100 - time.monotonic()))
         lives = draw.choices(ttls, k=rate // 100)
         writes: list[list[Any]] = [["SET", f"key:{tick}:{index}", "v", "EX", ttl] for index, ttl in enumerate(lives)]
@@ -183,18 +186,18 @@ def write_and_count_dead(server: Redis, rate: int, ttls: list[int], seconds: int
         now = time.monotonic()
         for ttl in lives:
             bisect.insort(deadlines, now + ttl)
-        if tick >= 100 * (seconds - 10):
+        if tick >= 100 * (WRITING_S - COUNTED_S):
             dead.append(held - (len(deadlines) - bisect.bisect(deadlines, now)))
     return dead
 
 
 def check_dead_keys(rate: int, ttls: list[int], folder: Path) -> bool:
     with redis_server() as server, server.captured(folder / "dead.log"):
-        real = statistics.mean(write_and_count_dead(server, rate, ttls, 40))
+        real = statistics.mean(write_and_count_dead(server, rate, ttls))
     series = folder / "dead.csv"
     kapasite("replay", str(folder / "dead.log"), "--expiry", "redis", "--series", str(series), "--interval", "10ms")
     rows = list(csv.DictReader(series.read_text().splitlines()))
-    model = statistics.mean(int(row["dead_entries"]) for row in rows[-1000:])
+    model = statistics.mean(int(row["dead_entries"]) for row in rows[-100 * COUNTED_S :])
     print(
         f"Redis, {rate:,} SETs a second with TTLs of {ttls} s: kapasite says {model:,.0f} dead keys; "
         f"the server held {real:,.0f} ({model / real - 1:+.1%})",

@@ -7,6 +7,8 @@ enum {
     FEWEST_SAMPLED_ENTRIES = 200
 };
 
+#define MOST_BYTES_ERROR 0.05
+
 static const figure figures[] = {
     {"entries", "Entries", AS_COUNT, 0},
     {"hit_share", "Hit ratio", AS_SHARE, 0},
@@ -169,6 +171,12 @@ static void warn_of_doubts(report *found, const size_curve *curve) {
                     "%s: so small a cache holds few of the sampled keys, and its size is rough; "
                     "raise --sample-after",
                     curve->trace_name);
+    }
+    if (summary->sampled_bytes_error > MOST_BYTES_ERROR) {
+        report_warn(found,
+                    "%s: a few large values hold much of the sample's memory, so the sizes may be "
+                    "off by %s or more; raise --sample-after",
+                    curve->trace_name, show(AS_SHARE, 2 * summary->sampled_bytes_error).text);
     }
 }
 
