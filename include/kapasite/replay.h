@@ -112,7 +112,8 @@ KAPASITE_API const char *kb_replay_config_check(const kb_replay_config *config);
  */
 KAPASITE_API kapasite_status kb_replay_create(const kb_replay_config *config, kb_replay **out);
 
-/** Frees the replay, which may be NULL. Cannot fail. */
+/** Frees the replay, which may be NULL. Cannot fail. From inside the allocator, it takes effect
+ * when the call in progress ends. */
 KAPASITE_API void kb_replay_destroy(kb_replay *replay);
 
 /** Moves the clock to `time`, with the sweeps on the way, and applies a step's operations.

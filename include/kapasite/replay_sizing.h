@@ -18,7 +18,6 @@
 
 #include <kapasite/replay_trace.h>
 
-#define KB_MAX_CURVE_POINTS 24       /**< The most points that kb_sizer_curve() gives. */
 #define KB_MAX_SAMPLE_AFTER 67108864 /**< The greatest kb_sizer_config::sample_after. */
 
 /** The cache to size. All zeros, but for `struct_size`, is this store, charged keys and values. */
@@ -94,7 +93,8 @@ KAPASITE_API const char *kb_sizer_config_check(const kb_sizer_config *config);
  */
 KAPASITE_API kapasite_status kb_sizer_create(const kb_sizer_config *config, kb_sizer **out);
 
-/** Frees the sizer, which may be NULL. Cannot fail. */
+/** Frees the sizer, which may be NULL. Cannot fail. From inside the allocator, it takes effect when
+ * the call in progress ends. */
 KAPASITE_API void kb_sizer_destroy(kb_sizer *sizer);
 
 /** Takes a step, as kb_replay_step() does. More may follow a question. O(count) amortised.
@@ -118,13 +118,15 @@ KAPASITE_API kapasite_status kb_sizer_summarize(kb_sizer *sizer, kb_sizer_summar
 KAPASITE_API kapasite_status kb_sizer_measure(kb_sizer *sizer, uint64_t memory_bytes,
                                               kb_size_point *out, size_t out_size);
 
-/** Measures round sizes in rising order, and last kb_sizer_summary::peak_bytes.
+/** Measures round sizes in rising order, and last kb_sizer_summary::peak_bytes, in a run for each.
+ * The more room there is, the smaller the first size; a dozen points span a factor of about 128.
  * @param sizer The sizer.
- * @param points,count Room for #KB_MAX_CURVE_POINTS, and what receives their number.
+ * @param points,capacity An array, and how many it has room for: at least 1.
  * @param point_size `sizeof(kb_size_point)`.
+ * @param count Receives how many were written, which may be fewer.
  */
-KAPASITE_API kapasite_status kb_sizer_curve(kb_sizer *sizer, kb_size_point *points, size_t *count,
-                                            size_t point_size);
+KAPASITE_API kapasite_status kb_sizer_curve(kb_sizer *sizer, kb_size_point *points, size_t capacity,
+                                            size_t point_size, size_t *count);
 
 /** Finds the least memory, to within 1%, whose hit share is at least `hit_share`, from 0 to 1.
  * @return Also #KAPASITE_NOT_APPLIED if no size will do; `out` is then the cache with no limit.

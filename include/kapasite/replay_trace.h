@@ -4,6 +4,9 @@
  * A trace arrives a **step** at a time: the operations of one instant, in order. Times are
  * milliseconds from any origin, within 2^60 of 0. One that goes backwards is held at the latest.
  * Values are charged by size and never stored, and keys are kept as 112-bit digests.
+ *
+ * A later version may add values to each enum here: kinds, flags, value types, eviction rules and
+ * footprints. A library that does not know one gives #KAPASITE_ERR_UNSUPPORTED.
  */
 #ifndef KAPASITE_REPLAY_TRACE_H
 #define KAPASITE_REPLAY_TRACE_H
@@ -64,7 +67,8 @@ typedef struct kb_operation {
     uint32_t longest_member;
     uint64_t members; /**< A collection's, up to 2^32. `value_bytes` is the sum of their sizes. */
     /** Milliseconds to live, or #KB_TTL_FOREVER. A write or a new TTL of 0 or less removes the
-     * entry. On a read, a sizer takes one between the two for the key's own. */
+     * entry. A read never changes a deadline, but may tell a sizer the TTL that its key is stored
+     * with after a miss; there, 0 or #KB_TTL_FOREVER means that the trace does not tell it. */
     int64_t ttl;
     uint64_t repeats; /**< How many times in a row it happens; 0 means 1. */
 } kb_operation;

@@ -3,7 +3,7 @@
 #include "replay/sizer.h"
 
 enum {
-    CURVE_SIZES = 12,
+    MOST_CURVE_SIZES = 64,
     FINE_SIZES = 8,      /* the largest, which stand half an octave apart; the rest a whole one */
     FEWEST_SAMPLED = 32, /* entries, in the smallest cache of a sample's curve */
     PRECISION = 128      /* a search ends within one part in this many */
@@ -57,19 +57,21 @@ static uint64_t least_on_curve(const kb_sizer *sizer) {
     return least < 0x1p63 ? footprint->fixed_bytes + (uint64_t)least + 1 : UINT64_MAX;
 }
 
-kapasite_status kb_sizer_curve(kb_sizer *sizer, kb_size_point *points, size_t *count,
-                               size_t point_size) {
-    kapasite_status status =
-        count != NULL ? begin_question(sizer, points, point_size) : KAPASITE_ERR_INVALID;
+kapasite_status kb_sizer_curve(kb_sizer *sizer, kb_size_point *points, size_t capacity,
+                               size_t point_size, size_t *count) {
+    kapasite_status status = count != NULL && capacity != 0
+                                 ? begin_question(sizer, points, point_size)
+                                 : KAPASITE_ERR_INVALID;
     if (status != KAPASITE_OK) {
         return status;
     }
-    uint64_t sizes[CURVE_SIZES + 1] = {sizer->unlimited.memory_bytes};
+    uint64_t sizes[MOST_CURVE_SIZES] = {sizer->unlimited.memory_bytes};
     /* Where the fixed cost is much of the memory, it is the rest that is round. */
     const uint64_t fixed = sizer->intake.footprint->fixed_bytes;
     const uint64_t base = sizes[0] < 4 * fixed ? fixed : 0;
+    const uint64_t most = kapasite_min(capacity, MOST_CURVE_SIZES);
     size_t last = 0;
-    for (const uint64_t least = least_on_curve(sizer); last < CURVE_SIZES; last++) {
+    for (const uint64_t least = least_on_curve(sizer); last + 1 < most; last++) {
         const uint64_t next = base + round_size_below(sizes[last] - base, last < FINE_SIZES);
         if (next < least || next >= sizes[last]) {
             break;

@@ -18,10 +18,11 @@ static void check_figures(const trial *run, size_t policy) {
 }
 
 static void check_sizes(kb_sizer *sizer) {
-    kb_size_point points[KB_MAX_CURVE_POINTS];
+    kb_size_point points[16];
     kb_size_point least;
     size_t count = 0;
-    if (kb_sizer_curve(sizer, points, &count, sizeof *points) != KAPASITE_OK) {
+    if (kb_sizer_curve(sizer, points, sizeof points / sizeof *points, sizeof *points, &count) !=
+        KAPASITE_OK) {
         return;
     }
     const kb_size_point *best = &points[count - 1];

@@ -65,9 +65,14 @@ static void a_sample_finds_the_same_line(void **state) {
     }
     assert_true(summary_of(sizer).sampled_share < 0.2);
     assert_near(solved(sizer, 0.7).entries, 14000, 900);
-    kb_size_point points[KB_MAX_CURVE_POINTS];
+    kb_size_point points[13];
     size_t count = 0;
-    assert_ok(kb_sizer_curve(sizer, points, &count, sizeof points[0]));
+    assert_int_equal(kb_sizer_curve(sizer, points, 0, sizeof points[0], &count),
+                     KAPASITE_ERR_INVALID);
+    assert_ok(kb_sizer_curve(sizer, points, 2, sizeof points[0], &count));
+    assert_int_equal(count, 2);
+    assert_int_equal(points[1].memory_bytes, summary_of(sizer).peak_bytes);
+    assert_ok(kb_sizer_curve(sizer, points, COUNT_OF(points), sizeof points[0], &count));
     assert_true(count > 8);
     for (size_t i = 0; i < count; i++) {
         assert_near(points[i].hit_share, (double)points[i].memory_bytes / 2e6, 0.05);

@@ -5,6 +5,10 @@
 #include "report/report.h"
 #include "ttl/goal.h"
 
+enum {
+    CURVE_POINTS = 13
+};
+
 typedef struct size_curve {
     const char *trace_name;
     const hit_goal *goal;
@@ -12,7 +16,7 @@ typedef struct size_curve {
     uint64_t fixed_bytes;
     bool has_value_size; /* for the keys that the trace tells none for */
     kb_sizer_summary summary;
-    kb_size_point points[KB_MAX_CURVE_POINTS]; /* the last evicts nothing */
+    kb_size_point points[CURVE_POINTS]; /* the last evicts nothing */
     size_t count;
     bool is_met;
     kb_size_point answer; /* unless the goal is met, the last point */

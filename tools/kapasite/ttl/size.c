@@ -75,7 +75,8 @@ static bool measure(kb_sizer *sizer, const trace_source *source, size_curve *cur
         return FAIL(why, "%s: the trace takes no time, so it has no misses a second",
                     source->lines.name);
     }
-    checked(kb_sizer_curve(sizer, curve->points, &curve->count, sizeof *curve->points));
+    checked(
+        kb_sizer_curve(sizer, curve->points, CURVE_POINTS, sizeof *curve->points, &curve->count));
     curve->answer = curve->points[curve->count - 1];
     double share = least_hit_share(curve->goal, &curve->summary);
     curve->is_met =
