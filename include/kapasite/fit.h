@@ -30,7 +30,7 @@
 /** How far out of order requests may come: 2^18 places. */
 #define KK_FIT_REORDER_DEPTH 262144
 
-/** The most spans in one fit. Each takes about 200 bytes at the peak. */
+/** The most spans in one fit. Each takes about 220 bytes at the peak. */
 #define KK_FIT_MAX_SPANS 10000000
 
 /** The most bytes of a name or a folded route. A longer one is cut. Later releases may raise it. */

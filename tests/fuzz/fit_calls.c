@@ -34,7 +34,9 @@ static void add_record(kk_fit *fit, const uint8_t *bytes) {
                               .name = name_of(bytes[4] >> 2),
                               .peer = name_of(bytes[4] >> 4),
                               .detail = name_of(bytes[4] >> 6)};
-    const kk_fit_request request = {sizeof request, flags, span.start, span.duration, span.name};
+    const uint32_t unserved = bytes[5] == 0xf0 ? KK_FIT_INPUT_NO_WORKER : 0;
+    const kk_fit_request request = {sizeof request, flags | unserved, span.start, span.duration,
+                                    span.name};
     require(((bytes[5] & 15) == 0 ? kk_fit_add_request(fit, &request)
                                   : kk_fit_add_span(fit, &span)) == KAPASITE_OK);
 }

@@ -180,7 +180,8 @@ static bool apply_settings(const fit_settings *settings, bool has_log, fitted_mo
 static bool write_model(const fit_settings *settings, const source_list *sources,
                         const fitted_model *model, report *found, problem *why) {
     model_text text = compose_model(model, found, settings->model_path);
-    bool good = true;
+    bool good = text.steps <= KK_MAX_STEPS ||
+                FAIL(why, "the model would be past the limit of 65,536 steps; fit fewer services");
     for (size_t i = 0; good && i < text.count; i++) {
         const char *path = text.files[i].path;
         const char *page = settings->output.html_path;

@@ -160,7 +160,9 @@ static void write_steps(const model_writer *to, uint32_t id) {
         if (!joins_group(&step) && joins_group(&next)) {
             fprintf(to->out, "      - %s:\n",
                     next.kind == KK_FIT_STEP_PARALLEL ? "parallel" : "one-of");
+            to->text->steps++;
         }
+        to->text->steps++;
         if (step.operation) {
             write_call(to, &step, joins_group(&step) || joins_group(&next));
         } else {

@@ -10,6 +10,7 @@ typedef struct model_text {
     size_t count, capacity;
     char **owned; /* the path and the bytes of each */
     size_t owned_capacity;
+    size_t steps; /* as the model's reader will count them */
 } model_text;
 
 /* The report's facts and warnings become the file's first comment. Nothing is written yet. */
