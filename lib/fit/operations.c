@@ -1,8 +1,8 @@
 #include "fit/operations.h"
 
 #include "core/elementary.h"
-#include "fit/grouping.h"
 #include "fit/base/heap.h"
+#include "fit/grouping.h"
 
 #include <math.h>
 

@@ -5,8 +5,8 @@
 #ifndef KAPASITE_FIT_OWN_TIME_H
 #define KAPASITE_FIT_OWN_TIME_H
 
-#include "fit/shape.h"
 #include "fit/base/tally.h"
+#include "fit/shape.h"
 
 typedef struct kk_own_time {
     kk_tally before[KK_MOST_SLOTS + 1]; /* each slot, and the end; most are empty */

@@ -43,8 +43,9 @@ bool read_source(kk_fit *fit, line_reader *lines, const file_hints *hints, repor
                  bool *is_log, problem *why) {
     log_source source = {.fit = fit};
     bool is_traces = holds_spans(lines_peek(lines));
-    bool good = is_traces ? read_spans(lines, fit, &source.account, why)
-                          : read_requests(lines, hints, take_request, &source, &source.account, why);
+    bool good = is_traces
+                    ? read_spans(lines, fit, &source.account, why)
+                    : read_requests(lines, hints, take_request, &source, &source.account, why);
     if (good) {
         describe_source(found, lines->name, &source.account, !is_traces);
         *is_log |= !is_traces;

@@ -177,7 +177,8 @@ read_result rows_next(row_reader *rows, problem *why) {
     read_result result = READ_OK;
     do {
         result = read_row(rows, why);
-    } while (result == READ_OK && (rows->width == 0 || repeats_header(rows) || is_ruled_line(rows)));
+    } while (result == READ_OK &&
+             (rows->width == 0 || repeats_header(rows) || is_ruled_line(rows)));
     uint64_t line = rows->lines->position.number;
     if (result == READ_OK && rows->cell_count > MOST_COLUMNS) {
         return refuse_row(rows, line, "the row is past the limit of 16,384 columns", why);
