@@ -6,10 +6,11 @@
  *
  * **Recovery** runs from the end of the last outage, slow spell or flush until the backlog, the
  * latency and the failures are back within the range that they had before it, and stay there until
- * the next change of a setting. Each run is cut into up to 1,000 rows, and has recovered at the
- * point up to which rows out of range most outnumber the rest, so a stray row later on does not
- * count. With only changes of settings, it runs from the last of them. If those leave more load
- * than there was, or there is no calm before them, the range is the one that the run ends with.
+ * the next change of a setting. Each run is cut into rows: up to 1,000, or 20,000 where the trouble
+ * is brief. It has recovered at the end of the row up to which those out of range most outnumber
+ * the rest, so a stray row later on does not count. With only changes of settings, it runs from the
+ * last of them. If those leave more load than there was, or there is no calm before them, the range
+ * is the one that the run ends with.
  */
 #ifndef KAPASITE_POOL_FINDINGS_H
 #define KAPASITE_POOL_FINDINGS_H
@@ -59,8 +60,9 @@ typedef struct kk_findings {
      * drain where the loads prove that it will go on, and is otherwise 0. */
     kk_interval recovery_turns;
 
-    /** When the **worst spell** begins: the longest stretch out of range, on the mean over the runs
-     * that had one. If none had, this and the next five are 0. */
+    /** When the **worst spell** begins: the longest stretch out of range that starts with the
+     * schedule or lasts to the end, on the mean over the runs that had one. If none had, this and
+     * the next five are 0. */
     double spell_from;
     double spell_to;           /**< When it ends. */
     double spell_backlog;      /**< The highest backlog in it. */

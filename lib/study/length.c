@@ -7,7 +7,9 @@
 enum {
     FEWEST_RUNS = 3,
     MOST_PULSED_RUNS = 32,
-    MOST_PULSE_ROWS = 1000,
+    USUAL_PULSE_ROWS = 1000,
+    MOST_PULSE_ROWS = 20000,
+    ROWS_IN_TROUBLE = 20,
     REQUESTS_IN_ROW = 50
 };
 
@@ -104,12 +106,21 @@ uint32_t kk_doubts_about(const kk_study *study, const kk_outlook *outlook, kk_le
            (is_warm ? 0U : KK_DOUBT_SHORT_WARMUP) | (saw_tail ? 0U : KK_DOUBT_HEAVY_TAIL);
 }
 
+/* Brief trouble in a long run is over within one of the usual rows. */
+static double shortest_row(const kk_story *story, double turns) {
+    const double trouble =
+        (double)(story->briefest != 0 ? story->briefest : story->last - story->first);
+    const double usual = turns / USUAL_PULSE_ROWS;
+    return trouble > 0 ? fmax(fmin(trouble / ROWS_IN_TROUBLE, usual), turns / MOST_PULSE_ROWS)
+                       : usual;
+}
+
 /* A row needs enough requests to show a share of failures, and the calm needs several rows. */
 static uint64_t row_turns_for(const kk_story *story, const kk_outlook *outlook, uint64_t turns) {
     const double rate = outlook->demand.request_rate;
     const double most = fmin((double)(story->calm_to - story->calm_from) / 8, (double)turns / 50);
     const double wanted = rate > 0 ? fmin(REQUESTS_IN_ROW / rate, most) : most;
-    return rounded_up(fmax(fmax(wanted, (double)turns / MOST_PULSE_ROWS), 1));
+    return rounded_up(fmax(fmax(wanted, shortest_row(story, (double)turns)), 1));
 }
 
 void kk_fit_runs(kk_batch *batch, const kk_study *study, double allowance) {

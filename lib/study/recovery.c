@@ -191,7 +191,10 @@ static void time_recoveries(kk_findings *findings, const watch *w, bool is_own_r
                          : recovered + draining == runs ? KK_RECOVERY_UNDER_WAY
                                                         : KK_RECOVERY_NEVER;
     if (turns.count == runs || findings->recovery == KK_RECOVERY_NEVER) {
-        findings->recovery_turns = kk_moments_interval(&turns);
+        kk_interval *time = &findings->recovery_turns;
+        *time = kk_moments_interval(&turns);
+        /* Each run was timed to the end of a row. */
+        time->low = fmax(time->low - (double)study->batch.order.row_turns, 0);
     }
 }
 

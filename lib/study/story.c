@@ -6,6 +6,10 @@ static void note_event(kk_story *story, kk_event event) {
     story->first = story->has_events ? kapasite_min(story->first, event.at) : event.at;
     story->last = kapasite_max(story->last, event.until);
     story->has_events = true;
+    const uint64_t length = event.until - event.at;
+    if (length != 0 && (story->briefest == 0 || length < story->briefest)) {
+        story->briefest = length;
+    }
     if (!event.is_upset) {
         story->settled = kapasite_max(story->settled, event.at);
     } else if (event.until >= story->trouble_end) {

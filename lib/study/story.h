@@ -13,6 +13,7 @@ typedef struct kk_story {
     uint64_t calm_from, calm_to; /* the undisturbed time before it, under the same settings */
     uint64_t trouble_end;
     uint64_t next_setting; /* UINT64_MAX for none */
+    uint64_t briefest;     /* of the upsets that last; else 0 */
 } kk_story;
 
 /* Of the events before turn `end`. */

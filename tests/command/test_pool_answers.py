@@ -191,6 +191,7 @@ class Recovery(CommandTest):
     def test_a_backlog_drains_at_the_spare_capacity(self) -> None:
         for pool, seconds in [
             (self.POOL, 30 * 280 / 20),
+            ("pool run --workers 4 --rate 100/s --call exp:10ms --outage 1200s..1212s --runs 3", 4),
             ("pool run --workers 3 --rate 1/s --call exp:2s --outage 10min..20min", 600 / 0.5),
             ("pool run --workers 8 --rate 300/s --call exp:20ms --at 60s:rate=600/s --at 90s:rate=300/s", 60),
             ("pool run --workers 60 --slots 30 --rate 200/s --call 100ms --outage 5s..9s --outage 30s..40s", 20),
