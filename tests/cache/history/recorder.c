@@ -27,13 +27,12 @@ typedef struct actor {
     stage *shared;
     size_t index;
     uint64_t random;
-    uint8_t key;
     call now; /* the call being made */
     kb_pin *pin;
     value pinned;
     kb_load *load;
     int64_t load_number;
-    uint8_t load_key;
+    uint8_t key, load_key;
     uint64_t in[LARGEST / 8], out[LARGEST / 8];
 } actor;
 
