@@ -14,7 +14,7 @@ import cffi
 sys.path.append(str(Path(__file__).resolve().parents[1] / "abi"))
 import interface
 
-ffi = cffi.FFI()
+ffi: Any = cffi.FFI()  # its members come from the declarations
 ffi.cdef(Path(sys.argv[1]).read_text(encoding="utf-8"))
 lib = ffi.dlopen(sys.argv[2])
 ROOT = Path(__file__).resolve().parents[2]

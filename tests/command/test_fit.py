@@ -43,7 +43,7 @@ def serve(workers, rate, count=4000, request=usual_request, seed=1):
 
 def nginx(served, has_msec=True):
     lines = []
-    for each in sorted(served, key=lambda each: each.end):
+    for each in sorted(served, key=lambda each: float(each.end)):
         stamp = time.strftime("%d/%b/%Y:%H:%M:%S +0000", time.gmtime(EPOCH + each.end))
         line = f'10.0.0.1 - - [{stamp}] "GET {each.path} HTTP/1.1" {each.status} 2 "-" "test" rt={each.end - each.arrival:.3f}'
         lines.append(line + f" msec={EPOCH + each.end:.3f}" * has_msec + "\n")
@@ -240,7 +240,7 @@ class Check(LogTest):
     def test_a_fitted_model_runs_as_the_one_that_made_the_traces(self):
         self.write("spans", otlp_lines(shop(4000)))
         self.output("service fit spans --output m.yaml")
-        pools = {name: {} for name in ("web", "db", "prices", "stock")}
+        pools: dict[str, dict[str, int]] = {name: {} for name in ("web", "db", "prices", "stock")}
         self.write("original.json", json.dumps({"pools": pools, "operations": OPERATIONS, "traffic": {"observed": {"rate": "1/s", "mix": MIX}}}))
         load = "--set web.workers=8 --set db.workers=4 --set observed.rate=60/s --duration 300s --runs 4"
         original, fitted = (self.answer(f"service run {model} {load}")["operations"] for model in ("original.json", "m.yaml"))

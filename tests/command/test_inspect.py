@@ -4,6 +4,7 @@ import ctypes
 import gzip
 import struct
 import time
+from typing import Any
 
 from harness import CommandTest, Json
 
@@ -65,14 +66,15 @@ class Inspect(CommandTest):
 
     def test_a_bad_file_is_named_with_its_fault_and_place(self) -> None:
         sound = snapshot_of(ENTRIES)
-        for content, *causes in [
+        cases: list[tuple[Any, ...]] = [
             (b"time,op,key\n", "not a snapshot"),
             (b"", "empty"),
             (sound[:100] + b"!" + sound[101:], "corrupt, at byte 32", "damaged"),
             (sound[:-1], f"at byte {len(sound) - 32}", "cut short"),
             (sound + b"\n", f"at byte {len(sound)}", "follows"),
             (snapshot_of(ENTRIES, version=2), "newer", "version 2"),
-        ]:
+        ]
+        for content, *causes in cases:
             with self.subTest(causes):
                 self.write("in", content)
                 self.assert_refused("ttl inspect in", 1, *causes)

@@ -5,6 +5,7 @@ import gzip
 import json
 import lzma
 import shlex
+from typing import Any
 
 from measured import FileTest
 
@@ -119,7 +120,7 @@ class KnownLogs(FileTest):
     def test_any_saving_gives_the_same_times(self) -> None:
         docker = "".join(json.dumps({"log": line, "stream": "stdout"}) + "\n" for line in NGINX.splitlines(True))
         plain = NGINX.encode()
-        packed = [pack(plain) for pack in (gzip.compress, bz2.compress, lzma.compress)]
+        packed: list[Any] = [gzip.compress(plain), bz2.compress(plain), lzma.compress(plain)]
         for content in [docker, "\ufeff" + NGINX.replace("\n", "\r\n\r\n"), NGINX.rstrip(), *packed]:
             self.assert_read(content, 4, MEAN_MS)
 

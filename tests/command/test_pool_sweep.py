@@ -91,7 +91,7 @@ class Sweep(CommandTest):
                     self.assertAlmostEqual(answer["workers"], exact, delta=max(1, 0.003 * exact) if disguise else 0)
 
     def test_intervals_hold_the_truth_unless_doubted(self) -> None:
-        held = []
+        held: list[bool] = []
         for draw in draws(4, 20):
             workers, load = draw.choice([1, 8, 64]), draw.uniform(0.5, 0.98 if SCALE else 0.7)
             rate = round(load * workers / 0.02, 3)

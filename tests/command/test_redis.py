@@ -97,9 +97,8 @@ class RealRedis(CommandTest):
         with redis_server() as server:
             with server.captured(self.folder / "capture.log"):
                 dump = server.send([["PFADD", "a", "x"], ["PFMERGE", "b", "a", "none"], ["DUMP", "b"]])[-1]
-                server.send([["RESTORE", key, *rest[:1], dump, *rest[1:]] for key, *rest in [
-                    ("kept", 0), ("kept", 1, "ABSTTL"), ("timed", 60_000), ("past", 1, "ABSTTL"), ("a", 1, "REPLACE", "ABSTTL")
-                ]])
+                restores = ["kept 0", "kept 1 ABSTTL", "timed 60000", "past 1 ABSTTL", "a 1 REPLACE ABSTTL"]
+                server.send([["RESTORE", key, ttl, dump, *rest] for key, ttl, *rest in map(str.split, restores)])
                 server.send([["EXISTS", "a", "b", "kept", "timed", "past"]])
             counts = server.counts()
         policy = self.replay()["policies"][0]

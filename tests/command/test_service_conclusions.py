@@ -7,6 +7,7 @@ import json
 import os
 import random
 import re
+from typing import Any
 
 from harness import CommandTest
 
@@ -44,7 +45,7 @@ def random_model(seed):
         for n, name in enumerate(names)
     }
     rate = {"rate": f"{draw.randint(10, 90)}/s"}
-    arrivals = draw.choice([rate, rate, rate, {"clients": draw.randint(1, 30), "think": "exp:200ms"}])
+    arrivals: Any = draw.choice([rate, rate, rate, {"clients": draw.randint(1, 30), "think": "exp:200ms"}])
     return {
         "pools": pools,
         "caches": {"c": {"keys": 200, "zipf": 0.8, "ttl": "3s"}},
@@ -67,7 +68,7 @@ class Conclusions(CommandTest):
     def assert_quotes(self, answer, pattern, figure):
         """If the conclusion has these words, the number at their # is the figure, to three digits."""
         for shown in re.findall(pattern.replace("#", FIGURE), answer["conclusion"]):
-            number, unit = re.fullmatch(r"([-+\d.]+) ?(\D+)", shown.replace(",", "")).groups()
+            ((number, unit),) = re.findall(r"^([-+\d.]+) ?(\D+)$", shown.replace(",", ""))
             self.assertAlmostEqual(float(number) * UNITS[unit], figure(), delta=abs(figure()) * 0.006 + 1e-3)
 
     def assert_says_how_it_fares(self, answer):

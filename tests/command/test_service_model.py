@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from typing import Any
 
 from harness import CommandTest
 
@@ -143,7 +144,7 @@ class Format(ModelTest):
         answer = self.answer("service run elsewhere/model.yaml --duration 100s --warmup 0 --runs 1")
         for path, expected, tolerance in MEANINGS:
             with self.subTest(path):
-                figure = answer
+                figure: Any = answer
                 for key in path.split("/"):
                     figure = figure[key]
                 self.assertAlmostEqual(figure, expected, delta=expected * (tolerance + 1e-9))

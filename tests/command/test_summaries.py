@@ -26,7 +26,7 @@ def histogram(
 ) -> str:
     lines = [
         f'{name}_bucket{{{labels}le="{bound}"}} {bisect.bisect_right(samples, float(bound) * 1000)}'
-        for bound in (*bounds, "+Inf")
+        for bound in (*map(str, bounds), "+Inf")
     ]
     lines += [f"{name}_sum{{{labels}}} {sum(samples) / 1000:e}", f"{name}_count{{{labels}}} {len(samples)}.0"]
     return "\n".join(lines) + "\n"
@@ -55,7 +55,7 @@ def locust_cells(samples: Sequence[float]) -> tuple[str, str]:
     return ",".join(map(str, figures)), ",".join(rounded)
 
 
-def locust_stats(endpoints: dict[str, Sequence[float]]) -> str:
+def locust_stats(endpoints: dict[str, list[float]]) -> str:
     header = ",".join(["Type,Name", *LOCUST_FIGURES, "Requests/s", *(f"{percent}%" for percent in LOCUST_PERCENTS)])
     return header + "\n" + "".join("{},{},9.5,{}\n".format(name, *locust_cells(times)) for name, times in endpoints.items())
 

@@ -7,6 +7,7 @@ import re
 import statistics
 from dataclasses import replace
 from datetime import datetime, timezone
+from typing import Any
 
 from harness import CommandTest
 from traces import EPOCH_US, Service, Span, jaeger, otlp, otlp_lines, zipkin
@@ -60,8 +61,8 @@ class Formats(TraceTest):
         spans = shop(150)
         whole = json.dumps(otlp(spans))
         shuffled = random.Random(1).sample(spans, len(spans))
-        snake = re.sub(r'"(\w+)":', lambda key: '"%s":' % re.sub("[A-Z]", lambda c: "_" + c[0].lower(), key[1]), whole)
-        by_trace = {}
+        snake = re.sub(r'"(\w+)":', lambda key: '"%s":' % re.sub("([A-Z])", r"_\1", key[1]).lower(), whole)
+        by_trace: dict[Any, Any] = {}
         for span in zipkin(spans):
             by_trace.setdefault(span["traceId"], []).append(span)
         variants = {

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple, Optional
 
 # Each folder of lib/ may include from these, and from whatever they may.
-USES = {
+USES: dict[str, list[str]] = {
     "core": [],
     "ttl": ["core"],
     "cache": ["ttl"],

@@ -61,7 +61,7 @@ def fields(count: int, size: int) -> list[str]:
 
 
 def scores(count: int) -> list[Word]:
-    return [word for index in range(count) for word in (1_700_000_000 + index, f"user{index}")]
+    return [word for index in range(count) for word in (f"{1_700_000_000 + index}", f"user{index}")]
 
 
 # Each side of each limit between Redis's encodings: how many keys, and what each is sent.
@@ -144,7 +144,8 @@ def check_redis_size(load: Load, folder: Path) -> bool:
             stack.enter_context(redis_server("--maxmemory", str(limit), "--maxmemory-policy", "allkeys-lru"))
             for limit in limits
         ]
-        return judge_sizes(f"Redis, {load.name}", sizes, limits, hit_shares(load, servers, serve_from_redis))
+        shares = hit_shares(load, servers, serve_from_redis)
+    return judge_sizes(f"Redis, {load.name}", sizes, limits, shares)
 
 
 def check_memcached_size(load: Load, folder: Path) -> bool:
@@ -154,7 +155,8 @@ def check_memcached_size(load: Load, folder: Path) -> bool:
     limits = [round(size * multiple / MIB) * MIB for size in sizes for multiple in MULTIPLES]
     with contextlib.ExitStack() as stack:
         servers = [stack.enter_context(memcached_server("-m", str(limit // MIB))) for limit in limits]
-        return judge_sizes(f"memcached, {load.name}", sizes, limits, hit_shares(load, servers, serve_from_memcached))
+        shares = hit_shares(load, servers, serve_from_memcached)
+    return judge_sizes(f"memcached, {load.name}", sizes, limits, shares)
 
 
 def check_redis_bytes(name: str, folder: Path) -> bool:
@@ -169,7 +171,7 @@ def check_redis_bytes(name: str, folder: Path) -> bool:
         real = (full - server.counts()["used_memory"]) / keys
     model = kapasite("replay", str(folder / "shape.log"), "--count-as", "redis")["policies"][0]["held_bytes"] / keys
     print(f"Redis, {name}: kapasite says {model:,.0f} bytes; the server took {real:,.0f} ({model / real - 1:+.1%})", flush=True)
-    return abs(model / real - 1) <= SIZE_TOLERANCE
+    return bool(abs(model / real - 1) <= SIZE_TOLERANCE)
 
 
 def write_and_count_dead(server: Redis, rate: int, ttls: list[int]) -> list[int]:

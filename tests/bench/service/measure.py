@@ -20,7 +20,7 @@ Process = Generator[simpy.Event, None, None]
 
 
 def run_program(name: str, *arguments: object) -> Run:
-    command = [Path(sys.argv[1], name), *map(str, arguments)]
+    command = [str(Path(sys.argv[1], name)), *map(str, arguments)]
     return Run(*map(float, subprocess.check_output(command, text=True).split()))
 
 
@@ -70,7 +70,7 @@ def time_command(question: str, *options: str) -> None:
         wall, cpu = time.perf_counter(), cpu_seconds()
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         rounds.append((time.perf_counter() - wall, cpu_seconds() - cpu))
-    wall, cpu = map(statistics.median, zip(*rounds))
+    wall, cpu = (statistics.median(column) for column in zip(*rounds))
     print(f"service {question} on shop.yaml: {wall:.2f} s, and {cpu:.2f} s of CPU", flush=True)
 
 
