@@ -4,14 +4,29 @@
 #include "pool/engine/one_queue.h"
 
 enum {
-    STEPS_BETWEEN_LOOKS = 4096
+    STEPS_BETWEEN_LOOKS = 4096,
+    DEADLINES_AHEAD = 8
 };
+
+/* In a large pool, a record has left the cache by the time that its timer is first in line. */
+static KAPASITE_ALWAYS_INLINE void prefetch_record(const kk_engine *engine, const kk_timers *timers,
+                                                   size_t place) {
+    if (place < timers->count) {
+        const kk_attempt *attempt =
+            kk_attempt_at(engine, kk_index_of(kk_timers_at(timers, place)->item));
+        KAPASITE_PREFETCH(&attempt->born);
+        KAPASITE_PREFETCH(&attempt->is_abandoned); /* it may span two cache lines */
+    }
+}
 
 /* Step 1. */
 static KAPASITE_ALWAYS_INLINE void end_steps(kk_engine *engine, kk_mode mode, uint64_t now) {
     while (engine->calls.next_due == now) {
         kk_leave(&engine->meter, KK_CALLING, now);
         kk_complete(engine, mode, kk_timers_pop(&engine->calls), now, now);
+        if (mode == KK_TRACKED) {
+            prefetch_record(engine, &engine->calls, 0);
+        }
     }
     while (engine->work.next_due == now) {
         kk_leave(&engine->meter, KK_WORKING, now);
@@ -29,6 +44,7 @@ static inline void fire_deadlines(kk_engine *engine, uint64_t now) {
             return;
         }
         kk_timers_pop(&engine->deadlines);
+        prefetch_record(engine, &engine->deadlines, DEADLINES_AHEAD);
         if (is_live) {
             attempt->is_abandoned = true;
             engine->meter.tally.timed_out++;
