@@ -2,82 +2,15 @@
 
 #include "service/engine/caches.h"
 
-static void adopt_callee(kk_task *caller, kk_task *callee) {
-    callee->call.caller = caller;
-    callee->younger = NULL;
-    callee->elder = caller->callees;
-    if (caller->callees != NULL) {
-        caller->callees->younger = callee;
-    }
-    caller->callees = callee;
-}
-
-static void disown_callee(kk_task *callee) {
-    kk_call *call = &callee->call;
-    *(callee->younger != NULL ? &callee->younger->elder : &call->caller->callees) = callee->elder;
-    if (callee->elder != NULL) {
-        callee->elder->younger = callee->younger;
-    }
-    call->caller = NULL;
-}
-
-static void make_calls(kk_world *world, kk_task *caller, const kk_live_step *step) {
-    kk_site *site = step->site;
-    const uint64_t times =
-        site->call.times == 1 ? 1 : kk_round_at_random(site->call.times, &site->choices);
-    kk_task *task = times != 0 ? kk_task_take(world) : NULL;
-    if (task == NULL) {
-        return;
-    }
-    task->call = (kk_call){.site = site,
-                           .operation = step->callee,
-                           .endpoint = caller->call.endpoint,
-                           .account = kk_account_under(world, &caller->call, step),
-                           .calls_left = (uint32_t)times - 1,
-                           .is_tentative = caller->call.is_tentative || site->is_parallel};
-    adopt_callee(caller, task);
-    kk_begin_call(world, task);
-}
-
-static KAPASITE_NOINLINE void call_one_of(kk_world *world, kk_task *task) {
+void kk_call_one_of(kk_world *world, kk_task *task) {
     double draw = kapasite_random_unit(&task->step->site->choices);
     for (const kk_live_step *step = task->step; step != task->step->next; step++) {
         draw -= step->site->call.chance;
         if (draw < 0) {
-            make_calls(world, task, step);
+            kk_make_calls(world, task, step);
             return;
         }
     }
-}
-
-static void call_each_of(kk_world *world, kk_task *task) {
-    for (const kk_live_step *step = task->step; step != task->step->next; step++) {
-        kk_site *site = step->site;
-        if (site->call.chance == 1 || kapasite_random_unit(&site->choices) < site->call.chance) {
-            make_calls(world, task, step);
-        }
-    }
-}
-
-KAPASITE_INLINE_CALLEES bool kk_call_out(kk_world *world, kk_task *task) {
-    if (task->step->is_choice) {
-        call_one_of(world, task);
-    } else {
-        call_each_of(world, task);
-    }
-    task->state = KK_TASK_CALLING;
-    task->since = world->now;
-    return task->callees != NULL;
-}
-
-static bool is_optional(const kk_site *site) {
-    return (site->call.flags & KK_CALL_OPTIONAL) != 0;
-}
-
-static void move_past_calls(kk_world *world, kk_task *task, bool fails, uint64_t lost) {
-    task->lost_below += lost;
-    task->step = task->step->next;
-    kk_put_on_agenda(world, task, fails ? KK_TASK_FAILING : KK_TASK_READY);
 }
 
 /* Those that joined a load lose as much of their wait as it lost. */
@@ -86,15 +19,14 @@ static void share_load(kk_world *world, kk_task *followers, bool is_loaded, uint
         kk_task *task = followers;
         followers = task->next;
         kk_book_joined(world, task);
-        move_past_calls(world, task, !is_loaded && !is_optional(task->step->site),
-                        kapasite_min(lost, world->now - task->since));
+        kk_move_past_calls(world, task, !is_loaded && !kk_is_optional(task->step->site),
+                           kapasite_min(lost, world->now - task->since));
     }
 }
 
-static void end_group(kk_world *world, kk_task *task, bool fails, bool is_loaded, uint64_t lost) {
-    kk_task *followers =
-        task->step->cache != NULL ? kk_cache_end_load(world, task, is_loaded) : NULL;
-    move_past_calls(world, task, fails, lost);
+void kk_move_past_load(kk_world *world, kk_task *task, bool fails, bool is_loaded, uint64_t lost) {
+    kk_task *followers = kk_cache_end_load(world, task, is_loaded);
+    kk_move_past_calls(world, task, fails, lost);
     share_load(world, followers, is_loaded, lost);
 }
 
@@ -107,7 +39,7 @@ static void abandon_attempt(kk_task *task) {
     task->timeout = 0;
 }
 
-static KAPASITE_NOINLINE void abandon_callees(kk_world *world, kk_task *caller) {
+void kk_abandon_callees(kk_world *world, kk_task *caller) {
     while (caller->callees != NULL) {
         kk_task *callee = caller->callees;
         if (callee->state == KK_TASK_BACKING_OFF) {
@@ -115,33 +47,9 @@ static KAPASITE_NOINLINE void abandon_callees(kk_world *world, kk_task *caller) 
         }
         kk_ledger_give_up(world, callee, false);
         kk_ledger_hand_over(world, &callee->call, NULL);
-        disown_callee(callee);
+        kk_disown_callee(callee);
         abandon_attempt(callee);
     }
-}
-
-KAPASITE_INLINE_CALLEES void kk_end_inner_call(kk_world *world, kk_task *task, bool succeeded) {
-    kk_call *call = &task->call;
-    kk_task *caller = call->caller;
-    const bool fails = !succeeded && !is_optional(call->site);
-    call->has_failed = call->has_failed || !succeeded;
-    if (!fails && call->calls_left != 0) {
-        call->calls_left--;
-        kk_begin_call(world, task);
-        return;
-    }
-    disown_callee(task);
-    if (fails) {
-        abandon_callees(world, caller);
-    }
-    const bool ends_group = caller->callees == NULL;
-    if (call->notes != 0) {
-        kk_ledger_hand_over(world, call, ends_group ? &caller->call : NULL);
-    }
-    if (ends_group) {
-        end_group(world, caller, fails, !call->has_failed, call->lost);
-    }
-    kk_task_free(world, task);
 }
 
 static bool may_retry(kk_site *site, uint32_t retries) {
@@ -197,8 +105,8 @@ void kk_time_out(kk_world *world, kk_task *task) {
     task->call.notes = 0;
     abandon_attempt(task);
     if (caller != NULL) {
-        disown_callee(task);
-        adopt_callee(caller, heir);
+        kk_disown_callee(task);
+        kk_adopt_callee(caller, heir);
     } else {
         task->call.site->gauges->total.counts[KK_COUNT_TIMED_OUT]++;
     }

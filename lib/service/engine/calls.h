@@ -5,13 +5,14 @@
 #include "service/engine/ledger.h"
 #include "service/engine/workers.h"
 
-/* Starts the calls of the group at the task's step. False if chance leaves none to make. */
-bool kk_call_out(kk_world *world, kk_task *task);
+void kk_call_one_of(kk_world *world, kk_task *task);
+
+void kk_abandon_callees(kk_world *world, kk_task *caller);
 
 void kk_retry_or_fail(kk_world *world, kk_task *task);
 
-/* One call of a step has succeeded, or has failed for good. */
-void kk_end_inner_call(kk_world *world, kk_task *task, bool succeeded);
+/* Moves a task past its miss, and with it those that joined its load. */
+void kk_move_past_load(kk_world *world, kk_task *task, bool fails, bool is_loaded, uint64_t lost);
 
 void kk_time_out(kk_world *world, kk_task *task);
 
@@ -45,6 +46,102 @@ static inline void kk_begin_call(kk_world *world, kk_task *task) {
         kk_budget_earn(&site->saved_retries, &site->call);
     }
     kk_send_attempt(world, task);
+}
+
+static inline void kk_adopt_callee(kk_task *caller, kk_task *callee) {
+    callee->call.caller = caller;
+    callee->younger = NULL;
+    callee->elder = caller->callees;
+    if (caller->callees != NULL) {
+        caller->callees->younger = callee;
+    }
+    caller->callees = callee;
+}
+
+static inline void kk_disown_callee(kk_task *callee) {
+    kk_call *call = &callee->call;
+    *(callee->younger != NULL ? &callee->younger->elder : &call->caller->callees) = callee->elder;
+    if (callee->elder != NULL) {
+        callee->elder->younger = callee->younger;
+    }
+    call->caller = NULL;
+}
+
+static inline void kk_make_calls(kk_world *world, kk_task *caller, const kk_live_step *step) {
+    kk_site *site = step->site;
+    const uint64_t times = site->whole_times != 0
+                               ? site->whole_times
+                               : kk_round_at_random(site->call.times, &site->choices);
+    kk_task *task = times != 0 ? kk_task_take(world) : NULL;
+    if (task == NULL) {
+        return;
+    }
+    task->call = (kk_call){.site = site,
+                           .operation = step->callee,
+                           .endpoint = caller->call.endpoint,
+                           .account = kk_account_under(world, &caller->call, step),
+                           .calls_left = (uint32_t)times - 1,
+                           .is_tentative = caller->call.is_tentative || site->is_parallel};
+    kk_adopt_callee(caller, task);
+    kk_begin_call(world, task);
+}
+
+static inline void kk_call_each_of(kk_world *world, kk_task *task) {
+    for (const kk_live_step *step = task->step; step != task->step->next; step++) {
+        kk_site *site = step->site;
+        if (site->call.chance == 1 || kapasite_random_unit(&site->choices) < site->call.chance) {
+            kk_make_calls(world, task, step);
+        }
+    }
+}
+
+/* Starts the calls of the group at the task's step. False if chance leaves none to make. */
+static inline bool kk_call_out(kk_world *world, kk_task *task) {
+    if (task->step->is_choice) {
+        kk_call_one_of(world, task);
+    } else {
+        kk_call_each_of(world, task);
+    }
+    task->state = KK_TASK_CALLING;
+    task->since = world->now;
+    return task->callees != NULL;
+}
+
+static inline bool kk_is_optional(const kk_site *site) {
+    return (site->call.flags & KK_CALL_OPTIONAL) != 0;
+}
+
+static inline void kk_move_past_calls(kk_world *world, kk_task *task, bool fails, uint64_t lost) {
+    task->lost_below += lost;
+    task->step = task->step->next;
+    kk_put_on_agenda(world, task, fails ? KK_TASK_FAILING : KK_TASK_READY);
+}
+
+/* One call of a step has succeeded, or has failed for good. */
+static inline void kk_end_inner_call(kk_world *world, kk_task *task, bool succeeded) {
+    kk_call *call = &task->call;
+    kk_task *caller = call->caller;
+    const bool fails = !succeeded && !kk_is_optional(call->site);
+    call->has_failed = call->has_failed || !succeeded;
+    if (!fails && call->calls_left != 0) {
+        call->calls_left--;
+        kk_begin_call(world, task);
+        return;
+    }
+    kk_disown_callee(task);
+    if (fails) {
+        kk_abandon_callees(world, caller);
+    }
+    const bool ends_group = caller->callees == NULL;
+    if (call->notes != 0) {
+        kk_ledger_hand_over(world, call, ends_group ? &caller->call : NULL);
+    }
+    if (ends_group && caller->step->cache != NULL) {
+        kk_move_past_load(world, caller, fails, !call->has_failed, call->lost);
+    } else if (ends_group) {
+        kk_move_past_calls(world, caller, fails, call->lost);
+    }
+    kk_task_free(world, task);
 }
 
 static inline void kk_begin_request(kk_world *world, kk_live_traffic *traffic,

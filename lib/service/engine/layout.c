@@ -79,6 +79,7 @@ static kk_lengths lengths_of(kk_world *world, const kk_duration *duration, uint6
 static kk_site site_of(kk_world *world, const kk_call_options *call, uint64_t owner,
                        kk_gauges *gauges) {
     kk_site site = {.gauges = gauges,
+                    .whole_times = call->times == (uint32_t)call->times ? (uint32_t)call->times : 0,
                     .has_timeout = !kk_duration_is_unset(&call->timeout),
                     .call = *call,
                     .choices = stream_of(world, owner, STREAM_CHOICES),
@@ -128,13 +129,14 @@ static void lay_out_cache(kk_world *world, uint32_t id) {
 }
 
 static void lay_out_step(kk_world *world, kk_live_step *live, const kk_model_step *step,
-                         kk_gauges *gauges) {
+                         kk_live_operation *operation) {
     const kk_service_step *given = &step->given;
     const kk_model_step *next = kk_next_step(world->model, step);
     const uint32_t next_flags = next != NULL ? next->given.flags : 0;
     const uint64_t owner =
         stream_owner(KK_STEP_LIST, (uint32_t)(step - kk_step_of(world->model, 0)));
     *live = (kk_live_step){.kind = given->kind,
+                           .is_nonblocking = !operation->pool->blocks,
                            .is_choice = next_flags == KK_STEP_ALTERNATIVE,
                            .lengths = lengths_of(world, &given->duration, owner, STREAM_LENGTHS),
                            .callee =
@@ -143,7 +145,7 @@ static void lay_out_step(kk_world *world, kk_live_step *live, const kk_model_ste
                            .random = stream_of(world, owner, STREAM_OWN)};
     live->site = kk_region_take(&world->region, live->callee != NULL, sizeof *live->site);
     if (live->site != NULL) {
-        *live->site = site_of(world, &step->call, owner, gauges);
+        *live->site = site_of(world, &step->call, owner, &operation->gauges);
         live->site->is_parallel = (given->flags | next_flags) == KK_STEP_PARALLEL;
     }
 }
@@ -164,7 +166,7 @@ static kk_live_step *lay_out_operation(kk_world *world, uint32_t id, kk_live_ste
     kk_live_step *group = live;
     for (const kk_model_step *step = kk_first_step(world->model, id); step != NULL;
          step = kk_next_step(world->model, step)) {
-        lay_out_step(world, live, step, &operation->gauges);
+        lay_out_step(world, live, step, operation);
         group = step->given.flags != 0 ? group : live;
         group->next = ++live;
     }
@@ -261,6 +263,8 @@ kk_world *kk_world_create(const kk_service *model, const kk_plan *plan,
     world->config = *config;
     world->region = kk_region_start(allocator);
     world->backlog = (kk_memory){*allocator, config->max_backlog_bytes, KAPASITE_OK};
+    kk_shortlist_start(&world->few_step_ends);
+    world->agenda_end = &world->agenda;
     world->step_ends = world->deadlines = world->wakeups = KK_NO_TIMERS;
     /* Ties between these go by their items, which only a heap heeds. */
     world->changes = world->arrivals = (kk_timers){.next_due = KK_NEVER, .is_heap = true};

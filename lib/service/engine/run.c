@@ -95,17 +95,18 @@ static inline void begin_next_thing(kk_world *world) {
 }
 
 static inline kk_task *next_on_agenda(kk_world *world) {
-    kk_task *task = world->agenda.first;
+    kk_task *task = world->agenda;
     if (task != NULL) {
-        world->agenda.first = task->next;
-        world->agenda.last = task->next != NULL ? world->agenda.last : NULL;
+        world->agenda = task->next;
+        world->agenda_end = task->next != NULL ? world->agenda_end : &world->agenda;
     }
     return task;
 }
 
 /* Ends come before a row's end on their boundary, and beginnings after it. */
 static inline uint64_t next_end(const kk_world *world) {
-    return kapasite_min(world->step_ends.next_due, world->deadlines.next_due);
+    return kapasite_min(world->few_step_ends.first->due,
+                        kapasite_min(world->step_ends.next_due, world->deadlines.next_due));
 }
 
 static inline uint64_t next_beginning(const kk_world *world) {
@@ -121,6 +122,11 @@ static inline bool has_event_by(const kk_world *world, uint64_t until) {
 static inline kk_task *take_next_event(kk_world *world) {
     const uint64_t end = next_end(world), beginning = next_beginning(world);
     world->now = kapasite_min(end, beginning);
+    if (world->few_step_ends.first->due == world->now) {
+        kk_task *task = kk_shortlist_pop(&world->few_step_ends);
+        kk_end_timed_step(world, task);
+        return task;
+    }
     if (world->step_ends.next_due == world->now) {
         return end_next_step(world);
     }

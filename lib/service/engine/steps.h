@@ -22,6 +22,15 @@ void kk_go_on_failing(kk_world *world, kk_task *task);
 /* Each way to take a step returns whether the task goes straight on. */
 bool kk_take_cache_step(kk_world *world, kk_task *task);
 
+static inline void kk_await_step_end(kk_world *world, kk_task *task, uint64_t due) {
+    if (world->step_ends.count == 0 && kk_shortlist_has_room(&world->few_step_ends)) {
+        kk_shortlist_add(&world->few_step_ends, (kk_listed){due, task});
+    } else {
+        const kk_timer end = {due, kk_stamp_for(world, KK_OWNER_TASK, task->index)};
+        kk_timers_push(&world->step_ends, end, &world->backlog);
+    }
+}
+
 static inline bool kk_take_timed_step(kk_world *world, kk_task *task) {
     kk_live_step *step = task->step;
     const kk_live_pool *pool = task->replica->pool;
@@ -41,8 +50,7 @@ static inline bool kk_take_timed_step(kk_world *world, kk_task *task) {
     if (KAPASITE_UNLIKELY(is_work ? pool->shares_work : pool->shares_waits)) {
         kk_begin_shared_step(world, task, length);
     } else {
-        const kk_timer end = {world->now + length, kk_stamp_for(world, KK_OWNER_TASK, task->index)};
-        kk_timers_push(&world->step_ends, end, &world->backlog);
+        kk_await_step_end(world, task, world->now + length);
     }
     return false;
 }
@@ -79,7 +87,7 @@ static inline bool kk_fit_worker_to_step(kk_world *world, kk_task *task) {
 }
 
 static inline bool kk_take_step(kk_world *world, kk_task *task) {
-    if (KAPASITE_UNLIKELY(!task->replica->pool->blocks) && !kk_fit_worker_to_step(world, task)) {
+    if (KAPASITE_UNLIKELY(task->step->is_nonblocking) && !kk_fit_worker_to_step(world, task)) {
         return false;
     }
     if (task->step->kind <= KK_STEP_WAIT) {

@@ -74,7 +74,9 @@ static inline void kk_line_remove(kk_line *line, const kk_task *task) {
 
 static inline void kk_put_on_agenda(kk_world *world, kk_task *task, kk_task_state state) {
     task->state = state;
-    kk_line_append(&world->agenda, task);
+    task->next = NULL;
+    *world->agenda_end = task;
+    world->agenda_end = &task->next;
 }
 
 static inline void kk_wake_at(kk_world *world, uint64_t due, uint64_t stamp) {

@@ -16,6 +16,7 @@
 #include "service/parts/guards.h"
 #include "service/parts/ranking.h"
 #include "service/parts/sharing.h"
+#include "service/parts/shortlist.h"
 #include "sim/arrivals.h"
 #include "sim/gate.h"
 #include "sim/slab.h"
@@ -124,6 +125,7 @@ typedef struct kk_site {
     kk_live_traffic *traffic; /* or NULL */
     kk_gauges *gauges;        /* of the traffic, or of the step's operation */
     bool shows_attempts;      /* in its own gauges, as well as in their operations' */
+    uint32_t whole_times;     /* its `times`, or 0 if that has a fraction */
     bool has_timeout;
     bool is_parallel; /* it is one of a group of several */
     kk_breaker *breaker;
@@ -145,8 +147,9 @@ enum {
 
 struct kk_live_step {
     uint32_t kind;
-    bool is_choice;     /* it begins a group of alternatives */
-    kk_live_step *next; /* the step after its group */
+    bool is_nonblocking; /* as its pool is */
+    bool is_choice;      /* it begins a group of alternatives */
+    kk_live_step *next;  /* the step after its group */
     kk_lengths lengths;
     kk_live_operation *callee;
     kk_live_cache *cache;
@@ -238,7 +241,7 @@ struct kk_world {
     uint64_t now, serial;
     /* In the order that they take on a boundary. */
     kk_timers step_ends, deadlines, changes, wakeups, arrivals;
-    kk_line agenda;
+    kk_task *agenda, **agenda_end;
 
     kk_task *free_tasks;
     kk_list task_blocks;
@@ -269,6 +272,8 @@ struct kk_world {
     bool has_begun, is_row_warmup, is_deadlocked;
     uint64_t deadlock_turn;
     kk_ziggurats ziggurats;
+    /* Takes the ends of steps while `step_ends` is empty, so on a boundary its own are older. */
+    kk_shortlist few_step_ends;
 };
 
 static inline void kk_world_fail(kk_world *world, kapasite_status status) {
