@@ -29,6 +29,11 @@ kb_donor kb_choose_donor(const kb_appeal *appeal, int64_t now) {
             fullest = kb_shard_at(cache, i);
         }
     }
+    /* As the donor, home would compact before it evicts. */
+    if (home != NULL && fullest != home && looks_for_dead && appeal->missing.of[KB_BYTES] != 0 &&
+        kb_has_spare_slab(home)) {
+        return (kb_donor){home, false};
+    }
     return (kb_donor){fullest, true};
 }
 

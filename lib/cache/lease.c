@@ -56,14 +56,17 @@ void kb_take_spare(kb_shard *shard, kb_amounts *room) {
     }
 }
 
-static bool has_slack(kb_shard *shard) {
-    const kb_ttl_store *store = &shard->store;
+bool kb_has_spare_slab(kb_shard *shard) {
     const uint64_t vacant = kb_vacant_bytes(shard);
     if (vacant < shard->barren_bytes) {
         shard->barren_bytes = vacant;
     }
-    return store->entries.used == 0 ? kb_store_has_tables(store)
-                                    : vacant - shard->barren_bytes > store->slabs.max_slab_size;
+    return vacant - shard->barren_bytes > shard->store.slabs.max_slab_size;
+}
+
+static bool has_slack(kb_shard *shard) {
+    const bool has_spare_slab = kb_has_spare_slab(shard);
+    return shard->store.entries.used == 0 ? kb_store_has_tables(&shard->store) : has_spare_slab;
 }
 
 /* It writes only what has changed, since all the notices share a few cache lines. */

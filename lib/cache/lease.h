@@ -41,6 +41,9 @@ void kb_take_spare(kb_shard *shard, kb_amounts *room);
 /* Refunds that, and brings the shard's notice and hints up to date. */
 void kb_settle(kb_shard *shard);
 
+/* Whether compaction may free a slab, by the slots vacated since it last could not. */
+bool kb_has_spare_slab(kb_shard *shard);
+
 static inline uint64_t kb_vacant_bytes(const kb_shard *shard) {
     return shard->store.slabs.slot_bytes - shard->store.slabs.used_bytes;
 }

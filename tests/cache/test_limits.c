@@ -102,8 +102,7 @@ static void dead_entries_in_any_shard_go_before_live_ones(void **state) {
 }
 
 /* The removals leave every slab half empty, and no sweep follows them. */
-static void slack_in_other_shards_is_used_before_anything_is_evicted(void **state) {
-    (void)state;
+static void put_a_large_value_into_slack(void) {
     kb_cache *cache = manual_cache((kb_ttl_config){.max_bytes = 8 * MIB}, 16);
     uint64_t count = 0;
     while (stats_of(cache).allocated_bytes <= 7 * MIB + MIB / 2) {
@@ -117,6 +116,14 @@ static void slack_in_other_shards_is_used_before_anything_is_evicted(void **stat
     assert_ok(put_filled(cache, 0, 3 * MIB, 9));
     assert_int_equal(stats_of(cache).evicted, 0);
     kb_cache_destroy(cache);
+}
+
+/* Which shard is the fullest varies with the hash's secret. */
+static void slack_in_any_shard_is_used_before_anything_is_evicted(void **state) {
+    (void)state;
+    for (int round = 0; round < 8; round++) {
+        put_a_large_value_into_slack();
+    }
 }
 
 static void a_cache_that_refuses_evicts_only_the_dead(void **state) {
@@ -227,7 +234,7 @@ int main(void) {
         cmocka_unit_test(the_allocator_never_sees_max_bytes_passed),
         cmocka_unit_test(a_large_value_takes_its_room_from_every_shard),
         cmocka_unit_test(dead_entries_in_any_shard_go_before_live_ones),
-        cmocka_unit_test(slack_in_other_shards_is_used_before_anything_is_evicted),
+        cmocka_unit_test(slack_in_any_shard_is_used_before_anything_is_evicted),
         cmocka_unit_test(a_cache_that_refuses_evicts_only_the_dead),
         cmocka_unit_test(a_lowered_limit_is_reached_in_bounded_steps),
         cmocka_unit_test(puts_that_compete_for_the_last_room_all_succeed),
