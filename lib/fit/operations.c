@@ -43,7 +43,7 @@ static bool label_visits(operation_namer *namer) {
             kk_names_text(&namer->set->texts, namer->set->spans.items[visit->span].name);
         visit->operation = kk_names_add(namer->arena, &namer->labels, visit->pool, name);
         if (visit->operation == KK_NO_ID ||
-            !KK_RESERVE(namer->arena, uses, namer->labels.keys.count)) {
+            !KK_RESERVE(namer->arena, uses, (size_t)visit->operation + 1)) {
             return false;
         }
         if ((visit->flags & KK_VISIT_UNUSED) == 0) {

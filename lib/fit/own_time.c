@@ -72,7 +72,7 @@ static void split_visit(time_splitter *work, uint32_t sequence, const kk_visit *
 }
 
 /* Chooses the part that each joins: itself, the last long one before it, or the longest. */
-static void join_short_parts(const double *sums, double least, size_t slots, uint8_t *joins) {
+static void join_short_parts(const double *sums, double least, uint8_t slots, uint8_t *joins) {
     uint8_t longest = 0;
     for (uint8_t part = 1; part <= slots; part++) {
         longest = sums[part] > sums[longest] ? part : longest;
@@ -115,7 +115,8 @@ bool kk_measure_own_time(kk_arena *arena, const kk_sequences *all, const uint32_
         sums[TRANSIT_PART] += work.parts[TRANSIT_PART];
     }
     uint8_t joins[TIME_PARTS];
-    join_short_parts(sums, NEGLIGIBLE_PART * mean * (double)all->ends.count, shape->slots, joins);
+    join_short_parts(sums, NEGLIGIBLE_PART * mean * (double)all->ends.count, (uint8_t)shape->slots,
+                     joins);
     for (size_t slot = 0; slot <= shape->slots; slot++) {
         work.part_before[slot] = joins[work.part_before[slot]];
     }

@@ -307,11 +307,11 @@ typedef struct slot_order {
 } slot_order;
 
 static void count_pairs(const kk_shape *shape, slot_order *order) {
-    const kk_piece *end = shape->pieces.items + shape->pieces.count;
     uint64_t used = 0;
-    for (const kk_piece *piece = shape->pieces.items; piece < end; piece++) {
+    for (size_t at = 0; at < shape->pieces.count; at++) {
+        const kk_piece *piece = &shape->pieces.items[at];
         used |= UINT64_C(1) << piece->slot;
-        if (piece + 1 < end && piece[1].sequence == piece->sequence) {
+        if (at + 1 < shape->pieces.count && piece[1].sequence == piece->sequence) {
             continue;
         }
         for (size_t later = 0; used >> later != 0; later++) {

@@ -152,6 +152,7 @@ static bool write_repeats(step_writer to, kk_fit_step call, kk_ranking *repeats,
 typedef struct slot_contents {
     kk_sequences pieces;
     kk_ranking repeats;
+    uint32_t callee; /* the first */
     bool is_loop, is_one_callee;
 } slot_contents;
 
@@ -168,9 +169,9 @@ static bool gather_slot(kk_arena *arena, const shaped_calls *calls, size_t slot,
             }
             repeats++;
             found->is_loop = piece->loop != 0;
-            found->is_one_callee &=
-                run.count == 1 &&
-                kk_call_at(run, 0)->operation == run.visits[found->pieces.ids.items[0]].operation;
+            const uint32_t callee = kk_call_at(run, 0)->operation;
+            found->callee = found->callee != 0 ? found->callee : callee;
+            found->is_one_callee &= run.count == 1 && callee == found->callee;
         }
         if (repeats > 0 && (piece + 1 == end || piece[1].sequence != piece->sequence)) {
             if (!kk_ranking_push(arena, &found->repeats, (kk_ranked){.key = repeats})) {
@@ -191,7 +192,7 @@ static bool write_slot(step_writer to, const shaped_calls *calls, size_t slot) {
     kk_fit_step call = {.times = 1};
     bool good = true;
     if (found.is_one_callee) {
-        call.operation = calls->all->visits[found.pieces.ids.items[0]].operation;
+        call.operation = found.callee;
     } else if (found.is_loop) {
         to.depth = KK_FIND_STAGES;
         good = write_as_call(to, write_in_order, &found.pieces, &call);

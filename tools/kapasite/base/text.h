@@ -30,7 +30,7 @@ static inline char lower_case(char c) {
 }
 
 static inline span span_after(span text, size_t count) {
-    return (span){text.data + count, text.size - count};
+    return count ? (span){text.data + count, text.size - count} : text; /* it may be NULL */
 }
 
 static inline size_t leading_digits(span text) {

@@ -16,13 +16,13 @@ typedef struct table_tool {
     file_format format;
     const char *duration, *unit;
     const char *signs; /* other columns, of which it has at least `least_signs` */
-    int least_signs;
     const char *stamp;
+    const char *kind; /* the column that tells its requests from its other rows */
+    const char *doubt;
+    int least_signs;
     stamp_meaning stamps;
     status_codes codes;
-    const char *kind; /* the column that tells its requests from its other rows */
     tool_quirk quirk;
-    const char *doubt;
 } table_tool;
 
 extern const table_tool plain_table;

@@ -120,7 +120,8 @@ static bool find_family(scrape *all, span name, uint32_t *number, problem *why) 
 }
 
 static void read_labels(const pair_list *labels, sample *found) {
-    for (const pair *label = labels->items; label < labels->items + labels->count; label++) {
+    for (size_t at = 0; at < labels->count; at++) {
+        const pair *label = &labels->items[at];
         if (!span_is_any(label->key, "le quantile")) {
             found->series += digest_of(digest_of(1, label->key) + 1, label->value);
             found->failed |= label->value.size == 3 && label->value.data[0] == '5' &&

@@ -127,7 +127,8 @@ static bool note_fields(report_reader *reader, problem *why) {
         pairs->items[0].key = pairs->items[0].value;
         pairs->items[0].value = pairs->items[--pairs->count].value;
     }
-    for (const pair *item = pairs->items; noted && item < pairs->items + pairs->count; item++) {
+    for (size_t at = 0; noted && at < pairs->count; at++) {
+        const pair *item = &pairs->items[at];
         note_count(reader, item->key, item->value);
         noted = note_time(reader, item->key, item->value, why);
     }
@@ -142,7 +143,7 @@ static char *squeezed(span line) {
     for (size_t i = 0; i < line.size; i++) {
         bool is_gap = line.data[i] == ' ' || line.data[i] == '\t' || line.data[i] == '\r';
         if (!is_gap || (end > result && end[-1] != ' ')) {
-            *end++ = is_gap ? ' ' : line.data[i];
+            *end++ = (char)(is_gap ? ' ' : line.data[i]);
         }
     }
     return result;

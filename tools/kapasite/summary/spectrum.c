@@ -235,7 +235,7 @@ static void settle_ranks(spectrum *table, file_account *account) {
     account->is_uncounted = table->kind == SPECTRUM_PERCENTILES;
     if (table->kind == SPECTRUM_BUCKETS) {
         accumulate_counts(table);
-    } else if (table->last_quantile > 0 && table->last_quantile < 1) {
+    } else if (shape->count && table->last_quantile > 0 && table->last_quantile < 1) {
         shape->total =
             fmin(shape->points[shape->count - 1].rank / table->last_quantile, MOST_WEIGHT);
     }
