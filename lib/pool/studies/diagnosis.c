@@ -93,13 +93,13 @@ static uint32_t steady_among(const kk_baseline *base, const kk_fix *fixes) {
 
 /* The floor keeps chance out of a verdict on a collapsed pool, but understates what a fix gains. */
 static void unfloor_gains(kk_pool_diagnosis *out) {
-    kk_what_if *const fixes[] = {&out->no_limits, &out->no_caller_limits,
-                                 &out->no_dependency_limits, &out->nonblocking,
-                                 &out->fewer_retries};
+    kk_what_if *const fixes[] = {
+        &out->no_limits,   &out->no_caller_limits, &out->no_dependency_limits,
+        &out->nonblocking, &out->fewer_retries,    NULL};
     const double as_is = out->as_is.goodput;
     if (as_is > 0 && as_is < out->no_limits.goodput / 100) {
-        for (size_t i = 0; i < sizeof fixes / sizeof *fixes; i++) {
-            fixes[i]->gain = fixes[i]->goodput / as_is - 1;
+        for (kk_what_if *const *fix = fixes; *fix != NULL; fix++) {
+            (*fix)->gain = (*fix)->goodput / as_is - 1;
         }
     }
 }

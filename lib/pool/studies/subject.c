@@ -123,10 +123,10 @@ static kk_subject subject_of(kk_pool_study *pool) {
 static kapasite_status read_question(kk_pool_study *pool, kk_study_options *options,
                                      kk_pool_config *config, const kk_pool_question *asked) {
     kapasite_fault fault = kk_study_options_read(options, asked->options);
-    if (fault.text == NULL && asked->needs_target) {
+    if (fault.status == KAPASITE_OK && asked->needs_target) {
         fault = kk_target_read(&pool->target, asked->target);
     }
-    if (fault.text == NULL) {
+    if (fault.status == KAPASITE_OK) {
         const kk_left_open open = {.workers = asked->finds_workers,
                                    .length = (options->flags & KK_STUDY_AUTO_LENGTH) != 0,
                                    .warmup = (options->flags & KK_STUDY_AUTO_WARMUP) != 0};
