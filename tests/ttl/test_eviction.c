@@ -267,6 +267,20 @@ static void hot_keys_of_mixed_sizes_outlast_a_scan(void **state) {
     }
 }
 
+static void hot_keys_in_the_slots_of_removed_ones_outlast_a_scan(void **state) {
+    (void)state;
+    kb_ttl_store *store = open_store((kb_ttl_config){.max_entries = 1000});
+    put_range(store, 0, 3000, 8, KB_TTL_FOREVER);
+    for (uint64_t hot = 0; hot < 200; hot++) {
+        assert_true(remove_number(store, 2000 + 5 * hot));
+        put_blindly(store, 5000 + hot, 8);
+    }
+    read_range(store, 5000, 200, 10);
+    put_range(store, 10000, 3000, 8, KB_TTL_FOREVER);
+    assert_int_equal(count_present(store, 5000, 200), 200);
+    kb_ttl_store_destroy(store);
+}
+
 static void a_loop_too_long_for_the_store_still_hits(void **state) {
     (void)state;
     kb_ttl_store *store = open_store((kb_ttl_config){.max_entries = 1000});
@@ -363,6 +377,7 @@ int main(void) {
         cmocka_unit_test(sessions_last_until_their_first_read),
         cmocka_unit_test(hot_entries_stay_among_many_that_are_never_read),
         cmocka_unit_test(hot_keys_of_mixed_sizes_outlast_a_scan),
+        cmocka_unit_test(hot_keys_in_the_slots_of_removed_ones_outlast_a_scan),
         cmocka_unit_test(a_loop_too_long_for_the_store_still_hits),
         cmocka_unit_test(limits_cost_under_eight_bytes_an_entry),
         cmocka_unit_test(avoidable_misses_are_about_what_twice_the_size_saves),

@@ -6,7 +6,8 @@
 #define MOST_SHARE (WHOLE_STORE / 10 * 9)
 
 enum {
-    EARNERS = 1 << KB_NO_CREDIT | 1 << KB_SOME_CREDIT | 1 << KB_YOUNG | 1 << KB_UNPROVEN,
+    EARNERS =
+        1 << KB_NO_CREDIT | 1 << KB_SOME_CREDIT | 1 << KB_LATE | 1 << KB_YOUNG | 1 << KB_UNPROVEN,
     /* What a miss moves the share by, in quarters of an entry: on each part's newest ghosts, and
      * on others. A small store moves it as one of the least size would, or it would only swing. */
     PROBATION_GHOST_STEP = 48,
@@ -111,8 +112,9 @@ static bool has_spare_ghosts(const kb_eviction *eviction) {
 
 bool kb_eviction_has_spare(const kb_eviction *eviction, bool is_pressed) {
     const kb_line *line = &eviction->probation.line;
-    const bool is_small = eviction->ghosts.pages.count <= SMALL_GHOST_PAGES &&
-                          line->end - line->head.turn <= SMALL_GHOST_PAGES * KB_PAGE_WORDS;
+    const bool is_small =
+        eviction->ghosts.pages.count <= SMALL_GHOST_PAGES &&
+        line->end - line->head.turn <= (uint64_t)SMALL_GHOST_PAGES * KB_PAGE_WORDS;
     if (is_small && !is_pressed && kb_eviction_is_on(eviction)) {
         return false;
     }

@@ -63,7 +63,8 @@ static inline bool kb_eviction_is_on(const kb_eviction *eviction) {
 static inline void kb_eviction_note_use(const kb_eviction *eviction, kb_record *record) {
     if (KAPASITE_UNLIKELY(kb_eviction_is_on(eviction)) &&
         (eviction->earners >> record->standing & 1)) {
-        record->standing++;
+        record->standing =
+            (record->standing == KB_LATE ? KB_PROVEN : record->standing + 1u) & KB_STANDING_MASK;
     }
 }
 
@@ -140,12 +141,15 @@ static inline void kb_eviction_recall(kb_eviction *eviction, kb_slot entry) {
 }
 
 /* A record takes the place of another with the same key, which is about to be freed. The new one
- * has its slot's own standing. */
+ * has its slot's own standing. A young one's reads count, since it loses the turn that would have
+ * said whether to trust them. */
 static inline void kb_eviction_move(kb_eviction *eviction, kb_slot from, kb_slot to) {
     if (KAPASITE_UNLIKELY(from.record->standing != KB_NO_CREDIT ||
                           kb_record_is_in_line(to.record))) {
         kb_eviction_forget(eviction, from);
-        kb_probation_place(&eviction->probation, to, from.record->standing);
+        const kb_standing standing = from.record->standing;
+        kb_probation_place(&eviction->probation, to,
+                           standing == KB_YOUNG_READ ? KB_PROVEN : standing);
     }
 }
 

@@ -15,7 +15,8 @@ kb_ghost kb_ghost_in(kb_ghost_bucket *bucket, uint16_t print) {
 void kb_ghosts_suit(kb_ghosts *ghosts, uint64_t entries) {
     const uint64_t suited = kapasite_min(entries + KB_GHOST_AGES, kb_ghosts_room(ghosts));
     ghosts->buckets = (uint32_t)(suited * KB_PAGE_BUCKETS / KB_GHOST_PAGE_ENTRIES);
-    ghosts->suits_from = (uint32_t)(suited - kapasite_min(suited, suited / 4 + 2 * KB_GHOST_AGES));
+    ghosts->suits_from =
+        (uint32_t)(suited - kapasite_min(suited, suited / 4 + UINT64_C(2) * KB_GHOST_AGES));
     ghosts->suits_until = (uint32_t)(suited + suited / 4);
 }
 

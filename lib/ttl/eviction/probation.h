@@ -2,9 +2,10 @@
  *
  * A record has no room for its place in the line, so the line holds slots, and an entry that leaves
  * early leaves its slot in it. The next entry in that slot is **late**: it waits for the slot's
- * turn, and then goes to the back for a turn of its own. So no slot is in the line twice, and
- * removals cost nothing. A slot's `standing` says whether it is in the line, even while it is
- * vacant, and a slab's `first_turn` disowns the references to an earlier slab of its number.
+ * turn and, unless a use has proven it by then, goes to the back for a turn of its own. So no slot
+ * is in the line twice, and removals cost nothing. A slot's `standing` says whether it is in the
+ * line, even while it is vacant, and a slab's `first_turn` disowns the references to an earlier
+ * slab of its number.
  *
  * The newest third are **young**, and their reads are taken for the burst that wrote them. The
  * line's mark ripens them, and forgets those reads unless it has been told to trust them. */

@@ -19,8 +19,8 @@ enum {
     KB_STANDING_MASK = 7,
 };
 
-/* Where an entry stands with eviction, whose headers explain the words. A use that counts adds 1.
- */
+/* Where an entry stands with eviction, whose headers explain the words. A use that counts adds 1,
+ * or proves a late entry. */
 typedef enum kb_standing {
     KB_NO_CREDIT,
     KB_SOME_CREDIT,
@@ -65,6 +65,12 @@ static inline size_t kb_body_size(size_t key_size, size_t value_size, bool has_c
 
 static inline size_t kb_record_size(size_t body_size, bool spilled) {
     return sizeof(kb_record) + (spilled ? KB_WORD : body_size);
+}
+
+/* Readies a slot for a new entry. It is vacant until that is written. */
+static inline void kb_record_reset(kb_record *record, bool is_in_line) {
+    static const kb_record plain = {.vacant = true}, late = {.vacant = true, .standing = KB_LATE};
+    *record = *(is_in_line ? &late : &plain);
 }
 
 static inline kb_spill *kb_record_spill(const kb_record *record) {
