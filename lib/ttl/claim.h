@@ -63,13 +63,19 @@ static inline uint32_t kb_write_size_class(const kb_write *write) {
     return kb_size_class_for(kb_record_size(write->body_size, write->spills));
 }
 
+/* For a new key: whether a slot is all that it still needs. */
+static KAPASITE_ALWAYS_INLINE bool kb_write_needs_only_slot(const kb_ttl_store *store,
+                                                            const kb_write *write) {
+    return !write->spills && kb_index_has_room(&store->index, write->key.hash) &&
+           store->entries.used < store->tracker.room && store->entries.used < store->entries.cap &&
+           kb_quota_covers(&store->charged, write->charge) &&
+           kb_eviction_has_room(&store->eviction);
+}
+
 /* For a new key: a plain record, where nothing has to grow or go. */
 static KAPASITE_ALWAYS_INLINE bool kb_insert_quickly(kb_ttl_store *store, kb_write write) {
     kb_slot slot;
-    if (write.spills || !kb_index_has_room(&store->index, write.key.hash) ||
-        store->entries.used >= store->tracker.room || store->entries.used >= store->entries.cap ||
-        !kb_quota_covers(&store->charged, write.charge) ||
-        !kb_eviction_has_room(&store->eviction) ||
+    if (!kb_write_needs_only_slot(store, &write) ||
         !kb_slabs_take_vacancy(&store->slabs, kb_write_size_class(&write), &slot)) {
         return false;
     }

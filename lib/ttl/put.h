@@ -75,6 +75,21 @@ static KAPASITE_ALWAYS_INLINE kb_write kb_plan_write(const kb_ttl_store *store, 
     };
 }
 
+/* A copy for the long way, so that the short ways can keep theirs in registers. Field by field,
+ * since a block copy would stall on reading what has just been stored in narrower pieces. */
+static KAPASITE_ALWAYS_INLINE kb_write kb_write_to_memory(kb_write write) {
+    return (kb_write){
+        .key = {{write.key.bytes.data, write.key.bytes.size}, write.key.hash},
+        .value = {write.value.data, write.value.size},
+        .deadline = write.deadline,
+        .charge = write.charge,
+        .body_size = write.body_size,
+        .has_charge = write.has_charge,
+        .spills = write.spills,
+        .old = {write.old.record, write.old.ref},
+    };
+}
+
 static KAPASITE_ALWAYS_INLINE kapasite_status kb_put_inline(kb_ttl_store *store, kb_key key,
                                                             kb_bytes value,
                                                             const kb_put_options *options) {
@@ -88,7 +103,7 @@ static KAPASITE_ALWAYS_INLINE kapasite_status kb_put_inline(kb_ttl_store *store,
     kb_end_walks(store);
     if (!(write.old.record == NULL ? kb_insert_quickly(store, write)
                                    : kb_overwrite_quickly(store, write))) {
-        kb_write in_memory = write; /* so that the short ways can keep theirs in registers */
+        kb_write in_memory = kb_write_to_memory(write);
         status = kb_write_any(store, &in_memory);
     }
     if (status == KAPASITE_OK) {

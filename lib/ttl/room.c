@@ -95,6 +95,20 @@ static uint64_t compact(kb_ttl_store *store, kb_room_search *search) {
     return spent;
 }
 
+/* Most puts at a limit need just the slot of the entry that they displace. A slab with
+ * vacancies is left to drain. */
+static void bequeath(kb_ttl_store *store, kb_slot entry, kb_exit exit, kb_write *heir) {
+    kb_report(store, entry.record, exit);
+    const kb_slab *slab = kb_slab_of(&store->slabs, entry.ref);
+    if (slab->used == slab->capacity && slab->size_class == kb_write_size_class(heir) &&
+        kb_write_needs_only_slot(store, heir)) {
+        kb_record_reset(entry.record, kb_record_is_in_line(entry.record));
+        heir->slot = entry;
+    } else {
+        kb_slabs_give_back(&store->slabs, &store->memory, entry);
+    }
+}
+
 static bool give_up_entry(kb_ttl_store *store, const kb_room_search *search) {
     if (store->entries.used == (search->spared.record != NULL ? 1 : 0)) {
         return false;
@@ -112,8 +126,14 @@ static bool give_up_entry(kb_ttl_store *store, const kb_room_search *search) {
     } else {
         return false;
     }
-    kb_remove(store, entry, hash,
-              kb_is_dead(store, entry.record) ? KB_EXIT_EXPIRED_AT_LIMIT : KB_EXIT_EVICTED);
+    const kb_exit exit =
+        kb_is_dead(store, entry.record) ? KB_EXIT_EXPIRED_AT_LIMIT : KB_EXIT_EVICTED;
+    kb_unlink(store, entry, hash);
+    if (search->heir != NULL && !entry.record->spilled) {
+        bequeath(store, entry, exit, search->heir);
+    } else {
+        kb_discard(store, entry, exit);
+    }
     return true;
 }
 
@@ -130,16 +150,18 @@ static kapasite_status make_room_and_commit(kb_ttl_store *store, kb_write *write
     kb_room_search search = kb_room_search_for(true, KB_EXPIRY_BUDGET);
     search.spared_key = write->key;
     search.spared = write->old;
+    search.heir = write->old.record == NULL ? write : NULL;
     kapasite_status status = KB_NO_ROOM;
     while (status == KB_NO_ROOM) {
         search.needs_bytes = !kb_write_is_too_much(store, write);
         if (kb_make_some_room(store, &search) == 0) {
             return KAPASITE_ERR_LIMIT;
         }
-        write->old = search.spared;
-        if (write->old.record == NULL && kb_insert_quickly(store, *write)) {
+        if (write->slot.record != NULL) {
+            kb_write_insert(store, write);
             return KAPASITE_OK;
         }
+        write->old = search.spared;
         status = kb_write_try(store, write);
     }
     return status;

@@ -17,6 +17,7 @@ typedef struct kb_room_search {
     uint64_t expiry_budget; /* what is left for finding dead entries */
     kb_key spared_key;      /* of `spared` */
     kb_slot spared;         /* an entry that must stay, if any; it is followed when it moves */
+    kb_write *heir; /* of a new key, if any; it claims a slot that is given up and suits it */
 } kb_room_search;
 
 static inline kb_room_search kb_room_search_for(bool needs_bytes, uint64_t expiry_budget) {

@@ -92,7 +92,8 @@ static void gaps_under_a_page_are_counted_as_stranded(void **state) {
     for (size_t i = 0; i < BLOCKS; i += 2) {
         give_back(&heap, &blocks[i], 2);
     }
-    assert_in_range(heap.stranded - before, BLOCKS / 2 * 990, BLOCKS / 2 * 1010);
+    assert_in_range(heap.stranded - before, UINT64_C(990) * BLOCKS / 2,
+                    UINT64_C(1010) * BLOCKS / 2);
     assert_true(kb_heap_has_gap_for(&heap, 1000) && !kb_heap_has_gap_for(&heap, 100000));
     for (size_t i = 1; i < BLOCKS; i += 2) {
         give_back(&heap, &blocks[i], 2);

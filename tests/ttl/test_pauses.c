@@ -18,7 +18,7 @@ static void a_sweep_frees_memory_in_step_with_its_budget(void **state) {
             status = EITHER(handle, sweep, 100);
             const kb_ttl_stats after = either_stats(handle);
             assert_true(work_of(after) - work_of(before) <= 100);
-            assert_true(before.allocated_bytes <= after.allocated_bytes + 100 * 16 * KIB);
+            assert_true(before.allocated_bytes <= after.allocated_bytes + KIB * 16 * 100);
         }
         assert_true(either_stats(handle).allocated_bytes < 2 * MIB);
         close_either(handle);
@@ -54,7 +54,7 @@ static void a_put_at_the_cap_works_in_proportion_to_its_size(void **state) {
         const either handle = full_handle(kind, 32 * MIB);
         uint64_t key = UINT32_MAX;
         for (size_t size = 8; size <= 8 * MIB; size *= 4) {
-            const uint64_t displaced = size / RECORD + 16 * SLAB_RECORDS;
+            const uint64_t displaced = size / RECORD + UINT64_C(16) * SLAB_RECORDS;
             assert_in_range(work_of_put(handle, key++, size), 0, 3 * displaced);
         }
         close_either(handle);

@@ -159,8 +159,7 @@ static kb_slot take_from(kb_slabs *slabs, uint32_t number) {
     } else {
         slab->carved_words = (uint16_t)(offset + slab->slot_words);
     }
-    static const kb_record plain = {.vacant = true}, late = {.vacant = true, .standing = KB_LATE};
-    *slot.record = *(reused && kb_record_is_in_line(slot.record) ? &late : &plain);
+    kb_record_reset(slot.record, reused && kb_record_is_in_line(slot.record));
     return slot;
 }
 
