@@ -86,6 +86,10 @@ typedef struct kb_buffer {
     size_t *size; /* may be NULL */
 } kb_buffer;
 
+static inline kb_buffer kb_buffer_from(void *data, size_t capacity, size_t *size) {
+    return (kb_buffer){data, capacity, size};
+}
+
 static inline bool kb_buffer_is_valid(kb_buffer buffer) {
     return buffer.data != NULL || buffer.capacity == 0;
 }

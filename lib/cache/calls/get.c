@@ -38,7 +38,7 @@ static KAPASITE_NOINLINE kapasite_status get_with_care(kb_shard *shard, const vo
                                                        size_t capacity, size_t *value_size) {
     kb_advance_time(&shard->store, kb_cache_time(shard->cache));
     kb_record *record = kb_get(&shard->store, kb_cache_key(shard->cache, key, key_size));
-    return leave_with_copy(shard, record, (kb_buffer){buffer, capacity, value_size});
+    return leave_with_copy(shard, record, kb_buffer_from(buffer, capacity, value_size));
 }
 
 /* Most gets are settled by their first group and its first candidate, as in a store. Those change
@@ -72,7 +72,7 @@ static KAPASITE_ALWAYS_INLINE kapasite_status get_briskly(kb_cache *cache, kb_by
 static KAPASITE_NOINLINE kapasite_status get_checked(kb_cache *cache, const void *key,
                                                      size_t key_size, void *buffer, size_t capacity,
                                                      size_t *value_size) {
-    const kb_buffer room = {buffer, capacity, value_size};
+    const kb_buffer room = kb_buffer_from(buffer, capacity, value_size);
     const kapasite_status status = check_get(cache, key, key_size, room);
     return status == KAPASITE_OK ? get_briskly(cache, kb_bytes_from(key, key_size), room)
                                  : kb_copy_nothing(room, status);
@@ -84,13 +84,14 @@ KAPASITE_INLINE_CALLEES kapasite_status kb_cache_get(kb_cache *cache, const void
     if (KAPASITE_UNLIKELY(cache == NULL || buffer == NULL || !kb_key_is_short(key, key_size))) {
         return get_checked(cache, key, key_size, buffer, capacity, value_size);
     }
-    return get_briskly(cache, (kb_bytes){key, key_size}, (kb_buffer){buffer, capacity, value_size});
+    return get_briskly(cache, (kb_bytes){key, key_size},
+                       kb_buffer_from(buffer, capacity, value_size));
 }
 
 kapasite_status kb_cache_get_extend_until(kb_cache *cache, const void *key, size_t key_size,
                                           int64_t ttl, int64_t latest, void *buffer,
                                           size_t capacity, size_t *value_size) {
-    const kb_buffer room = {buffer, capacity, value_size};
+    const kb_buffer room = kb_buffer_from(buffer, capacity, value_size);
     const kapasite_status status =
         ttl > 0 ? check_get(cache, key, key_size, room) : KAPASITE_ERR_INVALID;
     if (status != KAPASITE_OK) {

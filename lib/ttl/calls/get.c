@@ -161,7 +161,7 @@ static inline kapasite_status copy_found(kb_record *record, kb_buffer buffer) {
 KAPASITE_INLINE_CALLEES kapasite_status kb_ttl_store_get_copy(kb_ttl_store *store, const void *key,
                                                               size_t key_size, void *buffer,
                                                               size_t capacity, size_t *value_size) {
-    const kb_buffer room = {buffer, capacity, value_size};
+    const kb_buffer room = kb_buffer_from(buffer, capacity, value_size);
     if (!kb_buffer_is_valid(room)) {
         return kb_copy_nothing(room, KAPASITE_ERR_INVALID);
     }

@@ -61,7 +61,7 @@ static size_t block_size_for(size_t size) {
 
 /* The last class also takes all that is larger. */
 static uint32_t hole_class(size_t size) {
-    const uint32_t shift = kapasite_highest_bit(size) - 3;
+    const uint64_t shift = kapasite_highest_bit(size) - 3;
     return (uint32_t)kapasite_min((shift - 2) * 8 + (size >> shift) % 8, KB_HOLE_CLASSES - 1);
 }
 

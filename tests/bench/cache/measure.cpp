@@ -170,7 +170,8 @@ void print_heading(const char *title, const std::vector<Contender> &all, const c
 }
 
 void print_label(const Row &row) {
-    std::printf("%u, %.0f%%, %-14s", row.threads, row.read_share * 100, row.skew ? "Zipf" : "flat");
+    std::printf("%u, %.0f%%, %-14s", row.threads, row.read_share * 100,
+                row.skew > 0 ? "Zipf" : "flat");
 }
 
 void print_speeds(const Row &row, const Call *drawn, const std::vector<Contender> &all) {
