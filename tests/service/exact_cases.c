@@ -40,6 +40,26 @@ static void work_shares_a_core_equally(void **state) {
     assert_latencies(model, 160, 160);
 }
 
+/* Both waits end on turn 20. The engine keeps a crowd's timers apart from a few, and the earlier
+ * wait begins in a crowd. */
+static void steps_that_end_together_keep_their_order_through_a_crowd(void **state) {
+    (void)state;
+    kk_service *model = new_model();
+    const uint32_t query = waiting(model, POOL(model, .workers = 1), fixed(100));
+    const uint32_t early = waiting(model, 0, fixed(20)), late = waiting(model, 0, fixed(10));
+    CALL(model, early, query);
+    CALL(model, late, query);
+    const kk_arrival crowd[200] = {{0}};
+    TRAFFIC(model, .kind = KK_TRAFFIC_REPLAYED, .operation = waiting(model, 0, fixed(5)),
+            .arrivals = crowd, .arrival_count = COUNT_OF(crowd));
+    REPLAY(model, early, 0);
+    REPLAY(model, late, 10);
+    kk_service_sim *sim = run_for(model, 1000);
+    assert_near(summary_of(sim, KK_PART_OPERATION, early).latency_max, 120, 0);
+    assert_near(summary_of(sim, KK_PART_OPERATION, late).latency_max, 210, 0);
+    kk_service_sim_destroy(sim);
+}
+
 static void a_second_core_speeds_up_work_under_way(void **state) {
     (void)state;
     kk_service *model = new_model();
@@ -239,6 +259,7 @@ static void a_lone_traffic_is_measured_like_any_other(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(work_shares_a_core_equally),
+        cmocka_unit_test(steps_that_end_together_keep_their_order_through_a_crowd),
         cmocka_unit_test(a_second_core_speeds_up_work_under_way),
         cmocka_unit_test(a_rate_spaces_starts_after_its_burst),
         cmocka_unit_test(overlapping_slow_spells_multiply),

@@ -2,6 +2,7 @@
 
 import random
 import resource
+import shutil
 import statistics
 import subprocess
 import sys
@@ -16,6 +17,12 @@ from compare import Run, compare, require_near
 REQUESTS = 2_000_000
 SIMPY_REQUESTS = 25_000
 EXAMPLES = Path(__file__).resolve().parents[3] / "examples/services"
+CHANGES = """changes:
+  - {at: 60s, flush: items}
+  - {at: 120s, until: 130s, outage: db}
+  - {at: 200s, until: 260s, slow: db, by: 3}
+  - {at: 300s, set: users.rate=116/s}
+"""
 Process = Generator[simpy.Event, None, None]
 
 
@@ -59,19 +66,19 @@ def three_tiers_in_simpy() -> Run:
     return Run(time.process_time() - started, len(latencies), statistics.fmean(latencies))
 
 
-def time_command(question: str, *options: str) -> None:
+def time_command(model: Path, question: str, *options: str) -> None:
     def cpu_seconds() -> float:
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
         return usage.ru_utime + usage.ru_stime
 
-    command = [sys.argv[2], "service", question, str(EXAMPLES / "shop.yaml"), *options]
+    command = [sys.argv[2], "service", question, str(model), *options]
     rounds = []
     for _ in range(3):
         wall, cpu = time.perf_counter(), cpu_seconds()
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         rounds.append((time.perf_counter() - wall, cpu_seconds() - cpu))
     wall, cpu = (statistics.median(column) for column in zip(*rounds))
-    print(f"service {question} on shop.yaml: {wall:.2f} s, and {cpu:.2f} s of CPU", flush=True)
+    print(f"service {question} on the shop: {wall:.2f} s, and {cpu:.2f} s of CPU", flush=True)
 
 
 def main() -> None:
@@ -86,8 +93,10 @@ def main() -> None:
     require_near(ours.latency, theirs.latency, 0.1)
     compare("1,000 pools, over 10", library("pools", 1000), library("pools", 10))
     compare("10,000 replicas, over 10", library("replicas", 10000), library("replicas", 10))
-    time_command("run")
-    time_command("size", "--size", "web,db", "--target", "item.p99<300ms")
+    shop = Path(shutil.copytree(EXAMPLES, Path(sys.argv[1], "models"), dirs_exist_ok=True), "shop.yaml")
+    shop.write_text(shop.read_text() + CHANGES)
+    time_command(shop, "run")
+    time_command(shop, "size", "--size", "web,db", "--target", "item.p99<300ms")
 
 
 if __name__ == "__main__":
