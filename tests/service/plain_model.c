@@ -1,61 +1,6 @@
 #include "plain_model.h"
 
-enum {
-    MOST = 1 << 16
-};
-
-typedef struct attempt attempt;
-
-/* What a step or a traffic remembers across its calls. */
-typedef struct origin {
-    const kk_call_options *options;
-    double budget;
-    bool is_open, history[8];
-    uint64_t heard, probe_at;
-} origin;
-
-typedef struct call {
-    origin *origin;
-    uint32_t operation, traffic;
-    attempt *caller, *current;
-    uint64_t born, last_sent, left, retries;
-    bool is_over, has_failed, is_probe;
-    struct call *next_of_caller;
-} call;
-
-struct attempt {
-    call *call;
-    uint32_t replica, web_replica, step; /* `web_replica` counts from 1, in pool 1's family */
-    uint64_t arrived, waiting_since;
-    bool is_abandoned, is_queued, is_resuming, is_running, holds, has_left;
-    call *calls;
-    attempt *leader;
-};
-
-/* In the order of their phases on a boundary. */
-typedef enum happening {
-    STEP_ENDS,
-    TIMES_OUT,
-    WAITED_ENOUGH,
-    BACKOFF_ENDS,
-    CLIENT_RETURNS,
-    GOES_ON,
-    FAILS,
-    IS_REFUSED,
-    IS_BROKEN
-} happening;
-
-typedef struct entry {
-    happening what;
-    uint64_t due;
-    attempt *attempt;
-    call *call;
-} entry;
-
-typedef struct list {
-    entry entries[MOST];
-    size_t count;
-} list;
+#include "plain_parts.h"
 
 static struct {
     sketch s;
@@ -117,8 +62,8 @@ static void hold(attempt *a) {
 static void begin(attempt *a) {
     hold(a);
     a->is_running = true;
-    TALLY(a, running++);
-    TALLY(a, started++);
+    TALLY(a, running += 1);
+    TALLY(a, started += 1);
     TALLY(a, wait_sum += w.now - a->arrived);
     add(&w.agenda, GOES_ON, 0, a, NULL);
 }
@@ -161,7 +106,7 @@ static void serve(uint32_t pool, uint32_t replica) {
             add(&w.agenda, GOES_ON, 0, a, NULL);
         } else if (a->is_abandoned && has_flag(pool, KK_SERVICE_POOL_DROP_ABANDONED)) {
             change_load(a, -1);
-            TALLY(a, dropped++);
+            TALLY(a, dropped += 1);
         } else {
             begin(a);
         }
@@ -195,7 +140,7 @@ static uint32_t choose_replica(const attempt *a) {
 }
 
 static void refuse(attempt *a) {
-    TALLY(a, rejected++);
+    TALLY(a, rejected += 1);
     a->has_left = true;
     add(&w.agenda, IS_REFUSED, 0, a, NULL);
 }
@@ -205,7 +150,7 @@ static void arrive(attempt *a) {
     const kk_service_pool *pool = &w.s.pools[id];
     a->replica = choose_replica(a);
     a->web_replica = id == 1 || pool->per != 0 ? a->replica + 1 : a->web_replica;
-    TALLY(a, attempts++);
+    TALLY(a, attempts += 1);
     uint64_t ahead = 0;
     for (size_t i = 0; i < w.waiting.count; i++) {
         const attempt *other = w.waiting.entries[i].attempt;
@@ -219,7 +164,7 @@ static void arrive(attempt *a) {
     } else {
         change_load(a, 1);
         a->is_queued = true;
-        TALLY(a, queued++);
+        TALLY(a, queued += 1);
         add(&w.waiting, GOES_ON, 0, a, NULL);
         if (pool->max_wait != 0) {
             add(&w.timers, WAITED_ENOUGH, w.now + pool->max_wait, a, NULL);
@@ -262,7 +207,7 @@ static void give_up(call *c) {
     if (c->current != NULL) {
         c->current->is_abandoned = true;
         if (!c->current->has_left) {
-            TALLY(c->current, timed_out++);
+            TALLY(c->current, timed_out += 1);
         }
     }
     c->current = NULL;
@@ -374,8 +319,8 @@ static void finish(attempt *a, bool succeeded) {
     plain_tally *tally = &w.result.operations[a->call->operation];
     tally->succeeded += succeeded;
     tally->latency_sum += succeeded ? w.now - a->arrived : 0;
-    TALLY(a, completed++);
-    TALLY(a, running--);
+    TALLY(a, completed += 1);
+    TALLY(a, running -= 1);
     a->is_running = false;
     change_load(a, -1);
     let_go(a);

@@ -27,7 +27,10 @@ void kk_ledger_note(kk_world *world, kk_call *call, double *total, uint64_t turn
     } else if (turns != 0 &&
                kk_slab_take(&world->notes, sizeof(ledger_note), &world->backlog, &index)) {
         const uint32_t name = (uint32_t)index + 1;
-        *note_named(world, name) = (ledger_note){(double)turns, total, name};
+        ledger_note *note = note_named(world, name);
+        note->turns = (double)turns;
+        note->total = total;
+        note->next = name;
         join_notes(world, call, name);
     }
 }

@@ -140,10 +140,11 @@ static void read_counts(kk_pool_summary *out, kk_view view, const gauges_sum *su
 }
 
 static const kk_peaks *peaks_of(kk_view view) {
-    gauges_walk walk = walk_over(view);
-    return view.part == KK_PART_SERVICE ? &view.world->crowd.peaks
-           : view.part == KK_PART_POOL  ? &view.world->pools[view.id].crowd.peaks
-                                        : &next_gauges(&walk)->peaks;
+    const kk_world *world = view.world;
+    return view.part == KK_PART_TRAFFIC     ? &world->traffics[view.id].gauges.peaks
+           : view.part == KK_PART_OPERATION ? &world->operations[view.id].gauges.peaks
+           : view.part == KK_PART_POOL      ? &world->pools[view.id].crowd.peaks
+                                            : &world->crowd.peaks;
 }
 
 static void read_levels(kk_pool_summary *out, kk_view view, const gauges_sum *sum) {

@@ -41,7 +41,9 @@ static kk_refusal find_host(kk_graph *graph, const kk_service *model, uint32_t i
 
 static kk_refusal check_pools(kk_graph *graph, const kk_service *model) {
     const uint32_t count = kk_count_of(model, KK_PART_POOL);
-    for (uint32_t id = 0; id <= count; id++) {
+    graph->host[0] = 0; /* what is outside any pool */
+    graph->most_replicas[0] = 1;
+    for (uint32_t id = 1; id <= count; id++) {
         graph->host[id] = kk_pool_of(model, id)->per == 0 ? (uint16_t)id : NO_HOST;
         graph->most_replicas[id] = (uint32_t)kk_pool_of(model, id)->replicas;
     }

@@ -194,17 +194,22 @@ static bool read_group(reading *from, const node *list, step_link link, const mo
     return true;
 }
 
-static bool find_verb(reading *from, const node *map, const char **found) {
-    *found = NULL;
+/* NULL if it is refused. */
+static const char *find_verb(reading *from, const node *map) {
+    const char *found = NULL;
     for (const field_spec *verb = verbs; verb->name; verb++) {
-        if (node_under(map, verb->name) && *found) {
-            return REFUSE(from, node_under(map, verb->name),
-                          "'%s' and '%s' are two steps; start each with its own '-'", *found,
-                          verb->name);
+        if (node_under(map, verb->name) && found) {
+            (void)REFUSE(from, node_under(map, verb->name),
+                         "'%s' and '%s' are two steps; start each with its own '-'", found,
+                         verb->name);
+            return NULL;
         }
-        *found = node_under(map, verb->name) ? verb->name : *found;
+        found = node_under(map, verb->name) ? verb->name : found;
     }
-    return *found || REFUSE(from, map, "a step needs work, wait, call, parallel, one-of or cache");
+    if (!found) {
+        (void)REFUSE(from, map, "a step needs work, wait, call, parallel, one-of or cache");
+    }
+    return found;
 }
 
 static bool refuse_options(reading *from, const node *map, const char *verb) {
@@ -223,8 +228,8 @@ static bool read_lookup(reading *from, const node *map, model_step *step) {
 static bool read_step(reading *from, const node *map, step_list *steps) {
     static const field_group groups[] = {{verbs, 0}, {miss_field, 0}, CALL_OPTIONS, {0}};
     model_step step = {.kind = KK_STEP_CALL, .line = line_of(from, map)};
-    const char *verb = NULL;
-    if (!read_map(from, map, "a step", groups, &step) || !find_verb(from, map, &verb)) {
+    const char *verb = read_map(from, map, "a step", groups, &step) ? find_verb(from, map) : NULL;
+    if (!verb) {
         return false;
     }
     const node *value = node_under(map, verb);
