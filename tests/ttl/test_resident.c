@@ -8,6 +8,7 @@ static bool can_measure(void) {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
     return false;
 #elif defined(__has_feature)
+    /* NOLINTNEXTLINE(misc-redundant-expression): each is a constant */
     return !__has_feature(address_sanitizer) && !__has_feature(thread_sanitizer) &&
            !__has_feature(memory_sanitizer);
 #else
@@ -38,6 +39,7 @@ static size_t growing(double progress, uint64_t *random) {
     return (size_t)((UINT64_C(100) << (int)(progress * 11)) + test_below(random, 100));
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): a size_plan */
 static size_t shifting(double progress, uint64_t *random) {
     static const size_t sizes[] = {3000, 200, 70000, 2100, 5000, 900};
     (void)random;
@@ -54,6 +56,7 @@ static size_t large(double progress, uint64_t *random) {
     return test_below(random, CAP / 20);
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): a size_plan */
 static size_t small_and_large_by_turns(double progress, uint64_t *random) {
     (void)random;
     return (int)(progress * 8) % 2 == 0 ? 2500 : CAP / 32;
