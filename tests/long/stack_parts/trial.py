@@ -102,11 +102,16 @@ class Trial:
         predicted = self.ask("run", "outage.yaml", *run.settings(), "--duration", f"{seconds}s", "--warmup", "0s")
 
         latencies = [1000 * each.latency for each in outcomes if each.latency is not None]
-        figures = [
+        figures: list[tuple[str, float, float]] = [
             ("failed requests", len(outcomes) - len(latencies), predicted["failed_share"] * len(outcomes)),
             ("attempts", sum(each.attempts for each in outcomes), predicted["attempts_per_s"] * seconds),
-            ("mean of successes, ms", statistics.mean(latencies), predicted["latency_ms"]["mean"]),
         ]
+        has_recovered = all(each.latency is not None for each in outcomes[-10:])
+        recovers = predicted["recovery"] != "never"
+        self.misses += has_recovered != recovers
+        print(f"  {'recovers':<24}real {has_recovered!s:>8}   predicted {recovers!s:>8}", flush=True)
+        if predicted["latency_ms"]["mean"] is not None:  # a model that never settles has none
+            figures.append(("mean of successes, ms", statistics.mean(latencies), predicted["latency_ms"]["mean"]))
         for label, real, modelled in figures:
             self.show(label, real, modelled, run.tolerance)
 
