@@ -54,7 +54,7 @@ static KAPASITE_ALWAYS_INLINE void kb_write_insert(kb_ttl_store *store, const kb
     if (write->deadline != KB_TTL_FOREVER) {
         store->tracker.policy->track(&store->tracker, write->slot, store->now);
     }
-    kb_eviction_admit(&store->eviction, write->slot, write->key.hash);
+    kb_eviction_admit(&store->eviction, write->slot, write->key.bytes);
     store->entries.used++;
     store->charged.used += write->charge;
 }

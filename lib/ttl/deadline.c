@@ -19,11 +19,12 @@ static uint32_t conditions_met(int64_t current, int64_t proposed) {
 }
 
 kapasite_status kb_set_ttl(kb_ttl_store *store, kb_key key, int64_t ttl, uint32_t conditions) {
-    const kb_slot entry = kb_find_live(store, key);
+    const kb_slot held = kb_find(store, key);
+    if (held.record == NULL && ttl <= 0) {
+        kb_eviction_note_removal(&store->eviction, key.bytes);
+    }
+    const kb_slot entry = kb_keep_if_live(store, held, key.hash);
     if (entry.record == NULL) {
-        if (ttl <= 0) {
-            kb_eviction_note_removal(&store->eviction, key.hash);
-        }
         return KAPASITE_NOT_FOUND;
     }
     const int64_t deadline = ttl > 0 ? kb_time_after(store->now, ttl) : store->now;
@@ -39,7 +40,7 @@ kapasite_status kb_set_ttl(kb_ttl_store *store, kb_key key, int64_t ttl, uint32_
 }
 
 kb_slot kb_slide(kb_ttl_store *store, kb_key key, int64_t ttl, int64_t latest) {
-    const kb_slot entry = kb_find_live(store, key);
+    const kb_slot entry = kb_find_to_read(store, key);
     if (entry.record == NULL) {
         return entry;
     }

@@ -9,15 +9,25 @@ static inline void kb_count_hit(kb_ttl_store *store, kb_record *record) {
     kb_eviction_note_use(&store->eviction, record);
 }
 
-static inline void kb_count_miss(kb_ttl_store *store, uint64_t hash) {
+static inline void kb_count_miss(kb_ttl_store *store, kb_bytes key) {
     store->misses++;
-    kb_eviction_note_miss(&store->eviction, hash);
+    kb_eviction_note_miss(&store->eviction, key);
 }
 
 /* Passes `record` through, which is NULL for a miss. */
-static inline kb_record *kb_count_get(kb_ttl_store *store, kb_record *record, uint64_t hash) {
+static inline kb_record *kb_count_get(kb_ttl_store *store, kb_record *record, kb_bytes key) {
     if (record == NULL) {
-        kb_count_miss(store, hash);
+        kb_count_miss(store, key);
+    } else {
+        kb_count_hit(store, record);
+    }
+    return record;
+}
+
+/* The same after kb_find_to_read(), which has told eviction of a miss. */
+static inline kb_record *kb_count_read(kb_ttl_store *store, kb_record *record) {
+    if (record == NULL) {
+        store->misses++;
     } else {
         kb_count_hit(store, record);
     }
@@ -25,7 +35,7 @@ static inline kb_record *kb_count_get(kb_ttl_store *store, kb_record *record, ui
 }
 
 static inline kb_record *kb_get(kb_ttl_store *store, kb_key key) {
-    return kb_count_get(store, kb_find_live(store, key).record, key.hash);
+    return kb_count_read(store, kb_find_to_read(store, key).record);
 }
 
 /* The live entry's record, with no trace left; or NULL. */

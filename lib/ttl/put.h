@@ -94,7 +94,6 @@ static KAPASITE_ALWAYS_INLINE kapasite_status kb_put_inline(kb_ttl_store *store,
                                                             kb_bytes value,
                                                             const kb_put_options *options) {
     kb_index_prefetch(&store->index, key.hash);
-    kb_ghosts_prefetch(&store->eviction.ghosts, key.hash);
     kb_write write = kb_plan_write(store, key, value, options);
     kapasite_status status = kb_apply_options(store, &write, options);
     if (status != KAPASITE_OK) {

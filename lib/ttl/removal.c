@@ -101,13 +101,24 @@ KAPASITE_INLINE_CALLEES void kb_reclaim_swept(void *store, const kb_slot *dead, 
     }
 }
 
-kb_slot kb_find_live(kb_ttl_store *store, kb_key key) {
-    const kb_slot entry = kb_find(store, key);
+kb_slot kb_keep_if_live(kb_ttl_store *store, kb_slot entry, uint64_t hash) {
     if (entry.record != NULL && kb_is_dead(store, entry.record)) {
-        kb_remove(store, entry, key.hash, KB_EXIT_EXPIRED_ON_ACCESS);
+        kb_remove(store, entry, hash, KB_EXIT_EXPIRED_ON_ACCESS);
         return KB_NO_SLOT;
     }
     return entry;
+}
+
+kb_slot kb_find_live(kb_ttl_store *store, kb_key key) {
+    return kb_keep_if_live(store, kb_find(store, key), key.hash);
+}
+
+kb_slot kb_find_to_read(kb_ttl_store *store, kb_key key) {
+    const kb_slot entry = kb_find(store, key);
+    if (entry.record == NULL) {
+        kb_eviction_note_miss(&store->eviction, key.bytes);
+    }
+    return kb_keep_if_live(store, entry, key.hash);
 }
 
 void kb_remove_all(kb_ttl_store *store) {

@@ -34,8 +34,15 @@ static inline void kb_remove(kb_ttl_store *store, kb_slot entry, uint64_t hash, 
 /* A kb_reclaim_fn. */
 void kb_reclaim_swept(void *store, const kb_slot *dead, uint32_t count);
 
+/* Passes an entry, or none, through. A dead one is reclaimed, and gives none. */
+kb_slot kb_keep_if_live(kb_ttl_store *store, kb_slot entry, uint64_t hash);
+
 /* The live entry with this key. A dead one is reclaimed. */
 kb_slot kb_find_live(kb_ttl_store *store, kb_key key);
+
+/* The same, and tells eviction of a key that is not held. That cannot be left to the caller, whose
+ * key may be borrowed from the entry reclaimed. */
+kb_slot kb_find_to_read(kb_ttl_store *store, kb_key key);
 
 /* Leaves only the handle allocated, and any spills that a landlord has adopted. */
 void kb_remove_all(kb_ttl_store *store);

@@ -95,13 +95,13 @@ static uint64_t compact(kb_ttl_store *store, kb_room_search *search) {
     return spent;
 }
 
-/* Most puts at a limit need just the slot of the entry that they displace. A slab with
- * vacancies is left to drain. */
+/* Most puts at a limit need just the slot of the entry that they displace. It must be the
+ * slot that the long way would give too, since the way taken can depend on the secret. */
 static void bequeath(kb_ttl_store *store, kb_slot entry, kb_exit exit, kb_write *heir) {
     kb_report(store, entry.record, exit);
     const kb_slab *slab = kb_slab_of(&store->slabs, entry.ref);
-    if (slab->used == slab->capacity && slab->size_class == kb_write_size_class(heir) &&
-        kb_write_needs_only_slot(store, heir)) {
+    if (slab->used == slab->capacity && slab->capacity > 1 &&
+        slab->size_class == kb_write_size_class(heir) && kb_write_needs_only_slot(store, heir)) {
         kb_record_reset(entry.record, kb_record_is_in_line(entry.record));
         heir->slot = entry;
     } else {
@@ -183,6 +183,9 @@ static kapasite_status write_if_it_could_fit(kb_ttl_store *store, kb_write *writ
 KAPASITE_INLINE_CALLEES kapasite_status kb_write_at_limit(kb_ttl_store *store, kb_write *write,
                                                           kapasite_status status) {
     unsigned char stashes[KB_GUARDED_INPUTS][KB_MAX_RECORD_SIZE];
+    if (store->entries.used >= KB_COLD_ENTRIES) {
+        kb_ghosts_prefetch(&store->eviction.ghosts, write->key.bytes);
+    }
     if (status == KB_NO_ROOM && !kb_is_shard(store)) {
         protect(store, 0, &write->key.bytes, stashes[0]);
         protect(store, 1, &write->value, stashes[1]);

@@ -136,15 +136,17 @@ static void fold_key(void *context, const kb_entry *entry) {
     *digest = *digest * 31 + ((const numbered_key *)entry->key)->number;
 }
 
-static uint64_t digest_of_removals(const kapasite_allocator *allocator) {
+static uint64_t digest_of_removals(uint64_t hash_seed, const kapasite_allocator *allocator) {
     uint64_t digest = 0, random = 1;
-    kb_ttl_store *store = open_store((kb_ttl_config){.allocator = allocator,
+    kb_ttl_store *store = open_store((kb_ttl_config){.hash_seed = hash_seed,
+                                                     .allocator = allocator,
                                                      .max_entries = 9000,
                                                      .on_removal = fold_key,
                                                      .removal_context = &digest});
     for (uint64_t i = 0; i < 100000; i++) {
         const int64_t ttl = test_below(&random, 10) == 0 ? 90 : 1;
         assert_ok(put_number(store, test_below(&random, 50000), test_below(&random, 30), ttl));
+        get_number(store, test_below(&random, 20000));
         if (i % 20000 == 19999) {
             assert_ok(kb_ttl_store_set_time(store, (int64_t)i / 1000));
             assert_ok(kb_ttl_store_sweep(store, KB_TTL_NO_BUDGET));
@@ -155,11 +157,11 @@ static uint64_t digest_of_removals(const kapasite_allocator *allocator) {
     return digest;
 }
 
-static void a_fixed_hash_fixes_what_goes(void **state) {
+static void what_goes_does_not_depend_on_the_secret(void **state) {
     (void)state;
     counting_allocator memory;
     counting_allocator_start(&memory);
-    assert_int_equal(digest_of_removals(NULL), digest_of_removals(&memory.hooks));
+    assert_int_equal(digest_of_removals(1, NULL), digest_of_removals(2, &memory.hooks));
 }
 
 static void a_new_entry_is_not_the_next_to_go(void **state) {
@@ -350,6 +352,28 @@ static void a_miss_on_a_new_or_removed_key_is_not_avoidable(void **state) {
     kb_ttl_store_destroy(store);
 }
 
+static void a_miss_may_borrow_its_key_from_the_entry_that_it_reclaims(void **state) {
+    (void)state;
+    static const unsigned char long_key[5000];
+    counting_allocator memory;
+    counting_allocator_start(&memory);
+    kb_ttl_store *store =
+        open_store((kb_ttl_config){.max_entries = 100, .allocator = &memory.hooks});
+    put_range(store, 0, 200, 8, KB_TTL_FOREVER);
+    for (int64_t call = 0; call < 3; call++) {
+        kb_entry entry;
+        assert_ok(kb_ttl_store_put(store, long_key, sizeof long_key, NULL, 0, 1));
+        assert_ok(kb_ttl_store_peek(store, long_key, sizeof long_key, &entry, sizeof entry));
+        assert_ok(kb_ttl_store_set_time(store, call + 1));
+        assert_int_equal(
+            call == 0   ? kb_ttl_store_get(store, entry.key, entry.key_size, NULL, NULL)
+            : call == 1 ? kb_ttl_store_get_extend(store, entry.key, entry.key_size, 5, NULL, NULL)
+                        : kb_ttl_store_remove(store, entry.key, entry.key_size),
+            KAPASITE_NOT_FOUND);
+    }
+    kb_ttl_store_destroy(store);
+}
+
 static void dead_entries_go_before_those_on_probation(void **state) {
     (void)state;
     FOR_EACH_POLICY(policy) {
@@ -371,7 +395,7 @@ int main(void) {
         cmocka_unit_test(zipf_traffic_misses_a_tenth_less_than_under_lru),
         cmocka_unit_test(unread_entries_go_oldest_first),
         cmocka_unit_test(a_get_protects_an_entry_and_a_peek_does_not),
-        cmocka_unit_test(a_fixed_hash_fixes_what_goes),
+        cmocka_unit_test(what_goes_does_not_depend_on_the_secret),
         cmocka_unit_test(a_new_entry_is_not_the_next_to_go),
         cmocka_unit_test(new_entries_stay_among_ones_that_were_all_read),
         cmocka_unit_test(sessions_last_until_their_first_read),
@@ -383,6 +407,7 @@ int main(void) {
         cmocka_unit_test(avoidable_misses_are_about_what_twice_the_size_saves),
         cmocka_unit_test(misses_that_expiry_would_cause_anyway_are_not_avoidable),
         cmocka_unit_test(a_miss_on_a_new_or_removed_key_is_not_avoidable),
+        cmocka_unit_test(a_miss_may_borrow_its_key_from_the_entry_that_it_reclaims),
         cmocka_unit_test(dead_entries_go_before_those_on_probation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

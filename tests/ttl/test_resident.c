@@ -3,14 +3,19 @@
 
 #define CAP (32 * MIB)
 
-/* A sanitizer's or an emulator's own memory would be counted too. */
-static bool can_measure(void) {
+/* A sanitizer's own memory would be counted too. */
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-    return false;
+#define IS_SANITIZED
 #elif defined(__has_feature)
-    /* NOLINTNEXTLINE(misc-redundant-expression): each is a constant */
-    return !__has_feature(address_sanitizer) && !__has_feature(thread_sanitizer) &&
-           !__has_feature(memory_sanitizer);
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer) ||                         \
+    __has_feature(memory_sanitizer)
+#define IS_SANITIZED
+#endif
+#endif
+
+static bool can_measure(void) {
+#ifdef IS_SANITIZED
+    return false;
 #else
     return true;
 #endif
@@ -32,33 +37,33 @@ static uint64_t resident_since(uint64_t start) {
     return now > start ? now - start : 0;
 }
 
-/* The size of the next value, once `progress` of the run, from 0 to 1, has passed. */
-typedef size_t (*size_plan)(double progress, uint64_t *random);
+/* The size of the next value, from the run's progress and a random draw, each from 0 to 1. */
+typedef size_t (*size_plan)(double progress, double draw);
 
-static size_t growing(double progress, uint64_t *random) {
-    return (size_t)((UINT64_C(100) << (int)(progress * 11)) + test_below(random, 100));
+static size_t growing(double progress, double draw) {
+    return (size_t)((UINT64_C(100) << (int)(progress * 11)) + (uint64_t)(draw * 100));
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): a size_plan */
-static size_t shifting(double progress, uint64_t *random) {
+static size_t shifting(double progress, double draw) {
     static const size_t sizes[] = {3000, 200, 70000, 2100, 5000, 900};
-    (void)random;
+    (void)draw;
     return sizes[(size_t)(progress * 6)];
 }
 
-static size_t heavy_tailed(double progress, uint64_t *random) {
+static size_t heavy_tailed(double progress, double draw) {
     (void)progress;
-    return 1500000 / (1 + test_below(random, 10000));
+    return (size_t)(1500000 / (1 + draw * 10000));
 }
 
-static size_t large(double progress, uint64_t *random) {
+static size_t large(double progress, double draw) {
     (void)progress;
-    return test_below(random, CAP / 20);
+    return (size_t)(draw * CAP / 20);
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): a size_plan */
-static size_t small_and_large_by_turns(double progress, uint64_t *random) {
-    (void)random;
+static size_t small_and_large_by_turns(double progress, double draw) {
+    (void)draw;
     return (int)(progress * 8) % 2 == 0 ? 2500 : CAP / 32;
 }
 
@@ -68,7 +73,8 @@ static uint64_t peak_resident(handle_kind kind, size_plan next_size) {
     const either handle = open_either(kind, (kb_ttl_config){.max_bytes = CAP});
     uint64_t random = 1, peak = 0;
     for (uint64_t key = 0, written = 0, next_look = 0; written < total; key++) {
-        const size_t size = next_size((double)written / (double)total, &random);
+        const size_t size =
+            next_size((double)written / (double)total, (double)test_below(&random, MIB) / MIB);
         either_put(handle, key, size, KB_TTL_FOREVER);
         either_get(handle, (key - test_below(&random, key / 2 + 1)) / 5 * 5);
         if ((written += size) >= next_look) {

@@ -9,6 +9,7 @@ static int64_t awake_ms = 5000, asleep_ms;
 
 /* As clock_gettime(2) describes them: the monotonic clocks stop, and the others go on. */
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's names are reserved
 int clock_gettime(clockid_t clock, struct timespec *now) {
     const bool is_coarse = clock == CLOCK_REALTIME_COARSE || clock == CLOCK_MONOTONIC_COARSE;
     const bool goes_on =

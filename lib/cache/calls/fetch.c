@@ -33,7 +33,7 @@ static KAPASITE_INLINE_CALLEES kb_record *lock_and_get(kb_shard *shard, kb_key k
         kb_advance_time(store, kb_cache_time(shard->cache));
         record = record != NULL ? kb_find_live(store, key).record : NULL;
     }
-    return kb_count_get(store, record, key.hash);
+    return kb_count_get(store, record, key.bytes);
 }
 
 kapasite_status kb_cache_pin(kb_cache *cache, const void *key, size_t key_size, kb_pin **out) {

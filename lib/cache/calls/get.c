@@ -52,7 +52,7 @@ static KAPASITE_ALWAYS_INLINE kapasite_status get_briskly(kb_cache *cache, kb_by
     const kb_probe probe = kb_index_probe(&store->index, hash);
     const uint32_t lanes = kb_probe_matches(probe);
     if (lanes == 0 && KAPASITE_LIKELY(!kb_probe_goes_on(probe))) {
-        kb_count_miss(store, hash);
+        kb_count_miss(store, key);
         kapasite_lock_release(&shard->lock);
         return kb_copy_nothing(buffer, KAPASITE_NOT_FOUND);
     }
@@ -104,7 +104,7 @@ kapasite_status kb_cache_get_extend_until(kb_cache *cache, const void *key, size
         kb_loads_note_write(&shard->loads, hashed);
     }
     kb_record *record = kb_slide(store, hashed, ttl, latest).record;
-    return leave_with_copy(shard, kb_count_get(store, record, hashed.hash), room);
+    return leave_with_copy(shard, kb_count_read(store, record), room);
 }
 
 kapasite_status kb_cache_get_extend(kb_cache *cache, const void *key, size_t key_size, int64_t ttl,

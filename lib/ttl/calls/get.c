@@ -27,7 +27,7 @@ static KAPASITE_ALWAYS_INLINE bool get_from_outside(kb_ttl_store *store, const v
     if (*found != NULL && KAPASITE_UNLIKELY(!is_surely_live(store, *found))) {
         return false;
     }
-    kb_count_get(store, *found, hashed.hash);
+    kb_count_get(store, *found, hashed.bytes);
     return true;
 }
 
@@ -69,8 +69,8 @@ static KAPASITE_NOINLINE kapasite_status hit_by_clock(kb_ttl_store *store, kb_re
                : get_from_inside(store, record->body, key_size, value, value_size);
 }
 
-static KAPASITE_NOINLINE kapasite_status miss_among_ghosts(kb_ttl_store *store, uint64_t hash) {
-    kb_count_miss(store, hash);
+static KAPASITE_NOINLINE kapasite_status miss_among_ghosts(kb_ttl_store *store, kb_bytes key) {
+    kb_count_miss(store, key);
     return KAPASITE_NOT_FOUND;
 }
 
@@ -93,9 +93,9 @@ KAPASITE_INLINE_CALLEES kapasite_status kb_ttl_store_get(kb_ttl_store *store, co
         }
         kb_set_outputs(value, value_size, NULL, 0);
         if (KAPASITE_UNLIKELY(store->eviction.ghosts.buckets != 0)) {
-            return miss_among_ghosts(store, hashed.hash);
+            return miss_among_ghosts(store, hashed.bytes);
         }
-        kb_count_miss(store, hashed.hash);
+        kb_count_miss(store, hashed.bytes);
         return KAPASITE_NOT_FOUND;
     }
     kb_probe_prefetch_refs(&store->index, probe);
@@ -129,7 +129,7 @@ kapasite_status kb_ttl_store_get_extend_until(kb_ttl_store *store, const void *k
     }
     const kb_key hashed = kb_key_in(store, key, key_size);
     kb_record *record = kb_slide(store, hashed, ttl, latest).record;
-    return kb_leave(store, kb_lend(kb_count_get(store, record, hashed.hash), value, value_size));
+    return kb_leave(store, kb_lend(kb_count_read(store, record), value, value_size));
 }
 
 kapasite_status kb_ttl_store_get_extend(kb_ttl_store *store, const void *key, size_t key_size,

@@ -43,7 +43,7 @@ static KAPASITE_NOINLINE void get_thoroughly(kb_ttl_store *store, kb_lookup *loo
         *dead = entry.ref;
         entry = KB_NO_SLOT;
     }
-    kb_lend(kb_count_get(store, entry.record, key.hash), &lookup->value, &lookup->value_size);
+    kb_lend(kb_count_get(store, entry.record, key.bytes), &lookup->value, &lookup->value_size);
 }
 
 static void get_batch(kb_ttl_store *store, kapasite_array batch, kb_ref *dead) {
@@ -62,7 +62,7 @@ static void get_batch(kb_ttl_store *store, kapasite_array batch, kb_ref *dead) {
         kb_record *record = candidates[i];
         if (record != NULL ? kb_record_has_key(record, key_of(lookup)) && !kb_is_dead(store, record)
                            : !kb_probe_goes_on(probes[i])) {
-            kb_count_get(store, record, hashes[i]);
+            kb_count_get(store, record, key_of(lookup));
             kb_lend(record, &lookup->value, &lookup->value_size);
         } else {
             get_thoroughly(store, lookup, dead);

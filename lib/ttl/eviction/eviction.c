@@ -56,24 +56,24 @@ static void move_share(kb_eviction *eviction, kb_ghost ghost) {
                           : kapasite_max(eviction->share, LEAST_SHARE + step) - step;
 }
 
-void kb_eviction_learn_from_miss(kb_eviction *eviction, uint64_t hash) {
-    const kb_ghost ghost = kb_ghosts_find(&eviction->ghosts, hash);
+void kb_eviction_learn_from_miss(kb_eviction *eviction, kb_bytes key) {
+    const kb_ghost ghost = kb_ghosts_find(&eviction->ghosts, key);
     if (ghost.place != NULL) {
         move_share(eviction, ghost);
         eviction->avoidable_misses += ghost.part == KB_PROBATION || ghost.age < AVOIDABLE_AGE;
     }
 }
 
-static kb_ghost take_ghost(kb_eviction *eviction, uint64_t hash) {
-    const kb_ghost ghost = kb_ghosts_find(&eviction->ghosts, hash);
+static kb_ghost take_ghost(kb_eviction *eviction, kb_bytes key) {
+    const kb_ghost ghost = kb_ghosts_find(&eviction->ghosts, key);
     if (ghost.place != NULL) {
         *ghost.place = 0;
     }
     return ghost;
 }
 
-void kb_eviction_note_removal(kb_eviction *eviction, uint64_t hash) {
-    (void)take_ghost(eviction, hash);
+void kb_eviction_note_removal(kb_eviction *eviction, kb_bytes key) {
+    (void)take_ghost(eviction, key);
 }
 
 kapasite_status kb_eviction_grow(kb_eviction *eviction) {
@@ -163,9 +163,9 @@ static bool answers_miss(kb_eviction *eviction) {
     return answers;
 }
 
-static kb_standing first_standing(kb_eviction *eviction, uint64_t hash) {
+static kb_standing first_standing(kb_eviction *eviction, kb_bytes key) {
     const bool was_missed = answers_miss(eviction);
-    const kb_ghost ghost = take_ghost(eviction, hash);
+    const kb_ghost ghost = take_ghost(eviction, key);
     if (!kb_eviction_is_on(eviction) || (was_missed && is_filling(eviction))) {
         return KB_NO_CREDIT;
     }
@@ -188,9 +188,9 @@ static bool has_been_quiet(const kb_eviction *eviction) {
 }
 
 KAPASITE_INLINE_CALLEES void kb_eviction_place_new(kb_eviction *eviction, kb_slot entry,
-                                                   uint64_t hash) {
+                                                   kb_bytes key) {
     kb_probation *probation = &eviction->probation;
-    kb_probation_place(probation, entry, first_standing(eviction, hash));
+    kb_probation_place(probation, entry, first_standing(eviction, key));
     if (has_been_quiet(eviction)) {
         kb_probation_trust(probation);
     }

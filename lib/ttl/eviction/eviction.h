@@ -21,7 +21,9 @@
 
 enum {
     /* A smaller store keeps none, so that a value which nearly fills it can have their room. */
-    KB_LEAST_FOR_GHOSTS = 3
+    KB_LEAST_FOR_GHOSTS = 3,
+    /* The index and the ghosts of a smaller store stay in the processor's caches. */
+    KB_COLD_ENTRIES = 32768,
 };
 
 typedef struct kb_eviction {
@@ -68,16 +70,16 @@ static inline void kb_eviction_note_use(const kb_eviction *eviction, kb_record *
     }
 }
 
-void kb_eviction_learn_from_miss(kb_eviction *eviction, uint64_t hash);
+void kb_eviction_learn_from_miss(kb_eviction *eviction, kb_bytes key);
 
-static inline void kb_eviction_note_miss(kb_eviction *eviction, uint64_t hash) {
+static inline void kb_eviction_note_miss(kb_eviction *eviction, kb_bytes key) {
     if (KAPASITE_UNLIKELY(eviction->ghosts.buckets != 0)) {
-        kb_eviction_learn_from_miss(eviction, hash);
+        kb_eviction_learn_from_miss(eviction, key);
     }
 }
 
 /* A key that is not held has been removed, and so would be gone from a store of any size. */
-void kb_eviction_note_removal(kb_eviction *eviction, uint64_t hash);
+void kb_eviction_note_removal(kb_eviction *eviction, kb_bytes key);
 
 /* An entry has expired. So, by now, may those that were evicted. */
 static inline void kb_eviction_note_expiry(kb_eviction *eviction) {
@@ -117,12 +119,12 @@ bool kb_eviction_has_spare(const kb_eviction *eviction, bool is_pressed);
 /* Works towards giving that back. Returns the work spent: from 1 to `budget`. */
 uint64_t kb_eviction_shrink(kb_eviction *eviction, uint64_t budget);
 
-void kb_eviction_place_new(kb_eviction *eviction, kb_slot entry, uint64_t hash);
+void kb_eviction_place_new(kb_eviction *eviction, kb_slot entry, kb_bytes key);
 
 /* A new key's record is written and in the index, and not yet counted in the quotas. */
-static inline void kb_eviction_admit(kb_eviction *eviction, kb_slot entry, uint64_t hash) {
+static inline void kb_eviction_admit(kb_eviction *eviction, kb_slot entry, kb_bytes key) {
     if (KAPASITE_UNLIKELY(kb_eviction_is_on(eviction) || kb_record_is_in_line(entry.record))) {
-        kb_eviction_place_new(eviction, entry, hash);
+        kb_eviction_place_new(eviction, entry, key);
     }
 }
 

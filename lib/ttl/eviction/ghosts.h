@@ -1,6 +1,7 @@
 /* Remembers the keys that were evicted lately, in under four bytes for each entry held.
  *
- * A **ghost** is 16 bits of a key's hash. A bucket has a row of eight for each part of the store,
+ * A **ghost** is 16 bits of a key's plain hash, so what is evicted does not depend on the secret.
+ * A bucket has a row of eight for each part of the store,
  * newest first, and a new ghost pushes the oldest out. There is a bucket for every 8.5 entries,
  * so a row spans about a store's worth of evictions from its part, and a ghost's place in the row
  * is its **age**, in eighths of that. One key in 4,000 is taken for another's ghost. */
@@ -9,6 +10,7 @@
 
 #include "core/arithmetic.h"
 #include "core/compiler.h"
+#include "ttl/index/hash.h"
 #include "ttl/storage/pages.h"
 
 #include <string.h>
@@ -57,14 +59,14 @@ static inline kb_ghost_bucket *kb_ghosts_bucket(const kb_ghosts *ghosts, uint32_
     return page + number % KB_PAGE_BUCKETS;
 }
 
-/* Not by the hash's top bits, in which all the keys of a shard agree. There must be a bucket. */
+/* There must be a bucket. */
 static inline kb_ghost_bucket *kb_ghosts_home(const kb_ghosts *ghosts, uint64_t hash) {
-    return kb_ghosts_bucket(ghosts, (uint32_t)((hash >> 16 & UINT32_MAX) * ghosts->buckets >> 32));
+    return kb_ghosts_bucket(ghosts, (uint32_t)((hash >> 32) * ghosts->buckets >> 32));
 }
 
-static KAPASITE_ALWAYS_INLINE void kb_ghosts_prefetch(const kb_ghosts *ghosts, uint64_t hash) {
+static KAPASITE_ALWAYS_INLINE void kb_ghosts_prefetch(const kb_ghosts *ghosts, kb_bytes key) {
     if (ghosts->buckets != 0) {
-        KAPASITE_PREFETCH(kb_ghosts_home(ghosts, hash));
+        KAPASITE_PREFETCH(kb_ghosts_home(ghosts, kb_plain_hash(key)));
     }
 }
 
@@ -87,11 +89,14 @@ static inline bool kb_ghost_bucket_holds(const kb_ghost_bucket *bucket, uint16_t
 /* The bucket holds that print. */
 kb_ghost kb_ghost_in(kb_ghost_bucket *bucket, uint16_t print);
 
-static inline kb_ghost kb_ghosts_find(const kb_ghosts *ghosts, uint64_t hash) {
-    kb_ghost_bucket *bucket = ghosts->buckets != 0 ? kb_ghosts_home(ghosts, hash) : NULL;
+static inline kb_ghost kb_ghosts_find(const kb_ghosts *ghosts, kb_bytes key) {
+    if (ghosts->buckets == 0) {
+        return (kb_ghost){0};
+    }
+    const uint64_t hash = kb_plain_hash(key);
+    kb_ghost_bucket *bucket = kb_ghosts_home(ghosts, hash);
     const uint16_t print = kb_ghost_print(hash);
-    return bucket != NULL && kb_ghost_bucket_holds(bucket, print) ? kb_ghost_in(bucket, print)
-                                                                  : (kb_ghost){0};
+    return kb_ghost_bucket_holds(bucket, print) ? kb_ghost_in(bucket, print) : (kb_ghost){0};
 }
 
 static inline void kb_ghost_row_push(uint16_t *row, uint16_t print) {
@@ -107,11 +112,12 @@ static inline void kb_ghost_row_push(uint16_t *row, uint16_t print) {
 void kb_ghosts_suit(kb_ghosts *ghosts, uint64_t entries);
 
 /* Adds the ghost of a key that is leaving a store of `entries`. */
-static inline void kb_ghosts_add(kb_ghosts *ghosts, uint64_t hash, kb_part part, uint64_t entries) {
+static inline void kb_ghosts_add(kb_ghosts *ghosts, kb_bytes key, kb_part part, uint64_t entries) {
     if (KAPASITE_UNLIKELY(entries < ghosts->suits_from || entries > ghosts->suits_until)) {
         kb_ghosts_suit(ghosts, entries);
     }
     if (ghosts->buckets != 0) {
+        const uint64_t hash = kb_plain_hash(key);
         kb_ghost_row_push(kb_ghosts_home(ghosts, hash)->rows[part], kb_ghost_print(hash));
     }
 }

@@ -9,8 +9,6 @@ enum {
     LAST_LOOK = 1024,
     /* How many turns ahead to fetch what a removal will touch. Its record has come by then. */
     BUCKET_LEAD = 3,
-    /* The index of a smaller store stays in the processor's caches. */
-    COLD_ENTRIES = 32768,
     /* How many evictions `main_pace` is the mean of, roughly. */
     PACE_SPAN = 1024,
 };
@@ -45,7 +43,7 @@ static bool probation_is_full(const kb_eviction *eviction) {
 
 static KAPASITE_ALWAYS_INLINE void fetch_ahead(const kb_eviction *eviction) {
     const kb_probation *probation = &eviction->probation;
-    if (eviction->entries->used < COLD_ENTRIES ||
+    if (eviction->entries->used < KB_COLD_ENTRIES ||
         kb_line_length(&probation->line) <= KB_FETCH_LEAD) {
         return;
     }
@@ -53,9 +51,8 @@ static KAPASITE_ALWAYS_INLINE void fetch_ahead(const kb_eviction *eviction) {
     kb_slabs_prefetch(eviction->slabs, *kb_line_place(kb_line_ahead(head, KB_FETCH_LEAD)));
     kb_record *soon = kb_probation_slot(probation, kb_line_ahead(head, BUCKET_LEAD)).record;
     if (soon != NULL && !soon->vacant && !soon->spilled && soon->standing == KB_UNPROVEN) {
-        const uint64_t hash = kb_index_hash_of(eviction->index, soon);
-        kb_index_prefetch(eviction->index, hash);
-        kb_ghosts_prefetch(&eviction->ghosts, hash);
+        kb_index_prefetch(eviction->index, kb_index_hash_of(eviction->index, soon));
+        kb_ghosts_prefetch(&eviction->ghosts, kb_record_key(soon));
     }
 }
 
@@ -159,7 +156,8 @@ KAPASITE_INLINE_CALLEES kb_slot kb_eviction_choose(kb_eviction *eviction, kb_ref
     eviction->main_pace +=
         (part == KB_MAIN ? UINT32_MAX / PACE_SPAN : 0) - eviction->main_pace / PACE_SPAN;
     if (entry.record->deadline > now) {
-        kb_ghosts_add(&eviction->ghosts, *hash, part, eviction->entries->used);
+        kb_ghosts_add(&eviction->ghosts, kb_record_key(entry.record), part,
+                      eviction->entries->used);
     }
     return entry;
 }

@@ -37,12 +37,21 @@ static inline uint64_t kb_load_little_endian(const unsigned char *at) {
     return __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? word : __builtin_bswap64(word);
 }
 
-static KAPASITE_ALWAYS_INLINE uint64_t kb_hash_two_words(const kb_secret *secret, kb_bytes key) {
+static KAPASITE_ALWAYS_INLINE uint64_t kb_hash_two_words(kb_bytes key, uint64_t first_mask,
+                                                         uint64_t last_mask) {
     const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
-    const uint64_t first = kb_load_little_endian(key.data) ^ kb_load_little_endian(secret->bytes);
-    const uint64_t last =
-        kb_load_little_endian(key.data + key.size - 8) ^ kb_load_little_endian(secret->bytes + 8);
+    const uint64_t first = kb_load_little_endian(key.data) ^ first_mask;
+    const uint64_t last = kb_load_little_endian(key.data + key.size - 8) ^ last_mask;
     return kapasite_multiply_folded(kapasite_multiply_folded(first, last) ^ key.size, golden_ratio);
+}
+
+uint64_t kb_plain_hash_any(kb_bytes key);
+
+/* A hash with no secret, the same in every store. The masks are the first digits of pi. */
+static KAPASITE_ALWAYS_INLINE uint64_t kb_plain_hash(kb_bytes key) {
+    return kb_key_is_short(key.data, key.size)
+               ? kb_hash_two_words(key, UINT64_C(0x243f6a8885a308d3), UINT64_C(0x13198a2e03707344))
+               : kb_plain_hash_any(key);
 }
 
 /* Short keys take only a few instructions. xxHash leaves inlining them to the compiler, so hot
@@ -52,7 +61,8 @@ static KAPASITE_ALWAYS_INLINE uint64_t kb_hash(const kb_secret *secret, kb_bytes
         return kb_hash_long(secret, key);
     }
     if (key.size >= 8) {
-        return kb_hash_two_words(secret, key);
+        return kb_hash_two_words(key, kb_load_little_endian(secret->bytes),
+                                 kb_load_little_endian(secret->bytes + 8));
     }
     return XXH3_64bits_withSecret(key.data, key.size, secret->bytes, sizeof secret->bytes);
 }
