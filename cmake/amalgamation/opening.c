@@ -19,3 +19,6 @@
  * functions count as the source's own. */
 #pragma GCC diagnostic ignored "-Wshadow"
 #pragma GCC diagnostic ignored "-Wunused-function"
+
+/* In one unit, that would reach through the whole library, and take minutes to compile. */
+#define KAPASITE_INLINE_CALLEES

@@ -5,7 +5,9 @@
 #define KAPASITE_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define KAPASITE_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define KAPASITE_ALWAYS_INLINE inline __attribute__((always_inline))
+#ifndef KAPASITE_INLINE_CALLEES
 #define KAPASITE_INLINE_CALLEES __attribute__((flatten))
+#endif
 #define KAPASITE_NOINLINE __attribute__((noinline))
 #define KAPASITE_COLD __attribute__((cold, noinline))
 /* gcc drops a call to a function that does nothing else, so such a one must be always inline. */

@@ -168,7 +168,7 @@ void kb_cache_destroy(kb_cache *cache) {
 }
 
 kapasite_status kb_cache_set_limits(kb_cache *cache, const kb_ttl_limits *limits) {
-    kb_amounts checked;
+    kb_amounts checked = {0};
     const kapasite_status status = kb_limits_read(&checked, limits).status;
     if (status != KAPASITE_OK) {
         return status;

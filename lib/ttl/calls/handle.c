@@ -68,7 +68,7 @@ kapasite_status kb_ttl_store_set_time(kb_ttl_store *store, int64_t now) {
 }
 
 kapasite_status kb_ttl_store_set_limits(kb_ttl_store *store, const kb_ttl_limits *limits) {
-    kb_amounts checked;
+    kb_amounts checked = {0};
     kapasite_status status = kb_limits_read(&checked, limits).status;
     if (status == KAPASITE_OK) {
         status = kb_enter(store);
