@@ -1,0 +1,169 @@
+/** @file
+ * A model of a service, fitted to its access log or to its traces. All times are in seconds.
+ *
+ * Add requests, spans or both, call kk_fit_finish(), and read the model with the functions in
+ * fit_model.h.
+ *
+ * - **Requests** give one pool, and an operation for each route. They may come in any order, so
+ *   long as none is more than #KK_FIT_REORDER_DEPTH places from its place in order of arrival.
+ *   Memory does not grow with their number. A route that uses no worker has no pool.
+ * - **Spans** give a pool for each service, and for each callee that has no spans of its own. They
+ *   may come in any order, and are all kept until the end.
+ * - With **both**, the spans give the model. The requests give the arrivals, and the time for which
+ *   a worker is held outside its root span.
+ *
+ * A measured time includes the wait for a worker. kk_fit_set_workers() takes that wait out: in one
+ * first-come-first-served queue, a request starts at the later of its arrival and the moment when
+ * the first worker falls free. That needs every request, with times good to a millisecond.
+ *
+ * Failed requests count in the rate, and not in the times.
+ *
+ * The same input gives the same bits on every platform. After #KAPASITE_ERR_NO_MEMORY, a fit gives
+ * that status for every call, and can only be destroyed.
+ */
+#ifndef KAPASITE_FIT_H
+#define KAPASITE_FIT_H
+
+#include <kapasite/fit_model.h>
+#include <kapasite/hooks.h>
+
+/** How far out of order requests may come: 2^18 places. */
+#define KK_FIT_REORDER_DEPTH 262144
+
+/** The most spans in one fit. Each takes about 220 bytes at the peak. */
+#define KK_FIT_MAX_SPANS 10000000
+
+/** The most bytes of a name or a folded route. A longer one is cut. Later releases may raise it. */
+#define KK_FIT_MAX_NAME 160
+
+/** How to fit. */
+typedef struct kk_fit_config {
+    uint32_t struct_size; /**< `sizeof(kk_fit_config)`. */
+    uint32_t flags;       /**< Must be 0. */
+    double from;          /**< Leave out what arrives less than this long after the first. */
+    double until;         /**< Leave out what arrives this long after it, or later; 0 for never. */
+    const kapasite_allocator *allocator; /**< NULL for malloc. */
+    const void *reserved_pointer;        /**< Must be NULL. */
+} kk_fit_config;
+
+/** Bits of kk_fit_request::flags and kk_fit_span::flags. */
+enum kk_fit_input_flag {
+    KK_FIT_INPUT_FAILED = 1,      /**< It ended in an error. */
+    KK_FIT_INPUT_NO_START = 2,    /**< When it began is not known. */
+    KK_FIT_INPUT_NO_DURATION = 4, /**< For a span: how long it took is not known. */
+    /** For a request: its start is not good to a millisecond, so its wait is left in. */
+    KK_FIT_INPUT_ROUGH_START = 8,
+    /** For a request: it is known to have used no worker, as when a proxy serves a file. */
+    KK_FIT_INPUT_NO_WORKER = 16
+};
+
+/** One line of a log. */
+typedef struct kk_fit_request {
+    uint32_t struct_size; /**< `sizeof(kk_fit_request)`. */
+    uint32_t flags;       /**< Bits of #kk_fit_input_flag. */
+    double start;         /**< Its arrival, on any clock; within 10^12 of 0. */
+    double duration;      /**< From its arrival to its end; from 0 to 10^9. */
+    kk_text route;        /**< Such as "GET /item/7?page=2", or a label; may be empty. */
+} kk_fit_request;
+
+/** Values of kk_fit_span::kind, which are OpenTelemetry's. */
+enum kk_span_kind {
+    KK_SPAN_UNKNOWN = 0,  /**< Judged by its service and its peer. */
+    KK_SPAN_INTERNAL = 1, /**< A part of its parent's work. */
+    KK_SPAN_SERVER = 2,   /**< Handles a call. */
+    KK_SPAN_CLIENT = 3,   /**< Makes a call, and waits for it. */
+    KK_SPAN_PRODUCER = 4, /**< Sends a message. */
+    KK_SPAN_CONSUMER = 5  /**< Handles a message, for which nobody waits. */
+};
+
+/** One span of a trace. A server span may have the id of its client span, as in Zipkin. */
+typedef struct kk_fit_span {
+    uint32_t struct_size; /**< `sizeof(kk_fit_span)`. */
+    uint32_t flags;       /**< Bits of #kk_fit_input_flag. */
+    uint32_t kind;        /**< A #kk_span_kind. */
+    uint32_t reserved;    /**< Must be 0. */
+    uint64_t trace;       /**< The trace's id, or a hash of it. */
+    uint64_t id;          /**< Its own id within the trace. */
+    uint64_t parent;      /**< Its parent's id; 0 for a root. */
+    double start;         /**< On its own host's clock; within 10^12 of 0. */
+    double duration;      /**< From 0 to 10^9. */
+    kk_text service;      /**< Where it ran. */
+    kk_text name;         /**< What it did; a route, if it has one. */
+    kk_text peer;         /**< What it called, if anything. */
+    /** What tells it from other calls of its name, such as a query's text. Numbers and quoted
+     * values in it are ignored. May be empty. */
+    kk_text detail;
+} kk_fit_span;
+
+/** Says why kk_fit_create() would refuse `config`. O(1).
+ * @return NULL for a good config, or for NULL; else static text that starts with the wrong field.
+ */
+KAPASITE_API const char *kk_fit_config_check(const kk_fit_config *config);
+
+/** Makes an empty fit, which the caller destroys. O(1).
+ * @param config NULL for the defaults.
+ * @param out Receives the fit, or NULL on failure.
+ * @return #KAPASITE_OK; an error that kk_fit_config_check() explains; #KAPASITE_ERR_NO_MEMORY.
+ */
+KAPASITE_API kapasite_status kk_fit_create(const kk_fit_config *config, kk_fit **out);
+
+/** Frees the fit, and all that it lent. Cannot fail. */
+KAPASITE_API void kk_fit_destroy(kk_fit *fit);
+
+/** Says how many workers a pool had while it was measured, so that the wait for them is taken out.
+ * Call it before adding anything. O(1).
+ * @param fit The fit.
+ * @param pool A service or a peer of the spans; NULL for the pool that requests arrive at.
+ * @param workers From 1 to 1,000,000.
+ * @return #KAPASITE_OK; #KAPASITE_ERR_INVALID; #KAPASITE_ERR_NO_MEMORY.
+ */
+KAPASITE_API kapasite_status kk_fit_set_workers(kk_fit *fit, const char *pool, uint64_t workers);
+
+/** Adds a request. O(log #KK_FIT_REORDER_DEPTH).
+ * @return #KAPASITE_OK; #KAPASITE_ERR_INVALID, also once the fit is finished;
+ * #KAPASITE_ERR_UNSUPPORTED; #KAPASITE_ERR_NO_MEMORY.
+ */
+KAPASITE_API kapasite_status kk_fit_add_request(kk_fit *fit, const kk_fit_request *request);
+
+/** Adds a span. O(1).
+ * @return As kk_fit_add_request() does; #KAPASITE_ERR_LIMIT past #KK_FIT_MAX_SPANS.
+ */
+KAPASITE_API kapasite_status kk_fit_add_span(kk_fit *fit, const kk_fit_span *span);
+
+/** Steps through the requests that the spans record: each root span, and each server span whose
+ * trace began outside them. Those with no start or no duration are passed over. The first call
+ * costs O(spans), and no span can be added after it.
+ * @param fit A fit, finished or not.
+ * @param cursor 0 at first; the call moves it on.
+ * @param out,out_size Receive a request, with `filled_size` in place of its `struct_size`. Its
+ * route is folded, and lasts as long as the fit.
+ * @return #KAPASITE_OK; #KAPASITE_DONE; #KAPASITE_ERR_INVALID; #KAPASITE_ERR_NO_MEMORY.
+ */
+KAPASITE_API kapasite_status kk_fit_next_root(kk_fit *fit, uint64_t *cursor, kk_fit_request *out,
+                                              size_t out_size);
+
+/** Fits the model; a second call only repeats the summary. O(spans log spans). If nothing
+ * succeeded, the model has no operations.
+ * @param fit The fit.
+ * @param out,out_size Receive the summary.
+ * @return #KAPASITE_OK; #KAPASITE_ERR_INVALID; #KAPASITE_ERR_NO_MEMORY.
+ */
+KAPASITE_API kapasite_status kk_fit_finish(kk_fit *fit, kk_fit_summary *out, size_t out_size);
+
+/** Folds a request into its route: "get https://shop/item/7/?page=2" becomes "GET /item/{id}".
+ * O(size).
+ * @param text,size A method and a path, a path, or a label.
+ * @param out,capacity Receive as many whole characters of the route as fit, and a terminator. All
+ * of it fits in #KK_FIT_MAX_NAME + 1 bytes. `out` may be NULL if `capacity` is 0.
+ * @return The whole route's length, as from snprintf(); 0 if `text` is NULL.
+ */
+KAPASITE_API size_t kk_route_fold(const char *text, size_t size, char *out, size_t capacity);
+
+/** Says how well a route fits a pattern, where both are folded. Case is ignored, and so is a method
+ * that only one of them has. In a pattern, a segment such as `{id}`, `:id`, `<id>` or `*` stands
+ * for any one, a last segment of `**` for the rest, and `*` alone for every route. O(size).
+ * @return 0 if it does not fit, or for a NULL pointer; else more for a more exact pattern.
+ */
+KAPASITE_API uint32_t kk_route_match(const char *pattern, const char *route);
+
+#endif

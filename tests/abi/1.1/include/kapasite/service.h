@@ -1,0 +1,15 @@
+/** @file
+ * Everything about the service simulator. Start reading at service_model.h.
+ */
+#ifndef KAPASITE_SERVICE_H
+#define KAPASITE_SERVICE_H
+
+#include <kapasite/service_change.h>
+#include <kapasite/service_model.h>
+#include <kapasite/service_parts.h>
+#include <kapasite/service_report.h>
+#include <kapasite/service_sim.h>
+#include <kapasite/service_stats.h>
+#include <kapasite/service_study.h>
+
+#endif

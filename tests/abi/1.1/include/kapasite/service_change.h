@@ -1,0 +1,56 @@
+/** @file
+ * Something that happens to a service while it runs.
+ *
+ * Give changes to kk_service_add_change(), where studies see them too, or to
+ * kk_service_sim_schedule(). Changes with the same time apply in the order given. Shrinking a limit
+ * interrupts nothing.
+ */
+#ifndef KAPASITE_SERVICE_CHANGE_H
+#define KAPASITE_SERVICE_CHANGE_H
+
+#include <stdint.h>
+
+/** Values of kk_service_change::kind. The first three are **incidents**. The rest set one field of
+ * a part to `value`, which has that field's range, and where 0 means what it does there. */
+enum kk_service_change_kind {
+    /** A pool starts nothing until `until`. What it has started goes on. */
+    KK_SERVICE_OUTAGE = 1,
+    /** Until `until`, each work or wait step that starts in a pool takes `value` times as long:
+     * above 0, up to 2^20. Spells that overlap multiply. */
+    KK_SERVICE_SLOW = 2,
+    KK_SERVICE_FLUSH = 3, /**< A cache is emptied. */
+
+    KK_SERVICE_SET_RATE = 4,    /**< Of Poisson or paced traffic. */
+    KK_SERVICE_SET_CLIENTS = 5, /**< Of closed traffic. Spare clients leave before they send. */
+    KK_SERVICE_SET_TIMEOUT = 6, /**< Of traffic: a fixed, whole number of turns. */
+    KK_SERVICE_SET_RETRIES = 7, /**< Of traffic. */
+
+    KK_SERVICE_SET_WORKERS = 8, /**< Of a pool. */
+    KK_SERVICE_SET_CORES = 9,   /**< Of a pool. */
+    /** Of a pool without `per`. A replica that is taken away finishes what it has, and the caches
+     * in one that is added are empty. */
+    KK_SERVICE_SET_REPLICAS = 10,
+    KK_SERVICE_SET_QUEUE_LIMIT = 11, /**< Of a pool, for attempts yet to come. */
+    KK_SERVICE_SET_MAX_WAIT = 12,    /**< Of a pool, for attempts yet to come. */
+    KK_SERVICE_SET_POOL_RATE = 13,   /**< Of a pool. */
+
+    KK_SERVICE_SET_TTL = 14,         /**< Of a cache, for keys yet to be put. */
+    KK_SERVICE_SET_MAX_ENTRIES = 15, /**< Of a cache, which keeps what fits. */
+    KK_SERVICE_SET_KEYS = 16,        /**< Of a cache. */
+    KK_SERVICE_SET_ZIPF = 17         /**< Of a cache. */
+};
+
+/** One change. A field that the kind does not use must be 0. */
+typedef struct kk_service_change {
+    uint32_t struct_size; /**< `sizeof(kk_service_change)`. */
+    uint32_t flags;       /**< Must be 0. */
+    uint32_t kind;        /**< A #kk_service_change_kind; required. */
+    uint32_t target;      /**< The id of the pool, cache or traffic that the kind is about. */
+    /** The boundary after this turn; 0 is the start. Up to #KK_MAX_TURNS. */
+    uint64_t time;
+    /** The end of an outage or a slow spell: after `time`, up to #KK_MAX_TURNS. 0 is never. */
+    uint64_t until;
+    double value; /**< As the kind says. */
+} kk_service_change;
+
+#endif

@@ -1,0 +1,81 @@
+/** @file
+ * The description of a whole service: **traffic** calls **operations**, which run in **pools**,
+ * read **caches** and call each other.
+ *
+ * An operation waits for a worker of its pool, and holds it through all its steps. So a connection
+ * pool is a pool, and a transaction is an operation that holds a connection while it calls others.
+ *
+ * **Ids.** The parts of each kind are numbered from 1, in the order they are added, and 0 is none.
+ * A part may name one that has yet to be added.
+ *
+ * **Errors.** The first refusal sticks, as a stream's error does: that call and all later ones give
+ * 0, and so do calls with a NULL model. So add everything, then ask kk_service_check() once.
+ *
+ * Simulations and studies only read a model, so threads may share one that none of them adds to.
+ */
+#ifndef KAPASITE_SERVICE_MODEL_H
+#define KAPASITE_SERVICE_MODEL_H
+
+#include <kapasite/service_change.h>
+#include <kapasite/service_parts.h>
+#include <kapasite/status.h>
+
+/** A model of a service. */
+typedef struct kk_service kk_service;
+
+/** Makes an empty model, which the caller destroys. O(1).
+ * @param allocator Copied; its simulations and reports use it too. NULL means malloc and free.
+ * @param out Receives the model, or NULL on failure.
+ * @return #KAPASITE_OK; #KAPASITE_ERR_INVALID; #KAPASITE_ERR_NO_MEMORY.
+ */
+KAPASITE_API kapasite_status kk_service_create(const kapasite_allocator *allocator,
+                                               kk_service **out);
+
+/** Frees the model. Its simulations and reports live on. Cannot fail; O(parts). */
+KAPASITE_API void kk_service_destroy(kk_service *service);
+
+/** Adds a copy of `pool`. O(1). @return Its id, or 0. */
+KAPASITE_API uint32_t kk_service_add_pool(kk_service *service, const kk_service_pool *pool);
+
+/** Adds a copy of `cache`. O(1). @return Its id, or 0. */
+KAPASITE_API uint32_t kk_service_add_cache(kk_service *service, const kk_service_cache *cache);
+
+/** Adds an operation with no steps yet. O(1). @return Its id, or 0. */
+KAPASITE_API uint32_t kk_service_add_operation(kk_service *service,
+                                               const kk_service_operation *operation);
+
+/** Adds a copy of `step` to the end of an operation that has been added. O(samples).
+ * @return Its number in that operation, from 1; or 0.
+ */
+KAPASITE_API uint32_t kk_service_add_step(kk_service *service, uint32_t operation,
+                                          const kk_service_step *step);
+
+/** Adds a copy of `traffic`. O(mix + arrivals + samples). @return Its id, or 0. */
+KAPASITE_API uint32_t kk_service_add_traffic(kk_service *service,
+                                             const kk_service_traffic *traffic);
+
+/** Adds a copy of `change`; up to #KK_MAX_CHANGES, in any order. O(1). @return Its id, or 0. */
+KAPASITE_API uint32_t kk_service_add_change(kk_service *service, const kk_service_change *change);
+
+/** What is wrong with a model, and where. */
+typedef struct kk_service_fault {
+    uint32_t filled_size; /**< How many bytes of this struct hold data. */
+    int32_t status;       /**< The #kapasite_status that a simulation or a study would give. */
+    uint32_t part;        /**< A #kk_part. */
+    uint32_t id;          /**< The id that the part has, or would have had. */
+    /** From 1, an operation's step or a traffic's entry of `mix` or `arrivals`; else 0. */
+    uint64_t item;
+} kk_service_fault;
+
+/** Says why `service` cannot be simulated: the first refusal, or else an id that names nothing,
+ * operations that call each other in a circle, no traffic, or a limit that only the whole model
+ * passes. O(parts + steps).
+ * @param service The model.
+ * @param out,out_size Receive the place, or zeros for a good model. `out` may be NULL.
+ * @return NULL for a good model; else static text that starts with the wrong field and a colon. A
+ * field of kk_call_options is named as if it were the step's or the traffic's own.
+ */
+KAPASITE_API const char *kk_service_check(const kk_service *service, kk_service_fault *out,
+                                          size_t out_size);
+
+#endif
