@@ -13,6 +13,7 @@ from harness import CommandTest
 
 MODELS = int(os.environ.get("KAPASITE_MODELS", "4"))
 LENGTH = "--duration 60s --warmup 10s --runs 3"
+MORE_RUNS = LENGTH.replace("--runs 3", "--runs 100")
 UNITS = {"%": 0.01, "/s": 1, "us": 0.001, "ms": 1, "s": 1000, "min": 60000, "h": 3600000}
 FIGURE = r"([-+]?[\d,.]+ ?(?:%|/s|us|ms|min|s|h))"
 
@@ -62,8 +63,8 @@ class Conclusions(CommandTest):
             self.write("m.json", json.dumps(model))
             yield f"seed {seed}: {json.dumps(model)}"
 
-    def ask(self, line):
-        return self.answer(f"service {line} m.json {LENGTH}")
+    def ask(self, line, length=LENGTH):
+        return self.answer(f"service {line} m.json {length}")
 
     def assert_quotes(self, answer, pattern, figure):
         """If the conclusion has these words, the number at their # is the figure, to three digits."""
@@ -109,9 +110,9 @@ class Conclusions(CommandTest):
                         self.assertTrue(fixed["steady"], setting)
                         self.assertAlmostEqual(fixed["goodput_per_s"], tried["goodput_per_s"], delta=0.05 * tried["goodput_per_s"])
 
-    def meets(self, settings, margin):
+    def meets(self, settings, margin, length=LENGTH):
         """Whether a run meets p99<400ms, with a margin for the overdue requests that a search counts."""
-        run = self.ask(f"run {settings}")
+        run = self.ask(f"run {settings}", length)
         return run["steady"] and run["failed_share"] <= 0.01 and run["latency_ms"]["p99"] < 400 * margin
 
     def test_run_confirms_a_size_and_that_no_pool_can_give_one_up(self):
@@ -135,4 +136,8 @@ class Conclusions(CommandTest):
                 if answer["factor"] and "clients" not in model:
                     self.assert_quotes(answer, "up to (?:only )?#", lambda: answer["rate_per_s"])
                     self.assertTrue(self.meets(f"--set t.rate={answer['rate_per_s']}/s", 1.01))
-                    self.assertFalse(self.meets(f"--set t.rate={answer['rate_per_s'] * 2}/s", 1))
+                    if self.meets(f"--set t.rate={answer['rate_per_s'] * 2}/s", 1):
+                        # Three runs can be that far off. The answer must say so, and more runs must mend it.
+                        self.assertIn("close_call", answer["doubts"])
+                        rate = self.ask("capacity --target 'p99<400ms'", MORE_RUNS)["rate_per_s"]
+                        self.assertFalse(self.meets(f"--set t.rate={rate * 2}/s", 1, MORE_RUNS))
