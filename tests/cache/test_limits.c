@@ -102,8 +102,9 @@ static void dead_entries_in_any_shard_go_before_live_ones(void **state) {
 }
 
 /* The removals leave every slab half empty, and no sweep follows them. */
-static void put_a_large_value_into_slack(void) {
-    kb_cache *cache = manual_cache((kb_ttl_config){.max_bytes = 8 * MIB}, 16);
+static void put_into_slack(const kapasite_allocator *allocator, size_t value_size) {
+    kb_cache *cache =
+        manual_cache((kb_ttl_config){.max_bytes = 8 * MIB, .allocator = allocator}, 16);
     uint64_t count = 0;
     while (stats_of(cache).allocated_bytes <= 7 * MIB + MIB / 2) {
         for (const uint64_t end = count + 100; count < end; count++) {
@@ -113,16 +114,20 @@ static void put_a_large_value_into_slack(void) {
     for (uint64_t key = 0; key < count; key += 2) {
         assert_ok(kb_cache_remove(cache, &key, 8));
     }
-    assert_ok(put_filled(cache, 0, 3 * MIB, 9));
+    assert_ok(put_filled(cache, 0, value_size, 9));
     assert_int_equal(stats_of(cache).evicted, 0);
     kb_cache_destroy(cache);
 }
 
-/* Which shard is the fullest varies with the hash's secret. */
+/* Which shard is the fullest varies with the hash's secret. Of the 3.5 MiB that are free, the
+ * default allocator strands some 0.5 MiB in parts of pages, which stay resident and so count. */
 static void slack_in_any_shard_is_used_before_anything_is_evicted(void **state) {
     (void)state;
     for (int round = 0; round < 8; round++) {
-        put_a_large_value_into_slack();
+        counting_allocator counter;
+        counting_allocator_start(&counter);
+        put_into_slack(&counter.hooks, 3 * MIB + MIB / 4);
+        put_into_slack(NULL, 2 * MIB + MIB / 2);
     }
 }
 
