@@ -3,9 +3,7 @@
 #include "core/arithmetic.h"
 #include "core/compiler.h"
 #include "core/structs.h"
-
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include "core/xxh3.h"
 
 #define MOST_MEMBERS (UINT64_C(1) << 32)
 
@@ -40,7 +38,7 @@ static kapasite_status check_operation(const kb_operation *given, size_t size) {
     return given->conditions == 0 ? KAPASITE_OK : check_conditions(given->kind, given->conditions);
 }
 
-static kb_digest digest_of(const kb_operation *given, uint64_t seed) {
+static KAPASITE_INLINE_CALLEES kb_digest digest_of(const kb_operation *given, uint64_t seed) {
     const XXH128_hash_t hash = XXH3_128bits_withSeed(given->key != NULL ? given->key : "",
                                                      given->key_size, seed + given->database);
     return (kb_digest){hash.low64, (uint32_t)hash.high64, (uint16_t)(hash.high64 >> 32),

@@ -7,10 +7,8 @@
 #define KAPASITE_TTL_HASH_H
 
 #include "core/arithmetic.h"
+#include "core/xxh3.h"
 #include "ttl/storage/bytes.h"
-
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 enum {
     KB_SECRET_SIZE = 192,
