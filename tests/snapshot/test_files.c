@@ -1,5 +1,6 @@
 /* Saving to a path is all or nothing. The tests work in a folder of their own. */
 #define _DEFAULT_SOURCE
+#define _FILE_OFFSET_BITS 64 /* or a 32-bit readdir() can fail on a 64-bit offset */
 #include "snapshot/sample.h"
 
 #include <dirent.h>
