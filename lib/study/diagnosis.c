@@ -19,6 +19,7 @@ static const double negligible_gain = 0.02, notable_waiting = 0.1, nearly = 0.9,
 typedef struct comparison {
     kk_study *study;
     kk_length length;
+    kk_length wary;       /* for a what-if that may collapse, as the model does only later */
     double cost_per_turn; /* as it is */
     uint64_t reached;     /* by every run so far */
 } comparison;
@@ -57,7 +58,7 @@ static void note_early_ends(comparison *c) {
 static kk_batch affordable_batch(const comparison *c, const kk_outlook *outlook) {
     const kk_study *study = c->study;
     const double allowance = kk_usual_allowance(study) / 4;
-    kk_batch batch = kk_batch_of(study, outlook, c->length);
+    kk_batch batch = kk_batch_of(study, outlook, outlook->is_surely_steady ? c->length : c->wary);
     kk_fit_runs(&batch, study, allowance);
     if (!kk_chooses_length(study) || outlook->cost_per_turn <= 2 * c->cost_per_turn) {
         return batch;
@@ -143,11 +144,15 @@ static void measure_as_is(kk_study *study, kk_baseline *base) {
 }
 
 /* A model that takes long to fill, or to collapse, does better in a short run than it should. */
-static void heed_drift(kk_fix *brief, const kk_fix *measured, const comparison *c) {
-    const double goodput = measured->result.goodput;
-    if (fabs(brief->result.goodput - goodput) > notable_drift * goodput) {
-        brief->result.gain = goodput * (double)(c->length.turns - c->length.warmup_turns) *
-                             (double)c->study->options.runs;
+static void heed_drift(comparison *c, kk_fix *brief, const kk_baseline *base) {
+    const double goodput = base->as_is.result.goodput;
+    if (fabs(brief->result.goodput - goodput) <= notable_drift * goodput) {
+        return;
+    }
+    brief->result.gain = goodput * (double)(c->length.turns - c->length.warmup_turns) *
+                         (double)c->study->options.runs;
+    if (!base->as_is.is_steady || base->as_is.failed_share > KK_TOLERATED_FAILURES) {
+        c->wary = (kk_length){base->findings.turns, base->findings.warmup_turns};
     }
 }
 
@@ -157,16 +162,16 @@ static uint64_t compare(kk_study *study, kk_baseline *base, kk_fix *fixes, size_
     measure_as_is(study, base);
     const kk_outlook outlook = kk_outlook_of(study, kk_as_given(study));
     const double usual = kk_usual_allowance(study);
-    comparison c = {study, base->length, outlook.cost_per_turn, UINT64_MAX};
+    comparison c = {study, base->length, base->length, outlook.cost_per_turn, UINT64_MAX};
     note_early_ends(&c);
     const kk_kept_batch kept = kk_study_set_aside(study);
     kk_fix as_is = base->as_is;
     if (kk_chooses_length(study)) {
         if (!study->story.has_events) {
-            base->length = c.length = kk_first_length(study, &outlook, usual / 4, usual);
+            base->length = c.length = c.wary = kk_first_length(study, &outlook, usual / 4, usual);
         }
         try_fix(&c, &as_is, outlook.variant);
-        heed_drift(&as_is, &base->as_is, &c);
+        heed_drift(&c, &as_is, base);
     }
     try_all(&c, base, fixes, count);
     work_out_gains(study, base, fixes, count, as_is.result.gain);
@@ -215,6 +220,15 @@ size_t kk_busiest_limits(kk_study *study, size_t *limits, size_t most) {
     const size_t listed = kk_highest_of(fullness, count, limits, most);
     kk_study_release(study, fullness, count, sizeof *fullness);
     return listed;
+}
+
+kk_what_if kk_result_of(const kk_baseline *baseline, const kk_fix *fix) {
+    kk_what_if result = fix->result;
+    const double as_is = baseline->as_is.result.goodput;
+    if (as_is > 0 && as_is < baseline->no_limits.result.goodput / 100) {
+        result.gain = result.goodput / as_is - 1;
+    }
+    return result;
 }
 
 bool kk_serves_all(const kk_baseline *baseline) {

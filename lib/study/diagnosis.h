@@ -40,6 +40,10 @@ kk_baseline kk_study_fixes(kk_study *study, kk_fix *fixes, size_t count);
  * capacity, the fullest first. Returns how many. */
 size_t kk_busiest_limits(kk_study *study, size_t *limits, size_t most);
 
+/* A fix's result, to report. The floor under its gain keeps chance out of the verdict on a
+ * collapsed model, but understates the gain, so this has none unless nothing succeeds. */
+kk_what_if kk_result_of(const kk_baseline *baseline, const kk_fix *fix);
+
 /* Whether lifting every limit would serve next to no more, and the model is steady. */
 bool kk_serves_all(const kk_baseline *baseline);
 

@@ -88,11 +88,11 @@ kk_length kk_first_length(const kk_study *study, const kk_outlook *outlook, doub
 }
 
 /* With a schedule the figures are about that very span, and behind a growing queue there are no
- * times to doubt. */
+ * times to doubt, only the failures. */
 uint32_t kk_doubts_about(const kk_study *study, const kk_outlook *outlook, kk_length length,
                          double share) {
     if (outlook->is_over_capacity) {
-        return 0;
+        return (double)length.warmup_turns < outlook->collapse ? KK_DOUBT_SHORT_WARMUP : 0U;
     }
     if (study->story.has_events) {
         return (double)length.turns < outlook->fill * sqrt(share) ? KK_DOUBT_SHORT_WARMUP : 0U;

@@ -57,6 +57,8 @@ static kk_findings review(kk_study *study) {
     kk_find_recovery(&findings, study, &outlook);
     if (backlog.is_steady) {
         find_doubts(&findings, study, &outlook);
+    } else if (outlook.is_over_capacity) {
+        findings.doubts |= kk_doubts_about(study, &outlook, length_of_latest(study), 1);
     }
     if (findings.flags == KK_FOUND_STEADY && findings.recovery <= KK_RECOVERY_COMPLETE &&
         serves_enough(study)) {

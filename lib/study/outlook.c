@@ -12,6 +12,7 @@ enum {
 /* With fewer memories in a run, its p99 is so biased that ten runs' interval misses the truth. */
 static const double memories_in_span = 400, memories_in_warmup = 8;
 static const double rounds_in_span = 10, rounds_in_warmup = 2;
+static const double collapse_margin = 1.5;
 static const double negligible_waiting = 0.002, rounding = 1e-9;
 
 /* Only clockwork can run at exactly its capacity. */
@@ -90,6 +91,14 @@ static void probe_schedule(kk_outlook *outlook, kk_study *study) {
     }
 }
 
+/* In order of arrival, a request that starts at time t has waited t (1 - 1 / load). */
+static double time_to_collapse(const kk_study *study, const kk_outlook *outlook) {
+    if (!outlook->is_over_capacity || outlook->demand.is_lifo || study->story.has_events) {
+        return 0;
+    }
+    return collapse_margin * outlook->demand.timeout / fmax(1 - 1 / outlook->load, rounding);
+}
+
 static kk_outlook look(kk_study *study, kk_variant variant, bool has_runs) {
     kk_outlook outlook = {.variant = variant};
     if (study->story.settled != 0) {
@@ -105,7 +114,8 @@ static kk_outlook look(kk_study *study, kk_variant variant, bool has_runs) {
                       has_runs && !demand.loads_suffice ? kk_usage_of(study, limit).share : 0);
         }
     }
-    outlook.fill = demand.request.reach + rounds_in_warmup * demand.memory;
+    outlook.collapse = time_to_collapse(study, &outlook);
+    outlook.fill = demand.request.reach + rounds_in_warmup * demand.memory + outlook.collapse;
     outlook.warmup = fmax(outlook.warmup, outlook.fill);
     outlook.span = fmax(outlook.span, rounds_in_span * fmax(demand.request.mean, demand.memory));
     if (demand.request_rate > 0) {

@@ -22,6 +22,9 @@ typedef struct kk_outlook {
     double warmup;    /* of warm-up, for the queues as well */
     double span;      /* of each run, after its warm-up */
     double tail_span; /* of all runs together, to see enough of the longest durations */
+    /* Over capacity, until the waits have outgrown the timeouts; `fill` includes it. Before that,
+     * requests succeed at a rate that cannot last. 0 if there is no such time, or a schedule. */
+    double collapse;
 } kk_outlook;
 
 /* Leaves the loads after the last change in `study->loads`. */

@@ -59,6 +59,7 @@ typedef struct kk_demand {
     /* The longest time for which anything else remembers the start: a client's round, a TTL, a
      * cold cache's filling, all of a request's timeouts and backoffs. */
     double memory;
+    double timeout; /* the longest that any attempt has; 0 if none has one */
     /* Where closed clients ask for more than a limit serves, are served in turn and never fail: the
      * mean wait that Little's law forces on them. Else 0. */
     double forced_wait;

@@ -221,7 +221,8 @@ kk_trial kk_try_if_possible(const kk_trials *trials, kk_variant variant) {
 
 bool kk_collapses_later(const kk_trials *trials, kk_variant variant) {
     kk_study *study = trials->study;
-    bool can_collapse = study->subject.can_deadlock;
+    bool can_collapse = study->subject.can_deadlock ||
+                        kk_study_weigh(study, variant, study->story.settled).is_retrograde;
     for (size_t limit = 0; limit < study->subject.limit_count; limit++) {
         can_collapse = can_collapse || study->subject.limits[limit] == KK_LIMIT_RETRIES;
     }

@@ -49,9 +49,9 @@ kk_trial kk_try(const kk_trials *trials, kk_variant variant);
 /* The same, but with no figures where arithmetic shows it to be overloaded. */
 kk_trial kk_try_if_possible(const kk_trials *trials, kk_variant variant);
 
-/* A variant can pass every trial and still fall into a retry storm or a deadlock in time. This
- * makes the runs that a measurement would, so that a search never ends on what that calls unsteady.
- */
+/* A variant can pass every trial and still, in time, deadlock, fall into a retry storm, or meet a
+ * crowd that slows it for good. This makes the runs that a measurement would, so that a search
+ * never ends on what that calls unsteady. */
 bool kk_collapses_later(const kk_trials *trials, kk_variant variant);
 
 /* Stands for a variant that collapses later. */

@@ -124,6 +124,27 @@ class Verdicts(CommandTest):
                 self.assertIn("overloaded", run["conclusion"])
                 self.assertNotEqual(diagnosis["verdict"], "healthy")
 
+    def test_an_overload_outgrows_any_timeout(self) -> None:
+        # At a load of 1.25, waits pass a timeout after five times its length, and never come back.
+        pool = f"pool run --workers 8 --rate 100/s --call exp:100ms {QUICK} --timeout "
+        collapsed, early = self.answer(pool + "8s"), self.answer(pool + "10m")
+        self.assertEqual((collapsed["goodput_per_s"], collapsed["doubts"]), (0, []))
+        self.assertEqual(early["doubts"], ["short_warmup"])
+        self.assertIn("timeouts may fail far more", early["conclusion"])
+        self.assertEqual(self.answer(pool + "10m --lifo")["doubts"], [])
+
+    def test_a_fix_that_misses_the_cause_gains_nothing_by_a_shorter_run(self) -> None:
+        for more in ["--timeout 1s", "--timeout 4s", "--timeout 3s --retries 2"]:
+            with self.subTest(more):
+                answer = self.answer(f"pool diagnose --workers 40 --slots 20 --rate 2400/s --call exp:10ms {more} {QUICK}")
+                self.assertEqual(answer["verdict"], "dependency_saturated")
+                self.assertAlmostEqual(answer["what_if"]["no_caller_limits"]["gain"], 0, delta=0.01)
+
+    def test_no_gain_is_quoted_over_nothing(self) -> None:
+        answer = self.answer(f"pool diagnose --workers 8 --rate 100/s --call exp:100ms --timeout 2s {QUICK}")
+        self.assertEqual(answer["goodput_per_s"], 0)
+        self.assertRegex(answer["conclusion"], r"would serve [\d.]+/s, with")
+
     def test_a_scenario_does_not_depend_on_its_neighbours(self) -> None:
         shared = f"--workers 10 --call exp:100ms {QUICK}"
         answer = self.answer(f"pool compare --vary rate=105/s,20000/s {shared}")

@@ -67,6 +67,13 @@ class Arithmetic(ServiceTest):
         self.assertEqual(self.ask("diagnose tiers.yaml --set web.workers=2")["bottleneck"], "web")
         self.assertIsNone(self.ask("diagnose tiers.yaml --set users.rate=20/s")["bottleneck"])
 
+    def test_a_late_collapse_does_not_flatter_the_other_fixes(self):
+        for late in ("users.rate=240/s --set users.timeout=2s", "users.rate=190/s --set users.timeout=500ms --set users.retries=3"):
+            with self.subTest(late):
+                what_if = self.ask(f"diagnose tiers.yaml --set {late}")["what_if"]
+                self.assertLess(what_if["as_is"]["goodput_per_s"], 150)
+                self.assertAlmostEqual(what_if["web.no_limits"]["goodput_per_s"], what_if["as_is"]["goodput_per_s"], delta=10)
+
     def test_size_finds_erlangs_workers_or_the_obstacle(self):
         self.assertLess(erlang_wait_ms(6, 150, 20), 1.2)
         self.assertGreater(erlang_wait_ms(5, 150, 20), 1.2)
@@ -128,6 +135,13 @@ class Questions(ServiceTest):
             answer = self.answer(f"service {question} nested-pools.yaml --target p99<500ms --effort 0.05")
             self.assertEqual((answer["obstacle"], answer["deadlock"]), (None, None))
             self.assertIn("a rarer deadlock may remain", answer["conclusion"])
+
+    def test_a_capacity_does_not_collapse_under_its_own_slowdown(self):
+        self.write("crowd.yaml", "pools: {db: {workers: 200, slowdown: [2%, 0.1%]}}\n"
+                   "operations: {query: {pool: db, steps: [wait: exp:10ms]}}\n"
+                   "traffic: {users: {rate: 500/s, call: query}}\n")
+        rate = self.answer("service capacity crowd.yaml --target p99<1s --effort 0.1")["rate_per_s"]
+        self.assertTrue(self.answer(f"service run crowd.yaml --set users.rate={rate}/s --effort 0.1")["steady"])
 
     def test_a_capacity_with_changes_meets_its_own_target(self):
         shop = (self.folder / "shop.yaml").read_text()

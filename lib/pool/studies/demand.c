@@ -217,6 +217,7 @@ kk_demand kk_weigh_pool(const void *model, kk_variant variant, uint64_t turn, kk
         .cost = cost_of(&pool, loads, offered * request.mean),
         .request = request,
         .memory = memory_of(&pool, rate, fullest),
+        .timeout = pool.timeout.reach,
         .is_lifo = config->queue_order == KK_QUEUE_LIFO,
         .is_paced = config->arrivals == KK_ARRIVALS_PACED,
         .loads_suffice = !can_retry(&pool) && !has_flag(&pool, KK_POOL_REFERENCE_MODEL) &&

@@ -91,19 +91,6 @@ static uint32_t steady_among(const kk_baseline *base, const kk_fix *fixes) {
            (fixes[FEWER_RETRIES].is_steady ? KK_WHAT_IF_FEWER_RETRIES : 0U);
 }
 
-/* The floor keeps chance out of a verdict on a collapsed pool, but understates what a fix gains. */
-static void unfloor_gains(kk_pool_diagnosis *out) {
-    kk_what_if *const fixes[] = {
-        &out->no_limits,   &out->no_caller_limits, &out->no_dependency_limits,
-        &out->nonblocking, &out->fewer_retries,    NULL};
-    const double as_is = out->as_is.goodput;
-    if (as_is > 0 && as_is < out->no_limits.goodput / 100) {
-        for (kk_what_if *const *fix = fixes; *fix != NULL; fix++) {
-            (*fix)->gain = (*fix)->goodput / as_is - 1;
-        }
-    }
-}
-
 static kk_pool_diagnosis diagnose(kk_study *study, kk_findings *findings) {
     kk_fix fixes[WHAT_IFS];
     for (size_t i = 0; i < WHAT_IFS; i++) {
@@ -125,16 +112,16 @@ static kk_pool_diagnosis diagnose(kk_study *study, kk_findings *findings) {
                              .slot_utilization = pool.slot_utilization.mean,
                              .failed_share = pool.failed_share.mean,
                              .as_is = base.as_is.result,
-                             .no_limits = base.no_limits.result,
-                             .no_caller_limits = fixes[NO_CALLER_LIMITS].result,
-                             .no_dependency_limits = fixes[NO_DEPENDENCY_LIMITS].result,
-                             .nonblocking = fixes[NONBLOCKING].result,
-                             .fewer_retries = fixes[FEWER_RETRIES].result,
+                             .no_limits = kk_result_of(&base, &base.no_limits),
+                             .no_caller_limits = kk_result_of(&base, &fixes[NO_CALLER_LIMITS]),
+                             .no_dependency_limits =
+                                 kk_result_of(&base, &fixes[NO_DEPENDENCY_LIMITS]),
+                             .nonblocking = kk_result_of(&base, &fixes[NONBLOCKING]),
+                             .fewer_retries = kk_result_of(&base, &fixes[FEWER_RETRIES]),
                              .failed_share_without_limits = base.no_limits.failed_share,
                              .steady_what_ifs = steady_among(&base, fixes),
                              .doubts = base.doubts};
     out.verdict = verdict_on(&base, fixes, pool.wait_share.mean - pool.core_wait_share.mean);
-    unfloor_gains(&out);
     return out;
 }
 

@@ -81,6 +81,7 @@ static kk_effort effort_of_call(const kk_call_options *call, const kk_effort *ca
                         .events = callee->events + (timeout != 0),
                         .patience =
                             fmax(can_fail ? retries * timeout + backoffs : 0, callee->patience),
+                        .timeout = fmax(timeout, callee->timeout),
                         .can_fail = can_fail};
     if (timeout != 0 && timeout < effort.latency.mean) {
         effort.latency = (kk_profile){timeout, 0, timeout};
@@ -136,6 +137,7 @@ static void add_own_effort(kk_effort *total, const kk_effort *step) {
     total->attempts += step->attempts;
     total->events += step->events;
     total->patience = fmax(total->patience, step->patience);
+    total->timeout = fmax(total->timeout, step->timeout);
 }
 
 static kk_effort effort_of_operation(const kk_flows *flows, uint32_t id) {
@@ -171,6 +173,7 @@ static void blend_effort(kk_effort *mean, const kk_effort *part, double share) {
     mean->attempts += share * (part->attempts - mean->attempts);
     mean->events += share * (part->events - mean->events);
     mean->patience = fmax(mean->patience, part->patience);
+    mean->timeout = fmax(mean->timeout, part->timeout);
 }
 
 static kk_effort effort_of_request(const kk_flows *flows, uint32_t traffic) {

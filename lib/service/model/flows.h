@@ -21,6 +21,7 @@ typedef struct kk_effort {
     double attempts; /* with those below it, if every retry is made */
     double events;   /* to simulate it and those below it */
     double patience; /* the longest that retries below it can draw it out */
+    double timeout;  /* the longest of any call below it */
     bool can_fail;
 } kk_effort;
 

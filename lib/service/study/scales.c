@@ -200,6 +200,7 @@ kk_demand kk_weigh_service(kk_scales *scales, kk_variant variant, uint64_t turn,
                         .cost = cost_of_request(flows),
                         .request = flows->request.latency,
                         .memory = flows->request.patience,
+                        .timeout = flows->request.timeout,
                         .loads_suffice = !scales->is_down,
                         .is_erlang = is_erlang_queue(draft)};
     describe_parts(&demand, draft);

@@ -121,14 +121,15 @@ static void line_up_the_rest(lineup *l) {
     }
 }
 
-static kk_service_what_if what_if_of(kk_service_what_if named, const kk_fix *fix) {
+static kk_service_what_if what_if_of(kk_service_what_if named, const kk_baseline *base,
+                                     const kk_fix *fix) {
     named.flags =
         (fix->is_steady ? KK_REPORT_STEADY : 0U) | (fix->is_deadlocked ? KK_REPORT_DEADLOCK : 0U);
     if (fix->is_deadlocked) {
         return named;
     }
     named.goodput = fix->result.goodput;
-    named.gain = fix->result.gain;
+    named.gain = kk_result_of(base, fix).gain;
     named.failed_share = fix->failed_share;
     named.latency_mean = fix->result.latency_mean;
     named.latency_p99 = fix->result.latency_p99;
@@ -149,11 +150,11 @@ static bool is_better_fix(const kk_fix *a, const kk_fix *b) {
 
 static void report_fixes(const lineup *l, const kk_baseline *base) {
     kk_service_report *report = l->inquiry->report;
-    kk_service_what_if as_is = what_if_of((kk_service_what_if){0}, &base->as_is);
+    kk_service_what_if as_is = what_if_of((kk_service_what_if){0}, base, &base->as_is);
     as_is.flags = report->findings.flags;
     kk_report_add_what_if(report, as_is);
     kk_report_add_what_if(
-        report, what_if_of((kk_service_what_if){.fix = KK_FIX_NO_LIMITS}, &base->no_limits));
+        report, what_if_of((kk_service_what_if){.fix = KK_FIX_NO_LIMITS}, base, &base->no_limits));
     size_t order[MOST_FIXES];
     for (size_t i = 0; i < l->count; i++) {
         size_t place = i;
@@ -163,7 +164,7 @@ static void report_fixes(const lineup *l, const kk_baseline *base) {
         order[place] = i;
     }
     for (size_t i = 0; i < l->count; i++) {
-        kk_report_add_what_if(report, what_if_of(l->named[order[i]], &l->fixes[order[i]]));
+        kk_report_add_what_if(report, what_if_of(l->named[order[i]], base, &l->fixes[order[i]]));
     }
 }
 

@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "pool/family.h"
 #include "pool/inquiry.h"
+#include "study/gain.h"
 
 #include <kapasite/pool_diagnosis.h>
 
@@ -62,7 +63,7 @@ static void report_what_ifs(inquiry *asked, const kk_pool_diagnosis *diagnosis) 
         record_set(by_key, what_ifs[i].key, json_copy(record));
         record_set(record, "name", json_string(what_ifs[i].label));
         if (what_ifs[i].bit != KK_WHAT_IF_FEWER_RETRIES || asked->pool.config.retries) {
-            json_array_append(named, record);
+            json_array_append_new(named, what_if_row(record, json_object_get(by_key, "as_is")));
         }
         json_decref(record);
     }
@@ -78,9 +79,9 @@ static const json_t *what_if(const report *found, const char *key) {
 
 static void say_fix(report *found, const char *fix, const char *key) {
     const json_t *result = what_if(found, key);
-    report_say(found, " %s would serve %s (%s), with %s requests in flight", fix,
-               record_show(result, "goodput_per_s", AS_RATE).text,
-               record_show(result, "gain", AS_GAIN).text,
+    report_say(found, " %s", fix);
+    say_what_it_would_serve(found, result, what_if(found, "as_is"));
+    report_say(found, ", with %s requests in flight",
                record_show(result, "in_flight.mean", AS_NUMBER).text);
     if (record_number(result, "latency_ms.p99") >= 0) {
         report_say(found, " and a p99 latency of %s",
@@ -128,6 +129,8 @@ static void say_saturation(report *found, const kk_pool_diagnosis *diagnosis, sh
     report_say(found, "The dependency is saturated: it holds the pool to %s", goodput.text);
     if (diagnosis->no_caller_limits.gain < LITTLE_GAIN) {
         report_say(found, ", and more workers would gain little.");
+    } else if (diagnosis->as_is.goodput == 0) {
+        report_say(found, ".");
     } else {
         report_say(found, ", and more workers would gain only %s.",
                    show(AS_SHARE, diagnosis->no_caller_limits.gain).text);

@@ -63,7 +63,7 @@ static void say_why_overloaded(report *found, const json_t *record) {
 static void conclude_on_overload(report *found, const json_t *record) {
     say_why_overloaded(found, record);
     if (record_number(record, "timed_out_share") > 0) {
-        report_say(found, " Requests succeed at %s.",
+        report_say(found, " In these runs, requests succeed at %s.",
                    record_show(record, "goodput_per_s", AS_RATE).text);
     }
     report_say(found,

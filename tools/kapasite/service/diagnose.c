@@ -6,13 +6,12 @@
 #include "service/what_if.h"
 #include "service/words.h"
 #include "study/findings.h"
+#include "study/gain.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* A fix is worth naming if it serves this much more, or takes this much off the p99. */
-#define NOTABLE_GAIN 0.01
+/* A fix that serves no more is worth naming if it takes this much off the p99. */
 #define NOTABLE_SAVING 0.1
 
 static const figure what_if_figures[] = {
@@ -31,25 +30,23 @@ static bool deadlocks(const json_t *tried) {
 static void report_what_ifs(report *found, json_t *what_ifs) {
     json_t *rows = records_in(what_ifs);
     for (size_t i = 0; i < json_array_size(rows); i++) {
-        const json_t *tried = json_array_get(rows, i);
-        if (deadlocks(tried)) {
-            json_array_set_new(
-                rows, i, json_pack("{ssss}", "name", record_name(tried), "steady", "deadlocks"));
-        }
+        json_t *tried = json_array_get(rows, i);
+        json_array_set_new(
+            rows, i,
+            deadlocks(tried)
+                ? json_pack("{ssss}", "name", record_name(tried), "steady", "deadlocks")
+                : what_if_row(tried, json_object_get(what_ifs, "as_is")));
     }
     report_row_each(found, "What if", rows, what_if_figures);
     json_decref(rows);
 }
 
-static void say_what_if(report *found, const json_t *tried) {
+static void say_what_if(report *found, const json_t *tried, const json_t *as_is) {
     if (!tried || deadlocks(tried)) {
         return;
     }
-    report_say(found, " With %s it would serve %s", record_name(tried),
-               record_show(tried, "goodput_per_s", AS_RATE).text);
-    if (fabs(record_number(tried, "gain")) >= NOTABLE_GAIN) {
-        report_say(found, " (%s)", record_show(tried, "gain", AS_GAIN).text);
-    }
+    report_say(found, " With %s it", record_name(tried));
+    say_what_it_would_serve(found, tried, as_is);
     if (!is_steady(tried)) {
         report_say(found, ", and be overloaded");
     } else if (record_number(tried, "goodput_per_s") > 0) {
@@ -122,7 +119,8 @@ static void conclude(report *found, const json_t *record, uint32_t cause) {
     say_how_it_fares(found, record);
     say_cause(found, record, cause);
     say_what_if(found,
-                best ? best : json_object_get(what_ifs, kk_service_fix_name(KK_FIX_NO_LIMITS)));
+                best ? best : json_object_get(what_ifs, kk_service_fix_name(KK_FIX_NO_LIMITS)),
+                json_object_get(what_ifs, "as_is"));
 }
 
 static bool answer(service_inquiry *asked, problem *why) {

@@ -149,7 +149,7 @@ static void warn_of_length(report *found, const char *name, const kk_findings *f
         : findings->doubts & KK_DOUBT_HEAVY_TAIL   ? "the runs are too short for its heavy tail"
                                                    : NULL;
     double needed = findings->turns_needed / chosen->turns_per_second;
-    if (fault) {
+    if (fault && findings->flags & KK_FOUND_STEADY) {
         report_warn(found,
                     "%s: %s, so the true times may be above their intervals; it takes %s of "
                     "about %s",
@@ -266,8 +266,13 @@ void say_findings(report *found, const json_t *record) {
                    show_counted(round(record_number(record, "starved")), "request").text);
     }
     say_recovery(found, record);
-    if (has_doubt(record, "short_run") || has_doubt(record, "short_warmup") ||
-        has_doubt(record, "heavy_tail")) {
+    if (json_is_true(json_object_get(record, "over_capacity"))) {
+        if (has_doubt(record, "short_warmup") && record_number(record, "goodput_per_s") > 0) {
+            report_say(found, " Its waits keep growing, so timeouts may fail far more requests "
+                              "than these runs show.");
+        }
+    } else if (has_doubt(record, "short_run") || has_doubt(record, "short_warmup") ||
+               has_doubt(record, "heavy_tail")) {
         report_say(found, " The runs were too short to settle its times, which may be higher.");
     }
 }
