@@ -72,7 +72,7 @@ static bool serve_logged(kk_log_fit *log, kk_logged_route *route, kk_station_cal
 /* Requests outside the config's period still pass through the station, since they held workers. */
 static bool take_in(kk_log_fit *log, kk_ranked request) {
     const bool has_start = (request.flags & KK_FIT_INPUT_NO_START) == 0;
-    const bool is_late = has_start && log->traffic.has_origin && request.key < log->latest_arrival;
+    const bool is_late = has_start && request.key < log->latest_arrival;
     const bool is_used =
         kk_traffic_count(&log->traffic, log->config, request.key, request.value, request.flags) &&
         (request.flags & KK_FIT_INPUT_FAILED) == 0;
@@ -93,6 +93,14 @@ static bool take_in(kk_log_fit *log, kk_ranked request) {
     }
     route->measured_time += is_used ? request.value : 0;
     return !is_used || kk_tally_add(log->arena, &route->served, call.duration);
+}
+
+static bool take_in_earliest(kk_log_fit *log) {
+    if (!log->traffic.has_origin) {
+        kk_traffic_find_origin(&log->traffic, &log->pending);
+        log->latest_arrival = log->pending.items[0].key;
+    }
+    return take_in(log, kk_ranking_pop(&log->pending));
 }
 
 bool kk_log_add(kk_log_fit *log, const kk_fit_request *request) {
@@ -116,13 +124,12 @@ bool kk_log_add(kk_log_fit *log, const kk_fit_request *request) {
         return take_in(log, added);
     }
     return kk_ranking_push(log->arena, &log->pending, added) &&
-           (log->pending.count <= KK_FIT_REORDER_DEPTH ||
-            take_in(log, kk_ranking_pop(&log->pending)));
+           (log->pending.count <= KK_FIT_REORDER_DEPTH || take_in_earliest(log));
 }
 
 bool kk_log_end(kk_log_fit *log) {
     while (log->pending.count > 0) {
-        if (!take_in(log, kk_ranking_pop(&log->pending))) {
+        if (!take_in_earliest(log)) {
             return false;
         }
     }

@@ -38,6 +38,9 @@ static bool count_requests(trace_fit *fit, const kk_fit_config *config) {
         return false;
     }
     kk_visit *visits = fit->visits.items;
+    if (fit->order.count > 0) {
+        kk_traffic_find_origin(traffic, &fit->order);
+    }
     while (fit->order.count > 0) {
         const kk_ranked next = kk_ranking_pop(&fit->order);
         if (!kk_traffic_count(traffic, config, next.key, next.value,

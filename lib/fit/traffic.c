@@ -5,7 +5,8 @@
 
 enum {
     FEWEST_SECONDS = 20,
-    FEWEST_ARRIVALS = 50
+    FEWEST_ARRIVALS = 50,
+    FEWEST_MISSING = 20 /* arrivals, for a lull not to be chance */
 };
 
 #define BURSTY_DISPERSION 1.5
@@ -63,18 +64,44 @@ static void add_to_roughness(kk_traffic_meter *meter, double arrival) {
     }
 }
 
+/* A request is written down when it ends, so a recording has long ones that arrived before it
+ * began, but not the short ones that came with them. It was surely on for the first to end. */
+void kk_traffic_find_origin(kk_traffic_meter *meter, const kk_ranking *requests) {
+    const kk_ranked *all = requests->items;
+    kk_ranked first_to_end = all[0];
+    double last = all[0].key;
+    for (size_t i = 1; i < requests->count; i++) {
+        if (all[i].key + all[i].value < first_to_end.key + first_to_end.value) {
+            first_to_end = all[i];
+        }
+        last = fmax(last, all[i].key);
+    }
+    double earlier = 0;
+    for (size_t i = 0; i < requests->count; i++) {
+        earlier += all[i].key < first_to_end.key;
+    }
+    const double later = (double)requests->count - earlier;
+    const double lead = first_to_end.key - all[0].key;
+    const bool lacks_arrivals =
+        later >= FEWEST_ARRIVALS &&
+        later * lead > (2 * earlier + FEWEST_MISSING) * (last - first_to_end.key);
+    meter->origin = lacks_arrivals ? first_to_end.key : all[0].key;
+    meter->has_origin = true;
+}
+
 bool kk_traffic_count(kk_traffic_meter *meter, const kk_fit_config *config, double arrival,
                       double duration, uint32_t flags) {
     if ((flags & KK_FIT_INPUT_NO_START) == 0) {
-        meter->origin = meter->has_origin ? meter->origin : arrival;
-        meter->has_origin = true;
         const double since = arrival - meter->origin;
         if ((config->from > 0 && since < config->from) ||
             (config->until > 0 && since >= config->until)) {
             return false;
         }
-        add_to_bins(meter, arrival);
-        add_to_roughness(meter, arrival);
+        const bool was_under_way = since < 0 && since + duration >= 0;
+        if (!was_under_way) {
+            add_to_bins(meter, arrival);
+            add_to_roughness(meter, arrival);
+        }
     }
     meter->requests++;
     if ((flags & KK_FIT_INPUT_FAILED) != 0) {
@@ -94,23 +121,14 @@ static void judge_bursts(const kk_traffic_meter *meter, kk_fit_summary *summary)
     }
 }
 
-static double round_period(double length) {
-    static const double periods[] = {3600, 900, 300, 60, 30, 10, 5};
-    for (size_t i = 0; i < sizeof periods / sizeof *periods; i++) {
-        if (periods[i] <= length / 10) {
-            return periods[i];
-        }
-    }
-    return 0;
-}
+typedef struct period {
+    double from, length, rate;
+} period;
 
-static void find_busiest(const kk_traffic_meter *meter, kk_fit_summary *summary) {
-    const double period = round_period(summary->length);
-    if (period == 0 || meter->arrivals < FEWEST_ARRIVALS) {
-        return;
-    }
-    const int64_t bins = (int64_t)ceil(period / meter->width);
+static period busiest_of_length(const kk_traffic_meter *meter, double length) {
+    const int64_t bins = (int64_t)ceil(length / meter->width);
     const int64_t first = bin_of_time(meter, meter->first);
+    period busiest = {.length = (double)bins * meter->width};
     double inside = 0;
     double most = 0;
     for (int64_t bin = first; bin <= bin_of_time(meter, meter->last); bin++) {
@@ -118,17 +136,45 @@ static void find_busiest(const kk_traffic_meter *meter, kk_fit_summary *summary)
         inside -= bin - bins >= first ? meter->bins[place_in_ring(bin - bins)] : 0;
         if (inside > most) {
             most = inside;
-            summary->busiest_from =
+            busiest.from =
                 fmax(0, meter->origin + (double)(bin + 1 - bins) * meter->width - meter->first);
         }
     }
-    summary->busiest_length = (double)bins * meter->width;
-    summary->busiest_rate = most / summary->busiest_length;
-    const double expected = summary->rate * summary->busiest_length;
-    if (most > UNEVEN_RATIO * expected &&
-        most > expected + 4.5 * sqrt(expected * fmax(1, summary->dispersion)) + 4) {
-        summary->flags |= KK_FIT_SUMMARY_UNEVEN;
+    busiest.rate = most / busiest.length;
+    return busiest;
+}
+
+static bool is_clearly_busier(period busy, double rate, double dispersion) {
+    const double expected = rate * busy.length;
+    return busy.rate > UNEVEN_RATIO * rate &&
+           busy.rate * busy.length > expected + 4.5 * sqrt(expected * fmax(1, dispersion)) + 4;
+}
+
+/* A period that is longer than the peak, as an hour is around a short load test, would dilute it.
+ * So it shrinks for as long as that makes it clearly busier. */
+static void find_busiest(const kk_traffic_meter *meter, kk_fit_summary *summary) {
+    static const double lengths[] = {3600, 900, 300, 60, 30, 10, 5, 0};
+    const double *length = lengths;
+    while (*length > summary->length / 10) {
+        length++;
     }
+    if (*length == 0 || meter->arrivals < FEWEST_ARRIVALS) {
+        return;
+    }
+    period busiest = busiest_of_length(meter, *length);
+    if (is_clearly_busier(busiest, summary->rate, summary->dispersion)) {
+        summary->flags |= KK_FIT_SUMMARY_UNEVEN;
+        while (*++length > 0) {
+            const period shorter = busiest_of_length(meter, *length);
+            if (!is_clearly_busier(shorter, busiest.rate, summary->dispersion)) {
+                break;
+            }
+            busiest = shorter;
+        }
+    }
+    summary->busiest_from = busiest.from;
+    summary->busiest_length = busiest.length;
+    summary->busiest_rate = busiest.rate;
 }
 
 void kk_traffic_summarise(const kk_traffic_meter *meter, kk_fit_summary *summary) {

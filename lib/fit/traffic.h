@@ -2,6 +2,7 @@
 #ifndef KAPASITE_FIT_TRAFFIC_H
 #define KAPASITE_FIT_TRAFFIC_H
 
+#include "fit/base/heap.h"
 #include "fit/base/tally.h"
 
 #include <kapasite/fit.h>
@@ -16,7 +17,7 @@ typedef struct kk_traffic_meter {
     kk_moments failures;
 
     bool has_origin;
-    double origin; /* the first arrival, before any is left out */
+    double origin; /* when the recording began, before any request is left out */
 
     double arrivals, first, last;
     /* A ring: bin n is for the times from n * width, after the origin. The width doubles. */
@@ -28,6 +29,10 @@ typedef struct kk_traffic_meter {
     double recent[3]; /* the arrivals in that second, and in the two before it */
     double roughness; /* the sum of the squared second differences of such counts */
 } kk_traffic_meter;
+
+/* Comes before any request with a start is counted. `requests` are the first, and at least one,
+ * with their arrivals as keys and their durations as values. */
+void kk_traffic_find_origin(kk_traffic_meter *meter, const kk_ranking *requests);
 
 /* Counts a request, unless it lies outside the config's period; then it is false. Requests should
  * come in order of arrival. One that does not is missing from the dispersion alone. */

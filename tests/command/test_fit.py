@@ -122,6 +122,19 @@ class Fit(LogTest):
         self.assert_warns(fitted, "not level", "--from 100s --until 130s")
         self.assertAlmostEqual(self.fit(served, "--from 100s --until 130s")["rate_per_s"], 60, delta=4)
 
+    def test_a_short_peak_in_a_long_log_is_not_diluted(self):
+        day_before = [Served(-80_000, "/item/1", 0.04, -79_999.96)]
+        busiest = self.fit(day_before + serve(99, 50, count=15_000))["busiest"]
+        self.assertAlmostEqual(busiest["rate_per_s"], 50, delta=5)
+
+    def test_a_request_from_before_the_log_does_not_lower_the_rate(self):
+        for began in (-20, -3600):
+            served = [Served(began, "/export", 2 - began, 2), *serve(99, 50)]
+            fitted = self.fit(served)
+            self.assertEqual((fitted["requests"], fitted["warnings"]), (4001, []))
+            self.assertAlmostEqual(fitted["rate_per_s"], 4000 / served[-1].arrival, delta=0.1)
+            self.assertAlmostEqual(self.fit(served, "--from 10s --until 30s")["requests"], 1000, delta=100)
+
     def test_bursts_are_noticed(self):
         served = [each._replace(path=f"/item/{copy}") for each in serve(99, 5, count=600) for copy in range(5)]
         fitted = self.fit(served)
