@@ -131,7 +131,8 @@ KAPASITE_API kapasite_status kk_fit_add_request(kk_fit *fit, const kk_fit_reques
 KAPASITE_API kapasite_status kk_fit_add_span(kk_fit *fit, const kk_fit_span *span);
 
 /** Steps through the requests that the spans record: each root span, and each server span whose
- * trace began outside them. Those with no start or no duration are passed over. The first call
+ * trace began outside them. Those with no start or no duration are passed over. So are consumers'
+ * spans and lone spans that serve nothing, if a twentieth of the roots are servers'. The first call
  * costs O(spans), and no span can be added after it.
  * @param fit A fit, finished or not.
  * @param cursor 0 at first; the call moves it on.

@@ -177,7 +177,8 @@ kapasite_status kk_fit_add_span(kk_fit *fit, const kk_fit_span *span) {
 static bool find_root(const kk_span_set *set, uint64_t *cursor, kk_fit_request *root) {
     while (*cursor < set->spans.count) {
         const kk_held_span *span = &set->spans.items[(*cursor)++];
-        if (kk_span_is_root(span) && kk_span_is_timed(span)) {
+        if (kk_span_is_root(span) && kk_span_is_timed(span) &&
+            (span->flags & KK_HELD_BACKGROUND) == 0) {
             const uint32_t named = kk_span_behind_root(set->spans.items, (uint32_t)*cursor - 1);
             *root =
                 (kk_fit_request){.flags = span->flags & KK_FIT_INPUT_FAILED,

@@ -3,7 +3,8 @@
 #include "fit/route.h"
 
 enum {
-    DETAIL_BYTES = 400
+    DETAIL_BYTES = 400,
+    MOST_ROOTS_FOR_EACH_SERVED = 20 /* past that, the server is there for health checks */
 };
 
 /* Leaves out the values, so that each run of a query has the same hash. */
@@ -140,6 +141,31 @@ static void link_children(kk_held_span *spans, const uint32_t *parents, uint32_t
     }
 }
 
+/* A consumer's, or one that stands alone, as when a pool tests a connection. */
+static bool serves_no_caller(const kk_held_span *root) {
+    return root->kind == KK_SPAN_CONSUMER ||
+           (root->kind != KK_SPAN_SERVER && root->kind != KK_SPAN_UNKNOWN &&
+            root->tree.first_child == KK_NO_ID);
+}
+
+/* Where servers take requests, such roots are not among them. Elsewhere, as in the traces of a
+ * queue's workers or of a load tester, they are all that there is. */
+static void mark_background(kk_held_span *spans, uint32_t count) {
+    uint64_t roots = 0;
+    uint64_t served = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        if (kk_span_is_root(&spans[i]) && kk_span_is_timed(&spans[i])) {
+            roots++;
+            served += spans[kk_span_behind_root(spans, i)].kind == KK_SPAN_SERVER;
+        }
+    }
+    for (uint32_t i = 0; roots <= MOST_ROOTS_FOR_EACH_SERVED * served && i < count; i++) {
+        if (kk_span_is_root(&spans[i]) && serves_no_caller(&spans[i])) {
+            spans[i].flags |= KK_HELD_BACKGROUND;
+        }
+    }
+}
+
 bool kk_spans_join(kk_span_set *set) {
     if (set->is_joined) {
         return true;
@@ -164,6 +190,7 @@ bool kk_spans_join(kk_span_set *set) {
         return false;
     }
     link_children(index.spans, parents, count);
+    mark_background(index.spans, count);
     kk_arena_give_back(set->arena, index.slots);
     set->is_joined = true;
     return true;

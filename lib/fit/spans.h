@@ -10,7 +10,8 @@
 enum {
     KK_HELD_UNTIMED = KK_FIT_INPUT_NO_START | KK_FIT_INPUT_NO_DURATION,
     KK_HELD_REPEATED = 16,
-    KK_HELD_STRAY = 32 /* its parent is missing, and it is no request from outside */
+    KK_HELD_STRAY = 32,     /* its parent is missing, and it is no request from outside */
+    KK_HELD_BACKGROUND = 64 /* it is a root, but no request */
 };
 
 typedef struct kk_held_span {

@@ -49,8 +49,12 @@ static bool count_requests(trace_fit *fit, const kk_fit_config *config) {
         }
     }
     for (size_t i = 0; i < fit->visits.count; i++) {
+        const double start = fit->set->spans.items[visits[i].span].start;
         if (visits[i].cause != KK_NO_ID) {
             visits[i].flags |= visits[visits[i].cause].flags & KK_VISIT_UNUSED;
+        } else if ((visits[i].flags & KK_VISIT_BACKGROUND) != 0 &&
+                   (start < traffic->first || start > traffic->last)) {
+            visits[i].flags |= KK_VISIT_UNUSED;
         }
     }
     kk_traffic_summarise(traffic, &fit->model->summary);

@@ -3,10 +3,12 @@
 #include "fit/base/heap.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     DEEPEST_VISIT = 20,
-    INNER_SPANS_SEARCHED = 3
+    INNER_SPANS_SEARCHED = 3,
+    MOST_PHASES = 8 /* of a call */
 };
 
 typedef enum span_role {
@@ -29,6 +31,7 @@ typedef struct waiting_span {
 typedef struct visit_finder {
     kk_arena *arena;
     const kk_held_span *spans;
+    const kk_names *texts;
     kk_visits *visits;
     kk_fit_summary *summary;
     uint64_t reached;
@@ -42,6 +45,44 @@ typedef struct visit_finder {
     kk_ranking order;
 } visit_finder;
 
+static bool has_server(const visit_finder *finder, const kk_held_span *client) {
+    uint32_t child = client->tree.first_child;
+    for (int passed = 0; child != KK_NO_ID && passed <= MOST_PHASES; passed++) {
+        if (finder->spans[child].kind == KK_SPAN_SERVER) {
+            return true;
+        }
+        child = finder->spans[child].tree.next_sibling;
+    }
+    return false;
+}
+
+/* Whether two peers are the same, or one only adds a port. */
+static bool is_same_host(const visit_finder *finder, uint32_t one, uint32_t other) {
+    const kk_text names[] = {kk_names_text(finder->texts, one),
+                             kk_names_text(finder->texts, other)};
+    const kk_text shorter = names[names[1].size < names[0].size];
+    const kk_text longer = names[names[1].size >= names[0].size];
+    return one == other || (memcmp(shorter.data, longer.data, shorter.size) == 0 &&
+                            longer.data[shorter.size] == ':');
+}
+
+/* Libraries give client spans to the phases of a call too, such as looking up its host or sending
+ * its headers. Those leave out the wait for the answer, so the span around them is the call. */
+static bool is_phase_of_call(const visit_finder *finder, const kk_held_span *span) {
+    const kk_held_span *outer = span;
+    for (int level = 0; level < INNER_SPANS_SEARCHED && outer->tree.parent != KK_NO_ID; level++) {
+        outer = &finder->spans[outer->tree.parent];
+        if (outer->service != span->service || outer->kind == KK_SPAN_SERVER) {
+            return false;
+        }
+        if (outer->kind == KK_SPAN_CLIENT && outer->peer != KK_NO_ID && kk_span_is_timed(outer)) {
+            return span->start < outer->start + outer->duration && !has_server(finder, span) &&
+                   (span->peer == KK_NO_ID || is_same_host(finder, span->peer, outer->peer));
+        }
+    }
+    return false;
+}
+
 static span_role role_of(const visit_finder *finder, const kk_held_span *span) {
     if (!kk_span_is_timed(span)) {
         return ROLE_INNER;
@@ -50,7 +91,7 @@ static span_role role_of(const visit_finder *finder, const kk_held_span *span) {
         return ROLE_SERVING;
     }
     if (span->kind == KK_SPAN_CLIENT || span->kind == KK_SPAN_PRODUCER || span->peer != KK_NO_ID) {
-        return ROLE_CALLING;
+        return is_phase_of_call(finder, span) ? ROLE_INNER : ROLE_CALLING;
     }
     const bool changes_service =
         span->tree.parent != KK_NO_ID && finder->spans[span->tree.parent].service != span->service;
@@ -166,9 +207,7 @@ static bool add_found(visit_finder *finder, waiting_span at, uint32_t pool, uint
 static uint32_t pool_behind(const visit_finder *finder, const kk_held_span *client) {
     const uint32_t own = current_span(finder)->service;
     const uint32_t pool = client->peer != KK_NO_ID ? client->peer : client->service;
-    const uint32_t child = client->tree.first_child;
-    const bool has_server = child != KK_NO_ID && finder->spans[child].kind == KK_SPAN_SERVER;
-    return pool == own || has_server ? KK_NO_ID : pool;
+    return pool == own || has_server(finder, client) ? KK_NO_ID : pool;
 }
 
 /* A server span within another of its service is the same request, seen by a second library. */
@@ -217,20 +256,21 @@ static bool open_visit(visit_finder *finder) {
     return good;
 }
 
-static bool add_request(visit_finder *finder, uint32_t place) {
+static bool add_root(visit_finder *finder, uint32_t place) {
     const kk_held_span *root = &finder->spans[place];
-    kk_visit request = {.span = kk_span_behind_root(finder->spans, place), .cause = KK_NO_ID};
-    request.flags =
-        KK_VISIT_REQUEST | ((root->flags & KK_FIT_INPUT_FAILED) != 0 ? KK_VISIT_UNUSED : 0);
-    request.pool = finder->spans[request.span].service;
-    request.duration = finder->spans[request.span].duration;
+    kk_visit entry = {.span = kk_span_behind_root(finder->spans, place), .cause = KK_NO_ID};
+    entry.flags =
+        ((root->flags & KK_HELD_BACKGROUND) != 0 ? KK_VISIT_BACKGROUND : KK_VISIT_REQUEST) |
+        ((root->flags & KK_FIT_INPUT_FAILED) != 0 ? KK_VISIT_UNUSED : 0);
+    entry.pool = finder->spans[entry.span].service;
+    entry.duration = finder->spans[entry.span].duration;
     if (root->kind == KK_SPAN_CLIENT && root->tree.first_child == KK_NO_ID &&
         root->peer != KK_NO_ID) {
-        request.pool = root->peer;
-        request.flags |= KK_VISIT_OPAQUE;
+        entry.pool = root->peer;
+        entry.flags |= KK_VISIT_OPAQUE;
     }
-    finder->reached += request.span == place ? 1 : 2;
-    return KK_APPEND(finder->arena, *finder->visits, request);
+    finder->reached += entry.span == place ? 1 : 2;
+    return KK_APPEND(finder->arena, *finder->visits, entry);
 }
 
 static bool survey_span(visit_finder *finder, uint32_t place) {
@@ -242,14 +282,17 @@ static bool survey_span(visit_finder *finder, uint32_t place) {
         return true;
     }
     if (span->tree.parent == KK_NO_ID) {
-        return !kk_span_is_root(span) || add_request(finder, place);
+        return !kk_span_is_root(span) || add_root(finder, place);
     }
     return role_of(finder, span) != ROLE_SERVING || narrow_skew(finder, span);
 }
 
 bool kk_find_visits(const kk_span_set *set, kk_visits *visits, kk_fit_summary *summary) {
-    visit_finder finder = {
-        .arena = set->arena, .spans = set->spans.items, .visits = visits, .summary = summary};
+    visit_finder finder = {.arena = set->arena,
+                           .spans = set->spans.items,
+                           .texts = &set->texts,
+                           .visits = visits,
+                           .summary = summary};
     bool good = true;
     for (uint32_t place = 0; good && place < set->spans.count; place++) {
         good = survey_span(&finder, place);

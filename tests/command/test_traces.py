@@ -236,6 +236,40 @@ class Structure(TraceTest):
         spans = otlp_lines(shop(200))
         self.assertAlmostEqual(self.fit(spans, "--sampled 1%")["rate_per_s"], 100 * self.fit(spans)["rate_per_s"], places=5)
 
+    def test_the_phases_of_a_call_do_not_replace_it(self):
+        """As Go's otelhttptrace writes them."""
+        root, call = one_request({"server.address": "pay"})
+        phases = [
+            replace(call, id=3, parent=2, name="http.getconn", duration=900, tags={"server.address": "pay:443"}),
+            replace(call, id=4, parent=3, name="http.connect", duration=500, tags={}),
+            replace(call, id=5, parent=2, name="http.receive", start=call.start + 9800, duration=300, tags={}),
+        ]
+        self.assertEqual(list(self.fit(otlp([root, call, *phases]))["pools"]), ["web", "pay"])
+        self.assert_steps({"a": "- call: pay-call - work: 90ms", "pay-call": "- wait: 10ms"})
+
+        other = replace(call, id=3, parent=2, duration=9000, tags={"server.address": "payroll"})
+        self.assertIn("payroll", self.fit(otlp([root, call, other]))["pools"])
+
+    def test_roots_that_no_caller_waits_for_are_not_requests(self):
+        def roots(count, first_trace, *fields, tags):
+            return [Span(first_trace + at, 1, 0, *fields[:3], EPOCH_US + 100_000 * at, fields[3], tags) for at in range(count)]
+
+        requests = roots(201, 1000, "server", "web", "GET /a", 50_000, tags={})
+        pings = roots(900, 2000, "client", "web", "PING", 300, tags={"db.system": "redis"})
+        jobs = roots(201, 3000, "consumer", "worker", "jobs process", 2_000_000, tags={})
+        fitted = self.fit(otlp_lines(requests + pings + jobs))
+        self.assertEqual(fitted["requests"], 201)
+        self.assertAlmostEqual(fitted["rate_per_s"], 10, places=3)
+        for pool, busy in {"web": 0.5, "redis": 0.003, "worker": 20}.items():
+            self.assertAlmostEqual(fitted["pools"][pool]["busy_workers"] / busy, 1, places=3)
+        as_times = "pool run --workers 90 --rate 1/s --duration 9s --runs 1 --call file:spans"
+        read = self.answer(as_times)
+        self.assertAlmostEqual(read["inputs"]["call"]["mean_ms"], 50)
+        self.assertIn("left out the traces that begin at a consumer", str(read["warnings"]))
+
+        self.assertEqual(self.fit(otlp_lines(requests[:3] + jobs))["requests"], 204)
+        self.assertNotIn("consumer", str(self.answer(as_times)["warnings"]))
+
     def test_lost_spans_are_counted(self):
         spans = shop(400)
         lost = {span.id for span in spans[:300] if not span.parent}

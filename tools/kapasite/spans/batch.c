@@ -31,7 +31,13 @@ static kk_text kept_text(span_batch *batch, kk_text text) {
 }
 
 bool batch_add(span_batch *batch, const kk_fit_span *added, span process, problem *why) {
-    batch->untimed += (added->flags & (KK_FIT_INPUT_NO_START | KK_FIT_INPUT_NO_DURATION)) != 0;
+    bool is_untimed = added->flags & (KK_FIT_INPUT_NO_START | KK_FIT_INPUT_NO_DURATION);
+    batch->untimed += is_untimed;
+    if (added->kind == KK_SPAN_CONSUMER && !added->parent && !is_untimed) {
+        batch->has_consumer_root = true;
+        batch->consumer_start = added->start;
+        batch->consumer_duration = added->duration;
+    }
     if (batch->count++ == KK_FIT_MAX_SPANS) {
         return refuse_so_many(why);
     }

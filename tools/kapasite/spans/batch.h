@@ -13,7 +13,9 @@
 typedef struct span_batch {
     kk_fit *fit;
     uint64_t count, untimed; /* of all that were added */
-    kk_fit_span *waiting;    /* each with its process in place of its service */
+    bool has_consumer_root;
+    double consumer_start, consumer_duration; /* of one such, by which to know it again */
+    kk_fit_span *waiting;                     /* each with its process in place of its service */
     size_t waiting_count, capacity;
     json_t *texts;    /* each that a waiting span has, once */
     json_t *services; /* by process */

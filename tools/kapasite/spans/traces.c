@@ -44,7 +44,7 @@ bool holds_spans(span start) {
     return format_of(start) != NULL;
 }
 
-bool read_spans(line_reader *lines, kk_fit *fit, file_account *account, problem *why) {
+static bool read_into(line_reader *lines, span_batch *batch, file_account *account, problem *why) {
     const trace_format *format = format_of(lines_peek(lines));
     if (!format->unit) {
         return FAIL(why, "%s: is in %s; fetch the traces from /api/v2", lines->name,
@@ -54,24 +54,30 @@ bool read_spans(line_reader *lines, kk_fit *fit, file_account *account, problem 
     account->unit = time_unit_named(span_of(format->unit));
     account->field = formatted("root span");
     account->start_resolution = account->unit->size;
-    span_batch batch = {.fit = fit};
     bool is_cut_short = false;
-    bool good = parse_spans(lines, &batch, &is_cut_short, why);
+    bool good = parse_spans(lines, batch, &is_cut_short, why);
     if (is_cut_short) {
         account_doubt(account, "it is cut short, so its last traces may lack spans");
     }
-    bool has_spans = batch.count - batch.waiting_count > 0 && batch.count > batch.untimed;
-    batch_free(&batch);
+    bool has_spans = batch->count - batch->waiting_count > 0 && batch->count > batch->untimed;
+    batch_free(batch);
     return good && (has_spans ||
                     FAIL(why, "%s: found no span with a start and a duration in %s%s", lines->name,
                          format->format.name, is_cut_short ? "; the file is cut short" : ""));
 }
 
-static bool send_roots(kk_fit *fit, request_sink *sink, problem *why) {
+bool read_spans(line_reader *lines, kk_fit *fit, file_account *account, problem *why) {
+    return read_into(lines, &(span_batch){.fit = fit}, account, why);
+}
+
+static bool send_roots(const span_batch *batch, request_sink *sink, problem *why) {
+    bool lacks_consumers = batch->has_consumer_root;
     uint64_t cursor = 0;
     kk_fit_request root;
     kapasite_status status;
-    while ((status = kk_fit_next_root(fit, &cursor, &root, sizeof root)) == KAPASITE_OK) {
+    while ((status = kk_fit_next_root(batch->fit, &cursor, &root, sizeof root)) == KAPASITE_OK) {
+        lacks_consumers &=
+            root.start != batch->consumer_start || root.duration != batch->consumer_duration;
         request found = blank_request();
         found.start = root.start;
         found.duration = root.duration;
@@ -84,13 +90,18 @@ static bool send_roots(kk_fit *fit, request_sink *sink, problem *why) {
     if (status != KAPASITE_DONE) {
         out_of_memory();
     }
+    if (lacks_consumers) {
+        account_doubt(sink->account, "left out the traces that begin at a consumer, which are no "
+                                     "requests; 'kapasite service fit' gives their times");
+    }
     return true;
 }
 
 bool read_root_spans(line_reader *lines, request_sink *sink, problem *why) {
     kk_fit *fit = NULL;
     kk_fit_create(NULL, &fit);
-    bool good = read_spans(lines, or_exit(fit), sink->account, why) && send_roots(fit, sink, why);
+    span_batch batch = {.fit = or_exit(fit)};
+    bool good = read_into(lines, &batch, sink->account, why) && send_roots(&batch, sink, why);
     kk_fit_destroy(fit);
     return good;
 }
