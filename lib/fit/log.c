@@ -52,7 +52,8 @@ static bool regroup(kk_log_fit *log, size_t most) {
 }
 
 /* A route's usual time is taken against that of all routes so far, so that a queue that grows
- * throughout does not become what is usual. */
+ * throughout does not become what is usual. That of all routes has their differences taken out, so
+ * that it does not move with their mix. */
 static bool serve_logged(kk_log_fit *log, kk_logged_route *route, kk_station_call *call) {
     if (route->logs.count >= FEWEST_TO_KNOW_A_ROUTE) {
         call->usual_log = kk_moments_mean(&route->logs) - kk_moments_mean(&log->logs);
@@ -64,7 +65,7 @@ static bool serve_logged(kk_log_fit *log, kk_logged_route *route, kk_station_cal
     if (call->outcome.calls > 0) {
         const double log_of_time = kk_log_of_time(call->duration);
         kk_moments_add(&route->logs, log_of_time);
-        kk_moments_add(&log->logs, log_of_time);
+        kk_moments_add(&log->logs, log_of_time - call->usual_log);
     }
     return true;
 }

@@ -26,7 +26,7 @@ typedef struct kk_log_fit {
     kk_ranking pending;
     double latest_arrival;
     uint64_t added, out_of_order;
-    kk_moments logs; /* as a route's, of all */
+    kk_moments logs; /* as a route's, of all, less what is usual for each */
     kk_station station;
     kk_traffic_meter traffic;
 } kk_log_fit;

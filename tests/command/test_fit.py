@@ -90,6 +90,12 @@ class Fit(LogTest):
         for seed in range(5):
             self.assertEqual(self.fit(serve(200, 300, seed=seed))["warnings"], [])
 
+    def test_quick_routes_between_the_peaks_are_no_sign_of_a_queue(self):
+        served = serve(99, lambda now: 100 if now % 60 < 10 else 10)
+        checks = [each._replace(path="/health", end=each.arrival + 0.002) for each in served if each.arrival % 60 >= 10]
+        self.write("a.log", nginx(checks + [each for each in served if each.arrival % 60 < 10]))
+        self.assertNotIn("queueing", str(self.answer("pool run --workers 40 --rate 50/s --duration 60s --call file:a.log")["warnings"]))
+
     def test_files_that_the_proxy_served_use_no_worker(self):
         served, draws = serve(4, 48), random.Random(1)
         arrivals = [draws.uniform(5, served[-1].arrival) for _ in served]
@@ -103,7 +109,7 @@ class Fit(LogTest):
 
         # Only the log's own word can tell a slow download from a request that held a worker.
         lines = nginx(served + [Served(at, "/film.mp4", 0, at + 0.3) for at in arrivals[:400]]).splitlines()
-        self.write("a.log", b"".join(line + (b" urt=-\n" if b"film" in line else b" urt=0.010\n") for line in lines))
+        self.write("a.log", b"".join(line + (b" urt=-\n" if b"film" in line else b" urt=%s\n" % line.split(b"rt=")[1].split()[0]) for line in lines))
         fitted = self.answer("service fit a.log --workers 4")
         self.assertEqual((fitted["operations"]["film-mp4"]["pool"], fitted["warnings"]), (None, []))
         self.assertAlmostEqual(fitted["operations"]["item"]["mean_ms"], 40, delta=1)
@@ -150,6 +156,15 @@ class Fit(LogTest):
         self.assertAlmostEqual(fitted["operations"]["item"]["mean_ms"], 40, delta=2)
         self.write("a.log", nginx(failing))
         self.assert_refused("service fit a.log", 1, "all of the 1,000 requests failed")
+
+    def test_a_few_slow_failures_are_a_warning(self):
+        served = serve(99, 50)
+        served[::200] = [each._replace(status=504, end=each.arrival + 30) for each in served[::200]]
+        fitted = self.fit(served)
+        self.assert_warns(fitted, "0.5% of the requests failed, after 30 s")
+        lacking = float(fitted["warnings"][0].split("lacks up to ")[1].split()[0])
+        self.assertAlmostEqual(lacking, 50 * 0.005 * 30, delta=0.3)
+        self.assert_warns(self.answer("service check m.yaml a.log"), "failures took 30 s")
 
     def test_names_and_rare_routes_fold(self):
         def request(draws):

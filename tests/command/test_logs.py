@@ -174,6 +174,17 @@ class Arrivals(FileTest):
             with self.subTest(name):
                 self.assertAlmostEqual(self.seconds_spanned(log_of(LOGS[name][1])), 3, delta=1)
 
+    def test_a_clock_with_no_date_may_pass_midnight(self) -> None:
+        night = ["23:59:58.500", "00:00:00.500", "23:59:59.500", "00:00:01.500"]
+        unsorted_day = ["12:00:00.000", "23:30:00.000", "00:30:00.000", "06:00:00.000"]
+        for stamps, seconds in [(night, 3), (night[::-1], 3), (unsorted_day, 23 * 3600)]:
+            for head, line in [("time,duration_ms\n", "{},5\n"), ("", "time={} status=200 duration=5ms\n")]:
+                self.assertAlmostEqual(self.seconds_spanned(head + "".join(map(line.format, stamps))), seconds, delta=1e-4)
+
+    def test_a_spreadsheet_s_minutes_and_seconds_are_not_hours_and_minutes(self) -> None:
+        self.write("in.csv", "timestamp,duration_ms\n06:40.1,5\n06:41.1,5\n06:42.1,5\n")
+        self.assertIsNone(self.answer("service fit in.csv")["rate_per_s"])
+
     def test_the_user_may_say_what_stamps_mark(self) -> None:
         self.assertAlmostEqual(self.seconds_spanned(log_of(LOGS["caddy"][1]), "--timestamps start"), 3, delta=1e-4)
 
@@ -183,6 +194,8 @@ class Doubts(FileTest):
         for template, advice, options in [
             (COMBINED + " {us}", "--unit us", "--unit us"),
             (COMBINED + " {ms}", "--unit", "--unit ms"),
+            (COMBINED + " {ms}.000", "add --unit ms", "--unit ms"),
+            ('[GIN] 2024/05/01 - 12:00:00 | {code} | {ms}ms | ::1 | GET "/a"', "--log-format", "--log-format '$_| $status | $duration |$_'"),
             (COMBINED + " 480 {us}", "--column", "--column 11 --unit us"),
             ('{{"path":"/a","duration":{ms}}}', "--unit ms", "--unit ms"),
             ('{{"path":"/a","request_time":{ms}.0}}', "--unit ms", "--unit ms"),
@@ -207,6 +220,20 @@ class Doubts(FileTest):
             for options in ("", """--log-format '%h %l %u %t "%r" %>s %b "%{Referer}i" "%{User-Agent}i" %T'"""):
                 read = self.assert_read(before + NGINX, 4, MEAN_MS, options)
                 self.assertEqual(sum(read["left_out"].values()), lines)
+
+    def test_time_that_may_hold_no_worker_is_a_warning(self) -> None:
+        for template, field in [(COMBINED + " rt={s} urt=0.010", "urt"), (COMBINED + " {s} 0.010", "11")]:
+            self.assertRegex(self.read(log_of(template))["warnings"], f"97.5% of its time is outside.*--column {field}")
+            self.assertNotIn("outside", self.assert_read(log_of(template), 4, 10, f"--column {field}")["warnings"])
+        self.assertNotIn("outside", self.read(log_of(COMBINED + " rt={s} urt={less_s}"))["warnings"])
+        socket = COMBINED.format(n=0, code=101) + " 6.400\n"
+        self.assertIn("80% of its time is that of open WebSockets", self.read(NGINX + socket)["warnings"])
+
+    def test_lines_that_may_be_no_real_requests_are_a_warning(self) -> None:
+        limited = COMBINED.format(n=0, code=429) + " 0.001\n"
+        self.assertIn("60% of its requests were turned away", self.read(NGINX + limited * 6)["warnings"])
+        queries = log_of('{{"path":"/a","status":{code},"duration_ms":{ms}}}\n{{"path":"/a","sql":"q","duration_ms":2}}')
+        self.assertIn("4 lines with no status", self.read(queries)["warnings"])
 
     def test_many_failures_are_a_warning(self) -> None:
         self.assertIn("25% of its requests failed", self.read(NGINX)["warnings"])

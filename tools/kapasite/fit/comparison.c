@@ -1,6 +1,7 @@
 #include "fit/comparison.h"
 
 #include "base/memory.h"
+#include "fit/findings.h"
 #include "study/figures.h"
 
 #include <math.h>
@@ -288,16 +289,35 @@ static void conclude(report *found, const json_t *records, const comparison *bot
     }
 }
 
-static void warn_of_failures(report *found, const json_t *all) {
+/* In milliseconds; 0 if none failed. */
+static double mean_of_failures(const recording *log) {
+    double count = 0;
+    double sum = 0;
+    for (size_t i = 0; i < log->count; i++) {
+        count += log->requests[i].failed;
+        sum += log->requests[i].failed ? log->requests[i].duration * 1000 : 0;
+    }
+    return count > 0 ? sum / count : 0;
+}
+
+static void warn_of_failures(report *found, const json_t *all, const recording *log) {
     double measured = record_number(all, "measured_failed_share");
     double predicted = record_number(all, "predicted_failed_share");
-    if (fmax(measured, predicted) >= 0.01) {
+    double failed_ms = mean_of_failures(log);
+    char *slow = NULL;
+    if (time_lost_with_failures(measured, failed_ms, record_number(all, "measured_ms.mean")) > 0) {
+        append(&slow,
+               ", and the log's failures took %s on average, for which they may have held workers",
+               show(AS_MILLISECONDS, failed_ms).text);
+    }
+    if (fmax(measured, predicted) >= 0.01 || slow) {
         report_warn(
             found,
             "%s of the log's requests failed, and %s of the model's. All were replayed, but "
-            "the latencies are of successes alone",
-            show(AS_SHARE, measured).text, show(AS_SHARE, predicted).text);
+            "the latencies are of successes alone%s",
+            show(AS_SHARE, measured).text, show(AS_SHARE, predicted).text, slow ? slow : "");
     }
+    free(slow);
 }
 
 void report_comparison(report *found, const comparison *both) {
@@ -317,7 +337,7 @@ void report_comparison(report *found, const comparison *both) {
             add_chart(found, records, &statistics[at]);
         }
     }
-    warn_of_failures(found, json_array_get(records, 0));
+    warn_of_failures(found, json_array_get(records, 0), both->log);
     conclude(found, records, both);
     json_decref(records);
 }

@@ -10,6 +10,7 @@ enum {
 };
 
 #define NOTABLE_SHARE 0.01
+#define NOTABLE_LOAD 0.05
 
 static double known_or_nan(double value) {
     return value > 0 ? value : (double)NAN;
@@ -88,14 +89,39 @@ static void describe_spans(report *found, const kk_fit_summary *summary) {
     }
 }
 
-static void warn_of_requests(report *found, const kk_fit_summary *summary) {
+double time_lost_with_failures(double failed_share, double failed_mean, double success_mean) {
+    double lost = failed_share * (failed_mean - success_mean);
+    return lost > NOTABLE_LOAD * success_mean ? lost : 0;
+}
+
+static double mean_of_successes(const fitted_model *model) {
+    double mean = 0;
+    for (uint32_t id = 1; id <= model->summary.operations; id++) {
+        mean += model->operations[id].facts.share * model->operations[id].facts.measured_mean;
+    }
+    return mean;
+}
+
+static void warn_of_failures(report *found, const fitted_model *model) {
+    const kk_fit_summary *summary = &model->summary;
     double failed = (double)summary->failed / (double)summary->requests;
-    if (failed >= NOTABLE_SHARE) {
+    double lost = time_lost_with_failures(failed, summary->failed_mean, mean_of_successes(model));
+    char *cost = NULL;
+    if (lost > 0 && summary->rate > 0) {
+        append(&cost, "so the model lacks up to %s busy workers",
+               show(AS_NUMBER, lost * summary->rate * model->scale).text);
+    }
+    if (failed >= NOTABLE_SHARE || lost > 0) {
         report_warn(found,
                     "%s of the requests failed, after %s on average. They count in the rate, but "
-                    "the times are of the others alone, and may not be the service's usual ones",
-                    show(AS_SHARE, failed).text, show(AS_SECONDS, summary->failed_mean).text);
+                    "the times are of the others alone, %s",
+                    show(AS_SHARE, failed).text, show(AS_SECONDS, summary->failed_mean).text,
+                    cost ? cost : "and may not be the service's usual ones");
     }
+    free(cost);
+}
+
+static void warn_of_requests(report *found, const kk_fit_summary *summary) {
     if (summary->requests - summary->failed < ENOUGH_REQUESTS) {
         report_warn(found, "the times are of only %s, too few to show the slow tail",
                     show_counted((double)(summary->requests - summary->failed), "request").text);
@@ -167,13 +193,18 @@ static void warn_of_queueing(report *found, const fitted_pool *pool, bool is_log
 
 static void warn_of_pool(report *found, const fitted_pool *pool, bool is_log) {
     if (pool->facts.flags & KK_FIT_POOL_TOO_FEW_WORKERS) {
+        char *least = NULL;
+        if (pool->facts.least_workers > pool->workers) {
+            append(&least, " (at least %llu)", (unsigned long long)pool->facts.least_workers);
+        }
         report_warn(found,
-                    "%s served more requests at once than its %s could (at least %llu), so the "
+                    "%s served more requests at once than its %s could%s, so the "
                     "model's times are wrong. Give --workers the threads of all its processes; if "
                     "each of several servers has its own queue, fit one server's requests; and "
                     "check --timestamps",
                     pool->name, show_counted((double)pool->workers, "worker").text,
-                    (unsigned long long)pool->facts.least_workers);
+                    least ? least : "");
+        free(least);
     } else if (pool->facts.flags & KK_FIT_POOL_QUEUED) {
         warn_of_queueing(found, pool, is_log);
     }
@@ -290,6 +321,7 @@ void report_fitted(report *found, const fitted_model *model) {
     }
     report_operations(found, model);
     report_pools(found, model);
+    warn_of_failures(found, model);
     warn_of_requests(found, &model->summary);
     warn_of_arrivals(found, model);
     warn_of_operations(found, model);

@@ -44,7 +44,10 @@ static bool take_time_of_day(span *text, moment *time) {
         return false;
     }
     time->at = ((hour * 60 + minute) * 60 + second) * SECOND;
-    time->at += take_any(text, '.', ',') ? take_fraction(text, &time->step) : 0;
+    /* "06:40.1" is minutes and seconds, which is all that a spreadsheet saves of a fine stamp. */
+    if (time->step == SECOND && take_any(text, '.', ',')) {
+        time->at += take_fraction(text, &time->step);
+    }
     *text = span_trimmed(*text);
     bool is_afternoon = span_skip(text, "pm");
     if (is_afternoon || span_skip(text, "am")) {

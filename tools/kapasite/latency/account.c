@@ -10,6 +10,8 @@ enum {
 
 #define MANY_FAILED 0.05
 #define MANY_INSTANT 0.25
+#define MANY_TURNED_AWAY 0.2
+#define MUCH_UPGRADED_TIME 0.05
 
 /* A bucket whose top is more than this many times its bottom leaves a percentile in doubt. */
 #define COARSE_RATIO 1.5
@@ -145,9 +147,25 @@ static void warn_of_brackets(report *found, const char *path, const file_account
     free(text);
 }
 
+static void warn_of_statuses(report *found, const char *path, const file_account *account) {
+    if (account->turned_away > MANY_TURNED_AWAY * account->requests) {
+        report_warn(found,
+                    "%s: %s of its requests were turned away with a status of 4xx, and count as "
+                    "successes; if they got no real work, take their lines out",
+                    path, show(AS_SHARE, account->turned_away / account->requests).text);
+    }
+    if (account->upgraded_time > MUCH_UPGRADED_TIME * account->total_duration) {
+        report_warn(found,
+                    "%s: %s of its time is that of open WebSockets (status 101); if those hold no "
+                    "worker, take their lines out",
+                    path, show(AS_SHARE, account->upgraded_time / account->total_duration).text);
+    }
+}
+
 void warn_of_reading(report *found, const char *path, const file_account *account) {
     warn_of_brackets(found, path, account);
     warn_of_omissions(found, path, account);
+    warn_of_statuses(found, path, account);
     for (size_t i = 0; i < account->doubt_count; i++) {
         report_warn(found, "%s: %s", path, account->doubts[i]);
     }

@@ -14,6 +14,7 @@ typedef struct header_search {
     line_position above, data; /* the first row of data, and the line before it */
     size_t lines_above;
     bool has_data;
+    bool has_unsplit_line; /* as one with a stray quote is */
 } header_search;
 
 static bool split_line(const header_search *search, span line) {
@@ -259,6 +260,7 @@ static bool choose_without_names(const header_search *search, table_layout *layo
 
 static void note_row(header_search *search, span line, line_position position) {
     size_t unused = 0;
+    search->has_unsplit_line |= search->rows->cell_count == 0 && span_trimmed(line).size;
     if (search->has_data || search->rows->width == 0 || span_skip(&line, "# ")) {
         return;
     }
@@ -369,7 +371,8 @@ bool find_table_layout(row_reader *rows, request_sink *sink, table_layout *layou
         return choose_without_names(&search, layout, why);
     }
     return FAIL(why, "%s: found no latencies: %s", rows->lines->name,
-                search.lines_above ? "no line near the start is a row of numbers, or a request in "
-                                     "a known form; for a log, give --log-format"
-                                   : "it is empty");
+                search.lines_above || search.has_unsplit_line
+                    ? "no line near the start is a row of numbers, or a request in "
+                      "a known form; for a log, give --log-format"
+                    : "it is empty");
 }

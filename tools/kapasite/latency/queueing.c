@@ -44,9 +44,7 @@ void watch_request(queue_watch *watch, const request *taken, const file_account 
     if (!watch->fit && kk_fit_create(NULL, &watch->fit) != KAPASITE_OK) {
         out_of_memory();
     }
-    request nameless = *taken;
-    nameless.name.size = 0;
-    add_to_fit(watch->fit, &nameless, account);
+    add_to_fit(watch->fit, taken, account);
 }
 
 void end_watch(queue_watch *watch, file_account *account) {

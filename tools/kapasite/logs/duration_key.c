@@ -8,6 +8,7 @@
 
 enum {
     MOST_LISTED_KEYS = 12,
+    LONGEST_LIKELY_MEAN = 10, /* in seconds */
     /* Below the ranks that names have: */
     RANK_UPSTREAM = 0,
     RANK_BY_UNIT = -1,
@@ -168,7 +169,8 @@ const unit *unit_shown_by(const log_format *format, const key_facts *facts) {
         bool is_small = facts->under_one * 2 >= facts->times;
         bool is_like_nginx =
             facts->means.is_nginx && facts->most_decimals <= 6 &&
-            (is_small || (facts->least_decimals == 3 && facts->total < 10 * (double)facts->times));
+            (is_small || (facts->least_decimals == 3 &&
+                          facts->total < LONGEST_LIKELY_MEAN * (double)facts->times));
         name = is_like_nginx || (is_small && is_bare_seconds(facts)) ? "s" : NULL;
     }
     return name ? time_unit_named(span_of(name)) : NULL;
@@ -182,7 +184,8 @@ bool ask_for_unit(const key_facts *facts, problem *why) {
         likeliest = "ns (or us, ms, s)";
     } else if (mean > 2000) {
         likeliest = "us (or ms, s, ns)";
-    } else if (facts->most_decimals && (mean < 1 || is_bare_seconds(facts))) {
+    } else if (facts->most_decimals &&
+               (mean < 1 || (mean < LONGEST_LIKELY_MEAN && is_bare_seconds(facts)))) {
         likeliest = "s (or ms, us, ns)";
     }
     if (!is_numbered(facts->key)) {

@@ -10,6 +10,9 @@ enum {
     FIRST_SERVER_ERROR = 500
 };
 
+#define DAY 86400.0
+#define LONGEST_PAUSE 7200.0 /* between one line and the next, in a file that is in order */
+
 bool is_untimed(span text) {
     return text.size == 0 || (text.data[0] == '-' && (text.size == 1 || span_is(text, "-1")));
 }
@@ -71,19 +74,31 @@ static bool read_offset(span text, const unit *bare, instant *stamp) {
     return true;
 }
 
+static double on_its_day(day_counter *clock, double time_of_day) {
+    double step = clock->has_begun ? time_of_day - clock->latest : 0;
+    double midnights = -round(step / DAY);
+    clock->has_leapt |= fabs(step + midnights * DAY) > LONGEST_PAUSE;
+    clock->days += clock->has_leapt ? 0 : midnights;
+    clock->has_begun = true;
+    clock->latest = time_of_day;
+    return time_of_day + clock->days * DAY;
+}
+
 static bool read_moment_in(const fields *line, role which, field_rules *rules, instant *stamp) {
     span text = line->of[which];
     instant part;
     if (text.size > 2 && text.data[0] == '[') {
         text = (span){text.data + 1, text.size - 2};
     }
-    if (!text.size || (!read_instant(text, &rules->order, stamp) &&
-                       !read_offset(text, rules->units[which], stamp))) {
+    bool is_clock = text.size && read_instant(text, &rules->order, stamp);
+    if (!is_clock && (!text.size || !read_offset(text, rules->units[which], stamp))) {
         return false;
     }
-    if (line->of[ROLE_DATE].size && stamp->seconds <= 86400 &&
+    if (line->of[ROLE_DATE].size && stamp->seconds <= DAY &&
         read_instant(line->of[ROLE_DATE], &rules->order, &part)) {
         stamp->seconds += part.seconds;
+    } else if (is_clock && stamp->seconds <= DAY) {
+        stamp->seconds = on_its_day(&rules->clock, stamp->seconds);
     }
     if (line->of[ROLE_FRACTION].size && stamp->resolution == 1 &&
         read_offset(line->of[ROLE_FRACTION], rules->units[ROLE_FRACTION], &part)) {

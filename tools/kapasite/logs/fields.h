@@ -16,12 +16,20 @@ typedef enum status_codes {
     CODES_GRPC     /* all but 0 are failures */
 } status_codes;
 
+/* Follows stamps that have no date past midnight. All zeros has seen none. */
+typedef struct day_counter {
+    bool has_begun;
+    bool has_leapt; /* the stamps are in no order, so a leap of nearly a day may be just that */
+    double latest, days;
+} day_counter;
+
 /* How one file writes its fields. A unit is that of bare numbers, and may be NULL. */
 typedef struct field_rules {
     const unit *units[ROLES];
     stamp_meaning stamps;
     status_codes codes;
     date_order order;
+    day_counter clock;
 } field_rules;
 
 typedef enum time_result {

@@ -1,9 +1,19 @@
 #include "logs/log.h"
 
+#include "base/show.h"
 #include "input/cells.h"
 #include "logs/plan.h"
 
 #include <math.h>
+
+#define MUCH_OUTSIDE_UPSTREAM 0.2
+#define PROXY_OVERHEAD 0.002 /* with the rounding of two clocks */
+#define MANY_WITHOUT_STATUS 0.05
+
+/* Of the requests that a proxy timed both whole and in the server behind it. */
+typedef struct proxied_times {
+    double count, whole, upstream;
+} proxied_times;
 
 typedef struct log_reader {
     log_splitter *log;
@@ -11,6 +21,8 @@ typedef struct log_reader {
     request_sink *sink;
     size_t last_stamp_size; /* of the latest request */
     size_t last_decimals;
+    proxied_times proxied;
+    double without_status; /* timed lines */
 } log_reader;
 
 static bool ends_line(const log_splitter *log, span value) {
@@ -86,6 +98,40 @@ static time_result read_duration(const log_reader *reader, span text, double *se
     return result;
 }
 
+static void note_details(log_reader *reader, const fields *line, double duration) {
+    const unit *const *units = reader->plan.rules.units;
+    const unit *bare = units[ROLE_UPSTREAM] ? units[ROLE_UPSTREAM] : units[ROLE_DURATION];
+    double upstream = 0;
+    unsigned parts = 0;
+    if (read_logged_time(line->of[ROLE_UPSTREAM], bare, &upstream, &parts) == TIME_OK) {
+        reader->proxied.count++;
+        reader->proxied.whole += duration;
+        reader->proxied.upstream += upstream;
+    }
+    reader->without_status += reader->plan.keys[ROLE_STATUS].size && !line->of[ROLE_STATUS].data;
+}
+
+static void add_doubts(const log_reader *reader) {
+    file_account *account = reader->sink->account;
+    double outside = reader->proxied.whole - reader->proxied.upstream;
+    span upstream = reader->plan.keys[ROLE_UPSTREAM];
+    if (outside > MUCH_OUTSIDE_UPSTREAM * account->total_duration &&
+        outside > PROXY_OVERHEAD * reader->proxied.count) {
+        account_doubt(
+            account,
+            "%s of its time is outside the field '%.*s'. If that is the time behind the proxy, the "
+            "rest may have gone on slow clients, and held no worker: add --column %.*s",
+            show(AS_SHARE, outside / account->total_duration).text, EXCERPT(upstream),
+            EXCERPT(upstream));
+    }
+    if (reader->without_status > MANY_WITHOUT_STATUS * (double)reader->sink->sent) {
+        account_doubt(account,
+                      "took %s with no status for requests; if they time something else, such as "
+                      "queries, take them out",
+                      show_counted(reader->without_status, "line").text);
+    }
+}
+
 static bool read_line(log_reader *reader, problem *why) {
     request_sink *sink = reader->sink;
     fields line = fields_by_plan(&reader->plan, &reader->log->pairs);
@@ -110,7 +156,12 @@ static bool read_line(log_reader *reader, problem *why) {
     found.duration = result == TIME_BARE && !sink->hints->only_arrivals ? 0 : found.duration;
     reader->last_stamp_size = line.of[ROLE_STAMP].size;
     reader->last_decimals = decimals_of(line.of[ROLE_DURATION]);
-    return send_fields(sink, &line, &reader->plan.rules, &found, why);
+    uint64_t sent_before = sink->sent;
+    bool good = send_fields(sink, &line, &reader->plan.rules, &found, why);
+    if (sink->sent > sent_before && !sink->hints->only_arrivals) {
+        note_details(reader, &line, found.duration);
+    }
+    return good;
 }
 
 static bool read_lines(log_reader *reader, problem *why) {
@@ -121,6 +172,7 @@ static bool read_lines(log_reader *reader, problem *why) {
             return lines_blame(reader->log->lines, why);
         }
     }
+    add_doubts(reader);
     return result == READ_END;
 }
 

@@ -124,6 +124,7 @@ static stamp_meaning meaning_by_order(log_splitter *log, log_plan *plan) {
         }
     }
     lines_seek(log->lines, start);
+    plan->rules.clock = (day_counter){0};
     return steps_back[1] < steps_back[0] ? STAMP_START : STAMP_END;
 }
 

@@ -4,6 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    SWITCHING_PROTOCOLS = 101,
+    FIRST_CLIENT_ERROR = 400
+};
+
 /* A clock at least this fine is taken at its word. */
 #define FINE_RESOLUTION 0.0011
 
@@ -64,6 +69,12 @@ bool sink_send(request_sink *sink, const request *found, problem *why) {
     account->failed += found->failed ? found->weight : 0;
     account->instant += found->duration == 0 ? found->weight : 0;
     account->total_duration += isnan(found->duration) ? 0 : found->duration * found->weight;
+    if (!sink->hints->only_arrivals) {
+        bool is_turned_away = found->status >= FIRST_CLIENT_ERROR && !found->failed;
+        account->turned_away += is_turned_away ? found->weight : 0;
+        account->upgraded_time +=
+            found->status == SWITCHING_PROTOCOLS ? found->duration * found->weight : 0;
+    }
     return sink->take(found, sink->context, why);
 }
 

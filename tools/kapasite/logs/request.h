@@ -82,6 +82,8 @@ typedef struct file_account {
     bool has_upstream; /* a request so far was timed in a server behind a proxy */
 
     double requests, failed, instant, total_duration; /* by weight; `instant` ones took 0 */
+    double turned_away;         /* those with a status from 400 that did not fail */
+    double upgraded_time;       /* the part of the total that connections with status 101 lasted */
     bool is_uncounted;          /* the weights are shares: the file does not say of how many */
     bracket brackets[BRACKETS]; /* from the median up; zeros unless the file is a histogram */
     uint64_t left_out[OMISSION_KINDS];
