@@ -251,8 +251,8 @@ class Structure(TraceTest):
         self.assertIn("payroll", self.fit(otlp([root, call, other]))["pools"])
 
     def test_roots_that_no_caller_waits_for_are_not_requests(self):
-        def roots(count, first_trace, *fields, tags):
-            return [Span(first_trace + at, 1, 0, *fields[:3], EPOCH_US + 100_000 * at, fields[3], tags) for at in range(count)]
+        def roots(count, first_trace, kind, service, name, duration, tags):
+            return [Span(first_trace + at, 1, 0, kind, service, name, EPOCH_US + 100_000 * at, duration, tags) for at in range(count)]
 
         requests = roots(201, 1000, "server", "web", "GET /a", 50_000, tags={})
         pings = roots(900, 2000, "client", "web", "PING", 300, tags={"db.system": "redis"})
