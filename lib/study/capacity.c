@@ -130,7 +130,10 @@ kk_headroom kk_study_capacity(kk_study *study) {
     if (study->story.has_events) {
         fix_length(study, guess);
     }
-    const kk_trial ideal = kk_try_without_limits(&b.trials, guess);
+    kk_trial ideal = kk_try_without_limits(&b.trials, guess);
+    while (ideal.misses != 0 && !ideal.is_clear && kk_trials_lengthen(&b.trials, 1, 1)) {
+        ideal = kk_try_without_limits(&b.trials, guess);
+    }
     if (ideal.misses != 0) {
         b.result.beyond = ideal;
         b.result.doubts = ideal.is_clear ? 0U : KK_DOUBT_CLOSE_CALL;

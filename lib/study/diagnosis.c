@@ -98,11 +98,13 @@ static void try_all(comparison *c, kk_baseline *base, kk_fix *fixes, size_t coun
     }
 }
 
+/* An outage leaves nothing to spare. */
 static double load_lifted_by(const kk_study *study, const uint64_t *sizes) {
     double load = 0;
     for (size_t limit = 0; limit < study->subject.limit_count; limit++) {
-        load =
-            sizes[limit] != KK_AS_GIVEN ? fmax(load, kk_fullness_of(&study->loads[limit])) : load;
+        const bool is_outage = study->subject.limits[limit] == KK_LIMIT_OUTAGES;
+        const double fullness = is_outage ? 1 : kk_fullness_of(&study->loads[limit]);
+        load = sizes[limit] != KK_AS_GIVEN ? fmax(load, fullness) : load;
     }
     return load;
 }

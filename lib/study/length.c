@@ -81,7 +81,8 @@ kk_length kk_first_length(const kk_study *study, const kk_outlook *outlook, doub
         const double filled = fmax(wanted, last + 2 * outlook->fill);
         return kk_length_of(study, outlook, fmax(fmin(filled, affordable), 1.5 * last));
     }
-    const double filled = fmin(2.2 * outlook->fill, kk_turns_for(outlook, most));
+    const double filled =
+        fmin(fmax(2.2 * outlook->fill, outlook->target_span / 2), kk_turns_for(outlook, most));
     const double least = 4 * outlook->demand.request.mean;
     return kk_length_of(study, outlook,
                         fmax(kk_turns_for(outlook, allowance), fmax(filled, least)));

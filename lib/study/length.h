@@ -22,8 +22,9 @@ double kk_turns_needed(const kk_study *study, const kk_outlook *outlook);
 /* A run of `turns`, or as the caller gave it, with its warm-up. */
 kk_length kk_length_of(const kk_study *study, const kk_outlook *outlook, double turns);
 
-/* A run of about `allowance`, or longer to fill the model, but with no more work than `most`. With
- * a schedule, the run is about the changes, and goes on long enough to show what follows. */
+/* A run of about `allowance`, or longer to fill the model and to see what decides its targets, but
+ * with no more work than `most`. With a schedule, the run is about the changes, and goes on long
+ * enough to show what follows. */
 kk_length kk_first_length(const kk_study *study, const kk_outlook *outlook, double allowance,
                           double most);
 

@@ -1,6 +1,7 @@
 #include "study/outlook.h"
 
 #include "core/elementary.h"
+#include "sim/times.h"
 #include "study/erlang.h"
 
 #include <math.h>
@@ -12,6 +13,8 @@ enum {
 /* With fewer memories in a run, its p99 is so biased that ten runs' interval misses the truth. */
 static const double memories_in_span = 400, memories_in_warmup = 8;
 static const double rounds_in_span = 10, rounds_in_warmup = 2;
+/* With fewer requests past it, a run's quantile is little more than its maximum. */
+static const double requests_past_quantile = 10;
 static const double collapse_margin = 1.5;
 static const double negligible_waiting = 0.002, rounding = 1e-9;
 
@@ -122,6 +125,8 @@ static kk_outlook look(kk_study *study, kk_variant variant, bool has_runs) {
         outlook.tail_span =
             fmax(outlook.tail_span, draws_to_see_tail(demand.request, 1) / demand.request_rate);
     }
+    outlook.target_span = kk_ratio(requests_past_quantile, demand.deciding_rate);
+    outlook.tail_span = fmax(outlook.tail_span, outlook.target_span * (double)study->options.runs);
     return outlook;
 }
 

@@ -18,10 +18,11 @@ typedef struct kk_outlook {
     double cost_per_turn, attempts_per_turn; /* at the busiest point of the schedule */
 
     /* The turns that it takes for honest intervals. */
-    double fill;      /* of warm-up, for the durations alone */
-    double warmup;    /* of warm-up, for the queues as well */
-    double span;      /* of each run, after its warm-up */
-    double tail_span; /* of all runs together, to see enough of the longest durations */
+    double fill;        /* of warm-up, for the durations alone */
+    double warmup;      /* of warm-up, for the queues as well */
+    double span;        /* of each run, after its warm-up */
+    double tail_span;   /* of all runs together, to see enough of the longest durations */
+    double target_span; /* of each run, for enough requests past each target's quantile */
     /* Over capacity, until the waits have outgrown the timeouts; `fill` includes it. Before that,
      * requests succeed at a rate that cannot last. 0 if there is no such time, or a schedule. */
     double collapse;

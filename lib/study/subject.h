@@ -52,10 +52,11 @@ typedef struct kk_load {
 
 /* The whole model, as it stands at some turn. */
 typedef struct kk_demand {
-    double request_rate; /* new requests a turn; for closed clients, about what the limits allow */
-    double attempts;     /* that a request may make at most, with all its calls and retries */
-    double cost;         /* of simulating a request, where one through a plain M/M/c pool is 1 */
-    kk_profile request;  /* its latency if nothing waits */
+    double request_rate;  /* new requests a turn; for closed clients, about what the limits allow */
+    double deciding_rate; /* the least of those on which a target turns; 0 if none does */
+    double attempts;      /* that a request may make at most, with all its calls and retries */
+    double cost;          /* of simulating a request, where one through a plain M/M/c pool is 1 */
+    kk_profile request;   /* its latency if nothing waits */
     /* The longest time for which anything else remembers the start: a client's round, a TTL, a
      * cold cache's filling, all of a request's timeouts and backoffs. */
     double memory;

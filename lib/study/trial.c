@@ -134,16 +134,11 @@ static kk_trial judge_targets(const kk_trials *trials, const kk_outlook *outlook
     return worst;
 }
 
-static kk_trial simulate(const kk_trials *trials, const kk_outlook *before) {
-    kk_study *study = trials->study;
-    const double most = kk_greatest_allowance(study) / 8;
-    const kk_length length = kk_first_length(study, before, trials->allowance, most);
-    kk_batch batch = kk_batch_of(study, before, length);
-    kk_fit_runs(&batch, study, 2 * trials->allowance);
-    kk_study_run(study, batch);
+kk_trial kk_trial_of_latest(kk_study *study) {
+    const kk_length length = {study->batch.order.turns, study->batch.order.warmup_turns};
     const kk_outlook outlook = kk_outlook_in_hindsight(study);
     const kk_steadiness backlog = kk_steadiness_of(study, &outlook);
-    kk_trial trial = judge_targets(trials, &outlook, score_target);
+    kk_trial trial = judge_targets(&(kk_trials){.study = study}, &outlook, score_target);
     if (!backlog.is_steady) {
         trial.is_clear = backlog.is_clear || (trial.misses != 0 && trial.is_clear);
         trial.misses |= KK_MISS_OVERLOADED;
@@ -159,6 +154,16 @@ static kk_trial simulate(const kk_trials *trials, const kk_outlook *before) {
     trial.served_share =
         kk_ratio(KK_OVER_RUNS(study, completed).mean, KK_OVER_RUNS(study, requests).mean);
     return trial;
+}
+
+static kk_trial simulate(const kk_trials *trials, const kk_outlook *outlook) {
+    kk_study *study = trials->study;
+    const double most = kk_greatest_allowance(study) / 8;
+    kk_batch batch =
+        kk_batch_of(study, outlook, kk_first_length(study, outlook, trials->allowance, most));
+    kk_fit_runs(&batch, study, 2 * trials->allowance);
+    kk_study_run(study, batch);
+    return kk_trial_of_latest(study);
 }
 
 /* The approximation knows little of failures, of limits that get in each other's way, or of chance

@@ -49,6 +49,9 @@ kk_trial kk_try(const kk_trials *trials, kk_variant variant);
 /* The same, but with no figures where arithmetic shows it to be overloaded. */
 kk_trial kk_try_if_possible(const kk_trials *trials, kk_variant variant);
 
+/* The latest batch, taken as a trial. */
+kk_trial kk_trial_of_latest(kk_study *study);
+
 /* A variant can pass every trial and still, in time, deadlock, fall into a retry storm, or meet a
  * crowd that slows it for good. This makes the runs that a measurement would, so that a search
  * never ends on what that calls unsteady. */

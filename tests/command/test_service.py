@@ -84,6 +84,33 @@ class Arithmetic(ServiceTest):
         answer = self.ask("size tiers.yaml --size web --target 'p99<1s' --set db.workers=2")
         self.assertEqual((answer["workers"], answer["bottleneck"]), (None, "db"))
 
+    def test_a_rare_endpoint_gets_enough_requests_for_its_quantile(self):
+        self.write("rare.yaml", "pools: {web: {workers: 50}}\n"
+                   "operations: {page: {pool: web, steps: [wait: 5ms]}, pay: {pool: web, steps: [wait: exp:100ms]}}\n"
+                   "traffic: {users: {rate: 500/s, mix: {page: 99.9%, pay: 0.1%}}}\n")
+        p99 = 100 * math.log(100)
+        for question in ("size rare.yaml --size web", "capacity rare.yaml"):
+            with self.subTest(question):
+                answer = self.answer(f"service {question} --target pay.p99<{p99 * 0.85:.0f}ms --effort 0.5")
+                self.assertEqual(answer["obstacle"], "service_time")
+                self.assert_near(answer["targets"][0]["without_limits_ms"], p99, 0.1)
+
+    def test_an_answer_meets_its_targets_in_its_own_figures(self):
+        limit = 20 + erlang_wait_ms(5, 150, 20)
+        for seed in range(6):
+            for question in ("size tiers.yaml --size db", "capacity tiers.yaml"):
+                with self.subTest(question, seed=seed):
+                    self.assertTrue(self.ask(f"{question} --target 'mean<{limit}ms' --seed {seed}")["targets"][0]["met"])
+
+    def test_an_outage_is_not_blamed_on_the_workers_that_it_blocks(self):
+        self.write("outage.yaml", "pools: {web: {workers: 8}, bank: {workers: 100}}\n"
+                   "operations: {page: {pool: web, steps: [wait: 10ms]}, pay: {pool: web, steps: [call: charge]},\n"
+                   "             charge: {pool: bank, steps: [wait: 100ms]}}\n"
+                   "traffic: {users: {rate: 200/s, mix: {page: 98%, pay: 2%}}}\n"
+                   "changes: [{at: 20s, until: 50s, outage: bank}]\n")
+        answer = self.ask("diagnose outage.yaml")
+        self.assertEqual((answer["bottleneck"], answer["cause"]), ("bank", "outage"))
+
     def test_capacity_finds_erlangs_rate(self):
         limit = 20 + erlang_wait_ms(4, 120, 20)
         answer = self.answer(f"service capacity tiers.yaml --target 'mean<{limit}ms' --duration 100s")

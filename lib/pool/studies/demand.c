@@ -2,6 +2,7 @@
 
 #include "pool/config/config.h"
 #include "pool/engine/engine.h"
+#include "study/target.h"
 
 #include <math.h>
 
@@ -213,6 +214,7 @@ kk_demand kk_weigh_pool(const void *model, kk_variant variant, uint64_t turn, kk
     const double rate = is_closed ? closed_rate(&pool, offered, fullest) : offered;
     kk_demand demand = {
         .request_rate = rate,
+        .deciding_rate = pool.target != NULL ? rate * kk_deciding_share(pool.target) : 0,
         .attempts = can_retry(&pool) ? 1 + (double)config->retries : 1,
         .cost = cost_of(&pool, loads, offered * request.mean),
         .request = request,

@@ -310,10 +310,30 @@ void kk_flows_follow_misses(kk_flows *flows) {
     flows->request_rate -= closed_rate * (1 - flows->closed_pace);
 }
 
+static double paced(const kk_flows *flows, double rate, bool is_closed) {
+    return rate * (is_closed ? flows->closed_pace : 1);
+}
+
 double kk_gets_at_store(const kk_flows *flows, uint32_t cache) {
     const kk_cache_flow *flow = &flows->caches[cache];
-    return flow->gets * (flow->is_closed ? flows->closed_pace : 1) /
+    return paced(flows, flow->gets, flow->is_closed) /
            kk_replicas_of(flows, kk_cache_of(flows->model, cache)->per);
+}
+
+double kk_rate_at_part(const kk_flows *flows, uint32_t part, uint32_t id) {
+    switch (part) {
+    case KK_PART_TRAFFIC: {
+        const kk_model_traffic *traffic = kk_traffic_of(flows->model, id);
+        return paced(flows, rate_of_traffic(traffic, kk_request_time(flows, id)),
+                     traffic->given.kind == KK_TRAFFIC_CLOSED);
+    }
+    case KK_PART_OPERATION:
+        return paced(flows, flows->operations[id].rate.expected, flows->operations[id].is_closed);
+    case KK_PART_POOL:
+        return paced(flows, flows->pools[id].starts.expected, flows->pools[id].is_closed);
+    default:
+        return flows->request_rate;
+    }
 }
 
 void kk_flows_work_out(kk_flows *flows) {

@@ -71,6 +71,9 @@ static inline double kk_replicas_of(const kk_flows *flows, uint32_t pool) {
 /* The gets a turn at each of a cache's stores. */
 double kk_gets_at_store(const kk_flows *flows, uint32_t cache);
 
+/* The requests a turn that a traffic, an operation, a pool or the whole service gets. */
+double kk_rate_at_part(const kk_flows *flows, uint32_t part, uint32_t id);
+
 /* The mean time of a traffic's requests. */
 double kk_request_time(const kk_flows *flows, uint32_t traffic);
 

@@ -3,15 +3,29 @@
 #include "service/engine/layout.h"
 #include "service/study/circles.h"
 #include "service/study/goal.h"
+#include "study/target.h"
 
 static kk_event event_of_service(const void *inquiry, size_t index) {
     const kk_service *model = ((const kk_inquiry *)inquiry)->brief.model;
     return kk_event_of_change(kk_change_of(model, (uint32_t)index + 1));
 }
 
-static kk_demand weigh_inquiry(const void *inquiry, kk_variant variant, uint64_t turn,
+static double least_deciding_rate(const kk_brief *brief, const kk_flows *flows) {
+    double least = 0;
+    for (size_t i = 0; i < brief->target_count; i++) {
+        const double rate = kk_rate_at_part(flows, brief->about[i].part, brief->about[i].id) *
+                            kk_deciding_share(&brief->targets[i]);
+        least = rate > 0 && (least == 0 || rate < least) ? rate : least;
+    }
+    return least;
+}
+
+static kk_demand weigh_inquiry(const void *model, kk_variant variant, uint64_t turn,
                                kk_load *loads) {
-    return kk_weigh_service(((const kk_inquiry *)inquiry)->scales, variant, turn, loads);
+    const kk_inquiry *inquiry = model;
+    kk_demand demand = kk_weigh_service(inquiry->scales, variant, turn, loads);
+    demand.deciding_rate = least_deciding_rate(&inquiry->brief, &inquiry->scales->flows);
+    return demand;
 }
 
 static kapasite_status run_inquiry(const void *inquiry, const kk_run_order *order,

@@ -1,16 +1,11 @@
 /* The public studies of a service, but for its diagnosis. */
 #include "service/study/reading.h"
-#include "study/capacity.h"
+#include "study/confirmation.h"
 #include "study/interval.h"
-#include "study/measure.h"
-#include "study/sizing.h"
-
-static void measure_variant(kk_inquiry *inquiry, kk_variant variant) {
-    kk_read_batch(inquiry, variant, kk_study_measure(&inquiry->study, variant));
-}
 
 static void answer_how_it_fares(kk_inquiry *inquiry) {
-    measure_variant(inquiry, kk_as_given(&inquiry->study));
+    const kk_variant variant = kk_as_given(&inquiry->study);
+    kk_read_batch(inquiry, variant, kk_study_measure(&inquiry->study, variant));
 }
 
 kapasite_status kk_service_replicate(const kk_service *service, const kk_service_config *config,
@@ -44,7 +39,7 @@ static void time_targets_without_limits(kk_inquiry *inquiry, double traffic) {
     const kk_outlook outlook =
         kk_outlook_of(study, (kk_variant){kk_without_limits(study).sizes, traffic});
     const double allowance = kk_usual_allowance(study) / 10;
-    const kk_length length = kk_first_length(study, &outlook, allowance, 4 * allowance);
+    const kk_length length = kk_first_length(study, &outlook, allowance, kk_usual_allowance(study));
     kk_study_run(study, kk_batch_of(study, &outlook, length));
     for (size_t i = 0; i < study->subject.target_count; i++) {
         inquiry->report->targets[i].without_limits = target_in_latest(study, i).achieved;
@@ -79,20 +74,18 @@ static void name_hindrance(kk_service_report *report, const search_verdict *verd
                             : kk_pool_of_limit(report->shape, verdict->hindrance.limit);
 }
 
-/* The figures come from longer runs than the search made. Where they contradict it, the answer is a
- * close call. */
-static void report_on_search(kk_inquiry *inquiry, kk_variant variant,
+/* The latest batch is the answer's confirmation. If that still misses, it is a close call. */
+static void report_on_search(kk_inquiry *inquiry, double traffic, kk_findings measured,
                              const search_verdict *verdict) {
     kk_service_report *report = inquiry->report;
     kk_service_findings *found = &report->findings;
-    measure_variant(inquiry, variant);
+    kk_read_batch(inquiry, (kk_variant){inquiry->study.sizes, traffic}, measured);
     bool is_confirmed = (found->flags & KK_REPORT_STEADY) != 0;
     for (size_t i = 0; i < report->target_count; i++) {
         const kk_interval without_limits = report->targets[i].without_limits;
         report->targets[i] = target_in_latest(&inquiry->study, i);
         report->targets[i].without_limits = without_limits;
-        is_confirmed =
-            is_confirmed && report->targets[i].achieved.low <= inquiry->brief.targets[i].limit;
+        is_confirmed = is_confirmed && report->targets[i].flags == KK_REPORT_MEETS_GOAL;
     }
     found->flags |= verdict->meets_goal ? KK_REPORT_MEETS_GOAL : 0U;
     found->misses = verdict->meets_goal ? 0 : verdict->miss->misses;
@@ -129,9 +122,8 @@ static void answer_how_many_workers(kk_inquiry *inquiry) {
     }
     const kk_sizing sizing = kk_study_size(study, pools, goal->pool_count);
     time_targets_without_limits(inquiry, 1);
-    const kk_variant sized = kk_as_given(study);
+    const kk_findings measured = kk_confirm_sizes(study, pools, goal->pool_count);
     for (size_t i = 0; i < goal->pool_count; i++) {
-        study->sizes[pools[i].limit] = pools[i].workers != 0 ? pools[i].workers : KK_LIFTED;
         if (pools[i].workers > 1) {
             add_trial(inquiry->report, KK_FIX_WORKERS, goal->pools[i],
                       (double)(pools[i].workers - 1), &pools[i].with_one_fewer);
@@ -139,7 +131,7 @@ static void answer_how_many_workers(kk_inquiry *inquiry) {
     }
     const search_verdict verdict = {pools[0].workers != 0, sizing.hindrance, &sizing.achieved,
                                     sizing.doubts};
-    report_on_search(inquiry, sized, &verdict);
+    report_on_search(inquiry, 1, measured, &verdict);
 }
 
 kapasite_status kk_service_size(const kk_service *service, const kk_service_config *config,
@@ -150,16 +142,15 @@ kapasite_status kk_service_size(const kk_service *service, const kk_service_conf
                       out);
 }
 
-/* Where no traffic is light enough, the figures are of the model's own. */
 static void answer_how_much_traffic(kk_inquiry *inquiry) {
     kk_study *study = &inquiry->study;
     kk_service_findings *found = &inquiry->report->findings;
-    const kk_headroom headroom = kk_study_capacity(study);
-    const double traffic = headroom.factor != 0 ? headroom.factor : 1;
-    time_targets_without_limits(inquiry, traffic);
+    kk_headroom headroom = kk_study_capacity(study);
+    time_targets_without_limits(inquiry, kk_traffic_to_show(&headroom));
+    const kk_findings measured = kk_confirm_capacity(study, &headroom);
     const search_verdict verdict = {headroom.factor != 0, headroom.hindrance, &headroom.beyond,
                                     headroom.doubts};
-    report_on_search(inquiry, (kk_variant){kk_as_given(study).sizes, traffic}, &verdict);
+    report_on_search(inquiry, kk_traffic_to_show(&headroom), measured, &verdict);
     found->factor = headroom.factor;
     found->rate = headroom.request_rate;
     found->flags |= headroom.is_unbounded ? KK_REPORT_AT_LEAST : 0U;

@@ -146,7 +146,7 @@ static void warn_of_length(report *found, const char *name, const kk_findings *f
     const char *fault =
         findings->doubts & KK_DOUBT_SHORT_RUN      ? "the runs are too short for its load"
         : findings->doubts & KK_DOUBT_SHORT_WARMUP ? "the warm-up is too short for it to fill"
-        : findings->doubts & KK_DOUBT_HEAVY_TAIL   ? "the runs are too short for its heavy tail"
+        : findings->doubts & KK_DOUBT_HEAVY_TAIL   ? "the runs are too short for its tail"
                                                    : NULL;
     double needed = findings->turns_needed / chosen->turns_per_second;
     if (fault && findings->flags & KK_FOUND_STEADY) {
