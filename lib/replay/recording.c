@@ -16,14 +16,17 @@ enum {
     INDEX_SHIFT = 1
 };
 
-void kb_recording_open(kb_recording *recording, kb_room *room, uint64_t budget, int64_t warmup) {
+void kb_recording_open(kb_recording *recording, kb_room *room, const kb_replay_config *cache,
+                       uint64_t budget, int64_t warmup) {
     *recording = (kb_recording){
         .room = room, .least_budget = budget, .threshold = UINT64_MAX, .warmup = warmup};
     kb_stories_open(&recording->stories, room);
+    kb_hot_keys_open(&recording->hot, room, cache);
 }
 
 void kb_recording_close(kb_recording *recording) {
     kb_stories_close(&recording->stories);
+    kb_hot_keys_close(&recording->hot);
     kapasite_release(&recording->room->allocator, recording->actions,
                      recording->capacity * sizeof(kb_replay_action));
 }
@@ -48,8 +51,7 @@ static void thin_out(kb_recording *recording) {
         const kb_replay_action *action = &recording->actions[i];
         const bool has_key = !kb_action_flushes(action);
         if (has_key && action->key.hash > recording->threshold) {
-            recording->keys -= kb_ttl_store_remove(recording->stories.by_key, &action->key,
-                                                   sizeof action->key) == KAPASITE_OK;
+            recording->keys -= kb_stories_forget(&recording->stories, &action->key);
             continue;
         }
         if (has_key) {
@@ -71,7 +73,7 @@ static bool is_over_budget(const kb_recording *recording) {
 static void tell_size(kb_replay_action *read, const kb_story *story) {
     read->value_charge = story->is_sized ? story->value_charge : read->value_charge;
     read->ttl = story->ttl != 0 ? story->ttl : KB_TTL_FOREVER;
-    read->notes = (uint8_t)((read->notes & (KB_NOTE_FIRST | KB_NOTE_REMOVED)) |
+    read->notes = (uint8_t)((read->notes & ~(KB_NOTE_UNSIZED | KB_NOTE_UNTIMED)) |
                             (story->is_sized ? 0 : KB_NOTE_UNSIZED) |
                             (story->ttl != 0 ? 0 : KB_NOTE_UNTIMED));
 }
@@ -80,9 +82,10 @@ static void tell_size(kb_replay_action *read, const kb_story *story) {
  * worth asking about, so it can be a repeat of that one. */
 static bool joins_burst(const kb_recording *recording, const kb_replay_action *last,
                         const kb_replay_action *read) {
-    return recording->threshold != UINT64_MAX &&
+    const int64_t ttl = kb_subject_ttl_for(&recording->hot.cache, last->ttl);
+    return recording->threshold != UINT64_MAX && read->notes == 0 &&
            recording->actions + recording->count - last <= BURST_LENGTH &&
-           read->time - last->time <= last->ttl / BURSTS_IN_TTL &&
+           read->time - last->time <= ttl / BURSTS_IN_TTL &&
            (read->time < recording->warmup) == (last->time < recording->warmup) &&
            last->repeats <= KB_MAX_REPEATS;
 }
@@ -127,9 +130,9 @@ static void keep_action(kb_recording *recording, const kb_replay_action *action)
         return;
     }
     if (kept->kind == KB_OP_READ) {
-        kept->notes = !(news.story->mark & HAS_COME_UP) ? KB_NOTE_FIRST
-                      : news.follows_removal            ? KB_NOTE_REMOVED
-                                                        : 0;
+        kept->notes |= !(news.story->mark & HAS_COME_UP) ? KB_NOTE_FIRST
+                       : news.follows_removal            ? KB_NOTE_REMOVED
+                                                         : 0;
         tell_size(kept, news.story);
     }
     news.story->mark |= kept->kind == KB_OP_READ || news.story->is_sized ? HAS_COME_UP : 0;
@@ -141,8 +144,14 @@ static void keep_action(kb_recording *recording, const kb_replay_action *action)
 
 void kb_recording_add(kb_recording *recording, const kb_replay_action *action) {
     recording->heard++;
+    kb_replay_action noted = *action;
+    const kb_hot_miss miss = kb_hot_keys_hear(&recording->hot, action);
+    if (miss != KB_NO_HOT_MISS && action->time >= recording->warmup) {
+        recording->hot_misses[miss]++;
+        noted.notes = (uint8_t)(KB_NOTE_HOT << miss);
+    }
     if (action->key.hash <= recording->threshold || kb_action_flushes(action)) {
-        keep_action(recording, action);
+        keep_action(recording, &noted);
     }
 }
 
@@ -169,7 +178,18 @@ static uint64_t mean_value_charge(kb_recording *recording) {
     return sum / kapasite_max(recording->sized_keys, 1);
 }
 
+static double shortfall_of(const kb_recording *recording, kb_hot_miss cause) {
+    uint64_t sampled = 0;
+    for (size_t i = 0; i < recording->count; i++) {
+        sampled += (recording->actions[i].notes & KB_NOTE_HOT << cause) != 0;
+    }
+    return (double)recording->hot_misses[cause] - (double)sampled / kb_recording_share(recording);
+}
+
 void kb_recording_settle(kb_recording *recording, bool untold_get_mean) {
+    for (kb_hot_miss cause = 0; cause < KB_HOT_CAUSES; cause++) {
+        recording->shortfall[cause] = shortfall_of(recording, cause);
+    }
     const uint64_t mean = mean_value_charge(recording);
     for (size_t i = 0; i < recording->count; i++) {
         kb_replay_action *read = &recording->actions[i];

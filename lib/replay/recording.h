@@ -5,14 +5,15 @@
 #ifndef KAPASITE_REPLAY_RECORDING_H
 #define KAPASITE_REPLAY_RECORDING_H
 
-#include "replay/stories.h"
+#include "replay/hot_keys.h"
 
 /* The notes on a read. */
 enum kb_read_note {
     KB_NOTE_FIRST = 1,   /* its key had never been read or written */
     KB_NOTE_REMOVED = 2, /* its key had just been removed */
     KB_NOTE_UNSIZED = 4, /* the trace had not yet told its size */
-    KB_NOTE_UNTIMED = 8  /* or its TTL */
+    KB_NOTE_UNTIMED = 8, /* or its TTL */
+    KB_NOTE_HOT = 16     /* shifted by a kb_hot_miss: it is among `hot_misses` */
 };
 
 typedef struct kb_recording {
@@ -25,12 +26,17 @@ typedef struct kb_recording {
     uint64_t keys;
     uint64_t sized_keys, unsized_keys; /* as of kb_recording_settle() */
     double bytes_error;                /* likewise */
+    kb_hot_keys hot;
+    uint64_t hot_misses[KB_HOT_CAUSES]; /* of every key, after the warm-up */
+    /* As of kb_recording_settle(): how far the sample, scaled up, falls short of those. */
+    double shortfall[KB_HOT_CAUSES];
     int64_t warmup;
     bool flushes_databases;
 } kb_recording;
 
-/* It must be closed even if memory runs out. */
-void kb_recording_open(kb_recording *recording, kb_room *room, uint64_t budget, int64_t warmup);
+/* It must stay where it is, and be closed even if memory runs out. */
+void kb_recording_open(kb_recording *recording, kb_room *room, const kb_replay_config *cache,
+                       uint64_t budget, int64_t warmup);
 void kb_recording_close(kb_recording *recording);
 
 void kb_recording_add(kb_recording *recording, const kb_replay_action *action);

@@ -4,6 +4,8 @@
 #include "replay/config.h"
 #include "replay/rerun.h"
 
+#include <math.h>
+
 enum {
     USUAL_SAMPLE_AFTER = 1000000
 };
@@ -64,7 +66,7 @@ kapasite_status kb_sizer_create(const kb_sizer_config *config, kb_sizer **out) {
     sizer->cache = cache_of(&checked);
     sizer->intake = kb_intake_for(&sizer->cache);
     sizer->intake.untold_value_bytes = checked.value_bytes;
-    kb_recording_open(&sizer->recording, &sizer->room,
+    kb_recording_open(&sizer->recording, &sizer->room, &sizer->cache,
                       checked.sample_after ? checked.sample_after : USUAL_SAMPLE_AFTER,
                       checked.warmup);
     if (sizer->room.ran_out) {
@@ -121,12 +123,30 @@ static uint64_t whole_number(double value) {
     return value < 0x1p63 ? (uint64_t)(value + 0.5) : UINT64_C(1) << 63;
 }
 
-/* A sample may or may not hold the few hottest keys, so its hits say little. Its misses come from
- * many keys: they are scaled up, and set against the reads of the whole trace. */
+/* The whole trace's misses. At a limit, those on evicted keys are among the expired. */
+typedef struct miss_causes {
+    double first, removed, expired, all;
+} miss_causes;
+
+/* A sample may or may not hold the few hottest keys, so its hits say little. Its misses are scaled
+ * up, and corrected by the hot keys' own. */
+static miss_causes misses_of(const kb_recording *recording, const kb_rerun *run) {
+    const double share = kb_recording_share(recording);
+    const uint64_t expired = run->misses - run->first_misses - run->removed_misses;
+    miss_causes misses = {
+        .first = (double)run->first_misses / share,
+        .removed =
+            fmax((double)run->removed_misses / share + recording->shortfall[KB_HOT_REMOVED], 0),
+        .expired = fmax((double)expired / share + recording->shortfall[KB_HOT_EXPIRED], 0),
+    };
+    misses.all = misses.first + misses.removed + misses.expired;
+    return misses;
+}
+
 static kb_size_point point_of(const kb_sizer *sizer, uint64_t memory_bytes, const kb_rerun *run) {
     const double share = kb_recording_share(&sizer->recording);
     const double reads = (double)sizer->reads;
-    const double misses = (double)run->misses / share < reads ? (double)run->misses / share : reads;
+    const double misses = fmin(misses_of(&sizer->recording, run).all, reads);
     return (kb_size_point){.memory_bytes = memory_bytes,
                            .entries = whole_number(run->entries / share),
                            .filled_at = run->filled_at,
@@ -140,7 +160,8 @@ static void summarize(kb_sizer *sizer, const kb_rerun *run) {
     const double share = kb_recording_share(recording);
     const uint64_t peak = footprint->fixed_bytes + whole_number((double)run->peak_bytes / share);
     sizer->unlimited = point_of(sizer, peak, run);
-    const double each = sizer->unlimited.misses / (double)kapasite_max(run->misses, 1);
+    const miss_causes misses = misses_of(recording, run);
+    const double each = misses.all > 0 ? sizer->unlimited.misses / misses.all : 0;
     sizer->summary = (kb_sizer_summary){
         .reads = sizer->reads,
         .duration = sizer->intake.now - recording->warmup,
@@ -150,9 +171,9 @@ static void summarize(kb_sizer *sizer, const kb_rerun *run) {
         .unsized_keys = recording->unsized_keys,
         .peak_bytes = sizer->unlimited.memory_bytes,
         .best_hit_share = sizer->unlimited.hit_share,
-        .first_misses = each * (double)run->first_misses,
-        .removed_misses = each * (double)run->removed_misses,
-        .expired_misses = each * (double)(run->misses - run->first_misses - run->removed_misses),
+        .first_misses = each * misses.first,
+        .removed_misses = each * misses.removed,
+        .expired_misses = each * misses.expired,
         .sampled_bytes_error = recording->bytes_error,
     };
     sizer->point_count = 0;

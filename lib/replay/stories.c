@@ -25,6 +25,10 @@ kb_story *kb_stories_find(kb_stories *stories, const kb_digest *key) {
     return story;
 }
 
+bool kb_stories_forget(kb_stories *stories, const kb_digest *key) {
+    return kb_ttl_store_remove(stories->by_key, key, sizeof *key) == KAPASITE_OK;
+}
+
 static kb_story *begin_story(kb_stories *stories, const kb_digest *key) {
     const kb_story blank = {0};
     kb_room_allowed(stories->room, kb_ttl_store_put(stories->by_key, key, sizeof *key, &blank,

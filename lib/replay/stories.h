@@ -44,4 +44,7 @@ kb_news kb_stories_hear(kb_stories *stories, const kb_replay_action *action);
 /* NULL for a key that has none. */
 kb_story *kb_stories_find(kb_stories *stories, const kb_digest *key);
 
+/* Whether the key had one. */
+bool kb_stories_forget(kb_stories *stories, const kb_digest *key);
+
 #endif

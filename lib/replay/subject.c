@@ -72,14 +72,13 @@ void kb_subject_set_time(kb_subject *subject, int64_t now) {
     }
 }
 
-/* The TTL that the what-ifs make of the trace's. One that is already past stays so. */
-static int64_t ttl_in_force(const kb_subject *subject, int64_t ttl) {
+int64_t kb_subject_ttl_for(const kb_subject *subject, int64_t ttl) {
     ttl = subject->fixed_ttl && ttl > 0 ? subject->fixed_ttl : ttl;
     return ttl < subject->max_ttl ? ttl : subject->max_ttl;
 }
 
 static int64_t deadline_in_force(const kb_subject *subject, int64_t ttl) {
-    return kb_trace_deadline(subject->now, ttl_in_force(subject, ttl));
+    return kb_trace_deadline(subject->now, kb_subject_ttl_for(subject, ttl));
 }
 
 static uint64_t deadline_charge(const kb_subject *subject, int64_t deadline) {
@@ -199,7 +198,7 @@ static void apply_new_ttl(kb_subject *subject, const kb_replay_action *change) {
     const kb_digest *key = &change->key;
     kb_entry old;
     const bool is_live = peek_entry(subject, key, &old);
-    const int64_t ttl = ttl_in_force(subject, change->ttl);
+    const int64_t ttl = kb_subject_ttl_for(subject, change->ttl);
     const kapasite_status status =
         kb_ttl_store_set_ttl(subject->store, key, sizeof *key, ttl, change->conditions);
     if (!is_live || status != KAPASITE_OK || ttl <= 0) {

@@ -40,6 +40,9 @@ void kb_subject_close(kb_subject *subject);
 
 void kb_subject_set_time(kb_subject *subject, int64_t now);
 
+/* The TTL that the what-ifs make of the trace's. One that is already past stays so. */
+int64_t kb_subject_ttl_for(const kb_subject *subject, int64_t ttl);
+
 /* Counts a read's hits and misses, and returns whether it first hit. `fill` may be NULL. */
 bool kb_subject_read(kb_subject *subject, const kb_replay_action *read, const kb_fill *fill);
 

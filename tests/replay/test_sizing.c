@@ -81,6 +81,41 @@ static void a_sample_finds_the_same_line(void **state) {
     kb_sizer_destroy(sizer);
 }
 
+/* Each millisecond has a read of one hot key, and one of a key that is never read again. The hot
+ * one misses once in 4 ms, by each cause in turn. Some seeds sample it, and some do not. */
+static void a_hot_keys_misses_do_not_hang_on_the_sample(void **state) {
+    (void)state;
+    enum {
+        DELETED,
+        EXPIRING,
+        CAPPED,
+        CAUSES,
+        LENGTH = 40000
+    };
+    for (uint64_t seed = 0; seed < 4 * CAUSES; seed++) {
+        const uint64_t cause = seed % CAUSES;
+        const kb_operation fill = {.kind = KB_OP_WRITE, .ttl = cause == EXPIRING ? 4 : LENGTH};
+        kb_sizer *sizer = sizer_of((kb_sizer_config){
+            .max_ttl = cause == CAPPED ? 4 : 0, .sample_after = 25000, .seed = seed});
+        for (int64_t now = 0; now < LENGTH; now++) {
+            if (cause == DELETED && now % 4 == 0) {
+                feed(sizer, now, 0, (kb_operation){.kind = KB_OP_DELETE});
+            }
+            feed(sizer, now, 0, (kb_operation){.kind = KB_OP_READ});
+            if (now % (cause == CAPPED ? LENGTH : 4) == 0) {
+                feed(sizer, now, 0, fill);
+            }
+            feed(sizer, now, (uint64_t)now + 1, (kb_operation){.kind = KB_OP_READ});
+        }
+        const kb_sizer_summary summary = summary_of(sizer);
+        assert_true(summary.sampled_share < 0.6);
+        assert_near(summary.removed_misses, cause == DELETED ? LENGTH / 4.0 : 0, 100);
+        assert_near(summary.expired_misses, cause == DELETED ? 0 : LENGTH / 4.0, 100);
+        assert_near(summary.best_hit_share, 3.0 / 8, 0.015);
+        kb_sizer_destroy(sizer);
+    }
+}
+
 /* Each key is read once a second for 100 s, and is written at its first miss to last 10. */
 static void the_ceiling_has_its_causes(void **state) {
     (void)state;
@@ -146,6 +181,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lru_needs_a_whole_loop),
         cmocka_unit_test(a_sample_finds_the_same_line),
+        cmocka_unit_test(a_hot_keys_misses_do_not_hang_on_the_sample),
         cmocka_unit_test(the_ceiling_has_its_causes),
         cmocka_unit_test(untold_sizes_are_the_mean_or_the_callers),
         cmocka_unit_test(the_stores_footprint_is_what_a_real_cap_holds),
