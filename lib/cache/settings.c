@@ -10,6 +10,9 @@ enum {
     /* A smaller shard would waste memory in part-filled slabs, and evict from a poor sample. */
     USUAL_SHARD_BYTES = 4 << 20,
     USUAL_SHARD_ENTRIES = 1024,
+    /* Under these, the hit ratio falls, and resident memory passes the cap by over a fifth. */
+    SMALLEST_SHARD_BYTES = 1 << 20,
+    SMALLEST_SHARD_ENTRIES = 64,
 };
 
 static uint64_t usual_shards(const kb_ttl_config *store) {
@@ -22,9 +25,10 @@ static uint64_t usual_shards(const kb_ttl_config *store) {
 }
 
 static uint32_t shards_for(const kb_ttl_config *store, uint64_t asked) {
-    const uint64_t most = asked != 0 ? kapasite_min(asked, store->max_bytes / KB_MIN_MAX_BYTES)
-                                     : kapasite_max(usual_shards(store), 1);
-    return UINT32_C(1) << kapasite_highest_bit(most);
+    const uint64_t allowed = kapasite_min(store->max_bytes / SMALLEST_SHARD_BYTES,
+                                          store->max_entries / SMALLEST_SHARD_ENTRIES);
+    const uint64_t most = asked != 0 ? kapasite_min(asked, allowed) : usual_shards(store);
+    return UINT32_C(1) << kapasite_highest_bit(kapasite_max(most, 1));
 }
 
 kapasite_fault kb_cache_settings_read(kb_cache_settings *settings, const kb_cache_config *given) {

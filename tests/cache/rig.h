@@ -2,7 +2,7 @@
 #ifndef KAPASITE_TESTS_CACHE_RIG_H
 #define KAPASITE_TESTS_CACHE_RIG_H
 
-#include "support/test.h"
+#include "cache/many_shards.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -14,15 +14,6 @@
 enum {
     MOST_THREADS = 64
 };
-
-static inline kb_cache *cache_with(kb_ttl_config store, uint64_t shards) {
-    store.struct_size = sizeof store;
-    const kb_cache_config config = {
-        .struct_size = sizeof config, .store = &store, .shards = shards};
-    kb_cache *cache = NULL;
-    require(kb_cache_create(&config, &cache) == KAPASITE_OK);
-    return cache;
-}
 
 static inline kb_cache *manual_cache(kb_ttl_config store, uint64_t shards) {
     store.flags |= KB_TTL_MANUAL_CLOCK;

@@ -23,6 +23,39 @@ static void nothing_is_evicted_before_the_entry_past_the_limit(void **state) {
     }
 }
 
+static kb_cache *asking_for_every_shard(kb_ttl_config store) {
+    store.struct_size = sizeof store;
+    const kb_cache_config config = {
+        .struct_size = sizeof config, .store = &store, .shards = KB_MAX_SHARDS};
+    kb_cache *cache = NULL;
+    assert_ok(kb_cache_create(&config, &cache));
+    return cache;
+}
+
+/* Sessions are first read 60% of the capacity later. Their 208 bytes take under 280 in a store. */
+static void asking_for_many_shards_costs_few_entries(void **state) {
+    (void)state;
+    kb_cache *cache = asking_for_every_shard((kb_ttl_config){.max_entries = 1000});
+    uint64_t lost = 0;
+    for (uint64_t key = 600; key < 40000; key++) {
+        const uint64_t earlier = key - 600;
+        unsigned char value[8];
+        assert_ok(put_filled(cache, key, sizeof value, KB_TTL_FOREVER));
+        const kapasite_status status =
+            kb_cache_get(cache, &earlier, sizeof earlier, value, sizeof value, NULL);
+        lost += key >= 20000 && status != KAPASITE_OK;
+    }
+    assert_in_range(lost, 0, 20000 / 100);
+    kb_cache_destroy(cache);
+
+    cache = asking_for_every_shard((kb_ttl_config){.max_bytes = 8 * MIB});
+    for (uint64_t key = 0; key < 50000; key++) {
+        assert_ok(put_filled(cache, key, 200, KB_TTL_FOREVER));
+    }
+    assert_true(stats_of(cache).held_entries > 8 * MIB / 280);
+    kb_cache_destroy(cache);
+}
+
 static void charges_are_held_to_their_limit(void **state) {
     (void)state;
     kb_cache *cache = manual_cache((kb_ttl_config){.max_charged_bytes = 1000}, 16);
@@ -235,6 +268,7 @@ static void a_small_entry_takes_at_most_85_bytes_with_limits_on(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nothing_is_evicted_before_the_entry_past_the_limit),
+        cmocka_unit_test(asking_for_many_shards_costs_few_entries),
         cmocka_unit_test(charges_are_held_to_their_limit),
         cmocka_unit_test(the_allocator_never_sees_max_bytes_passed),
         cmocka_unit_test(a_large_value_takes_its_room_from_every_shard),

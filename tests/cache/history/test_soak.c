@@ -2,8 +2,8 @@
  *
  * Any thread reads any key, but only its owner writes it, with ever later versions. So a reader
  * knows the oldest and the newest version that it may see. */
+#include "cache/many_shards.h"
 #include "pattern.h"
-#include "support/test.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -288,9 +288,7 @@ static void create_cache(epoch *shared, uint64_t seed) {
         .removal_context = shared,
         .allocator = &allocator,
     };
-    const kb_cache_config config = {
-        .struct_size = sizeof config, .store = &store, .shards = seed / 2 % 3 * 8};
-    assert_ok(kb_cache_create(&config, &shared->cache));
+    shared->cache = cache_with(store, seed / 2 % 3 * 8);
     shared->failing = true;
 }
 
