@@ -7,8 +7,7 @@ enum {
     MOST_VOTES = 256, /* so that a key that has cooled soon gives up its place */
     /* In a story's mark. */
     HAS_BEEN_READ = 1,
-    LAST_READ_HIT = 2,
-    HAS_BEEN_CHANGED = 4
+    HAS_BEEN_CHANGED = 2
 };
 
 typedef struct kb_candidate {
@@ -71,18 +70,16 @@ static kb_hot_miss read_hot_key(kb_hot_keys *hot, const kb_replay_action *read, 
     const kb_fill fill = {.ttl = story->ttl != 0 ? story->ttl : KB_TTL_FOREVER};
     const bool is_hit = kb_subject_read(&hot->cache, read, &fill);
     const bool was_read = story->mark & HAS_BEEN_READ;
-    story->mark = (story->mark & HAS_BEEN_CHANGED) | HAS_BEEN_READ | (is_hit ? LAST_READ_HIT : 0);
+    story->mark |= HAS_BEEN_READ;
     return is_hit || !was_read    ? KB_NO_HOT_MISS
            : news.follows_removal ? KB_HOT_REMOVED
                                   : KB_HOT_EXPIRED;
 }
 
-/* A fill happens only after a miss. A key's first write always does, since it tells the TTL. */
+/* A key's first change here always applies, since its reads were stored with no known TTL. */
 static void change_hot_key(kb_hot_keys *hot, const kb_replay_action *change, kb_news news) {
-    const uint32_t mark = news.story->mark;
-    if (!(news.is_fill && (mark & LAST_READ_HIT) && (mark & HAS_BEEN_CHANGED))) {
-        kb_subject_change(&hot->cache, change);
-    }
+    const kb_replay_action guarded = kb_unless_hit(change, news);
+    kb_subject_change(&hot->cache, news.story->mark & HAS_BEEN_CHANGED ? &guarded : change);
     news.story->mark |= HAS_BEEN_CHANGED;
 }
 

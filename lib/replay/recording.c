@@ -95,6 +95,8 @@ static bool absorb(kb_recording *recording, const kb_replay_action *action, kb_n
     kb_replay_action *last = last_read(recording, news.story);
     if (last != NULL && news.is_fill && action->kind == KB_OP_WRITE) {
         tell_size(last, news.story);
+        last->ttl = action->ttl;
+        last->notes &= (uint8_t)~KB_NOTE_UNTIMED;
         return true;
     }
     if (last != NULL && action->kind == KB_OP_READ && !news.follows_removal &&
@@ -125,7 +127,9 @@ static void keep_action(kb_recording *recording, const kb_replay_action *action)
     if (news.story != NULL && absorb(recording, action, news)) {
         return;
     }
-    kb_replay_action *kept = append_action(recording, action);
+    const kb_replay_action guarded = kb_unless_hit(action, news);
+    /* A fill that its read did not absorb must still tell its size. */
+    kb_replay_action *kept = append_action(recording, news.is_fill ? action : &guarded);
     if (kept == NULL || news.story == NULL) {
         return;
     }

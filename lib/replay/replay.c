@@ -20,6 +20,8 @@ struct kb_replay {
     size_t cache_count, policy_count;
     /* For refills, the cache as the trace had it: no limit, and its own TTLs. */
     kb_subject *original;
+    /* Open for refills under other TTLs, where the caches miss at other times than the trace. */
+    kb_stories fills;
     kb_warmth warmth;
 };
 
@@ -51,6 +53,9 @@ static void add_caches(kb_replay *replay, const kb_replay_config *config,
     if (config->flags & KB_REPLAY_REFILL) {
         const kb_replay_config untouched = {.flags = config->flags, .footprint = config->footprint};
         replay->original = &add_cache(replay, &untouched, (kb_replay_policy){0})->subject;
+        if (config->fixed_ttl != 0 || config->max_ttl != 0) {
+            kb_stories_open(&replay->fills, &replay->room);
+        }
     }
     if (config->flags & KB_REPLAY_INFER) {
         add_twins(replay, config, policies);
@@ -93,6 +98,7 @@ void kb_replay_destroy(kb_replay *replay) {
     for (size_t i = 0; i < replay->cache_count; i++) {
         kb_swept_close(&replay->caches[i]);
     }
+    kb_stories_close(&replay->fills);
     kb_stories_close(&replay->warmth.stories);
     kapasite_release(&replay->room.allocator, replay, sizeof *replay);
 }
@@ -121,22 +127,35 @@ static kapasite_status advance_caches(kb_replay *replay, int64_t now) {
     return KAPASITE_OK;
 }
 
+/* What a miss stores again, or NULL. A key that the trace filled gets its whole TTL, as it did
+ * then.
+ */
+static const kb_fill *refill_for(const kb_replay *replay, const kb_replay_action *action,
+                                 const kb_story *story, kb_fill *fill) {
+    if (replay->original == NULL || action->kind != KB_OP_READ ||
+        !kb_subject_copy(replay->original, &action->key, fill)) {
+        return NULL;
+    }
+    fill->ttl = story != NULL && story->was_filled && story->ttl != 0 ? story->ttl : fill->ttl;
+    return fill;
+}
+
 static void apply_action(kb_replay *replay, const kb_replay_action *action) {
-    const bool is_read = action->kind == KB_OP_READ;
+    const kb_news news =
+        replay->fills.room != NULL ? kb_stories_hear(&replay->fills, action) : (kb_news){0};
+    const kb_replay_action guarded = kb_unless_hit(action, news);
     kb_fill copy;
-    const kb_fill *fill = replay->original != NULL && is_read &&
-                                  kb_subject_copy(replay->original, &action->key, &copy)
-                              ? &copy
-                              : NULL;
+    const kb_fill *fill = refill_for(replay, action, news.story, &copy);
     for (size_t i = 0; i < replay->cache_count - replay->warmth.twin_count; i++) {
-        if (is_read) {
-            kb_subject_read(&replay->caches[i].subject, action, fill);
+        kb_subject *subject = &replay->caches[i].subject;
+        if (action->kind == KB_OP_READ) {
+            kb_subject_read(subject, action, fill);
         } else {
-            kb_subject_change(&replay->caches[i].subject, action);
+            kb_subject_change(subject, subject == replay->original ? action : &guarded);
         }
     }
     if (replay->warmth.twin_count != 0) {
-        kb_warmth_apply(&replay->warmth, action, fill);
+        kb_warmth_apply(&replay->warmth, &guarded, fill);
     }
     replay->last_action_at = action->time;
 }

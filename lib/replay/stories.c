@@ -51,7 +51,11 @@ static void hear_read(kb_story *story, const kb_replay_action *read, kb_news *ne
     news->is_new_want = story->deadline <= read->time && !story->is_wanted;
     story->is_wanted = story->deadline <= read->time;
     story->was_removed = false;
-    story->read_at = read->time;
+    story->missed_at = story->is_wanted ? read->time : story->missed_at;
+}
+
+static bool is_close_behind_miss(const kb_story *story, const kb_replay_action *action) {
+    return action->time - story->missed_at <= LONGEST_FILL;
 }
 
 static void hear_write(kb_story *story, const kb_replay_action *write, kb_news *news) {
@@ -65,9 +69,10 @@ static void hear_write(kb_story *story, const kb_replay_action *write, kb_news *
         hear_removal(story);
         return;
     }
-    news->is_fill =
-        story->is_wanted && !needs_entry && write->time - story->read_at <= LONGEST_FILL;
+    news->is_fill = story->is_wanted && !needs_entry && is_close_behind_miss(story, write);
     const bool keeps_ttl = write->conditions & KB_PUT_KEEP_TTL;
+    story->was_filled =
+        keeps_ttl && is_live ? story->was_filled : news->is_fill && write->kind == KB_OP_WRITE;
     story->ttl = keeps_ttl && write->ttl == KB_TTL_FOREVER ? story->ttl : write->ttl;
     story->deadline =
         keeps_ttl && is_live ? story->deadline : kb_trace_deadline(write->time, write->ttl);
@@ -78,7 +83,7 @@ static void hear_write(kb_story *story, const kb_replay_action *write, kb_news *
 }
 
 /* Of the conditions, only the one that counters use is heeded; the rest seldom fail. */
-static void hear_new_ttl(kb_story *story, const kb_replay_action *change) {
+static void hear_new_ttl(kb_story *story, const kb_replay_action *change, kb_news *news) {
     const bool is_live = story->deadline > change->time;
     if (is_live && change->conditions == KB_IF_NO_TTL && story->deadline != KB_TTL_FOREVER) {
         return;
@@ -87,6 +92,9 @@ static void hear_new_ttl(kb_story *story, const kb_replay_action *change) {
         hear_removal(story);
         return;
     }
+    news->ends_fill = story->was_filled && story->deadline == KB_TTL_FOREVER &&
+                      is_close_behind_miss(story, change);
+    story->was_filled = news->ends_fill;
     story->ttl = change->ttl;
     story->deadline = is_live ? kb_trace_deadline(change->time, change->ttl) : story->deadline;
 }
@@ -118,11 +126,21 @@ kb_news kb_stories_hear(kb_stories *stories, const kb_replay_action *action) {
     if (action->kind == KB_OP_READ) {
         hear_read(story, action, &news);
     } else if (action->kind == KB_OP_SET_TTL) {
-        hear_new_ttl(story, action);
+        hear_new_ttl(story, action, &news);
     } else if (action->kind == KB_OP_DELETE) {
         hear_removal(story);
     } else {
         hear_write(story, action, &news);
     }
     return news;
+}
+
+kb_replay_action kb_unless_hit(const kb_replay_action *action, kb_news news) {
+    kb_replay_action guarded = *action;
+    if (news.is_fill && action->kind == KB_OP_WRITE) {
+        guarded.conditions |= KB_PUT_IF_ABSENT;
+    } else if (news.ends_fill) {
+        guarded.conditions = KB_IF_EARLIER;
+    }
+    return guarded;
 }

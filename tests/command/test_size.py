@@ -30,6 +30,21 @@ def lru_hit_share(keys: list[int], entries: int) -> float:
     return hits / len(keys)
 
 
+def cache_aside(keys: list[int], ttl: int, fill: list[str]) -> tuple[str, float]:
+    """The capture and the hit ratio of a service that gets a request every 10 ms, and runs `fill` on a miss."""
+    deadlines: dict[int, int] = {}
+    capture = ""
+    hits = 0
+    for turn, key in enumerate(keys):
+        is_hit = deadlines.get(key, 0) > 10 * turn
+        hits += is_hit
+        deadlines[key] = deadlines[key] if is_hit else 10 * turn + ttl
+        for command in ["EXISTS {key}"] + ([] if is_hit else fill):
+            words = " ".join(f'"{word}"' for word in command.format(key=key, ttl=ttl).split())
+            capture += f"{1_700_000_000 + turn / 100:.6f} [0 127.0.0.1:1] {words}\n"
+    return capture, hits / len(keys)
+
+
 class Size(CommandTest):
     def size(self, trace: str, options: str) -> Json:
         return self.answer(f"ttl size - {options}", trace.encode())
@@ -58,6 +73,22 @@ class Size(CommandTest):
             answer = self.size(trace, f"{eviction} --target 'hits>70%'")
             replay = self.answer(f"ttl replay - {eviction} --refill --max-memory {answer['memory_bytes']}", trace.encode())
             self.assertAlmostEqual(replay["policies"][-1]["hit_share"], answer["hit_share"], delta=0.002)
+
+    def test_another_ttl_gives_what_the_service_would_have_had(self) -> None:
+        keys = popular_keys(5000, 300)
+        for fill in [
+            ["SET {key} row PX {ttl}"],
+            ["SET {key} row", "PEXPIRE {key} {ttl}"],
+            ["HSET {key} name ada", "HSET {key} role admin", "PEXPIRE {key} {ttl}"],
+        ]:
+            capture, _ = cache_aside(keys, 3000, fill)
+            for what_if, ttl in [("--ttl 6s", 6000), ("--ttl 2s", 2000), ("--max-ttl 2s", 2000), ("--max-ttl 9s", 3000)]:
+                with self.subTest(fill=fill, what_if=what_if):
+                    _, expected = cache_aside(keys, ttl, fill)
+                    self.assertAlmostEqual(self.size(capture, what_if)["best_hit_share"], expected)
+                    policy = self.answer(f"ttl replay - --refill {what_if}", capture.encode())["policies"][0]
+                    self.assertAlmostEqual(policy["hit_share"], expected)
+                    self.assertAlmostEqual(policy["inferred_hit_share"], expected)
 
     def test_a_target_past_the_ceiling_gets_its_cause(self) -> None:
         trace = HEADER + "".join(f"{100 * read},get,k{read % 10},5,4\n" for read in range(2000))
