@@ -15,10 +15,12 @@ static kb_fill presumed_entry(const kb_warmth *warmth, const kb_replay_action *a
                      action->key_charge + (action->tells_size ? action->value_charge : mean)};
 }
 
+/* A key cannot be left from before the trace once the cache has filled, or its TTLs have run out.
+ */
 static void presume_there(kb_warmth *warmth, const kb_replay_action *action) {
     for (size_t i = 0; i < warmth->twin_count; i++) {
         kb_subject *twin = &warmth->twins[i].subject;
-        if (twin->evicted == 0) {
+        if (twin->evicted == 0 && action->time < kb_subject_ttl_for(twin, KB_TTL_FOREVER)) {
             kb_subject_store(twin, &action->key, presumed_entry(warmth, action));
         }
     }

@@ -96,6 +96,11 @@ class Replay(CommandTest):
         for options, hits in [("", 10), ("--ttl 4s", 3), ("--max-ttl 6s", 5), ("--ttl 4s --refill", 8), ("--max-memory 99B", 0)]:
             self.assertEqual([policy["hits"] for policy in self.policies(rows, options)], [hits] * 3, options)
 
+    def test_no_key_from_before_the_trace_outlasts_a_shorter_ttl(self) -> None:
+        rows = [(1000 * second, "get", f"k{second}", 0, 0) for second in range(10)]
+        for options, share in [("", 1), ("--max-ttl 4s", 0.4), ("--ttl 3s --refill", 0.3)]:
+            self.assertAlmostEqual(self.policies(rows, f"--warm {options}")[0]["inferred_hit_share"], share)
+
     def test_limits_evict(self) -> None:
         rows = [(0, "set", f"{key:02}", 98, 0) for key in range(50)]
         for options in ["--max-memory 1kB", "--max-entries 10", "--max-memory 2kB --entry-overhead 100"]:
