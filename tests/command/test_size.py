@@ -90,6 +90,12 @@ class Size(CommandTest):
                     self.assertAlmostEqual(policy["hit_share"], expected)
                     self.assertAlmostEqual(policy["inferred_hit_share"], expected)
 
+    def test_keys_that_are_never_stored_are_owned_up_to(self) -> None:
+        trace = HEADER + "".join(f"{key},get,{key},,\n{key},set,{key},92,\n" for key in range(30))
+        self.assertNotIn("never stores", self.output("ttl size -", trace.encode()))
+        trace += "".join(f"30,get,banned:{key % 10},,\n" for key in range(50))
+        self.assertIn("never stores 25% of its keys", " ".join(self.output("ttl size -", trace.encode()).split()))
+
     def test_a_target_past_the_ceiling_gets_its_cause(self) -> None:
         trace = HEADER + "".join(f"{100 * read},get,k{read % 10},5,4\n" for read in range(2000))
         for target, is_met in [("hits>=75%", True), ("hits>75%", False), ("hits>100%", False)]:

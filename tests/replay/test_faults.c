@@ -17,6 +17,7 @@ static kapasite_status replay_traffic(const kapasite_allocator *allocator, uint3
     config.allocator = allocator;
     config.eviction = eviction;
     config.max_entries = 70;
+    config.max_ttl = eviction == KB_EVICTION_LRU ? 100000 : 0;
     kb_replay *replay = NULL;
     kapasite_status status = kb_replay_create(&config, &replay);
     traffic flow = {0};

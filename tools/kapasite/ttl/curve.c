@@ -8,6 +8,7 @@ enum {
 };
 
 #define MOST_BYTES_ERROR 0.05
+#define NOTABLE_UNSIZED_SHARE 0.05
 
 static const figure figures[] = {
     {"entries", "Entries", AS_COUNT, 0},
@@ -113,6 +114,10 @@ static void add_keys(report *found, const size_curve *curve) {
     json_object_set(document, "curve", found->rows);
 }
 
+static double unsized_share(const kb_sizer_summary *summary) {
+    return (double)summary->unsized_keys / (double)(summary->unsized_keys + summary->sized_keys);
+}
+
 static void describe_method(report *found, const size_curve *curve) {
     const kb_sizer_summary *summary = &curve->summary;
     if (curve->warmup) {
@@ -127,9 +132,8 @@ static void describe_method(report *found, const size_curve *curve) {
                     show(AS_SHARE, summary->sampled_share).text);
     }
     if (summary->unsized_keys && (summary->sized_keys || curve->has_value_size)) {
-        double keys = (double)(summary->unsized_keys + summary->sized_keys);
         report_fact(found, "Values", "the trace tells no size for %s of the keys, which get %s",
-                    show(AS_SHARE, (double)summary->unsized_keys / keys).text,
+                    show(AS_SHARE, unsized_share(summary)).text,
                     curve->has_value_size ? "--value-size" : "the others' mean");
     }
 }
@@ -216,6 +220,12 @@ static void conclude(report *found, const size_curve *curve) {
         report_say(found, "No size meets %.*s. ", EXCERPT(curve->goal->text));
     }
     conclude_on_ceiling(found, curve);
+    if (curve->summary.sized_keys && unsized_share(&curve->summary) >= NOTABLE_UNSIZED_SHARE) {
+        report_say(found,
+                   " The trace never stores %s of its keys; if those do not exist, and so always "
+                   "miss, every hit ratio here is too high.",
+                   show(AS_SHARE, unsized_share(&curve->summary)).text);
+    }
 }
 
 void add_curve(report *found, const size_curve *curve) {

@@ -38,7 +38,8 @@ static void explain_inference(report *found, const trace_source *source, kb_repl
         report_warn(
             found,
             "%s: the cache looks to have been warm, and a replay starts empty: the inferred hit "
-            "ratio takes %s, read with no write following, to have been there already",
+            "ratio takes %s, read with no write following, to have been there already, "
+            "and is too high if they do not exist",
             source->lines.name, show_counted((double)stats.inferred_keys, "key").text);
     } else if (!stats.inferred_keys && has_few_writes(source, stats)) {
         report_warn(found,
