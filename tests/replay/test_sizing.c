@@ -92,7 +92,7 @@ static void a_hot_keys_misses_do_not_hang_on_the_sample(void **state) {
         CAUSES,
         LENGTH = 40000
     };
-    for (uint64_t seed = 0; seed < 4 * CAUSES; seed++) {
+    for (uint64_t seed = 0; seed < UINT64_C(4) * CAUSES; seed++) {
         const uint64_t cause = seed % CAUSES;
         const kb_operation fill = {.kind = KB_OP_WRITE, .ttl = cause == EXPIRING ? 4 : LENGTH};
         kb_sizer *sizer = sizer_of((kb_sizer_config){
