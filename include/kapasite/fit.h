@@ -16,7 +16,8 @@
  * first-come-first-served queue, a request starts at the later of its arrival and the moment when
  * the first worker falls free. That needs every request, with times good to a millisecond.
  *
- * Failed requests count in the rate, and not in the times.
+ * Failed requests count in the rate. They count in the times only if they took over three times the
+ * mean of their route's successes, as timeouts do, which hold a worker for long.
  *
  * The same input gives the same bits on every platform. After #KAPASITE_ERR_NO_MEMORY, a fit gives
  * that status for every call, and can only be destroyed.

@@ -1,12 +1,12 @@
 #include "fit/log.h"
 
+#include "fit/failures.h"
 #include "fit/grouping.h"
 #include "fit/route.h"
 
 enum {
     MOST_ROUTES_HELD = 8192,
-    ROUTES_AFTER_GROUPING = 1024,
-    FEWEST_TO_KNOW_A_ROUTE = 5
+    ROUTES_AFTER_GROUPING = 1024
 };
 
 /* The most of all time that routes may have, and yet be left out of the pool on a guess. */
@@ -35,7 +35,9 @@ static bool regroup(kk_log_fit *log, size_t most) {
         kk_passing_add(&into->passing, from->passing);
         into->lines += from->lines;
         into->time_of_lines += from->time_of_lines;
-        if (!kk_tally_absorb(log->arena, &into->served, &from->served)) {
+        into->wait_of_failures += from->wait_of_failures;
+        if (!kk_tally_absorb(log->arena, &into->served, &from->served) ||
+            !kk_tally_absorb(log->arena, &into->failures, &from->failures)) {
             return false;
         }
     }
@@ -55,7 +57,7 @@ static bool regroup(kk_log_fit *log, size_t most) {
  * throughout does not become what is usual. That of all routes has their differences taken out, so
  * that it does not move with their mix. */
 static bool serve_logged(kk_log_fit *log, kk_logged_route *route, kk_station_call *call) {
-    if (route->logs.count >= FEWEST_TO_KNOW_A_ROUTE) {
+    if (route->logs.count >= KK_FEWEST_TO_KNOW_A_ROUTE) {
         call->usual_log = kk_moments_mean(&route->logs) - kk_moments_mean(&log->logs);
     }
     if (!kk_station_serve(log->arena, &log->station, call)) {
@@ -74,9 +76,9 @@ static bool serve_logged(kk_log_fit *log, kk_logged_route *route, kk_station_cal
 static bool take_in(kk_log_fit *log, kk_ranked request) {
     const bool has_start = (request.flags & KK_FIT_INPUT_NO_START) == 0;
     const bool is_late = has_start && request.key < log->latest_arrival;
-    const bool is_used =
-        kk_traffic_count(&log->traffic, log->config, request.key, request.value, request.flags) &&
-        (request.flags & KK_FIT_INPUT_FAILED) == 0;
+    const bool is_counted =
+        kk_traffic_count(&log->traffic, log->config, request.key, request.value, request.flags);
+    const bool is_used = is_counted && (request.flags & KK_FIT_INPUT_FAILED) == 0;
     kk_logged_route *route = &log->routes.items[request.id];
     kk_station_call call = {.start = request.key,
                             .duration = request.value,
@@ -92,8 +94,15 @@ static bool take_in(kk_log_fit *log, kk_ranked request) {
     } else if (is_late && log->station.workers > 0) {
         return true;
     }
-    route->measured_time += is_used ? request.value : 0;
-    return !is_used || kk_tally_add(log->arena, &route->served, call.duration);
+    if (is_used) {
+        route->measured_time += request.value;
+        return kk_tally_add(log->arena, &route->served, call.duration);
+    }
+    if (!is_counted || (request.flags & KK_FIT_INPUT_NO_WORKER) != 0) {
+        return true;
+    }
+    route->wait_of_failures += request.value - call.duration;
+    return kk_tally_add(log->arena, &route->failures, call.duration);
 }
 
 static bool take_in_earliest(kk_log_fit *log) {
@@ -128,17 +137,34 @@ bool kk_log_add(kk_log_fit *log, const kk_fit_request *request) {
            (log->pending.count <= KK_FIT_REORDER_DEPTH || take_in_earliest(log));
 }
 
-bool kk_log_end(kk_log_fit *log) {
-    while (log->pending.count > 0) {
-        if (!take_in_earliest(log)) {
+static bool keep_slow_failures(kk_log_fit *log) {
+    kk_moments successes = {0};
+    for (size_t i = 0; i < log->routes.count; i++) {
+        kk_moments_merge(&successes, &log->routes.items[i].served.all);
+    }
+    for (size_t i = 0; i < log->routes.count; i++) {
+        kk_logged_route *route = &log->routes.items[i];
+        const double mean_wait = route->wait_of_failures / fmax(1, route->failures.all.count);
+        kk_tally_keep_above(&route->failures, kk_slow_failure_time(&route->served.all, &successes));
+        route->measured_time += route->failures.all.sum + route->failures.all.count * mean_wait;
+        if (!kk_tally_absorb(log->arena, &route->served, &route->failures)) {
             return false;
         }
     }
     return true;
 }
 
+bool kk_log_end(kk_log_fit *log) {
+    while (log->pending.count > 0) {
+        if (!take_in_earliest(log)) {
+            return false;
+        }
+    }
+    return keep_slow_failures(log);
+}
+
 static bool passes_the_queue(const kk_logged_route *route) {
-    return route->passing.blocked >= FEWEST_TO_KNOW_A_ROUTE &&
+    return route->passing.blocked >= KK_FEWEST_TO_KNOW_A_ROUTE &&
            4 * route->passing.passed > 3 * route->passing.blocked;
 }
 

@@ -11,6 +11,8 @@
 typedef struct kk_logged_route {
     kk_tally served;
     double measured_time;
+    kk_tally failures; /* until the end, when the slow ones join `served` */
+    double wait_of_failures;
     kk_moments logs; /* of the times that the station left */
     kk_passing passing;
     uint64_t unserved;           /* successes that are known to have used no worker */
@@ -33,7 +35,7 @@ typedef struct kk_log_fit {
 
 bool kk_log_add(kk_log_fit *log, const kk_fit_request *request);
 
-/* Takes in what is pending. */
+/* Takes in what is pending, and the slow failures. */
 bool kk_log_end(kk_log_fit *log);
 
 /* After the end: makes the whole model. */

@@ -61,7 +61,8 @@ static void count_overtaken(kk_station *station, double arrival, double end) {
     station->overtook[kapasite_min(overtaken, KK_MOST_OVERTAKEN - 1)] += ends->count / 16 + 1;
 }
 
-/* A request that ends before any worker is free never had one, so it keeps its time. */
+/* A request that ends before any worker is free never had one. If it failed, it gave up in the
+ * queue; if not, it needed none, and keeps its time. */
 static bool take_worker(kk_arena *arena, kk_station *station, kk_station_call *call) {
     const double arrival = call->start;
     const double end = arrival + call->duration;
@@ -69,6 +70,7 @@ static bool take_worker(kk_arena *arena, kk_station *station, kk_station_call *c
         call->outcome.blocked = station->free_at.items[0].key > arrival + CLOCK_SLACK;
         if (station->free_at.items[0].key > end + CLOCK_SLACK) {
             call->outcome.passed = 1;
+            call->duration = (call->flags & KK_FIT_INPUT_FAILED) != 0 ? 0 : call->duration;
             return true;
         }
         call->start = fmax(arrival, kk_ranking_pop(&station->free_at).key);

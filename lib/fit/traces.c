@@ -1,5 +1,6 @@
 #include "fit/traces.h"
 
+#include "fit/failures.h"
 #include "fit/grouping.h"
 #include "fit/operations.h"
 #include "fit/overhead.h"
@@ -29,7 +30,7 @@ static bool order_visits(trace_fit *fit, uint32_t flags) {
 }
 
 static uint32_t request_flags(const kk_visit *visit) {
-    return (visit->flags & KK_VISIT_UNUSED) != 0 ? KK_FIT_INPUT_FAILED : 0;
+    return (visit->flags & (KK_VISIT_FAILED | KK_VISIT_UNUSED)) != 0 ? KK_FIT_INPUT_FAILED : 0;
 }
 
 static bool count_requests(trace_fit *fit, const kk_fit_config *config) {
@@ -51,13 +52,41 @@ static bool count_requests(trace_fit *fit, const kk_fit_config *config) {
     for (size_t i = 0; i < fit->visits.count; i++) {
         const double start = fit->set->spans.items[visits[i].span].start;
         if (visits[i].cause != KK_NO_ID) {
-            visits[i].flags |= visits[visits[i].cause].flags & KK_VISIT_UNUSED;
+            visits[i].flags |= visits[visits[i].cause].flags & (KK_VISIT_FAILED | KK_VISIT_UNUSED);
         } else if ((visits[i].flags & KK_VISIT_BACKGROUND) != 0 &&
                    (start < traffic->first || start > traffic->last)) {
             visits[i].flags |= KK_VISIT_UNUSED;
         }
     }
     kk_traffic_summarise(traffic, &fit->model->summary);
+    return true;
+}
+
+/* Comes once the waits are known, so that a request that only waited long is no slow one. */
+static bool leave_out_quick_failures(trace_fit *fit) {
+    kk_moments *by_name = kk_arena_take(fit->arena, fit->set->texts.keys.count, sizeof *by_name);
+    if (by_name == NULL) {
+        return false;
+    }
+    kk_visit *visits = fit->visits.items;
+    const kk_held_span *spans = fit->set->spans.items;
+    kk_moments all = {0};
+    for (kk_visit *visit = visits; visit < visits + fit->visits.count; visit++) {
+        if (visit->cause == KK_NO_ID && request_flags(visit) == 0) {
+            kk_moments_add(&by_name[spans[visit->span].name], visit->duration - visit->wait);
+            kk_moments_add(&all, visit->duration - visit->wait);
+        }
+    }
+    for (kk_visit *visit = visits; visit < visits + fit->visits.count; visit++) {
+        if (visit->cause != KK_NO_ID) {
+            visit->flags |= visits[visit->cause].flags & KK_VISIT_UNUSED;
+        } else if ((visit->flags & KK_VISIT_FAILED) != 0 &&
+                   visit->duration - visit->wait <=
+                       kk_slow_failure_time(&by_name[spans[visit->span].name], &all)) {
+            visit->flags |= KK_VISIT_UNUSED;
+        }
+    }
+    kk_arena_give_back(fit->arena, by_name);
     return true;
 }
 
@@ -263,7 +292,8 @@ bool kk_traces_make_model(const kk_span_set *set, const kk_known_workers *known,
         return true;
     }
     if (!number_pools(&fit, known) || !watch_pools(&fit, log->station.workers) ||
-        !kk_name_operations(set, &fit.visits, model) || !write_all_steps(&fit)) {
+        !leave_out_quick_failures(&fit) || !kk_name_operations(set, &fit.visits, model) ||
+        !write_all_steps(&fit)) {
         return false;
     }
     /* A caller's measured spread includes the waits that were taken out of its callees. */

@@ -261,7 +261,7 @@ static bool add_root(visit_finder *finder, uint32_t place) {
     kk_visit entry = {.span = kk_span_behind_root(finder->spans, place), .cause = KK_NO_ID};
     entry.flags =
         ((root->flags & KK_HELD_BACKGROUND) != 0 ? KK_VISIT_BACKGROUND : KK_VISIT_REQUEST) |
-        ((root->flags & KK_FIT_INPUT_FAILED) != 0 ? KK_VISIT_UNUSED : 0);
+        ((root->flags & KK_FIT_INPUT_FAILED) != 0 ? KK_VISIT_FAILED : 0);
     entry.pool = finder->spans[entry.span].service;
     entry.duration = finder->spans[entry.span].duration;
     if (root->kind == KK_SPAN_CLIENT && root->tree.first_child == KK_NO_ID &&

@@ -10,8 +10,9 @@ enum {
     KK_VISIT_BACKGROUND = 2, /* nobody waited for it */
     KK_VISIT_ENTRY = KK_VISIT_REQUEST | KK_VISIT_BACKGROUND,
     KK_VISIT_OPAQUE = 4, /* its insides are not known */
-    KK_VISIT_UNUSED = 8, /* its request failed, or is outside the period */
-    KK_VISIT_JOINS = 16  /* it is of the stage before it, though it overlaps none of that */
+    KK_VISIT_UNUSED = 8, /* its request failed quickly, or is outside the period */
+    KK_VISIT_JOINS = 16, /* it is of the stage before it, though it overlaps none of that */
+    KK_VISIT_FAILED = 32 /* its request did */
 };
 
 typedef struct kk_visit {

@@ -157,14 +157,29 @@ class Fit(LogTest):
         self.write("a.log", nginx(failing))
         self.assert_refused("service fit a.log", 1, "all of the 1,000 requests failed")
 
-    def test_a_few_slow_failures_are_a_warning(self):
+    def test_slow_failures_keep_their_workers_and_quick_ones_flatter_nothing(self):
         served = serve(99, 50)
         served[::200] = [each._replace(status=504, end=each.arrival + 30) for each in served[::200]]
+        busy = sum(each.end - each.arrival for each in served) / served[-1].arrival
         fitted = self.fit(served)
-        self.assert_warns(fitted, "0.5% of the requests failed, after 30 s")
-        lacking = float(fitted["warnings"][0].split("lacks up to ")[1].split()[0])
-        self.assertAlmostEqual(lacking, 50 * 0.005 * 30, delta=0.3)
-        self.assert_warns(self.answer("service check m.yaml a.log"), "failures took 30 s")
+        self.assert_warns(fitted, "0.5% of the requests failed, after 30 s", "fit without them")
+        self.assertAlmostEqual(fitted["pools"]["web"]["busy_workers"] / busy, 1, delta=0.01)
+        checked = self.answer("service check m.yaml a.log")
+        self.assert_warns(checked, "20 slow failures")
+        self.assertEqual((checked["requests"], checked["measured_failed_share"]), (4000, 0.005))
+        self.assertAlmostEqual(checked["error"]["mean"], 0, delta=0.1)
+
+        quick = [each._replace(status=502, end=each.arrival + 0.001) for each in served]
+        self.assertEqual(self.fit(served + quick)["operations"], fitted["operations"])
+
+    def test_a_route_that_always_times_out_is_in_the_model(self):
+        exports = [Served(at, "/export", 30, at + 30, 504) for at in range(5, 75, 7)]
+        self.assertAlmostEqual(self.fit(serve(99, 50) + exports)["operations"]["export"]["mean_ms"], 30_000, delta=1)
+
+    def test_a_request_that_gave_up_in_the_queue_held_no_worker(self):
+        served = [Served(at, "/a", 0.9, at + 0.9) if at % 10 == 0 else Served(at, "/b", 0.01, at + 0.01) for at in range(500)]
+        gave_up = [Served(at + 0.1, "/b", 0, at + 0.6, 499) for at in range(0, 500, 10)]
+        self.assertAlmostEqual(self.fit(served + gave_up, "--workers 1")["operations"]["b"]["mean_ms"], 10, delta=0.1)
 
     def test_names_and_rare_routes_fold(self):
         def request(draws):

@@ -270,6 +270,17 @@ class Structure(TraceTest):
         self.assertEqual(self.fit(otlp_lines(requests[:3] + jobs))["requests"], 204)
         self.assertNotIn("consumer", str(self.answer(as_times)["warnings"]))
 
+    def test_slow_failures_keep_their_workers_in_every_pool(self):
+        spans = []
+        for at in range(1001):
+            has_failed, duration = (True, 30_000_000) if at % 200 == 1 else (True, 1000) if at % 2 else (False, 50_000)
+            root, call = (replace(span, trace=at + 1, start=EPOCH_US + 20_000 * at, duration=duration) for span in one_request({"peer.service": "db"}))
+            spans += [replace(root, tags={"error": str(has_failed).lower()}), call]
+        fitted = self.fit(otlp_lines(spans))
+        self.assertEqual(fitted["failed"], 500)
+        for pool in ("web", "db"):
+            self.assertAlmostEqual(fitted["pools"][pool]["busy_workers"], 50 * (5 * 30 + 501 * 0.05) / 506, places=3)
+
     def test_lost_spans_are_counted(self):
         spans = shop(400)
         lost = {span.id for span in spans[:300] if not span.parent}

@@ -66,6 +66,21 @@ bool kk_tally_absorb(kk_arena *arena, kk_tally *into, kk_tally *from) {
     return true;
 }
 
+void kk_tally_keep_above(kk_tally *tally, double seconds) {
+    size_t kept = 0;
+    tally->all = (kk_moments){0};
+    for (size_t i = 0; i < tally->buckets.count; i++) {
+        const kk_tally_bucket bucket = tally->buckets.items[i];
+        const double mean = bucket.sum / bucket.count;
+        if (mean > seconds) {
+            tally->buckets.items[kept++] = bucket;
+            kk_moments_merge(&tally->all,
+                             &(kk_moments){bucket.count, bucket.sum, bucket.sum * mean});
+        }
+    }
+    tally->buckets.count = kept;
+}
+
 /* Walks up through the times. */
 typedef struct tally_cursor {
     const kk_tally_bucket *bucket, *end;

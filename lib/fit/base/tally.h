@@ -48,6 +48,9 @@ bool kk_tally_add(kk_arena *arena, kk_tally *tally, double seconds);
 /* Leaves `from` empty. */
 bool kk_tally_absorb(kk_arena *arena, kk_tally *into, kk_tally *from);
 
+/* Forgets the times up to `seconds`. */
+void kk_tally_keep_above(kk_tally *tally, double seconds);
+
 /* The mean of the quickest `share` of the times. */
 double kk_tally_trimmed_mean(const kk_tally *tally, double share);
 

@@ -140,7 +140,7 @@ static timing_settings length_for(const recording *log, timing_settings given) {
     return given;
 }
 
-static bool replay_log(service_inquiry *asked, const recording *log, const replay *arrivals,
+static bool replay_log(service_inquiry *asked, recording *log, const replay *arrivals,
                        problem *why) {
     service_plan *plan = &asked->plan;
     report *found = &asked->found;
@@ -157,6 +157,9 @@ static bool replay_log(service_inquiry *asked, const recording *log, const repla
         return false;
     }
     both.result = asked->result;
+    kk_pool_estimates whole = {0};
+    kk_service_report_estimates(both.result, KK_PART_TRAFFIC, both.traffic, &whole, sizeof whole);
+    mark_slow_failures(log, &plan->model, whole.failed_share.mean);
     describe_changes(found, &plan->model);
     report_fact(found, "Simulated", "%s; seed %llu",
                 show_counted((double)plan->chosen.runs, "run").text,

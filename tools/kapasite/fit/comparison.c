@@ -1,7 +1,6 @@
 #include "fit/comparison.h"
 
 #include "base/memory.h"
-#include "fit/findings.h"
 #include "study/figures.h"
 
 #include <math.h>
@@ -15,6 +14,8 @@ enum {
 
 #define CLOSE_ERROR 0.1
 #define FAIR_ERROR 0.2
+#define NOTABLE_FAILURES 0.01
+#define NOTABLE_SLOW_FAILURES 0.001
 
 #define FROM(member) offsetof(kk_pool_estimates, member)
 
@@ -46,13 +47,14 @@ static double figure_of(const json_t *record, const char *group, const struct st
 
 /* Of the requests that the model's figures cover too. */
 typedef struct measured_times {
-    double *times; /* of those that succeeded */
-    size_t count, capacity, failed;
+    double *times; /* of those that succeeded, and of slow failures */
+    size_t count, capacity, failed, slow_failures;
 } measured_times;
 
 static void add_measured(measured_times *all, const recorded_request *added) {
     all->failed += added->failed;
-    if (!added->failed) {
+    all->slow_failures += added->is_slow_failure;
+    if (!added->failed || added->is_slow_failure) {
         all->times = reserve(all->times, &all->capacity, all->count + 1, sizeof *all->times);
         all->times[all->count++] = added->duration * 1000;
     }
@@ -85,8 +87,9 @@ static void record_pair(json_t *record, const comparison *both, measured_times *
     if (measured->count) {
         qsort(measured->times, measured->count, sizeof *measured->times, shorter_first);
     }
-    size_t requests = measured->count + measured->failed;
+    size_t requests = measured->count + measured->failed - measured->slow_failures;
     record_set_count(record, "requests", requests);
+    record_set_count(record, "slow_failures", measured->slow_failures);
     for (const struct statistic *each = statistics; each < statistics + COUNT_OF(statistics);
          each++) {
         const kk_interval *turns = (const void *)((const char *)&predicted + each->offset);
@@ -289,35 +292,21 @@ static void conclude(report *found, const json_t *records, const comparison *bot
     }
 }
 
-/* In milliseconds; 0 if none failed. */
-static double mean_of_failures(const recording *log) {
-    double count = 0;
-    double sum = 0;
-    for (size_t i = 0; i < log->count; i++) {
-        count += log->requests[i].failed;
-        sum += log->requests[i].failed ? log->requests[i].duration * 1000 : 0;
-    }
-    return count > 0 ? sum / count : 0;
-}
-
-static void warn_of_failures(report *found, const json_t *all, const recording *log) {
+static void warn_of_failures(report *found, const json_t *all) {
     double measured = record_number(all, "measured_failed_share");
     double predicted = record_number(all, "predicted_failed_share");
-    double failed_ms = mean_of_failures(log);
-    char *slow = NULL;
-    if (time_lost_with_failures(measured, failed_ms, record_number(all, "measured_ms.mean")) > 0) {
-        append(&slow,
-               ", and the log's failures took %s on average, for which they may have held workers",
-               show(AS_MILLISECONDS, failed_ms).text);
-    }
-    if (fmax(measured, predicted) >= 0.01 || slow) {
+    double slow = record_number(all, "slow_failures");
+    if (fmax(measured, predicted) >= NOTABLE_FAILURES ||
+        slow >= NOTABLE_SLOW_FAILURES * record_number(all, "requests")) {
         report_warn(
             found,
             "%s of the log's requests failed, and %s of the model's. All were replayed, but "
-            "the latencies are of successes alone%s",
-            show(AS_SHARE, measured).text, show(AS_SHARE, predicted).text, slow ? slow : "");
+            "the latencies are of successes%s%s%s",
+            show(AS_SHARE, measured).text, show(AS_SHARE, predicted).text,
+            slow > 0 ? " and of " : " alone",
+            slow > 0 ? show_counted(slow, "slow failure").text : "",
+            slow > 0 ? ", which a fitted model has among its times" : "");
     }
-    free(slow);
 }
 
 void report_comparison(report *found, const comparison *both) {
@@ -337,7 +326,7 @@ void report_comparison(report *found, const comparison *both) {
             add_chart(found, records, &statistics[at]);
         }
     }
-    warn_of_failures(found, json_array_get(records, 0), both->log);
+    warn_of_failures(found, json_array_get(records, 0));
     conclude(found, records, both);
     json_decref(records);
 }

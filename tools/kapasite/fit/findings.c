@@ -89,12 +89,7 @@ static void describe_spans(report *found, const kk_fit_summary *summary) {
     }
 }
 
-double time_lost_with_failures(double failed_share, double failed_mean, double success_mean) {
-    double lost = failed_share * (failed_mean - success_mean);
-    return lost > NOTABLE_LOAD * success_mean ? lost : 0;
-}
-
-static double mean_of_successes(const fitted_model *model) {
+static double mean_request_time(const fitted_model *model) {
     double mean = 0;
     for (uint32_t id = 1; id <= model->summary.operations; id++) {
         mean += model->operations[id].facts.share * model->operations[id].facts.measured_mean;
@@ -105,20 +100,17 @@ static double mean_of_successes(const fitted_model *model) {
 static void warn_of_failures(report *found, const fitted_model *model) {
     const kk_fit_summary *summary = &model->summary;
     double failed = (double)summary->failed / (double)summary->requests;
-    double lost = time_lost_with_failures(failed, summary->failed_mean, mean_of_successes(model));
-    char *cost = NULL;
-    if (lost > 0 && summary->rate > 0) {
-        append(&cost, "so the model lacks up to %s busy workers",
-               show(AS_NUMBER, lost * summary->rate * model->scale).text);
-    }
-    if (failed >= NOTABLE_SHARE || lost > 0) {
+    double mean = mean_request_time(model);
+    bool are_slow = failed * (summary->failed_mean - mean) > NOTABLE_LOAD * mean;
+    if (failed >= NOTABLE_SHARE || are_slow) {
         report_warn(found,
-                    "%s of the requests failed, after %s on average. They count in the rate, but "
-                    "the times are of the others alone, %s",
+                    "%s of the requests failed, after %s on average. All count in the rate. Those "
+                    "that took over three times their route's mean count in the times too, as they "
+                    "held workers, and succeed in the model. %s",
                     show(AS_SHARE, failed).text, show(AS_SECONDS, summary->failed_mean).text,
-                    cost ? cost : "and may not be the service's usual ones");
+                    are_slow ? "If they held none, or were a passing incident, fit without them"
+                             : "The others' times may not be the service's usual ones");
     }
-    free(cost);
 }
 
 static void warn_of_requests(report *found, const kk_fit_summary *summary) {

@@ -11,8 +11,4 @@ void report_fitted(report *found, const fitted_model *model);
 /* Says what to do next. `path` is NULL if no model was written. */
 void conclude_fit(report *found, const fitted_model *model, const char *path, size_t sample_files);
 
-/* A model gives a failed request the time of a success. This is what it then lacks, spread over all
- * requests; 0 if that is too little to matter. */
-double time_lost_with_failures(double failed_share, double failed_mean, double success_mean);
-
 #endif

@@ -39,7 +39,7 @@ static void add_measured(series *rows, row_grid grid, const recording *log) {
     } *sums = allocate(grid.count, sizeof *sums);
     for (const recorded_request *each = log->requests; each < log->requests + log->count; each++) {
         double row = floor((each->start + each->duration) / grid.seconds);
-        if (!each->failed && row < (double)grid.count) {
+        if ((!each->failed || each->is_slow_failure) && row < (double)grid.count) {
             sums[(size_t)row].count++;
             sums[(size_t)row].time += each->duration;
         }

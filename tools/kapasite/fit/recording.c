@@ -8,6 +8,12 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* As in the library's fit. */
+enum {
+    SLOW_FAILURE_RATIO = 3,
+    FEWEST_TO_KNOW_A_ROUTE = 5
+};
+
 typedef struct recorder {
     recording *log;
     router routes;
@@ -32,7 +38,7 @@ static bool record_request(const request *taken, void *context, problem *why) {
     }
     log->requests = reserve(log->requests, &log->capacity, log->count + 1, sizeof *log->requests);
     log->requests[log->count++] =
-        (recorded_request){taken->start, taken->duration, operation, taken->failed};
+        (recorded_request){taken->start, taken->duration, operation, taken->failed, false};
     return true;
 }
 
@@ -70,6 +76,39 @@ bool read_recording(const char *path, const file_hints *hints, const service_mod
         arrange(log);
     }
     return good;
+}
+
+typedef struct successes {
+    double count, time;
+} successes;
+
+static void add_success(successes *sum, double duration) {
+    *sum = (successes){sum->count + 1, sum->time + duration};
+}
+
+void mark_slow_failures(recording *log, const service_model *model, double predicted_share) {
+    recorded_request *end = log->requests + log->count;
+    successes *by_route = allocate(model->parts[KK_PART_OPERATION].count + 1, sizeof *by_route);
+    successes all = {0};
+    for (const recorded_request *each = log->requests; each < end; each++) {
+        if (!each->failed) {
+            add_success(&by_route[each->operation], each->duration);
+            add_success(&all, each->duration);
+        }
+    }
+    double slow = 0;
+    for (recorded_request *each = log->requests; each < end; each++) {
+        successes own = by_route[each->operation];
+        successes usual = own.count >= FEWEST_TO_KNOW_A_ROUTE ? own : all;
+        each->is_slow_failure =
+            each->failed && each->duration * usual.count > SLOW_FAILURE_RATIO * usual.time;
+        slow += each->is_slow_failure;
+    }
+    bool model_has_them = 2 * predicted_share * (double)log->count >= slow;
+    for (recorded_request *each = log->requests; model_has_them && each < end; each++) {
+        each->is_slow_failure = false;
+    }
+    free(by_route);
 }
 
 void free_recording(recording *log) {

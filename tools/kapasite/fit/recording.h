@@ -9,6 +9,7 @@ typedef struct recorded_request {
     double start, duration;
     uint32_t operation; /* 0 if no route of the model fits */
     bool failed;
+    bool is_slow_failure; /* it is compared as a success is */
 } recorded_request;
 
 typedef struct recording {
@@ -25,6 +26,11 @@ typedef struct recording {
 /* The recording must be freed whether or not this succeeds. */
 bool read_recording(const char *path, const file_hints *hints, const service_model *model,
                     recording *log, problem *why);
+
+/* Marks the failures that a fit keeps among its times, so that like is compared with like. Not if
+ * the model has failures of its own to stand for them: `predicted_share` of its requests. */
+void mark_slow_failures(recording *log, const service_model *model, double predicted_share);
+
 void free_recording(recording *log);
 
 #endif
