@@ -90,7 +90,8 @@ typedef struct kk_fit_span {
     double duration;      /**< From 0 to 10^9. */
     kk_text service;      /**< Where it ran. */
     kk_text name;         /**< What it did; a route, if it has one. */
-    kk_text peer;         /**< What it called, if anything. */
+    /** What it called, if anything. "db:5432" becomes "db", unless "db:" starts another too. */
+    kk_text peer;
     /** What tells it from other calls of its name, such as a query's text. Numbers and quoted
      * values in it are ignored. May be empty. */
     kk_text detail;

@@ -127,6 +127,20 @@ class Formats(TraceTest):
         }
         self.assertEqual(list(self.fit(otlp(one_request(*callees.values())))["pools"]), ["web", *callees])
 
+    def test_servers_that_share_a_name_have_a_pool_each(self):
+        postgres, redis = ({"server.address": "data", "db.system": system} for system in ("postgresql", "redis"))
+        numeric = [{**redis, "server.address": address} for address in ("10.0.0.1", "10.0.0.2")]
+        for callees, pools in [
+            ([postgres, redis], ["data:5432", "data:6379"]),
+            ([redis, {**redis, "server.port": "6380"}], ["data:6379", "data:6380"]),
+            (numeric, ["redis:10.0.0.1:6379", "redis:10.0.0.2:6379"]),
+            ([{"url.full": "http://api/a"}, {"server.address": "api", "url.full": "http://api:81/"}], ["api:80", "api:81"]),
+            ([postgres, {**postgres, "server.port": "5432"}, {"server.address": "data"}], ["data"]),
+        ]:
+            fitted = self.fit(otlp(one_request(*callees)), f"--workers {pools[0]}=2")
+            self.assertEqual(list(fitted["pools"]), ["web", *pools])
+            self.assertEqual(self.answer(f"service run m.yaml --set {pools[0]}.workers=3 --runs 1")["pools"][pools[0]]["workers"], 3)
+
     def test_a_route_comes_from_the_attributes(self):
         for tags, route in [
             ({"http.request.method": "GET", "http.route": "/users/:name", "url.path": "/users/ada"}, "GET /users/:name"),

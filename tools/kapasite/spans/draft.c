@@ -193,21 +193,79 @@ static span host_in(span url) {
     return span_split(host, "@", &before, &url) ? url : host;
 }
 
-/* A numeric address or localhost says less than any name, and nothing without its port. */
+/* OpenTelemetry leaves out a port that is the usual one. Of a system that is not known here, its
+ * name does as well. */
+static span port_of(const span_draft *draft) {
+    static const struct {
+        const char *users, *port;
+    } usual[] = {
+        {"http", "80"},
+        {"https", "443"},
+        {"postgresql postgres", "5432"},
+        {"mysql mariadb", "3306"},
+        {"mssql microsoft.sql_server", "1433"},
+        {"oracle oracle.db", "1521"},
+        {"redis valkey", "6379"},
+        {"memcached", "11211"},
+        {"mongodb", "27017"},
+        {"cassandra", "9042"},
+        {"elasticsearch opensearch", "9200"},
+        {"kafka", "9092"},
+        {"rabbitmq", "5672"},
+    };
+    if (draft_text(draft, FIELD_PORT).size) {
+        return draft_text(draft, FIELD_PORT);
+    }
+    span url = draft_text(draft, FIELD_URL);
+    span system = draft_text(draft, FIELD_DATABASE);
+    span user = system;
+    span part;
+    span port;
+    if (span_split(host_in(url), ":", &part, &port) && is_whole_number(port)) {
+        return port;
+    }
+    if (!system.size && span_split(url, "://", &part, &port)) {
+        user = part;
+    }
+    for (size_t i = 0; user.size && i < COUNT_OF(usual); i++) {
+        if (span_is_any(user, usual[i].users)) {
+            return span_of(usual[i].port);
+        }
+    }
+    return system;
+}
+
+/* A numeric address or localhost says less than any name. What follows a name's colon tells apart
+ * the servers that share it, and the fit drops that where there is only one. */
 static span peer_of(span_draft *draft, uint32_t kind) {
-    span named = either(draft_text(draft, FIELD_PEER), draft_text(draft, FIELD_DATABASE));
+    span service = draft_text(draft, FIELD_PEER);
+    span system = draft_text(draft, FIELD_DATABASE);
+    span named = either(service, system);
     if (kind != KK_SPAN_CLIENT && kind != KK_SPAN_PRODUCER && kind != KK_SPAN_UNKNOWN) {
         return kind == KK_SPAN_INTERNAL ? named : span_of("");
     }
-    span address = draft_text(draft, FIELD_ADDRESS);
-    if (!address.size) {
-        return either(named, kind ? host_in(draft_text(draft, FIELD_URL)) : address);
+    span host = draft_text(draft, FIELD_ADDRESS);
+    if (!host.size && !named.size && kind) {
+        host = host_in(draft_text(draft, FIELD_URL));
     }
-    bool is_nameless =
-        is_digit(address.data[0]) || address.data[0] == ':' || span_is(address, "localhost");
-    return is_nameless
-               ? either(named, joined(draft->peer, address, ':', draft_text(draft, FIELD_PORT)))
-               : address;
+    if (!host.size) {
+        return named;
+    }
+    bool is_nameless = is_digit(host.data[0]) || host.data[0] == ':' || span_is(host, "localhost");
+    if (is_nameless && service.size) {
+        return service;
+    }
+    char bytes[2 * MOST_FIELD_BYTES + 1];
+    bool has_port = host.data[0] != ':' && span_has(host, ":");
+    span server = has_port ? host : joined(bytes, host, ':', port_of(draft));
+    size_t used = 0;
+    if (is_nameless && system.size) {
+        memcpy(draft->peer, system.data, system.size);
+        used = system.size;
+        draft->peer[used++] = ':';
+    }
+    memcpy(draft->peer + used, server.data, server.size);
+    return (span){draft->peer, used + server.size};
 }
 
 static span detail_of(span_draft *draft) {

@@ -55,7 +55,7 @@ typedef struct span_draft {
     uint64_t present; /* a bit for each field */
     size_t sizes[ALL_FIELDS];
     char bytes[ALL_FIELDS][MOST_FIELD_BYTES];
-    char name[2 * MOST_FIELD_BYTES + 1], peer[2 * MOST_FIELD_BYTES + 1],
+    char name[2 * MOST_FIELD_BYTES + 1], peer[3 * MOST_FIELD_BYTES + 2],
         detail[KK_FIT_MAX_NAME + 1];
 } span_draft;
 
