@@ -33,13 +33,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     line_reader lines;
     problem why;
     kk_fit_summary summary;
-    bool is_log = false;
+    log_list logs = {0};
     if (lines_open_memory(&lines, data, size, &why) &&
-        read_source(fit, &lines, &(file_hints){0}, &found, &is_log, &why) &&
+        read_source(fit, &lines, &(file_hints){0}, &found, &logs, &why) &&
         kk_fit_finish(fit, &summary, sizeof summary) == KAPASITE_OK && summary.operations) {
         write_and_read(fit, &summary, &found);
     }
     lines_close(&lines);
+    free(logs.periods);
     report_free(&found);
     kk_fit_destroy(fit);
     return 0;

@@ -112,14 +112,17 @@ static kk_fit *start_fit(const fit_settings *settings) {
 static bool read_sources(const fit_settings *settings, const source_list *sources, kk_fit *fit,
                          report *found, bool *has_log, problem *why) {
     record_set(found->document, "inputs", json_array());
+    log_list logs = {0};
     bool good = true;
     for (size_t i = 0; good && i < sources->count; i++) {
         line_reader lines;
         good = lines_open(&lines, sources->paths[i], why) &&
                protect_input(&settings->output, sources->paths[i], why) &&
-               read_source(fit, &lines, &settings->files, found, has_log, why);
+               read_source(fit, &lines, &settings->files, found, &logs, why);
         lines_close(&lines);
     }
+    *has_log = logs.count > 0;
+    free(logs.periods);
     return good;
 }
 
