@@ -5,6 +5,7 @@ import heapq
 import io
 import json
 import random
+import re
 import statistics
 import time
 from typing import NamedTuple
@@ -141,6 +142,16 @@ class Fit(LogTest):
             self.assertAlmostEqual(fitted["rate_per_s"], 4000 / served[-1].arrival, delta=0.1)
             self.assertAlmostEqual(self.fit(served, "--from 10s --until 30s")["requests"], 1000, delta=100)
 
+    def test_logs_that_overlap_are_a_warning(self):
+        lines = nginx(serve(99, 50)).splitlines(True)
+        self.write("a.log", b"".join(lines[:2000]))
+        self.write("next.log", b"".join(lines[2000:]))
+        self.write("again.log", b"".join(lines[1000:]))
+        for files in ("a.log --with next.log", "next.log --with a.log"):
+            self.assertEqual(self.answer(f"service fit {files}")["warnings"], [])
+        for files in ("a.log --with again.log", "again.log --with a.log", "a.log --with a.log"):
+            self.assertRegex(self.answer(f"service fit {files}")["warnings"][0], "which a(gain)?.log covers too.*count twice")
+
     def test_bursts_are_noticed(self):
         served = [each._replace(path=f"/item/{copy}") for each in serve(99, 5, count=600) for copy in range(5)]
         fitted = self.fit(served)
@@ -256,6 +267,18 @@ class Check(LogTest):
         self.write("b.csv", "timestamp,took\n" + "".join(f"{EPOCH + each.arrival:.3f},{each.service:.4f}\n" for each in served))
         checked = self.answer("service check m.yaml b.csv --column took --unit s")
         self.assertAlmostEqual(checked["error"]["mean"], 0, delta=0.05)
+
+    def test_a_replay_begins_when_the_log_did(self):
+        served = serve(99, 50)
+        self.fit(served)
+        self.write("b.log", nginx([Served(-3600, "/report", 3602, 2), *served]))
+        checked = self.answer("service check m.yaml b.log")
+        self.assert_warns(checked, "1 h before the log began")
+        self.assertAlmostEqual(checked["error"]["mean"], 0, delta=0.05)
+        model = (self.folder / "m.yaml").read_text()
+        self.write("m.yaml", re.sub("rate: .*", "arrivals: file:b.log", model))
+        busy = sum(each.service for each in served) / served[-1].arrival
+        self.assertAlmostEqual(self.answer("service run m.yaml")["pools"]["web"]["busy_workers"] / busy, 1, delta=0.1)
 
     def test_one_request_can_be_replayed(self):
         self.fit([Served(0, "/a", 0.25, 0.25)])

@@ -2,11 +2,13 @@
 
 #include "base/memory.h"
 #include "latency/arrivals.h"
+#include "latency/beginning.h"
 #include "latency/requests.h"
 #include "model/routes.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* As in the library's fit. */
 enum {
@@ -50,6 +52,11 @@ static int in_order_of_arrival(const void *first, const void *second) {
     return (gap > 0) - (gap < 0);
 }
 
+static timed_request recorded_at(const void *requests, size_t place) {
+    const recorded_request *found = (const recorded_request *)requests + place;
+    return (timed_request){found->start, found->duration};
+}
+
 static void arrange(recording *log) {
     log->is_routed = log->unmatched < log->count;
     size_t kept = 0;
@@ -60,6 +67,9 @@ static void arrange(recording *log) {
     }
     log->count = kept;
     qsort(log->requests, log->count, sizeof *log->requests, in_order_of_arrival);
+    size_t early = count_before_beginning(log->requests, log->count, recorded_at, &log->account);
+    log->count -= early;
+    memmove(log->requests, log->requests + early, log->count * sizeof *log->requests);
     for (size_t i = log->count; i-- > 0;) {
         log->requests[i].start -= log->requests[0].start;
     }

@@ -2,12 +2,14 @@
 
 #include "base/memory.h"
 #include "base/show.h"
+#include "latency/beginning.h"
 #include "latency/requests.h"
 
 #include <stdlib.h>
 
 typedef struct arrival {
     double time;
+    float duration;
     uint32_t kind;
 } arrival;
 
@@ -20,7 +22,7 @@ typedef struct arrival_list {
 
 static bool collect(const request *taken, void *context, problem *why) {
     arrival_list *list = context;
-    arrival added = {.time = taken->start};
+    arrival added = {.time = taken->start, .duration = (float)taken->duration};
     if (taken->weight != 1) {
         return FAIL(why, "arrivals need a row for each request, and this one has a count");
     }
@@ -42,14 +44,21 @@ static int earlier_first(const void *one, const void *other) {
                : (first->kind > second->kind) - (first->kind < second->kind);
 }
 
+static timed_request arrival_at(const void *items, size_t place) {
+    const arrival *found = (const arrival *)items + place;
+    return (timed_request){found->time, (double)found->duration};
+}
+
 static void put_in_order(arrival_list *list, arrival_times *arrivals) {
     qsort(list->items, list->count, sizeof *list->items, earlier_first);
-    arrivals->count = list->count;
-    arrivals->times = allocate(list->count, sizeof *arrivals->times);
-    arrivals->kinds = allocate(list->count, sizeof *arrivals->kinds);
-    for (size_t i = 0; i < list->count; i++) {
-        arrivals->times[i] = list->items[i].time - list->items[0].time;
-        arrivals->kinds[i] = list->items[i].kind;
+    size_t early = count_before_beginning(list->items, list->count, arrival_at, &arrivals->account);
+    const arrival *kept = list->items + early;
+    arrivals->count = list->count - early;
+    arrivals->times = allocate(arrivals->count, sizeof *arrivals->times);
+    arrivals->kinds = allocate(arrivals->count, sizeof *arrivals->kinds);
+    for (size_t i = 0; i < arrivals->count; i++) {
+        arrivals->times[i] = kept[i].time - kept[0].time;
+        arrivals->kinds[i] = kept[i].kind;
     }
 }
 
