@@ -13,7 +13,7 @@ enum {
 };
 
 static const double negligible_gain = 0.02, notable_waiting = 0.1, nearly = 0.9,
-                    notable_drift = 0.005;
+                    notable_drift = 0.005, least_worth = 0.005;
 
 /* The what-ifs of one diagnosis, all of the same length where that is affordable. */
 typedef struct comparison {
@@ -247,14 +247,16 @@ bool kk_is_retry_storm(const kk_baseline *baseline, const kk_fix *fewer_retries)
 
 /* A steady fix beats one that is not, whatever a short run made of their gains. */
 static double worth_of(const kk_baseline *baseline, const kk_fix *fix, bool by_latency) {
-    if (by_latency) {
-        return 1 - kk_ratio(fix->result.latency_mean, baseline->as_is.result.latency_mean);
+    if (by_latency) { /* the latency behind a growing queue is only that of the lucky */
+        return fix->is_steady
+                   ? 1 - kk_ratio(fix->result.latency_mean, baseline->as_is.result.latency_mean)
+                   : 0;
     }
     return fix->result.gain + (fix->is_steady && !baseline->as_is.is_steady ? 1 : 0);
 }
 
-/* Among fixes that are worth about the same, or nothing, the cause has the highest load. */
-size_t kk_bottleneck_among(const kk_baseline *baseline, const kk_fix *fixes, size_t count) {
+size_t kk_bottleneck_among(const kk_baseline *baseline, const kk_fix *fixes, size_t count,
+                           size_t favourite) {
     const bool by_latency =
         kk_serves_all(baseline) && baseline->as_is.failed_share <= KK_TOLERATED_FAILURES;
     if (by_latency && worth_of(baseline, &baseline->no_limits, true) < notable_waiting) {
@@ -267,10 +269,14 @@ size_t kk_bottleneck_among(const kk_baseline *baseline, const kk_fix *fixes, siz
     if (kk_serves_all(baseline) && most <= 0.001) {
         return KK_NO_FIX;
     }
+    if (favourite != KK_NO_FIX && most >= least_worth &&
+        worth_of(baseline, &fixes[favourite], by_latency) >= nearly * most) {
+        return favourite;
+    }
     size_t cause = KK_NO_FIX;
     for (size_t i = 0; i < count; i++) {
         const bool is_near =
-            most < 0.005 || worth_of(baseline, &fixes[i], by_latency) >= nearly * most;
+            most < least_worth || worth_of(baseline, &fixes[i], by_latency) >= nearly * most;
         cause = is_near && (cause == KK_NO_FIX || fixes[i].load > fixes[cause].load) ? i : cause;
     }
     return cause;

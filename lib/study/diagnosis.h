@@ -52,9 +52,10 @@ bool kk_serves_all(const kk_baseline *baseline);
 bool kk_is_retry_storm(const kk_baseline *baseline, const kk_fix *fewer_retries);
 
 /* Of fixes that each lift one pool's limits, the one at the cause: it gains the most goodput or,
- * where all is served, takes the most off the mean latency. A pool that is only full of requests
- * blocked on another gains nothing. KK_NO_FIX if all is served and waiting is under a tenth of the
- * latency. */
-size_t kk_bottleneck_among(const kk_baseline *baseline, const kk_fix *fixes, size_t count);
+ * where all is served, takes the most off the mean latency. Of those that do about as well, it is
+ * `favourite`, which may be KK_NO_FIX, or else the one with the highest load. KK_NO_FIX if all is
+ * served and waiting is under a tenth of the latency. */
+size_t kk_bottleneck_among(const kk_baseline *baseline, const kk_fix *fixes, size_t count,
+                           size_t favourite);
 
 #endif

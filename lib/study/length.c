@@ -7,6 +7,7 @@
 enum {
     FEWEST_RUNS = 3,
     MOST_PULSED_RUNS = 32,
+    ROWS_TO_SEE_SWINGS = 100,
     USUAL_PULSE_ROWS = 1000,
     MOST_PULSE_ROWS = 20000,
     ROWS_IN_TROUBLE = 20,
@@ -142,8 +143,10 @@ kk_batch kk_batch_of(const kk_study *study, const kk_outlook *outlook, kk_length
         .cost = outlook->cost_per_turn * (double)length.turns,
         .attempts = outlook->attempts_per_turn * (double)length.turns,
     };
-    if (study->story.has_events) {
-        batch.order.row_turns = row_turns_for(&study->story, outlook, length.turns);
+    if (study->story.has_events || !(outlook->is_surely_steady || outlook->is_over_capacity)) {
+        batch.order.row_turns = study->story.has_events
+                                    ? row_turns_for(&study->story, outlook, length.turns)
+                                    : kapasite_max(length.turns / ROWS_TO_SEE_SWINGS, 1);
         batch.rows = (size_t)(length.turns / batch.order.row_turns);
         batch.pulsed_runs = (size_t)kapasite_min(batch.runs, MOST_PULSED_RUNS);
     }

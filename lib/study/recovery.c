@@ -208,7 +208,7 @@ static bool all_ran_to_the_end(const kk_study *study) {
 }
 
 void kk_find_recovery(kk_findings *findings, kk_study *study, const kk_outlook *outlook) {
-    if (study->batch.pulsed_runs == 0) {
+    if (!study->story.has_events || study->batch.pulsed_runs == 0) {
         return;
     }
     findings->recovery = KK_RECOVERY_NEVER;

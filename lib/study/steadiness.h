@@ -1,6 +1,7 @@
 /* The one verdict on whether a backlog keeps growing. Arithmetic decides where it can, and else the
  * growth over the runs: since the warm-up or, with a schedule, over the second half of what follows
- * it. */
+ * it. Growth counts only past what chance explains, and past what the runs show it to drain again,
+ * as it does after each stampede or other stall. */
 #ifndef KAPASITE_STUDY_STEADINESS_H
 #define KAPASITE_STUDY_STEADINESS_H
 

@@ -60,6 +60,16 @@ class Arithmetic(ServiceTest):
         self.assertIsNone(answer["operations"]["page"]["latency_ms"]["p99"])
         self.assertIn("101% of that pool's workers", answer["conclusion"])
 
+    def test_stalls_that_drain_are_no_overload(self):
+        # Each minute a job holds the lock for 10 s, in which 2,000 requests pile up. They drain in 3 s.
+        self.write("stalls.yaml", "pools: {web: {workers: 50}, lock: {workers: 1}}\n"
+                   "operations: {page: {pool: web, steps: [call: read]}, read: {pool: lock, steps: [wait: 1ms]},\n"
+                   "             job: {pool: lock, steps: [wait: 10s]}}\n"
+                   "traffic: {users: {rate: 200/s, call: page}, cron: {rate: 1/min, paced: true, call: job}}\n")
+        for duration in range(300, 360, 10):
+            with self.subTest(duration):
+                self.assertTrue(self.answer(f"service run stalls.yaml --duration {duration}s --warmup 30s --runs 2")["steady"])
+
     def test_diagnose_tells_the_cause_from_what_is_blocked_on_it(self):
         answer = self.ask("diagnose tiers.yaml --set users.rate=300/s")
         self.assertEqual((answer["bottleneck"], answer["blocked"]), ("db", ["web"]))

@@ -173,10 +173,22 @@ static bool falls_short(const kk_baseline *base, const kk_fix *fix) {
            fix->result.gain < base->no_limits.result.gain / 2;
 }
 
+/* Lifting a pool that is blocked on another can gain as much, by freeing the requests that do not
+ * need that one. The queues tell the two apart. */
+static size_t suspect_by_queues(const lineup *l) {
+    const uint32_t pool = l->inquiry->report->findings.bottleneck;
+    for (size_t i = 0; i < l->suspects; i++) {
+        if (pool != 0 && l->named[i].id == pool) {
+            return i;
+        }
+    }
+    return KK_NO_FIX;
+}
+
 static void name_suspect(const lineup *l, const kk_baseline *base) {
     kk_service_report *report = l->inquiry->report;
     kk_service_findings *found = &report->findings;
-    const size_t suspect = kk_bottleneck_among(base, l->fixes, l->suspects);
+    const size_t suspect = kk_bottleneck_among(base, l->fixes, l->suspects, suspect_by_queues(l));
     if (suspect == KK_NO_FIX) {
         found->bottleneck = 0;
         found->cause =

@@ -8,6 +8,7 @@
 #include "study/findings.h"
 #include "study/gain.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -60,10 +61,13 @@ static void say_what_if(report *found, const json_t *tried, const json_t *as_is)
     report_say(found, ".");
 }
 
-static bool helps(const json_t *tried, const json_t *as_is) {
+/* Where chance has the service outdo itself with no limits, a fix need only match the latter. */
+static bool helps(const json_t *tried, const json_t *what_ifs) {
+    const json_t *as_is = json_object_get(what_ifs, "as_is");
+    const json_t *ideal = json_object_get(what_ifs, kk_service_fix_name(KK_FIX_NO_LIMITS));
     return record_number(tried, "gain") >= NOTABLE_GAIN ||
            (is_steady(tried) && !is_steady(as_is)) ||
-           (record_number(tried, "gain") > -NOTABLE_GAIN &&
+           (record_number(tried, "gain") > fmin(record_number(ideal, "gain"), 0) - NOTABLE_GAIN &&
             record_number(tried, "latency_ms.p99") <=
                 record_number(as_is, "latency_ms.p99") * (1 - NOTABLE_SAVING));
 }
@@ -79,7 +83,7 @@ static const json_t *best_fix(json_t *what_ifs) {
     for (void *at = json_object_iter(what_ifs); at; at = json_object_iter_next(what_ifs, at)) {
         const json_t *tried = json_object_iter_value(at);
         if (is_fix(tried, KK_FIX_NO_LIMITS) || is_fix(tried, KK_FIX_NO_INCIDENTS) ||
-            !helps(tried, json_object_get(what_ifs, "as_is"))) {
+            !helps(tried, what_ifs)) {
             continue;
         }
         if (!is_fix(tried, KK_FIX_NONBLOCKING)) {
