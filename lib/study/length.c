@@ -125,6 +125,16 @@ static uint64_t row_turns_for(const kk_story *story, const kk_outlook *outlook, 
     return rounded_up(fmax(fmax(wanted, shortest_row(story, (double)turns)), 1));
 }
 
+static void order_pulse(kk_run_order *order, const kk_story *story, const kk_outlook *outlook) {
+    order->row_turns = story->has_events ? row_turns_for(story, outlook, order->turns)
+                                         : kapasite_max(order->turns / ROWS_TO_SEE_SWINGS, 1);
+    order->rows = (size_t)(order->turns / order->row_turns);
+    const uint64_t watched = story->has_events
+                                 ? (story->last / order->row_turns + order->rows - 1) / 2
+                                 : order->warmup_turns / order->row_turns;
+    order->watched_row = (size_t)kapasite_min(watched, order->rows);
+}
+
 void kk_fit_runs(kk_batch *batch, const kk_study *study, double allowance) {
     if (study->chooses_runs && study->story.has_events) {
         const double runs = (double)study->options.runs;
@@ -144,10 +154,7 @@ kk_batch kk_batch_of(const kk_study *study, const kk_outlook *outlook, kk_length
         .attempts = outlook->attempts_per_turn * (double)length.turns,
     };
     if (study->story.has_events || !(outlook->is_surely_steady || outlook->is_over_capacity)) {
-        batch.order.row_turns = study->story.has_events
-                                    ? row_turns_for(&study->story, outlook, length.turns)
-                                    : kapasite_max(length.turns / ROWS_TO_SEE_SWINGS, 1);
-        batch.rows = (size_t)(length.turns / batch.order.row_turns);
+        order_pulse(&batch.order, &study->story, outlook);
         batch.pulsed_runs = (size_t)kapasite_min(batch.runs, MOST_PULSED_RUNS);
     }
     kk_fit_runs(&batch, study, kk_usual_allowance(study));

@@ -88,7 +88,7 @@ static stretch worst_stretch(const watch *w, const kk_pulse *pulse, stretch rows
 }
 
 static size_t row_at(const kk_study *study, uint64_t turn) {
-    return (size_t)kapasite_min(turn / study->batch.order.row_turns, study->batch.rows);
+    return (size_t)kapasite_min(turn / study->batch.order.row_turns, study->batch.order.rows);
 }
 
 static stretch last_part(stretch rows, size_t parts) {
@@ -117,7 +117,7 @@ static bool is_draining(const kk_pulse *pulse, stretch rows) {
 /* A stretch that starts after the schedule is over is chance, unless it is a collapse. */
 static stretch spell_in(const watch *w, const kk_pulse *pulse) {
     const kk_study *study = w->study;
-    const stretch rows = {row_at(study, study->story.first), study->batch.rows};
+    const stretch rows = {row_at(study, study->story.first), study->batch.order.rows};
     const stretch any = worst_stretch(w, pulse, rows, rows.to);
     const bool is_collapse = any.to == rows.to && any.to - any.from >= ROWS_IN_COLLAPSE;
     return is_collapse ? any : worst_stretch(w, pulse, rows, row_at(study, study->story.last) + 1);

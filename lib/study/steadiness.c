@@ -11,15 +11,21 @@ static const double unseen_peaks = 1.5;
 typedef struct growth {
     kk_interval backlog;
     double attempts;
-    double swing; /* a run's greatest fall from a peak, on the mean */
 } growth;
 
-static double swing_from(const kk_study *study, size_t from_row) {
+static bool was_watched(const kk_batch *batch) {
+    return batch->pulsed_runs != 0 && batch->order.watched_row + 1 < batch->order.rows;
+}
+
+/* A run's greatest fall from a peak, on the mean. What drains after a change does not count. */
+static double swing_of(const kk_study *study) {
+    const kk_run_order *order = &study->batch.order;
     kk_moments falls = {0};
     for (size_t run = 0; run < study->batch.pulsed_runs; run++) {
         const kk_pulse *pulse = study->outcomes[run].pulse;
         double peak = 0, fall = 0;
-        for (size_t row = from_row; row < study->batch.rows; row++) {
+        for (size_t row = study->story.has_events ? order->watched_row : 0; row < order->rows;
+             row++) {
             peak = fmax(peak, pulse[row].backlog);
             fall = fmax(fall, peak - pulse[row].backlog);
         }
@@ -28,26 +34,51 @@ static double swing_from(const kk_study *study, size_t from_row) {
     return falls.mean;
 }
 
-static growth growth_between(const kk_study *study, size_t from_row, size_t to_row) {
-    kk_moments backlog = {0}, attempts = {0};
-    for (size_t run = 0; run < study->batch.pulsed_runs; run++) {
-        const kk_pulse *pulse = study->outcomes[run].pulse;
-        kk_moments_add(&backlog, pulse[to_row].backlog - pulse[from_row].backlog);
-        kk_moments_add(&attempts, pulse[to_row].attempts - pulse[from_row].attempts);
+static growth growth_of_whole(const kk_study *study) {
+    const kk_batch *batch = &study->batch;
+    if (!study->story.has_events || !was_watched(batch)) {
+        return (growth){KK_OVER_RUNS(study, backlog_growth), KK_OVER_RUNS(study, attempts).mean};
     }
-    return (growth){kk_moments_interval(&backlog), attempts.mean, swing_from(study, from_row)};
+    kk_moments backlog = {0}, attempts = {0};
+    for (size_t run = 0; run < batch->pulsed_runs; run++) {
+        const kk_pulse *first = &study->outcomes[run].pulse[batch->order.watched_row];
+        const kk_pulse *last = &study->outcomes[run].pulse[batch->order.rows - 1];
+        kk_moments_add(&backlog, last->backlog - first->backlog);
+        kk_moments_add(&attempts, last->attempts - first->attempts);
+    }
+    return (growth){kk_moments_interval(&backlog), attempts.mean};
 }
 
-static growth final_growth(const kk_study *study) {
-    const kk_batch *batch = &study->batch;
-    const bool has_events = study->story.has_events;
-    if (has_events && batch->pulsed_runs != 0 &&
-        study->story.last / batch->order.row_turns + 2 < batch->rows) {
-        const size_t last_change = (size_t)(study->story.last / batch->order.row_turns);
-        return growth_between(study, (last_change + batch->rows - 1) / 2, batch->rows - 1);
+static growth growth_at(const kk_study *study, size_t limit) {
+    kk_moments backlog = {0}, attempts = {0};
+    for (size_t run = 0; run < study->batch.pulsed_runs; run++) {
+        kk_moments_add(&backlog, study->outcomes[run].trends[limit].growth);
+        kk_moments_add(&attempts, study->outcomes[run].trends[limit].attempts);
     }
-    return (growth){KK_OVER_RUNS(study, backlog_growth), KK_OVER_RUNS(study, attempts).mean,
-                    has_events ? 0 : swing_from(study, 0)};
+    return (growth){kk_moments_interval(&backlog), attempts.mean};
+}
+
+static kk_steadiness judge_growth(growth grown, double swing) {
+    const double chance = fmax(kk_chance_growth(grown.attempts), unseen_peaks * swing);
+    const double mean = grown.backlog.mean;
+    return (kk_steadiness){.is_steady = mean <= chance,
+                           .is_clear = mean <= chance / 4 || grown.backlog.low > chance ||
+                                       mean > 4 * chance};
+}
+
+/* Beside busy parts, the growth of a quiet one is within the whole's chance. */
+static kk_steadiness judge_whole_and_parts(const kk_study *study) {
+    const double swing = swing_of(study);
+    kk_steadiness found = judge_growth(growth_of_whole(study), swing);
+    for (size_t limit = 0;
+         found.is_steady && was_watched(&study->batch) && limit < study->subject.limit_count;
+         limit++) {
+        if (!study->loads[limit].is_closed) {
+            const kk_steadiness part = judge_growth(growth_at(study, limit), swing);
+            found = part.is_steady && (part.is_clear || !found.is_clear) ? found : part;
+        }
+    }
+    return found;
 }
 
 kk_steadiness kk_steadiness_of(const kk_study *study, const kk_outlook *outlook) {
@@ -63,11 +94,5 @@ kk_steadiness kk_steadiness_of(const kk_study *study, const kk_outlook *outlook)
         found.is_steady = true;
         return found;
     }
-    const growth grown = final_growth(study);
-    const double chance = fmax(kk_chance_growth(grown.attempts), unseen_peaks * grown.swing);
-    found.is_steady = grown.backlog.mean <= chance;
-    found.is_clear = found.is_steady
-                         ? grown.backlog.mean <= chance / 4
-                         : grown.backlog.low > chance || grown.backlog.mean > 4 * chance;
-    return found;
+    return judge_whole_and_parts(study);
 }

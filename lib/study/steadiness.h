@@ -13,7 +13,7 @@ typedef struct kk_steadiness {
     bool is_cut_short, is_deadlocked;
 } kk_steadiness;
 
-/* Of the latest batch. */
+/* Of the latest batch, whose loads are in `study->loads`. */
 kk_steadiness kk_steadiness_of(const kk_study *study, const kk_outlook *outlook);
 
 #endif

@@ -110,11 +110,13 @@ static uint64_t lay_out(const kk_subject *subject, const kk_batch *batch, void *
     for (size_t run = 0; run < batch->runs; run++) {
         kk_outcome outcome = {.status = KAPASITE_AGAIN};
         outcome.usage = carve(block, &used, subject->limit_count, sizeof(kk_usage));
+        outcome.trends = carve(block, &used, run < batch->pulsed_runs ? subject->limit_count : 0,
+                               sizeof(kk_trend));
         outcome.scores = carve(block, &used, subject->target_count, sizeof(kk_score));
         outcome.figures =
             carve(block, &used, batch->has_figures ? subject->figure_count : 0, sizeof(double));
         outcome.pulse =
-            carve(block, &used, run < batch->pulsed_runs ? batch->rows : 0, sizeof(kk_pulse));
+            carve(block, &used, run < batch->pulsed_runs ? batch->order.rows : 0, sizeof(kk_pulse));
         if (outcomes != NULL) {
             outcomes[run] = outcome;
         }

@@ -26,7 +26,7 @@ typedef struct kk_length {
 typedef struct kk_batch {
     kk_run_order order; /* of the first */
     size_t runs;
-    size_t pulsed_runs, rows; /* the first runs have a pulse of so many rows */
+    size_t pulsed_runs; /* the first runs have a pulse */
     bool has_figures;
     double cost, attempts; /* expected of each run */
 } kk_batch;

@@ -87,9 +87,10 @@ typedef struct kk_event {
 typedef struct kk_run_order {
     kk_variant variant;
     uint64_t turns, warmup_turns;
-    uint64_t run;       /* added to the model's own run number */
-    uint64_t row_turns; /* for kk_outcome::pulse */
-    uint64_t resample;  /* unless 0, the seed for kk_duration_resample() on each duration */
+    uint64_t run;             /* added to the model's own run number */
+    uint64_t row_turns;       /* for kk_outcome::pulse */
+    size_t rows, watched_row; /* of the pulse; growth is judged from the end of the second on */
+    uint64_t resample;        /* unless 0, the seed for kk_duration_resample() on each duration */
 } kk_run_order;
 
 /* All traffic, from turn 0 to the end of a row, warm-up included. */
@@ -97,6 +98,11 @@ typedef struct kk_pulse {
     double backlog; /* at that moment */
     double attempts, succeeded, failed, latency_sum;
 } kk_pulse;
+
+/* One queue, over the watched rows. */
+typedef struct kk_trend {
+    double growth, attempts;
+} kk_trend;
 
 typedef struct kk_usage {
     double held, peak; /* in one replica, on average and at most; lifted limits too */
@@ -123,6 +129,7 @@ typedef struct kk_outcome {
 
     /* The study's arrays, which the run fills in. */
     kk_usage *usage;  /* for each limit */
+    kk_trend *trends; /* likewise, with a pulse; left as zeros where the whole backlog tells it */
     kk_score *scores; /* for each target */
     double *figures;  /* the engine's own, or NULL if they are not wanted */
     /* NULL, or row i ends at turn (i + 1) * row_turns, for each such turn up to `turns`. */

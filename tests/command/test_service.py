@@ -60,6 +60,20 @@ class Arithmetic(ServiceTest):
         self.assertIsNone(answer["operations"]["page"]["latency_ms"]["p99"])
         self.assertIn("101% of that pool's workers", answer["conclusion"])
 
+    def test_a_quiet_pool_cannot_hide_its_overload_beside_a_busy_one(self):
+        # Two workers that each think for 200 ms and then take turns at one connection for 200 ms keep
+        # it 80% busy, by mean value analysis. So they serve 4 a second at most, though each load is 92%.
+        model = ("pools: {web: {workers: 100}, jobs: {workers: 2}, db: {workers: 1}}\n"
+                 "operations: {page: {pool: web, steps: [wait: 10ms]}, export: {pool: jobs, steps: [wait: exp:200ms, call: query]},\n"
+                 "             query: {pool: db, steps: [wait: exp:200ms]}}\n"
+                 "traffic: {users: {rate: 300/s, call: page}, staff: {rate: 4.6/s, call: export}}\n")
+        for changes in ("", "changes: [{at: 20s, until: 21s, outage: web}]\n"):
+            with self.subTest(changes):
+                self.write("quiet.yaml", model + changes)
+                over, under = (self.answer(f"service run quiet.yaml --set staff.rate={rate}/s --duration 800s --runs 3") for rate in (4.6, 3.4))
+                self.assertEqual((over["steady"], over["pools"]["jobs"]["steady"], over["pools"]["web"]["steady"]), (False, False, True))
+                self.assertTrue(under["steady"])
+
     def test_stalls_that_drain_are_no_overload(self):
         # Each minute a job holds the lock for 10 s, in which 2,000 requests pile up. They drain in 3 s.
         self.write("stalls.yaml", "pools: {web: {workers: 50}, lock: {workers: 1}}\n"

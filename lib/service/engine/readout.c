@@ -226,6 +226,17 @@ uint64_t kk_whole_backlog(const kk_world *world) {
     return backlog;
 }
 
+uint64_t kk_backlog_of_pool(const kk_live_pool *pool, uint64_t *attempts) {
+    uint64_t backlog = pool->held_up.count;
+    *attempts = 0;
+    for (const kk_live_operation *operation = pool->first_operation; operation != NULL;
+         operation = operation->next_in_pool) {
+        backlog += kk_backlog_at(&operation->gauges);
+        *attempts += operation->gauges.total.counts[KK_COUNT_ATTEMPTS];
+    }
+    return backlog;
+}
+
 static void read_steadiness(kk_pool_summary *out, kk_view view, const gauges_sum *sum) {
     const uint64_t clients = view.world->clients;
     out->backlog_growth = (double)kapasite_max(sum->backlog, clients) -

@@ -28,6 +28,9 @@ double kk_figure_of(kk_view view, uint32_t figure);
 /* Of every pool and every backoff, as of the last advance. */
 uint64_t kk_whole_backlog(const kk_world *world);
 
+/* Likewise, those that wait at one pool; and its attempts since turn 0. */
+uint64_t kk_backlog_of_pool(const kk_live_pool *pool, uint64_t *attempts);
+
 /* One of the endpoint's accounts, for one request; NANs if none has ended. */
 kk_account kk_mean_account(const kk_world *world, uint32_t endpoint, size_t place);
 

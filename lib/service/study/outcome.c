@@ -22,13 +22,34 @@ static kk_pulse pulse_of_world(const kk_world *world) {
     return pulse;
 }
 
-static void run_row_with_pulse(kk_world *world, uint64_t row_turns, kk_pulse *pulse) {
-    const uint64_t end = kk_world_open_row(world);
+/* `sign` is -1 at the start of the watched rows, and 1 at their end. */
+static void add_to_trends(kk_trend *trends, const kk_world *world, double sign) {
+    for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_POOL); id++) {
+        kk_trend *trend = &trends[kk_limit_of_pool(id, KK_ON_WORKERS)];
+        uint64_t attempts = 0;
+        trend->growth += sign * (double)kk_backlog_of_pool(&world->pools[id], &attempts);
+        trend->attempts += sign * (double)attempts;
+    }
+}
+
+static void take_pulse(kk_outcome *outcome, const kk_world *world, const kk_run_order *order) {
+    const uint64_t row = world->now / order->row_turns - 1;
+    if (row < order->rows) {
+        outcome->pulse[row] = pulse_of_world(world);
+    }
+    if (row == order->watched_row || row == order->rows - 1) {
+        add_to_trends(outcome->trends, world, row == order->watched_row ? -1 : 1);
+    }
+}
+
+static void run_row_with_pulse(kk_world *world, const kk_run_order *order, kk_outcome *outcome) {
+    const uint64_t end = kk_world_open_row(world), row_turns = order->row_turns;
     do {
-        const uint64_t beat = pulse != NULL ? (world->now / row_turns + 1) * row_turns : KK_NEVER;
+        const uint64_t beat =
+            outcome->pulse != NULL ? (world->now / row_turns + 1) * row_turns : KK_NEVER;
         kk_world_advance(world, kapasite_min(beat, end));
-        if (pulse != NULL && world->now == beat) {
-            pulse[beat / row_turns - 1] = pulse_of_world(world);
+        if (world->now == beat) {
+            take_pulse(outcome, world, order);
         }
     } while (world->now < end && !kk_was_cut_short(world));
     kk_world_close_row(world);
@@ -185,25 +206,29 @@ static void write_outcome(kk_outcome *outcome, const kk_world *world, const kk_b
     }
 }
 
-static kk_service_config config_for_order(const kk_brief *brief, const kk_run_order *order) {
-    kk_service_config config = brief->config;
-    const double pace = brief->lasts_as_replay ? order->variant.traffic : 1;
-    config.turns = kapasite_min(kk_whole_turns(ceil((double)order->turns / pace)), KK_MAX_TURNS);
-    config.warmup_turns =
-        kapasite_min(kk_whole_turns((double)order->warmup_turns / pace), config.turns - 1);
-    config.run += order->run;
-    return config;
+/* A replay at another pace ends sooner or later. */
+static kk_run_order at_pace_of_replay(const kk_brief *brief, kk_run_order order) {
+    const double pace = brief->lasts_as_replay ? order.variant.traffic : 1;
+    order.turns = kapasite_min(kk_whole_turns(ceil((double)order.turns / pace)), KK_MAX_TURNS);
+    order.warmup_turns =
+        kapasite_min(kk_whole_turns((double)order.warmup_turns / pace), order.turns - 1);
+    order.row_turns = kapasite_max(kk_whole_turns((double)order.row_turns / pace), 1);
+    return order;
 }
 
 static kapasite_status run_draft(const kk_brief *brief, const kk_service *draft,
-                                 const kk_run_order *order, kk_outcome *outcome) {
-    const kk_service_config config = config_for_order(brief, order);
+                                 const kk_run_order *given, kk_outcome *outcome) {
+    const kk_run_order order = at_pace_of_replay(brief, *given);
+    kk_service_config config = brief->config;
+    config.turns = order.turns;
+    config.warmup_turns = order.warmup_turns;
+    config.run += order.run;
     kk_world *world = kk_world_create(draft, brief->plan, &config);
     if (world == NULL) {
         return KAPASITE_ERR_NO_MEMORY;
     }
     while (!kk_world_has_ended(world)) {
-        run_row_with_pulse(world, order->row_turns, outcome->pulse);
+        run_row_with_pulse(world, &order, outcome);
     }
     const kapasite_status status = world->backlog.status;
     write_outcome(outcome, world, brief);
