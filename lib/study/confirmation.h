@@ -1,5 +1,5 @@
 /* A search's answer, held to the longer runs of a measurement, so that its own figures do not
- * contradict it. An answer that they fail gives way a little: less traffic, or one worker more.
+ * contradict it. An answer that they fail gives way: less traffic, or one worker more.
  *
  * Each returns the findings of its last measurement, which is left as the study's latest batch. */
 #ifndef KAPASITE_STUDY_CONFIRMATION_H

@@ -93,6 +93,9 @@ kk_length kk_first_length(const kk_study *study, const kk_outlook *outlook, doub
  * times to doubt, only the failures. */
 uint32_t kk_doubts_about(const kk_study *study, const kk_outlook *outlook, kk_length length,
                          double share) {
+    if (study->subject.is_replay) {
+        return 0;
+    }
     if (outlook->is_over_capacity) {
         return (double)length.warmup_turns < outlook->collapse ? KK_DOUBT_SHORT_WARMUP : 0U;
     }

@@ -145,6 +145,7 @@ typedef struct kk_subject {
     size_t limit_count, target_count, figure_count, event_count;
     size_t fewest_samples; /* of any duration that has samples; else 0 */
     bool can_deadlock;
+    bool is_replay; /* a run is the whole of its traffic, so none can be too short */
 
     kk_event (*event)(const void *model, size_t index); /* in any order */
     /* With the settings changed up to and at `turn`, and no upset. `loads` start as zeros. */

@@ -132,8 +132,15 @@ class Arithmetic(ServiceTest):
                    "             charge: {pool: bank, steps: [wait: 100ms]}}\n"
                    "traffic: {users: {rate: 200/s, mix: {page: 98%, pay: 2%}}}\n"
                    "changes: [{at: 20s, until: 50s, outage: bank}]\n")
-        answer = self.ask("diagnose outage.yaml")
-        self.assertEqual((answer["bottleneck"], answer["cause"]), ("bank", "outage"))
+        for question in ("run", "diagnose"):
+            answer = self.ask(f"{question} outage.yaml")
+            self.assertEqual((answer["bottleneck"], answer["cause"]), ("bank", "outage"))
+
+    def test_a_replay_is_never_too_short(self):
+        self.write("replay.yaml", TWO_TIERS.replace("rate: 150/s", f"arrivals: 'file:{EXAMPLES.parent}/access.log'"))
+        self.assertEqual(self.ask("run replay.yaml --set db.workers=1")["doubts"], [])
+        # Four workers of 20 ms serve 200 a second, and the log has 39.
+        self.assertTrue(3 < self.ask("capacity replay.yaml --target p99<300ms")["factor"] < 200 / 39)
 
     def test_capacity_finds_erlangs_rate(self):
         limit = 20 + erlang_wait_ms(4, 120, 20)

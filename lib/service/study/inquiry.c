@@ -93,6 +93,7 @@ static kk_subject subject_of_inquiry(kk_inquiry *inquiry, size_t sized_pools) {
         .event_count = kk_count_of(model, KK_PART_CHANGE),
         .fewest_samples = model->fewest_samples,
         .can_deadlock = limits != NULL && kk_waits_in_circle(model, limits, &inquiry->region),
+        .is_replay = inquiry->brief.lasts_as_replay,
         .event = event_of_service,
         .weigh = weigh_inquiry,
         .run = run_inquiry};

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-static const double notable_loss = 0.1, mostly_blocked = 0.5;
+static const double notable_loss = 0.1, ample_load = 0.8, mostly_blocked = 0.5;
 
 uint32_t kk_cause_at(const kk_service *model, size_t limit) {
     static const uint32_t causes[] = {KK_CAUSE_WORKERS, KK_CAUSE_CORES, KK_CAUSE_SLOWDOWN,
@@ -166,6 +166,17 @@ static uint32_t end_of_blocking(const kk_service_report *report, uint32_t id) {
     return id;
 }
 
+/* A spell fills the pools above the one that it strikes, however little they wait for it over the
+ * whole run. */
+static uint32_t struck_below(const kk_service_report *report, uint32_t first) {
+    const uint32_t struck = kk_pool_of_last_incident(report->shape);
+    uint32_t id = report->measurement.spell_to != 0 ? first : 0;
+    for (uint32_t hops = 0; id != 0 && id != struck && hops < KK_MAX_CALL_DEPTH; hops++) {
+        id = report->pools[id].load < ample_load ? report->pools[id].blocked_on : 0;
+    }
+    return id != 0 && id == struck ? struck : first;
+}
+
 static uint32_t bottleneck_by_queues(const kk_service_report *report) {
     const bool is_steady = (report->findings.flags & KK_REPORT_STEADY) != 0;
     const bool fails = report->estimates->failed_share.mean > KK_TOLERATED_FAILURES;
@@ -176,7 +187,7 @@ static uint32_t bottleneck_by_queues(const kk_service_report *report) {
     if (id == 0 && (!is_steady || loses_much_time(report))) {
         id = pool_with_most(report, time_lost_in);
     }
-    return end_of_blocking(report, id);
+    return struck_below(report, end_of_blocking(report, id));
 }
 
 static void read_cause(kk_service_report *report) {

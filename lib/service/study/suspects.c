@@ -174,11 +174,13 @@ static bool falls_short(const kk_baseline *base, const kk_fix *fix) {
 }
 
 /* Lifting a pool that is blocked on another can gain as much, by freeing the requests that do not
- * need that one. The queues tell the two apart. */
+ * need that one. The queues tell the two apart, unless an incident elsewhere made them. */
 static size_t suspect_by_queues(const lineup *l) {
-    const uint32_t pool = l->inquiry->report->findings.bottleneck;
-    for (size_t i = 0; i < l->suspects; i++) {
-        if (pool != 0 && l->named[i].id == pool) {
+    const kk_service_report *report = l->inquiry->report;
+    const uint32_t pool = report->findings.bottleneck,
+                   struck = kk_pool_of_last_incident(report->shape);
+    for (size_t i = 0; pool != 0 && (struck == 0 || struck == pool) && i < l->suspects; i++) {
+        if (l->named[i].id == pool) {
             return i;
         }
     }
