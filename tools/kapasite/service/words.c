@@ -130,10 +130,10 @@ void say_bottleneck_load(report *found, const json_t *record) {
                             ? "Before any retry, the traffic asks for"
                             : "The traffic asks for";
     if (limit) {
-        report_say(found, " %s %s of %s%s.", asker, show_load(load).text,
+        report_say(found, " %s %s of %s%s%s.", asker, show_load(load).text,
                    strcmp(limit, "slowdown") == 0 ? "what that pool can do, given its "
                                                   : "that pool's ",
-                   limit);
+                   limit, has_schedule(record) ? " after the last change" : "");
     }
 }
 
