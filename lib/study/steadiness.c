@@ -70,12 +70,12 @@ static kk_steadiness judge_growth(growth grown, double swing) {
 static kk_steadiness judge_whole_and_parts(const kk_study *study) {
     const double swing = swing_of(study);
     kk_steadiness found = judge_growth(growth_of_whole(study), swing);
-    for (size_t limit = 0;
-         found.is_steady && was_watched(&study->batch) && limit < study->subject.limit_count;
-         limit++) {
+    const size_t parts = was_watched(&study->batch) ? study->subject.limit_count : 0;
+    for (size_t limit = 0; found.is_steady && limit < parts; limit++) {
         if (!study->loads[limit].is_closed) {
             const kk_steadiness part = judge_growth(growth_at(study, limit), swing);
-            found = part.is_steady && (part.is_clear || !found.is_clear) ? found : part;
+            found.is_clear = part.is_clear && (found.is_clear || !part.is_steady);
+            found.is_steady = part.is_steady;
         }
     }
     return found;

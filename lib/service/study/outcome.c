@@ -48,7 +48,7 @@ static void run_row_with_pulse(kk_world *world, const kk_run_order *order, kk_ou
         const uint64_t beat =
             outcome->pulse != NULL ? (world->now / row_turns + 1) * row_turns : KK_NEVER;
         kk_world_advance(world, kapasite_min(beat, end));
-        if (world->now == beat) {
+        if (outcome->pulse != NULL && world->now == beat) {
             take_pulse(outcome, world, order);
         }
     } while (world->now < end && !kk_was_cut_short(world));
