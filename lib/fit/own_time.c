@@ -19,7 +19,7 @@ typedef struct time_splitter {
 } time_splitter;
 
 typedef struct lane_time {
-    double served, transit;
+    double served, transit, early_wait;
 } lane_time;
 
 /* What the model's calls will take of a stage: its slowest lane. */
@@ -36,6 +36,7 @@ static lane_time slowest_lane(kk_call_run stage) {
         times[lane] = lane < known ? times[lane] : (lane_time){0};
         times[lane].served += call->duration;
         times[lane].transit += fmax(0, call->call_time - call->duration);
+        times[lane].early_wait += (double)call->early_wait;
         slowest = times[lane].served >= slowest.served ? times[lane] : slowest;
     }
     return slowest;
@@ -53,7 +54,7 @@ static double split_piece(time_splitter *work, const kk_piece *piece, double rea
         const lane_time taken = slowest_lane(stage);
         work->parts[work->part_before[piece->slot]] +=
             fmax(0, end - reached - taken.served - taken.transit);
-        work->parts[TRANSIT_PART] += taken.transit;
+        work->parts[TRANSIT_PART] += fmax(0, taken.transit - taken.early_wait);
         reached = end;
     }
     return reached;

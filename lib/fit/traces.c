@@ -7,6 +7,7 @@
 #include "fit/spread.h"
 #include "fit/stages.h"
 #include "fit/steps.h"
+#include "fit/waits.h"
 
 typedef struct trace_fit {
     kk_arena *arena;
@@ -16,26 +17,22 @@ typedef struct trace_fit {
     kk_ranking order;
 } trace_fit;
 
-/* Puts the visits that have all of `flags` in order of their start. */
-static bool order_visits(trace_fit *fit, uint32_t flags) {
+static bool order_requests(trace_fit *fit) {
     for (size_t i = 0; i < fit->visits.count; i++) {
         const kk_visit *visit = &fit->visits.items[i];
         const kk_ranked entry = {fit->set->spans.items[visit->span].start, visit->duration,
                                  (uint32_t)i, 0};
-        if ((visit->flags & flags) == flags && !kk_ranking_push(fit->arena, &fit->order, entry)) {
+        if ((visit->flags & KK_VISIT_REQUEST) != 0 &&
+            !kk_ranking_push(fit->arena, &fit->order, entry)) {
             return false;
         }
     }
     return true;
 }
 
-static uint32_t request_flags(const kk_visit *visit) {
-    return (visit->flags & (KK_VISIT_FAILED | KK_VISIT_UNUSED)) != 0 ? KK_FIT_INPUT_FAILED : 0;
-}
-
 static bool count_requests(trace_fit *fit, const kk_fit_config *config) {
     kk_traffic_meter *traffic = kk_arena_take(fit->arena, 1, sizeof *traffic);
-    if (traffic == NULL || !order_visits(fit, KK_VISIT_REQUEST)) {
+    if (traffic == NULL || !order_requests(fit)) {
         return false;
     }
     kk_visit *visits = fit->visits.items;
@@ -45,7 +42,7 @@ static bool count_requests(trace_fit *fit, const kk_fit_config *config) {
     while (fit->order.count > 0) {
         const kk_ranked next = kk_ranking_pop(&fit->order);
         if (!kk_traffic_count(traffic, config, next.key, next.value,
-                              request_flags(&visits[next.id]))) {
+                              kk_visit_input_flags(&visits[next.id]))) {
             visits[next.id].flags |= KK_VISIT_UNUSED;
         }
     }
@@ -72,7 +69,7 @@ static bool leave_out_quick_failures(trace_fit *fit) {
     const kk_held_span *spans = fit->set->spans.items;
     kk_moments all = {0};
     for (kk_visit *visit = visits; visit < visits + fit->visits.count; visit++) {
-        if (visit->cause == KK_NO_ID && request_flags(visit) == 0) {
+        if (visit->cause == KK_NO_ID && kk_visit_input_flags(visit) == 0) {
             kk_moments_add(&by_name[spans[visit->span].name], visit->duration - visit->wait);
             kk_moments_add(&all, visit->duration - visit->wait);
         }
@@ -106,7 +103,8 @@ static bool keep_busiest_pools(trace_fit *fit, double *times) {
     while (fit->order.count > KK_FIT_MOST_POOLS) {
         times[kk_ranking_pop(&fit->order).id] = 0;
     }
-    fit->order.count = 0;
+    kk_arena_give_back(fit->arena, fit->order.items);
+    fit->order = (kk_ranking){0};
     return true;
 }
 
@@ -136,88 +134,6 @@ static bool number_pools(trace_fit *fit, const kk_known_workers *known) {
             ids[name] = (uint32_t)fit->model->pools.count;
         }
         fit->visits.items[i].pool = name != KK_NO_ID ? ids[name] : 0;
-    }
-    return true;
-}
-
-/* The pool that most requests arrive at. */
-static uint32_t front_pool(const trace_fit *fit) {
-    size_t requests[KK_FIT_MOST_POOLS + 1] = {0};
-    uint32_t front = 1;
-    for (size_t i = 0; i < fit->visits.count; i++) {
-        const kk_visit *visit = &fit->visits.items[i];
-        if ((visit->flags & KK_VISIT_REQUEST) != 0 && visit->pool != 0 &&
-            ++requests[visit->pool] > requests[front]) {
-            front = visit->pool;
-        }
-    }
-    return front;
-}
-
-/* Calls of a kind have the same pool, name and detail. */
-typedef struct call_kinds {
-    kk_names tags;
-    KK_LIST(kk_moments) logs; /* of each kind's times */
-} call_kinds;
-
-static uint64_t kind_of_call(const trace_fit *fit, const kk_visit *visit) {
-    const kk_held_span *span = &fit->set->spans.items[visit->span];
-    return kk_pair_tag(visit->pool << 16 | span->detail, span->name);
-}
-
-static bool learn_kinds(trace_fit *fit, call_kinds *kinds) {
-    for (size_t i = 0; i < fit->visits.count; i++) {
-        const kk_visit *visit = &fit->visits.items[i];
-        const uint32_t kind =
-            kk_names_add(fit->arena, &kinds->tags, kind_of_call(fit, visit), KK_NO_TEXT);
-        if (kind == KK_NO_ID || !KK_RESERVE(fit->arena, kinds->logs, kinds->tags.keys.count)) {
-            return false;
-        }
-        kk_moments_add(&kinds->logs.items[kind], kk_log_of_time(visit->duration));
-    }
-    return true;
-}
-
-static bool serve_visits(trace_fit *fit, kk_station *stations) {
-    call_kinds kinds = {0};
-    if (!learn_kinds(fit, &kinds) || !order_visits(fit, 0)) {
-        return false;
-    }
-    while (fit->order.count > 0) {
-        const kk_ranked next = kk_ranking_pop(&fit->order);
-        kk_visit *visit = &fit->visits.items[next.id];
-        const uint32_t kind = kk_names_find(&kinds.tags, kind_of_call(fit, visit), KK_NO_TEXT);
-        kk_station_call call = {.start = next.key,
-                                .duration = visit->duration,
-                                .usual_log = kk_moments_mean(&kinds.logs.items[kind]),
-                                .flags = request_flags(visit)};
-        if (visit->pool != 0 && !kk_station_serve(fit->arena, &stations[visit->pool - 1], &call)) {
-            return false;
-        }
-        visit->wait = visit->duration - call.duration;
-    }
-    kk_names_free(fit->arena, &kinds.tags);
-    kk_arena_give_back(fit->arena, kinds.logs.items);
-    kk_arena_give_back(fit->arena, fit->order.items);
-    return true;
-}
-
-static bool watch_pools(trace_fit *fit, uint64_t front_workers) {
-    kk_fit_pool *pools = fit->model->pools.items;
-    kk_station *stations = kk_arena_take(fit->arena, fit->model->pools.count, sizeof *stations);
-    const uint32_t front = front_pool(fit);
-    for (size_t i = 0; stations != NULL && i < fit->model->pools.count; i++) {
-        stations[i].workers =
-            i + 1 == front && pools[i].workers == 0 ? front_workers : pools[i].workers;
-    }
-    if (stations == NULL || !serve_visits(fit, stations)) {
-        return false;
-    }
-    for (size_t i = 0; i < fit->model->pools.count; i++) {
-        const kk_text name = pools[i].name;
-        pools[i] = kk_station_findings(&stations[i]);
-        pools[i].name = name;
-        pools[i].flags |= i + 1 == front ? KK_FIT_POOL_FRONT : 0;
     }
     return true;
 }
@@ -291,7 +207,8 @@ bool kk_traces_make_model(const kk_span_set *set, const kk_known_workers *known,
     if (model->summary.requests == model->summary.failed) {
         return true;
     }
-    if (!number_pools(&fit, known) || !watch_pools(&fit, log->station.workers) ||
+    if (!number_pools(&fit, known) ||
+        !kk_find_waits(set, &fit.visits, log->station.workers, model) ||
         !leave_out_quick_failures(&fit) || !kk_name_operations(set, &fit.visits, model) ||
         !write_all_steps(&fit)) {
         return false;

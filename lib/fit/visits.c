@@ -155,11 +155,28 @@ static bool leads_to_call(const visit_finder *finder, const kk_held_span *client
     return false;
 }
 
+/* A span's one child beside the phases of a call, or KK_NO_ID. */
+static uint32_t only_child(const visit_finder *finder, uint32_t parent) {
+    uint32_t only = KK_NO_ID;
+    for (uint32_t at = finder->spans[parent].tree.first_child; at != KK_NO_ID;
+         at = finder->spans[at].tree.next_sibling) {
+        const kk_held_span *child = &finder->spans[at];
+        if (child->kind != KK_SPAN_CLIENT || !kk_span_is_timed(child) ||
+            !is_phase_of_call(finder, child)) {
+            if (only != KK_NO_ID) {
+                return KK_NO_ID;
+            }
+            only = at;
+        }
+    }
+    return only;
+}
+
 static bool push_children(visit_finder *finder, uint32_t parent, uint32_t client, bool is_awaited) {
     const uint32_t first = finder->spans[parent].tree.first_child;
+    const uint32_t only = client != KK_NO_ID ? only_child(finder, parent) : KK_NO_ID;
     for (uint32_t at = first; at != KK_NO_ID; at = finder->spans[at].tree.next_sibling) {
-        const bool is_only_child = finder->spans[first].tree.next_sibling == KK_NO_ID;
-        const waiting_span child = {at, is_only_child ? client : KK_NO_ID, is_awaited};
+        const waiting_span child = {at, at == only ? client : KK_NO_ID, is_awaited};
         if (!KK_APPEND(finder->arena, finder->stack, child)) {
             return false;
         }

@@ -19,6 +19,7 @@ typedef struct kk_visit {
     double duration;
     double wait;                 /* the part of that which was spent waiting for a worker */
     double called_at, call_time; /* as its caller saw it, from the caller's start */
+    float early_wait;            /* for a worker, between its call and the start of its own span */
     uint32_t span;
     uint32_t cause;             /* the visit that called or started it, or KK_NO_ID */
     uint32_t first_call, calls; /* the visits that it waited for, in order of their start */
@@ -26,6 +27,11 @@ typedef struct kk_visit {
     uint32_t operation;
     uint8_t depth, flags;
 } kk_visit;
+
+/* As a request's. One that is not used counts as failed: it held a worker, but proves nothing. */
+static inline uint32_t kk_visit_input_flags(const kk_visit *visit) {
+    return (visit->flags & (KK_VISIT_FAILED | KK_VISIT_UNUSED)) != 0 ? KK_FIT_INPUT_FAILED : 0;
+}
 
 /* Each comes after its cause. */
 typedef KK_LIST(kk_visit) kk_visits;

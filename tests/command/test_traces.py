@@ -310,6 +310,26 @@ class Structure(TraceTest):
         }
         self.assertEqual(self.fit(otlp_lines(Service(operations, silent=("db",)).run({"page": 1}, 2, 500)))["warnings"], [])
 
+    def test_a_wait_before_a_server_span_is_taken_out(self):
+        draws, spans, now, free_at = random.Random(2), [], EPOCH_US, [0, 0]
+        for trace in range(1, 2001):
+            now += round(draws.expovariate(80) * 1e6)
+            free_at.sort()
+            start = max(free_at[0], now + 2000)
+            free_at[0] = start + 20_000
+            root, call = (replace(span, trace=trace, start=now, duration=free_at[0] + 2000 - now) for span in one_request({"server.address": "pay"}))
+            spans += [root, call, Span(trace, 3, 2, "server", "pay", "charge", start, 20_000)]
+            spans += [replace(call, id=4, parent=2, name="http.getconn", duration=100)] * (trace % 2)
+        self.fit(otlp_lines(spans), "--workers pay=2")
+        unqueued = self.answer("service run m.yaml --set observed.rate=0.1/s --duration 9000s --runs 1")
+        self.assertAlmostEqual(unqueued["latency_ms"]["mean"], 24, delta=0.1)
+
+    def test_a_transaction_is_a_warning(self):
+        root, *calls = one_request(*[{"db.system": "postgresql"}] * 3)
+        for last, is_warned in [("COMMIT", True), ("pg.query:COMMIT shop", True), ("SELECT commits", False), ("POST /commit", False)]:
+            named = [replace(call, name=name) for call, name in zip(calls, ["BEGIN", "UPDATE", last])]
+            self.assertEqual("between its statements" in str(self.fit(otlp([root, *named]))["warnings"]), is_warned, last)
+
     def test_a_wait_for_connections_is_found_and_taken_out(self):
         draws, spans, now, free_at = random.Random(2), [], EPOCH_US, [0, 0]
         for trace in range(1, 2001):

@@ -230,6 +230,29 @@ static void warn_of_operations(report *found, const fitted_model *model) {
     }
 }
 
+/* Such as "COMMIT", or "pg.query:COMMIT shop". */
+static bool is_commit(span name) {
+    span word;
+    span before;
+    span_split(name, " ", &word, &name);
+    return span_is(span_split(word, ":", &before, &name) ? name : word, "commit");
+}
+
+static void warn_of_transactions(report *found, const fitted_model *model) {
+    for (uint32_t id = 1; id <= model->summary.operations; id++) {
+        const kk_fit_operation *facts = &model->operations[id].facts;
+        if (facts->pool && facts->share == 0 && is_commit(span_of_text(facts->name))) {
+            report_warn(found,
+                        "a transaction keeps its connection between its statements, but the model "
+                        "gives it back, and so may ask for too few in %s. Move the steps from its "
+                        "start to %s into one operation with that pool, and take the pool off the "
+                        "statements",
+                        model->pools[facts->pool].name, model->operations[id].name);
+            return;
+        }
+    }
+}
+
 static json_t *pool_record(const fitted_model *model, const fitted_pool *pool) {
     const kk_fit_pool *facts = &pool->facts;
     json_t *record = json_pack("{ss}", "name", pool->name);
@@ -317,6 +340,7 @@ void report_fitted(report *found, const fitted_model *model) {
     warn_of_requests(found, &model->summary);
     warn_of_arrivals(found, model);
     warn_of_operations(found, model);
+    warn_of_transactions(found, model);
 }
 
 void conclude_fit(report *found, const fitted_model *model, const char *path, size_t sample_files) {
