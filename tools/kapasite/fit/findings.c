@@ -102,15 +102,22 @@ static void warn_of_failures(report *found, const fitted_model *model) {
     double failed = (double)summary->failed / (double)summary->requests;
     double mean = mean_request_time(model);
     bool are_slow = failed * (summary->failed_mean - mean) > NOTABLE_LOAD * mean;
+    char *cost = NULL;
+    if (are_slow) {
+        append(&cost,
+               " They are about %s of its load: if they held no worker, or were a passing "
+               "incident, fit without them",
+               show(AS_SHARE, fmin(1, failed * summary->failed_mean / mean)).text);
+    }
     if (failed >= NOTABLE_SHARE || are_slow) {
         report_warn(found,
-                    "%s of the requests failed, after %s on average. All count in the rate. Those "
-                    "that took over three times their route's mean count in the times too, as they "
-                    "held workers, and succeed in the model. %s",
+                    "%s of the requests failed, after %s on average. All count in the rate. Any "
+                    "that took over three times its route's mean counts in the times too, and "
+                    "succeeds in the model.%s",
                     show(AS_SHARE, failed).text, show(AS_SECONDS, summary->failed_mean).text,
-                    are_slow ? "If they held none, or were a passing incident, fit without them"
-                             : "The others' times may not be the service's usual ones");
+                    cost ? cost : " The times may not be the service's usual ones");
     }
+    free(cost);
 }
 
 static void warn_of_requests(report *found, const kk_fit_summary *summary) {

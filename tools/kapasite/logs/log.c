@@ -117,12 +117,12 @@ static void add_doubts(const log_reader *reader) {
     span upstream = reader->plan.keys[ROLE_UPSTREAM];
     if (outside > MUCH_OUTSIDE_UPSTREAM * account->total_duration &&
         outside > PROXY_OVERHEAD * reader->proxied.count) {
-        account_doubt(
-            account,
-            "%s of its time is outside the field '%.*s'. If that is the time behind the proxy, the "
-            "rest may have gone on slow clients, and held no worker: add --column %.*s",
-            show(AS_SHARE, outside / account->total_duration).text, EXCERPT(upstream),
-            EXCERPT(upstream));
+        account_doubt(account,
+                      "%s of its time is outside the field '%.*s'. If that is the server's whole "
+                      "time, and not just to connect or to send its headers, the rest may have "
+                      "gone on slow clients, and held no worker: add --column %.*s",
+                      show(AS_SHARE, outside / account->total_duration).text, EXCERPT(upstream),
+                      EXCERPT(upstream));
     }
     if (reader->without_status > MANY_WITHOUT_STATUS * (double)reader->sink->sent) {
         account_doubt(account,
