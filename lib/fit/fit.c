@@ -1,5 +1,6 @@
 /* The handle: checks what callers give, and passes it to the log's fit or the spans'. */
 #include "fit/log.h"
+#include "fit/peers.h"
 #include "fit/route.h"
 #include "fit/traces.h"
 
@@ -174,6 +175,10 @@ kapasite_status kk_fit_add_span(kk_fit *fit, const kk_fit_span *span) {
                : KAPASITE_ERR_LIMIT;
 }
 
+static bool close_spans(kk_span_set *set) {
+    return set->is_joined || (kk_shorten_peers(set) && kk_spans_join(set));
+}
+
 static bool find_root(const kk_span_set *set, uint64_t *cursor, kk_fit_request *root) {
     while (*cursor < set->spans.count) {
         const kk_held_span *span = &set->spans.items[(*cursor)++];
@@ -197,7 +202,7 @@ kapasite_status kk_fit_next_root(kk_fit *fit, uint64_t *cursor, kk_fit_request *
     if (status != KAPASITE_OK || cursor == NULL || !kapasite_output_ok(out, out_size)) {
         return status != KAPASITE_OK ? status : KAPASITE_ERR_INVALID;
     }
-    const bool is_joined = kk_spans_join(&fit->spans);
+    const bool is_joined = close_spans(&fit->spans);
     kk_fit_request root;
     const bool is_found = is_joined && find_root(&fit->spans, cursor, &root);
     if (is_found) {
@@ -214,7 +219,7 @@ static bool make_model(kk_fit *fit) {
     if (fit->spans.spans.count == 0) {
         return kk_log_make_model(&fit->log, &fit->model);
     }
-    return kk_spans_join(&fit->spans) &&
+    return close_spans(&fit->spans) &&
            kk_traces_make_model(&fit->spans, &fit->known, &fit->log, &fit->model);
 }
 

@@ -1,6 +1,5 @@
 #include "fit/spans.h"
 
-#include "fit/peers.h"
 #include "fit/route.h"
 
 enum {
@@ -168,12 +167,6 @@ static void mark_background(kk_held_span *spans, uint32_t count) {
 }
 
 bool kk_spans_join(kk_span_set *set) {
-    if (set->is_joined) {
-        return true;
-    }
-    if (!kk_shorten_peers(set)) {
-        return false;
-    }
     const uint32_t count = (uint32_t)set->spans.count;
     span_index index = {.spans = set->spans.items, .mask = 15};
     while (index.mask < 2 * (size_t)count) {

@@ -39,6 +39,7 @@ typedef struct kk_span_set {
 
 bool kk_spans_add(kk_span_set *set, const kk_fit_span *span);
 
+/* Once, after the last span. */
 bool kk_spans_join(kk_span_set *set);
 
 static inline bool kk_span_is_timed(const kk_held_span *span) {
