@@ -179,6 +179,16 @@ class Format(ModelTest):
                 self.assertIn(old, MODEL)
                 self.assert_model_refused(MODEL.replace(old, new, 1), f"model.yaml:{line}: ", cause)
 
+    def test_clients_that_would_spin_are_refused(self):
+        model = ("pools: {web: {workers: 4, queue: 1, replicas: 2}}\n"
+                 "operations: {page: {pool: web, steps: [wait: 10ms]}}\n"
+                 "traffic: {users: {clients: 11, call: page}}\n")
+        self.assert_model_refused(model, "model.yaml:3: ", "give it 'think'")
+        inner = model.replace("steps: [wait: 10ms]}", "steps: [{call: query, breaker: on}]}, query: {steps: [wait: 10ms]}")
+        self.assert_model_refused(inner.replace("clients: 11", "clients: 2"), "model.yaml:3: ", "give it 'think'")
+        for setting in ("users.clients=8", "users.think=1ms"):
+            self.assertGreater(self.run_model(model, f"--set {setting}")["goodput_per_s"], 700)
+
     def test_what_is_no_model(self):
         self.assert_model_refused("", "model.yaml:1", "empty")
         self.assert_model_refused("latency_ms\n1\n2\n", "model.yaml:1", "must be a map")

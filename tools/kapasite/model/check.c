@@ -106,6 +106,45 @@ static bool check_parts(const service_model *model, enum kk_part kind, problem *
     return true;
 }
 
+static bool can_overflow(const service_model *model, uint32_t id, uint64_t clients) {
+    const model_pool *pool = &part_of(model, KK_PART_POOL, id)->pool;
+    const model_pool *host = pool->per ? &part_of(model, KK_PART_POOL, pool->per)->pool : pool;
+    double room = (double)pool->workers.value + (double)pool->queue.value;
+    return pool->queue.given && pool->workers.given && !pool->nonblocking &&
+           (double)clients > room * fmax((double)host->replicas.value, 1);
+}
+
+/* Whether a call can fail before any time has passed. */
+static bool can_fail_at_once(const service_model *model, const call_settings *call, uint32_t id,
+                             uint64_t clients) {
+    const model_operation *operation = &part_of(model, KK_PART_OPERATION, id)->operation;
+    const model_step *first = operation->steps.count ? operation->steps.items : NULL;
+    if (call->is_optional || (call->retries.value && is_given(&call->backoff))) {
+        return false;
+    }
+    return call->breaker.share > 0 ||
+           (operation->pool && can_overflow(model, operation->pool, clients)) ||
+           (first && first->kind == KK_STEP_CALL &&
+            can_fail_at_once(model, &first->call, first->operation, clients));
+}
+
+static bool check_clients(const service_model *model, problem *why) {
+    for (uint32_t id = 1; id <= model->parts[KK_PART_TRAFFIC].count; id++) {
+        const model_traffic *traffic = &part_of(model, KK_PART_TRAFFIC, id)->traffic;
+        bool spins = traffic->clients.given && !is_given(&traffic->think);
+        for (size_t i = 0; spins && i < traffic->mix.count; i++) {
+            spins = can_fail_at_once(model, &traffic->call, traffic->mix.entries[i].operation,
+                                     traffic->clients.value);
+        }
+        if (spins) {
+            return FAIL(why, "a client that a full queue or a breaker turns away would ask again "
+                             "at once, without end; give it 'think'") ||
+                   blame_part(model, KK_PART_TRAFFIC, id, 0, why);
+        }
+    }
+    return true;
+}
+
 static const char *misfit_in(const service_model *model, const model_change *change) {
     const model_part *part = part_of(model, changed_part(change), change->target);
     if (change->kind == KK_SERVICE_SET_RATE && !part->traffic.rate.given) {
@@ -128,5 +167,6 @@ bool check_whole_model(const service_model *model, problem *why) {
         }
     }
     return check_parts(model, KK_PART_POOL, why) && check_parts(model, KK_PART_CACHE, why) &&
-           check_parts(model, KK_PART_TRAFFIC, why) && check_calls(model, why);
+           check_parts(model, KK_PART_TRAFFIC, why) && check_calls(model, why) &&
+           check_clients(model, why);
 }
