@@ -115,7 +115,7 @@ bool kk_measure_own_time(kk_arena *arena, const kk_sequences *all, const uint32_
         }
         sums[TRANSIT_PART] += work.parts[TRANSIT_PART];
     }
-    uint8_t joins[TIME_PARTS];
+    uint8_t joins[TIME_PARTS] = {0};
     join_short_parts(sums, NEGLIGIBLE_PART * mean * (double)all->ends.count, (uint8_t)shape->slots,
                      joins);
     for (size_t slot = 0; slot <= shape->slots; slot++) {

@@ -178,16 +178,12 @@ static bool find_streaks(aligner *work, size_t first) {
 
 static void match_streaks(aligner *work) {
     const size_t slots = work->shape->slots;
-    int best[MOST_ORDERED_SLOTS + 1][MOST_ORDERED_SLOTS + 1];
-    for (size_t i = work->streaks + 1; i-- > 0;) {
-        for (size_t j = slots + 1; j-- > 0;) {
-            best[i][j] = 0;
-            if (i < work->streaks && j < slots) {
-                const int skipped =
-                    best[i + 1][j] > best[i][j + 1] ? best[i + 1][j] : best[i][j + 1];
-                const int matched = best[i + 1][j + 1] + score_of_match(work, i, j);
-                best[i][j] = matched > skipped ? matched : skipped;
-            }
+    int best[MOST_ORDERED_SLOTS + 1][MOST_ORDERED_SLOTS + 1] = {{0}};
+    for (size_t i = work->streaks; i-- > 0;) {
+        for (size_t j = slots; j-- > 0;) {
+            const int skipped = best[i + 1][j] > best[i][j + 1] ? best[i + 1][j] : best[i][j + 1];
+            const int matched = best[i + 1][j + 1] + score_of_match(work, i, j);
+            best[i][j] = matched > skipped ? matched : skipped;
         }
     }
     for (size_t i = 0, j = 0; i < work->streaks;) {

@@ -52,7 +52,7 @@ static bool learn_kinds(wait_finder *finder, call_kinds *kinds) {
         }
         kk_moments_add(&kinds->logs.items[kind], kk_log_of_time(visit->duration));
     }
-    return true;
+    return KK_RESERVE(finder->arena, kinds->logs, 1); /* so that there is a list, even if empty */
 }
 
 static double transit_of(const kk_visit *visit) {

@@ -149,6 +149,7 @@ static const kk_peaks *peaks_of(kk_view view) {
 
 static void read_levels(kk_pool_summary *out, kk_view view, const gauges_sum *sum) {
     const uint64_t *peaks = peaks_of(view)->in[view.period];
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a world has every array of parts */
     out->peak_queued = peaks[KK_IN_QUEUE];
     out->peak_in_flight = peaks[KK_IN_FLIGHT];
     out->queued = sum->levels[KK_IN_QUEUE];

@@ -42,6 +42,9 @@ static kapasite_fault check_goal_target(const kk_service_goal *goal, size_t inde
 }
 
 static kapasite_fault check_sized_pools(const kk_service_goal *goal, const kk_service *model) {
+    if (goal->pool_count != 0 && goal->pools == NULL) {
+        return kapasite_invalid("pools: is NULL");
+    }
     bool is_named[KK_MAX_PARTS + 1] = {false};
     for (size_t i = 0; i < goal->pool_count; i++) {
         const uint32_t id = goal->pools[i];
@@ -57,17 +60,15 @@ kapasite_fault kk_goal_read(kk_service_goal *goal, const kk_service_goal *given,
                             const kk_service *model) {
     kapasite_fault fault = kapasite_struct_in(
         goal, sizeof *goal, given, KAPASITE_SIZE_THROUGH(kk_service_goal, max_workers), 0);
-    if (fault.text != NULL) {
-        return fault;
+    if (fault.text != NULL || model == NULL) {
+        return fault.text != NULL ? fault : kapasite_invalid("service: is NULL");
     }
     const kapasite_fault faults[] = {
-        kk_invalid_if(model == NULL, "service: is NULL"),
         kk_count_check(goal->target_count, 1, KK_MAX_PARTS, "targets: there must be 1 to 4096"),
         kk_invalid_if(goal->targets == NULL, "targets: is NULL"),
         kk_invalid_if(goal->target_size < FIRST_TARGET_SIZE ||
                           goal->target_size > KAPASITE_MAX_STRUCT_SIZE,
                       "target_size: must be sizeof(kk_service_target)"),
-        kk_invalid_if(goal->pool_count != 0 && goal->pools == NULL, "pools: is NULL"),
     };
     fault = KK_FIRST_FAULT(faults);
     for (size_t i = 0; fault.text == NULL && i < goal->target_count; i++) {

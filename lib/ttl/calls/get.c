@@ -110,12 +110,14 @@ KAPASITE_INLINE_CALLEES kapasite_status kb_ttl_store_get(kb_ttl_store *store, co
 
 kapasite_status kb_ttl_store_update(kb_ttl_store *store, const void *key, size_t key_size,
                                     void **value, size_t *value_size) {
-    if (value == NULL) {
-        return fail(KAPASITE_ERR_INVALID, NULL, value_size);
-    }
     const void *borrowed = NULL;
-    const kapasite_status status = kb_ttl_store_get(store, key, key_size, &borrowed, value_size);
-    *value = kapasite_without_const(borrowed);
+    const kapasite_status status =
+        store != NULL && value != NULL
+            ? kb_ttl_store_get(store, key, key_size, &borrowed, value_size)
+            : fail(KAPASITE_ERR_INVALID, NULL, value_size);
+    if (value != NULL) {
+        *value = kapasite_without_const(borrowed);
+    }
     return status;
 }
 

@@ -32,7 +32,7 @@ bool blame_line(const document *read, size_t line, problem *why) {
 
 #define REFUSE(from, line, ...)                                                                    \
     (problem_set((from)->why, STATUS_FAILED, __VA_ARGS__),                                         \
-     blame_line((from)->made, line, (from)->why))
+     blame_line((from)->made, line, (from)->why), false)
 
 static size_t line_of_byte(span text, size_t offset) {
     size_t line = 1;
