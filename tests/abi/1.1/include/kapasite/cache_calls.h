@@ -41,8 +41,8 @@ typedef struct kb_cache_config {
     const kb_ttl_config *store;   /**< Copied. NULL means the defaults. */
     const void *reserved_pointer; /**< Must be NULL. */
     /** The most parts with a lock of their own, up to #KB_MAX_SHARDS. A cache takes a power of
-     * two, and no more than one for each #KB_MIN_MAX_BYTES of `max_bytes`. 0 chooses from the
-     * limits and the processors. */
+     * two, and no more than one for each MiB of `max_bytes`, or for each 64 of `max_entries`. 0
+     * chooses from the limits and the processors. */
     uint64_t shards;
 } kb_cache_config;
 

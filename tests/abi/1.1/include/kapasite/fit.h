@@ -16,7 +16,8 @@
  * first-come-first-served queue, a request starts at the later of its arrival and the moment when
  * the first worker falls free. That needs every request, with times good to a millisecond.
  *
- * Failed requests count in the rate, and not in the times.
+ * Failed requests count in the rate. They count in the times only if they took over three times the
+ * mean of their route's successes, as timeouts do, which hold a worker for long.
  *
  * The same input gives the same bits on every platform. After #KAPASITE_ERR_NO_MEMORY, a fit gives
  * that status for every call, and can only be destroyed.
@@ -89,7 +90,8 @@ typedef struct kk_fit_span {
     double duration;      /**< From 0 to 10^9. */
     kk_text service;      /**< Where it ran. */
     kk_text name;         /**< What it did; a route, if it has one. */
-    kk_text peer;         /**< What it called, if anything. */
+    /** What it called, if anything. "db:5432" becomes "db", unless "db:" starts another too. */
+    kk_text peer;
     /** What tells it from other calls of its name, such as a query's text. Numbers and quoted
      * values in it are ignored. May be empty. */
     kk_text detail;
@@ -131,7 +133,8 @@ KAPASITE_API kapasite_status kk_fit_add_request(kk_fit *fit, const kk_fit_reques
 KAPASITE_API kapasite_status kk_fit_add_span(kk_fit *fit, const kk_fit_span *span);
 
 /** Steps through the requests that the spans record: each root span, and each server span whose
- * trace began outside them. Those with no start or no duration are passed over. The first call
+ * trace began outside them. Those with no start or no duration are passed over. So are consumers'
+ * spans and lone spans that serve nothing, if a twentieth of the roots are servers'. The first call
  * costs O(spans), and no span can be added after it.
  * @param fit A fit, finished or not.
  * @param cursor 0 at first; the call moves it on.

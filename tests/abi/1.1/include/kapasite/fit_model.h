@@ -43,8 +43,10 @@ typedef struct kk_fit_summary {
     /** Requests that came too far out of order for their wait to be known. */
     uint64_t out_of_order;
 
-    double start;  /**< The first arrival. */
-    double length; /**< From the first arrival to the last. */
+    /** The first arrival, passing over long requests that were under way when the recording began.
+     */
+    double start;
+    double length; /**< From then to the last arrival. */
     double rate;   /**< Arrivals a second; 0 if that cannot be known. */
     /** The variance of the arrivals in a second over their mean, with any slow trend taken out: 1
      * for Poisson arrivals. 0 if there are too few to tell. */

@@ -19,7 +19,9 @@
 /** Bits of kb_replay_config::flags. */
 enum kb_replay_flag {
     /** A read that misses only because of a limit or a changed TTL stores the entry again, as an
-     * application would. The trace itself has no write for a miss that never happened. */
+     * application would. The trace itself has no write for a miss that never happened. Under a
+     * changed TTL, the write that followed a miss of the trace leaves alone an entry that hit;
+     * memory then follows the keys ever seen. */
     KB_REPLAY_REFILL = 1,
     /** The trace may hold #KB_OP_FLUSH_DATABASE. Each entry takes 40 more bytes to replay. */
     KB_REPLAY_DATABASES = 2,

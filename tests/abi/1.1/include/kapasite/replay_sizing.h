@@ -2,9 +2,10 @@
  * How much memory a cache needs: its hit ratio against its size, from one pass over a trace.
  *
  * The cache is that of a cache-aside service. It starts empty, and a miss stores its key. A write
- * that follows a miss of the trace within a second is that store, and happens only where the read
- * misses. The size and TTL are the key's latest, or else those that the trace tells later. A key
- * that it never tells of has the others' mean size, and no expiry. Dead entries take no room.
+ * that follows a miss of the trace within a second is that store, with any TTL set just after it,
+ * and happens only where the read misses. The size and TTL are the key's latest, or else those that
+ * the trace tells later. A key that it never tells of has the others' mean size, and no expiry.
+ * Dead entries take no room.
  *
  * A sizer keeps the operations and runs them at each size. When they get too many, it keeps those
  * of a share of the keys, chosen by hash, and runs them in that share of the memory.

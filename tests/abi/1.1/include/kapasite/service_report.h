@@ -161,7 +161,7 @@ typedef struct kk_service_what_if {
     double value;         /**< As the fix says, or 0. */
 
     double goodput;      /**< Successes a turn. */
-    double gain;         /**< Over the report's service: 0.5 is half as many successes again. */
+    double gain;         /**< Over the report's service, as in pool_diagnosis.h. */
     double failed_share; /**< Of requests that ended. */
     double latency_mean; /**< In turns. */
     double latency_p99;  /**< In turns. */
