@@ -35,7 +35,7 @@ static lane_time slowest_lane(kk_call_run stage) {
         const size_t lane = kk_lanes_place(&lanes, call);
         times[lane] = lane < known ? times[lane] : (lane_time){0};
         times[lane].served += call->duration;
-        times[lane].transit += fmax(0, call->call_time - call->duration);
+        times[lane].transit += kk_transit_of(call);
         times[lane].early_wait += (double)call->early_wait;
         slowest = times[lane].served >= slowest.served ? times[lane] : slowest;
     }

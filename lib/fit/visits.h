@@ -28,6 +28,11 @@ typedef struct kk_visit {
     uint8_t depth, flags;
 } kk_visit;
 
+/* The part of its caller's wait that lies outside its own span. */
+static inline double kk_transit_of(const kk_visit *visit) {
+    return visit->call_time > visit->duration ? visit->call_time - visit->duration : 0;
+}
+
 /* As a request's. One that is not used counts as failed: it held a worker, but proves nothing. */
 static inline uint32_t kk_visit_input_flags(const kk_visit *visit) {
     return (visit->flags & (KK_VISIT_FAILED | KK_VISIT_UNUSED)) != 0 ? KK_FIT_INPUT_FAILED : 0;

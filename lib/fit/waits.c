@@ -55,16 +55,12 @@ static bool learn_kinds(wait_finder *finder, call_kinds *kinds) {
     return KK_RESERVE(finder->arena, kinds->logs, 1); /* so that there is a list, even if empty */
 }
 
-static double transit_of(const kk_visit *visit) {
-    return fmax(0, visit->call_time - visit->duration);
-}
-
 static bool learn_transits(wait_finder *finder, const kk_station *stations) {
     kk_tally transits[KK_FIT_MOST_POOLS + 1] = {0};
     for (size_t i = 0; i < finder->visits->count; i++) {
         const kk_visit *visit = &finder->visits->items[i];
-        if (visit->pool != 0 && stations[visit->pool - 1].workers > 0 && transit_of(visit) > 0 &&
-            !kk_tally_add(finder->arena, &transits[visit->pool], transit_of(visit))) {
+        if (visit->pool != 0 && stations[visit->pool - 1].workers > 0 && kk_transit_of(visit) > 0 &&
+            !kk_tally_add(finder->arena, &transits[visit->pool], kk_transit_of(visit))) {
             return false;
         }
     }
@@ -80,7 +76,7 @@ static bool learn_transits(wait_finder *finder, const kk_station *stations) {
 /* A server span mostly begins only once a worker has the call, so the queue is in its transit. This
  * is how long before its span the call may have arrived. */
 static double lead_of(const wait_finder *finder, const kk_visit *visit) {
-    return fmax(0, transit_of(visit) - finder->usual_transit[visit->pool]);
+    return fmax(0, kk_transit_of(visit) - finder->usual_transit[visit->pool]);
 }
 
 static bool order_arrivals(wait_finder *finder) {

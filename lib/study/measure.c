@@ -15,10 +15,6 @@ enum {
 
 static const double wanted_margin = 0.03;
 
-static kk_length length_of_latest(const kk_study *study) {
-    return (kk_length){study->batch.order.turns, study->batch.order.warmup_turns};
-}
-
 static double latency_margin(const kk_study *study) {
     return fmax(kk_margin_of(KK_OVER_RUNS(study, latency_mean)),
                 kk_margin_of(KK_OVER_RUNS(study, latency_p99)));
@@ -30,7 +26,7 @@ static bool serves_enough(const kk_study *study) {
 }
 
 static void find_doubts(kk_findings *findings, const kk_study *study, const kk_outlook *outlook) {
-    const uint32_t doubts = kk_doubts_about(study, outlook, length_of_latest(study), 1);
+    const uint32_t doubts = kk_doubts_about(study, outlook, kk_length_of_latest(study), 1);
     findings->doubts |= doubts;
     findings->turns_needed = doubts != 0 ? kk_turns_needed(study, outlook) : 0;
     if (kk_chooses_length(study) && !study->story.has_events &&
@@ -58,7 +54,7 @@ static kk_findings review(kk_study *study) {
     if (backlog.is_steady) {
         find_doubts(&findings, study, &outlook);
     } else if (outlook.is_over_capacity) {
-        findings.doubts |= kk_doubts_about(study, &outlook, length_of_latest(study), 1);
+        findings.doubts |= kk_doubts_about(study, &outlook, kk_length_of_latest(study), 1);
     }
     if (findings.flags == KK_FOUND_STEADY && findings.recovery <= KK_RECOVERY_COMPLETE &&
         serves_enough(study)) {

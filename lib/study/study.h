@@ -69,6 +69,10 @@ static inline bool kk_chooses_length(const kk_study *study) {
     return (study->options.flags & KK_STUDY_AUTO_LENGTH) != 0;
 }
 
+static inline kk_length kk_length_of_latest(const kk_study *study) {
+    return (kk_length){study->batch.order.turns, study->batch.order.warmup_turns};
+}
+
 /* Sets `study->sizes` to the model as given, or with no limits, and returns it as a variant. */
 kk_variant kk_as_given(kk_study *study);
 kk_variant kk_without_limits(kk_study *study);

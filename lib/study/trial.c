@@ -135,7 +135,7 @@ static kk_trial judge_targets(const kk_trials *trials, const kk_outlook *outlook
 }
 
 kk_trial kk_trial_of_latest(kk_study *study) {
-    const kk_length length = {study->batch.order.turns, study->batch.order.warmup_turns};
+    const kk_length length = kk_length_of_latest(study);
     const kk_outlook outlook = kk_outlook_in_hindsight(study);
     const kk_steadiness backlog = kk_steadiness_of(study, &outlook);
     kk_trial trial = judge_targets(&(kk_trials){.study = study}, &outlook, score_target);
