@@ -95,11 +95,11 @@ install_release() {
     quietly cmake --install "$build/release" --prefix "$prefix"
 }
 
-# build_test_programs TARGET...: builds them, optimised, in $build/release.
+# build_test_programs TARGET...: builds them, optimised and with assertions, in $build/tests.
 build_test_programs() {
     need "${library_packages[@]}" "${command_packages[@]}" "${suite_packages[@]}"
-    configure_all "$build/release" -DKAPASITE_BUILD_TESTS=ON
-    compile "$build/release" "$@"
+    configure_all "$build/tests" -DKAPASITE_BUILD_TESTS=ON
+    compile "$build/tests" "$@"
 }
 
 # build_against PREFIX SOURCE TREE [CMAKE_OPTION...]: builds a project that finds the package

@@ -67,12 +67,10 @@ endfunction()
 
 add_subdirectory(abi)
 add_subdirectory(platforms)
-# The suites mirror the library's folders.
-file(GLOB layers CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/lib" "${PROJECT_SOURCE_DIR}/lib/*")
-foreach(layer IN LISTS layers)
-    file(GLOB has_suites CONFIGURE_DEPENDS ${layer}/CMakeLists.txt)
-    if(has_suites)
-        add_subdirectory(${layer})
+# The library's own suites, which also run on other platforms.
+foreach(folder core ttl cache snapshot replay model sim pool service study fit)
+    if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
+        add_subdirectory(${folder})
     endif()
 endforeach()
 if(NOT CMAKE_CROSSCOMPILING)

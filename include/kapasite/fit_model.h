@@ -11,15 +11,10 @@
 
 #include <kapasite/pool_duration.h>
 #include <kapasite/status.h>
+#include <kapasite/text.h>
 
 /** Measurements, and the model that is fitted to them. */
 typedef struct kk_fit kk_fit;
-
-/** Any bytes, with no terminator. This layout is frozen. */
-typedef struct kk_text {
-    const char *data; /**< May be NULL if there are none. */
-    size_t size;      /**< How many. */
-} kk_text;
 
 /** Bits of kk_fit_summary::flags. Later releases may add more. */
 enum kk_fit_summary_flag {

@@ -1,4 +1,5 @@
 #include <kapasite/status.h>
+#include <kapasite/version.h>
 
 _Static_assert(sizeof(kapasite_status) == 4, "statuses are 32 bits wide");
 
@@ -31,4 +32,11 @@ const char *kapasite_status_text(kapasite_status status) {
     default:
         return "unknown status";
     }
+}
+
+#define QUOTE(text) #text
+#define DOTTED(major, minor, patch) QUOTE(major) "." QUOTE(minor) "." QUOTE(patch)
+
+const char *kapasite_version(void) {
+    return DOTTED(KAPASITE_VERSION_MAJOR, KAPASITE_VERSION_MINOR, KAPASITE_VERSION_PATCH);
 }

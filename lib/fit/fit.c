@@ -11,7 +11,7 @@
 #define MOST_FITTED_WORKERS 1000000
 
 struct kk_fit {
-    kk_arena arena;
+    kapasite_arena arena;
     kk_fit_config config;
     kk_log_fit log;
     kk_span_set spans;
@@ -54,8 +54,8 @@ kapasite_status kk_fit_create(const kk_fit_config *config, kk_fit **out) {
     if (status != KAPASITE_OK) {
         return status;
     }
-    kk_arena arena = {.allocator = kapasite_allocator_or_default(local.allocator)};
-    kk_fit *fit = kk_arena_take(&arena, 1, sizeof *fit);
+    kapasite_arena arena = kapasite_arena_start(local.allocator);
+    kk_fit *fit = kapasite_arena_take(&arena, 1, sizeof *fit);
     if (fit == NULL) {
         return KAPASITE_ERR_NO_MEMORY;
     }
@@ -71,9 +71,7 @@ void kk_fit_destroy(kk_fit *fit) {
     if (fit != NULL && fit->arena.is_calling_out) {
         fit->is_doomed = true;
     } else if (fit != NULL) {
-        fit->arena.is_calling_out = true;
-        kk_arena arena = fit->arena;
-        kk_arena_empty(&arena);
+        kapasite_arena_release(&fit->arena);
     }
 }
 
@@ -115,8 +113,10 @@ kapasite_status kk_fit_set_workers(kk_fit *fit, const char *pool, uint64_t worke
         return KAPASITE_OK;
     }
     const kk_text name = kk_text_cut((kk_text){pool, strlen(pool)}, KK_FIT_MAX_NAME);
-    const kk_known_pool known = {kk_names_add(&fit->arena, &fit->spans.texts, 0, name), workers};
-    return settle(fit, known.name != KK_NO_ID && KK_APPEND(&fit->arena, fit->known, known));
+    const kk_known_pool known = {kapasite_names_add(&fit->arena, &fit->spans.texts, 0, name),
+                                 workers};
+    return settle(fit,
+                  known.name != KAPASITE_NO_ID && KAPASITE_APPEND(&fit->arena, fit->known, known));
 }
 
 static bool is_text(kk_text text) {
@@ -185,11 +185,11 @@ static bool find_root(const kk_span_set *set, uint64_t *cursor, kk_fit_request *
         if (kk_span_is_root(span) && kk_span_is_timed(span) &&
             (span->flags & KK_HELD_BACKGROUND) == 0) {
             const uint32_t named = kk_span_behind_root(set->spans.items, (uint32_t)*cursor - 1);
-            *root =
-                (kk_fit_request){.flags = span->flags & KK_FIT_INPUT_FAILED,
-                                 .start = span->start,
-                                 .duration = span->duration,
-                                 .route = kk_names_text(&set->texts, set->spans.items[named].name)};
+            *root = (kk_fit_request){
+                .flags = span->flags & KK_FIT_INPUT_FAILED,
+                .start = span->start,
+                .duration = span->duration,
+                .route = kapasite_names_text(&set->texts, set->spans.items[named].name)};
             return true;
         }
     }

@@ -16,8 +16,8 @@ enum {
 #define RARE_SIBLING_SHARE 0.02
 
 typedef struct grouping {
-    kk_arena *arena;
-    kk_names *routes;
+    kapasite_arena *arena;
+    kapasite_names *routes;
     kk_route_use *uses; /* of `routes`, as they now are */
     uint32_t *new_ids;  /* of the routes that were given */
     size_t given;
@@ -48,7 +48,7 @@ static void clear_sums(grouping *all) {
 }
 
 /* Makes `renamed` the routes, where route i has become `moves[i]`. */
-static void adopt(grouping *all, const kk_names *renamed) {
+static void adopt(grouping *all, const kapasite_names *renamed) {
     clear_sums(all);
     for (size_t i = 0; i < all->routes->keys.count; i++) {
         add_use(&all->sums[all->moves[i]], all->uses[i]);
@@ -57,27 +57,27 @@ static void adopt(grouping *all, const kk_names *renamed) {
     for (size_t i = 0; i < all->given; i++) {
         all->new_ids[i] = all->moves[all->new_ids[i]];
     }
-    kk_names_free(all->arena, all->routes);
+    kapasite_names_free(all->arena, all->routes);
     *all->routes = *renamed;
 }
 
 /* A branch is a route up to the end of one segment, and a fork is the same up to its start. */
 typedef struct route_level {
     uint32_t depth;
-    kk_names branches, forks;
+    kapasite_names branches, forks;
 } route_level;
 
 static bool weigh_branches(grouping *all, route_level *level) {
     clear_sums(all);
     for (size_t i = 0; i < all->routes->keys.count; i++) {
-        const kk_text route = kk_names_text(all->routes, i);
+        const kk_text route = kapasite_names_text(all->routes, i);
         size_t start = 0;
         size_t end = 0;
-        all->moves[i] = KK_NO_ID;
+        all->moves[i] = KAPASITE_NO_ID;
         if (kk_route_segment(route, level->depth, &start, &end)) {
-            all->moves[i] = kk_names_add(all->arena, &level->branches, pool_of_route(all, i),
-                                         (kk_text){route.data, end});
-            if (all->moves[i] == KK_NO_ID) {
+            all->moves[i] = kapasite_names_add(all->arena, &level->branches, pool_of_route(all, i),
+                                               (kk_text){route.data, end});
+            if (all->moves[i] == KAPASITE_NO_ID) {
                 return false;
             }
             add_use(&all->sums[all->moves[i]], all->uses[i]);
@@ -99,15 +99,15 @@ static bool count_rare_siblings(grouping *all, route_level *level) {
     memset(all->siblings, 0, all->given * sizeof *all->siblings);
     uint32_t next_branch = 0;
     for (size_t i = 0; i < all->routes->keys.count; i++) {
-        const kk_text route = kk_names_text(all->routes, i);
+        const kk_text route = kapasite_names_text(all->routes, i);
         size_t start = 0;
         size_t end = 0;
         if (!kk_route_segment(route, level->depth, &start, &end)) {
             continue;
         }
-        const uint32_t fork = kk_names_add(all->arena, &level->forks, pool_of_route(all, i),
-                                           (kk_text){route.data, start});
-        if (fork == KK_NO_ID) {
+        const uint32_t fork = kapasite_names_add(all->arena, &level->forks, pool_of_route(all, i),
+                                                 (kk_text){route.data, start});
+        if (fork == KAPASITE_NO_ID) {
             return false;
         }
         const bool is_rare = is_rare_branch(all, i) && route.data[start] != '{';
@@ -115,7 +115,7 @@ static bool count_rare_siblings(grouping *all, route_level *level) {
             next_branch++;
             all->siblings[fork] += route.data[start] == '*' ? MANY_SIBLINGS : is_rare;
         }
-        all->moves[i] = is_rare ? fork : KK_NO_ID;
+        all->moves[i] = is_rare ? fork : KAPASITE_NO_ID;
     }
     return true;
 }
@@ -135,21 +135,21 @@ static bool star_rare_segments(grouping *all, uint32_t depth) {
     if (!weigh_branches(all, &level) || !count_rare_siblings(all, &level)) {
         return false;
     }
-    kk_names renamed = {0};
+    kapasite_names renamed = {0};
     for (size_t i = 0; i < all->routes->keys.count; i++) {
         kk_route_buffer buffer;
-        kk_text route = kk_names_text(all->routes, i);
-        if (all->moves[i] != KK_NO_ID && all->siblings[all->moves[i]] >= MANY_SIBLINGS) {
+        kk_text route = kapasite_names_text(all->routes, i);
+        if (all->moves[i] != KAPASITE_NO_ID && all->siblings[all->moves[i]] >= MANY_SIBLINGS) {
             route = with_star(route, depth, &buffer);
         }
-        all->moves[i] = kk_names_add(all->arena, &renamed, pool_of_route(all, i), route);
-        if (all->moves[i] == KK_NO_ID) {
+        all->moves[i] = kapasite_names_add(all->arena, &renamed, pool_of_route(all, i), route);
+        if (all->moves[i] == KAPASITE_NO_ID) {
             return false;
         }
     }
     adopt(all, &renamed);
-    kk_names_free(all->arena, &level.branches);
-    kk_names_free(all->arena, &level.forks);
+    kapasite_names_free(all->arena, &level.branches);
+    kapasite_names_free(all->arena, &level.forks);
     return true;
 }
 
@@ -165,7 +165,7 @@ static bool keep_heaviest(grouping *all, size_t most) {
             return false;
         }
     }
-    kk_names renamed = {0};
+    kapasite_names renamed = {0};
     while (order.count > 0) {
         const uint32_t id = kk_ranking_pop(&order).id;
         const uint64_t pool = pool_of_route(all, id);
@@ -176,24 +176,25 @@ static bool keep_heaviest(grouping *all, size_t most) {
         const bool keep = (kept[pool] < most && !is_rare) || is_only_one_left_over;
         seen[pool]++;
         kept[pool] += keep;
-        all->moves[id] = kk_names_add(all->arena, &renamed, pool,
-                                      keep ? kk_names_text(all->routes, id) : KK_OTHER_ROUTES);
-        if (all->moves[id] == KK_NO_ID) {
+        all->moves[id] =
+            kapasite_names_add(all->arena, &renamed, pool,
+                               keep ? kapasite_names_text(all->routes, id) : KK_OTHER_ROUTES);
+        if (all->moves[id] == KAPASITE_NO_ID) {
             return false;
         }
     }
     adopt(all, &renamed);
-    kk_arena_give_back(all->arena, order.items);
+    kapasite_arena_give_back(all->arena, order.items);
     return true;
 }
 
-uint32_t *kk_group_routes(kk_arena *arena, kk_names *routes, const kk_route_use *uses,
+uint32_t *kk_group_routes(kapasite_arena *arena, kapasite_names *routes, const kk_route_use *uses,
                           size_t most) {
     const size_t given = routes->keys.count;
     grouping all = {.arena = arena, .routes = routes, .given = given};
-    all.uses = kk_arena_take(arena, 2 * given, sizeof *all.uses);
-    all.moves = kk_arena_take(arena, 2 * given, sizeof *all.moves);
-    all.new_ids = kk_arena_take(arena, given, sizeof *all.new_ids);
+    all.uses = kapasite_arena_take(arena, 2 * given, sizeof *all.uses);
+    all.moves = kapasite_arena_take(arena, 2 * given, sizeof *all.moves);
+    all.new_ids = kapasite_arena_take(arena, given, sizeof *all.new_ids);
     if (all.uses == NULL || all.moves == NULL || all.new_ids == NULL) {
         return NULL;
     }
@@ -209,7 +210,7 @@ uint32_t *kk_group_routes(kk_arena *arena, kk_names *routes, const kk_route_use 
         good = routes->keys.count < MANY_SIBLINGS || star_rare_segments(&all, depth);
     }
     good = good && keep_heaviest(&all, most);
-    kk_arena_give_back(arena, all.uses);
-    kk_arena_give_back(arena, all.moves);
+    kapasite_arena_give_back(arena, all.uses);
+    kapasite_arena_give_back(arena, all.moves);
     return good ? all.new_ids : NULL;
 }

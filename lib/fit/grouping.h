@@ -4,7 +4,7 @@
 #ifndef KAPASITE_FIT_GROUPING_H
 #define KAPASITE_FIT_GROUPING_H
 
-#include "fit/base/names.h"
+#include "core/names.h"
 
 enum {
     KK_FIT_MOST_POOLS = 64,
@@ -21,6 +21,7 @@ typedef struct kk_route_use {
  * `most` for each pool, and the star; they are in order of their weight. Unless `most` is
  * KK_FIT_MOST_ROUTES, rare ones are kept while there is room. Returns the new id of each old route,
  * in the arena, or NULL. */
-uint32_t *kk_group_routes(kk_arena *arena, kk_names *routes, const kk_route_use *uses, size_t most);
+uint32_t *kk_group_routes(kapasite_arena *arena, kapasite_names *routes, const kk_route_use *uses,
+                          size_t most);
 
 #endif

@@ -14,8 +14,8 @@ enum {
 
 static bool regroup(kk_log_fit *log, size_t most) {
     const size_t count = log->routes.count;
-    kk_route_use *uses = kk_arena_take(log->arena, count, sizeof *uses);
-    kk_logged_route *grouped = kk_arena_take(log->arena, count, sizeof *grouped);
+    kk_route_use *uses = kapasite_arena_take(log->arena, count, sizeof *uses);
+    kk_logged_route *grouped = kapasite_arena_take(log->arena, count, sizeof *grouped);
     if (uses == NULL || grouped == NULL) {
         return false;
     }
@@ -44,9 +44,9 @@ static bool regroup(kk_log_fit *log, size_t most) {
     for (size_t i = 0; i < log->pending.count; i++) {
         log->pending.items[i].id = new_ids[log->pending.items[i].id];
     }
-    kk_arena_give_back(log->arena, log->routes.items);
-    kk_arena_give_back(log->arena, new_ids);
-    kk_arena_give_back(log->arena, uses);
+    kapasite_arena_give_back(log->arena, log->routes.items);
+    kapasite_arena_give_back(log->arena, new_ids);
+    kapasite_arena_give_back(log->arena, uses);
     log->routes.items = grouped;
     log->routes.capacity = count;
     log->routes.count = log->names.keys.count;
@@ -120,8 +120,8 @@ bool kk_log_add(kk_log_fit *log, const kk_fit_request *request) {
     kk_route_buffer buffer;
     const kk_text name = kk_route_folded(request->route, &buffer);
     const uint32_t id =
-        kk_names_add(log->arena, &log->names, 0, name.size > 0 ? name : KK_OTHER_ROUTES);
-    if (id == KK_NO_ID || !KK_RESERVE(log->arena, log->routes, log->names.keys.count)) {
+        kapasite_names_add(log->arena, &log->names, 0, name.size > 0 ? name : KK_OTHER_ROUTES);
+    if (id == KAPASITE_NO_ID || !KAPASITE_RESERVE(log->arena, log->routes, log->names.keys.count)) {
         return false;
     }
     log->routes.count = log->names.keys.count;
@@ -198,9 +198,9 @@ bool kk_log_make_model(kk_log_fit *log, kk_fitted *model) {
     }
     const bool is_excused = excuse_passing_routes(log);
     kk_fit_pool pool = kk_station_findings(&log->station);
-    pool.name = KK_NO_TEXT;
+    pool.name = KAPASITE_NO_TEXT;
     pool.flags |= KK_FIT_POOL_FRONT;
-    if (!KK_APPEND(log->arena, model->pools, pool)) {
+    if (!KAPASITE_APPEND(log->arena, model->pools, pool)) {
         return false;
     }
     for (size_t i = 0; i < log->routes.count; i++) {
@@ -211,7 +211,7 @@ bool kk_log_make_model(kk_log_fit *log, kk_fitted *model) {
         const bool is_outside = (double)route->unserved == route->served.all.count ||
                                 (is_excused && passes_the_queue(route));
         const uint32_t id =
-            kk_fitted_add_operation(log->arena, model, kk_names_text(&log->names, i),
+            kk_fitted_add_operation(log->arena, model, kapasite_names_text(&log->names, i),
                                     is_outside ? 0 : 1, &route->served.all, route->measured_time);
         if (id == 0 ||
             !kk_fitted_add_time(log->arena, model, id, KK_FIT_STEP_WHOLE_TIME, &route->served)) {

@@ -3,7 +3,7 @@
 #ifndef KAPASITE_FIT_LOG_H
 #define KAPASITE_FIT_LOG_H
 
-#include "fit/base/names.h"
+#include "core/names.h"
 #include "fit/model.h"
 #include "fit/station.h"
 #include "fit/traffic.h"
@@ -21,10 +21,10 @@ typedef struct kk_logged_route {
 
 /* All zeros, with the arena and the config, is an empty log. */
 typedef struct kk_log_fit {
-    kk_arena *arena;
+    kapasite_arena *arena;
     const kk_fit_config *config;
-    kk_names names;
-    KK_LIST(kk_logged_route) routes; /* one for each name */
+    kapasite_names names;
+    KAPASITE_LIST(kk_logged_route) routes; /* one for each name */
     kk_ranking pending;
     double latest_arrival;
     uint64_t added, out_of_order;

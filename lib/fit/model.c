@@ -2,24 +2,25 @@
 
 #include <math.h>
 
-uint32_t kk_fitted_add_operation(kk_arena *arena, kk_fitted *model, kk_text name, uint32_t pool,
-                                 const kk_moments *times, double measured_time) {
+uint32_t kk_fitted_add_operation(kapasite_arena *arena, kk_fitted *model, kk_text name,
+                                 uint32_t pool, const kk_moments *times, double measured_time) {
     const kk_fitted_operation added = {.facts = {.pool = pool,
                                                  .name = name,
                                                  .count = (uint64_t)times->count,
                                                  .measured_mean = measured_time / times->count,
                                                  .mean = kk_moments_mean(times),
                                                  .deviation = sqrt(kk_moments_variance(times))}};
-    return KK_APPEND(arena, model->operations, added) ? (uint32_t)model->operations.count : 0;
+    return KAPASITE_APPEND(arena, model->operations, added) ? (uint32_t)model->operations.count : 0;
 }
 
-bool kk_fitted_add_step(kk_arena *arena, kk_fitted *model, uint32_t operation, kk_fit_step step) {
+bool kk_fitted_add_step(kapasite_arena *arena, kk_fitted *model, uint32_t operation,
+                        kk_fit_step step) {
     kk_fitted_operation *owner = kk_fitted_at(model, operation);
     owner->facts.steps++;
-    return KK_APPEND(arena, owner->steps, step);
+    return KAPASITE_APPEND(arena, owner->steps, step);
 }
 
-bool kk_fitted_add_time(kk_arena *arena, kk_fitted *model, uint32_t operation, uint32_t kind,
+bool kk_fitted_add_time(kapasite_arena *arena, kk_fitted *model, uint32_t operation, uint32_t kind,
                         const kk_tally *times) {
     kk_fit_step step = {.kind = kind, .mean = kk_moments_mean(&times->all)};
     const double scale = kk_fitted_at(model, operation)->facts.mean;

@@ -8,13 +8,13 @@
 
 typedef struct kk_fitted_operation {
     kk_fit_operation facts;
-    KK_LIST(kk_fit_step) steps;
+    KAPASITE_LIST(kk_fit_step) steps;
 } kk_fitted_operation;
 
 typedef struct kk_fitted {
     kk_fit_summary summary;
-    KK_LIST(kk_fit_pool) pools;
-    KK_LIST(kk_fitted_operation) operations;
+    KAPASITE_LIST(kk_fit_pool) pools;
+    KAPASITE_LIST(kk_fitted_operation) operations;
 } kk_fitted;
 
 static inline kk_fitted_operation *kk_fitted_at(const kk_fitted *model, uint32_t id) {
@@ -23,13 +23,14 @@ static inline kk_fitted_operation *kk_fitted_at(const kk_fitted *model, uint32_t
 
 /* Returns its id, or 0 if memory runs out. `times` are without the wait, and `measured_time` is
  * their sum with it. */
-uint32_t kk_fitted_add_operation(kk_arena *arena, kk_fitted *model, kk_text name, uint32_t pool,
-                                 const kk_moments *times, double measured_time);
+uint32_t kk_fitted_add_operation(kapasite_arena *arena, kk_fitted *model, kk_text name,
+                                 uint32_t pool, const kk_moments *times, double measured_time);
 
-bool kk_fitted_add_step(kk_arena *arena, kk_fitted *model, uint32_t operation, kk_fit_step step);
+bool kk_fitted_add_step(kapasite_arena *arena, kk_fitted *model, uint32_t operation,
+                        kk_fit_step step);
 
 /* Adds a step that takes the tally's times. */
-bool kk_fitted_add_time(kk_arena *arena, kk_fitted *model, uint32_t operation, uint32_t kind,
+bool kk_fitted_add_time(kapasite_arena *arena, kk_fitted *model, uint32_t operation, uint32_t kind,
                         const kk_tally *times);
 
 /* Once it is whole: fills in its size, and each pool's load. */

@@ -27,23 +27,23 @@ typedef struct call_chain {
 } call_chain;
 
 typedef struct operation_namer {
-    kk_arena *arena;
+    kapasite_arena *arena;
     const kk_span_set *set;
     kk_visits *visits;
-    kk_names labels; /* a name within a pool */
-    KK_LIST(call_chain) chains;
+    kapasite_names labels; /* a name within a pool */
+    KAPASITE_LIST(call_chain) chains;
 } operation_namer;
 
 /* Each stage leaves its result in the visit's `operation`: first a label, then a chain. */
 static bool label_visits(operation_namer *namer) {
-    KK_LIST(kk_route_use) uses = {0};
+    KAPASITE_LIST(kk_route_use) uses = {0};
     for (size_t i = 0; i < namer->visits->count; i++) {
         kk_visit *visit = &namer->visits->items[i];
         const kk_text name =
-            kk_names_text(&namer->set->texts, namer->set->spans.items[visit->span].name);
-        visit->operation = kk_names_add(namer->arena, &namer->labels, visit->pool, name);
-        if (visit->operation == KK_NO_ID ||
-            !KK_RESERVE(namer->arena, uses, (size_t)visit->operation + 1)) {
+            kapasite_names_text(&namer->set->texts, namer->set->spans.items[visit->span].name);
+        visit->operation = kapasite_names_add(namer->arena, &namer->labels, visit->pool, name);
+        if (visit->operation == KAPASITE_NO_ID ||
+            !KAPASITE_RESERVE(namer->arena, uses, (size_t)visit->operation + 1)) {
             return false;
         }
         if ((visit->flags & KK_VISIT_UNUSED) == 0) {
@@ -59,18 +59,20 @@ static bool label_visits(operation_namer *namer) {
     return new_ids != NULL;
 }
 
-static bool chain_visit(operation_namer *namer, kk_names *keys, kk_visit *visit) {
+static bool chain_visit(operation_namer *namer, kapasite_names *keys, kk_visit *visit) {
     const bool is_entry = (visit->flags & KK_VISIT_ENTRY) != 0;
-    const call_chain fresh = {.caller = is_entry ? KK_NO_ID
+    const call_chain fresh = {.caller = is_entry ? KAPASITE_NO_ID
                                                  : namer->visits->items[visit->cause].operation,
                               .label = visit->operation,
                               .kind = visit->flags & VISIT_KIND};
     const uint16_t rest[] = {(uint16_t)fresh.kind,
                              is_entry ? 0 : namer->set->spans.items[visit->span].detail};
-    visit->operation = kk_names_add(namer->arena, keys, kk_pair_tag(fresh.caller, fresh.label),
-                                    (kk_text){(const char *)rest, sizeof rest});
-    if (visit->operation == KK_NO_ID || (visit->operation == namer->chains.count &&
-                                         !KK_APPEND(namer->arena, namer->chains, fresh))) {
+    visit->operation =
+        kapasite_names_add(namer->arena, keys, kapasite_pair_tag(fresh.caller, fresh.label),
+                           (kk_text){(const char *)rest, sizeof rest});
+    if (visit->operation == KAPASITE_NO_ID ||
+        (visit->operation == namer->chains.count &&
+         !KAPASITE_APPEND(namer->arena, namer->chains, fresh))) {
         return false;
     }
     call_chain *chain = &namer->chains.items[visit->operation];
@@ -81,7 +83,7 @@ static bool chain_visit(operation_namer *namer, kk_names *keys, kk_visit *visit)
 }
 
 static bool chain_visits(operation_namer *namer) {
-    kk_names keys = {0};
+    kapasite_names keys = {0};
     for (size_t i = 0; i < namer->visits->count; i++) {
         kk_visit *visit = &namer->visits->items[i];
         if ((visit->flags & KK_VISIT_UNUSED) == 0 && !chain_visit(namer, &keys, visit)) {
@@ -90,12 +92,12 @@ static bool chain_visits(operation_namer *namer) {
     }
     for (size_t i = namer->chains.count; i-- > 0;) {
         const call_chain *chain = &namer->chains.items[i];
-        if (chain->caller != KK_NO_ID &&
+        if (chain->caller != KAPASITE_NO_ID &&
             namer->chains.items[chain->caller].height <= chain->height) {
             namer->chains.items[chain->caller].height = chain->height + 1;
         }
     }
-    kk_names_free(namer->arena, &keys);
+    kapasite_names_free(namer->arena, &keys);
     return true;
 }
 
@@ -118,7 +120,8 @@ static bool join_or_lead(call_chain *chains, uint32_t first, uint32_t id, bool m
     uint32_t nearest = first;
     uint32_t last = first;
     size_t leaders = 0;
-    for (uint32_t at = first; at != KK_NO_ID; last = at, at = chains[at].next_leader, leaders++) {
+    for (uint32_t at = first; at != KAPASITE_NO_ID;
+         last = at, at = chains[at].next_leader, leaders++) {
         if (distance_between(&chains[at], chain) < distance_between(&chains[nearest], chain)) {
             nearest = at;
         }
@@ -137,7 +140,7 @@ static bool join_or_lead(call_chain *chains, uint32_t first, uint32_t id, bool m
 static bool add_operation_for(const operation_namer *namer, call_chain *leader, kk_fitted *model) {
     if (leader->operation == 0) {
         leader->operation = kk_fitted_add_operation(
-            namer->arena, model, kk_names_text(&namer->labels, leader->label),
+            namer->arena, model, kapasite_names_text(&namer->labels, leader->label),
             (uint32_t)namer->labels.keys.items[leader->label].tag, &leader->times,
             leader->measured_time);
     }
@@ -152,21 +155,21 @@ static bool join_chains(operation_namer *namer, kk_fitted *model) {
     for (size_t i = 0; good && i < namer->chains.count; i++) {
         good = kk_ranking_add(namer->arena, &order, -chains[i].times.count, i);
     }
-    kk_names families = {0};
-    KK_LIST(uint32_t) first_leaders = {0};
+    kapasite_names families = {0};
+    KAPASITE_LIST(uint32_t) first_leaders = {0};
     for (size_t splits = 0; good && order.count > 0;) {
         const uint32_t id = kk_ranking_pop(&order).id;
         call_chain *chain = &chains[id];
         chain->leader = id;
-        chain->next_leader = KK_NO_ID;
-        const uint64_t tag = kk_pair_tag(chain->label, chain->height << 8 | chain->kind);
-        const uint32_t family = kk_names_add(namer->arena, &families, tag, KK_NO_TEXT);
+        chain->next_leader = KAPASITE_NO_ID;
+        const uint64_t tag = kapasite_pair_tag(chain->label, chain->height << 8 | chain->kind);
+        const uint32_t family = kapasite_names_add(namer->arena, &families, tag, KAPASITE_NO_TEXT);
         if (family < first_leaders.count) {
             splits += join_or_lead(chains, first_leaders.items[family], id,
                                    splits < MOST_SPLIT_OPERATIONS);
         } else {
             good =
-                family != KK_NO_ID && KK_APPEND(namer->arena, first_leaders, id) &&
+                family != KAPASITE_NO_ID && KAPASITE_APPEND(namer->arena, first_leaders, id) &&
                 ((chain->kind & KK_VISIT_REQUEST) == 0 || add_operation_for(namer, chain, model));
         }
     }
@@ -190,6 +193,6 @@ bool kk_name_operations(const kk_span_set *set, kk_visits *visits, kk_fitted *mo
         }
         visit->operation = leader->operation;
     }
-    kk_arena_give_back(namer.arena, chains);
+    kapasite_arena_give_back(namer.arena, chains);
     return true;
 }

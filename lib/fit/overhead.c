@@ -27,10 +27,11 @@ static uint32_t operation_for_route(const kk_fitted *model, kk_text route) {
 
 /* Indexed by operation; at 0, the log's other routes. */
 static paired_times *pair_times(kk_log_fit *log, const kk_visits *visits, const kk_fitted *model) {
-    paired_times *pairs = kk_arena_take(log->arena, model->operations.count + 1, sizeof *pairs);
+    paired_times *pairs =
+        kapasite_arena_take(log->arena, model->operations.count + 1, sizeof *pairs);
     bool good = pairs != NULL;
     for (size_t i = 0; good && i < log->routes.count; i++) {
-        const uint32_t id = operation_for_route(model, kk_names_text(&log->names, i));
+        const uint32_t id = operation_for_route(model, kapasite_names_text(&log->names, i));
         good = kk_tally_absorb(log->arena, &pairs[id].logged, &log->routes.items[i].served);
     }
     for (size_t i = 0; good && i < visits->count; i++) {

@@ -84,7 +84,7 @@ static void join_short_parts(const double *sums, double least, uint8_t slots, ui
     joins[TRANSIT_PART] = sums[TRANSIT_PART] > least ? TRANSIT_PART : longest;
 }
 
-static bool tally_parts(kk_arena *arena, time_splitter *work, const uint8_t *joins,
+static bool tally_parts(kapasite_arena *arena, time_splitter *work, const uint8_t *joins,
                         kk_own_time *out) {
     double *parts = work->parts;
     if (joins[TRANSIT_PART] != TRANSIT_PART) {
@@ -100,7 +100,7 @@ static bool tally_parts(kk_arena *arena, time_splitter *work, const uint8_t *joi
     return true;
 }
 
-bool kk_measure_own_time(kk_arena *arena, const kk_sequences *all, const uint32_t *members,
+bool kk_measure_own_time(kapasite_arena *arena, const kk_sequences *all, const uint32_t *members,
                          const kk_shape *shape, uint64_t certain, double mean, kk_own_time *out) {
     time_splitter work = {.all = all, .shape = shape};
     for (uint8_t slot = 1; slot <= shape->slots; slot++) {

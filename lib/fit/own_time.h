@@ -15,7 +15,7 @@ typedef struct kk_own_time {
 
 /* Sequence i holds the calls of visit `members[i]`. `certain` has a bit for each slot that all of
  * them use, and `mean` is their mean time. `out` is all zeros. */
-bool kk_measure_own_time(kk_arena *arena, const kk_sequences *all, const uint32_t *members,
+bool kk_measure_own_time(kapasite_arena *arena, const kk_sequences *all, const uint32_t *members,
                          const kk_shape *shape, uint64_t certain, double mean, kk_own_time *out);
 
 #endif

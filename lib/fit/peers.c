@@ -20,13 +20,13 @@ static size_t stem_size(kk_text peer) {
 }
 
 static bool find_stem(kk_span_set *set, peer_name *names, uint32_t peer) {
-    const kk_text text = kk_names_text(&set->texts, peer);
+    const kk_text text = kapasite_names_text(&set->texts, peer);
     const size_t size = names[peer].is_service ? 0 : stem_size(text);
     char copy[KK_FIT_MAX_NAME];
     memcpy(copy, text.data, size);
     const uint32_t stem =
-        size > 0 ? kk_names_add(set->arena, &set->texts, 0, (kk_text){copy, size}) : peer;
-    if (stem == KK_NO_ID) {
+        size > 0 ? kapasite_names_add(set->arena, &set->texts, 0, (kk_text){copy, size}) : peer;
+    if (stem == KAPASITE_NO_ID) {
         return false;
     }
     names[peer].is_seen = true;
@@ -37,21 +37,21 @@ static bool find_stem(kk_span_set *set, peer_name *names, uint32_t peer) {
 
 bool kk_shorten_peers(kk_span_set *set) {
     /* Each text may add a stem. */
-    peer_name *names = kk_arena_take(set->arena, 2 * set->texts.keys.count, sizeof *names);
+    peer_name *names = kapasite_arena_take(set->arena, 2 * set->texts.keys.count, sizeof *names);
     bool good = names != NULL;
     for (size_t i = 0; good && i < set->spans.count; i++) {
         names[set->spans.items[i].service].is_service = true;
     }
     for (size_t i = 0; good && i < set->spans.count; i++) {
         const uint32_t peer = set->spans.items[i].peer;
-        good = peer == KK_NO_ID || names[peer].is_seen || find_stem(set, names, peer);
+        good = peer == KAPASITE_NO_ID || names[peer].is_seen || find_stem(set, names, peer);
     }
     for (size_t i = 0; good && i < set->spans.count; i++) {
         uint32_t *peer = &set->spans.items[i].peer;
-        if (*peer != KK_NO_ID && names[names[*peer].stem].servers == 1) {
+        if (*peer != KAPASITE_NO_ID && names[names[*peer].stem].servers == 1) {
             *peer = names[*peer].stem;
         }
     }
-    kk_arena_give_back(set->arena, names);
+    kapasite_arena_give_back(set->arena, names);
     return good;
 }

@@ -14,10 +14,10 @@ enum {
     RARE_PAIR = 20   /* used together by under one in this many of either's users */
 };
 
-bool kk_sequences_add(kk_arena *arena, kk_sequences *all, kk_call_run calls, bool is_new) {
+bool kk_sequences_add(kapasite_arena *arena, kk_sequences *all, kk_call_run calls, bool is_new) {
     all->visits = calls.visits;
-    if (!KK_RESERVE(arena, all->ids, all->ids.count + calls.count) ||
-        (is_new && !KK_APPEND(arena, all->ends, 0))) {
+    if (!KAPASITE_RESERVE(arena, all->ids, all->ids.count + calls.count) ||
+        (is_new && !KAPASITE_APPEND(arena, all->ends, 0))) {
         return false;
     }
     for (size_t i = 0; i < calls.count; i++) {
@@ -27,9 +27,9 @@ bool kk_sequences_add(kk_arena *arena, kk_sequences *all, kk_call_run calls, boo
     return true;
 }
 
-void kk_sequences_free(kk_arena *arena, kk_sequences *all) {
-    kk_arena_give_back(arena, all->ids.items);
-    kk_arena_give_back(arena, all->ends.items);
+void kk_sequences_free(kapasite_arena *arena, kk_sequences *all) {
+    kapasite_arena_give_back(arena, all->ids.items);
+    kapasite_arena_give_back(arena, all->ends.items);
     *all = (kk_sequences){0};
 }
 
@@ -50,7 +50,7 @@ static uint64_t bit_of_callee(callee_bits *bits, uint32_t operation) {
     return UINT64_C(1) << at;
 }
 
-static bool cut_into_pieces(kk_arena *arena, const kk_sequences *all, kk_shape_depth depth,
+static bool cut_into_pieces(kapasite_arena *arena, const kk_sequences *all, kk_shape_depth depth,
                             kk_shape *shape) {
     callee_bits bits = {0};
     uint32_t first = 0;
@@ -62,7 +62,7 @@ static bool cut_into_pieces(kk_arena *arena, const kk_sequences *all, kk_shape_d
             for (; first < piece.first + count; first++, at++) {
                 piece.callees |= bit_of_callee(&bits, kk_call_at(calls, at)->operation);
             }
-            if (!KK_APPEND(arena, shape->pieces, piece)) {
+            if (!KAPASITE_APPEND(arena, shape->pieces, piece)) {
                 return false;
             }
         }
@@ -145,7 +145,7 @@ typedef struct aligner {
     shape_slot slots[KK_MOST_SLOTS];
     size_t streaks;
     size_t starts[MOST_ORDERED_SLOTS + 1]; /* of the streaks, and the end of the last */
-    uint32_t matches[MOST_ORDERED_SLOTS];  /* each streak's slot, or KK_NO_ID */
+    uint32_t matches[MOST_ORDERED_SLOTS];  /* each streak's slot, or KAPASITE_NO_ID */
 } aligner;
 
 static bool can_share_slot(const kk_piece *one, const kk_piece *other) {
@@ -193,7 +193,7 @@ static void match_streaks(aligner *work) {
         } else if (j < slots && best[i][j] == best[i][j + 1]) {
             j++;
         } else {
-            work->matches[i++] = KK_NO_ID;
+            work->matches[i++] = KAPASITE_NO_ID;
         }
     }
 }
@@ -208,7 +208,7 @@ static bool learn_sequence(aligner *work, size_t first) {
     for (size_t streak = work->streaks; streak-- > 0;) {
         const kk_piece *piece = &work->shape->pieces.items[work->starts[streak]];
         const size_t repeats = work->starts[streak + 1] - work->starts[streak];
-        if (work->matches[streak] != KK_NO_ID) {
+        if (work->matches[streak] != KAPASITE_NO_ID) {
             at = work->matches[streak];
         } else if (work->shape->slots < MOST_ORDERED_SLOTS) {
             memmove(&work->slots[at + 1], &work->slots[at],
@@ -225,7 +225,7 @@ static bool learn_sequence(aligner *work, size_t first) {
 }
 
 /* Sequences with many callees go first, since they show the order of those that are optional. */
-static bool learn_order(kk_arena *arena, aligner *work) {
+static bool learn_order(kapasite_arena *arena, aligner *work) {
     kk_shape *shape = work->shape;
     kk_ranking order = {0};
     for (size_t first = 0, at = 0; first < shape->pieces.count && order.count < FIRST_LEARNED;
@@ -249,7 +249,7 @@ static bool learn_order(kk_arena *arena, aligner *work) {
          first = work->starts[work->streaks]) {
         shape->is_irregular = !learn_sequence(work, first);
     }
-    kk_arena_give_back(arena, order.items);
+    kapasite_arena_give_back(arena, order.items);
     return true;
 }
 
@@ -409,7 +409,7 @@ static void gather_without_order(aligner *work) {
     }
 }
 
-bool kk_find_shape(kk_arena *arena, const kk_sequences *all, kk_shape_depth depth,
+bool kk_find_shape(kapasite_arena *arena, const kk_sequences *all, kk_shape_depth depth,
                    kk_shape *shape) {
     *shape = (kk_shape){0};
     aligner work = {.shape = shape};

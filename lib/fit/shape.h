@@ -17,7 +17,7 @@ enum {
 /* Several runs of calls, end to end. */
 typedef struct kk_sequences {
     const kk_visit *visits;
-    KK_LIST(uint32_t) ids, ends;
+    KAPASITE_LIST(uint32_t) ids, ends;
 } kk_sequences;
 
 static inline kk_call_run kk_sequence_at(const kk_sequences *all, size_t index) {
@@ -27,9 +27,9 @@ static inline kk_call_run kk_sequence_at(const kk_sequences *all, size_t index) 
 }
 
 /* Adds calls to the last sequence, or to a new one. */
-bool kk_sequences_add(kk_arena *arena, kk_sequences *all, kk_call_run calls, bool is_new);
+bool kk_sequences_add(kapasite_arena *arena, kk_sequences *all, kk_call_run calls, bool is_new);
 
-void kk_sequences_free(kk_arena *arena, kk_sequences *all);
+void kk_sequences_free(kapasite_arena *arena, kk_sequences *all);
 
 /* What to look for. Each includes those before it. */
 typedef enum kk_shape_depth {
@@ -47,7 +47,7 @@ typedef struct kk_piece {
 } kk_piece;
 
 typedef struct kk_shape {
-    KK_LIST(kk_piece) pieces; /* in order */
+    KAPASITE_LIST(kk_piece) pieces; /* in order */
     size_t slots;
     bool is_irregular; /* no short order fits, so each slot just gathers what is alike */
 } kk_shape;
@@ -56,6 +56,7 @@ static inline kk_call_run kk_calls_of_piece(const kk_sequences *all, const kk_pi
     return (kk_call_run){all->visits, all->ids.items + piece->first, piece->count};
 }
 
-bool kk_find_shape(kk_arena *arena, const kk_sequences *all, kk_shape_depth depth, kk_shape *shape);
+bool kk_find_shape(kapasite_arena *arena, const kk_sequences *all, kk_shape_depth depth,
+                   kk_shape *shape);
 
 #endif

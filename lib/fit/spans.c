@@ -20,7 +20,7 @@ static uint16_t hash_of_detail(kk_text detail) {
 }
 
 static uint32_t hold_text(kk_span_set *set, kk_text text) {
-    return kk_names_add(set->arena, &set->texts, 0, kk_text_cut(text, KK_FIT_MAX_NAME));
+    return kapasite_names_add(set->arena, &set->texts, 0, kk_text_cut(text, KK_FIT_MAX_NAME));
 }
 
 bool kk_spans_add(kk_span_set *set, const kk_fit_span *span) {
@@ -31,13 +31,13 @@ bool kk_spans_add(kk_span_set *set, const kk_fit_span *span) {
                          .detail = hash_of_detail(span->detail),
                          .kind = (uint8_t)span->kind,
                          .flags = (uint8_t)span->flags};
-    if ((held.service = hold_text(set, span->service)) == KK_NO_ID ||
-        (held.name = hold_text(set, kk_route_folded(span->name, &buffer))) == KK_NO_ID) {
+    if ((held.service = hold_text(set, span->service)) == KAPASITE_NO_ID ||
+        (held.name = hold_text(set, kk_route_folded(span->name, &buffer))) == KAPASITE_NO_ID) {
         return false;
     }
-    held.peer = span->peer.size > 0 ? hold_text(set, span->peer) : KK_NO_ID;
-    return (held.peer != KK_NO_ID || span->peer.size == 0) &&
-           KK_APPEND(set->arena, set->spans, held);
+    held.peer = span->peer.size > 0 ? hold_text(set, span->peer) : KAPASITE_NO_ID;
+    return (held.peer != KAPASITE_NO_ID || span->peer.size == 0) &&
+           KAPASITE_APPEND(set->arena, set->spans, held);
 }
 
 /* Finds spans by their ids. A server span and its client may share one, so the side is part of the
@@ -53,7 +53,7 @@ static bool is_serving(const kk_held_span *span) {
 }
 
 static uint32_t *slot_of_span(const span_index *index, uint64_t trace, uint64_t id, bool serving) {
-    for (size_t at = (size_t)kk_hash_step(kk_hash_step(0, trace), id);; at++) {
+    for (size_t at = (size_t)kapasite_hash_step(kapasite_hash_step(0, trace), id);; at++) {
         uint32_t *slot = &index->slots[at & index->mask];
         const kk_held_span *span = *slot != 0 ? &index->spans[*slot - 1] : NULL;
         if (span == NULL ||
@@ -86,14 +86,14 @@ static bool names_a_parent(const kk_held_span *span) {
 static uint32_t find_parent(const span_index *index, const kk_held_span *span) {
     const uint64_t trace = span->given.trace;
     const uint32_t own_client =
-        is_serving(span) ? *slot_of_span(index, trace, span->given.id, false) - 1 : KK_NO_ID;
-    if (own_client != KK_NO_ID || !names_a_parent(span)) {
+        is_serving(span) ? *slot_of_span(index, trace, span->given.id, false) - 1 : KAPASITE_NO_ID;
+    if (own_client != KAPASITE_NO_ID || !names_a_parent(span)) {
         return own_client;
     }
     const uint32_t server = *slot_of_span(index, trace, span->given.parent_id, true) - 1;
     const uint32_t client = *slot_of_span(index, trace, span->given.parent_id, false) - 1;
-    if (server == KK_NO_ID || client == KK_NO_ID) {
-        return server != KK_NO_ID ? server : client;
+    if (server == KAPASITE_NO_ID || client == KAPASITE_NO_ID) {
+        return server != KAPASITE_NO_ID ? server : client;
     }
     const bool is_on_clients_side = span->service == index->spans[client].service &&
                                     span->service != index->spans[server].service;
@@ -104,37 +104,41 @@ static uint32_t find_parent(const span_index *index, const kk_held_span *span) {
  * orphan. So an orphan is a request if its trace has no root, and over a fifth of its service's
  * server spans that name a parent are orphans too. */
 static bool mark_strays(kk_span_set *set, const uint32_t *parents) {
-    kk_names rooted_traces = {0};
-    int32_t *orphans_lead = kk_arena_take(set->arena, set->texts.keys.count, sizeof *orphans_lead);
+    kapasite_names rooted_traces = {0};
+    int32_t *orphans_lead =
+        kapasite_arena_take(set->arena, set->texts.keys.count, sizeof *orphans_lead);
     for (size_t i = 0; orphans_lead != NULL && i < set->spans.count; i++) {
         const kk_held_span *span = &set->spans.items[i];
-        if (parents[i] != KK_NO_ID || names_a_parent(span)) {
-            orphans_lead[span->service] += !is_serving(span) ? 0 : parents[i] == KK_NO_ID ? 4 : -1;
-        } else if (kk_names_add(set->arena, &rooted_traces, span->given.trace, KK_NO_TEXT) ==
-                   KK_NO_ID) {
+        if (parents[i] != KAPASITE_NO_ID || names_a_parent(span)) {
+            orphans_lead[span->service] += !is_serving(span)              ? 0
+                                           : parents[i] == KAPASITE_NO_ID ? 4
+                                                                          : -1;
+        } else if (kapasite_names_add(set->arena, &rooted_traces, span->given.trace,
+                                      KAPASITE_NO_TEXT) == KAPASITE_NO_ID) {
             return false;
         }
     }
     for (size_t i = 0; orphans_lead != NULL && i < set->spans.count; i++) {
         kk_held_span *span = &set->spans.items[i];
-        if (parents[i] == KK_NO_ID && names_a_parent(span) &&
+        if (parents[i] == KAPASITE_NO_ID && names_a_parent(span) &&
             (!is_serving(span) || orphans_lead[span->service] <= 0 ||
-             kk_names_find(&rooted_traces, span->given.trace, KK_NO_TEXT) != KK_NO_ID)) {
+             kapasite_names_find(&rooted_traces, span->given.trace, KAPASITE_NO_TEXT) !=
+                 KAPASITE_NO_ID)) {
             span->flags |= KK_HELD_STRAY;
         }
     }
-    kk_names_free(set->arena, &rooted_traces);
-    kk_arena_give_back(set->arena, orphans_lead);
+    kapasite_names_free(set->arena, &rooted_traces);
+    kapasite_arena_give_back(set->arena, orphans_lead);
     return orphans_lead != NULL;
 }
 
 static void link_children(kk_held_span *spans, const uint32_t *parents, uint32_t count) {
     for (uint32_t i = 0; i < count; i++) {
         spans[i].tree.parent = parents[i];
-        spans[i].tree.first_child = spans[i].tree.next_sibling = KK_NO_ID;
+        spans[i].tree.first_child = spans[i].tree.next_sibling = KAPASITE_NO_ID;
     }
     for (uint32_t i = count; i-- > 0;) {
-        if (parents[i] != KK_NO_ID && (spans[i].flags & KK_HELD_REPEATED) == 0) {
+        if (parents[i] != KAPASITE_NO_ID && (spans[i].flags & KK_HELD_REPEATED) == 0) {
             spans[i].tree.next_sibling = spans[parents[i]].tree.first_child;
             spans[parents[i]].tree.first_child = i;
         }
@@ -145,7 +149,7 @@ static void link_children(kk_held_span *spans, const uint32_t *parents, uint32_t
 static bool serves_no_caller(const kk_held_span *root) {
     return root->kind == KK_SPAN_CONSUMER ||
            (root->kind != KK_SPAN_SERVER && root->kind != KK_SPAN_UNKNOWN &&
-            root->tree.first_child == KK_NO_ID);
+            root->tree.first_child == KAPASITE_NO_ID);
 }
 
 /* Where servers take requests, such roots are not among them. Elsewhere, as in the traces of a
@@ -172,7 +176,7 @@ bool kk_spans_join(kk_span_set *set) {
     while (index.mask < 2 * (size_t)count) {
         index.mask = 2 * index.mask + 1;
     }
-    index.slots = kk_arena_take(set->arena, index.mask + 1 + count, sizeof *index.slots);
+    index.slots = kapasite_arena_take(set->arena, index.mask + 1 + count, sizeof *index.slots);
     if (index.slots == NULL) {
         return false;
     }
@@ -188,7 +192,7 @@ bool kk_spans_join(kk_span_set *set) {
     }
     link_children(index.spans, parents, count);
     mark_background(index.spans, count);
-    kk_arena_give_back(set->arena, index.slots);
+    kapasite_arena_give_back(set->arena, index.slots);
     set->is_joined = true;
     return true;
 }

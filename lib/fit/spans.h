@@ -2,7 +2,7 @@
 #ifndef KAPASITE_FIT_SPANS_H
 #define KAPASITE_FIT_SPANS_H
 
-#include "fit/base/names.h"
+#include "core/names.h"
 
 #include <kapasite/fit.h>
 
@@ -20,20 +20,20 @@ typedef struct kk_held_span {
             uint64_t trace, id, parent_id;
         } given;
         struct {
-            uint32_t parent, first_child, next_sibling; /* places in the list, or KK_NO_ID */
+            uint32_t parent, first_child, next_sibling; /* places in the list, or KAPASITE_NO_ID */
         } tree;
     };
     double start, duration;
-    uint32_t service, name, peer; /* of the texts; the peer may be KK_NO_ID */
+    uint32_t service, name, peer; /* of the texts; the peer may be KAPASITE_NO_ID */
     uint16_t detail;              /* a hash */
     uint8_t kind, flags;
 } kk_held_span;
 
 /* All zeros, with the arena, holds no spans. */
 typedef struct kk_span_set {
-    kk_arena *arena;
-    kk_names texts;
-    KK_LIST(kk_held_span) spans;
+    kapasite_arena *arena;
+    kapasite_names texts;
+    KAPASITE_LIST(kk_held_span) spans;
     bool is_joined; /* from then on, the spans have `tree` in place of `given` */
 } kk_span_set;
 
@@ -47,14 +47,15 @@ static inline bool kk_span_is_timed(const kk_held_span *span) {
 }
 
 static inline bool kk_span_is_root(const kk_held_span *span) {
-    return span->tree.parent == KK_NO_ID && (span->flags & (KK_HELD_REPEATED | KK_HELD_STRAY)) == 0;
+    return span->tree.parent == KAPASITE_NO_ID &&
+           (span->flags & (KK_HELD_REPEATED | KK_HELD_STRAY)) == 0;
 }
 
 /* A root that is only a call, as a load tester's is, stands for the span that served it. */
 static inline uint32_t kk_span_behind_root(const kk_held_span *spans, uint32_t root) {
     const uint32_t child = spans[root].tree.first_child;
-    const bool is_served = spans[root].kind == KK_SPAN_CLIENT && child != KK_NO_ID &&
-                           spans[child].tree.next_sibling == KK_NO_ID &&
+    const bool is_served = spans[root].kind == KK_SPAN_CLIENT && child != KAPASITE_NO_ID &&
+                           spans[child].tree.next_sibling == KAPASITE_NO_ID &&
                            spans[child].kind == KK_SPAN_SERVER && kk_span_is_timed(&spans[child]);
     return is_served ? child : root;
 }

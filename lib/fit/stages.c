@@ -64,9 +64,9 @@ typedef struct link_evidence {
 } link_evidence;
 
 typedef struct lane_mender {
-    kk_arena *arena;
-    kk_names links;
-    KK_LIST(link_evidence) evidence;
+    kapasite_arena *arena;
+    kapasite_names links;
+    KAPASITE_LIST(link_evidence) evidence;
     size_t enough; /* 0 while that is being gathered */
     kk_lanes lanes;
     lane_tail tails[KK_MOST_LANES];
@@ -77,9 +77,10 @@ static uint64_t link_of(lane_tail tail, const kk_visit *call) {
 }
 
 static bool count_link(lane_mender *mender, size_t lane, const kk_visit *call, bool has_waited) {
-    const uint32_t id =
-        kk_names_add(mender->arena, &mender->links, link_of(mender->tails[lane], call), KK_NO_TEXT);
-    if (id == KK_NO_ID || !KK_RESERVE(mender->arena, mender->evidence, (size_t)id + 1)) {
+    const uint32_t id = kapasite_names_add(mender->arena, &mender->links,
+                                           link_of(mender->tails[lane], call), KAPASITE_NO_TEXT);
+    if (id == KAPASITE_NO_ID ||
+        !KAPASITE_RESERVE(mender->arena, mender->evidence, (size_t)id + 1)) {
         return false;
     }
     mender->evidence.items[id].followed += !has_waited;
@@ -108,8 +109,9 @@ static bool continues_lane(const lane_mender *mender, size_t lane, const kk_visi
         return false;
     }
     const uint32_t id =
-        kk_names_find(&mender->links, link_of(mender->tails[lane], call), KK_NO_TEXT);
-    const link_evidence seen = id != KK_NO_ID ? mender->evidence.items[id] : (link_evidence){0};
+        kapasite_names_find(&mender->links, link_of(mender->tails[lane], call), KAPASITE_NO_TEXT);
+    const link_evidence seen =
+        id != KAPASITE_NO_ID ? mender->evidence.items[id] : (link_evidence){0};
     return seen.followed >= mender->enough && seen.waited <= seen.followed / ONE_SIGHTING_IN;
 }
 
@@ -138,7 +140,7 @@ static bool follow_lanes(lane_mender *mender, kk_visit *calls, size_t count) {
     return true;
 }
 
-bool kk_mend_lanes(kk_arena *arena, kk_visit *visits, const uint32_t *members, size_t count) {
+bool kk_mend_lanes(kapasite_arena *arena, kk_visit *visits, const uint32_t *members, size_t count) {
     lane_mender mender = {.arena = arena};
     bool good = true;
     for (size_t i = 0; good && i < count; i++) {
@@ -150,7 +152,7 @@ bool kk_mend_lanes(kk_arena *arena, kk_visit *visits, const uint32_t *members, s
         good =
             follow_lanes(&mender, visits + visits[members[i]].first_call, visits[members[i]].calls);
     }
-    kk_names_free(arena, &mender.links);
-    kk_arena_give_back(arena, mender.evidence.items);
+    kapasite_names_free(arena, &mender.links);
+    kapasite_arena_give_back(arena, mender.evidence.items);
     return good;
 }

@@ -43,6 +43,6 @@ size_t kk_lanes_place(kk_lanes *lanes, const kk_visit *call);
 
 /* When the other lanes end early or are skipped, the rest of a lane looks like a stage of its own.
  * Marks such calls in one operation's visits, going by what all of them show. */
-bool kk_mend_lanes(kk_arena *arena, kk_visit *visits, const uint32_t *members, size_t count);
+bool kk_mend_lanes(kapasite_arena *arena, kk_visit *visits, const uint32_t *members, size_t count);
 
 #endif

@@ -28,7 +28,7 @@ static size_t crowd_level_of(uint64_t in_flight) {
 
 /* Requests with the same stamp do not count each other, since the order among them is that of their
  * durations. */
-static bool join_crowd(kk_arena *arena, kk_crowding *crowd, const kk_station_call *call) {
+static bool join_crowd(kapasite_arena *arena, kk_crowding *crowd, const kk_station_call *call) {
     const double start = call->start;
     kk_ranking *ends = &crowd->ends;
     if (start != crowd->latest_start || ends->count >= MOST_IN_FLIGHT) {
@@ -63,7 +63,7 @@ static void count_overtaken(kk_station *station, double arrival, double end) {
 
 /* A request that ends before any worker is free never had one. If it failed, it gave up in the
  * queue; if not, it needed none, and keeps its time. */
-static bool take_worker(kk_arena *arena, kk_station *station, kk_station_call *call) {
+static bool take_worker(kapasite_arena *arena, kk_station *station, kk_station_call *call) {
     const double arrival = call->start;
     const double end = arrival + call->duration;
     if (station->free_at.count == station->workers) {
@@ -80,7 +80,7 @@ static bool take_worker(kk_arena *arena, kk_station *station, kk_station_call *c
            join_crowd(arena, &station->served, call);
 }
 
-bool kk_station_serve(kk_arena *arena, kk_station *station, kk_station_call *call) {
+bool kk_station_serve(kapasite_arena *arena, kk_station *station, kk_station_call *call) {
     const kk_station_call measured = *call;
     const bool is_exact = (call->flags & KK_FIT_INPUT_ROUGH_START) == 0;
     if (!join_crowd(arena, &station->measured, call) ||

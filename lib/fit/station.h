@@ -62,7 +62,7 @@ typedef struct kk_station_call {
 double kk_log_of_time(double seconds);
 
 /* Takes the wait out of the call. */
-bool kk_station_serve(kk_arena *arena, kk_station *station, kk_station_call *call);
+bool kk_station_serve(kapasite_arena *arena, kk_station *station, kk_station_call *call);
 
 /* Forgets requests that seem to need no worker. Does nothing, and gives false, if the others
  * contradict the number of workers too: that is then the likelier cause. */

@@ -11,7 +11,7 @@ enum {
 };
 
 typedef struct step_writer {
-    kk_arena *arena;
+    kapasite_arena *arena;
     kk_fitted *model;
     uint32_t owner;     /* the operation that was measured */
     uint32_t operation; /* that, or the part of it that is being written */
@@ -51,7 +51,7 @@ static bool write_as_call(step_writer to, calls_writer write, kk_sequences *all,
     *call = (kk_fit_step){.operation = to.operation, .times = 1};
     if (part->steps.count == 1 && to.operation == to.model->operations.count) {
         *call = part->steps.items[0];
-        kk_arena_give_back(to.arena, part->steps.items);
+        kapasite_arena_give_back(to.arena, part->steps.items);
         to.model->operations.count--;
     }
     return true;
@@ -59,7 +59,7 @@ static bool write_as_call(step_writer to, calls_writer write, kk_sequences *all,
 
 /* A branch is the lanes that begin with the same callee, and are the first, second... to do so. */
 typedef struct parallel_branches {
-    kk_names keys;
+    kapasite_names keys;
     kk_sequences calls[KK_MOST_LANES];
     uint32_t latest_stage[KK_MOST_LANES]; /* from 1 */
     uint32_t of_lane[KK_MOST_LANES];
@@ -69,14 +69,14 @@ typedef struct parallel_branches {
 static uint32_t find_branch(step_writer to, parallel_branches *branches, uint32_t stage,
                             uint32_t callee) {
     for (uint32_t rank = 0;; rank++) {
-        const uint64_t tag = kk_pair_tag(callee, rank);
-        uint32_t branch = kk_names_find(&branches->keys, tag, KK_NO_TEXT);
-        if (branch == KK_NO_ID && branches->keys.keys.count == KK_MOST_LANES) {
+        const uint64_t tag = kapasite_pair_tag(callee, rank);
+        uint32_t branch = kapasite_names_find(&branches->keys, tag, KAPASITE_NO_TEXT);
+        if (branch == KAPASITE_NO_ID && branches->keys.keys.count == KK_MOST_LANES) {
             branches->lanes.is_overfull = true;
             return KK_MOST_LANES - 1;
         }
-        branch = kk_names_add(to.arena, &branches->keys, tag, KK_NO_TEXT);
-        if (branch == KK_NO_ID || branches->latest_stage[branch] != stage) {
+        branch = kapasite_names_add(to.arena, &branches->keys, tag, KAPASITE_NO_TEXT);
+        if (branch == KAPASITE_NO_ID || branches->latest_stage[branch] != stage) {
             return branch;
         }
     }
@@ -93,7 +93,7 @@ static bool sort_into_branches(step_writer to, parallel_branches *branches, uint
                 find_branch(to, branches, number, kk_call_at(stage, i)->operation);
         }
         const uint32_t branch = branches->of_lane[lane];
-        if (branch == KK_NO_ID ||
+        if (branch == KAPASITE_NO_ID ||
             !kk_sequences_add(to.arena, &branches->calls[branch], kk_calls_within(stage, i, 1),
                               branches->latest_stage[branch] != number)) {
             return false;
@@ -104,7 +104,7 @@ static bool sort_into_branches(step_writer to, parallel_branches *branches, uint
 }
 
 static bool write_in_parallel(step_writer to, const kk_sequences *stages) {
-    parallel_branches *branches = kk_arena_take(to.arena, 1, sizeof *branches);
+    parallel_branches *branches = kapasite_arena_take(to.arena, 1, sizeof *branches);
     bool good = branches != NULL;
     for (uint32_t i = 0; good && i < stages->ends.count; i++) {
         good = sort_into_branches(to, branches, i + 1, kk_sequence_at(stages, i));
@@ -119,8 +119,8 @@ static bool write_in_parallel(step_writer to, const kk_sequences *stages) {
     if (good) {
         kk_fitted_at(to.model, to.owner)->facts.flags |=
             branches->lanes.is_overfull ? KK_FIT_OPERATION_IRREGULAR : 0;
-        kk_names_free(to.arena, &branches->keys);
-        kk_arena_give_back(to.arena, branches);
+        kapasite_names_free(to.arena, &branches->keys);
+        kapasite_arena_give_back(to.arena, branches);
     }
     return good;
 }
@@ -156,7 +156,7 @@ typedef struct slot_contents {
     bool is_loop, is_one_callee;
 } slot_contents;
 
-static bool gather_slot(kk_arena *arena, const shaped_calls *calls, size_t slot,
+static bool gather_slot(kapasite_arena *arena, const shaped_calls *calls, size_t slot,
                         slot_contents *found) {
     *found = (slot_contents){.is_one_callee = true};
     double repeats = 0;
@@ -204,7 +204,7 @@ static bool write_slot(step_writer to, const shaped_calls *calls, size_t slot) {
     }
     good = good && write_repeats(to, call, &found.repeats, sequences);
     kk_sequences_free(to.arena, &found.pieces);
-    kk_arena_give_back(to.arena, found.repeats.items);
+    kapasite_arena_give_back(to.arena, found.repeats.items);
     return good;
 }
 
@@ -253,7 +253,7 @@ static bool is_alternative(const shaped_calls *calls, uint64_t earlier, size_t s
 
 static bool write_block(step_writer to, const shaped_calls *calls, uint64_t slots, uint32_t kind) {
     kk_sequences block = {0};
-    uint32_t latest = KK_NO_ID;
+    uint32_t latest = KAPASITE_NO_ID;
     for (size_t i = 0; i < calls->shape.pieces.count; i++) {
         const kk_piece *piece = &calls->shape.pieces.items[i];
         if ((slots >> piece->slot & 1) != 0) {
@@ -294,7 +294,7 @@ static bool write_next(step_writer to, const shaped_calls *calls, size_t *slot) 
 
 static bool shape_calls(step_writer to, const kk_sequences *all, shaped_calls *calls) {
     *calls = (shaped_calls){.all = all};
-    calls->used = kk_arena_take(to.arena, all->ends.count, sizeof *calls->used);
+    calls->used = kapasite_arena_take(to.arena, all->ends.count, sizeof *calls->used);
     if (calls->used == NULL || !kk_find_shape(to.arena, all, to.depth, &calls->shape)) {
         return false;
     }
@@ -308,9 +308,9 @@ static bool shape_calls(step_writer to, const kk_sequences *all, shaped_calls *c
     return true;
 }
 
-static void free_shaped(kk_arena *arena, shaped_calls *calls) {
-    kk_arena_give_back(arena, calls->used);
-    kk_arena_give_back(arena, calls->shape.pieces.items);
+static void free_shaped(kapasite_arena *arena, shaped_calls *calls) {
+    kapasite_arena_give_back(arena, calls->used);
+    kapasite_arena_give_back(arena, calls->shape.pieces.items);
 }
 
 static bool write_in_order(step_writer to, const kk_sequences *all) {
@@ -327,7 +327,7 @@ static bool write_time(step_writer to, uint32_t kind, const kk_tally *times) {
     const bool is_needed = times->all.sum > 1e-6 * times->all.count;
     const bool good =
         !is_needed || kk_fitted_add_time(to.arena, to.model, to.operation, kind, times);
-    kk_arena_give_back(to.arena, times->buckets.items);
+    kapasite_arena_give_back(to.arena, times->buckets.items);
     return good;
 }
 
@@ -353,8 +353,8 @@ static bool write_with_own_time(step_writer to, const shaped_calls *calls,
            write_time(to, KK_FIT_STEP_TRANSIT, &own.transit);
 }
 
-bool kk_write_steps(kk_arena *arena, const kk_visit *visits, const uint32_t *members, size_t count,
-                    kk_fitted *model, uint32_t operation) {
+bool kk_write_steps(kapasite_arena *arena, const kk_visit *visits, const uint32_t *members,
+                    size_t count, kk_fitted *model, uint32_t operation) {
     kk_sequences all = {0};
     for (size_t i = 0; i < count; i++) {
         const kk_visit *visit = &visits[members[i]];

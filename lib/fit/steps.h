@@ -10,7 +10,7 @@
 #include "fit/visits.h"
 
 /* `members` are the operation's visits. */
-bool kk_write_steps(kk_arena *arena, const kk_visit *visits, const uint32_t *members, size_t count,
-                    kk_fitted *model, uint32_t operation);
+bool kk_write_steps(kapasite_arena *arena, const kk_visit *visits, const uint32_t *members,
+                    size_t count, kk_fitted *model, uint32_t operation);
 
 #endif

@@ -10,7 +10,7 @@
 #include "fit/waits.h"
 
 typedef struct trace_fit {
-    kk_arena *arena;
+    kapasite_arena *arena;
     const kk_span_set *set;
     kk_fitted *model;
     kk_visits visits;
@@ -31,7 +31,7 @@ static bool order_requests(trace_fit *fit) {
 }
 
 static bool count_requests(trace_fit *fit, const kk_fit_config *config) {
-    kk_traffic_meter *traffic = kk_arena_take(fit->arena, 1, sizeof *traffic);
+    kk_traffic_meter *traffic = kapasite_arena_take(fit->arena, 1, sizeof *traffic);
     if (traffic == NULL || !order_requests(fit)) {
         return false;
     }
@@ -48,7 +48,7 @@ static bool count_requests(trace_fit *fit, const kk_fit_config *config) {
     }
     for (size_t i = 0; i < fit->visits.count; i++) {
         const double start = fit->set->spans.items[visits[i].span].start;
-        if (visits[i].cause != KK_NO_ID) {
+        if (visits[i].cause != KAPASITE_NO_ID) {
             visits[i].flags |= visits[visits[i].cause].flags & (KK_VISIT_FAILED | KK_VISIT_UNUSED);
         } else if ((visits[i].flags & KK_VISIT_BACKGROUND) != 0 &&
                    (start < traffic->first || start > traffic->last)) {
@@ -61,7 +61,8 @@ static bool count_requests(trace_fit *fit, const kk_fit_config *config) {
 
 /* Comes once the waits are known, so that a request that only waited long is no slow one. */
 static bool leave_out_quick_failures(trace_fit *fit) {
-    kk_moments *by_name = kk_arena_take(fit->arena, fit->set->texts.keys.count, sizeof *by_name);
+    kk_moments *by_name =
+        kapasite_arena_take(fit->arena, fit->set->texts.keys.count, sizeof *by_name);
     if (by_name == NULL) {
         return false;
     }
@@ -69,13 +70,13 @@ static bool leave_out_quick_failures(trace_fit *fit) {
     const kk_held_span *spans = fit->set->spans.items;
     kk_moments all = {0};
     for (kk_visit *visit = visits; visit < visits + fit->visits.count; visit++) {
-        if (visit->cause == KK_NO_ID && kk_visit_input_flags(visit) == 0) {
+        if (visit->cause == KAPASITE_NO_ID && kk_visit_input_flags(visit) == 0) {
             kk_moments_add(&by_name[spans[visit->span].name], visit->duration - visit->wait);
             kk_moments_add(&all, visit->duration - visit->wait);
         }
     }
     for (kk_visit *visit = visits; visit < visits + fit->visits.count; visit++) {
-        if (visit->cause != KK_NO_ID) {
+        if (visit->cause != KAPASITE_NO_ID) {
             visit->flags |= visits[visit->cause].flags & KK_VISIT_UNUSED;
         } else if ((visit->flags & KK_VISIT_FAILED) != 0 &&
                    visit->duration - visit->wait <=
@@ -83,7 +84,7 @@ static bool leave_out_quick_failures(trace_fit *fit) {
             visit->flags |= KK_VISIT_UNUSED;
         }
     }
-    kk_arena_give_back(fit->arena, by_name);
+    kapasite_arena_give_back(fit->arena, by_name);
     return true;
 }
 
@@ -91,7 +92,7 @@ static bool leave_out_quick_failures(trace_fit *fit) {
 static bool keep_busiest_pools(trace_fit *fit, double *times) {
     for (size_t i = 0; i < fit->visits.count; i++) {
         const kk_visit *visit = &fit->visits.items[i];
-        if (visit->pool != KK_NO_ID && (visit->flags & KK_VISIT_UNUSED) == 0) {
+        if (visit->pool != KAPASITE_NO_ID && (visit->flags & KK_VISIT_UNUSED) == 0) {
             times[visit->pool] += visit->duration + 1e-9;
         }
     }
@@ -103,7 +104,7 @@ static bool keep_busiest_pools(trace_fit *fit, double *times) {
     while (fit->order.count > KK_FIT_MOST_POOLS) {
         times[kk_ranking_pop(&fit->order).id] = 0;
     }
-    kk_arena_give_back(fit->arena, fit->order.items);
+    kapasite_arena_give_back(fit->arena, fit->order.items);
     fit->order = (kk_ranking){0};
     return true;
 }
@@ -118,30 +119,30 @@ static uint64_t known_workers(const kk_known_workers *known, uint32_t name) {
 
 /* Callers come before their callees. */
 static bool number_pools(trace_fit *fit, const kk_known_workers *known) {
-    double *times = kk_arena_take(fit->arena, fit->set->texts.keys.count, sizeof *times);
-    uint32_t *ids = kk_arena_take(fit->arena, fit->set->texts.keys.count, sizeof *ids);
+    double *times = kapasite_arena_take(fit->arena, fit->set->texts.keys.count, sizeof *times);
+    uint32_t *ids = kapasite_arena_take(fit->arena, fit->set->texts.keys.count, sizeof *ids);
     if (times == NULL || ids == NULL || !keep_busiest_pools(fit, times)) {
         return false;
     }
     for (size_t i = 0; i < fit->visits.count; i++) {
         const uint32_t name = fit->visits.items[i].pool;
-        if (name != KK_NO_ID && times[name] > 0 && ids[name] == 0) {
-            const kk_fit_pool pool = {.name = kk_names_text(&fit->set->texts, name),
+        if (name != KAPASITE_NO_ID && times[name] > 0 && ids[name] == 0) {
+            const kk_fit_pool pool = {.name = kapasite_names_text(&fit->set->texts, name),
                                       .workers = known_workers(known, name)};
-            if (!KK_APPEND(fit->arena, fit->model->pools, pool)) {
+            if (!KAPASITE_APPEND(fit->arena, fit->model->pools, pool)) {
                 return false;
             }
             ids[name] = (uint32_t)fit->model->pools.count;
         }
-        fit->visits.items[i].pool = name != KK_NO_ID ? ids[name] : 0;
+        fit->visits.items[i].pool = name != KAPASITE_NO_ID ? ids[name] : 0;
     }
     return true;
 }
 
 static bool write_all_steps(trace_fit *fit) {
     const size_t operations = fit->model->operations.count;
-    uint32_t *members = kk_arena_take(fit->arena, fit->visits.count, sizeof *members);
-    size_t *ends = kk_arena_take(fit->arena, operations + 2, sizeof *ends);
+    uint32_t *members = kapasite_arena_take(fit->arena, fit->visits.count, sizeof *members);
+    size_t *ends = kapasite_arena_take(fit->arena, operations + 2, sizeof *ends);
     if (members == NULL || ends == NULL) {
         return false;
     }
@@ -222,6 +223,6 @@ bool kk_traces_make_model(const kk_span_set *set, const kk_known_workers *known,
         return false;
     }
     model->summary.background_rate = background * model->summary.rate;
-    kk_arena_give_back(fit.arena, fit.visits.items);
+    kapasite_arena_give_back(fit.arena, fit.visits.items);
     return true;
 }

@@ -10,7 +10,7 @@ typedef struct kk_known_pool {
     uint64_t workers;
 } kk_known_pool;
 
-typedef KK_LIST(kk_known_pool) kk_known_workers;
+typedef KAPASITE_LIST(kk_known_pool) kk_known_workers;
 
 /* The spans are joined, and the log, which may be empty, has ended. */
 bool kk_traces_make_model(const kk_span_set *set, const kk_known_workers *known, kk_log_fit *log,

@@ -29,25 +29,25 @@ typedef struct waiting_span {
 } waiting_span;
 
 typedef struct visit_finder {
-    kk_arena *arena;
+    kapasite_arena *arena;
     const kk_held_span *spans;
-    const kk_names *texts;
+    const kapasite_names *texts;
     kk_visits *visits;
     kk_fit_summary *summary;
     uint64_t reached;
-    kk_names service_pairs;
-    KK_LIST(skew_range) skews; /* one for each pair */
+    kapasite_names service_pairs;
+    KAPASITE_LIST(skew_range) skews; /* one for each pair */
 
     /* Of the visit that is being opened. */
     uint32_t current;
-    KK_LIST(waiting_span) stack;
+    KAPASITE_LIST(waiting_span) stack;
     kk_visits found;
     kk_ranking order;
 } visit_finder;
 
 static bool has_server(const visit_finder *finder, const kk_held_span *client) {
     uint32_t child = client->tree.first_child;
-    for (int passed = 0; child != KK_NO_ID && passed <= MOST_PHASES; passed++) {
+    for (int passed = 0; child != KAPASITE_NO_ID && passed <= MOST_PHASES; passed++) {
         if (finder->spans[child].kind == KK_SPAN_SERVER) {
             return true;
         }
@@ -58,8 +58,8 @@ static bool has_server(const visit_finder *finder, const kk_held_span *client) {
 
 /* Whether two peers are the same, or one only adds a port. */
 static bool is_same_host(const visit_finder *finder, uint32_t one, uint32_t other) {
-    const kk_text names[] = {kk_names_text(finder->texts, one),
-                             kk_names_text(finder->texts, other)};
+    const kk_text names[] = {kapasite_names_text(finder->texts, one),
+                             kapasite_names_text(finder->texts, other)};
     const kk_text shorter = names[names[1].size < names[0].size];
     const kk_text longer = names[names[1].size >= names[0].size];
     return one == other || (memcmp(shorter.data, longer.data, shorter.size) == 0 &&
@@ -70,14 +70,16 @@ static bool is_same_host(const visit_finder *finder, uint32_t one, uint32_t othe
  * its headers. Those leave out the wait for the answer, so the span around them is the call. */
 static bool is_phase_of_call(const visit_finder *finder, const kk_held_span *span) {
     const kk_held_span *outer = span;
-    for (int level = 0; level < INNER_SPANS_SEARCHED && outer->tree.parent != KK_NO_ID; level++) {
+    for (int level = 0; level < INNER_SPANS_SEARCHED && outer->tree.parent != KAPASITE_NO_ID;
+         level++) {
         outer = &finder->spans[outer->tree.parent];
         if (outer->service != span->service || outer->kind == KK_SPAN_SERVER) {
             return false;
         }
-        if (outer->kind == KK_SPAN_CLIENT && outer->peer != KK_NO_ID && kk_span_is_timed(outer)) {
+        if (outer->kind == KK_SPAN_CLIENT && outer->peer != KAPASITE_NO_ID &&
+            kk_span_is_timed(outer)) {
             return span->start < outer->start + outer->duration && !has_server(finder, span) &&
-                   (span->peer == KK_NO_ID || is_same_host(finder, span->peer, outer->peer));
+                   (span->peer == KAPASITE_NO_ID || is_same_host(finder, span->peer, outer->peer));
         }
     }
     return false;
@@ -90,11 +92,12 @@ static span_role role_of(const visit_finder *finder, const kk_held_span *span) {
     if (span->kind == KK_SPAN_SERVER || span->kind == KK_SPAN_CONSUMER) {
         return ROLE_SERVING;
     }
-    if (span->kind == KK_SPAN_CLIENT || span->kind == KK_SPAN_PRODUCER || span->peer != KK_NO_ID) {
+    if (span->kind == KK_SPAN_CLIENT || span->kind == KK_SPAN_PRODUCER ||
+        span->peer != KAPASITE_NO_ID) {
         return is_phase_of_call(finder, span) ? ROLE_INNER : ROLE_CALLING;
     }
-    const bool changes_service =
-        span->tree.parent != KK_NO_ID && finder->spans[span->tree.parent].service != span->service;
+    const bool changes_service = span->tree.parent != KAPASITE_NO_ID &&
+                                 finder->spans[span->tree.parent].service != span->service;
     return changes_service ? ROLE_SERVING : ROLE_INNER;
 }
 
@@ -109,7 +112,7 @@ static bool can_have_waited(const kk_held_span *caller, const kk_held_span *call
 }
 
 static uint64_t services_of(const visit_finder *finder, const kk_held_span *span) {
-    return kk_pair_tag(finder->spans[span->tree.parent].service, span->service);
+    return kapasite_pair_tag(finder->spans[span->tree.parent].service, span->service);
 }
 
 static bool narrow_skew(visit_finder *finder, const kk_held_span *span) {
@@ -121,10 +124,10 @@ static bool narrow_skew(visit_finder *finder, const kk_held_span *span) {
     const double least = parent->start - span->start;
     const skew_range own = {least, least + parent->duration - span->duration};
     finder->summary->skewed_spans += own.least > slack_of(span) || own.most < -slack_of(span);
-    const uint32_t pair =
-        kk_names_add(finder->arena, &finder->service_pairs, services_of(finder, span), KK_NO_TEXT);
+    const uint32_t pair = kapasite_names_add(finder->arena, &finder->service_pairs,
+                                             services_of(finder, span), KAPASITE_NO_TEXT);
     if (pair >= finder->skews.count) {
-        return pair != KK_NO_ID && KK_APPEND(finder->arena, finder->skews, own);
+        return pair != KAPASITE_NO_ID && KAPASITE_APPEND(finder->arena, finder->skews, own);
     }
     skew_range *range = &finder->skews.items[pair];
     *range = (skew_range){fmax(range->least, own.least), fmin(range->most, own.most)};
@@ -134,8 +137,8 @@ static bool narrow_skew(visit_finder *finder, const kk_held_span *span) {
 /* 0 if the clocks agree, or if no one offset explains them. */
 static double skew_of(const visit_finder *finder, const kk_held_span *span) {
     const uint32_t pair =
-        kk_names_find(&finder->service_pairs, services_of(finder, span), KK_NO_TEXT);
-    const skew_range range = pair != KK_NO_ID ? finder->skews.items[pair] : (skew_range){0};
+        kapasite_names_find(&finder->service_pairs, services_of(finder, span), KAPASITE_NO_TEXT);
+    const skew_range range = pair != KAPASITE_NO_ID ? finder->skews.items[pair] : (skew_range){0};
     const bool is_skewed = range.least <= range.most + 0.001 && (range.least > 0 || range.most < 0);
     return is_skewed ? (range.least + range.most) / 2 : 0;
 }
@@ -143,7 +146,7 @@ static double skew_of(const visit_finder *finder, const kk_held_span *span) {
 /* Whether a client span only wraps what really made or served the call. */
 static bool leads_to_call(const visit_finder *finder, const kk_held_span *client,
                           const kk_held_span *parent, int levels) {
-    for (uint32_t at = parent->tree.first_child; at != KK_NO_ID;
+    for (uint32_t at = parent->tree.first_child; at != KAPASITE_NO_ID;
          at = finder->spans[at].tree.next_sibling) {
         const kk_held_span *child = &finder->spans[at];
         if (role_of(finder, child) != ROLE_INNER
@@ -155,16 +158,16 @@ static bool leads_to_call(const visit_finder *finder, const kk_held_span *client
     return false;
 }
 
-/* A span's one child beside the phases of a call, or KK_NO_ID. */
+/* A span's one child beside the phases of a call, or KAPASITE_NO_ID. */
 static uint32_t only_child(const visit_finder *finder, uint32_t parent) {
-    uint32_t only = KK_NO_ID;
-    for (uint32_t at = finder->spans[parent].tree.first_child; at != KK_NO_ID;
+    uint32_t only = KAPASITE_NO_ID;
+    for (uint32_t at = finder->spans[parent].tree.first_child; at != KAPASITE_NO_ID;
          at = finder->spans[at].tree.next_sibling) {
         const kk_held_span *child = &finder->spans[at];
         if (child->kind != KK_SPAN_CLIENT || !kk_span_is_timed(child) ||
             !is_phase_of_call(finder, child)) {
-            if (only != KK_NO_ID) {
-                return KK_NO_ID;
+            if (only != KAPASITE_NO_ID) {
+                return KAPASITE_NO_ID;
             }
             only = at;
         }
@@ -174,10 +177,10 @@ static uint32_t only_child(const visit_finder *finder, uint32_t parent) {
 
 static bool push_children(visit_finder *finder, uint32_t parent, uint32_t client, bool is_awaited) {
     const uint32_t first = finder->spans[parent].tree.first_child;
-    const uint32_t only = client != KK_NO_ID ? only_child(finder, parent) : KK_NO_ID;
-    for (uint32_t at = first; at != KK_NO_ID; at = finder->spans[at].tree.next_sibling) {
-        const waiting_span child = {at, at == only ? client : KK_NO_ID, is_awaited};
-        if (!KK_APPEND(finder->arena, finder->stack, child)) {
+    const uint32_t only = client != KAPASITE_NO_ID ? only_child(finder, parent) : KAPASITE_NO_ID;
+    for (uint32_t at = first; at != KAPASITE_NO_ID; at = finder->spans[at].tree.next_sibling) {
+        const waiting_span child = {at, at == only ? client : KAPASITE_NO_ID, is_awaited};
+        if (!KAPASITE_APPEND(finder->arena, finder->stack, child)) {
             return false;
         }
     }
@@ -208,7 +211,7 @@ static bool add_found(visit_finder *finder, waiting_span at, uint32_t pool, uint
                      .pool = pool,
                      .depth = depth,
                      .flags = flags};
-    const kk_held_span *seen = &finder->spans[at.client != KK_NO_ID ? at.client : at.span];
+    const kk_held_span *seen = &finder->spans[at.client != KAPASITE_NO_ID ? at.client : at.span];
     if (!place_call(finder, seen, &call) || !at.is_awaited) {
         call.flags |= KK_VISIT_BACKGROUND;
         call.depth = 0;
@@ -216,15 +219,15 @@ static bool add_found(visit_finder *finder, waiting_span at, uint32_t pool, uint
     }
     const kk_ranked place = {call.called_at, at.span, (uint32_t)finder->found.count, 0};
     return kk_ranking_push(finder->arena, &finder->order, place) &&
-           KK_APPEND(finder->arena, finder->found, call);
+           KAPASITE_APPEND(finder->arena, finder->found, call);
 }
 
 /* A callee that gave spans of its own has its load from those. One that bears its caller's name
  * would have the model's workers wait for themselves. */
 static uint32_t pool_behind(const visit_finder *finder, const kk_held_span *client) {
     const uint32_t own = current_span(finder)->service;
-    const uint32_t pool = client->peer != KK_NO_ID ? client->peer : client->service;
-    return pool == own || has_server(finder, client) ? KK_NO_ID : pool;
+    const uint32_t pool = client->peer != KAPASITE_NO_ID ? client->peer : client->service;
+    return pool == own || has_server(finder, client) ? KAPASITE_NO_ID : pool;
 }
 
 /* A server span within another of its service is the same request, seen by a second library. */
@@ -233,7 +236,7 @@ static bool is_same_request(const visit_finder *finder, waiting_span at) {
     kk_visit unused;
     return at.is_awaited && span->service == current_span(finder)->service &&
            role_of(finder, &finder->spans[span->tree.parent]) != ROLE_CALLING &&
-           at.client == KK_NO_ID && place_call(finder, span, &unused);
+           at.client == KAPASITE_NO_ID && place_call(finder, span, &unused);
 }
 
 static bool take_span(visit_finder *finder, waiting_span at) {
@@ -249,9 +252,9 @@ static bool take_span(visit_finder *finder, waiting_span at) {
     if (leads_to_call(finder, span, span, INNER_SPANS_SEARCHED)) {
         return push_children(finder, at.span, at.span, at.is_awaited);
     }
-    at.client = KK_NO_ID;
+    at.client = KAPASITE_NO_ID;
     return add_found(finder, at, pool_behind(finder, span), KK_VISIT_OPAQUE) &&
-           push_children(finder, at.span, KK_NO_ID, false);
+           push_children(finder, at.span, KAPASITE_NO_ID, false);
 }
 
 /* Appends the current visit's calls, and then what it left running. */
@@ -259,15 +262,15 @@ static bool open_visit(visit_finder *finder) {
     kk_visit *visit = &finder->visits->items[finder->current];
     visit->flags |= visit->depth == DEEPEST_VISIT ? KK_VISIT_OPAQUE : 0;
     visit->first_call = (uint32_t)finder->visits->count;
-    bool good =
-        (visit->flags & KK_VISIT_OPAQUE) != 0 || push_children(finder, visit->span, KK_NO_ID, true);
+    bool good = (visit->flags & KK_VISIT_OPAQUE) != 0 ||
+                push_children(finder, visit->span, KAPASITE_NO_ID, true);
     while (good && finder->stack.count > 0) {
         good = take_span(finder, finder->stack.items[--finder->stack.count]);
     }
     while (good && finder->order.count > 0) {
         const kk_visit call = finder->found.items[kk_ranking_pop(&finder->order).id];
         finder->visits->items[finder->current].calls += (call.flags & KK_VISIT_BACKGROUND) == 0;
-        good = KK_APPEND(finder->arena, *finder->visits, call);
+        good = KAPASITE_APPEND(finder->arena, *finder->visits, call);
     }
     finder->found.count = 0;
     return good;
@@ -275,19 +278,19 @@ static bool open_visit(visit_finder *finder) {
 
 static bool add_root(visit_finder *finder, uint32_t place) {
     const kk_held_span *root = &finder->spans[place];
-    kk_visit entry = {.span = kk_span_behind_root(finder->spans, place), .cause = KK_NO_ID};
+    kk_visit entry = {.span = kk_span_behind_root(finder->spans, place), .cause = KAPASITE_NO_ID};
     entry.flags =
         ((root->flags & KK_HELD_BACKGROUND) != 0 ? KK_VISIT_BACKGROUND : KK_VISIT_REQUEST) |
         ((root->flags & KK_FIT_INPUT_FAILED) != 0 ? KK_VISIT_FAILED : 0);
     entry.pool = finder->spans[entry.span].service;
     entry.duration = finder->spans[entry.span].duration;
-    if (root->kind == KK_SPAN_CLIENT && root->tree.first_child == KK_NO_ID &&
-        root->peer != KK_NO_ID) {
+    if (root->kind == KK_SPAN_CLIENT && root->tree.first_child == KAPASITE_NO_ID &&
+        root->peer != KAPASITE_NO_ID) {
         entry.pool = root->peer;
         entry.flags |= KK_VISIT_OPAQUE;
     }
     finder->reached += entry.span == place ? 1 : 2;
-    return KK_APPEND(finder->arena, *finder->visits, entry);
+    return KAPASITE_APPEND(finder->arena, *finder->visits, entry);
 }
 
 static bool survey_span(visit_finder *finder, uint32_t place) {
@@ -298,7 +301,7 @@ static bool survey_span(visit_finder *finder, uint32_t place) {
         finder->summary->untimed_spans += !is_repeated;
         return true;
     }
-    if (span->tree.parent == KK_NO_ID) {
+    if (span->tree.parent == KAPASITE_NO_ID) {
         return !kk_span_is_root(span) || add_root(finder, place);
     }
     return role_of(finder, span) != ROLE_SERVING || narrow_skew(finder, span);

@@ -21,9 +21,9 @@ typedef struct kk_visit {
     double called_at, call_time; /* as its caller saw it, from the caller's start */
     float early_wait;            /* for a worker, between its call and the start of its own span */
     uint32_t span;
-    uint32_t cause;             /* the visit that called or started it, or KK_NO_ID */
+    uint32_t cause;             /* the visit that called or started it, or KAPASITE_NO_ID */
     uint32_t first_call, calls; /* the visits that it waited for, in order of their start */
-    uint32_t pool;              /* one of the spans' texts, or KK_NO_ID; later, the pool's id */
+    uint32_t pool; /* one of the spans' texts, or KAPASITE_NO_ID; later, the pool's id */
     uint32_t operation;
     uint8_t depth, flags;
 } kk_visit;
@@ -39,7 +39,7 @@ static inline uint32_t kk_visit_input_flags(const kk_visit *visit) {
 }
 
 /* Each comes after its cause. */
-typedef KK_LIST(kk_visit) kk_visits;
+typedef KAPASITE_LIST(kk_visit) kk_visits;
 
 /* The spans are joined. Fills in what the summary says of spans. */
 bool kk_find_visits(const kk_span_set *set, kk_visits *visits, kk_fit_summary *summary);

@@ -9,7 +9,7 @@
 #define UNQUEUED_SHARE 0.1
 
 typedef struct wait_finder {
-    kk_arena *arena;
+    kapasite_arena *arena;
     const kk_span_set *set;
     kk_visits *visits;
     kk_fitted *model;
@@ -33,26 +33,28 @@ static uint32_t front_pool(const wait_finder *finder) {
 
 /* Calls of a kind have the same pool, name and detail. */
 typedef struct call_kinds {
-    kk_names tags;
-    KK_LIST(kk_moments) logs; /* of each kind's times */
+    kapasite_names tags;
+    KAPASITE_LIST(kk_moments) logs; /* of each kind's times */
 } call_kinds;
 
 static uint64_t kind_of_call(const wait_finder *finder, const kk_visit *visit) {
     const kk_held_span *span = &finder->set->spans.items[visit->span];
-    return kk_pair_tag(visit->pool << 16 | span->detail, span->name);
+    return kapasite_pair_tag(visit->pool << 16 | span->detail, span->name);
 }
 
 static bool learn_kinds(wait_finder *finder, call_kinds *kinds) {
     for (size_t i = 0; i < finder->visits->count; i++) {
         const kk_visit *visit = &finder->visits->items[i];
-        const uint32_t kind =
-            kk_names_add(finder->arena, &kinds->tags, kind_of_call(finder, visit), KK_NO_TEXT);
-        if (kind == KK_NO_ID || !KK_RESERVE(finder->arena, kinds->logs, kinds->tags.keys.count)) {
+        const uint32_t kind = kapasite_names_add(finder->arena, &kinds->tags,
+                                                 kind_of_call(finder, visit), KAPASITE_NO_TEXT);
+        if (kind == KAPASITE_NO_ID ||
+            !KAPASITE_RESERVE(finder->arena, kinds->logs, kinds->tags.keys.count)) {
             return false;
         }
         kk_moments_add(&kinds->logs.items[kind], kk_log_of_time(visit->duration));
     }
-    return KK_RESERVE(finder->arena, kinds->logs, 1); /* so that there is a list, even if empty */
+    return KAPASITE_RESERVE(finder->arena, kinds->logs,
+                            1); /* so that there is a list, even if empty */
 }
 
 static bool learn_transits(wait_finder *finder, const kk_station *stations) {
@@ -68,7 +70,7 @@ static bool learn_transits(wait_finder *finder, const kk_station *stations) {
         finder->usual_transit[pool] = transits[pool].all.count > 0
                                           ? kk_tally_trimmed_mean(&transits[pool], UNQUEUED_SHARE)
                                           : (double)INFINITY;
-        kk_arena_give_back(finder->arena, transits[pool].buckets.items);
+        kapasite_arena_give_back(finder->arena, transits[pool].buckets.items);
     }
     return true;
 }
@@ -101,7 +103,8 @@ static bool serve_visits(wait_finder *finder, kk_station *stations) {
     while (finder->order.count > 0) {
         const kk_ranked next = kk_ranking_pop(&finder->order);
         kk_visit *visit = &finder->visits->items[next.id];
-        const uint32_t kind = kk_names_find(&kinds.tags, kind_of_call(finder, visit), KK_NO_TEXT);
+        const uint32_t kind =
+            kapasite_names_find(&kinds.tags, kind_of_call(finder, visit), KAPASITE_NO_TEXT);
         kk_station_call call = {.start = next.key,
                                 .duration = next.value,
                                 .usual_log = kk_moments_mean(&kinds.logs.items[kind]),
@@ -115,16 +118,16 @@ static bool serve_visits(wait_finder *finder, kk_station *stations) {
         visit->early_wait = (float)early_wait;
         visit->wait = fmin(wait - early_wait, visit->duration);
     }
-    kk_names_free(finder->arena, &kinds.tags);
-    kk_arena_give_back(finder->arena, kinds.logs.items);
-    kk_arena_give_back(finder->arena, finder->order.items);
+    kapasite_names_free(finder->arena, &kinds.tags);
+    kapasite_arena_give_back(finder->arena, kinds.logs.items);
+    kapasite_arena_give_back(finder->arena, finder->order.items);
     return true;
 }
 
 static bool watch_pools(wait_finder *finder, uint64_t front_workers) {
     kk_fit_pool *pools = finder->model->pools.items;
     kk_station *stations =
-        kk_arena_take(finder->arena, finder->model->pools.count, sizeof *stations);
+        kapasite_arena_take(finder->arena, finder->model->pools.count, sizeof *stations);
     const uint32_t front = front_pool(finder);
     for (size_t i = 0; stations != NULL && i < finder->model->pools.count; i++) {
         stations[i].workers =

@@ -3,10 +3,10 @@
 #define KAPASITE_SIM_QUEUE_H
 
 #include "core/compiler.h"
-#include "sim/memory.h"
+#include "core/list.h"
 
 typedef struct kk_queue {
-    kk_array ring;
+    kapasite_buffer ring;
     size_t oldest, count;
 } kk_queue;
 
@@ -15,9 +15,9 @@ static inline uint64_t *kk_queue_at(const kk_queue *queue, size_t place) {
     return &entries[(queue->oldest + place) & (queue->ring.capacity - 1)];
 }
 
-static inline bool kk_queue_push(kk_queue *queue, uint64_t entry, kk_memory *memory) {
+static inline bool kk_queue_push(kk_queue *queue, uint64_t entry, kapasite_arena *memory) {
     if (KAPASITE_UNLIKELY(queue->count == queue->ring.capacity)) {
-        if (!kk_array_grow(&queue->ring, queue->oldest, sizeof entry, memory)) {
+        if (!kapasite_buffer_grow(&queue->ring, queue->oldest, sizeof entry, memory)) {
             return false;
         }
         queue->oldest = 0;
@@ -35,10 +35,6 @@ static inline uint64_t kk_queue_pop_oldest(kk_queue *queue) {
 
 static inline uint64_t kk_queue_pop_newest(kk_queue *queue) {
     return *kk_queue_at(queue, --queue->count);
-}
-
-static inline void kk_queue_release(kk_queue *queue, kk_memory *memory) {
-    kk_array_release(&queue->ring, sizeof(uint64_t), memory);
 }
 
 #endif

@@ -11,13 +11,6 @@ const kapasite_ziggurat *kk_ziggurat(kk_ziggurats *ziggurats, kapasite_density d
     return &ziggurats->of[density];
 }
 
-void kk_sampler_replace(kk_sampler *sampler, kk_owned_duration source,
-                        const kapasite_allocator *allocator) {
-    kk_duration_release(&sampler->source, allocator);
-    sampler->source = source;
-    sampler->left = 0;
-}
-
 uint64_t kk_round_at_random(double length, kapasite_random *random) {
     const uint64_t whole = kk_whole_turns(length);
     const double fraction = length - (double)(int64_t)whole;
@@ -71,7 +64,7 @@ static void fill_from_samples(kk_sampler *sampler, const double *samples, size_t
 }
 
 void kk_sampler_refill(kk_sampler *sampler) {
-    const kk_duration *duration = &sampler->source.duration;
+    const kk_duration *duration = &sampler->source;
     switch (duration->shape) {
     case KK_DURATION_UNIFORM:
         fill_uniform(sampler, duration->low, duration->high);

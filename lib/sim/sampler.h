@@ -6,7 +6,7 @@
 #define KAPASITE_SIM_SAMPLER_H
 
 #include "core/variates.h"
-#include "sim/duration.h"
+#include "model/duration.h"
 
 enum {
     KK_BATCH = 128
@@ -23,14 +23,10 @@ const kapasite_ziggurat *kk_ziggurat(kk_ziggurats *ziggurats, kapasite_density d
 typedef struct kk_sampler {
     size_t left; /* of the batch, which is used from its end */
     uint64_t batch[KK_BATCH];
-    kk_owned_duration source;
+    kk_duration source;
     kapasite_random random;
     kk_ziggurats *ziggurats;
 } kk_sampler;
-
-/* Takes over `source`, and releases the duration that it replaces. */
-void kk_sampler_replace(kk_sampler *sampler, kk_owned_duration source,
-                        const kapasite_allocator *allocator);
 
 void kk_sampler_refill(kk_sampler *sampler);
 

@@ -9,7 +9,7 @@
 #define KAPASITE_SIM_SLAB_H
 
 #include "core/compiler.h"
-#include "sim/memory.h"
+#include "core/list.h"
 
 #include <string.h>
 
@@ -18,7 +18,7 @@ enum {
 };
 
 typedef struct kk_slab {
-    kk_array records;
+    kapasite_buffer records;
     size_t ever_used;
     uint64_t freed; /* the last freed index plus 1; 0 for none */
     uint64_t serial;
@@ -28,7 +28,7 @@ static inline void *kk_slab_at(const kk_slab *slab, uint64_t index, size_t recor
     return (unsigned char *)slab->records.elements + (size_t)index * record_size;
 }
 
-static inline bool kk_slab_take(kk_slab *slab, size_t record_size, kk_memory *memory,
+static inline bool kk_slab_take(kk_slab *slab, size_t record_size, kapasite_arena *memory,
                                 uint64_t *index) {
     if (KAPASITE_LIKELY(slab->freed != 0)) {
         *index = slab->freed - 1;
@@ -36,7 +36,7 @@ static inline bool kk_slab_take(kk_slab *slab, size_t record_size, kk_memory *me
         return true;
     }
     if (slab->ever_used == slab->records.capacity &&
-        !kk_array_grow(&slab->records, 0, record_size, memory)) {
+        !kapasite_buffer_grow(&slab->records, 0, record_size, memory)) {
         return false;
     }
     *index = slab->ever_used++;

@@ -1,7 +1,7 @@
 #include "sim/timers.h"
 
-bool kk_timers_grow(kk_timers *timers, kk_memory *memory) {
-    if (!kk_array_grow(&timers->array, timers->first, sizeof(kk_timer), memory)) {
+bool kk_timers_grow(kk_timers *timers, kapasite_arena *memory) {
+    if (!kapasite_buffer_grow(&timers->array, timers->first, sizeof(kk_timer), memory)) {
         return false;
     }
     timers->first = 0;
@@ -44,7 +44,7 @@ void kk_timers_keep(kk_timers *timers, kk_liveness_fn is_live, const void *conte
 }
 
 void kk_timers_purge(kk_timers *timers, kk_liveness_fn is_live, const void *context,
-                     kk_memory *memory) {
+                     kapasite_arena *memory) {
     kk_timers_keep(timers, is_live, context);
     if (timers->count > timers->array.capacity / 2) {
         kk_timers_grow(timers, memory);

@@ -8,7 +8,7 @@
 #define KAPASITE_SIM_TIMERS_H
 
 #include "core/compiler.h"
-#include "sim/memory.h"
+#include "core/list.h"
 #include "sim/turns.h"
 
 enum {
@@ -21,7 +21,7 @@ typedef struct kk_timer {
 
 typedef struct kk_timers {
     uint64_t next_due; /* KK_NEVER when empty */
-    kk_array array;
+    kapasite_buffer array;
     size_t first, count;
     bool is_heap;
 } kk_timers;
@@ -29,7 +29,7 @@ typedef struct kk_timers {
 #define KK_NO_TIMERS ((kk_timers){.next_due = KK_NEVER})
 
 /* Makes room for one more timer. */
-bool kk_timers_grow(kk_timers *timers, kk_memory *memory);
+bool kk_timers_grow(kk_timers *timers, kapasite_arena *memory);
 
 void kk_timers_become_heap(kk_timers *timers);
 
@@ -41,11 +41,7 @@ void kk_timers_keep(kk_timers *timers, kk_liveness_fn is_live, const void *conte
 /* The same; but if that frees less than half the array it grows as well, so that purging whenever
  * it is full costs O(1) tests for each push. */
 void kk_timers_purge(kk_timers *timers, kk_liveness_fn is_live, const void *context,
-                     kk_memory *memory);
-
-static inline void kk_timers_release(kk_timers *timers, kk_memory *memory) {
-    kk_array_release(&timers->array, sizeof(kk_timer), memory);
-}
+                     kapasite_arena *memory);
 
 /* Items are compared by their difference, since stamps wrap. */
 static inline bool kk_timer_precedes(kk_timer a, kk_timer b) {
@@ -113,7 +109,7 @@ static KAPASITE_ALWAYS_INLINE void kk_timers_place(kk_timers *timers, kk_timer t
 }
 
 static KAPASITE_ALWAYS_INLINE bool kk_timers_push(kk_timers *timers, kk_timer timer,
-                                                  kk_memory *memory) {
+                                                  kapasite_arena *memory) {
     if (KAPASITE_UNLIKELY(timers->count == timers->array.capacity) &&
         !kk_timers_grow(timers, memory)) {
         return false;

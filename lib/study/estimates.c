@@ -40,7 +40,7 @@ _Static_assert((int)AT_END == (int)KK_SUMMARY_FIGURES, "the header counts every 
 
 typedef struct pooled_runs {
     uint64_t requests;
-    kk_moments figures[KK_SUMMARY_FIGURES];
+    kapasite_moments figures[KK_SUMMARY_FIGURES];
 } pooled_runs;
 
 static double backlog_in(const kk_pool_summary *run) {
@@ -81,12 +81,12 @@ static void add_run(pooled_runs *pooled, const double *figures) {
     pooled->requests = kapasite_add_saturating(pooled->requests,
                                                requests < 0x1p64 ? (uint64_t)requests : UINT64_MAX);
     for (size_t i = 0; i < KK_SUMMARY_FIGURES; i++) {
-        kk_moments_add(&pooled->figures[i], figures[i]);
+        kapasite_moments_add(&pooled->figures[i], figures[i]);
     }
 }
 
 static kk_pool_estimates estimates_of(const pooled_runs *pooled) {
-    const kk_moments *attempts = &pooled->figures[AT_ATTEMPTS];
+    const kapasite_moments *attempts = &pooled->figures[AT_ATTEMPTS];
     kk_pool_estimates out = {
         .filled_size = sizeof out, .runs = attempts->count, .requests = pooled->requests};
     FIGURES(REPORT, REPORT_DERIVED)

@@ -14,7 +14,7 @@ static double student_t(uint64_t freedom) {
     return 1.959964 + x * (2.372271 + x * (2.822499 + x * (2.555850 + x * 1.589534)));
 }
 
-kk_interval kk_moments_interval(const kk_moments *moments) {
+kk_interval kk_moments_interval(const kapasite_moments *moments) {
     double reach = 0;
     if (moments->count > 1) {
         const uint64_t freedom = moments->count - 1;
@@ -28,9 +28,9 @@ kapasite_status kk_interval_of(const double *values, size_t count, kk_interval *
     if (values == NULL || count == 0 || out == NULL) {
         return KAPASITE_ERR_INVALID;
     }
-    kk_moments moments = {0};
+    kapasite_moments moments = {0};
     for (size_t i = 0; i < count; i++) {
-        kk_moments_add(&moments, values[i]);
+        kapasite_moments_add(&moments, values[i]);
     }
     if (!isfinite(moments.mean) || !isfinite(moments.squares)) {
         return KAPASITE_ERR_INVALID;

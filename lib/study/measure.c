@@ -182,11 +182,11 @@ kk_findings kk_study_measure(kk_study *study, kk_variant variant) {
 }
 
 kk_interval kk_study_figure(const kk_study *study, size_t figure) {
-    kk_moments moments = {0};
+    kapasite_moments moments = {0};
     for (size_t run = 0; run < study->batch.runs; run++) {
         const double value = study->outcomes[run].figures[figure];
         if (!isnan(value)) {
-            kk_moments_add(&moments, value);
+            kapasite_moments_add(&moments, value);
         }
     }
     return kk_moments_interval(&moments);

@@ -126,7 +126,8 @@ static stretch spell_in(const watch *w, const kk_pulse *pulse) {
 static void find_worst_spell(kk_findings *findings, const watch *w) {
     const kk_study *study = w->study;
     const double row_turns = (double)study->batch.order.row_turns;
-    kk_moments from = {0}, to = {0}, backlog = {0}, latency = {0}, failed = {0}, goodput = {0};
+    kapasite_moments from = {0}, to = {0}, backlog = {0}, latency = {0}, failed = {0},
+                     goodput = {0};
     for (size_t run = 0; run < study->batch.pulsed_runs; run++) {
         const kk_pulse *pulse = study->outcomes[run].pulse;
         const stretch spell = spell_in(w, pulse);
@@ -135,12 +136,14 @@ static void find_worst_spell(kk_findings *findings, const watch *w) {
         }
         const vitals worst = worst_of((vitals){0, 0, 0}, pulse, spell);
         const kk_pulse gained = gained_over(pulse, spell);
-        kk_moments_add(&from, fmax((double)spell.from * row_turns, (double)study->story.first));
-        kk_moments_add(&to, (double)spell.to * row_turns);
-        kk_moments_add(&backlog, worst.backlog);
-        kk_moments_add(&latency, worst.latency);
-        kk_moments_add(&failed, kk_ratio(gained.failed, gained.succeeded + gained.failed));
-        kk_moments_add(&goodput, gained.succeeded / ((double)(spell.to - spell.from) * row_turns));
+        kapasite_moments_add(&from,
+                             fmax((double)spell.from * row_turns, (double)study->story.first));
+        kapasite_moments_add(&to, (double)spell.to * row_turns);
+        kapasite_moments_add(&backlog, worst.backlog);
+        kapasite_moments_add(&latency, worst.latency);
+        kapasite_moments_add(&failed, kk_ratio(gained.failed, gained.succeeded + gained.failed));
+        kapasite_moments_add(&goodput,
+                             gained.succeeded / ((double)(spell.to - spell.from) * row_turns));
     }
     if (2 * from.count >= study->batch.pulsed_runs || findings->recovered_share < 1) {
         findings->spell_from = from.mean;
@@ -160,9 +163,9 @@ static double projected_end(const watch *w, const kk_pulse *pulse) {
     return (double)lately.to + left / pace;
 }
 
-static void add_recovery(kk_moments *turns, const kk_study *study, double row) {
+static void add_recovery(kapasite_moments *turns, const kk_study *study, double row) {
     const double turn = row * (double)study->batch.order.row_turns;
-    kk_moments_add(turns, fmax(turn - (double)study->story.trouble_end, 0));
+    kapasite_moments_add(turns, fmax(turn - (double)study->story.trouble_end, 0));
 }
 
 /* A run's own end is no range to return to while it is still draining. */
@@ -170,7 +173,7 @@ static void time_recoveries(kk_findings *findings, const watch *w, bool is_own_r
                             bool must_drain) {
     const kk_study *study = w->study;
     const size_t runs = study->batch.pulsed_runs;
-    kk_moments turns = {0};
+    kapasite_moments turns = {0};
     size_t recovered = 0, draining = 0;
     for (size_t run = 0; run < runs; run++) {
         const kk_pulse *pulse = study->outcomes[run].pulse;

@@ -20,7 +20,7 @@ static bool was_watched(const kk_batch *batch) {
 /* A run's greatest fall from a peak, on the mean. What drains after a change does not count. */
 static double swing_of(const kk_study *study) {
     const kk_run_order *order = &study->batch.order;
-    kk_moments falls = {0};
+    kapasite_moments falls = {0};
     for (size_t run = 0; run < study->batch.pulsed_runs; run++) {
         const kk_pulse *pulse = study->outcomes[run].pulse;
         double peak = 0, fall = 0;
@@ -29,7 +29,7 @@ static double swing_of(const kk_study *study) {
             peak = fmax(peak, pulse[row].backlog);
             fall = fmax(fall, peak - pulse[row].backlog);
         }
-        kk_moments_add(&falls, fall);
+        kapasite_moments_add(&falls, fall);
     }
     return falls.mean;
 }
@@ -39,21 +39,21 @@ static growth growth_of_whole(const kk_study *study) {
     if (!study->story.has_events || !was_watched(batch)) {
         return (growth){KK_OVER_RUNS(study, backlog_growth), KK_OVER_RUNS(study, attempts).mean};
     }
-    kk_moments backlog = {0}, attempts = {0};
+    kapasite_moments backlog = {0}, attempts = {0};
     for (size_t run = 0; run < batch->pulsed_runs; run++) {
         const kk_pulse *first = &study->outcomes[run].pulse[batch->order.watched_row];
         const kk_pulse *last = &study->outcomes[run].pulse[batch->order.rows - 1];
-        kk_moments_add(&backlog, last->backlog - first->backlog);
-        kk_moments_add(&attempts, last->attempts - first->attempts);
+        kapasite_moments_add(&backlog, last->backlog - first->backlog);
+        kapasite_moments_add(&attempts, last->attempts - first->attempts);
     }
     return (growth){kk_moments_interval(&backlog), attempts.mean};
 }
 
 static growth growth_at(const kk_study *study, size_t limit) {
-    kk_moments backlog = {0}, attempts = {0};
+    kapasite_moments backlog = {0}, attempts = {0};
     for (size_t run = 0; run < study->batch.pulsed_runs; run++) {
-        kk_moments_add(&backlog, study->outcomes[run].trends[limit].growth);
-        kk_moments_add(&attempts, study->outcomes[run].trends[limit].attempts);
+        kapasite_moments_add(&backlog, study->outcomes[run].trends[limit].growth);
+        kapasite_moments_add(&attempts, study->outcomes[run].trends[limit].attempts);
     }
     return (growth){kk_moments_interval(&backlog), attempts.mean};
 }

@@ -178,22 +178,22 @@ void kk_study_restore(kk_study *study, kk_kept_batch kept) {
 }
 
 kk_interval kk_over_runs(const kk_study *study, size_t offset) {
-    kk_moments moments = {0};
+    kapasite_moments moments = {0};
     for (size_t run = 0; run < study->batch.runs; run++) {
         double value = 0;
         memcpy(&value, (const unsigned char *)&study->outcomes[run] + offset, sizeof value);
-        kk_moments_add(&moments, value);
+        kapasite_moments_add(&moments, value);
     }
     return kk_moments_interval(&moments);
 }
 
 kk_usage kk_usage_of(const kk_study *study, size_t limit) {
-    kk_moments held = {0}, peak = {0}, share = {0};
+    kapasite_moments held = {0}, peak = {0}, share = {0};
     for (size_t run = 0; run < study->batch.runs; run++) {
         const kk_usage *usage = &study->outcomes[run].usage[limit];
-        kk_moments_add(&held, usage->held);
-        kk_moments_add(&peak, usage->peak);
-        kk_moments_add(&share, usage->share);
+        kapasite_moments_add(&held, usage->held);
+        kapasite_moments_add(&peak, usage->peak);
+        kapasite_moments_add(&share, usage->share);
     }
     return (kk_usage){held.mean, kk_moments_interval(&peak).high, share.mean};
 }

@@ -6,7 +6,7 @@
 #ifndef KAPASITE_STUDY_SUBJECT_H
 #define KAPASITE_STUDY_SUBJECT_H
 
-#include "sim/profile.h"
+#include "model/profile.h"
 
 #include <kapasite/pool_sizing.h>
 

@@ -67,13 +67,13 @@ static uint32_t misses_of(const kk_pool_target *target, double time, double fail
 static kk_trial score_target(const kk_trials *trials, const kk_outlook *outlook, size_t target) {
     (void)outlook;
     const kk_study *study = trials->study;
-    kk_moments time = {0}, overdue = {0}, failed = {0};
+    kapasite_moments time = {0}, overdue = {0}, failed = {0};
     double ended = 0;
     for (size_t run = 0; run < study->batch.runs; run++) {
         const kk_score *score = &study->outcomes[run].scores[target];
-        kk_moments_add(&time, score->time);
-        kk_moments_add(&overdue, score->overdue);
-        kk_moments_add(&failed, score->failed_share);
+        kapasite_moments_add(&time, score->time);
+        kapasite_moments_add(&overdue, score->overdue);
+        kapasite_moments_add(&failed, score->failed_share);
         ended += score->ended;
     }
     return (kk_trial){.misses = ended != 0 ? 0U : KK_MISS_NO_REQUESTS,

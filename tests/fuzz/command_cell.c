@@ -1,6 +1,6 @@
 /* One cell, as an amount, a timestamp, a heading and text to show. */
-#include "input/cells.h"
-#include "input/timestamp.h"
+#include "read/text/cells.h"
+#include "read/text/timestamp.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* A model file, through the reader and the library's check, and then for a short run. Lines after a
  * form feed are settings. */
 #include "base/memory.h"
-#include "model/reader.h"
-#include "model/setting.h"
-#include "service/plan.h"
+#include "commands/service/plan.h"
+#include "read/model_file/reader.h"
+#include "read/model_file/setting.h"
 
 #include <stdint.h>
 #include <stdlib.h>

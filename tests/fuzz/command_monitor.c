@@ -1,5 +1,5 @@
 /* Lines of redis-cli monitor. Each operation must be one that a replay takes. */
-#include "trace/monitor.h"
+#include "read/cache_traces/monitor.h"
 
 #include <kapasite/replay.h>
 

@@ -1,8 +1,8 @@
 /* Files of traces and logs, all the way to a model file, which the model's reader must accept. */
-#include "fit/findings.h"
-#include "fit/sources.h"
-#include "fit/writer.h"
-#include "model/reader.h"
+#include "commands/fit/findings.h"
+#include "commands/fit/sources.h"
+#include "commands/fit/writer.h"
+#include "read/model_file/reader.h"
 
 #include <locale.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Traces in every format, replayed and sized. The first byte picks the options. The figures must
  * add up. */
-#include "trace/reader.h"
-#include "ttl/trial.h"
+#include "commands/ttl/trial.h"
+#include "read/cache_traces/reader.h"
 
 #include <kapasite/replay_sizing.h>
 

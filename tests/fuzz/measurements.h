@@ -2,7 +2,7 @@
 #ifndef FUZZ_MEASUREMENTS_H
 #define FUZZ_MEASUREMENTS_H
 
-#include "latency/samples.h"
+#include "read/requests/samples.h"
 
 #include <math.h>
 #include <stdlib.h>

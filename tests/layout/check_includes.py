@@ -21,11 +21,10 @@ USES: dict[str, list[str]] = {
     "cache": ["ttl"],
     "snapshot": ["cache"],
     "replay": ["ttl"],
-    "fit": ["core"],
-    "sim": ["core"],
+    "model": ["core"],
+    "sim": ["model", "ttl"],
     "study": ["sim"],
-    "pool": ["study"],
-    "service": ["study", "ttl"],
+    "fit": ["study"],
 }
 # Where a tree's compiler looks for headers. The tools see no more of the library than users do.
 SEARCHED = {"include": ["include"], "lib": ["lib", "include"], "tools": ["tools/kapasite", "include"]}

@@ -61,7 +61,7 @@ class Planted(unittest.TestCase):
         self.assert_found({"tools/kapasite/report/output.c": '# include "../cli/help.h"'}, "folders")
 
     def test_an_include_against_the_arrows_with_no_circle(self) -> None:
-        self.assert_found({"lib/sim/timers.h": '#include "ttl/store.h"'}, "against", "timers.h")
+        self.assert_found({"lib/sim/timers.h": '#include "cache/shard.h"'}, "against", "timers.h")
 
     def test_a_tool_that_reaches_into_the_library(self) -> None:
         self.assert_found({"tools/kapasite/main.c": '#include "../../lib/core/os.h"'}, "against")

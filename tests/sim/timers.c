@@ -11,7 +11,7 @@ enum {
 static void ties_keep_their_order_as_the_serial_wraps(void **state) {
     (void)state;
     for (uint32_t bits = 33; bits <= 35; bits++) {
-        kk_memory memory = {kapasite_allocator_or_default(NULL), UINT32_MAX, KAPASITE_OK};
+        kapasite_arena memory = kapasite_arena_start(NULL);
         kk_slab slab = {.serial = (UINT64_C(1) << bits) - TIMERS / 2};
         kk_timers timers = KK_NO_TIMERS;
         for (uint64_t index = 0; index < TIMERS; index++) {
@@ -23,7 +23,7 @@ static void ties_keep_their_order_as_the_serial_wraps(void **state) {
             const uint64_t expected = place < TIMERS / 2 ? 2 * place + 1 : 2 * place - TIMERS;
             assert_int_equal(kk_index_of(kk_timers_pop(&timers)), expected);
         }
-        kk_timers_release(&timers, &memory);
+        kapasite_arena_release(&memory);
     }
 }
 

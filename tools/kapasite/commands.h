@@ -2,10 +2,10 @@
 #ifndef COMMAND_COMMANDS_H
 #define COMMAND_COMMANDS_H
 
-#include "fit/family.h"
-#include "pool/family.h"
-#include "service/family.h"
-#include "ttl/family.h"
+#include "commands/fit/family.h"
+#include "commands/pool/family.h"
+#include "commands/service/family.h"
+#include "commands/ttl/family.h"
 
 /* In the order of --help; ends with NULL. */
 const command *const *all_commands(void);

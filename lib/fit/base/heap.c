@@ -12,8 +12,8 @@ static void lift(kk_ranked *items, size_t hole, kk_ranked entry) {
     items[hole] = entry;
 }
 
-bool kk_ranking_push(kk_arena *arena, kk_ranking *heap, kk_ranked entry) {
-    if (!KK_MAKE_ROOM(arena, *heap, heap->count + 1, false)) {
+bool kk_ranking_push(kapasite_arena *arena, kk_ranking *heap, kk_ranked entry) {
+    if (!KAPASITE_GROW_TO(arena, *heap, heap->count + 1, false)) {
         return false;
     }
     lift(heap->items, heap->count++, entry);

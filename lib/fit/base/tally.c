@@ -24,7 +24,7 @@ bool kk_moments_differ(const kk_moments *one, const kk_moments *other, double er
     return gap * gap > errors * errors * pooled * (1 / one->count + 1 / other->count);
 }
 
-static bool add_to_bucket(kk_arena *arena, kk_tally *tally, kk_tally_bucket added) {
+static bool add_to_bucket(kapasite_arena *arena, kk_tally *tally, kk_tally_bucket added) {
     size_t low = 0;
     for (size_t high = tally->buckets.count; low < high;) {
         const size_t middle = (low + high) / 2;
@@ -39,7 +39,7 @@ static bool add_to_bucket(kk_arena *arena, kk_tally *tally, kk_tally_bucket adde
         tally->buckets.items[low].sum += added.sum;
         return true;
     }
-    if (!KK_RESERVE(arena, tally->buckets, tally->buckets.count + 1)) {
+    if (!KAPASITE_RESERVE(arena, tally->buckets, tally->buckets.count + 1)) {
         return false;
     }
     kk_tally_bucket *at = &tally->buckets.items[low];
@@ -48,20 +48,20 @@ static bool add_to_bucket(kk_arena *arena, kk_tally *tally, kk_tally_bucket adde
     return true;
 }
 
-bool kk_tally_add(kk_arena *arena, kk_tally *tally, double seconds) {
+bool kk_tally_add(kapasite_arena *arena, kk_tally *tally, double seconds) {
     kk_moments_add(&tally->all, seconds);
     const size_t place = kapasite_bucket_of((uint64_t)(fmin(seconds, 1e9) * 1e7));
     return add_to_bucket(arena, tally, (kk_tally_bucket){1, seconds, place});
 }
 
-bool kk_tally_absorb(kk_arena *arena, kk_tally *into, kk_tally *from) {
+bool kk_tally_absorb(kapasite_arena *arena, kk_tally *into, kk_tally *from) {
     for (size_t i = 0; i < from->buckets.count; i++) {
         if (!add_to_bucket(arena, into, from->buckets.items[i])) {
             return false;
         }
     }
     kk_moments_merge(&into->all, &from->all);
-    kk_arena_give_back(arena, from->buckets.items);
+    kapasite_arena_give_back(arena, from->buckets.items);
     *from = (kk_tally){0};
     return true;
 }
@@ -111,13 +111,14 @@ double kk_tally_trimmed_mean(const kk_tally *tally, double share) {
 }
 
 /* Each sample is the mean of an equal slice of the times, which keeps a heavy tail's weight. */
-bool kk_tally_to_duration(kk_arena *arena, const kk_tally *tally, double scale, kk_duration *out) {
+bool kk_tally_to_duration(kapasite_arena *arena, const kk_tally *tally, double scale,
+                          kk_duration *out) {
     if (sqrt(kk_moments_variance(&tally->all)) <= NEGLIGIBLE_SPREAD * scale) {
         *out = (kk_duration){.mean = kk_moments_mean(&tally->all)};
         return true;
     }
     const size_t count = (size_t)fmin(tally->all.count, MOST_FITTED_SAMPLES);
-    double *samples = kk_arena_take(arena, count, sizeof *samples);
+    double *samples = kapasite_arena_take(arena, count, sizeof *samples);
     tally_cursor at = tally_start(tally);
     for (size_t i = 0; samples != NULL && i < count; i++) {
         const double mean = mean_of_next(&at, tally->all.count / (double)count);

@@ -3,7 +3,7 @@
 #ifndef KAPASITE_FIT_TALLY_H
 #define KAPASITE_FIT_TALLY_H
 
-#include "fit/base/arena.h"
+#include "core/list.h"
 
 #include <kapasite/pool_duration.h>
 
@@ -39,14 +39,14 @@ typedef struct kk_tally_bucket {
 
 /* All zeros is an empty tally. */
 typedef struct kk_tally {
-    KK_LIST(kk_tally_bucket) buckets; /* in ascending order */
+    KAPASITE_LIST(kk_tally_bucket) buckets; /* in ascending order */
     kk_moments all;
 } kk_tally;
 
-bool kk_tally_add(kk_arena *arena, kk_tally *tally, double seconds);
+bool kk_tally_add(kapasite_arena *arena, kk_tally *tally, double seconds);
 
 /* Leaves `from` empty. */
-bool kk_tally_absorb(kk_arena *arena, kk_tally *into, kk_tally *from);
+bool kk_tally_absorb(kapasite_arena *arena, kk_tally *into, kk_tally *from);
 
 /* Forgets the times up to `seconds`. */
 void kk_tally_keep_above(kk_tally *tally, double seconds);
@@ -55,6 +55,7 @@ void kk_tally_keep_above(kk_tally *tally, double seconds);
 double kk_tally_trimmed_mean(const kk_tally *tally, double share);
 
 /* A fixed time, if the spread is small beside `scale`; else samples, in the arena. */
-bool kk_tally_to_duration(kk_arena *arena, const kk_tally *tally, double scale, kk_duration *out);
+bool kk_tally_to_duration(kapasite_arena *arena, const kk_tally *tally, double scale,
+                          kk_duration *out);
 
 #endif

@@ -1,0 +1,316 @@
+#include "model/graph.h"
+
+#include <string.h>
+
+#include "core/arithmetic.h"
+#include "model/checks.h"
+
+#include <math.h>
+
+enum {
+    UNSEEN = UINT8_MAX,
+    BEING_WALKED = UINT8_MAX - 1,
+    NO_HOST = UINT16_MAX
+};
+
+_Static_assert(KK_MAX_CALL_DEPTH < BEING_WALKED && KK_MAX_PARTS < NO_HOST, "marks are no values");
+
+#define NO_REFUSAL ((kk_refusal){.fault = KAPASITE_NO_FAULT})
+
+static const char too_many_calls[] =
+    "times: with all the calls and retries below it, one request could make over 2^24 attempts";
+
+static bool is_refused(kk_refusal refusal) {
+    return refusal.fault.text != NULL;
+}
+
+static kk_refusal find_host(kk_graph *graph, const kk_service *model, uint32_t id) {
+    const uint32_t count = kk_count_of(model, KK_PART_POOL);
+    uint32_t end = id;
+    for (uint32_t hops = 0; graph->host[end] == NO_HOST; hops++) {
+        const uint32_t per = kk_pool_of(model, end)->per;
+        if (per > count || hops == count) {
+            const char *text = per > count ? "per: names no pool" : "per: pools form a circle";
+            return (kk_refusal){kapasite_invalid(text), KK_PART_POOL, end, 0};
+        }
+        end = per;
+    }
+    for (; graph->host[id] == NO_HOST; id = kk_pool_of(model, id)->per) {
+        graph->host[id] = graph->host[end];
+    }
+    return NO_REFUSAL;
+}
+
+static kk_refusal check_pools(kk_graph *graph, const kk_service *model) {
+    const uint32_t count = kk_count_of(model, KK_PART_POOL);
+    graph->host[0] = 0; /* what is outside any pool */
+    graph->most_replicas[0] = 1;
+    for (uint32_t id = 1; id <= count; id++) {
+        graph->host[id] = kk_pool_of(model, id)->per == 0 ? (uint16_t)id : NO_HOST;
+        graph->most_replicas[id] = (uint32_t)kk_pool_of(model, id)->replicas;
+    }
+    kk_refusal refusal = NO_REFUSAL;
+    for (uint32_t id = 1; id <= count && !is_refused(refusal); id++) {
+        refusal = find_host(graph, model, id);
+    }
+    return refusal;
+}
+
+kapasite_fault kk_change_target_check(const kk_service *model, const kk_service_change *change) {
+    if (change->target == 0 || change->target > kk_count_of(model, kk_part_changed_by(change))) {
+        return kapasite_invalid("target: names no part of the kind that this change is about");
+    }
+    switch (change->kind) {
+    case KK_SERVICE_SET_RATE:
+        return kk_invalid_if(kk_traffic_of(model, change->target)->given.kind > KK_TRAFFIC_PACED,
+                             "kind: only Poisson or paced traffic has a rate");
+    case KK_SERVICE_SET_CLIENTS:
+        return kk_invalid_if(kk_traffic_of(model, change->target)->given.kind != KK_TRAFFIC_CLOSED,
+                             "kind: only closed traffic has clients");
+    case KK_SERVICE_SET_REPLICAS:
+        return kk_invalid_if(kk_pool_of(model, change->target)->per != 0,
+                             "kind: a pool with per has one replica in each of the other's");
+    default:
+        return KAPASITE_NO_FAULT;
+    }
+}
+
+static kk_refusal check_changes(kk_graph *graph, const kk_service *model) {
+    for (uint32_t id = 1; id <= kk_count_of(model, KK_PART_CHANGE); id++) {
+        const kk_service_change *change = kk_change_of(model, id);
+        const kapasite_fault fault = kk_change_target_check(model, change);
+        if (fault.text != NULL) {
+            return (kk_refusal){fault, KK_PART_CHANGE, id, 0};
+        }
+        if (change->kind == KK_SERVICE_SET_REPLICAS) {
+            uint32_t *most = &graph->most_replicas[change->target];
+            *most = (uint32_t)kapasite_max(*most, (uint64_t)change->value);
+        }
+    }
+    return NO_REFUSAL;
+}
+
+static kk_refusal check_replicas(const kk_graph *graph, const kk_service *model) {
+    const uint32_t pools = kk_count_of(model, KK_PART_POOL);
+    uint32_t replicas = 0, stores = 0;
+    for (uint32_t id = 1; id <= pools; id++) {
+        replicas += kk_room_of(graph, id);
+        if (replicas > KK_MAX_REPLICAS) {
+            return (kk_refusal){kapasite_past_limit("replicas: a model has at most 2^18 in all"),
+                                KK_PART_POOL, id, 0};
+        }
+    }
+    for (uint32_t id = 1; id <= kk_count_of(model, KK_PART_CACHE); id++) {
+        const uint32_t per = kk_cache_of(model, id)->per;
+        if (per > pools) {
+            return (kk_refusal){kapasite_invalid("per: names no pool"), KK_PART_CACHE, id, 0};
+        }
+        stores += kk_room_of(graph, per);
+        if (stores > KK_MAX_REPLICAS) {
+            return (kk_refusal){kapasite_past_limit("per: a model has at most 2^18 stores in all"),
+                                KK_PART_CACHE, id, 0};
+        }
+    }
+    return NO_REFUSAL;
+}
+
+/* `chances` is the sum over the step's group of alternatives so far. */
+static kapasite_fault check_step_links(const kk_service *model, const kk_service_step *step,
+                                       const kk_service_step *before, double chances) {
+    const bool is_joined = step->flags != 0;
+    const kapasite_fault faults[] = {
+        kk_invalid_if(step->operation > kk_count_of(model, KK_PART_OPERATION),
+                      "operation: names no operation"),
+        kk_invalid_if(step->cache > kk_count_of(model, KK_PART_CACHE), "cache: names no cache"),
+        kk_invalid_if(is_joined && (before == NULL || before->kind != KK_STEP_CALL),
+                      "flags: a parallel or alternative call must follow a call"),
+        kk_invalid_if(is_joined && before != NULL && (before->flags & ~step->flags) != 0,
+                      "flags: a group's calls are all parallel, or all alternatives"),
+        kk_invalid_if(chances > 1.001, "chance: those of alternatives must add up to at most 1"),
+    };
+    return KK_FIRST_FAULT(faults);
+}
+
+static kk_refusal check_operation(const kk_service *model, uint32_t id) {
+    kk_refusal refusal = {
+        kk_invalid_if(kk_operation_of(model, id)->pool > kk_count_of(model, KK_PART_POOL),
+                      "pool: names no pool"),
+        KK_PART_OPERATION, id, 0};
+    const kk_service_step *before = NULL;
+    double chances = 0;
+    for (const kk_model_step *step = kk_first_step(model, id); step != NULL && !is_refused(refusal);
+         step = kk_next_step(model, step)) {
+        chances = step->call.chance + (step->given.flags == KK_STEP_ALTERNATIVE ? chances : 0);
+        refusal.fault = check_step_links(model, &step->given, before, chances);
+        refusal.item++;
+        before = &step->given;
+    }
+    return refusal;
+}
+
+typedef struct call_walk {
+    kk_graph *graph;
+    const kk_service *model;
+    uint32_t ordered;
+    kk_refusal refusal;
+} call_walk;
+
+static void walk_operation(call_walk *walk, uint32_t id, uint32_t depth);
+
+/* A fault further down is left in `walk`. */
+static kapasite_fault walk_callee(call_walk *walk, uint32_t callee, uint32_t depth) {
+    const uint8_t *height = &walk->graph->height[callee];
+    if (*height == BEING_WALKED) {
+        return kapasite_invalid("operation: operations call each other in a circle");
+    }
+    if (*height == UNSEEN && depth < KK_MAX_CALL_DEPTH) {
+        walk_operation(walk, callee, depth + 1);
+    }
+    return *height >= KK_MAX_CALL_DEPTH
+               ? kapasite_past_limit("operation: calls may nest at most 128 deep")
+               : KAPASITE_NO_FAULT;
+}
+
+/* Of alternatives, only the greatest counts. */
+static void walk_operation(call_walk *walk, uint32_t id, uint32_t depth) {
+    kk_graph *graph = walk->graph;
+    graph->height[id] = BEING_WALKED;
+    uint64_t height = 0, item = 0;
+    double attempts = 1, in_group = 0;
+    for (const kk_model_step *step = kk_first_step(walk->model, id); step != NULL;
+         step = kk_next_step(walk->model, step)) {
+        const uint32_t callee = step->given.operation;
+        item++;
+        if (callee == 0) {
+            continue;
+        }
+        kapasite_fault fault = walk_callee(walk, callee, depth);
+        if (is_refused(walk->refusal)) {
+            return;
+        }
+        if (fault.text == NULL) {
+            const double made =
+                ceil(step->call.times) * (double)(step->call.retries + 1) * graph->attempts[callee];
+            const double counted = step->given.flags == KK_STEP_ALTERNATIVE ? in_group : 0;
+            in_group = fmax(counted, made);
+            attempts += in_group - counted;
+            fault = attempts > KK_MAX_CALLS ? kapasite_past_limit(too_many_calls) : fault;
+        }
+        if (fault.text != NULL) {
+            walk->refusal = (kk_refusal){fault, KK_PART_OPERATION, id, item};
+            return;
+        }
+        height = kapasite_max(height, graph->height[callee] + 1U);
+    }
+    graph->height[id] = (uint8_t)height;
+    graph->attempts[id] = (uint32_t)attempts;
+    graph->order[walk->ordered++] = (uint16_t)id;
+}
+
+static kk_refusal check_operations(kk_graph *graph, const kk_service *model) {
+    const uint32_t count = kk_count_of(model, KK_PART_OPERATION);
+    call_walk walk = {graph, model, 0, NO_REFUSAL};
+    for (uint32_t id = 1; id <= count && !is_refused(walk.refusal); id++) {
+        graph->height[id] = UNSEEN;
+        walk.refusal = check_operation(model, id);
+    }
+    for (uint32_t id = 1; id <= count && !is_refused(walk.refusal); id++) {
+        if (graph->height[id] == UNSEEN) {
+            walk_operation(&walk, id, 0);
+        }
+    }
+    return walk.refusal;
+}
+
+/* `unknown` is the text for an id that names nothing. */
+static kapasite_fault check_endpoint(kk_graph *graph, const kk_service *model, uint32_t id,
+                                     uint64_t retries, const char *unknown) {
+    if (id == 0 || id > kk_count_of(model, KK_PART_OPERATION)) {
+        return kapasite_invalid(unknown);
+    }
+    const uint64_t attempts = graph->attempts[id] * (retries + 1);
+    graph->most_attempts = (uint32_t)kapasite_max(graph->most_attempts, attempts);
+    return kk_count_check(attempts, 0, KK_MAX_CALLS,
+                          "retries: with all the calls and retries below them, one request could "
+                          "make over 2^24 attempts");
+}
+
+static kk_refusal check_endpoints(kk_graph *graph, const kk_service *model, uint32_t id) {
+    const kk_service_traffic *traffic = &kk_traffic_of(model, id)->given;
+    const uint64_t retries = kk_traffic_of(model, id)->call.retries;
+    kk_refusal refusal = {KAPASITE_NO_FAULT, KK_PART_TRAFFIC, id, 0};
+    if (traffic->operation != 0) {
+        refusal.fault = check_endpoint(graph, model, traffic->operation, retries,
+                                       "operation: names no operation");
+    }
+    for (size_t i = 0; i < traffic->mix_count && !is_refused(refusal); i++) {
+        refusal.item = i + 1;
+        refusal.fault = check_endpoint(graph, model, traffic->mix[i].operation, retries,
+                                       "mix: an entry names no operation");
+    }
+    for (size_t i = 0; i < traffic->arrival_count && !is_refused(refusal); i++) {
+        if (traffic->arrivals[i].operation != 0) {
+            refusal.item = i + 1;
+            refusal.fault = check_endpoint(graph, model, traffic->arrivals[i].operation, retries,
+                                           "arrivals: one names no operation");
+        }
+    }
+    return refusal;
+}
+
+static kk_refusal check_traffics(kk_graph *graph, const kk_service *model) {
+    const uint32_t count = kk_count_of(model, KK_PART_TRAFFIC);
+    kk_refusal refusal = {.fault = kk_invalid_if(count == 0, "traffic: a model needs some")};
+    graph->most_attempts = 0;
+    for (uint32_t id = 1; id <= count && !is_refused(refusal); id++) {
+        refusal = check_endpoints(graph, model, id);
+    }
+    return refusal;
+}
+
+/* Heights fall along every call. So waits can only close a circle in a pool where an operation that
+ * another calls is lower than one that holds a worker. */
+static bool may_deadlock(const kk_graph *graph, const kk_service *model) {
+    uint8_t highest[KK_MAX_PARTS + 1];
+    memset(highest, 0, model->lists[KK_PART_POOL].count);
+    for (uint32_t id = 1; id <= kk_count_of(model, KK_PART_OPERATION); id++) {
+        uint8_t *in_pool = &highest[kk_operation_of(model, id)->pool];
+        *in_pool = (uint8_t)kapasite_max(*in_pool, graph->height[id]);
+    }
+    for (uint32_t id = 1; id <= kk_count_of(model, KK_STEP_LIST); id++) {
+        const uint32_t callee = kk_step_of(model, id)->given.operation;
+        const uint32_t pool = kk_operation_of(model, callee)->pool;
+        if (pool != 0 && graph->height[callee] < highest[pool]) {
+            return true;
+        }
+    }
+    return false;
+}
+
+kk_refusal kk_graph_build(kk_graph *graph, const kk_service *model) {
+    if (model == NULL) {
+        return (kk_refusal){.fault = kapasite_invalid("service: is NULL")};
+    }
+    kk_refusal refusal = model->refusal;
+    refusal = is_refused(refusal) ? refusal : check_pools(graph, model);
+    refusal = is_refused(refusal) ? refusal : check_changes(graph, model);
+    refusal = is_refused(refusal) ? refusal : check_replicas(graph, model);
+    refusal = is_refused(refusal) ? refusal : check_operations(graph, model);
+    refusal = is_refused(refusal) ? refusal : check_traffics(graph, model);
+    if (is_refused(refusal)) {
+        return refusal;
+    }
+    graph->may_deadlock = may_deadlock(graph, model);
+    return NO_REFUSAL;
+}
+
+const char *kk_service_check(const kk_service *service, kk_service_fault *out, size_t out_size) {
+    kk_graph graph;
+    const kk_refusal refusal = kk_graph_build(&graph, service);
+    if (kapasite_output_ok(out, out_size)) {
+        const kk_service_fault place = {sizeof place, refusal.fault.status, refusal.part,
+                                        refusal.id, refusal.item};
+        kapasite_struct_out(out, out_size, &place, sizeof place);
+    }
+    return refusal.fault.text;
+}

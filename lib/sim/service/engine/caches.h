@@ -1,0 +1,33 @@
+/* A model's caches, as real stores on the run's clock, and their loads under single flight. */
+#ifndef KAPASITE_SIM_SERVICE_ENGINE_CACHES_H
+#define KAPASITE_SIM_SERVICE_ENGINE_CACHES_H
+
+#include "sim/service/engine/world.h"
+#include "sim/service/flows.h"
+
+/* Fills the caches that start warm. */
+void kk_caches_warm(kk_world *world, const kk_flows *flows);
+
+void kk_caches_release(kk_world *world);
+
+typedef enum kk_cache_answer {
+    KK_CACHE_HIT,
+    KK_CACHE_JOINED, /* the task now waits for another's load */
+    KK_CACHE_MISS    /* the task is to load the key, and then to call kk_cache_end_load() */
+} kk_cache_answer;
+
+/* For a task at a cache step. */
+kk_cache_answer kk_cache_read(kk_world *world, kk_task *task);
+
+/* Puts the key if it was loaded. Returns the tasks that had joined, linked in their order. */
+kk_task *kk_cache_end_load(kk_world *world, kk_task *task, bool is_loaded);
+
+/* Empties the stores from index `first` up to `end`. */
+void kk_cache_empty(kk_live_cache *cache, uint32_t first, uint32_t end);
+
+/* After a change to its settings. */
+void kk_cache_refit(kk_live_cache *cache);
+
+uint64_t kk_cache_live_entries(const kk_live_cache *cache);
+
+#endif

@@ -1,0 +1,260 @@
+#include "sim/service/engine/run.h"
+
+#include "sim/service/engine/changes.h"
+#include "sim/service/engine/deadlock.h"
+#include "sim/service/engine/readout.h"
+#include "sim/service/engine/steps.h"
+#include "sim/service/engine/traffic.h"
+
+/* A search for a deadlock looks at every task, so it comes only after many times as many events. */
+enum {
+    EVENTS_FOR_EACH_TASK = 16,
+    FEWEST_EVENTS = 64
+};
+
+enum {
+    CACHE_LINE_BYTES = 64
+};
+
+static uint64_t attempts_so_far(const kk_world *world) {
+    uint64_t attempts = 0;
+    for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_OPERATION); id++) {
+        attempts += world->operations[id].gauges.total.counts[KK_COUNT_ATTEMPTS];
+    }
+    return attempts;
+}
+
+static KAPASITE_NOINLINE void check_on_run(kk_world *world) {
+    kk_world_fail(world, world->arena.status);
+    if (world->config.max_attempts != 0 && attempts_so_far(world) > world->config.max_attempts) {
+        kk_world_fail(world, KAPASITE_ERR_LIMIT);
+    }
+    if (world->plan->graph.may_deadlock && world->backlog.status == KAPASITE_OK) {
+        kk_look_for_deadlock(world);
+    }
+    world->events_to_check = FEWEST_EVENTS + EVENTS_FOR_EACH_TASK * kk_task_count(world) +
+                             kk_parts_in(world, KK_PART_OPERATION);
+}
+
+/* With many in flight, the task that ends next has long left the processor's cache. */
+static KAPASITE_ALWAYS_INLINE void fetch_task_of(const kk_world *world, uint64_t stamp) {
+    if (kk_owner_of(stamp) == KK_OWNER_TASK) {
+        const char *task = (const char *)kk_task_at(world, kk_owner_index(stamp));
+        for (size_t offset = 0; offset < sizeof(kk_task); offset += CACHE_LINE_BYTES) {
+            KAPASITE_PREFETCH(task + offset);
+        }
+    }
+}
+
+/* Returns the task that goes on, if any. */
+static inline kk_task *end_next_step(kk_world *world) {
+    const uint64_t stamp = kk_timers_pop(&world->step_ends);
+    kk_task *task = KAPASITE_LIKELY(kk_owner_of(stamp) == KK_OWNER_TASK)
+                        ? kk_task_at(world, kk_owner_index(stamp))
+                        : kk_end_shared_step(world, &world->replicas[kk_owner_index(stamp)], stamp);
+    if (world->step_ends.is_heap && world->step_ends.count != 0) {
+        fetch_task_of(world, kk_timers_peek(&world->step_ends));
+    }
+    if (task != NULL) {
+        kk_end_timed_step(world, task);
+    }
+    return task;
+}
+
+static KAPASITE_NOINLINE void meet_next_deadline(kk_world *world) {
+    const uint64_t stamp = kk_timers_pop(&world->deadlines);
+    kk_task *task = kk_task_at(world, kk_owner_index(stamp));
+    if (task->timeout == stamp) {
+        kk_time_out(world, task);
+    } else if (task->max_wait == stamp) {
+        kk_expire(world, task);
+    }
+}
+
+static KAPASITE_NOINLINE void wake_next(kk_world *world) {
+    const uint64_t stamp = kk_timers_pop(&world->wakeups);
+    const size_t index = kk_owner_index(stamp);
+    if (kk_owner_of(stamp) == KK_OWNER_TASK) {
+        kk_end_backoff(world, kk_task_at(world, index));
+    } else if (kk_owner_of(stamp) == KK_OWNER_TRAFFIC) {
+        kk_wake_client(world, &world->traffics[index]);
+    } else if (world->replicas[index].token_alarm.item == stamp) {
+        world->replicas[index].token_alarm = KK_NO_ALARM;
+        kk_dispatch(world, &world->replicas[index]);
+    }
+}
+
+static inline void begin_next_thing(kk_world *world) {
+    if (KAPASITE_UNLIKELY(world->changes.next_due == world->now)) {
+        kk_apply_next_change(world);
+    } else if (world->wakeups.next_due == world->now) {
+        wake_next(world);
+    } else {
+        kk_take_arrival(world);
+    }
+}
+
+static inline kk_task *next_on_agenda(kk_world *world) {
+    kk_task *task = world->agenda;
+    if (task != NULL) {
+        world->agenda = task->next;
+        world->agenda_end = task->next != NULL ? world->agenda_end : &world->agenda;
+    }
+    return task;
+}
+
+/* Ends come before a row's end on their boundary, and beginnings after it. */
+static inline uint64_t next_end(const kk_world *world) {
+    return kapasite_min(world->few_step_ends.first->due,
+                        kapasite_min(world->step_ends.next_due, world->deadlines.next_due));
+}
+
+static inline uint64_t next_beginning(const kk_world *world) {
+    return kapasite_min(kapasite_min(world->changes.next_due, world->wakeups.next_due),
+                        world->arrivals.next_due);
+}
+
+static inline bool has_event_by(const kk_world *world, uint64_t until) {
+    return next_end(world) <= until || next_beginning(world) < until;
+}
+
+/* Returns the first task to go on, if any. */
+static inline kk_task *take_next_event(kk_world *world) {
+    const uint64_t end = next_end(world), beginning = next_beginning(world);
+    world->now = kapasite_min(end, beginning);
+    if (world->few_step_ends.first->due == world->now) {
+        kk_task *task = kk_shortlist_pop(&world->few_step_ends);
+        kk_end_timed_step(world, task);
+        return task;
+    }
+    if (world->step_ends.next_due == world->now) {
+        return end_next_step(world);
+    }
+    if (end == world->now) {
+        meet_next_deadline(world);
+    } else {
+        begin_next_thing(world);
+    }
+    return next_on_agenda(world);
+}
+
+static KAPASITE_INLINE_CALLEES KAPASITE_NOINLINE void take_events(kk_world *world, uint64_t until) {
+    while (!kk_was_cut_short(world) && has_event_by(world, until)) {
+        for (kk_task *task = take_next_event(world); task != NULL; task = next_on_agenda(world)) {
+            kk_go_on(world, task);
+        }
+        if (KAPASITE_UNLIKELY(--world->events_to_check == 0)) {
+            check_on_run(world);
+        }
+    }
+}
+
+static size_t gauges_count(const kk_world *world) {
+    return (size_t)kk_parts_in(world, KK_PART_OPERATION) + kk_parts_in(world, KK_PART_TRAFFIC);
+}
+
+static kk_gauges *gauges_at(const kk_world *world, size_t index) {
+    const size_t operations = kk_parts_in(world, KK_PART_OPERATION);
+    return index < operations ? &world->operations[1 + index].gauges
+                              : &world->traffics[1 + index - operations].gauges;
+}
+
+/* Where all traffic is to one endpoint, its attempts are measured only there. */
+static void catch_up_gauges(kk_world *world) {
+    kapasite_arena *memory = &world->arena;
+    for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_OPERATION); id++) {
+        kk_gauges_catch_up(&world->operations[id].gauges, world->now, memory);
+    }
+    for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_TRAFFIC); id++) {
+        kk_live_traffic *traffic = &world->traffics[id];
+        if (!traffic->site.shows_attempts) {
+            kk_gauges_mirror(&traffic->gauges, &world->crowd, &traffic->operation->gauges);
+        }
+        kk_gauges_catch_up(&traffic->gauges, world->now, memory);
+    }
+    for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_POOL); id++) {
+        kk_pool_integrate(&world->pools[id], world->now);
+    }
+}
+
+/* The search after the last event falls on the same turn wherever rows end. */
+void kk_world_advance(kk_world *world, uint64_t until) {
+    do {
+        const uint64_t slice_end = kapasite_min(until, world->now + KK_LONGEST_SLICE);
+        const bool had_events = has_event_by(world, world->config.turns);
+        take_events(world, slice_end);
+        if (had_events && !has_event_by(world, world->config.turns) && !kk_was_cut_short(world)) {
+            check_on_run(world);
+        }
+        kk_world_fail(world, world->arena.status);
+        world->now = kk_was_cut_short(world) ? world->now : slice_end;
+        catch_up_gauges(world);
+    } while (world->now < until && !kk_was_cut_short(world));
+}
+
+static void begin_run(kk_world *world) {
+    world->has_begun = true;
+    world->events_to_check = FEWEST_EVENTS;
+    kk_flows flows = kk_flows_start(world->model, world->plan, &world->arena);
+    if (!kapasite_arena_ok(&world->arena)) {
+        return;
+    }
+    kk_flows_work_out(&flows);
+    kk_caches_warm(world, &flows);
+    for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_TRAFFIC); id++) {
+        world->traffics[id].request_time = kk_request_time(&flows, id);
+        kk_traffic_refit(world, &world->traffics[id]);
+    }
+}
+
+static void start_period_here(kk_world *world, uint32_t period) {
+    world->period_start[period] = world->now;
+    world->backlog_at_start[period] = kk_whole_backlog(world);
+    for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_POOL); id++) {
+        world->pools[id].start[period] = world->pools[id].total;
+    }
+    for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_CACHE); id++) {
+        world->caches[id].start[period] = world->caches[id].total;
+    }
+}
+
+uint64_t kk_world_open_row(kk_world *world) {
+    if (!world->has_begun) {
+        begin_run(world);
+    }
+    for (size_t i = 0; i < gauges_count(world); i++) {
+        kk_gauges_open_row(gauges_at(world, i));
+    }
+    for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_POOL); id++) {
+        kk_crowd_open_row(&world->pools[id].crowd);
+    }
+    kk_crowd_open_row(&world->crowd);
+    start_period_here(world, KK_PERIOD_ROW);
+    world->is_row_warmup = world->now < world->config.warmup_turns;
+    return world->is_row_warmup ? world->config.warmup_turns : world->config.turns;
+}
+
+void kk_world_close_row(kk_world *world) {
+    kk_live_traffic *first = &world->traffics[1];
+    if (!first->site.shows_attempts) {
+        kk_gauges_mirror_waits(&first->gauges, &first->operation->gauges, &world->arena);
+    }
+    for (size_t i = 0; i < gauges_count(world); i++) {
+        kk_gauges_close_row(gauges_at(world, i), world->is_row_warmup, &world->arena);
+    }
+    for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_POOL); id++) {
+        kk_crowd_close_row(&world->pools[id].crowd, world->is_row_warmup);
+    }
+    kk_crowd_close_row(&world->crowd, world->is_row_warmup);
+    if (world->is_row_warmup) {
+        start_period_here(world, KK_PERIOD_RUN);
+        kk_ledger_reset(world);
+    }
+    kk_world_fail(world, world->arena.status);
+}
+
+void kk_world_run_row(kk_world *world, uint64_t turns) {
+    const uint64_t latest = kk_world_open_row(world);
+    kk_world_advance(world, world->now + kapasite_min(turns, latest - world->now));
+    kk_world_close_row(world);
+}

@@ -1,0 +1,68 @@
+#include "sim/service/engine/steps.h"
+
+uint64_t kk_slowed_length(kk_live_step *step, uint64_t length, double slowness) {
+    return kk_round_at_random((double)length * slowness, &step->random);
+}
+
+static void move_level(kk_level *level, uint64_t from, uint64_t to, uint64_t now) {
+    level->count += to - from;
+    level->balance -= (to - from) * now;
+}
+
+static void retune_replica(kk_world *world, kk_replica *replica) {
+    kk_live_pool *pool = replica->pool;
+    kk_sharing *sharing = replica->sharing;
+    const uint64_t busy_cores = sharing->busy_cores, held_up = sharing->held_up;
+    const uint64_t due = kk_sharing_retune(sharing, &pool->settings);
+    move_level(&pool->busy_cores, busy_cores, sharing->busy_cores, world->now);
+    move_level(&pool->held_up, held_up, sharing->held_up, world->now);
+    kk_set_alarm(world, &world->step_ends, replica, &replica->sharing_alarm, due);
+}
+
+void kk_reshare(kk_world *world, kk_replica *replica) {
+    kk_sharing_catch_up(replica->sharing, world->now);
+    retune_replica(world, replica);
+}
+
+void kk_begin_shared_step(kk_world *world, const kk_task *task, uint64_t length) {
+    kk_replica *replica = task->replica;
+    const kk_timer step = {length, kk_stamp_for(world, KK_OWNER_TASK, task->index)};
+    kk_sharing_catch_up(replica->sharing, world->now);
+    kk_sharing_add(replica->sharing, task->step->kind == KK_STEP_WORK, step, &world->backlog);
+    retune_replica(world, replica);
+}
+
+kk_task *kk_end_shared_step(kk_world *world, kk_replica *replica, uint64_t stamp) {
+    if (replica->sharing_alarm.item != stamp) {
+        return NULL;
+    }
+    uint64_t ended = 0;
+    replica->sharing_alarm = KK_NO_ALARM;
+    kk_sharing_catch_up(replica->sharing, world->now);
+    const bool has_ended = kk_sharing_take_ended(replica->sharing, &ended);
+    retune_replica(world, replica);
+    return has_ended ? kk_task_at(world, kk_owner_index(ended)) : NULL;
+}
+
+/* A load with no calls to make ends before anything can join it. */
+bool kk_take_cache_step(kk_world *world, kk_task *task) {
+    const kk_cache_answer answer = kk_cache_read(world, task);
+    if (answer != KK_CACHE_MISS) {
+        return answer == KK_CACHE_HIT;
+    }
+    if (task->step->callee != NULL && kk_call_out(world, task)) {
+        return false;
+    }
+    kk_cache_end_load(world, task, true);
+    return true;
+}
+
+void kk_go_on_failing(kk_world *world, kk_task *task) {
+    if (task->state == KK_TASK_FAILING) {
+        kk_complete(world, task, false);
+    } else if (task->state == KK_TASK_REFUSED || task->is_abandoned) {
+        kk_answer(world, task, false);
+    } else {
+        kk_end_call(world, task, false);
+    }
+}

@@ -1,0 +1,114 @@
+/* Takes attempts through their steps. */
+#ifndef KAPASITE_SIM_SERVICE_ENGINE_STEPS_H
+#define KAPASITE_SIM_SERVICE_ENGINE_STEPS_H
+
+#include "sim/service/engine/caches.h"
+#include "sim/service/engine/calls.h"
+
+/* A step's length in a slow spell. */
+uint64_t kk_slowed_length(kk_live_step *step, uint64_t length, double slowness);
+
+void kk_begin_shared_step(kk_world *world, const kk_task *task, uint64_t length);
+
+/* The task whose shared step has ended, or NULL if the alarm rang for nothing. */
+kk_task *kk_end_shared_step(kk_world *world, kk_replica *replica, uint64_t stamp);
+
+/* After a change to its pool's cores. */
+void kk_reshare(kk_world *world, kk_replica *replica);
+
+/* For a task on the agenda that is not ready. */
+void kk_go_on_failing(kk_world *world, kk_task *task);
+
+/* Each way to take a step returns whether the task goes straight on. */
+bool kk_take_cache_step(kk_world *world, kk_task *task);
+
+static inline void kk_await_step_end(kk_world *world, kk_task *task, uint64_t due) {
+    if (world->step_ends.count == 0 && kk_shortlist_has_room(&world->few_step_ends)) {
+        kk_shortlist_add(&world->few_step_ends, (kk_listed){due, task});
+    } else {
+        const kk_timer end = {due, kk_stamp_for(world, KK_OWNER_TASK, task->index)};
+        kk_timers_push(&world->step_ends, end, &world->backlog);
+    }
+}
+
+static inline bool kk_take_timed_step(kk_world *world, kk_task *task) {
+    kk_live_step *step = task->step;
+    const kk_live_pool *pool = task->replica->pool;
+    const bool is_work = step->kind == KK_STEP_WORK;
+    uint64_t length = kk_next_length(&step->lengths);
+    if (KAPASITE_UNLIKELY(pool->slow_spells != 0)) {
+        length = kk_slowed_length(step, length, pool->slowness);
+    }
+    if (KAPASITE_UNLIKELY(length == 0)) {
+        return true;
+    }
+    task->state = KK_TASK_SERVED;
+    task->since = world->now;
+    if (is_work) {
+        kk_level_enter(&task->call.operation->gauges.levels[KK_AT_WORK], world->now);
+    }
+    if (KAPASITE_UNLIKELY(is_work ? pool->shares_work : pool->shares_waits)) {
+        kk_begin_shared_step(world, task, length);
+    } else {
+        kk_await_step_end(world, task, world->now + length);
+    }
+    return false;
+}
+
+static inline void kk_end_timed_step(const kk_world *world, kk_task *task) {
+    if (task->step->kind == KK_STEP_WORK) {
+        kk_level_leave(&task->call.operation->gauges.levels[KK_AT_WORK], world->now);
+    }
+    task->served += world->now - task->since;
+    task->state = KK_TASK_READY;
+    task->step++;
+}
+
+static inline void kk_complete(kk_world *world, kk_task *task, bool succeeded) {
+    kk_live_operation *operation = task->call.operation;
+    if (KAPASITE_LIKELY(succeeded)) {
+        kk_gauges_time(&operation->gauges, KK_MEASURE_LATENCY, world->now - task->arrived,
+                       &world->arena);
+    }
+    operation->lost_below += (double)(int64_t)task->lost_below;
+    kk_depart(world, task);
+    kk_answer(world, task, succeeded);
+}
+
+/* A non-blocking pool's worker is held for work alone. False if the task has to wait for one. */
+static inline bool kk_fit_worker_to_step(kk_world *world, kk_task *task) {
+    if (task->step->kind == KK_STEP_WORK) {
+        return task->holds_worker || kk_regain_worker(world, task);
+    }
+    if (task->holds_worker) {
+        kk_free_worker(world, task);
+    }
+    return true;
+}
+
+static inline bool kk_take_step(kk_world *world, kk_task *task) {
+    if (KAPASITE_UNLIKELY(task->step->is_nonblocking) && !kk_fit_worker_to_step(world, task)) {
+        return false;
+    }
+    if (task->step->kind <= KK_STEP_WAIT) {
+        return kk_take_timed_step(world, task);
+    }
+    return task->step->kind == KK_STEP_CALL ? !kk_call_out(world, task)
+                                            : kk_take_cache_step(world, task);
+}
+
+/* Goes on with a task from the agenda, until it has to wait. */
+static inline void kk_go_on(kk_world *world, kk_task *task) {
+    if (KAPASITE_LIKELY(task->state == KK_TASK_READY)) {
+        for (; task->step->kind != KK_STEP_END; task->step = task->step->next) {
+            if (!kk_take_step(world, task)) {
+                return;
+            }
+        }
+        kk_complete(world, task, true);
+    } else {
+        kk_go_on_failing(world, task);
+    }
+}
+
+#endif

@@ -1,0 +1,146 @@
+#include "sim/service/engine/workers.h"
+
+/* Each task knows its nearest home, so the callers are asked only where families nest. */
+bool kk_find_home(const kk_task *task, const kk_live_pool *pool, uint32_t *index) {
+    for (; task != NULL && task->home != NULL; task = task->call.caller) {
+        const kk_live_pool *found = task->home->pool;
+        if (found->host == pool->host) {
+            *index = (uint32_t)(task->home - found->replicas);
+            return true;
+        }
+    }
+    return false;
+}
+
+static kk_replica *better_of_two(kk_live_pool *pool) {
+    const uint64_t first = kapasite_random_below(&pool->random, pool->count);
+    const uint64_t other = kapasite_random_below(&pool->random, pool->count - 1);
+    kk_replica *a = &pool->replicas[first], *b = &pool->replicas[other + (other >= first)];
+    return b->rank.load < a->rank.load ? b : a;
+}
+
+kk_replica *kk_balance(const kk_task *task, kk_live_pool *pool) {
+    uint32_t index = 0;
+    if ((pool->settings.per != 0 && kk_find_home(task->call.caller, pool, &index)) ||
+        pool->count == 1) {
+        return &pool->replicas[index];
+    }
+    switch (pool->settings.balance) {
+    case KK_BALANCE_RANDOM:
+        return &pool->replicas[kapasite_random_below(&pool->random, pool->count)];
+    case KK_BALANCE_LEAST_BUSY: {
+        kk_rank *least = kk_least_loaded(&pool->load_order);
+        return least != NULL ? (kk_replica *)least : pool->replicas;
+    }
+    case KK_BALANCE_TWO_CHOICES:
+        return better_of_two(pool);
+    default:
+        index = pool->next_in_turn < pool->count ? pool->next_in_turn : 0;
+        pool->next_in_turn = index + 1;
+        return &pool->replicas[index];
+    }
+}
+
+static void reject_attempt(kk_world *world, kk_task *task) {
+    kk_count_attempt(task, KK_COUNT_REJECTED);
+    kk_put_on_agenda(world, task, KK_TASK_REFUSED);
+}
+
+static void await_token(kk_world *world, kk_replica *replica) {
+    if (replica->gate != NULL && replica->gate->opens_at > world->now) {
+        kk_set_alarm(world, &world->wakeups, replica, &replica->token_alarm,
+                     replica->gate->opens_at);
+    }
+}
+
+void kk_hold_back(kk_world *world, kk_task *task) {
+    kk_replica *replica = task->replica;
+    const kk_service_pool *settings = &replica->pool->settings;
+    if ((settings->flags & KK_SERVICE_POOL_QUEUE_LIMIT) != 0 &&
+        replica->queued >= settings->queue_limit) {
+        reject_attempt(world, task);
+        return;
+    }
+    task->state = KK_TASK_QUEUED;
+    kk_line_append(&replica->queue, task);
+    replica->queued++;
+    kk_set_load(world, replica, replica->rank.load + 1);
+    kk_attempt_enter(world, task, KK_IN_QUEUE);
+    if (settings->max_wait != 0) {
+        task->max_wait = kk_set_deadline(world, task, settings->max_wait);
+    }
+    await_token(world, replica);
+}
+
+static inline void leave_queue(kk_world *world, kk_task *task) {
+    kk_line_remove(&task->replica->queue, task);
+    task->replica->queued--;
+    task->max_wait = 0;
+    kk_attempt_leave(world, task, KK_IN_QUEUE);
+}
+
+static void leave_unserved(kk_world *world, kk_task *task) {
+    leave_queue(world, task);
+    kk_set_load(world, task->replica, task->replica->rank.load - 1);
+}
+
+void kk_expire(kk_world *world, kk_task *task) {
+    leave_unserved(world, task);
+    task->queued = world->now - task->arrived;
+    kk_count_attempt(task, KK_COUNT_EXPIRED);
+    reject_attempt(world, task);
+}
+
+bool kk_regain_worker(kk_world *world, kk_task *task) {
+    if (kk_has_free_worker(task->replica)) {
+        kk_take_worker(task);
+        return true;
+    }
+    task->state = KK_TASK_RESUMING;
+    task->since = world->now;
+    kk_line_append(&task->replica->resuming, task);
+    kk_level_enter(&task->call.operation->gauges.levels[KK_RESUMING], world->now);
+    return false;
+}
+
+static void resume_attempt(kk_world *world, kk_task *task) {
+    kk_line_remove(&task->replica->resuming, task);
+    kk_level_leave(&task->call.operation->gauges.levels[KK_RESUMING], world->now);
+    task->queued += world->now - task->since;
+    kk_take_worker(task);
+    kk_put_on_agenda(world, task, KK_TASK_READY);
+}
+
+static void serve_from_queue(kk_world *world, kk_task *task) {
+    if (task->is_abandoned &&
+        (task->replica->pool->settings.flags & KK_SERVICE_POOL_DROP_ABANDONED) != 0) {
+        leave_unserved(world, task);
+        kk_count_attempt(task, KK_COUNT_DROPPED);
+        kk_task_free(world, task);
+    } else {
+        leave_queue(world, task);
+        kk_start_attempt(world, task, world->now - task->arrived);
+    }
+}
+
+/* Between a new attempt and one that is resuming, the worker takes the one that has waited longer.
+ */
+KAPASITE_INLINE_CALLEES void kk_dispatch(kk_world *world, kk_replica *replica) {
+    const bool is_lifo = (replica->pool->settings.flags & KK_SERVICE_POOL_LIFO) != 0;
+    while (kk_has_free_worker(replica)) {
+        kk_task *resuming = replica->resuming.first;
+        kk_task *fresh = !kk_may_start(world, replica) ? NULL
+                         : is_lifo                     ? replica->queue.last
+                                                       : replica->queue.first;
+        if (resuming != NULL && (fresh == NULL || resuming->since <= fresh->since)) {
+            resume_attempt(world, resuming);
+        } else if (fresh != NULL) {
+            serve_from_queue(world, fresh);
+        } else {
+            break;
+        }
+    }
+    if (replica->queued != 0) {
+        await_token(world, replica);
+    }
+}

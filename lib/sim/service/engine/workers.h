@@ -1,0 +1,121 @@
+/* An attempt's way through a pool: the balancer, the queue, a worker, and out again. Nobody is ever
+ * left waiting at a replica that could start them. */
+#ifndef KAPASITE_SIM_SERVICE_ENGINE_WORKERS_H
+#define KAPASITE_SIM_SERVICE_ENGINE_WORKERS_H
+
+#include "sim/service/engine/tasks.h"
+
+/* The index of the replica of `pool`'s host that `task` or its nearest caller is in. */
+bool kk_find_home(const kk_task *task, const kk_live_pool *pool, uint32_t *index);
+
+kk_replica *kk_balance(const kk_task *task, kk_live_pool *pool);
+
+/* Queues an attempt that cannot start, or rejects it. */
+void kk_hold_back(kk_world *world, kk_task *task);
+
+/* Rejects an attempt that has waited for `max_wait`. */
+void kk_expire(kk_world *world, kk_task *task);
+
+/* Starts all that the replica can. */
+void kk_dispatch(kk_world *world, kk_replica *replica);
+
+/* In a non-blocking pool, before work. False if the task has to wait. */
+bool kk_regain_worker(kk_world *world, kk_task *task);
+
+static inline void kk_count_attempt(const kk_task *task, kk_count count) {
+    task->call.operation->gauges.total.counts[count]++;
+    if (task->call.site->shows_attempts) {
+        task->call.site->gauges->total.counts[count]++;
+    }
+}
+
+static inline void kk_attempt_enter(kk_world *world, const kk_task *task, kk_place place) {
+    kk_live_operation *operation = task->call.operation;
+    kk_gauges_enter(&operation->gauges, &operation->pool->crowd, place, world->now);
+    if (task->call.site->shows_attempts) {
+        kk_gauges_enter(task->call.site->gauges, &world->crowd, place, world->now);
+    }
+}
+
+static inline void kk_attempt_leave(kk_world *world, const kk_task *task, kk_place place) {
+    kk_live_operation *operation = task->call.operation;
+    kk_gauges_leave(&operation->gauges, &operation->pool->crowd, place, world->now);
+    if (task->call.site->shows_attempts) {
+        kk_gauges_leave(task->call.site->gauges, &world->crowd, place, world->now);
+    }
+}
+
+static inline void kk_set_load(kk_world *world, kk_replica *replica, size_t load) {
+    if (KAPASITE_UNLIKELY(replica->rank.after != NULL)) {
+        kk_load_order_move(&replica->pool->load_order, &replica->rank, load, &world->backlog);
+    } else {
+        replica->rank.load = load;
+    }
+}
+
+static inline bool kk_has_free_worker(const kk_replica *replica) {
+    return replica->held < replica->pool->workers;
+}
+
+static inline bool kk_may_start(const kk_world *world, const kk_replica *replica) {
+    return replica->pool->outages == 0 &&
+           (replica->gate == NULL || replica->gate->opens_at <= world->now);
+}
+
+static inline void kk_take_worker(kk_task *task) {
+    task->replica->held++;
+    task->holds_worker = true;
+}
+
+static inline void kk_start_attempt(kk_world *world, kk_task *task, uint64_t wait) {
+    kk_replica *replica = task->replica;
+    if (KAPASITE_UNLIKELY(replica->gate != NULL) && replica->gate->rate != 0) {
+        kk_gate_take_token(replica->gate, world->now);
+        replica->pool->total.tokens_taken++;
+    }
+    kk_take_worker(task);
+    kk_attempt_enter(world, task, KK_IN_FLIGHT);
+    kk_gauges_wait(&task->call.operation->gauges, wait, &world->arena);
+    if (task->call.site->shows_attempts) {
+        kk_gauges_wait(task->call.site->gauges, wait, &world->arena);
+    }
+    task->queued = wait;
+    task->step = task->call.operation->steps;
+    kk_put_on_agenda(world, task, KK_TASK_READY);
+}
+
+static inline void kk_arrive(kk_world *world, kk_task *task) {
+    kk_live_pool *pool = task->call.operation->pool;
+    kk_replica *replica = pool->room == 1 ? pool->replicas : kk_balance(task, pool);
+    const kk_task *caller = task->call.caller;
+    task->replica = replica;
+    task->home = pool->is_in_family ? replica : caller != NULL ? caller->home : NULL;
+    kk_count_attempt(task, KK_COUNT_ATTEMPTS);
+    if (kk_has_free_worker(replica) && replica->queued == 0 && kk_may_start(world, replica)) {
+        kk_set_load(world, replica, replica->rank.load + 1);
+        kk_start_attempt(world, task, 0);
+    } else {
+        kk_hold_back(world, task);
+    }
+}
+
+static inline void kk_free_worker(kk_world *world, kk_task *task) {
+    kk_replica *replica = task->replica;
+    replica->held--;
+    task->holds_worker = false;
+    if (replica->queued != 0 || replica->resuming.first != NULL) {
+        kk_dispatch(world, replica);
+    }
+}
+
+/* An attempt that had started. */
+static inline void kk_depart(kk_world *world, kk_task *task) {
+    kk_attempt_leave(world, task, KK_IN_FLIGHT);
+    kk_count_attempt(task, KK_COUNT_COMPLETED);
+    kk_set_load(world, task->replica, task->replica->rank.load - 1);
+    if (task->holds_worker) {
+        kk_free_worker(world, task);
+    }
+}
+
+#endif

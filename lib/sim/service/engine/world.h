@@ -1,0 +1,296 @@
+/* The state of one run of a service; service_sim.h has the rules that it follows.
+ *
+ * The model is laid out once as **live** parts that point at each other. What moves through them is
+ * the **task**: a call, together with its current attempt. A retry, or the next call in a row, uses
+ * the same task again. When a caller gives up, the call moves to a new task, and the old one runs
+ * on as an attempt alone.
+ *
+ * Nothing recurses while tasks move. Whatever an event lets go on joins the **agenda**, which is
+ * worked through in order before the next event. */
+#ifndef KAPASITE_SIM_SERVICE_ENGINE_WORLD_H
+#define KAPASITE_SIM_SERVICE_ENGINE_WORLD_H
+
+#include "sim/arrivals.h"
+#include "sim/gate.h"
+#include "sim/service/parts/gauges.h"
+#include "sim/service/parts/guards.h"
+#include "sim/service/parts/load_order.h"
+#include "sim/service/parts/sharing.h"
+#include "sim/service/parts/shortlist.h"
+#include "sim/service/plan.h"
+#include "sim/service/popularity.h"
+#include "sim/slab.h"
+
+#include <kapasite/ttl_store.h>
+
+typedef struct kk_task kk_task;
+typedef struct kk_world kk_world;
+typedef struct kk_live_pool kk_live_pool;
+typedef struct kk_live_operation kk_live_operation;
+typedef struct kk_live_step kk_live_step;
+typedef struct kk_live_traffic kk_live_traffic;
+
+/* A duration. One that is fixed and whole needs no sampler. */
+typedef struct kk_lengths {
+    kk_sampler *sampler;
+    uint64_t fixed;
+} kk_lengths;
+
+static inline uint64_t kk_next_length(const kk_lengths *lengths) {
+    return lengths->sampler != NULL ? kk_sampler_draw(lengths->sampler) : lengths->fixed;
+}
+
+/* Tasks in order, linked through themselves. A task is in at most one. */
+typedef struct kk_line {
+    kk_task *first, *last;
+} kk_line;
+
+typedef struct kk_replica {
+    kk_rank rank; /* first, so that a rank is its replica */
+    kk_live_pool *pool;
+    uint64_t held, queued; /* workers, and the length of `queue` */
+    kk_line queue, resuming;
+    kk_gate *gate;       /* NULL until its pool has a rate */
+    kk_sharing *sharing; /* NULL until its pool has cores or a slowdown */
+    kk_timer token_alarm, sharing_alarm;
+
+    /* For the search for a deadlock. */
+    uint64_t stuck_workers;
+    bool is_stuck, is_awaited;
+} kk_replica;
+
+/* What a pool has offered and used since turn 0, over all its replicas. */
+typedef struct kk_supply {
+    double workers, cores, tokens;
+    kapasite_wide busy_cores, held_up;
+    uint64_t tokens_taken, held_up_now;
+} kk_supply;
+
+struct kk_live_pool {
+    kk_replica *replicas;
+    uint32_t count, room; /* of replicas: in service, and in all */
+    uint64_t workers;     /* UINT64_MAX for no limit */
+    uint64_t outages;     /* under way */
+    bool blocks, shares_work, shares_waits;
+    bool is_in_family; /* it has `per`, or something has it as its `per` */
+    double slowness;   /* 1 outside slow spells */
+    kk_crowd crowd;
+    kk_service_pool settings;
+
+    uint32_t host, next_in_turn;
+    kk_load_order load_order;
+    kapasite_random random;
+
+    kk_live_operation *first_operation;
+    uint64_t resizes_to_come;
+    uint64_t slow_spells;
+    double slow_fraction; /* with the next, their product, which no double might hold */
+    int64_t slow_exponent;
+
+    kk_level busy_cores, held_up; /* the sums of those of kk_sharing */
+    uint64_t changed_at;
+    kk_supply at_change, total, start[KK_PERIODS];
+    bool is_deadlocked;
+};
+
+typedef struct kk_cache_counts {
+    uint64_t gets, misses, loads, evictions;
+} kk_cache_counts;
+
+typedef struct kk_live_cache {
+    kk_world *world;
+    kk_service_cache settings;
+    kk_popularity popularity;
+    const kk_live_pool *pool; /* that it has a store in each replica of; pool 0 has one replica */
+    kb_ttl_store **stores;    /* each NULL until it is needed */
+    kapasite_random random;
+    kk_cache_counts total, start[KK_PERIODS];
+} kk_live_cache;
+
+/* The fields of a kk_time_part. */
+typedef enum kk_use {
+    KK_USE_QUEUED,
+    KK_USE_SERVED,
+    KK_USE_BACKOFF,
+    KK_USE_JOINED,
+    KK_USES
+} kk_use;
+
+typedef struct kk_account {
+    double turns[KK_USES];
+} kk_account;
+
+/* Where calls are made from: a step, or a traffic. */
+typedef struct kk_site {
+    kk_live_traffic *traffic; /* or NULL */
+    kk_gauges *gauges;        /* of the traffic, or of the step's operation */
+    bool shows_attempts;      /* in its own gauges, as well as in their operations' */
+    uint32_t whole_times;     /* its `times`, or 0 if that has a fraction */
+    bool has_timeout;
+    bool is_parallel; /* it is one of a group of several */
+    kk_breaker *breaker;
+    const kk_live_operation *last_endpoint; /* whose account was looked up last */
+    kk_account *last_account;
+    kk_lengths timeout, backoff;
+    kk_call_options call;
+    double saved_retries;
+    kapasite_random choices, jitter;
+
+    /* Since the warm-up, the time that its attempts lost in their own queues, and in those below.
+     */
+    double lost_at_callee, lost_below;
+} kk_site;
+
+enum {
+    KK_STEP_END = 0 /* follows an operation's last step */
+};
+
+struct kk_live_step {
+    uint32_t kind;
+    bool is_nonblocking; /* as its pool is */
+    bool is_choice;      /* it begins a group of alternatives */
+    kk_live_step *next;  /* the step after its group */
+    kk_lengths lengths;
+    kk_live_operation *callee;
+    kk_live_cache *cache;
+    kk_site *site;          /* with a callee */
+    kapasite_random random; /* for keys, and for rounding in a slow spell */
+};
+
+struct kk_live_operation {
+    kk_live_pool *pool;
+    kk_live_step *steps;
+    uint32_t id, height;
+    kk_account *account;     /* its own as an endpoint, or NULL */
+    uint64_t ended_requests; /* as an endpoint, since the warm-up */
+    double lost_below;       /* by its attempts since then, in the queues of others */
+    kk_live_operation *next_in_pool;
+    kk_gauges gauges;
+};
+
+struct kk_live_traffic {
+    kk_site site;
+    kk_model_traffic settings;
+    kk_live_operation *operation; /* NULL with a mix */
+    kk_choice *mix;
+    kk_lengths think;
+    double request_time; /* on average, if nothing waits */
+    uint64_t present;    /* clients, among them those who are to leave */
+    size_t replayed;
+    kk_gauges gauges;
+    kk_arrival_clock clock; /* its `next_due` serves a replay too */
+};
+
+typedef enum kk_task_state {
+    KK_TASK_FREE,
+    KK_TASK_BACKING_OFF,
+    /* On the agenda: */
+    KK_TASK_BROKEN,  /* a breaker failed the call */
+    KK_TASK_REFUSED, /* the attempt was rejected */
+    KK_TASK_FAILING, /* one of its calls failed */
+    KK_TASK_READY,   /* to go on at `step` */
+    /* Waiting: */
+    KK_TASK_QUEUED,
+    KK_TASK_RESUMING,
+    KK_TASK_SERVED, /* in a work or wait step */
+    KK_TASK_CALLING,
+    KK_TASK_JOINED /* for another's load */
+} kk_task_state;
+
+/* The part of a task that outlasts an attempt. */
+typedef struct kk_call {
+    kk_site *site;
+    kk_live_operation *operation;
+    kk_task *caller; /* NULL for a request, and once abandoned */
+    const kk_live_operation *endpoint;
+    kk_account *account; /* NULL once no request waits for it */
+    uint64_t born, lost; /* `lost` is its attempts' time in any queue */
+    uint32_t calls_left, retries;
+    uint32_t notes;    /* see ledger.h */
+    bool is_tentative; /* it is under a parallel group, so its time may not count */
+    bool has_failed;   /* one of its optional calls in a row */
+} kk_call;
+
+struct kk_task {
+    kk_task *next, *previous;
+    uint32_t index;
+    kk_task_state state;
+    bool is_abandoned, is_probe, holds_worker;
+    kk_call call;
+
+    kk_live_step *step;
+    kk_replica *replica;
+    kk_replica *home;         /* its own or its nearest caller's, in a pool that is in a family */
+    kk_task *callees;         /* the youngest */
+    kk_task *elder, *younger; /* among its caller's callees */
+    uint64_t arrived, since;  /* `since` is when it came to its state */
+    uint64_t queued, served, lost_below;
+    uint64_t timeout, max_wait; /* the stamps of those timers; 0 for none */
+
+    /* In a cache step. */
+    uint64_t key;
+    uint32_t store;
+    bool leads_load;
+    union {
+        kk_task *leader;    /* if joined */
+        kk_task *followers; /* else: the last of a ring */
+    };
+};
+
+struct kk_world {
+    uint64_t now, serial;
+    /* In the order that they take on a boundary. */
+    kk_timers step_ends, deadlines, changes, wakeups, arrivals;
+    kk_task *agenda, **agenda_end;
+
+    kk_task *free_tasks;
+    KAPASITE_LIST(kk_task *) task_blocks;
+    kk_slab notes;
+    kapasite_arena
+        backlog;          /* under the config's cap. Any failure of the run ends up in its status */
+    kapasite_arena arena; /* for all else */
+
+    const kk_service *model;
+    const kk_plan *plan;
+    kk_service_config config;
+
+    kk_live_pool *pools; /* by id, as are the next three */
+    kk_live_cache *caches;
+    kk_live_operation *operations;
+    kk_live_traffic *traffics;
+    kk_replica *replicas;
+    kk_account *accounts; /* as in the plan's `reached` */
+    kk_crowd crowd;       /* of all traffic */
+
+    KAPASITE_LIST(kk_service_change) schedule;
+    kb_ttl_store *loads; /* the task that leads each load under single flight */
+    uint64_t cache_entries;
+    uint64_t clients; /* of all closed traffic, among them those who are to leave */
+
+    uint64_t events_to_check; /* until the next look at the caps and for a deadlock */
+    uint64_t period_start[KK_PERIODS], backlog_at_start[KK_PERIODS];
+    uint64_t *spare_buckets[KK_MEASURES]; /* for summing histograms */
+    bool has_begun, is_row_warmup, is_deadlocked;
+    uint64_t deadlock_turn;
+    kk_ziggurats ziggurats;
+    /* Takes the ends of steps while `step_ends` is empty, so on a boundary its own are older. */
+    kk_shortlist few_step_ends;
+};
+
+static inline void kk_world_fail(kk_world *world, kapasite_status status) {
+    world->backlog.status = world->backlog.status != KAPASITE_OK ? world->backlog.status : status;
+}
+
+static inline bool kk_was_cut_short(const kk_world *world) {
+    return world->backlog.status != KAPASITE_OK || world->is_deadlocked;
+}
+
+static inline bool kk_world_has_ended(const kk_world *world) {
+    return world->now == world->config.turns || kk_was_cut_short(world);
+}
+
+static inline uint32_t kk_parts_in(const kk_world *world, uint32_t part) {
+    return kk_count_of(world->model, part);
+}
+
+#endif

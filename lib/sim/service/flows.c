@@ -1,0 +1,354 @@
+#include "sim/service/flows.h"
+
+#include <string.h>
+
+#include "model/duration.h"
+#include "sim/service/popularity.h"
+#include "sim/times.h"
+
+#include <math.h>
+
+/* A cache's misses set the rates below it, and so the misses of the caches there. */
+enum {
+    CACHE_PASSES = 4
+};
+
+enum {
+    EVENTS_IN_CACHE_STEP = 4
+};
+
+kk_flows kk_flows_start(const kk_service *model, const kk_plan *plan, kapasite_arena *arena) {
+    const kk_part_list *lists = model->lists;
+    kk_flows flows = {.model = model, .plan = plan};
+    flows.operations =
+        kapasite_arena_take(arena, lists[KK_PART_OPERATION].count, sizeof *flows.operations);
+    flows.pools = kapasite_arena_take(arena, lists[KK_PART_POOL].count, sizeof *flows.pools);
+    flows.caches = kapasite_arena_take(arena, lists[KK_PART_CACHE].count, sizeof *flows.caches);
+    return flows;
+}
+
+double kk_best_crowd(const kk_service_pool *pool) {
+    const double below = fmax(floor(sqrt((1 - pool->contention) / pool->coherency)), 1);
+    const double above = below + 1;
+    return above / kk_slowdown_at(pool, above) > below / kk_slowdown_at(pool, below) ? above
+                                                                                     : below;
+}
+
+double kk_greatest_speedup(const kk_service_pool *pool) {
+    if (pool->coherency == 0) {
+        return kk_ratio(1, pool->contention);
+    }
+    const double best = kk_best_crowd(pool);
+    return best / kk_slowdown_at(pool, best);
+}
+
+uint64_t kk_replay_end(const kk_model_traffic *traffic) {
+    const size_t count = traffic->given.arrival_count;
+    return count != 0 ? kk_replay_time(traffic, count - 1) + 1 : 0;
+}
+
+static double chance_of_call(const kk_flows *flows, const kk_model_step *step) {
+    const uint32_t cache = step->given.cache;
+    return step->call.chance * (cache != 0 ? flows->caches[cache].miss_share : 1);
+}
+
+static bool can_call_fail(const kk_call_options *call, const kk_effort *callee) {
+    return callee->can_fail || !kk_duration_is_unset(&call->timeout) || call->breaker_share != 0;
+}
+
+static bool can_step_fail(const kk_flows *flows, const kk_model_step *step) {
+    return step->given.operation != 0 && (step->call.flags & KK_CALL_OPTIONAL) == 0 &&
+           can_call_fail(&step->call, &flows->operations[step->given.operation].effort);
+}
+
+/* Under single flight, slow loads make for fewer of them. */
+static bool shares_loads(const kk_flows *flows, const kk_model_step *step) {
+    return (kk_cache_of(flows->model, step->given.cache)->flags & KK_SERVICE_CACHE_SINGLE_FLIGHT) !=
+           0;
+}
+
+static double rough_length(const kk_duration *duration) {
+    return duration->sample_count != 0 ? duration->samples[0]
+                                       : fmax(duration->mean, duration->high);
+}
+
+/* One call, as its caller sees it. */
+static kk_effort effort_of_call(const kk_call_options *call, const kk_effort *callee) {
+    const double timeout = rough_length(&call->timeout), retries = (double)call->retries;
+    const bool can_fail = can_call_fail(call, callee);
+    const double backoffs = rough_length(&call->backoff) * (ldexp(1, (int)fmin(retries, 48)) - 1);
+    kk_effort effort = {.latency = callee->latency,
+                        .sure_latency = can_fail ? 0 : callee->sure_latency,
+                        .attempts = callee->attempts * (1 + (can_fail ? retries : 0)),
+                        .events = callee->events + (timeout != 0),
+                        .patience =
+                            fmax(can_fail ? retries * timeout + backoffs : 0, callee->patience),
+                        .timeout = fmax(timeout, callee->timeout),
+                        .can_fail = can_fail};
+    if (timeout != 0 && timeout < effort.latency.mean) {
+        effort.latency = (kk_profile){timeout, 0, timeout};
+    }
+    return effort;
+}
+
+static kk_effort effort_of_step(const kk_flows *flows, const kk_model_step *step) {
+    if (step->given.operation == 0) {
+        const double mean = step->profile.mean;
+        const bool is_work = step->given.kind == KK_STEP_WORK;
+        return (kk_effort){.latency = step->profile,
+                           .work = is_work ? step->profile : (kk_profile){0},
+                           .sure_latency = mean,
+                           .sure_work = is_work ? mean : 0,
+                           .own = {mean, mean},
+                           .events = step->given.cache != 0 ? EVENTS_IN_CACHE_STEP : 1};
+    }
+    kk_effort effort =
+        effort_of_call(&step->call, &flows->operations[step->given.operation].effort);
+    const double chance = chance_of_call(flows, step), times = step->call.times;
+    const kk_profile one = effort.latency;
+    const kk_profile all = {one.mean * times, one.variance * times,
+                            one.reach + one.mean * fmax(times - 1, 0)};
+    effort.latency = kk_profile_either(chance, all, (kk_profile){0});
+    effort.sure_latency *= shares_loads(flows, step) ? 0 : chance * times;
+    effort.attempts *= chance * times;
+    effort.events =
+        effort.events * chance * times + (step->given.cache != 0 ? EVENTS_IN_CACHE_STEP : 0);
+    effort.can_fail = can_step_fail(flows, step);
+    return effort;
+}
+
+/* Parallel calls take at least as long as the slowest does on average. */
+static void add_to_group(kk_effort *group, const kk_effort *step, bool is_parallel) {
+    if (!is_parallel) {
+        group->latency = kk_profile_sum(group->latency, step->latency);
+        group->sure_latency += step->sure_latency;
+    } else if (step->latency.mean > group->latency.mean) {
+        group->latency = step->latency;
+        group->sure_latency = step->sure_latency;
+    }
+    group->can_fail = group->can_fail || step->can_fail;
+    group->sure_latency = group->can_fail ? 0 : group->sure_latency;
+}
+
+static void add_own_effort(kk_effort *total, const kk_effort *step) {
+    const double sureness = total->can_fail ? 0 : 1;
+    total->work = kk_profile_sum(total->work, step->work);
+    total->sure_work += sureness * step->sure_work;
+    total->own.expected += step->own.expected;
+    total->own.sure += sureness * step->own.sure;
+    total->attempts += step->attempts;
+    total->events += step->events;
+    total->patience = fmax(total->patience, step->patience);
+    total->timeout = fmax(total->timeout, step->timeout);
+}
+
+static kk_effort effort_of_operation(const kk_flows *flows, uint32_t id) {
+    const kk_service *model = flows->model;
+    kk_effort total = {.attempts = 1, .events = 1}, group = {0};
+    for (const kk_model_step *step = kk_first_step(model, id); step != NULL;) {
+        const kk_effort effort = effort_of_step(flows, step);
+        add_own_effort(&total, &effort);
+        add_to_group(&group, &effort, step->given.flags == KK_STEP_PARALLEL);
+        step = kk_next_step(model, step);
+        if (step == NULL || step->given.flags == 0) {
+            total.latency = kk_profile_sum(total.latency, group.latency);
+            total.sure_latency += total.can_fail ? 0 : group.sure_latency;
+            total.can_fail = total.can_fail || group.can_fail;
+            group = (kk_effort){0};
+        }
+    }
+    const kk_service_pool *pool = kk_pool_of(model, kk_operation_of(model, id)->pool);
+    total.can_fail = total.can_fail || kk_rejects(pool);
+    return total;
+}
+
+static void add_rate(kk_flows *flows, uint32_t operation, kk_amount rate, bool is_closed) {
+    kk_operation_flow *flow = &flows->operations[operation];
+    flow->rate.expected += rate.expected;
+    flow->rate.sure += rate.sure;
+    flow->is_closed = flow->is_closed || is_closed;
+}
+
+/* `share` is the part of the whole that `part` now makes up. */
+static void blend_effort(kk_effort *mean, const kk_effort *part, double share) {
+    mean->latency = kk_profile_either(share, part->latency, mean->latency);
+    mean->attempts += share * (part->attempts - mean->attempts);
+    mean->events += share * (part->events - mean->events);
+    mean->patience = fmax(mean->patience, part->patience);
+    mean->timeout = fmax(mean->timeout, part->timeout);
+}
+
+static kk_effort effort_of_request(const kk_flows *flows, uint32_t traffic) {
+    const kk_stretch mix = flows->plan->mix_of[traffic];
+    kk_effort mean = {0};
+    double weights = 0;
+    for (size_t i = mix.first; i < mix.first + mix.count; i++) {
+        const kk_mix_entry *entry = kk_mix_at(flows->plan, i);
+        const kk_effort effort = effort_of_call(&kk_traffic_of(flows->model, traffic)->call,
+                                                &flows->operations[entry->operation].effort);
+        weights += entry->weight;
+        blend_effort(&mean, &effort, entry->weight / weights);
+    }
+    return mean;
+}
+
+double kk_request_time(const kk_flows *flows, uint32_t traffic) {
+    return effort_of_request(flows, traffic).latency.mean;
+}
+
+static double rate_of_traffic(const kk_model_traffic *traffic, double latency) {
+    const kk_service_traffic *given = &traffic->given;
+    if (given->kind == KK_TRAFFIC_CLOSED) {
+        return (double)given->clients / fmax(traffic->think_time + latency, 1);
+    }
+    return given->kind == KK_TRAFFIC_REPLAYED
+               ? (double)given->arrival_count / (double)kk_replay_end(traffic)
+               : given->rate;
+}
+
+/* Returns the rate of the closed clients among it. */
+static double send_traffic(kk_flows *flows, uint32_t id) {
+    const kk_model_traffic *traffic = kk_traffic_of(flows->model, id);
+    kk_effort request = effort_of_request(flows, id);
+    const double rate = rate_of_traffic(traffic, request.latency.mean);
+    const bool is_closed = traffic->given.kind == KK_TRAFFIC_CLOSED;
+    const bool is_sure =
+        traffic->given.kind <= KK_TRAFFIC_PACED && traffic->call.breaker_share == 0;
+    const kk_stretch mix = flows->plan->mix_of[id];
+    for (size_t i = mix.first; rate > 0 && i < mix.first + mix.count; i++) {
+        const kk_mix_entry *entry = kk_mix_at(flows->plan, i);
+        const double part = rate * entry->weight;
+        add_rate(flows, entry->operation, (kk_amount){part, is_sure ? part : 0}, is_closed);
+    }
+    request.patience += is_closed ? traffic->think_time + request.latency.mean : 0;
+    flows->request_rate += rate;
+    blend_effort(&flows->request, &request, kk_ratio(rate, flows->request_rate));
+    return is_closed ? rate : 0;
+}
+
+static bool sheds_attempts(const kk_service_pool *pool) {
+    return kk_rejects(pool) || (pool->flags & KK_SERVICE_POOL_DROP_ABANDONED) != 0;
+}
+
+static void pass_rate_down(kk_flows *flows, uint32_t id, kk_amount rate) {
+    const bool is_closed = flows->operations[id].is_closed;
+    for (const kk_model_step *step = kk_first_step(flows->model, id); step != NULL;
+         step = kk_next_step(flows->model, step)) {
+        kk_cache_flow *cache = &flows->caches[step->given.cache];
+        cache->gets += rate.expected;
+        cache->is_closed = cache->is_closed || is_closed;
+        const double chance = chance_of_call(flows, step), times = step->call.times;
+        const bool can_fail = can_step_fail(flows, step);
+        const bool is_sure = step->call.breaker_share == 0 && !shares_loads(flows, step);
+        const double sure_times = !is_sure ? 0 : can_fail ? fmin(times, 1) : times;
+        add_rate(flows, step->given.operation,
+                 (kk_amount){rate.expected * chance * times, rate.sure * chance * sure_times},
+                 is_closed);
+        rate.sure = can_fail ? 0 : rate.sure;
+    }
+}
+
+static void add_load(kk_amount *load, kk_amount rate, double time, double sure_time) {
+    load->expected += rate.expected * time;
+    load->sure += rate.sure * sure_time;
+}
+
+static void load_pool(kk_flows *flows, uint32_t id) {
+    const kk_operation_flow *flow = &flows->operations[id];
+    const kk_effort *effort = &flow->effort;
+    const uint32_t pool_id = kk_operation_of(flows->model, id)->pool;
+    const kk_service_pool *settings = kk_pool_of(flows->model, pool_id);
+    const kk_amount rate = {flow->rate.expected, sheds_attempts(settings) ? 0 : flow->rate.sure};
+    const bool blocks = kk_holds_workers_throughout(settings);
+    const kk_profile hold = blocks ? effort->latency : effort->work;
+    kk_pool_flow *pool = &flows->pools[pool_id];
+    add_load(&pool->starts, rate, 1, 1);
+    add_load(&pool->workers, rate, hold.mean, blocks ? effort->sure_latency : effort->sure_work);
+    add_load(&pool->cores, rate, effort->work.mean, effort->sure_work);
+    add_load(&pool->steps, rate, effort->own.expected, effort->own.sure);
+    const double share = kk_ratio(rate.expected, pool->starts.expected);
+    pool->hold = kk_profile_either(share, hold, pool->hold);
+    pool->work = kk_profile_either(share, effort->work, pool->work);
+    pool->is_closed = pool->is_closed || flow->is_closed;
+    pass_rate_down(flows, id, rate);
+}
+
+static double pace_of_closed_clients(const kk_flows *flows) {
+    double fullest = 1;
+    for (uint32_t id = 1; id <= kk_count_of(flows->model, KK_PART_POOL); id++) {
+        const kk_service_pool *pool = kk_pool_of(flows->model, id);
+        const kk_pool_flow *flow = &flows->pools[id];
+        const double fullness = fmax(fmax(kk_ratio(flow->workers.expected, (double)pool->workers),
+                                          kk_ratio(flow->cores.expected, (double)pool->cores)),
+                                     fmax(kk_ratio(flow->steps.expected, kk_greatest_speedup(pool)),
+                                          kk_ratio(flow->starts.expected, pool->rate)));
+        fullest = flow->is_closed ? fmax(fullest, fullness / kk_replicas_of(flows, id)) : fullest;
+    }
+    return 1 / fullest;
+}
+
+void kk_flows_follow_misses(kk_flows *flows) {
+    const kk_service *model = flows->model;
+    const uint16_t *order = flows->plan->graph.order;
+    const uint32_t count = kk_count_of(model, KK_PART_OPERATION);
+    memset(flows->pools, 0, model->lists[KK_PART_POOL].count * sizeof *flows->pools);
+    for (uint32_t id = 0; id <= kk_count_of(model, KK_PART_CACHE); id++) {
+        flows->caches[id].gets = 0;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        flows->operations[order[i]] =
+            (kk_operation_flow){.effort = effort_of_operation(flows, order[i])};
+    }
+    flows->request = (kk_effort){0};
+    flows->request_rate = 0;
+    double closed_rate = 0;
+    for (uint32_t id = 1; id <= kk_count_of(model, KK_PART_TRAFFIC); id++) {
+        closed_rate += send_traffic(flows, id);
+    }
+    for (uint32_t i = count; i-- > 0;) {
+        load_pool(flows, order[i]);
+    }
+    flows->closed_pace = pace_of_closed_clients(flows);
+    flows->request_rate -= closed_rate * (1 - flows->closed_pace);
+}
+
+static double paced(const kk_flows *flows, double rate, bool is_closed) {
+    return rate * (is_closed ? flows->closed_pace : 1);
+}
+
+double kk_gets_at_store(const kk_flows *flows, uint32_t cache) {
+    const kk_cache_flow *flow = &flows->caches[cache];
+    return paced(flows, flow->gets, flow->is_closed) /
+           kk_replicas_of(flows, kk_cache_of(flows->model, cache)->per);
+}
+
+double kk_rate_at_part(const kk_flows *flows, uint32_t part, uint32_t id) {
+    switch (part) {
+    case KK_PART_TRAFFIC: {
+        const kk_model_traffic *traffic = kk_traffic_of(flows->model, id);
+        return paced(flows, rate_of_traffic(traffic, kk_request_time(flows, id)),
+                     traffic->given.kind == KK_TRAFFIC_CLOSED);
+    }
+    case KK_PART_OPERATION:
+        return paced(flows, flows->operations[id].rate.expected, flows->operations[id].is_closed);
+    case KK_PART_POOL:
+        return paced(flows, flows->pools[id].starts.expected, flows->pools[id].is_closed);
+    default:
+        return flows->request_rate;
+    }
+}
+
+void kk_flows_work_out(kk_flows *flows) {
+    const uint32_t caches = kk_count_of(flows->model, KK_PART_CACHE);
+    for (uint32_t id = 1; id <= caches; id++) {
+        flows->caches[id] = (kk_cache_flow){.miss_share = 1};
+    }
+    kk_flows_follow_misses(flows);
+    for (uint32_t pass = 0; caches != 0 && pass < CACHE_PASSES; pass++) {
+        for (uint32_t id = 1; id <= caches; id++) {
+            flows->caches[id].miss_share =
+                kk_least_miss_share(kk_cache_of(flows->model, id), kk_gets_at_store(flows, id));
+        }
+        kk_flows_follow_misses(flows);
+    }
+}

@@ -1,0 +1,142 @@
+#include "sim/service/popularity.h"
+
+#include "core/elementary.h"
+#include "sim/times.h"
+
+#include <math.h>
+
+enum {
+    MOST_KEY_REJECTIONS = 64, /* so that no generator can make a draw loop */
+    BAND_FINENESS = 16,
+    IDLE_TIME_HALVINGS = 24
+};
+
+static double bounded_exp(double x) {
+    return kapasite_exp(fmax(fmin(x, 600), -600));
+}
+
+static double weight_of_key(double exponent, double key) {
+    return bounded_exp(-exponent * kapasite_log(key));
+}
+
+/* 0 past the last key. */
+static uint64_t keys_in_band(const kk_service_cache *cache, uint64_t first) {
+    const uint64_t left = cache->keys + 1 - first;
+    return cache->zipf == 0 ? left : kapasite_min(kapasite_max(first / BAND_FINENESS, 1), left);
+}
+
+void kk_popularity_fit(kk_popularity *popularity, const kk_service_cache *cache,
+                       kapasite_arena *arena) {
+    kk_popularity fit = *popularity;
+    fit.bands = 0;
+    for (uint64_t first = 1; first <= cache->keys; first += keys_in_band(cache, first)) {
+        fit.bands++;
+    }
+    if (fit.bands > fit.room) {
+        fit.room = fit.bands;
+        fit.choices = kapasite_arena_take(arena, fit.room, sizeof *fit.choices);
+        fit.firsts = kapasite_arena_take(arena, (size_t)fit.room + 1, sizeof *fit.firsts);
+    }
+    if (fit.firsts == NULL) {
+        return;
+    }
+    fit.exponent = cache->zipf;
+    fit.sure_share = weight_of_key(cache->zipf, 1 + 1.0 / BAND_FINENESS);
+    fit.firsts[0] = 1;
+    for (uint32_t band = 0; band < fit.bands; band++) {
+        const uint64_t first = fit.firsts[band], count = keys_in_band(cache, first);
+        fit.choices[band].end = (double)count * weight_of_key(cache->zipf, (double)first);
+        fit.firsts[band + 1] = first + count;
+    }
+    kk_choices_arrange(fit.choices, fit.bands);
+    *popularity = fit;
+}
+
+uint64_t kk_draw_key(const kk_popularity *popularity, kapasite_random *random) {
+    for (uint32_t rejections = 0;; rejections++) {
+        const uint64_t *band =
+            popularity->firsts + kk_draw_choice(popularity->choices, popularity->bands, random);
+        const uint64_t key = band[0] + kapasite_random_below(random, band[1] - band[0]);
+        const double share = kapasite_random_unit(random);
+        if (share < popularity->sure_share || rejections == MOST_KEY_REJECTIONS ||
+            share < weight_of_key(popularity->exponent, (double)key / (double)band[0])) {
+            return key;
+        }
+    }
+}
+
+/* 1 - e^-x, also for a tiny x. */
+static double saturation(double x) {
+    return x < 1e-6 ? x : 1 - bounded_exp(-x);
+}
+
+static double presence_at(const kk_occupancy *occupancy, double rate) {
+    double reads = rate * occupancy->ttl; /* in one stay */
+    if (occupancy->idle_time != 0) {
+        const double idle_reads = fmin(rate * occupancy->idle_time, 100);
+        const double until_evicted = saturation(idle_reads) * bounded_exp(idle_reads);
+        reads = occupancy->ttl != 0 ? until_evicted * saturation(kk_ratio(reads, until_evicted))
+                                    : until_evicted;
+    } else if (occupancy->ttl == 0) {
+        return rate > 0;
+    }
+    return reads / (1 + reads);
+}
+
+bool kk_next_band(const kk_occupancy *occupancy, kk_key_band *band) {
+    band->first = kapasite_max(band->first + band->count, 1);
+    band->count = keys_in_band(occupancy->cache, band->first);
+    if (band->count == 0) {
+        return false;
+    }
+    const double middle = (double)band->first + (double)(band->count - 1) / 2;
+    band->rate = occupancy->top_rate * weight_of_key(occupancy->cache->zipf, middle);
+    band->presence = presence_at(occupancy, band->rate);
+    return true;
+}
+
+double kk_expected_entries(const kk_occupancy *occupancy) {
+    double entries = 0;
+    for (kk_key_band band = {0}; kk_next_band(occupancy, &band);) {
+        entries += (double)band.count * band.presence;
+    }
+    return entries;
+}
+
+static kk_occupancy occupancy_without_limit(const kk_service_cache *cache, double get_rate) {
+    kk_occupancy occupancy = {cache, 1, (double)cache->ttl * (1 - cache->ttl_jitter / 2), 0};
+    double weights = 0;
+    for (kk_key_band band = {0}; kk_next_band(&occupancy, &band);) {
+        weights += (double)band.count * band.rate;
+    }
+    occupancy.top_rate = get_rate / weights;
+    return occupancy;
+}
+
+kk_occupancy kk_occupancy_of(const kk_service_cache *cache, double get_rate) {
+    kk_occupancy occupancy = occupancy_without_limit(cache, get_rate);
+    const double limit = (double)cache->max_entries;
+    if (limit == 0 || kk_expected_entries(&occupancy) <= limit) {
+        return occupancy;
+    }
+    double low = -50, high = 400; /* logarithms of the idle time */
+    for (uint32_t i = 0; i < IDLE_TIME_HALVINGS; i++) {
+        const double middle = (low + high) / 2;
+        occupancy.idle_time = kapasite_exp(middle);
+        *(kk_expected_entries(&occupancy) > limit ? &high : &low) = middle;
+    }
+    return occupancy;
+}
+
+/* The best policy spends its room on the keys that are read most. */
+double kk_least_miss_share(const kk_service_cache *cache, double get_rate) {
+    const kk_occupancy occupancy = occupancy_without_limit(cache, get_rate);
+    double room = (double)(cache->max_entries != 0 ? cache->max_entries : cache->keys), hits = 0;
+    for (kk_key_band band = {0}; kk_next_band(&occupancy, &band);) {
+        const double entries = fmin((double)band.count * band.presence, room);
+        hits += entries * band.rate;
+        room -= entries;
+    }
+    const double misses = 1 - kk_ratio(hits, get_rate);
+    return misses > 1e-12 ? misses : 0;
+}

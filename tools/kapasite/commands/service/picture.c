@@ -1,0 +1,243 @@
+#include "commands/service/picture.h"
+
+#include "base/memory.h"
+#include "commands/service/outcome.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    USUAL_BOXES = 32
+};
+
+/* Places are numbered from 1: all parts in turn, by kind. An operation in a pool is at the pool's.
+ */
+typedef struct place {
+    enum kk_part kind;
+    const json_t *record;
+    size_t parent; /* on a shortest way from the traffic */
+    size_t box;    /* from 1; 0 if it is not drawn */
+    bool is_reached;
+} place;
+
+typedef struct arrow {
+    size_t from, to;
+} arrow;
+
+typedef struct sketch {
+    const service_model *model;
+    const json_t *record;
+    size_t before[PART_KINDS + 1]; /* how many places each kind has before it */
+    place *places;
+    arrow *arrows;
+    size_t arrow_count, arrow_capacity;
+    graph *drawn;
+} sketch;
+
+static size_t place_count(const sketch *made) {
+    return made->before[PART_KINDS];
+}
+
+static size_t place_of(const sketch *made, enum kk_part kind, uint32_t id) {
+    uint32_t pool = kind == KK_PART_OPERATION ? part_of(made->model, kind, id)->operation.pool : 0;
+    return pool ? made->before[KK_PART_POOL] + pool : made->before[kind] + id;
+}
+
+static void list_places(sketch *made) {
+    for (enum kk_part kind = KK_PART_TRAFFIC; kind <= KK_PART_CACHE; kind++) {
+        made->before[kind + 1] = made->before[kind] + made->model->parts[kind].count;
+    }
+    made->places = allocate(place_count(made) + 1, sizeof *made->places);
+    for (enum kk_part kind = KK_PART_TRAFFIC; kind <= KK_PART_CACHE; kind++) {
+        for (uint32_t id = 1; id <= made->model->parts[kind].count; id++) {
+            made->places[made->before[kind] + id] =
+                (place){kind, part_record(made->record, kind, name_of(made->model, kind, id)),
+                        .is_reached = kind == KK_PART_TRAFFIC};
+        }
+    }
+}
+
+static size_t add_arrow(sketch *made, size_t from, enum kk_part kind, uint32_t id) {
+    made->arrows =
+        reserve(made->arrows, &made->arrow_capacity, made->arrow_count + 1, sizeof *made->arrows);
+    made->arrows[made->arrow_count++] = (arrow){from, place_of(made, kind, id)};
+    return place_of(made, kind, id);
+}
+
+static void add_arrows_of_traffic(sketch *made, uint32_t id) {
+    const model_traffic *traffic = &part_of(made->model, KK_PART_TRAFFIC, id)->traffic;
+    for (size_t i = 0; i < traffic->mix.count; i++) {
+        add_arrow(made, id, KK_PART_OPERATION, traffic->mix.entries[i].operation);
+    }
+    uint32_t candidates = traffic->mix.count ? 0 : made->model->parts[KK_PART_OPERATION].count;
+    for (uint32_t routed = 1; routed <= candidates; routed++) {
+        if (is_endpoint(made->places[made->before[KK_PART_OPERATION] + routed].record)) {
+            add_arrow(made, id, KK_PART_OPERATION, routed);
+        }
+    }
+}
+
+static void add_arrows_of_operation(sketch *made, uint32_t id) {
+    const step_list *steps = &part_of(made->model, KK_PART_OPERATION, id)->operation.steps;
+    for (size_t i = 0; i < steps->count; i++) {
+        size_t from = place_of(made, KK_PART_OPERATION, id);
+        if (steps->items[i].cache) {
+            from = add_arrow(made, from, KK_PART_CACHE, steps->items[i].cache);
+        }
+        if (steps->items[i].operation) {
+            add_arrow(made, from, KK_PART_OPERATION, steps->items[i].operation);
+        }
+    }
+}
+
+static void find_ways(sketch *made) {
+    for (bool has_grown = true; has_grown;) {
+        has_grown = false;
+        for (size_t i = 0; i < made->arrow_count; i++) {
+            place *to = &made->places[made->arrows[i].to];
+            if (made->places[made->arrows[i].from].is_reached && !to->is_reached) {
+                to->is_reached = has_grown = true;
+                to->parent = made->arrows[i].from;
+            }
+        }
+    }
+}
+
+/* NULL for a place that is in no trouble. */
+static const char *alarm_at(const sketch *made, const place *at) {
+    if (json_is_true(json_object_get(at->record, "deadlocked"))) {
+        return "deadlocked";
+    }
+    return at->record == bottleneck_record(made->record) ? "bottleneck" : NULL;
+}
+
+static shown phrase(const char *before, const json_t *record, const char *path, quantity kind,
+                    const char *after) {
+    shown words = {""};
+    if (!isnan(record_number(record, path))) {
+        snprintf(words.text, sizeof words.text, "%s%.40s%s", before,
+                 record_show(record, path, kind).text, after);
+    }
+    return words;
+}
+
+static void add_pool_box(sketch *made, const place *at) {
+    const json_t *pool = at->record;
+    const char *alarm = alarm_at(made, at);
+    bool is_limited = record_text(pool, "limit") != NULL;
+    bool is_held_up = is_blocked(pool);
+    double held = record_number(pool, "worker_utilization");
+    shown size = show_workers(pool);
+    shown use = isnan(held) ? phrase("", pool, "busy_workers", AS_NUMBER, " busy")
+                            : phrase("", pool, "worker_utilization", AS_SHARE, " held");
+    const char *const lines[] = {alarm        ? alarm
+                                 : is_held_up ? "blocked"
+                                              : "pool",
+                                 size.text, use.text};
+    add_box(made->drawn, record_name(pool), lines,
+            alarm        ? BOX_ALARMED
+            : is_held_up ? BOX_WARNED
+            : is_limited ? BOX_PLAIN
+                         : BOX_DASHED,
+            held);
+}
+
+static void add_place_box(sketch *made, const place *at) {
+    const json_t *record = at->record;
+    if (at->kind == KK_PART_POOL) {
+        add_pool_box(made, at);
+        return;
+    }
+    bool is_cache = at->kind == KK_PART_CACHE;
+    shown first = is_cache ? phrase("", record, "hit_share", AS_SHARE, " hits")
+                           : phrase("", record, "attempts_per_s", AS_RATE, "");
+    shown second = is_cache ? phrase("", record, "misses_per_s", AS_RATE, " miss")
+                            : phrase("p99 ", record, "latency_ms.p99", AS_MILLISECONDS, "");
+    const char *const lines[] = {at->kind == KK_PART_OPERATION ? "outside"
+                                                               : words_for[at->kind].noun,
+                                 first.text, second.text};
+    add_box(made->drawn, record_name(record), lines,
+            is_cache                      ? BOX_PLAIN
+            : at->kind == KK_PART_TRAFFIC ? BOX_ROUND
+                                          : BOX_DASHED,
+            record_number(record, "hit_share"));
+}
+
+static void draw_with_its_way(sketch *made, size_t last, size_t most) {
+    size_t added = 0;
+    for (size_t at = last; at && !made->places[at].box; at = made->places[at].parent) {
+        added++;
+    }
+    for (size_t at = last; made->drawn->count + added <= most && added;
+         at = made->places[at].parent, added--) {
+        add_place_box(made, &made->places[at]);
+        made->places[at].box = made->drawn->count;
+    }
+}
+
+typedef struct ranked_place {
+    size_t place;
+    double weight;
+} ranked_place;
+
+static double weight_of(const sketch *made, const place *at) {
+    return alarm_at(made, at) ? (double)INFINITY
+           : at->kind == KK_PART_CACHE
+               ? 1
+               : fmax(0, record_number(at->record, "queued.mean")) +
+                     fmax(0, record_number(at->record, "worker_utilization"));
+}
+
+static int by_weight(const void *one, const void *other) {
+    const ranked_place *first = one;
+    const ranked_place *second = other;
+    return first->weight != second->weight ? (first->weight < second->weight ? 1 : -1)
+                                           : (first->place > second->place ? 1 : -1);
+}
+
+/* Returns how many places could have been drawn. A model that fits keeps the file's order. */
+static size_t choose_boxes(sketch *made) {
+    ranked_place *ranked = allocate(place_count(made), sizeof *ranked);
+    size_t count = 0;
+    for (size_t at = 1; at <= place_count(made); at++) {
+        if (made->places[at].is_reached) {
+            ranked[count++] = (ranked_place){at, weight_of(made, &made->places[at])};
+        }
+    }
+    if (count > USUAL_BOXES) {
+        qsort(ranked, count, sizeof *ranked, by_weight);
+    }
+    for (size_t i = 0; i < count; i++) {
+        draw_with_its_way(made, ranked[i].place,
+                          isinf(ranked[i].weight) ? MOST_BOXES : USUAL_BOXES);
+    }
+    free(ranked);
+    return count;
+}
+
+void draw_service(report *found, const service_model *model, const json_t *record) {
+    sketch made = {model, record, .drawn = allocate(1, sizeof(graph))};
+    list_places(&made);
+    for (uint32_t id = 1; id <= model->parts[KK_PART_TRAFFIC].count; id++) {
+        add_arrows_of_traffic(&made, id);
+    }
+    for (uint32_t id = 1; id <= model->parts[KK_PART_OPERATION].count; id++) {
+        add_arrows_of_operation(&made, id);
+    }
+    find_ways(&made);
+    size_t reached = choose_boxes(&made);
+    for (size_t i = 0; i < made.arrow_count; i++) {
+        size_t from = made.places[made.arrows[i].from].box;
+        size_t to = made.places[made.arrows[i].to].box;
+        if (from && to) {
+            made.drawn->arrows[from - 1][to - 1] = true;
+        }
+    }
+    made.drawn->caption = made.drawn->count == reached
+                              ? formatted("The service")
+                              : formatted("The service: the %zu that matter most, of %s parts",
+                                          made.drawn->count, show(AS_COUNT, (double)reached).text);
+    found->picture = made.drawn;
+    free(made.places);
+    free(made.arrows);
+}

@@ -1,0 +1,379 @@
+#include "read/cache_traces/redis_strings.h"
+
+#include <math.h>
+
+enum {
+    MOST_STRING_BYTES = 512 << 20,
+    SPARSE_COUNTER_BYTES = 20, /* of a HyperLogLog, at first; each element adds two, up to... */
+    DENSE_COUNTER_BYTES = 12304,
+    /* Variants. */
+    ONLY_IF_ALL_NEW = 1,
+    DOWNWARDS = 1
+};
+
+typedef enum string_flag {
+    WITH_NX = 1,
+    WITH_XX = 2,
+    WITH_IFEQ = 4,
+    WITH_IFNE = 8,
+    WITH_IFDEQ = 16,
+    WITH_IFDNE = 32,
+    WITH_GET = 64,
+    WITH_KEEPTTL = 128,
+    WITH_PERSIST = 256,
+    WITH_EX = 512,
+    WITH_PX = 1024,
+    WITH_EXAT = 2048,
+    WITH_PXAT = 4096,
+    WITH_COMPARISON = WITH_IFEQ | WITH_IFNE | WITH_IFDEQ | WITH_IFDNE,
+    WITH_CONDITION = WITH_NX | WITH_XX | WITH_COMPARISON,
+    WITH_TIME = WITH_EX | WITH_PX | WITH_EXAT | WITH_PXAT,
+    WITH_ANY_EXPIRY = WITH_TIME | WITH_KEEPTTL | WITH_PERSIST
+} string_flag;
+
+/* The options of SET, GETEX and DELEX. */
+typedef struct string_options {
+    unsigned flags;
+    expiry_form form;
+    span time, compared;
+} string_options;
+
+/* The hash is FNV-1a. */
+static redis_value string_of(span text) {
+    redis_value value = {.type = REDIS_STRING, .contents = HOLDS_INTEGER, .bytes = text.size};
+    if (!read_redis_integer(text, &value.sign)) {
+        uint64_t hash = UINT64_C(0xcbf29ce484222325);
+        for (size_t i = 0; i < text.size; i++) {
+            hash = (hash ^ (unsigned char)text.data[i]) * UINT64_C(0x100000001b3);
+        }
+        value.contents = HOLDS_TEXT;
+        value.sign = (int64_t)(hash >> 1);
+    }
+    return value;
+}
+
+static bool find_string(const redis_call *call, redis_value *value, bool *exists) {
+    return find_typed(call, key_at(call, 0), REDIS_STRING, value, exists);
+}
+
+/* An option may be repeated, but not joined by another of its group. */
+static bool take_string_option(const redis_call *call, size_t *index, string_options *options) {
+    static const struct {
+        const char *name;
+        unsigned flag, group;
+        expiry_form form;
+    } known[] = {
+        {"ex", WITH_EX, WITH_ANY_EXPIRY, IN_SECONDS},
+        {"px", WITH_PX, WITH_ANY_EXPIRY, IN_MILLISECONDS},
+        {"exat", WITH_EXAT, WITH_ANY_EXPIRY, AT_SECONDS},
+        {"pxat", WITH_PXAT, WITH_ANY_EXPIRY, AT_MILLISECONDS},
+        {.name = "keepttl", WITH_KEEPTTL, WITH_ANY_EXPIRY},
+        {.name = "persist", WITH_PERSIST, WITH_ANY_EXPIRY},
+        {.name = "nx", WITH_NX, WITH_CONDITION},
+        {.name = "xx", WITH_XX, WITH_CONDITION},
+        {.name = "get", WITH_GET, WITH_GET},
+        {.name = "ifeq", WITH_IFEQ, WITH_CONDITION},
+        {.name = "ifne", WITH_IFNE, WITH_CONDITION},
+        {.name = "ifdeq", WITH_IFDEQ, WITH_CONDITION},
+        {.name = "ifdne", WITH_IFDNE, WITH_CONDITION},
+    };
+    span word = call->arguments[(*index)++];
+    size_t i = 0;
+    while (i < COUNT_OF(known) && !span_is(word, known[i].name)) {
+        i++;
+    }
+    if (i == COUNT_OF(known) || (options->flags & known[i].group & ~known[i].flag)) {
+        return false;
+    }
+    options->flags |= known[i].flag;
+    if (!(known[i].flag & (WITH_TIME | WITH_COMPARISON))) {
+        return true;
+    }
+    if (*index == call->count) {
+        return false;
+    }
+    options->form = known[i].flag & WITH_TIME ? known[i].form : options->form;
+    *(known[i].flag & WITH_TIME ? &options->time : &options->compared) =
+        call->arguments[(*index)++];
+    return true;
+}
+
+static bool read_string_options(const redis_call *call, size_t first, unsigned allowed,
+                                string_options *options) {
+    for (size_t index = first; index < call->count;) {
+        if (!take_string_option(call, &index, options)) {
+            return false;
+        }
+    }
+    return !(options->flags & ~allowed);
+}
+
+static bool read_option_ttl(const redis_call *call, const string_options *options, int64_t *ttl) {
+    *ttl = KB_TTL_FOREVER;
+    return !(options->flags & WITH_TIME) ||
+           read_redis_ttl(call, options->time, options->form, 1, ttl);
+}
+
+/* A comparison that the capture cannot settle is taken to hold. */
+static bool comparison_fails(const string_options *options, const redis_value *held) {
+    if (!(options->flags & (WITH_IFEQ | WITH_IFNE)) || held->contents == HOLDS_UNKNOWN) {
+        return false;
+    }
+    redis_value given = string_of(options->compared);
+    bool is_equal = given.contents == held->contents && given.sign == held->sign;
+    return is_equal != !!(options->flags & WITH_IFEQ);
+}
+
+static bool delete_if(const redis_call *call, const string_options *options) {
+    redis_value held;
+    bool exists = false;
+    if (!find_string(call, &held, &exists) && options->flags) {
+        return false;
+    }
+    if (!comparison_fails(options, &held)) {
+        keyspace_delete(call->keys, key_at(call, 0));
+    }
+    return true;
+}
+
+static bool model_delex(const redis_call *call) {
+    string_options options = {0};
+    return read_string_options(call, 1, WITH_COMPARISON, &options) && delete_if(call, &options);
+}
+
+static bool model_delifeq(const redis_call *call) {
+    return delete_if(call, &(string_options){.flags = WITH_IFEQ, .compared = call->arguments[1]});
+}
+
+static bool model_getdel(const redis_call *call) {
+    return model_read(call) && delete_if(call, &(string_options){.flags = WITH_GET});
+}
+
+/* The lookup counts even if the time then proves bad. */
+static bool model_getex(const redis_call *call) {
+    string_options options = {0};
+    redis_value held;
+    bool exists = false;
+    int64_t ttl = 0;
+    if (!read_string_options(call, 1, WITH_TIME | WITH_PERSIST, &options) || !model_read(call) ||
+        !find_string(call, &held, &exists) || !read_option_ttl(call, &options, &ttl)) {
+        return false;
+    }
+    if (options.flags) {
+        keyspace_set_ttl(call->keys, key_at(call, 0), 0, ttl);
+    }
+    return true;
+}
+
+static bool set_with(const redis_call *call, const string_options *options) {
+    redis_value held = {0};
+    bool exists = false;
+    int64_t ttl = 0;
+    if (!read_option_ttl(call, options, &ttl)) {
+        return false;
+    }
+    if (options->flags & WITH_GET) {
+        model_read(call);
+    }
+    if ((options->flags & (WITH_GET | WITH_COMPARISON)) && !find_string(call, &held, &exists)) {
+        return false;
+    }
+    int conditions = (options->flags & WITH_NX ? KB_PUT_IF_ABSENT : 0) |
+                     (options->flags & (WITH_XX | WITH_IFEQ | WITH_IFDEQ) ? KB_PUT_IF_PRESENT : 0) |
+                     (options->flags & WITH_KEEPTTL ? KB_PUT_KEEP_TTL : 0);
+    if (!comparison_fails(options, &held)) {
+        keyspace_write(call->keys, key_at(call, 0), string_of(call->arguments[1]),
+                       (uint32_t)conditions, ttl);
+    }
+    return true;
+}
+
+/* The variant has the flags that the command's name stands for. */
+static bool model_set(const redis_call *call) {
+    string_options options = {.flags = call->variant};
+    return read_string_options(call, 2, ~(unsigned)WITH_PERSIST, &options) &&
+           set_with(call, &options);
+}
+
+static bool model_setex(const redis_call *call) {
+    int64_t ttl = 0;
+    return read_redis_ttl(call, call->arguments[1], (expiry_form)call->variant, 1, &ttl) &&
+           keyspace_write(call->keys, key_at(call, 0), string_of(call->arguments[2]), 0, ttl);
+}
+
+static bool model_mset(const redis_call *call) {
+    bool applies = call->count % 2 == 0;
+    for (size_t i = 0; applies && call->variant == ONLY_IF_ALL_NEW && i < call->count; i += 2) {
+        applies = !keyspace_find(call->keys, key_at(call, i));
+    }
+    for (size_t i = 0; applies && i < call->count; i += 2) {
+        keyspace_write(call->keys, key_at(call, i), string_of(call->arguments[i + 1]), 0,
+                       KB_TTL_FOREVER);
+    }
+    return call->count % 2 == 0;
+}
+
+static kb_operation *change_string(const redis_call *call, redis_value value) {
+    return keyspace_write(call->keys, key_at(call, 0), value, KB_PUT_KEEP_TTL, KB_TTL_FOREVER);
+}
+
+static bool model_append(const redis_call *call) {
+    redis_value held;
+    bool exists = false;
+    if (!find_string(call, &held, &exists)) {
+        return false;
+    }
+    span tail = call->arguments[1];
+    kb_operation *write = change_string(
+        call, exists ? (redis_value){.bytes = held.bytes + tail.size} : string_of(tail));
+    write->kind = KB_OP_APPEND;
+    write->value_bytes = tail.size;
+    return true;
+}
+
+/* Makes the string at least `size` long. A size of 0 writes nothing. */
+static bool lengthen(const redis_call *call, uint64_t size) {
+    redis_value held;
+    bool exists = false;
+    return find_string(call, &held, &exists) && size <= MOST_STRING_BYTES &&
+           (size == 0 ||
+            change_string(call, (redis_value){.bytes = size > held.bytes ? size : held.bytes}));
+}
+
+static bool model_setrange(const redis_call *call) {
+    int64_t offset = 0;
+    size_t size = call->arguments[2].size;
+    return read_redis_integer(call->arguments[1], &offset) && offset >= 0 &&
+           lengthen(call, size ? (uint64_t)offset + size : 0);
+}
+
+static bool model_setbit(const redis_call *call) {
+    int64_t offset = 0;
+    return read_redis_integer(call->arguments[1], &offset) && offset >= 0 &&
+           span_is_any(call->arguments[2], "0 1") && lengthen(call, (uint64_t)offset / 8 + 1);
+}
+
+static bool model_pfadd(const redis_call *call) {
+    const redis_value *held = keyspace_find(call->keys, key_at(call, 0));
+    uint64_t size = (held ? held->bytes : SPARSE_COUNTER_BYTES) + 2 * (call->count - 1);
+    return (!held || held->contents == HOLDS_UNKNOWN) &&
+           lengthen(call, size < DENSE_COUNTER_BYTES ? size : DENSE_COUNTER_BYTES);
+}
+
+/* The destination is read as one of the sources. */
+static bool model_pfmerge(const redis_call *call) {
+    uint64_t size = SPARSE_COUNTER_BYTES;
+    for (size_t i = 0; i < call->count; i++) {
+        redis_value source;
+        bool exists = false;
+        keyspace_read(call->keys, key_at(call, i));
+        if (!find_typed(call, key_at(call, i), REDIS_STRING, &source, &exists) ||
+            source.contents != HOLDS_UNKNOWN) {
+            return false;
+        }
+        size = source.bytes > size ? source.bytes : size;
+    }
+    return lengthen(call, size);
+}
+
+/* The byte after a field such as "u8 100", or "u8 #3", whose offset counts in fields. */
+static bool read_bit_field(span type, span place, uint64_t *end) {
+    int64_t width = 0;
+    int64_t offset = 0;
+    bool counts_fields = span_skip(&place, "#");
+    if (!(span_skip(&type, "u") || span_skip(&type, "i")) || !read_redis_integer(type, &width) ||
+        width < 1 || width > 64 || !read_redis_integer(place, &offset) || offset < 0 ||
+        offset > UINT32_MAX) {
+        return false;
+    }
+    *end = (uint64_t)((counts_fields ? offset * width : offset) + width + 7) / 8;
+    return true;
+}
+
+/* It is a read unless it changes a field. */
+static bool model_bitfield(const redis_call *call) {
+    uint64_t size = 0;
+    for (size_t i = 1; i + 3 < call->count; i++) {
+        uint64_t end = 0;
+        if (span_is_any(call->arguments[i], "set incrby") &&
+            !read_bit_field(call->arguments[i + 1], call->arguments[i + 2], &end)) {
+            return false;
+        }
+        size = end > size ? end : size;
+    }
+    return size ? lengthen(call, size) : model_read(call);
+}
+
+/* Its sources are read, and the result is as long as the longest. */
+static bool model_bitop(const redis_call *call) {
+    uint64_t longest = 0;
+    for (size_t i = 2; i < call->count; i++) {
+        redis_value source;
+        bool exists = false;
+        keyspace_read(call->keys, key_at(call, i));
+        if (!find_typed(call, key_at(call, i), REDIS_STRING, &source, &exists)) {
+            return false;
+        }
+        longest = source.bytes > longest ? source.bytes : longest;
+    }
+    keyspace_write(call->keys, key_at(call, 1), (redis_value){.bytes = longest}, 0,
+                   longest ? KB_TTL_FOREVER : 0);
+    return true;
+}
+
+/* A new counter is as long as its first step, and keeps that size. */
+static bool store_counter(const redis_call *call, redis_value counter, bool exists) {
+    counter.bytes = exists ? counter.bytes : call->count > 1 ? call->arguments[1].size : 1;
+    change_string(call, counter)->kind = KB_OP_INCREMENT;
+    return true;
+}
+
+static bool model_incr(const redis_call *call) {
+    redis_value held;
+    bool exists = false;
+    int64_t step = 1;
+    if ((call->count > 1 && !read_redis_integer(call->arguments[1], &step)) ||
+        __builtin_mul_overflow(step, call->variant == DOWNWARDS ? -1 : 1, &step) ||
+        !find_string(call, &held, &exists) || held.contents == HOLDS_TEXT) {
+        return false;
+    }
+    held.contents = exists ? held.contents : HOLDS_INTEGER;
+    return (held.contents == HOLDS_UNKNOWN ||
+            !__builtin_add_overflow(held.sign, step, &held.sign)) &&
+           store_counter(call, held, exists);
+}
+
+static bool model_incrbyfloat(const redis_call *call) {
+    redis_value held;
+    bool exists = false;
+    double step = 0;
+    return find_string(call, &held, &exists) && read_redis_real(call->arguments[1], &step) &&
+           isfinite(step) && store_counter(call, (redis_value){.bytes = held.bytes}, exists);
+}
+
+const redis_command redis_string_commands[] = {
+    {"set", model_set, 2, ANY_NUMBER, 0},
+    {"setnx", model_set, 2, 2, WITH_NX},
+    {"getset", model_set, 2, 2, WITH_GET},
+    {"setex", model_setex, 3, 3, IN_SECONDS},
+    {"psetex", model_setex, 3, 3, IN_MILLISECONDS},
+    {"mset", model_mset, 2, ANY_NUMBER, 0},
+    {"msetnx", model_mset, 2, ANY_NUMBER, ONLY_IF_ALL_NEW},
+    {"getex", model_getex, 1, ANY_NUMBER, 0},
+    {"getdel", model_getdel, 1, 1, 0},
+    {"delex", model_delex, 1, 3, 0},
+    {"delifeq", model_delifeq, 2, 2, 0},
+    {"append", model_append, 2, 2, 0},
+    {"setrange", model_setrange, 3, 3, 0},
+    {"setbit", model_setbit, 3, 3, 0},
+    {"bitop", model_bitop, 3, ANY_NUMBER, 0},
+    {"pfadd", model_pfadd, 1, ANY_NUMBER, 0},
+    {"pfmerge", model_pfmerge, 1, ANY_NUMBER, 0},
+    {"bitfield", model_bitfield, 1, ANY_NUMBER, 0},
+    {"incr", model_incr, 1, 1, 0},
+    {"decr", model_incr, 1, 1, DOWNWARDS},
+    {"incrby", model_incr, 2, 2, 0},
+    {"decrby", model_incr, 2, 2, DOWNWARDS},
+    {"incrbyfloat", model_incrbyfloat, 2, 2, 0},
+    {0},
+};

@@ -1,0 +1,298 @@
+#include "read/requests/spans/draft.h"
+
+#include "base/memory.h"
+#include "base/number.h"
+#include "read/requests/logs/request.h"
+#include "read/text/timestamp.h"
+
+#include <string.h>
+
+enum {
+    FIRST_SERVER_ERROR = 500
+};
+
+void draft_set(span_draft *draft, span_field field, span value) {
+    draft->sizes[field] = value.size < MOST_FIELD_BYTES ? value.size : MOST_FIELD_BYTES;
+    memcpy(draft->bytes[field], value.data, draft->sizes[field]);
+    draft->present |= UINT64_C(1) << field;
+}
+
+#define ATTRIBUTE(key, field)                                                                      \
+    { {key, sizeof(key) - 1}, field }
+
+span_field field_of_attribute(span key) {
+    static const struct {
+        span key;
+        span_field field;
+    } attributes[] = {
+        ATTRIBUTE("http.request.method", FIELD_METHOD),
+        ATTRIBUTE("http.method", FIELD_METHOD),
+        ATTRIBUTE("http.route", FIELD_ROUTE),
+        ATTRIBUTE("url.path", FIELD_PATH),
+        ATTRIBUTE("http.target", FIELD_PATH),
+        ATTRIBUTE("http.path", FIELD_PATH),
+        ATTRIBUTE("url.full", FIELD_URL),
+        ATTRIBUTE("http.url", FIELD_URL),
+        ATTRIBUTE("http.response.status_code", FIELD_HTTP_STATUS),
+        ATTRIBUTE("http.status_code", FIELD_HTTP_STATUS),
+        ATTRIBUTE("server.address", FIELD_ADDRESS),
+        ATTRIBUTE("net.peer.name", FIELD_ADDRESS),
+        ATTRIBUTE("peer.hostname", FIELD_ADDRESS),
+        ATTRIBUTE("server.port", FIELD_PORT),
+        ATTRIBUTE("net.peer.port", FIELD_PORT),
+        ATTRIBUTE("peer.service", FIELD_PEER),
+        ATTRIBUTE("service.peer.name", FIELD_PEER),
+        ATTRIBUTE("db.system.name", FIELD_DATABASE),
+        ATTRIBUTE("db.system", FIELD_DATABASE),
+        ATTRIBUTE("db.type", FIELD_DATABASE),
+        ATTRIBUTE("messaging.system", FIELD_DATABASE),
+        ATTRIBUTE("db.query.text", FIELD_QUERY),
+        ATTRIBUTE("db.statement", FIELD_QUERY),
+        ATTRIBUTE("sql.query", FIELD_QUERY),
+        ATTRIBUTE("span.kind", FIELD_KIND),
+        ATTRIBUTE("otel.status_code", FIELD_STATUS),
+        ATTRIBUTE("error", FIELD_ERROR),
+    };
+    for (size_t i = 0; i < COUNT_OF(attributes); i++) {
+        if (attributes[i].key.size == key.size && span_equals(attributes[i].key, key)) {
+            return attributes[i].field;
+        }
+    }
+    return FIELD_NONE;
+}
+
+/* FNV-1a, which leading zeros leave at 0. */
+uint64_t hash_of_id(span id) {
+    uint64_t hash = 0;
+    bool is_zero_in_base64 = span_equals(id, (span){"AAAAAAAAAAA=", 12});
+    bool is_base64 = id.size && id.data[id.size - 1] == '=';
+    span_skip(&id, "0x");
+    for (size_t i = 0; i < id.size; i++) {
+        unsigned char c = (unsigned char)(is_base64 ? id.data[i] : lower_case(id.data[i]));
+        hash = (hash ^ c ^ '0') * UINT64_C(0x100000001b3);
+        hash ^= hash >> 32;
+    }
+    return is_zero_in_base64 ? 0 : hash;
+}
+
+static uint32_t kind_of(const span_draft *draft) {
+    static const char *const names[] = {
+        [KK_SPAN_INTERNAL] = "internal", [KK_SPAN_SERVER] = "server",
+        [KK_SPAN_CLIENT] = "client",     [KK_SPAN_PRODUCER] = "producer",
+        [KK_SPAN_CONSUMER] = "consumer",
+    };
+    if (draft_has(draft, FIELD_PREDECESSOR) && !draft_has(draft, FIELD_PARENT)) {
+        return KK_SPAN_CONSUMER;
+    }
+    span text = draft_text(draft, FIELD_KIND);
+    span_skip(&text, "span_kind_");
+    span_skip(&text, "spankind.");
+    for (uint32_t kind = KK_SPAN_INTERNAL; kind < COUNT_OF(names); kind++) {
+        if (text.size == 1 ? text.data[0] == '0' + (int)kind : span_is(text, names[kind])) {
+            return kind;
+        }
+    }
+    return draft_has(draft, FIELD_ROUTE) ? KK_SPAN_SERVER : KK_SPAN_UNKNOWN;
+}
+
+/* A double cannot hold nanoseconds since 1970, so whole numbers are kept whole. */
+static bool read_ticks(const span_draft *draft, span_field field, uint64_t *ticks) {
+    span text = draft_text(draft, field);
+    if (is_whole_number(text) && text.size < 20) {
+        *ticks = 0;
+        for (size_t i = 0; i < text.size; i++) {
+            *ticks = *ticks * 10 + (uint64_t)(text.data[i] - '0');
+        }
+        return true;
+    }
+    double value = 0;
+    bool is_number = text.size && take_number(&text, MARK_POINT, &value) == NUMBER_OK &&
+                     text.size == 0 && value < 1e19;
+    *ticks = is_number ? (uint64_t)(value + 0.5) : 0;
+    return is_number;
+}
+
+static bool read_date_time(const span_draft *draft, span_field field, double *seconds) {
+    date_order order = 0;
+    instant read = {0};
+    bool is_read = draft_has(draft, field) && read_instant(draft_text(draft, field), &order, &read);
+    *seconds = read.seconds;
+    return is_read;
+}
+
+/* A span that has not ended has an end of 0. */
+static void set_times(const span_draft *draft, kk_fit_span *made) {
+    uint64_t start = 0;
+    uint64_t end = 0;
+    bool has_start = true;
+    bool has_duration = false;
+    if (read_ticks(draft, FIELD_START_NS, &start)) {
+        has_duration = read_ticks(draft, FIELD_END_NS, &end) && end >= start;
+        made->start = (double)start / 1e9;
+        made->duration = (double)(end - start) / 1e9;
+    } else if (read_date_time(draft, FIELD_START_DATE, &made->start)) {
+        has_duration = read_date_time(draft, FIELD_END_DATE, &made->duration);
+        made->duration -= made->start;
+    } else {
+        has_start = read_ticks(draft, FIELD_START_US, &start);
+        has_duration = read_ticks(draft, FIELD_DURATION_US, &end);
+        made->start = (double)start / 1e6;
+        made->duration = (double)end / 1e6;
+    }
+    has_duration &= made->duration >= 0 && made->duration <= MOST_DURATION;
+    made->flags |=
+        (has_start ? 0 : KK_FIT_INPUT_NO_START) | (has_duration ? 0 : KK_FIT_INPUT_NO_DURATION);
+}
+
+static bool has_failed(const span_draft *draft) {
+    uint64_t status = 0;
+    return (draft_has(draft, FIELD_STATUS) &&
+            span_is_any(draft_text(draft, FIELD_STATUS), "2 error status_code_error")) ||
+           (draft_has(draft, FIELD_ERROR) && !span_is(draft_text(draft, FIELD_ERROR), "false")) ||
+           (read_ticks(draft, FIELD_HTTP_STATUS, &status) && status >= FIRST_SERVER_ERROR);
+}
+
+static span joined(char *bytes, span first, char between, span second) {
+    if (!first.size || !second.size) {
+        return first.size ? first : second;
+    }
+    memcpy(bytes, first.data, first.size);
+    bytes[first.size] = between;
+    memcpy(bytes + first.size + 1, second.data, second.size);
+    return (span){bytes, first.size + 1 + second.size};
+}
+
+static span either(span preferred, span other) {
+    return preferred.size ? preferred : other;
+}
+
+static span path_in(const span_draft *draft) {
+    return either(draft_text(draft, FIELD_PATH), draft_text(draft, FIELD_URL));
+}
+
+/* A server span's own name may be just "GET", or a handler's, which no log has. */
+static span route_of(span_draft *draft) {
+    span name = draft_text(draft, FIELD_NAME);
+    span route = draft_text(draft, FIELD_ROUTE);
+    if (!route.size || route.data[0] != '/') {
+        route = span_has(name, " /") ? span_of("") : path_in(draft);
+    }
+    span method = draft_text(draft, FIELD_METHOD);
+    bool says_more = route.size && (method.size || !span_has(name, " /"));
+    return says_more ? joined(draft->name, method, ' ', route) : name;
+}
+
+static span host_in(span url) {
+    span before;
+    span host;
+    if (!span_split(url, "://", &before, &host)) {
+        return span_of("");
+    }
+    span_split(host, "/", &host, &before);
+    span_split(host, "?", &host, &before);
+    return span_split(host, "@", &before, &url) ? url : host;
+}
+
+/* OpenTelemetry leaves out a port that is the usual one. Of a system that is not known here, its
+ * name does as well. */
+static span port_of(const span_draft *draft) {
+    static const struct {
+        const char *users, *port;
+    } usual[] = {
+        {"http", "80"},
+        {"https", "443"},
+        {"postgresql postgres", "5432"},
+        {"mysql mariadb", "3306"},
+        {"mssql microsoft.sql_server", "1433"},
+        {"oracle oracle.db", "1521"},
+        {"redis valkey", "6379"},
+        {"memcached", "11211"},
+        {"mongodb", "27017"},
+        {"cassandra", "9042"},
+        {"elasticsearch opensearch", "9200"},
+        {"kafka", "9092"},
+        {"rabbitmq", "5672"},
+    };
+    if (draft_text(draft, FIELD_PORT).size) {
+        return draft_text(draft, FIELD_PORT);
+    }
+    span url = draft_text(draft, FIELD_URL);
+    span system = draft_text(draft, FIELD_DATABASE);
+    span user = system;
+    span part;
+    span port;
+    if (span_split(host_in(url), ":", &part, &port) && is_whole_number(port)) {
+        return port;
+    }
+    if (!system.size && span_split(url, "://", &part, &port)) {
+        user = part;
+    }
+    for (size_t i = 0; user.size && i < COUNT_OF(usual); i++) {
+        if (span_is_any(user, usual[i].users)) {
+            return span_of(usual[i].port);
+        }
+    }
+    return system;
+}
+
+/* A numeric address or localhost says less than any name. What follows a name's colon tells apart
+ * the servers that share it, and the fit drops that where there is only one. */
+static span peer_of(span_draft *draft, uint32_t kind) {
+    span service = draft_text(draft, FIELD_PEER);
+    span system = draft_text(draft, FIELD_DATABASE);
+    span named = either(service, system);
+    if (kind != KK_SPAN_CLIENT && kind != KK_SPAN_PRODUCER && kind != KK_SPAN_UNKNOWN) {
+        return kind == KK_SPAN_INTERNAL ? named : span_of("");
+    }
+    span host = draft_text(draft, FIELD_ADDRESS);
+    if (!host.size && !named.size && kind) {
+        host = host_in(draft_text(draft, FIELD_URL));
+    }
+    if (!host.size) {
+        return named;
+    }
+    bool is_nameless = is_digit(host.data[0]) || host.data[0] == ':' || span_is(host, "localhost");
+    if (is_nameless && service.size) {
+        return service;
+    }
+    char bytes[2 * MOST_FIELD_BYTES + 1];
+    bool has_port = host.data[0] != ':' && span_has(host, ":");
+    span server = has_port ? host : joined(bytes, host, ':', port_of(draft));
+    size_t used = 0;
+    if (is_nameless && system.size) {
+        memcpy(draft->peer, system.data, system.size);
+        used = system.size;
+        draft->peer[used++] = ':';
+    }
+    memcpy(draft->peer + used, server.data, server.size);
+    return (span){draft->peer, used + server.size};
+}
+
+static span detail_of(span_draft *draft) {
+    span path = path_in(draft);
+    return draft_has(draft, FIELD_QUERY) || !path.size
+               ? draft_text(draft, FIELD_QUERY)
+               : (span){draft->detail,
+                        kk_route_fold(path.data, path.size, draft->detail, sizeof draft->detail)};
+}
+
+static kk_text as_text(span text) {
+    return (kk_text){text.data, text.size};
+}
+
+kk_fit_span finish_draft(span_draft *draft) {
+    kk_fit_span made = {.struct_size = sizeof made,
+                        .flags = has_failed(draft) ? KK_FIT_INPUT_FAILED : 0,
+                        .kind = kind_of(draft),
+                        .trace = hash_of_id(draft_text(draft, FIELD_TRACE)),
+                        .id = hash_of_id(draft_text(draft, FIELD_ID)),
+                        .parent = hash_of_id(either(draft_text(draft, FIELD_PARENT),
+                                                    draft_text(draft, FIELD_PREDECESSOR))),
+                        .service = as_text(draft_text(draft, FIELD_OWN_SERVICE))};
+    bool serves = made.kind == KK_SPAN_SERVER || (made.kind == KK_SPAN_UNKNOWN && !made.parent);
+    made.name = as_text(serves ? route_of(draft) : draft_text(draft, FIELD_NAME));
+    made.peer = as_text(serves ? span_of("") : peer_of(draft, made.kind));
+    made.detail = as_text(serves ? span_of("") : detail_of(draft));
+    set_times(draft, &made);
+    return made;
+}

@@ -1,0 +1,90 @@
+/* What a file says of one span, and what that means. The formats differ in where they put things,
+ * but share the names of attributes, which are OpenTelemetry's of any age. */
+#ifndef COMMAND_READ_REQUESTS_SPANS_DRAFT_H
+#define COMMAND_READ_REQUESTS_SPANS_DRAFT_H
+
+#include "base/text.h"
+
+#include <kapasite/fit.h>
+
+typedef enum span_field {
+    FIELD_NONE,
+    FIELD_TRACE,
+    FIELD_ID,
+    FIELD_PARENT,
+    FIELD_PREDECESSOR, /* it led to this span, and did not wait for it */
+    FIELD_NAME,
+    FIELD_KIND,
+    FIELD_START_NS,
+    FIELD_END_NS,
+    FIELD_START_US,
+    FIELD_DURATION_US,
+    FIELD_START_DATE,
+    FIELD_END_DATE,
+    FIELD_STATUS,
+    FIELD_ERROR,
+    FIELD_HTTP_STATUS,
+    FIELD_METHOD,
+    FIELD_ROUTE,
+    FIELD_PATH,
+    FIELD_URL,
+    FIELD_QUERY,
+    FIELD_ADDRESS,
+    FIELD_PORT,
+    FIELD_PEER,
+    FIELD_DATABASE,
+    FIELD_PROCESS, /* stands for a service, which the file names elsewhere */
+    FIELD_OWN_SERVICE,
+    SPAN_FIELDS,
+
+    /* Of what lies around or within a span. */
+    FIELD_SERVICE = SPAN_FIELDS,
+    FIELD_KEY,
+    FIELD_VALUE,
+    FIELD_LINK_KIND,
+    FIELD_LINK_TRACE,
+    FIELD_LINK_SPAN,
+    ALL_FIELDS
+} span_field;
+
+enum {
+    MOST_FIELD_BYTES = 400 /* the rest of a value is dropped */
+};
+
+typedef struct span_draft {
+    uint64_t present; /* a bit for each field */
+    size_t sizes[ALL_FIELDS];
+    char bytes[ALL_FIELDS][MOST_FIELD_BYTES];
+    char name[2 * MOST_FIELD_BYTES + 1], peer[3 * MOST_FIELD_BYTES + 2],
+        detail[KK_FIT_MAX_NAME + 1];
+} span_draft;
+
+static inline bool draft_has(const span_draft *draft, span_field field) {
+    return draft->present >> field & 1;
+}
+
+/* Empty if it is not there. */
+static inline span draft_text(const span_draft *draft, span_field field) {
+    return (span){draft->bytes[field], draft_has(draft, field) ? draft->sizes[field] : 0};
+}
+
+static inline void draft_drop(span_draft *draft, span_field field) {
+    draft->present &= ~(UINT64_C(1) << field);
+}
+
+static inline void draft_drop_span(span_draft *draft) {
+    draft->present &= UINT64_MAX << SPAN_FIELDS;
+}
+
+void draft_set(span_draft *draft, span_field field, span value);
+
+/* FIELD_NONE for an attribute that is of no use here. */
+span_field field_of_attribute(span key);
+
+/* The same for an id however it is padded, in either case; 0 for an id of zeros, or none. */
+uint64_t hash_of_id(span id);
+
+/* The span borrows from the draft. Its service is empty unless the span itself names one. */
+kk_fit_span finish_draft(span_draft *draft);
+
+#endif

@@ -1,0 +1,19 @@
+/* Files of traces: OTLP JSON, Jaeger JSON and Zipkin v2. */
+#ifndef COMMAND_READ_REQUESTS_SPANS_TRACES_H
+#define COMMAND_READ_REQUESTS_SPANS_TRACES_H
+
+#include "read/requests/logs/request.h"
+#include "read/text/lines.h"
+
+#include <kapasite/fit.h>
+
+/* `start` is what lines_peek() gives. */
+bool holds_spans(span start);
+
+/* Adds every span of such a file to the fit. The account gets the format, and any doubts. */
+bool read_spans(line_reader *lines, kk_fit *fit, file_account *account, problem *why);
+
+/* Sends each root span as a request. */
+bool read_root_spans(line_reader *lines, request_sink *sink, problem *why);
+
+#endif

@@ -1,0 +1,16 @@
+/* A JSON object as pairs, parsed by yajl. {"a": {"b": 1}} is the pair "a.b" and "1". Lists are
+ * passed over, and null is an empty value. */
+#ifndef COMMAND_READ_TEXT_JSON_PAIRS_H
+#define COMMAND_READ_TEXT_JSON_PAIRS_H
+
+#include "read/text/pairs.h"
+
+typedef struct json_splitter json_splitter;
+
+json_splitter *json_splitter_new(void);
+void json_splitter_free(json_splitter *splitter);
+
+/* False unless `text` is one whole object. The pairs last until the next call. */
+bool split_json(json_splitter *splitter, span text, pair_list *pairs);
+
+#endif
