@@ -1,8 +1,8 @@
 /* The handle: checks what callers give, and passes it to the log's fit or the spans'. */
 #include "fit/log.h"
 #include "fit/peers.h"
-#include "fit/route.h"
 #include "fit/traces.h"
+#include "model/route.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "fit/grouping.h"
 
 #include "fit/base/heap.h"
-#include "fit/route.h"
+#include "model/route.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 
 #include "fit/failures.h"
 #include "fit/grouping.h"
-#include "fit/route.h"
+#include "model/route.h"
 
 enum {
     MOST_ROUTES_HELD = 8192,

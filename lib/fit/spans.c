@@ -1,6 +1,6 @@
 #include "fit/spans.h"
 
-#include "fit/route.h"
+#include "model/route.h"
 
 enum {
     DETAIL_BYTES = 400,

@@ -2,8 +2,8 @@
 #ifndef COMMAND_COMMANDS_SERVICE_TRANSLATION_H
 #define COMMAND_COMMANDS_SERVICE_TRANSLATION_H
 
-#include "commands/service/files.h"
 #include "commands/study/timing.h"
+#include "read/model_file/files.h"
 
 #include <kapasite/service_model.h>
 

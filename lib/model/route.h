@@ -1,6 +1,6 @@
 /* The text of routes. See kk_route_fold() and kk_route_match(). */
-#ifndef KAPASITE_FIT_ROUTE_H
-#define KAPASITE_FIT_ROUTE_H
+#ifndef KAPASITE_MODEL_ROUTE_H
+#define KAPASITE_MODEL_ROUTE_H
 
 #include <kapasite/fit.h>
 

@@ -1,4 +1,4 @@
-#include "commands/service/files.h"
+#include "read/model_file/files.h"
 
 #include "base/memory.h"
 #include "read/model_file/routes.h"

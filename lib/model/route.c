@@ -1,4 +1,4 @@
-#include "fit/route.h"
+#include "model/route.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* The files that a model names, each read once for all its scenarios. */
-#ifndef COMMAND_COMMANDS_SERVICE_FILES_H
-#define COMMAND_COMMANDS_SERVICE_FILES_H
+#ifndef COMMAND_READ_MODEL_FILE_FILES_H
+#define COMMAND_READ_MODEL_FILE_FILES_H
 
 #include "read/model_file/model.h"
 #include "read/requests/samples.h"
