@@ -7,7 +7,7 @@
 #include <string.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    span cell = {(const char *)data, size};
+    slice cell = {(const char *)data, size};
     for (decimal_mark mark = MARK_UNKNOWN; mark <= MARK_PROBABLY_COMMA; mark++) {
         amount read;
         problem why;

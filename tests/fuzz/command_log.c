@@ -11,7 +11,7 @@ static bool check_start(const request *taken, void *context, problem *why) {
     return true;
 }
 
-static void read_arrivals(span log, file_hints hints) {
+static void read_arrivals(slice log, file_hints hints) {
     line_reader lines;
     file_account account = {0};
     problem why;
@@ -24,10 +24,10 @@ static void read_arrivals(span log, file_hints hints) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    span directive;
-    span log;
-    if (size && span_split((span){(const char *)data + 1, size - 1}, "\n", &directive, &log)) {
-        char *format = span_copy(directive);
+    slice directive;
+    slice log;
+    if (size && slice_split((slice){(const char *)data + 1, size - 1}, "\n", &directive, &log)) {
+        char *format = slice_copy(directive);
         file_hints hints = hints_from(data[0], "rt");
         hints.log_format = format[0] ? format : NULL;
         read_and_check((const uint8_t *)log.data, log.size, &hints);

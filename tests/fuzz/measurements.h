@@ -11,7 +11,7 @@
 static inline file_hints hints_from(uint8_t byte, const char *name) {
     const char *const columns[] = {NULL, NULL, "2", name};
     return (file_hints){.column = columns[byte & 3],
-                        .unit = byte & 4 ? time_unit_named(span_of("ms")) : NULL,
+                        .unit = byte & 4 ? time_unit_named(slice_of("ms")) : NULL,
                         .mark = (decimal_mark)(byte >> 3 & 3),
                         .count_column = byte & 64 ? "1" : NULL};
 }

@@ -21,15 +21,15 @@ typedef struct numeral {
 
 /* Takes a mark that digits follow. Spaces and apostrophes, which only ever group, come back as ' '.
  */
-static char take_mark(span *text) {
-    span rest = *text;
-    if (span_skip(&rest, ".") || span_skip(&rest, ",")) {
+static char take_mark(slice *text) {
+    slice rest = *text;
+    if (slice_skip(&rest, ".") || slice_skip(&rest, ",")) {
         char mark = text->data[0];
         *text = leading_digits(rest) ? rest : *text;
         return (char)(leading_digits(rest) ? mark : 0);
     }
-    bool spaced = span_skip(&rest, " ") || span_skip(&rest, "'") || span_skip(&rest, "\xc2\xa0") ||
-                  span_skip(&rest, "\xe2\x80\xaf");
+    bool spaced = slice_skip(&rest, " ") || slice_skip(&rest, "'") ||
+                  slice_skip(&rest, "\xc2\xa0") || slice_skip(&rest, "\xe2\x80\xaf");
     if (spaced && leading_digits(rest) == GROUP_DIGITS) {
         *text = rest;
         return ' ';
@@ -47,7 +47,7 @@ static bool last_mark_can_group(const numeral *number) {
            (number->mark_count > 1 || can_lead_groups(number, number->digit_count - number->tail));
 }
 
-static bool take_numeral(span *text, numeral *number) {
+static bool take_numeral(slice *text, numeral *number) {
     for (;;) {
         number->tail = leading_digits(*text);
         if (number->digit_count + number->tail > MOST_DIGITS) {
@@ -56,7 +56,7 @@ static bool take_numeral(span *text, numeral *number) {
         for (size_t i = 0; i < number->tail; i++) {
             number->digits[number->digit_count++] = text->data[i];
         }
-        *text = span_after(*text, number->tail);
+        *text = slice_after(*text, number->tail);
         char mark = take_mark(text);
         if (!mark) {
             return number->digit_count > 0;
@@ -78,14 +78,14 @@ static bool reads_two_ways(const numeral *number) {
     return number->mark_count == 1 && number->last_mark != ' ' && last_mark_can_group(number);
 }
 
-static int take_exponent(span *text) {
-    span rest = *text;
-    if (!span_skip(&rest, "e")) {
+static int take_exponent(slice *text) {
+    slice rest = *text;
+    if (!slice_skip(&rest, "e")) {
         return 0;
     }
-    int sign = span_skip(&rest, "-") ? -1 : 1;
+    int sign = slice_skip(&rest, "-") ? -1 : 1;
     if (sign > 0) {
-        span_skip(&rest, "+");
+        slice_skip(&rest, "+");
     }
     size_t count = leading_digits(rest);
     if (count == 0 || count > 3) {
@@ -104,7 +104,7 @@ static double scaled(numeral *number, int exponent) {
 }
 
 /* Nearly every number in a trace is plain digits, perhaps with a point, and nothing else. */
-static bool take_plain_number(span *text, double *value) {
+static bool take_plain_number(slice *text, double *value) {
     uint64_t digits = 0;
     double divisor = 0;
     for (size_t i = 0; i < text->size; i++) {
@@ -118,11 +118,11 @@ static bool take_plain_number(span *text, double *value) {
         }
     }
     *value = divisor > 0 ? (double)digits / divisor : (double)digits;
-    *text = span_after(*text, text->size);
+    *text = slice_after(*text, text->size);
     return true;
 }
 
-number_result take_number(span *text, decimal_mark mark, double *value) {
+number_result take_number(slice *text, decimal_mark mark, double *value) {
     bool is_short = text->size >= 1 && text->size <= MOST_EXACT_DIGITS + 3;
     if (is_short && mark != MARK_COMMA && take_plain_number(text, value)) {
         return NUMBER_OK;
@@ -142,7 +142,7 @@ number_result take_number(span *text, decimal_mark mark, double *value) {
     return isfinite(*value) ? NUMBER_OK : NUMBER_MISSING;
 }
 
-decimal_mark mark_shown_by(span text) {
+decimal_mark mark_shown_by(slice text) {
     numeral number = {0};
     if (!take_numeral(&text, &number) || number.mark_count == 0 || number.last_mark == ' ' ||
         reads_two_ways(&number)) {

@@ -19,9 +19,9 @@ typedef enum number_result {
 } number_result;
 
 /* Takes a finite number that is not negative from the start of `text`. */
-number_result take_number(span *text, decimal_mark mark, double *value);
+number_result take_number(slice *text, decimal_mark mark, double *value);
 
 /* The mark that the number at the start of `text` proves, if any. */
-decimal_mark mark_shown_by(span text);
+decimal_mark mark_shown_by(slice text);
 
 #endif

@@ -5,20 +5,24 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <wchar.h>
 #include <wctype.h>
 
-span span_of(const char *string) {
-    return (span){string, strlen(string)};
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+slice slice_of(const char *string) {
+    return (slice){string, strlen(string)};
 }
 
 static bool is_blank(char c) {
     return c == ' ' || c == '\t';
 }
 
-span span_trimmed(span text) {
+slice slice_trimmed(slice text) {
     while (text.size && is_blank(text.data[0])) {
-        text = span_after(text, 1);
+        text = slice_after(text, 1);
     }
     while (text.size && is_blank(text.data[text.size - 1])) {
         text.size--;
@@ -26,11 +30,11 @@ span span_trimmed(span text) {
     return text;
 }
 
-bool span_equals(span one, span other) {
+bool slice_equals(slice one, slice other) {
     return one.size == other.size && memcmp(one.data, other.data, one.size) == 0;
 }
 
-bool span_skip(span *text, const char *prefix) {
+bool slice_skip(slice *text, const char *prefix) {
     size_t matched = 0;
     for (; prefix[matched]; matched++) {
         if (matched == text->size ||
@@ -38,15 +42,15 @@ bool span_skip(span *text, const char *prefix) {
             return false;
         }
     }
-    *text = span_after(*text, matched);
+    *text = slice_after(*text, matched);
     return true;
 }
 
-bool span_is(span text, const char *word) {
-    return span_skip(&text, word) && text.size == 0;
+bool slice_is(slice text, const char *word) {
+    return slice_skip(&text, word) && text.size == 0;
 }
 
-bool span_is_any(span text, const char *choices) {
+bool slice_is_any(slice text, const char *choices) {
     while (*choices) {
         size_t size = strcspn(choices, " ");
         if (size == text.size && strncasecmp(choices, text.data, size) == 0) {
@@ -57,27 +61,38 @@ bool span_is_any(span text, const char *choices) {
     return false;
 }
 
-bool span_has(span text, const char *part) {
+bool slice_has(slice text, const char *part) {
     return text.size && memmem(text.data, text.size, part, strlen(part));
 }
 
-size_t take_digits(span *text, size_t most, int *value) {
+const char *slice_last(slice text, char wanted) {
+    while (text.size && text.data[text.size - 1] != wanted) {
+        text.size--;
+    }
+    return text.size ? text.data + text.size - 1 : NULL;
+}
+
+uint64_t slice_hash(slice text, uint64_t seed) {
+    return XXH64(text.data, text.size, seed);
+}
+
+size_t take_digits(slice *text, size_t most, int *value) {
     size_t count = 0;
     for (*value = 0; count < most && count < text->size && is_digit(text->data[count]); count++) {
         *value = *value * 10 + (text->data[count] - '0');
     }
-    *text = span_after(*text, count);
+    *text = slice_after(*text, count);
     return count;
 }
 
-bool span_split(span text, const char *separator, span *before, span *after) {
+bool slice_split(slice text, const char *separator, slice *before, slice *after) {
     const char *found = memmem(text.data, text.size, separator, strlen(separator));
-    *before = (span){text.data, found ? (size_t)(found - text.data) : text.size};
-    *after = span_after(text, found ? before->size + strlen(separator) : text.size);
+    *before = (slice){text.data, found ? (size_t)(found - text.data) : text.size};
+    *after = slice_after(text, found ? before->size + strlen(separator) : text.size);
     return found != NULL;
 }
 
-char *span_copy(span text) {
+char *slice_copy(slice text) {
     return memcpy(allocate(text.size + 1, 1), text.data, text.size);
 }
 
@@ -113,24 +128,25 @@ static bool reorders_text(wchar_t c) {
 }
 
 /* The size of the character that starts `text`, or 0 if it must be escaped. */
-static size_t printable_size(span text) {
+static size_t printable_size(slice text) {
     mbstate_t state = {0};
     wchar_t c = 0;
     size_t size = mbrtowc(&c, text.data, text.size, &state);
     return size <= text.size && iswprint((wint_t)c) && !reorders_text(c) ? size : 0;
 }
 
-char *printable(span text) {
+char *printable(slice text) {
     char *string = allocate(text.size + 1, sizeof "\\xHH");
     char *end = string;
     while (text.size) {
         size_t size = printable_size(text);
         if (size) {
-            end = mempcpy(end, text.data, size);
+            memcpy(end, text.data, size);
+            end += size;
         } else {
             end += sprintf(end, "\\x%02x", (unsigned char)text.data[0]);
         }
-        text = span_after(text, size ? size : 1);
+        text = slice_after(text, size ? size : 1);
     }
     return string;
 }

@@ -5,16 +5,17 @@
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #define PRINTF_LIKE(format_at, values_at) __attribute__((format(printf, format_at, values_at)))
 
 /* Bytes that someone else owns. They are not terminated. */
-typedef struct span {
+typedef struct slice {
     const char *data;
     size_t size;
-} span;
+} slice;
 
-/* The arguments of a "%.*s" that quotes no more of a span than a message has room for. */
+/* The arguments of a "%.*s" that quotes no more of a slice than a message has room for. */
 #define EXCERPT(text) (int)((text).size < 60 ? (text).size : 60), (text).data
 
 static inline bool is_digit(char c) {
@@ -29,11 +30,11 @@ static inline char lower_case(char c) {
     return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
 }
 
-static inline span span_after(span text, size_t count) {
-    return count ? (span){text.data + count, text.size - count} : text; /* it may be NULL */
+static inline slice slice_after(slice text, size_t count) {
+    return count ? (slice){text.data + count, text.size - count} : text; /* it may be NULL */
 }
 
-static inline size_t leading_digits(span text) {
+static inline size_t leading_digits(slice text) {
     size_t count = 0;
     while (count < text.size && is_digit(text.data[count])) {
         count++;
@@ -41,37 +42,56 @@ static inline size_t leading_digits(span text) {
     return count;
 }
 
-static inline bool is_whole_number(span text) {
+static inline bool is_whole_number(slice text) {
     return text.size && leading_digits(text) == text.size;
 }
 
-span span_of(const char *string);
-span span_trimmed(span text);
-bool span_equals(span one, span other);
+slice slice_of(const char *string);
+slice slice_trimmed(slice text);
+bool slice_equals(slice one, slice other);
 
 /* These three ignore the case of ASCII letters. `choices` are separated by spaces. */
-bool span_is(span text, const char *word);
-bool span_is_any(span text, const char *choices);
-bool span_skip(span *text, const char *prefix);
+bool slice_is(slice text, const char *word);
+bool slice_is_any(slice text, const char *choices);
+bool slice_skip(slice *text, const char *prefix);
 
 /* This one heeds case. */
-bool span_has(span text, const char *part);
+bool slice_has(slice text, const char *part);
+
+/* The last `wanted` in the text, or NULL. */
+const char *slice_last(slice text, char wanted);
+
+/* For telling texts apart without keeping them. The seed may be the hash of an earlier text. */
+uint64_t slice_hash(slice text, uint64_t seed);
 
 /* Takes up to `most` digits, which an int can hold, and returns how many there were. */
-size_t take_digits(span *text, size_t most, int *value);
+size_t take_digits(slice *text, size_t most, int *value);
 
 /* Splits `text` around the first `separator`. Without one, all of it is `before`. */
-bool span_split(span text, const char *separator, span *before, span *after);
+bool slice_split(slice text, const char *separator, slice *before, slice *after);
 
 /* The caller frees the strings that these return. */
-char *span_copy(span text);
+char *slice_copy(slice text);
 char *formatted(const char *format, ...) PRINTF_LIKE(1, 2);
 char *formatted_from(const char *format, va_list values) PRINTF_LIKE(1, 0);
 
 /* Valid UTF-8 that cannot drive a terminal: any other byte becomes \xHH. The caller frees it. */
-char *printable(span text);
+char *printable(slice text);
 
 /* Adds to a string on the heap, which may be NULL. */
 void append(char **string, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* The old names, until every caller has the new ones. */
+typedef slice span;
+#define span_after slice_after
+#define span_copy slice_copy
+#define span_equals slice_equals
+#define span_has slice_has
+#define span_is slice_is
+#define span_is_any slice_is_any
+#define span_of slice_of
+#define span_skip slice_skip
+#define span_split slice_split
+#define span_trimmed slice_trimmed
 
 #endif

@@ -21,73 +21,73 @@ static const unit byte_units[] = {
     {"MiB", "mib", 0x1p20},   {"GiB", "gib", 0x1p30}, {"TiB", "tib", 0x1p40},
 };
 
-static const unit *unit_named(span word, const unit *units, size_t count) {
+static const unit *unit_named(slice word, const unit *units, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        if (span_is_any(word, units[i].spellings)) {
+        if (slice_is_any(word, units[i].spellings)) {
             return &units[i];
         }
     }
     return NULL;
 }
 
-const unit *time_unit_named(span word) {
+const unit *time_unit_named(slice word) {
     return unit_named(word, time_units, COUNT_OF(time_units));
 }
 
-const unit *byte_unit_named(span word) {
+const unit *byte_unit_named(slice word) {
     return unit_named(word, byte_units, COUNT_OF(byte_units));
 }
 
-static bool take_amount(span *text, double *amount) {
-    *text = span_trimmed(*text);
+static bool take_amount(slice *text, double *amount) {
+    *text = slice_trimmed(*text);
     bool taken = take_number(text, MARK_UNKNOWN, amount) == NUMBER_OK;
-    *text = span_trimmed(*text);
+    *text = slice_trimmed(*text);
     return taken;
 }
 
 /* An amount that may end in k or M. */
-static bool take_scaled_amount(span *text, double *amount) {
+static bool take_scaled_amount(slice *text, double *amount) {
     if (!take_amount(text, amount)) {
         return false;
     }
-    if (span_skip(text, "k")) {
+    if (slice_skip(text, "k")) {
         *amount *= 1e3;
     } else if (text->size && text->data[0] == 'M') {
-        *text = span_after(*text, 1);
+        *text = slice_after(*text, 1);
         *amount *= 1e6;
     }
     return true;
 }
 
-static span take_word(span *text) {
-    span word = {text->data, 0};
+static slice take_word(slice *text) {
+    slice word = {text->data, 0};
     while (word.size < text->size && !is_digit(text->data[word.size])) {
         word.size++;
     }
-    *text = span_after(*text, word.size);
-    return span_trimmed(word);
+    *text = slice_after(*text, word.size);
+    return slice_trimmed(word);
 }
 
-static bool take_time(span *text, double *seconds) {
+static bool take_time(slice *text, double *seconds) {
     double amount = 0;
     const unit *named = take_amount(text, &amount) ? time_unit_named(take_word(text)) : NULL;
     *seconds += named ? amount * named->size : 0;
     return named != NULL;
 }
 
-bool parse_number(span text, double *number, problem *why) {
-    span rest = text;
+bool parse_number(slice text, double *number, problem *why) {
+    slice rest = text;
     return (take_amount(&rest, number) && rest.size == 0) ||
            MISUSE(why, "'%.*s' is not a number of 0 or more", EXCERPT(text));
 }
 
-bool parse_seconds(span text, double *seconds, problem *why) {
+bool parse_seconds(slice text, double *seconds, problem *why) {
     if (parse_number(text, seconds, why)) {
         return *seconds == 0 || MISUSE(why, "'%.*s' needs a unit, as in %.*sms or %.*ss",
                                        EXCERPT(text), EXCERPT(text), EXCERPT(text));
     }
     *seconds = 0;
-    span rest = text;
+    slice rest = text;
     do {
         if (!take_time(&rest, seconds)) {
             return MISUSE(why, "'%.*s' is not a time such as 250us, 20ms, 1.5s, 5m or 1h",
@@ -99,21 +99,21 @@ bool parse_seconds(span text, double *seconds, problem *why) {
 }
 
 /* What follows a rate's amount: "/s", "/10s" or "rps". */
-static bool read_period(span text, double *seconds) {
+static bool read_period(slice text, double *seconds) {
     *seconds = 1;
-    if (span_is_any(span_trimmed(text), "rps qps tps hz")) {
+    if (slice_is_any(slice_trimmed(text), "rps qps tps hz")) {
         return true;
     }
-    if (!span_skip(&text, "/")) {
+    if (!slice_skip(&text, "/")) {
         return false;
     }
-    const unit *named = time_unit_named(span_trimmed(text));
+    const unit *named = time_unit_named(slice_trimmed(text));
     *seconds = named ? named->size : 0;
     return named || (take_time(&text, seconds) && text.size == 0 && *seconds > 0);
 }
 
-bool parse_rate(span text, double *per_second, problem *why) {
-    span rest = text;
+bool parse_rate(slice text, double *per_second, problem *why) {
+    slice rest = text;
     double period = 0;
     bool has_amount = take_scaled_amount(&rest, per_second);
     if (has_amount && rest.size == 0) {
@@ -127,8 +127,8 @@ bool parse_rate(span text, double *per_second, problem *why) {
     return true;
 }
 
-bool parse_bytes(span text, uint64_t *bytes, problem *why) {
-    span rest = text;
+bool parse_bytes(slice text, uint64_t *bytes, problem *why) {
+    slice rest = text;
     double amount = 0;
     const unit *named = NULL;
     if (take_amount(&rest, &amount)) {
@@ -141,10 +141,10 @@ bool parse_bytes(span text, uint64_t *bytes, problem *why) {
     return true;
 }
 
-bool parse_share(span text, double *share, problem *why) {
-    span rest = text;
+bool parse_share(slice text, double *share, problem *why) {
+    slice rest = text;
     bool has_amount = take_amount(&rest, share);
-    if (has_amount && span_skip(&rest, "%")) {
+    if (has_amount && slice_skip(&rest, "%")) {
         *share /= 100;
     }
     return (has_amount && rest.size == 0 && *share <= 1) ||
@@ -152,7 +152,7 @@ bool parse_share(span text, double *share, problem *why) {
 }
 
 /* A double would round a seed of more than 53 bits. */
-static bool read_exact_count(span text, uint64_t *count) {
+static bool read_exact_count(slice text, uint64_t *count) {
     *count = 0;
     for (size_t i = 0; i < text.size; i++) {
         if (!is_digit(text.data[i]) || __builtin_mul_overflow(*count, 10U, count) ||
@@ -163,11 +163,11 @@ static bool read_exact_count(span text, uint64_t *count) {
     return text.size > 0;
 }
 
-bool parse_count(span text, uint64_t *count, problem *why) {
+bool parse_count(slice text, uint64_t *count, problem *why) {
     if (read_exact_count(text, count)) {
         return true;
     }
-    span rest = text;
+    slice rest = text;
     double amount = 0;
     if (!take_scaled_amount(&rest, &amount) || rest.size || amount > 0x1p53 ||
         fabs(amount - round(amount)) > 1e-6) {

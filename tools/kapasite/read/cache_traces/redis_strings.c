@@ -38,16 +38,11 @@ typedef struct string_options {
     span time, compared;
 } string_options;
 
-/* The hash is FNV-1a. */
 static redis_value string_of(span text) {
     redis_value value = {.type = REDIS_STRING, .contents = HOLDS_INTEGER, .bytes = text.size};
     if (!read_redis_integer(text, &value.sign)) {
-        uint64_t hash = UINT64_C(0xcbf29ce484222325);
-        for (size_t i = 0; i < text.size; i++) {
-            hash = (hash ^ (unsigned char)text.data[i]) * UINT64_C(0x100000001b3);
-        }
         value.contents = HOLDS_TEXT;
-        value.sign = (int64_t)(hash >> 1);
+        value.sign = (int64_t)(slice_hash(text, 0) >> 1);
     }
     return value;
 }

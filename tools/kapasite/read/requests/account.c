@@ -59,7 +59,7 @@ void state_file(report *found, const char *path, const file_account *account) {
                                                  : show_counted(account->requests, "sample").text,
                            account->format.name);
     if (account->field && account->unit) {
-        bool is_number = is_whole_number(span_of(account->field));
+        bool is_number = is_whole_number(slice_of(account->field));
         append(&text, is_number ? ", column %s, in %s" : ", '%s', in %s", account->field,
                account->unit->symbol);
         append(&text, "%s; their mean is %s",
@@ -182,9 +182,9 @@ json_t *file_record(const char *path, const file_account *account) {
     json_t *record = json_object();
     json_t *left_out = json_object();
     bool is_timed = account->field && account->unit;
-    record_set(record, "file", safe_string(span_of(path)));
+    record_set(record, "file", safe_string(slice_of(path)));
     record_set(record, "format", json_string(account->format.key));
-    record_set(record, "column", is_timed ? safe_string(span_of(account->field)) : json_null());
+    record_set(record, "column", is_timed ? safe_string(slice_of(account->field)) : json_null());
     record_set(record, "unit", is_timed ? json_string(account->unit->symbol) : json_null());
     record_set(record, "samples",
                account->is_uncounted ? json_null()

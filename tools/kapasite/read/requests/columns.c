@@ -15,8 +15,8 @@ table_layout empty_layout(const table_tool *tool) {
         layout.columns[each] = NO_COLUMN;
     }
     if (tool->unit) {
-        layout.rules.units[ROLE_DURATION] = time_unit_named(span_of(tool->unit));
-        layout.rules.units[ROLE_STAMP] = time_unit_named(span_of(tool->quirk ? "" : "s"));
+        layout.rules.units[ROLE_DURATION] = time_unit_named(slice_of(tool->unit));
+        layout.rules.units[ROLE_STAMP] = time_unit_named(slice_of(tool->quirk ? "" : "s"));
     }
     return layout;
 }
@@ -24,18 +24,18 @@ table_layout empty_layout(const table_tool *tool) {
 size_t numbered_column(const char *wanted) {
     uint64_t number = 0;
     problem is_a_name;
-    bool numbered = wanted && parse_count(span_of(wanted), &number, &is_a_name);
+    bool numbered = wanted && parse_count(slice_of(wanted), &number, &is_a_name);
     return numbered && number >= 1 && number <= MOST_COLUMNS ? (size_t)number - 1 : NO_COLUMN;
 }
 
 /* How well a heading fits: 0 not at all, 1 loosely, 2 squarely. */
-static int fit_of(span cell, const char *wanted) {
+static int fit_of(slice cell, const char *wanted) {
     heading title = heading_of(cell);
     if (wanted) {
-        heading choice = heading_of(span_of(wanted));
+        heading choice = heading_of(slice_of(wanted));
         bool alike = strcmp(title.name, choice.name) == 0 &&
                      (!choice.time_unit || choice.time_unit == title.time_unit);
-        return span_is(cell, wanted) ? 2 : alike;
+        return slice_is(cell, wanted) ? 2 : alike;
     }
     if (speaks_of_duration(title.name)) {
         return 2;
@@ -101,7 +101,7 @@ static void assign_stamp(const row_reader *rows, table_layout *layout) {
     layout->rules.units[ROLE_STAMP] = means.unit ? means.unit : layout->rules.units[ROLE_STAMP];
 }
 
-static void doubt_weight(file_account *account, span name) {
+static void doubt_weight(file_account *account, slice name) {
     account_doubt(account,
                   "took each row for one request; if '%.*s' counts a row's requests, "
                   "add --count-column '%.*s'",
@@ -124,7 +124,7 @@ static void doubt_unknown_counts(const row_reader *rows, file_account *account) 
  * timestamp. Either way, the user is told. */
 static void judge_count(const row_reader *rows, file_account *account, table_layout *layout) {
     size_t *count = &layout->columns[ROLE_COUNT];
-    span name = rows_cell(rows, *count);
+    slice name = rows_cell(rows, *count);
     layout->is_sure_count = meaning_of(name).rank == RANK_EXACT;
     bool has_single_requests =
         layout->columns[ROLE_STAMP] != NO_COLUMN || rows_column(rows, "id") != NO_COLUMN;
@@ -158,18 +158,18 @@ static bool assign_count(const row_reader *rows, request_sink *sink, table_layou
     }
     *count = numbered_column(wanted);
     *count = *count == NO_COLUMN ? best_column(rows, wanted, &rivals) : *count;
-    return *count < rows->width || span_is(span_of(wanted), "none") ||
+    return *count < rows->width || slice_is(slice_of(wanted), "none") ||
            ask_for_column(rows, "--count-column matches nothing", "--count-column", why);
 }
 
-static bool names_a_statistic(span cell) {
+static bool names_a_statistic(slice cell) {
     heading title = heading_of(cell);
-    span name = span_of(title.name);
-    return span_has(name, "avg") || span_has(name, "average") || span_has(name, "mean") ||
-           span_has(name, "median") || span_has(name, "p50") || span_has(name, "p9");
+    slice name = slice_of(title.name);
+    return slice_has(name, "avg") || slice_has(name, "average") || slice_has(name, "mean") ||
+           slice_has(name, "median") || slice_has(name, "p50") || slice_has(name, "p9");
 }
 
-static bool names_a_sum(span cell) {
+static bool names_a_sum(slice cell) {
     heading title = heading_of(cell);
     return strstr(title.name, "total") || strstr(title.name, "sum");
 }
@@ -177,7 +177,7 @@ static bool names_a_sum(span cell) {
 bool assign_columns(const row_reader *rows, request_sink *sink, table_layout *layout,
                     problem *why) {
     size_t duration = layout->columns[ROLE_DURATION];
-    span cell = rows_cell(rows, duration);
+    slice cell = rows_cell(rows, duration);
     for (role each = ROLE_UPSTREAM; each < ROLES; each++) {
         layout->columns[each] = column_for(rows, each, duration);
     }

@@ -1,13 +1,13 @@
 #include "read/requests/file_options.h"
 
-bool read_words(span value, void *field, problem *why) {
+bool read_words(slice value, void *field, problem *why) {
     *(const char **)field = value.data;
     return value.size || MISUSE(why, "it is empty");
 }
 
-bool read_stamp_meaning(span value, void *field, problem *why) {
-    *(stamp_meaning *)field = span_is(value, "start") ? STAMP_START : STAMP_END;
-    return span_is_any(value, "start end") ||
+bool read_stamp_meaning(slice value, void *field, problem *why) {
+    *(stamp_meaning *)field = slice_is(value, "start") ? STAMP_START : STAMP_END;
+    return slice_is_any(value, "start end") ||
            MISUSE(why, "'%.*s' is neither start nor end", EXCERPT(value));
 }
 

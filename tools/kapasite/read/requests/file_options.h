@@ -8,8 +8,8 @@
 /* Into a file_hints. */
 extern const option_spec file_options[];
 
-bool read_words(span value, void *field, problem *why);         /* into a const char * */
-bool read_stamp_meaning(span value, void *field, problem *why); /* into a stamp_meaning */
+bool read_words(slice value, void *field, problem *why);         /* into a const char * */
+bool read_stamp_meaning(slice value, void *field, problem *why); /* into a stamp_meaning */
 
 /* All but --column, for a table of options whose file_hints is at the offset `at`. */
 /* clang-format off */

@@ -17,16 +17,16 @@ typedef struct header_search {
     bool has_unsplit_line; /* as one with a stray quote is */
 } header_search;
 
-static bool split_line(const header_search *search, span line) {
+static bool split_line(const header_search *search, slice line) {
     return search->is_spaced ? rows_split(search->rows, line, ' ')
                              : rows_split_widest(search->rows, line);
 }
 
-static span line_at(line_reader *lines, line_position position) {
-    span line;
+static slice line_at(line_reader *lines, line_position position) {
+    slice line;
     problem met_again_later;
     lines_seek(lines, position);
-    return lines_next(lines, &line, &met_again_later) == READ_OK ? line : span_of("");
+    return lines_next(lines, &line, &met_again_later) == READ_OK ? line : slice_of("");
 }
 
 /* Makes the line at `position` the latest row. */
@@ -34,7 +34,7 @@ static bool split_line_at(const header_search *search, line_position position) {
     return split_line(search, line_at(search->rows->lines, position));
 }
 
-static bool is_stamp(span cell) {
+static bool is_stamp(slice cell) {
     instant stamp;
     date_order order = ORDER_UNKNOWN;
     return read_instant(cell, &order, &stamp);
@@ -45,7 +45,7 @@ static size_t count_numbers(const row_reader *rows, size_t *last) {
     size_t counts[2] = {0, 0};
     size_t lasts[2] = {NO_COLUMN, NO_COLUMN};
     for (size_t column = 0; column < rows->width; column++) {
-        span cell = rows_cell(rows, column);
+        slice cell = rows_cell(rows, column);
         if (looks_numeric(cell)) {
             counts[is_stamp(cell)]++;
             lasts[is_stamp(cell)] = column;
@@ -56,8 +56,8 @@ static size_t count_numbers(const row_reader *rows, size_t *last) {
 }
 
 /* What stands where a time is missing. It is data, though bad, and never a heading. */
-static bool is_placeholder(span cell) {
-    return span_is_any(cell, "n/a #n/a na nan null none nil inf - ? timeout error failed");
+static bool is_placeholder(slice cell) {
+    return slice_is_any(cell, "n/a #n/a na nan null none nil inf - ? timeout error failed");
 }
 
 /* Under a heading with a unit, any text short of another header may be a bad row. */
@@ -70,7 +70,7 @@ static bool has_duration_below(const header_search *search, size_t column) {
     problem met_again_later;
     bool found = false;
     while (!found && rows_next(rows, &met_again_later) == READ_OK) {
-        span cell = rows_cell(rows, column);
+        slice cell = rows_cell(rows, column);
         amount time;
         found = looks_numeric(cell) || time_unit_named(cell) || is_placeholder(cell) ||
                 read_stopwatch(cell, &time);
@@ -144,7 +144,7 @@ static bool split_bare_data(const header_search *search, bool has_heading, probl
     const file_hints *hints = search->sink->hints;
     lines_seek(rows->lines, search->data);
     two_numbers verdict = judge_bare_lines(rows->lines);
-    span line = span_trimmed(line_at(rows->lines, search->data));
+    slice line = slice_trimmed(line_at(rows->lines, search->data));
     if (search->is_spaced || !looks_numeric(line) || verdict == TWO_COLUMNS ||
         (search->wanted && numbered_column(search->wanted) != 0) || hints->count_column) {
         split_line(search, line);
@@ -152,7 +152,7 @@ static bool split_bare_data(const header_search *search, bool has_heading, probl
     }
     bool is_settled = hints->mark || (has_heading && !search->wanted);
     if (verdict == ONE_OR_TWO && !is_settled && search->wanted) {
-        rows_split(rows, line, span_has(line, ",") ? ',' : ' ');
+        rows_split(rows, line, slice_has(line, ",") ? ',' : ' ');
         return true;
     }
     if (verdict == ONE_OR_TWO && !is_settled) {
@@ -200,7 +200,7 @@ static table_layout layout_of_data(const header_search *search) {
 
 /* Text above a list may be a title, or may be rows that had no time. */
 static void doubt_lines_above(const header_search *search, bool has_header) {
-    span line = span_trimmed(line_at(search->rows->lines, search->above));
+    slice line = slice_trimmed(line_at(search->rows->lines, search->above));
     heading title = heading_of(line);
     if (search->lines_above > 1 ||
         (search->lines_above && !(has_header && (title.time_unit || meaning_of(line).role ||
@@ -215,7 +215,7 @@ static bool use_implied_header(const header_search *search, const char *header,
                                table_layout *layout, problem *why) {
     size_t width = search->rows->cell_count;
     size_t rivals = 1;
-    rows_split(search->rows, span_of(header), ',');
+    rows_split(search->rows, slice_of(header), ',');
     *layout = empty_layout(tool_of_header(search->rows));
     layout->width = width;
     layout->columns[ROLE_DURATION] = tool_column(search, layout->tool, &rivals);
@@ -258,10 +258,10 @@ static bool choose_without_names(const header_search *search, table_layout *layo
     return is_chosen;
 }
 
-static void note_row(header_search *search, span line, line_position position) {
+static void note_row(header_search *search, slice line, line_position position) {
     size_t unused = 0;
-    search->has_unsplit_line |= search->rows->cell_count == 0 && span_trimmed(line).size;
-    if (search->has_data || search->rows->width == 0 || span_skip(&line, "# ")) {
+    search->has_unsplit_line |= search->rows->cell_count == 0 && slice_trimmed(line).size;
+    if (search->has_data || search->rows->width == 0 || slice_skip(&line, "# ")) {
         return;
     }
     if (count_numbers(search->rows, &unused) ||
@@ -323,11 +323,11 @@ static bool is_interval_header(const header_search *search, line_position positi
 
 bool starts_with_header(line_reader *lines) {
     line_position start = lines->position;
-    span line = line_at(lines, start);
+    slice line = line_at(lines, start);
     row_reader rows;
     size_t unused = 0;
     rows_open(&rows, lines, MARK_UNKNOWN);
-    bool found = !span_has(line, "=") && !span_has(line, ":") && rows_split_widest(&rows, line) &&
+    bool found = !slice_has(line, "=") && !slice_has(line, ":") && rows_split_widest(&rows, line) &&
                  rows.width > 1 && !count_numbers(&rows, &unused) &&
                  column_for(&rows, ROLE_DURATION, NO_COLUMN) != NO_COLUMN;
     rows_close(&rows);
@@ -341,7 +341,7 @@ bool find_table_layout(row_reader *rows, request_sink *sink, table_layout *layou
     read_result result = READ_OK;
     for (int tried = 0; tried < HEADER_SEARCH_LINES; tried++) {
         line_position position = rows->lines->position;
-        span line;
+        slice line;
         size_t rivals = 0;
         bool has_bare_ends = false;
         if ((result = lines_next(rows->lines, &line, why)) != READ_OK) {

@@ -4,7 +4,7 @@
 #include "read/text/cells.h"
 #include "read/text/timestamp.h"
 
-static size_t count_commas(span text) {
+static size_t count_commas(slice text) {
     size_t count = 0;
     bool is_quoted = false;
     for (size_t i = 0; i < text.size; i++) {
@@ -16,7 +16,7 @@ static size_t count_commas(span text) {
 
 /* Splits the line at its spaces, and counts its numbers. It is parted some other way if it has a
  * separator that is not a number's decimal comma. */
-static size_t count_spaced_numbers(row_reader *rows, span line, bool *is_parted) {
+static size_t count_spaced_numbers(row_reader *rows, slice line, bool *is_parted) {
     size_t numbers = 0;
     size_t decimal_commas = 0;
     rows_split(rows, line, ' ');
@@ -25,24 +25,24 @@ static size_t count_spaced_numbers(row_reader *rows, span line, bool *is_parted)
         numbers += is_number;
         decimal_commas += is_number ? count_commas(rows_cell(rows, column)) : 0;
     }
-    bool is_logged = span_has(line, " HTTP/") && span_has(line, "\" ");
-    *is_parted = span_has(line, "\t") ||
-                 (!is_logged && (span_has(line, ";") || span_has(line, "|") ||
+    bool is_logged = slice_has(line, " HTTP/") && slice_has(line, "\" ");
+    *is_parted = slice_has(line, "\t") ||
+                 (!is_logged && (slice_has(line, ";") || slice_has(line, "|") ||
                                  count_commas(line) > (numbers > 1 ? decimal_commas : 0)));
     return numbers;
 }
 
 /* "id latency_ms" is two headings, and "Response time" is one. */
 static bool has_two_headings(const row_reader *rows) {
-    span first = rows_cell(rows, 0);
-    span second = rows_cell(rows, 1);
+    slice first = rows_cell(rows, 0);
+    slice second = rows_cell(rows, 1);
     return rows->width == 2 && meaning_of(second).role == ROLE_DURATION &&
-           (span_has(second, "_") || meaning_of(first).role || span_is(first, "id"));
+           (slice_has(second, "_") || meaning_of(first).role || slice_is(first, "id"));
 }
 
 bool is_spaced_table(row_reader *rows, bool has_numbered_column) {
     line_position start = rows->lines->position;
-    span line;
+    slice line;
     problem met_again_later;
     size_t lines = 0;
     size_t spaced = 0;
@@ -73,13 +73,13 @@ typedef struct evidence {
     uint64_t last_head;
 } evidence;
 
-static void weigh_line(span line, evidence *seen) {
-    span head = {line.data, leading_digits(line)};
-    span tail = span_after(line, head.size);
-    bool is_spaced = span_skip(&tail, " ");
+static void weigh_line(slice line, evidence *seen) {
+    slice head = {line.data, leading_digits(line)};
+    slice tail = slice_after(line, head.size);
+    bool is_spaced = slice_skip(&tail, " ");
     uint64_t value = 0;
     problem is_not_whole;
-    if (!(is_spaced || span_skip(&tail, ",")) || !is_whole_number(tail) ||
+    if (!(is_spaced || slice_skip(&tail, ",")) || !is_whole_number(tail) ||
         !parse_count(head, &value, &is_not_whole)) {
         seen->has_other_line |= looks_numeric(line);
         return;
@@ -98,10 +98,10 @@ static void weigh_line(span line, evidence *seen) {
 two_numbers judge_bare_lines(line_reader *lines) {
     evidence seen = {.starts_with_stamp = true, .always_rises = true, .least_tail = SIZE_MAX};
     line_position start = lines->position;
-    span line;
+    slice line;
     problem met_again_later;
     while (lines_next(lines, &line, &met_again_later) == READ_OK) {
-        weigh_line(span_trimmed(line), &seen);
+        weigh_line(slice_trimmed(line), &seen);
     }
     lines_seek(lines, start);
     if (seen.lines && seen.starts_with_stamp) {

@@ -25,11 +25,11 @@ static fields fields_of_row(const table_reader *reader) {
             row.of[each] = rows_cell(&reader->rows, reader->layout.columns[each]);
         }
     }
-    row.of[ROLE_NAME] = row.of[ROLE_NAME].data ? row.of[ROLE_NAME] : span_of("");
+    row.of[ROLE_NAME] = row.of[ROLE_NAME].data ? row.of[ROLE_NAME] : slice_of("");
     return row;
 }
 
-static double whole_value(span cell) {
+static double whole_value(slice cell) {
     double value = 0;
     return is_whole_number(cell) && take_number(&cell, MARK_POINT, &value) == NUMBER_OK ? value : 0;
 }
@@ -85,7 +85,7 @@ static void doubt_tally(table_reader *reader) {
     bool is_numbering = true;
     for (uint32_t row = 1; is_like && rows_next(rows, &met_again_later) == READ_OK; row++) {
         double before = latest.number;
-        span count = rows_cell(rows, other);
+        slice count = rows_cell(rows, other);
         is_like = read_time_amount(rows_cell(rows, columns[ROLE_DURATION]), rows->mark, &latest,
                                    &met_again_later) &&
                   latest.number > before && is_whole_number(count);
@@ -102,10 +102,10 @@ static void doubt_tally(table_reader *reader) {
 
 /* psql ends a table with "(12 rows)". */
 static bool is_comment(const row_reader *rows) {
-    span first = rows_cell(rows, 0);
-    return span_is(first, "#") || span_skip(&first, "# ") ||
-           (span_skip(&first, "(") &&
-            span_is_any(span_trimmed(span_after(first, leading_digits(first))), "rows) row)"));
+    slice first = rows_cell(rows, 0);
+    return slice_is(first, "#") || slice_skip(&first, "# ") ||
+           (slice_skip(&first, "(") &&
+            slice_is_any(slice_trimmed(slice_after(first, leading_digits(first))), "rows) row)"));
 }
 
 /* Whether the row stops in or before its duration, where other rows go on. A person may leave out
@@ -122,7 +122,7 @@ static bool is_cut_short(const table_reader *reader) {
 }
 
 /* 1.172 among whole numbers such as 980 is a spreadsheet's 1172, or else a very short time. */
-static bool choose_mark(table_reader *reader, span cell, decimal_mark *mark, problem *why) {
+static bool choose_mark(table_reader *reader, slice cell, decimal_mark *mark, problem *why) {
     *mark = reader->rows.mark;
     if (reader->is_mark_known) {
         return true;
@@ -134,7 +134,7 @@ static bool choose_mark(table_reader *reader, span cell, decimal_mark *mark, pro
     }
     bool is_dotted = cell.data[head] == '.';
     if (mark_shown_by(cell) || head == 0 || cell.size != head + 4 ||
-        !(is_dotted || cell.data[head] == ',') || !is_whole_number(span_after(cell, head + 1))) {
+        !(is_dotted || cell.data[head] == ',') || !is_whole_number(slice_after(cell, head + 1))) {
         reader->is_mark_known = mark_shown_by(cell) == MARK_POINT && *mark == MARK_UNKNOWN;
         return true;
     }
@@ -150,7 +150,7 @@ static bool choose_mark(table_reader *reader, span cell, decimal_mark *mark, pro
     return true;
 }
 
-static bool read_duration(table_reader *reader, span cell, double *seconds, problem *why) {
+static bool read_duration(table_reader *reader, slice cell, double *seconds, problem *why) {
     file_account *account = reader->sink->account;
     decimal_mark mark = MARK_UNKNOWN;
     amount duration;
@@ -173,7 +173,7 @@ static bool read_duration(table_reader *reader, span cell, double *seconds, prob
 
 static bool read_request(table_reader *reader, const fields *row, problem *why) {
     request found = blank_request();
-    span cell = row->of[ROLE_DURATION];
+    slice cell = row->of[ROLE_DURATION];
     omission reason = OMIT_NOT_REQUEST;
     if (!is_untimed(cell) && !read_duration(reader, cell, &found.duration, why)) {
         return false;
@@ -197,7 +197,7 @@ static bool read_row(table_reader *reader, problem *why) {
     if (is_cut_short(reader)) {
         return sink_omit(sink, OMIT_CUT_SHORT);
     }
-    if (reader->metric && !span_is(row.of[ROLE_KIND], reader->metric)) {
+    if (reader->metric && !slice_is(row.of[ROLE_KIND], reader->metric)) {
         return omit_k6_metric(sink, row.of[ROLE_KIND]);
     }
     if (!sink->sent && row.of[ROLE_DURATION].size && time_unit_named(row.of[ROLE_DURATION])) {
@@ -211,9 +211,9 @@ static bool read_row(table_reader *reader, problem *why) {
 static void choose_metric(table_reader *reader) {
     const char *wanted = reader->sink->hints->column;
     bool is_metric = wanted && numbered_column(wanted) == NO_COLUMN &&
-                     !span_is(span_of(wanted), reader->sink->account->field);
+                     !slice_is(slice_of(wanted), reader->sink->account->field);
     reader->metric = k6_metric(lines_peek(reader->rows.lines), is_metric ? wanted : NULL);
-    if (span_has(span_of(reader->metric), "grpc")) {
+    if (slice_has(slice_of(reader->metric), "grpc")) {
         reader->layout.rules.codes = CODES_GRPC;
     }
 }
@@ -224,7 +224,7 @@ static void prepare_interval(table_reader *reader) {
     units[ROLE_STAMP] = units[ROLE_STAMP] ? units[ROLE_STAMP] : reader->bare;
     units[ROLE_END] = units[ROLE_END] ? units[ROLE_END] : reader->bare;
     account->field = formatted("end - start");
-    account->unit = units[ROLE_END] ? units[ROLE_END] : time_unit_named(span_of("s"));
+    account->unit = units[ROLE_END] ? units[ROLE_END] : time_unit_named(slice_of("s"));
 }
 
 static void prepare(table_reader *reader) {

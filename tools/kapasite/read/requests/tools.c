@@ -77,7 +77,7 @@ const char *header_implied_by(const row_reader *rows) {
         NANOSECOND_DIGITS = 19,
         LEAST_VEGETA_COLUMNS = 6
     };
-    if (span_is_any(rows_cell(rows, 7), "true false") && looks_numeric(rows_cell(rows, 1))) {
+    if (slice_is_any(rows_cell(rows, 7), "true false") && looks_numeric(rows_cell(rows, 1))) {
         return "timeStamp,elapsed,label,responseCode,responseMessage,threadName,dataType,success";
     }
     bool is_vegeta = rows->cell_count >= LEAST_VEGETA_COLUMNS &&

@@ -17,7 +17,7 @@ static const struct {
 };
 
 /* A stray NUL in a cell does not make it so. */
-static bool is_binary(span start) {
+static bool is_binary(slice start) {
     size_t controls = 0;
     for (size_t i = 0; i < start.size; i++) {
         controls += (unsigned char)start.data[i] < '\t';
@@ -26,30 +26,30 @@ static bool is_binary(span start) {
 }
 
 /* Takes the next character that is not white space; 0 at the end. */
-static char take_sign(span *text) {
-    span_skip(text, "\xef\xbb\xbf");
+static char take_sign(slice *text) {
+    slice_skip(text, "\xef\xbb\xbf");
     char sign = 0;
-    for (; text->size && (unsigned char)sign <= ' '; *text = span_after(*text, 1)) {
+    for (; text->size && (unsigned char)sign <= ' '; *text = slice_after(*text, 1)) {
         sign = text->data[0];
     }
     return sign;
 }
 
-static bool is_json_document(span start) {
+static bool is_json_document(slice start) {
     char first = take_sign(&start);
     bool is_alone = start.size && (start.data[0] == '\n' || start.data[0] == '\r');
-    span rest = span_after(start, leading_digits(start));
-    bool has_number = rest.size < start.size && (span_skip(&rest, ",") || span_skip(&rest, "."));
+    slice rest = slice_after(start, leading_digits(start));
+    bool has_number = rest.size < start.size && (slice_skip(&rest, ",") || slice_skip(&rest, "."));
     char second = take_sign(&start);
     return (first == '{' && second == '"') ||
-           (first == '[' && (second == '{' || is_alone || (has_number && !span_has(start, ":"))));
+           (first == '[' && (second == '{' || is_alone || (has_number && !slice_has(start, ":"))));
 }
 
 bool check_readable(const line_reader *lines, problem *why) {
     enum {
         START_BYTES = 4096
     };
-    span start = lines_peek(lines);
+    slice start = lines_peek(lines);
     start.size = start.size < START_BYTES ? start.size : START_BYTES;
     if (is_json_document(start)) {
         return FAIL(why, "%s: this JSON is not a line for each request; make it so with jq -c '%s'",
@@ -62,7 +62,7 @@ bool check_readable(const line_reader *lines, problem *why) {
                     lines->name);
     }
     for (size_t i = 0; i < COUNT_OF(unreadable); i++) {
-        if (span_has(start, unreadable[i].sign)) {
+        if (slice_has(start, unreadable[i].sign)) {
             return FAIL(why, "%s: %s", lines->name, unreadable[i].advice);
         }
     }

@@ -17,30 +17,30 @@ static const char *const month_names[MONTHS] = {"jan january", "feb february", "
                                                 "jul july",    "aug august",   "sep sept september",
                                                 "oct october", "nov november", "dec december"};
 
-static bool take_month_name(span *text, int *month) {
-    span word = {text->data, 0};
+static bool take_month_name(slice *text, int *month) {
+    slice word = {text->data, 0};
     while (word.size < text->size && is_small_letter(lower_case(text->data[word.size]))) {
         word.size++;
     }
-    *text = span_after(*text, word.size);
+    *text = slice_after(*text, word.size);
     for (*month = 1; *month <= MONTHS; ++*month) {
         const char *names = month_names[*month - 1];
-        if (word.size && lower_case(word.data[0]) == names[0] && span_is_any(word, names)) {
+        if (word.size && lower_case(word.data[0]) == names[0] && slice_is_any(word, names)) {
             return true;
         }
     }
     return false;
 }
 
-static bool take_part(span *text, part *taken) {
+static bool take_part(slice *text, part *taken) {
     taken->digits = take_digits(text, 4, &taken->value);
     return taken->digits || take_month_name(text, &taken->value);
 }
 
-static bool take_separator(span *text) {
+static bool take_separator(slice *text) {
     bool has_mark = text->size && text->data[0] && strchr("-/.,", text->data[0]);
-    *text = span_after(*text, has_mark);
-    return span_skip(text, " ") || has_mark;
+    *text = slice_after(*text, has_mark);
+    return slice_skip(text, " ") || has_mark;
 }
 
 /* Years are counted from March, which puts the leap day last. */
@@ -71,7 +71,7 @@ static date_order order_shown_by(const part parts[3], bool has_dots) {
     return has_dots ? ORDER_DAY_FIRST : ORDER_UNKNOWN;
 }
 
-date_result take_date(span *text, date_order *order, int64_t *days) {
+date_result take_date(slice *text, date_order *order, int64_t *days) {
     part parts[3];
     if (!take_part(text, &parts[0]) || text->size == 0) {
         return DATE_MISSING;

@@ -20,6 +20,6 @@ typedef enum date_result {
 
 /* Takes "2024-05-14", "14.05.2024", "14/05/24", "5/14/2024", "14 May 2024" or "May 14, 2024", as
  * days since 1970. A date that shows the order of day and month settles an unknown `order`. */
-date_result take_date(span *text, date_order *order, int64_t *days);
+date_result take_date(slice *text, date_order *order, int64_t *days);
 
 #endif

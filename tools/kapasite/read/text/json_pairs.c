@@ -22,8 +22,8 @@ struct json_splitter {
     size_t depth, lists, objects;
 };
 
-static span keep(json_splitter *splitter, const void *bytes, size_t size) {
-    span kept = {memcpy(splitter->bytes + splitter->used, bytes, size), size};
+static slice keep(json_splitter *splitter, const void *bytes, size_t size) {
+    slice kept = {memcpy(splitter->bytes + splitter->used, bytes, size), size};
     splitter->used += size;
     return kept;
 }
@@ -32,7 +32,7 @@ static int on_number(void *context, const char *text, size_t size) {
     json_splitter *splitter = context;
     if (!splitter->lists && splitter->pairs->count < MOST_PAIRS &&
         splitter->used + MOST_KEY_BYTES + size <= splitter->capacity) {
-        span key = keep(splitter, splitter->path, splitter->path_size);
+        slice key = keep(splitter, splitter->path, splitter->path_size);
         pairs_add(splitter->pairs, key, keep(splitter, text, size));
     }
     return splitter->depth > 0;
@@ -116,7 +116,7 @@ void json_splitter_free(json_splitter *splitter) {
     free(splitter);
 }
 
-bool split_json(json_splitter *splitter, span text, pair_list *pairs) {
+bool split_json(json_splitter *splitter, slice text, pair_list *pairs) {
     splitter->bytes = reserve(splitter->bytes, &splitter->capacity,
                               text.size + (size_t)MOST_PAIRS * MOST_KEY_BYTES, 1);
     splitter->pairs = pairs;

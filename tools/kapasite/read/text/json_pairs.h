@@ -11,6 +11,6 @@ json_splitter *json_splitter_new(void);
 void json_splitter_free(json_splitter *splitter);
 
 /* False unless `text` is one whole object. The pairs last until the next call. */
-bool split_json(json_splitter *splitter, span text, pair_list *pairs);
+bool split_json(json_splitter *splitter, slice text, pair_list *pairs);
 
 #endif

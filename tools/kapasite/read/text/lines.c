@@ -2,38 +2,15 @@
 
 #include "base/memory.h"
 
-#include <archive.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     BLOCK_BYTES = 128 << 10,
     LOOKAHEAD_BYTES = 4 << 20
 };
-
-static void prepare(line_reader *reader, const char *name) {
-    *reader = (line_reader){.name = name, .descriptor = -1, .looking_ahead = true};
-    reader->buffer = reserve(NULL, &reader->capacity, BLOCK_BYTES, 1);
-    reader->archive = or_exit(archive_read_new());
-    archive_read_support_filter_gzip(reader->archive);
-    archive_read_support_filter_zstd(reader->archive);
-    archive_read_support_filter_xz(reader->archive);
-    archive_read_support_filter_bzip2(reader->archive);
-    archive_read_support_filter_lz4(reader->archive);
-    archive_read_support_format_raw(reader->archive);
-    archive_read_support_format_empty(reader->archive);
-}
-
-static bool cannot_read(const line_reader *reader, problem *why) {
-    const char *cause = archive_error_string(reader->archive);
-    return FAIL(why, "%s: cannot be read: %s", reader->name,
-                cause ? cause : "the compressed data is damaged or cut short");
-}
 
 static void drop_read_bytes(line_reader *reader) {
     reader->filled -= reader->position.offset;
@@ -46,26 +23,23 @@ static bool read_block(line_reader *reader, problem *why) {
         drop_read_bytes(reader);
     }
     reader->buffer = reserve(reader->buffer, &reader->capacity, reader->filled + BLOCK_BYTES, 1);
-    la_ssize_t size =
-        archive_read_data(reader->archive, reader->buffer + reader->filled, BLOCK_BYTES);
-    if (size < 0) {
-        return cannot_read(reader, why);
+    size_t size = 0;
+    const char *damage =
+        unpack(reader->source, reader->buffer + reader->filled, BLOCK_BYTES, &size);
+    if (damage) {
+        return FAIL(why, "%s: cannot be read: %s", reader->name, damage);
     }
-    reader->filled += (size_t)size;
-    /* libarchive passes over a last member that is cut inside its header. */
-    if (size == 0 && archive_filter_count(reader->archive) > 1 && lines_share_read(reader) < 1) {
-        return FAIL(why, "%s: cannot be read: its end is damaged or cut short", reader->name);
-    }
-    reader->exhausted = size == 0;
+    reader->filled += size;
+    reader->exhausted = size < BLOCK_BYTES;
     return true;
 }
 
 static bool check_start(line_reader *reader, problem *why) {
-    span start = {reader->buffer, reader->filled};
-    if (span_skip(&start, "\xff\xfe") || span_skip(&start, "\xfe\xff")) {
+    slice start = {reader->buffer, reader->filled};
+    if (slice_skip(&start, "\xff\xfe") || slice_skip(&start, "\xfe\xff")) {
         return FAIL(why, "%s: is UTF-16; save it as UTF-8", reader->name);
     }
-    if (span_skip(&start, "PK\x03\x04")) {
+    if (slice_skip(&start, "PK\x03\x04")) {
         return FAIL(why, "%s: is a workbook or a zip file; save or unpack it as CSV", reader->name);
     }
     bool only_returns =
@@ -74,50 +48,46 @@ static bool check_start(line_reader *reader, problem *why) {
     return true;
 }
 
-static bool begin(line_reader *reader, int opened, problem *why) {
-    struct archive_entry *entry = NULL;
-    int status = opened == ARCHIVE_OK ? archive_read_next_header(reader->archive, &entry) : opened;
-    if (status != ARCHIVE_OK && status != ARCHIVE_EOF) {
-        return cannot_read(reader, why);
+static bool begin(line_reader *reader, const char *name, FILE *file, problem *why) {
+    *reader = (line_reader){.name = name, .file = file, .looking_ahead = true};
+    if (!file) {
+        return FAIL(why, "%s: %s", name, strerror(errno));
     }
-    reader->exhausted = status == ARCHIVE_EOF;
-    return (reader->exhausted || read_block(reader, why)) && check_start(reader, why);
+    reader->source = unpacker_new(file);
+    return read_block(reader, why) && check_start(reader, why);
 }
 
-/* Given a name, libarchive would drain a pipe on closing, and an endless one for ever. */
 bool lines_open(line_reader *reader, const char *path, problem *why) {
-    bool is_stdin = strcmp(path, "-") == 0;
-    prepare(reader, is_stdin ? "standard input" : path);
-    reader->descriptor = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY);
-    struct stat file = {0};
-    if (reader->descriptor < 0 || fstat(reader->descriptor, &file) != 0 || S_ISDIR(file.st_mode)) {
-        return FAIL(why, "%s: %s", reader->name, strerror(S_ISDIR(file.st_mode) ? EISDIR : errno));
-    }
-    reader->file_size = S_ISREG(file.st_mode) ? (uint64_t)file.st_size : 0;
-    return begin(reader, archive_read_open_fd(reader->archive, reader->descriptor, BLOCK_BYTES),
-                 why);
+    return strcmp(path, "-") == 0 ? begin(reader, "standard input", stdin, why)
+                                  : begin(reader, path, fopen(path, "rb"), why);
 }
 
 bool lines_open_memory(line_reader *reader, const void *bytes, size_t size, problem *why) {
-    prepare(reader, "memory");
-    return begin(reader, archive_read_open_memory(reader->archive, bytes, size), why);
+    FILE *copy = or_exit(fmemopen(NULL, size + 1, "w+"));
+    fwrite(bytes, 1, size, copy);
+    return begin(reader, "memory", fseek(copy, 0, SEEK_SET) == 0 ? copy : NULL, why);
 }
 
 void lines_close(line_reader *reader) {
-    archive_read_free(reader->archive);
-    if (reader->descriptor >= 0) {
-        close(reader->descriptor);
+    unpacker_free(reader->source);
+    if (reader->file && reader->file != stdin) {
+        fclose(reader->file);
     }
     free(reader->buffer);
 }
 
+bool check_input(const char *path, problem *why) {
+    return strcmp(path, "-") == 0 || access(path, R_OK) == 0 ||
+           FAIL(why, "%s: %s", path, strerror(errno));
+}
+
 /* Reads on until the buffer holds a whole line at the reader's position. */
-static bool buffer_line(line_reader *reader, span *line, problem *why) {
+static bool buffer_line(line_reader *reader, slice *line, problem *why) {
     for (size_t searched = 0;;) {
         const char *start = reader->buffer + reader->position.offset;
         size_t held = reader->filled - reader->position.offset;
         const char *end = memchr(start + searched, reader->terminator, held - searched);
-        *line = (span){start, end ? (size_t)(end - start) : held};
+        *line = (slice){start, end ? (size_t)(end - start) : held};
         if (line->size > MOST_LINE_BYTES) {
             reader->position.number++;
             problem_set(why, STATUS_FAILED, "the line is longer than the limit of %d MiB",
@@ -141,7 +111,7 @@ static bool lookahead_is_spent(const line_reader *reader) {
             reader->position.offset > LOOKAHEAD_BYTES);
 }
 
-read_result lines_next(line_reader *reader, span *line, problem *why) {
+read_result lines_next(line_reader *reader, slice *line, problem *why) {
     while (!lookahead_is_spent(reader)) {
         if (!buffer_line(reader, line, why)) {
             return READ_FAILED;
@@ -155,19 +125,19 @@ read_result lines_next(line_reader *reader, span *line, problem *why) {
             line->size--;
         }
         /* On any line, since files get joined. */
-        span_skip(line, "\xef\xbb\xbf");
-        if (span_trimmed(*line).size) {
+        slice_skip(line, "\xef\xbb\xbf");
+        if (slice_trimmed(*line).size) {
             return READ_OK;
         }
     }
     return READ_END;
 }
 
-span lines_peek(const line_reader *reader) {
-    return span_after((span){reader->buffer, reader->filled}, reader->position.offset);
+slice lines_peek(const line_reader *reader) {
+    return slice_after((slice){reader->buffer, reader->filled}, reader->position.offset);
 }
 
-read_result lines_next_block(line_reader *reader, span *block, problem *why) {
+read_result lines_next_block(line_reader *reader, slice *block, problem *why) {
     lines_stream(reader);
     if (lines_peek(reader).size == 0 && !reader->exhausted && !read_block(reader, why)) {
         return READ_FAILED;
@@ -182,7 +152,7 @@ void lines_seek(line_reader *reader, line_position position) {
 }
 
 bool lines_look_further(line_reader *reader, uint64_t *passed) {
-    span line;
+    slice line;
     problem met_again_later;
     read_result result = READ_OK;
     while ((result = lines_next(reader, &line, &met_again_later)) == READ_OK) {
@@ -198,9 +168,21 @@ void lines_stream(line_reader *reader) {
     reader->looking_ahead = false;
 }
 
+bool lines_verify(line_reader *reader, uint64_t most_bytes, problem *why) {
+    lines_stream(reader);
+    for (uint64_t read = 0;
+         reader->source && is_packed(reader->source) && !reader->exhausted && read < most_bytes;
+         read += BLOCK_BYTES) {
+        reader->position.offset = reader->filled;
+        if (!read_block(reader, why)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 double lines_share_read(const line_reader *reader) {
-    double consumed = (double)archive_filter_bytes(reader->archive, -1);
-    return reader->file_size ? consumed / (double)reader->file_size : (double)NAN;
+    return share_unpacked(reader->source);
 }
 
 bool lines_blame(const line_reader *reader, problem *why) {

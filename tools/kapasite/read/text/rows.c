@@ -42,7 +42,7 @@ static char *room_for(row_reader *rows, size_t size) {
     return rows->bytes + rows->byte_count;
 }
 
-static void add_cell(row_reader *rows, span cell) {
+static void add_cell(row_reader *rows, slice cell) {
     if (rows->cell_count++ >= MOST_COLUMNS) {
         return;
     }
@@ -57,7 +57,7 @@ static void add_cell(row_reader *rows, span cell) {
 }
 
 static void on_cell(void *data, size_t size, void *context) {
-    add_cell(context, (span){data, size});
+    add_cell(context, (slice){data, size});
 }
 
 static void on_row_end(int terminator, void *context) {
@@ -70,14 +70,14 @@ static void begin_row(row_reader *rows) {
     rows->complete = rows->ends_in_last_quote = false;
 }
 
-static void split_at_spaces(row_reader *rows, span line) {
-    for (line = span_trimmed(line); line.size; line = span_trimmed(line)) {
+static void split_at_spaces(row_reader *rows, slice line) {
+    for (line = slice_trimmed(line); line.size; line = slice_trimmed(line)) {
         add_cell(rows, take_spaced_value(&line));
     }
     rows->complete = true;
 }
 
-static bool feed_line(row_reader *rows, span line) {
+static bool feed_line(row_reader *rows, slice line) {
     if (rows->separator == ' ') {
         split_at_spaces(rows, line);
         return true;
@@ -91,7 +91,7 @@ void rows_use_separator(row_reader *rows, char separator) {
     csv_set_delim(&rows->parser, (unsigned char)separator);
 }
 
-bool rows_split(row_reader *rows, span line, char separator) {
+bool rows_split(row_reader *rows, slice line, char separator) {
     rows_use_separator(rows, separator);
     begin_row(rows);
     if (feed_line(rows, line) && rows->complete) {
@@ -102,7 +102,7 @@ bool rows_split(row_reader *rows, span line, char separator) {
     return false;
 }
 
-bool rows_split_widest(row_reader *rows, span line) {
+bool rows_split_widest(row_reader *rows, slice line) {
     /* A tie goes to the earlier: a comma in a semicolon's file is likelier than the reverse. */
     static const char separators[] = "\t;,|";
     char best = separators[0];
@@ -116,13 +116,13 @@ bool rows_split_widest(row_reader *rows, span line) {
     return rows_split(rows, line, best);
 }
 
-static span whole_row(const row_reader *rows) {
-    return (span){rows->bytes, rows->width ? rows->ends[rows->width - 1] : 0};
+static slice whole_row(const row_reader *rows) {
+    return (slice){rows->bytes, rows->width ? rows->ends[rows->width - 1] : 0};
 }
 
 void rows_keep_header(row_reader *rows) {
     free(rows->header);
-    rows->header = span_copy(whole_row(rows));
+    rows->header = slice_copy(whole_row(rows));
     rows->header_width = rows->cell_count;
 }
 
@@ -139,7 +139,7 @@ static read_result read_row(row_reader *rows, problem *why) {
     uint64_t first_line = 0;
     bool is_last_line = false;
     for (size_t size = 0; !rows->complete;) {
-        span line;
+        slice line;
         read_result result = lines_next(rows->lines, &line, why);
         if (result == READ_FAILED || (result == READ_END && !first_line)) {
             return result;
@@ -159,18 +159,18 @@ static read_result read_row(row_reader *rows, problem *why) {
 }
 
 static bool repeats_header(const row_reader *rows) {
-    return rows->header && span_is(whole_row(rows), rows->header);
+    return rows->header && slice_is(whole_row(rows), rows->header);
 }
 
 /* The lines that psql, mysql and Markdown draw: "----+----", "|:---|" or a fence. */
 static bool is_ruled_line(const row_reader *rows) {
-    span row = whole_row(rows);
+    slice row = whole_row(rows);
     for (size_t i = 0; i < row.size; i++) {
         if (is_digit(row.data[i]) || !strchr("-=+|:` ", row.data[i])) {
             return false;
         }
     }
-    return span_has(row, "---") || span_has(row, "===") || span_has(row, "```");
+    return slice_has(row, "---") || slice_has(row, "===") || slice_has(row, "```");
 }
 
 read_result rows_next(row_reader *rows, problem *why) {
@@ -215,7 +215,7 @@ size_t rows_column(const row_reader *rows, const char *names) {
 }
 
 bool rows_is_total(const row_reader *rows) {
-    span label = rows_cell(rows, 0);
+    slice label = rows_cell(rows, 0);
     return label.size && !is_digit(label.data[0]) && label.size <= sizeof "average" &&
-           span_is_any(label, "total totals total: sum average avg mean median");
+           slice_is_any(label, "total totals total: sum average avg mean median");
 }

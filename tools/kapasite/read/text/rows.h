@@ -39,10 +39,10 @@ void rows_close(row_reader *rows);
 void rows_use_separator(row_reader *rows, char separator);
 
 /* Makes one line the latest row. False if it is not valid CSV. */
-bool rows_split(row_reader *rows, span line, char separator);
+bool rows_split(row_reader *rows, slice line, char separator);
 
 /* rows_split() with whichever of tab, semicolon, comma and bar gives the most cells. */
-bool rows_split_widest(row_reader *rows, span line);
+bool rows_split_widest(row_reader *rows, slice line);
 
 /* Takes the latest row as the header: repeats of it are skipped, and wider rows are refused. */
 void rows_keep_header(row_reader *rows);
@@ -61,12 +61,12 @@ size_t rows_column(const row_reader *rows, const char *names);
 bool rows_is_total(const row_reader *rows);
 
 /* A cell of the latest row; empty past its end, or for NO_COLUMN. */
-static inline span rows_cell(const row_reader *rows, size_t column) {
+static inline slice rows_cell(const row_reader *rows, size_t column) {
     if (column >= rows->width) {
-        return (span){"", 0};
+        return (slice){"", 0};
     }
     size_t start = column ? rows->ends[column - 1] + 1 : 0;
-    return (span){rows->bytes + start, rows->ends[column] - start};
+    return (slice){rows->bytes + start, rows->ends[column] - start};
 }
 
 #endif

@@ -6,7 +6,7 @@
 
 /* Reads "2024-05-01T12:00:00.250+02:00" or "5/14/2024 1:30 PM" as milliseconds since 1970. The
  * date, the time, or its seconds may be missing. No zone is UTC. */
-date_result read_timestamp(span text, date_order *order, int64_t *milliseconds);
+date_result read_timestamp(slice text, date_order *order, int64_t *milliseconds);
 
 typedef struct instant {
     double seconds;
@@ -15,6 +15,6 @@ typedef struct instant {
 
 /* The same to the microsecond, and as logs write it: "01/May/2024:12:00:00 +0200", "Wed May  1
  * 12:00:00 2024", or a count of seconds, ms, us or ns since 1970, told apart by its size. */
-bool read_instant(span text, date_order *order, instant *read);
+bool read_instant(slice text, date_order *order, instant *read);
 
 #endif

@@ -9,6 +9,6 @@
 char *template_from_directive(const char *directive, const log_format **format);
 
 /* From what follows "#Fields:" in a W3C log. The caller frees it. */
-char *template_from_w3c(span names, char separator);
+char *template_from_w3c(slice names, char separator);
 
 #endif

@@ -111,10 +111,10 @@ static bool ask_for_duration(const log_format *format, const survey *found, prob
     return false;
 }
 
-static const key_facts *find_wanted(const log_splitter *log, const survey *found, span wanted) {
+static const key_facts *find_wanted(const log_splitter *log, const survey *found, slice wanted) {
     uint64_t number = 0;
     problem is_a_name;
-    span_skip(&wanted, "$");
+    slice_skip(&wanted, "$");
     for (size_t i = 0; i < found->key_count; i++) {
         if (found->keys[i].key.size == wanted.size &&
             strncasecmp(found->keys[i].key.data, wanted.data, wanted.size) == 0) {
@@ -129,7 +129,7 @@ static const key_facts *find_wanted(const log_splitter *log, const survey *found
 bool choose_duration_key(const log_splitter *log, const survey *found, const char *wanted,
                          const key_facts **chosen, problem *why) {
     if (wanted || log->format->duration) {
-        *chosen = find_wanted(log, found, span_of(wanted ? wanted : log->format->duration));
+        *chosen = find_wanted(log, found, slice_of(wanted ? wanted : log->format->duration));
         return *chosen || ask_for_key(found, "--column matches nothing", why);
     }
     int best = RANK_NEVER;
@@ -173,7 +173,7 @@ const unit *unit_shown_by(const log_format *format, const key_facts *facts) {
                           facts->total < LONGEST_LIKELY_MEAN * (double)facts->times));
         name = is_like_nginx || (is_small && is_bare_seconds(facts)) ? "s" : NULL;
     }
-    return name ? time_unit_named(span_of(name)) : NULL;
+    return name ? time_unit_named(slice_of(name)) : NULL;
 }
 
 bool ask_for_unit(const key_facts *facts, problem *why) {

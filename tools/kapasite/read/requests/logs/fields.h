@@ -7,7 +7,7 @@
 
 /* A field that the line lacks has no data. */
 typedef struct fields {
-    span of[ROLES];
+    slice of[ROLES];
 } fields;
 
 typedef enum status_codes {
@@ -40,11 +40,11 @@ typedef enum time_result {
 } time_result;
 
 /* Empty, "-" or "-1": how logs say that nothing was timed. */
-bool is_untimed(span text);
+bool is_untimed(slice text);
 
 /* A time as a program logs it, or a list of them, such as "0.010, - : 0.020", added up. `parts`
  * receives how many had a time. */
-time_result read_logged_time(span text, const unit *bare, double *seconds, unsigned *parts);
+time_result read_logged_time(slice text, const unit *bare, double *seconds, unsigned *parts);
 
 /* A date and time, or a count of the stamps' unit since the test began. */
 bool read_stamp(const fields *line, field_rules *rules, instant *stamp);

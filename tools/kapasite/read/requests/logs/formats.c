@@ -138,9 +138,9 @@ const log_format key_value_format = {{"key-value", "key=value lines"},
                                      .cure = "log one under a key such as duration_ms"};
 
 bool has_signs(const log_format *format, const pair_list *pairs) {
-    span sign;
-    for (span rest = span_of(format->signs); rest.size;) {
-        span_split(rest, " ", &sign, &rest);
+    slice sign;
+    for (slice rest = slice_of(format->signs); rest.size;) {
+        slice_split(rest, " ", &sign, &rest);
         if (!pairs_find(pairs, sign).data) {
             return false;
         }
@@ -151,16 +151,16 @@ bool has_signs(const log_format *format, const pair_list *pairs) {
 #define K6_HTTP "http_req_duration"
 #define K6_GRPC "grpc_req_duration"
 
-const char *k6_metric(span start, const char *wanted) {
+const char *k6_metric(slice start, const char *wanted) {
     if (wanted) {
         return wanted;
     }
-    return span_has(start, K6_GRPC) && !span_has(start, K6_HTTP) ? K6_GRPC : K6_HTTP;
+    return slice_has(start, K6_GRPC) && !slice_has(start, K6_HTTP) ? K6_GRPC : K6_HTTP;
 }
 
-bool omit_k6_metric(request_sink *sink, span metric) {
+bool omit_k6_metric(request_sink *sink, slice metric) {
     file_account *account = sink->account;
-    if (!sink->hints->column && (span_is(metric, K6_GRPC) || span_is(metric, K6_HTTP))) {
+    if (!sink->hints->column && (slice_is(metric, K6_GRPC) || slice_is(metric, K6_HTTP))) {
         account_doubt(account, "left out its %.*s; to read that instead, add --column %.*s",
                       EXCERPT(metric), EXCERPT(metric));
     }

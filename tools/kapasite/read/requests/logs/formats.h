@@ -29,9 +29,9 @@ extern const log_format json_format, key_value_format;
 bool has_signs(const log_format *format, const pair_list *pairs);
 
 /* The metric to read from k6's output, of which `start` is the first part. */
-const char *k6_metric(span start, const char *wanted);
+const char *k6_metric(slice start, const char *wanted);
 
 /* Accounts for a row of another metric. */
-bool omit_k6_metric(request_sink *sink, span metric);
+bool omit_k6_metric(request_sink *sink, slice metric);
 
 #endif

@@ -25,15 +25,15 @@ typedef struct log_reader {
     double without_status; /* timed lines */
 } log_reader;
 
-static bool ends_line(const log_splitter *log, span value) {
+static bool ends_line(const log_splitter *log, slice value) {
     return value.size && value.data + value.size == log->line.data + log->line.size;
 }
 
 /* A last line with no end is whole if it has all that the line before it had. */
 static bool is_cut_short(const log_reader *reader, const fields *line) {
     const log_splitter *log = reader->log;
-    span duration = line->of[ROLE_DURATION];
-    span stamp = line->of[ROLE_STAMP];
+    slice duration = line->of[ROLE_DURATION];
+    slice stamp = line->of[ROLE_STAMP];
     if (log->syntax == SYNTAX_JSON) {
         return false;
     }
@@ -66,15 +66,15 @@ static bool lacks_details(const log_plan *plan, const fields *line) {
 
 static bool is_request(const log_reader *reader, const fields *line) {
     const log_plan *plan = &reader->plan;
-    span kind = line->of[ROLE_KIND];
+    slice kind = line->of[ROLE_KIND];
     bool is_keyed = reader->log->syntax != SYNTAX_TEMPLATE;
     return reader->log->pairs.count && !lacks_details(plan, line) &&
-           (!plan->kind || (kind.data && span_skip(&kind, plan->kind))) &&
+           (!plan->kind || (kind.data && slice_skip(&kind, plan->kind))) &&
            (!is_keyed || !plan->keys[ROLE_DURATION].size || line->of[ROLE_DURATION].data);
 }
 
 /* The account shows the unit of the first time, where times carry their own. */
-static void note_unit(file_account *account, span text) {
+static void note_unit(file_account *account, slice text) {
     amount time;
     problem is_a_list;
     if (!account->unit && read_time_amount(text, MARK_POINT, &time, &is_a_list)) {
@@ -82,7 +82,7 @@ static void note_unit(file_account *account, span text) {
     }
 }
 
-static time_result read_duration(const log_reader *reader, span text, double *seconds) {
+static time_result read_duration(const log_reader *reader, slice text, double *seconds) {
     const log_plan *plan = &reader->plan;
     unsigned parts = 0;
     time_result result = read_logged_time(text, plan->rules.units[ROLE_DURATION], seconds, &parts);
@@ -114,7 +114,7 @@ static void note_details(log_reader *reader, const fields *line, double duration
 static void add_doubts(const log_reader *reader) {
     file_account *account = reader->sink->account;
     double outside = reader->proxied.whole - reader->proxied.upstream;
-    span upstream = reader->plan.keys[ROLE_UPSTREAM];
+    slice upstream = reader->plan.keys[ROLE_UPSTREAM];
     if (outside > MUCH_OUTSIDE_UPSTREAM * account->total_duration &&
         outside > PROXY_OVERHEAD * reader->proxied.count) {
         account_doubt(account,
@@ -138,8 +138,9 @@ static bool read_line(log_reader *reader, problem *why) {
     request found = blank_request();
     bool is_last = reader->log->lines->unterminated && sink->sent;
     if (reader->plan.is_k6 && line.of[ROLE_KIND].data &&
-        !(line.of[ROLE_DURATION].data && span_is(line.of[ROLE_KIND], reader->plan.kind))) {
-        return omit_k6_metric(sink, line.of[ROLE_DURATION].data ? line.of[ROLE_KIND] : span_of(""));
+        !(line.of[ROLE_DURATION].data && slice_is(line.of[ROLE_KIND], reader->plan.kind))) {
+        return omit_k6_metric(sink,
+                              line.of[ROLE_DURATION].data ? line.of[ROLE_KIND] : slice_of(""));
     }
     if (is_last && (!reader->log->pairs.count || is_cut_short(reader, &line))) {
         return sink_omit(sink, OMIT_CUT_SHORT);
@@ -149,7 +150,7 @@ static bool read_line(log_reader *reader, problem *why) {
     }
     time_result result = read_duration(reader, line.of[ROLE_DURATION], &found.duration);
     if (result == TIME_BARE && !sink->hints->only_arrivals &&
-        !span_is(line.of[ROLE_DURATION], "0")) {
+        !slice_is(line.of[ROLE_DURATION], "0")) {
         return FAIL(why, "nothing says what unit '%.*s' is in; add --unit ms (or s, us, ns)",
                     EXCERPT(line.of[ROLE_DURATION]));
     }

@@ -42,8 +42,8 @@ static bool holds_stamps(const key_facts *facts) {
 
 /* A line may start with a timestamp that has no name, in one word or in two. */
 static void assign_bare_stamp(log_plan *plan) {
-    const key_facts *first = survey_find(plan->found, span_of("1"));
-    const key_facts *second = survey_find(plan->found, span_of("2"));
+    const key_facts *first = survey_find(plan->found, slice_of("1"));
+    const key_facts *second = survey_find(plan->found, slice_of("2"));
     if (!first || first->stamps * 2 <= first->filled || !strchr(first->example, '-')) {
         return;
     }
@@ -98,7 +98,7 @@ static void assign_details(log_plan *plan, const log_format *format, const key_f
     plan->rules.stamps = stamp && stamp->means.stamps ? stamp->means.stamps : format->stamps;
     plan->rules.codes = format->codes;
     if (format->signs && format->codes == CODES_HTTP) {
-        plan->keys[ROLE_ERROR] = span_of(plan->is_k6 ? "data.tags.error" : "error");
+        plan->keys[ROLE_ERROR] = slice_of(plan->is_k6 ? "data.tags.error" : "error");
     }
 }
 
@@ -178,7 +178,7 @@ static bool plan_interval(request_sink *sink, log_plan *plan) {
     assign(plan, ROLE_END, end, NULL);
     plan->rules.stamps = STAMP_START;
     sink->account->field = formatted("%.*s - %.*s", EXCERPT(end->key), EXCERPT(start->key));
-    sink->account->unit = time_unit_named(span_of(end->resolution < 1 ? "ms" : "s"));
+    sink->account->unit = time_unit_named(slice_of(end->resolution < 1 ? "ms" : "s"));
     return true;
 }
 
@@ -186,11 +186,11 @@ static bool plan_interval(request_sink *sink, log_plan *plan) {
 static bool plan_count(request_sink *sink, log_plan *plan, problem *why) {
     const char *wanted = sink->hints->count_column;
     const key_facts *facts =
-        wanted ? survey_find(plan->found, span_of(wanted)) : best_named(plan->found, ROLE_COUNT);
+        wanted ? survey_find(plan->found, slice_of(wanted)) : best_named(plan->found, ROLE_COUNT);
     if (wanted) {
         assign(plan, ROLE_COUNT, facts, NULL);
         sink->account->is_summary = facts;
-        return facts || span_is(span_of(wanted), "none") ||
+        return facts || slice_is(slice_of(wanted), "none") ||
                FAIL(why, "--count-column matches no key");
     }
     if (facts && facts->means.rank == RANK_EXACT && facts->times) {
@@ -204,14 +204,14 @@ static bool plan_count(request_sink *sink, log_plan *plan, problem *why) {
 
 static void plan_kind(const log_splitter *log, const file_hints *hints, log_plan *plan) {
     const log_format *format = log->format;
-    plan->keys[ROLE_KIND] = span_of(format->kind_key ? format->kind_key : "");
+    plan->keys[ROLE_KIND] = slice_of(format->kind_key ? format->kind_key : "");
     plan->is_k6 = format->kind_key && !format->kind;
     plan->kind = plan->is_k6 ? k6_metric(lines_peek(log->lines), hints->column) : format->kind;
 }
 
 read_result plan_log(log_splitter *log, request_sink *sink, log_plan *plan, problem *why) {
     const key_facts *duration = NULL;
-    *plan = (log_plan){.found = survey_new(log, span_of(""))};
+    *plan = (log_plan){.found = survey_new(log, slice_of(""))};
     sink->account->format = log->format->format;
     if (!plan->found->lines) {
         problem_set(why, STATUS_FAILED, "none of its lines has the form that %s gives",

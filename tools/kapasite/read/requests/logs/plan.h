@@ -6,7 +6,7 @@
 
 typedef struct log_plan {
     survey *found; /* owns the keys */
-    span keys[ROLES];
+    slice keys[ROLES];
     field_rules rules;
     const char *kind; /* what a request's ROLE_KIND starts with, or NULL */
     bool is_k6;

@@ -20,8 +20,8 @@ typedef struct request {
     unsigned status;    /* HTTP's, or 0 */
     bool failed;        /* a status of 500 or more, no answer, or the tool's own verdict */
     bool is_proxys_own; /* a proxy answered it, and asked no server behind it */
-    span method;        /* may be empty */
-    span name;          /* a path with its query, or the tool's label; may be empty */
+    slice method;       /* may be empty */
+    slice name;         /* a path with its query, or the tool's label; may be empty */
 } request;
 
 typedef enum stamp_meaning {

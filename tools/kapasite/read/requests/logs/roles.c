@@ -71,7 +71,7 @@ static meaning look_up(const heading *title) {
     return (meaning){.role = ROLE_NONE};
 }
 
-meaning meaning_of(span name) {
+meaning meaning_of(slice name) {
     heading whole = heading_of(name);
     meaning found = look_up(&whole);
     const char *dot = name.size ? memrchr(name.data, '.', name.size) : NULL;
@@ -79,7 +79,7 @@ meaning meaning_of(span name) {
         return found;
     }
     if (!found.role && dot) {
-        heading last = heading_of(span_after(name, (size_t)(dot - name.data)));
+        heading last = heading_of(slice_after(name, (size_t)(dot - name.data)));
         found = look_up(&last);
         found.rank--;
     }

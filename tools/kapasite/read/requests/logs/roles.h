@@ -39,7 +39,7 @@ typedef struct meaning {
     bool is_nginx;    /* nginx's name for a time, or its usual short form */
 } meaning;
 
-meaning meaning_of(span name);
+meaning meaning_of(slice name);
 
 /* Whether a name, as a heading holds it, has a word such as "latency" in it. */
 bool speaks_of_duration(const char *name);

@@ -28,29 +28,29 @@ void splitter_free(log_splitter *log) {
 }
 
 /* Docker keeps each line of a container's output inside a JSON object. */
-static span unwrapped(log_splitter *log, span line) {
-    span rest = line;
-    if (span_skip(&rest, "{\"log\":") && split_json(log->envelope, line, &log->pairs) &&
-        pairs_find(&log->pairs, span_of("stream")).data) {
+static slice unwrapped(log_splitter *log, slice line) {
+    slice rest = line;
+    if (slice_skip(&rest, "{\"log\":") && split_json(log->envelope, line, &log->pairs) &&
+        pairs_find(&log->pairs, slice_of("stream")).data) {
         line = log->pairs.items[0].value;
         while (line.size && strchr("\r\n", line.data[line.size - 1])) {
             line.size--;
         }
     }
-    return span_trimmed(line);
+    return slice_trimmed(line);
 }
 
 /* The object may follow a prefix, and be an item of a list. */
 static bool split_object(log_splitter *log) {
-    span line = log->line;
+    slice line = log->line;
     const char *first = memchr(line.data, '{', line.size);
     const char *last = memrchr(line.data, '}', line.size);
     return first && last > first &&
-           split_json(log->json, (span){first, (size_t)(last - first) + 1}, &log->pairs);
+           split_json(log->json, (slice){first, (size_t)(last - first) + 1}, &log->pairs);
 }
 
 static void split_line(log_splitter *log) {
-    span rest;
+    slice rest;
     log->pairs.count = 0;
     if (log->syntax == SYNTAX_WORDS) {
         pairs_add_words(&log->pairs, log->line, 1);
@@ -63,18 +63,18 @@ static void split_line(log_splitter *log) {
 }
 
 /* A W3C log names its fields, and names them again whenever they change. */
-static bool obey_directive(log_splitter *log, span line, problem *why) {
-    if (!span_skip(&line, "#Fields:")) {
+static bool obey_directive(log_splitter *log, slice line, problem *why) {
+    if (!slice_skip(&line, "#Fields:")) {
         return true;
     }
-    char *text = template_from_w3c(line, span_has(lines_peek(log->lines), "\t") ? '\t' : ' ');
+    char *text = template_from_w3c(line, slice_has(lines_peek(log->lines), "\t") ? '\t' : ' ');
     bool compiled = template_compile(&log->compiled, text, why) || lines_blame(log->lines, why);
     free(text);
     return compiled;
 }
 
 read_result splitter_next(log_splitter *log, problem *why) {
-    span line;
+    slice line;
     read_result result = READ_OK;
     while ((result = lines_next(log->lines, &line, why)) == READ_OK && log->format == &w3c_format &&
            line.data[0] == '#') {
@@ -97,7 +97,7 @@ bool splitter_sees_change(log_splitter *log) {
     while (splitter_next(log, &met_again_later) == READ_OK) {
         lead += log->pairs.count ? 1 : -1;
         for (size_t i = 0; i < log->pairs.count; i++) {
-            bool *is_seen = &log->is_key_seen[digest_of(1, log->pairs.items[i].key) % KEY_SLOTS];
+            bool *is_seen = &log->is_key_seen[slice_hash(log->pairs.items[i].key, 0) % KEY_SLOTS];
             has_new_key |= !*is_seen;
             *is_seen = true;
         }
@@ -118,9 +118,9 @@ typedef struct trial {
 
 static bool names_a_duration(const pair_list *pairs, const char *wanted_key) {
     for (size_t i = 0; i < pairs->count; i++) {
-        span key = pairs->items[i].key;
+        slice key = pairs->items[i].key;
         if (!is_numbered(key) &&
-            (wanted_key ? span_is(key, wanted_key) : meaning_of(key).role == ROLE_DURATION)) {
+            (wanted_key ? slice_is(key, wanted_key) : meaning_of(key).role == ROLE_DURATION)) {
             return true;
         }
     }
@@ -136,19 +136,19 @@ static bool is_mostly_named(const pair_list *pairs) {
 }
 
 /* Whether a cell of it, however it is parted, is a number. */
-static bool is_like_row(span line) {
-    span cell = {line.data, 0};
+static bool is_like_row(slice line) {
+    slice cell = {line.data, 0};
     for (const char *at = line.data; at < line.data + line.size; at++) {
         if (*at == ',' || *at == ';' || *at == '\t' || *at == '|') {
             if (looks_numeric(cell)) {
                 return true;
             }
-            cell = (span){at + 1, 0};
+            cell = (slice){at + 1, 0};
         } else {
             cell.size++;
         }
     }
-    return looks_numeric(cell) || looks_numeric((span){line.data, word_size(line)});
+    return looks_numeric(cell) || looks_numeric((slice){line.data, word_size(line)});
 }
 
 static void judge_keyed_line(const log_splitter *log, const char *wanted_key, trial *tried) {
@@ -188,7 +188,7 @@ static trial try_format(log_splitter *log, const log_format *format, log_syntax 
             judge_keyed_line(log, wanted_key, &tried);
         }
         tried.rows += syntax != SYNTAX_TEMPLATE && tried.requests == requests &&
-                      !span_has(log->line, "{\"") && is_like_row(log->line);
+                      !slice_has(log->line, "{\"") && is_like_row(log->line);
     }
     lines_seek(log->lines, start);
     /* "duration=60s" in a title, or in a cell, does not make a table a log. */
@@ -214,8 +214,8 @@ static void keep_better(trial *best, trial tried) {
 
 void splitter_recognise(log_splitter *log, const char *wanted_key) {
     trial best = {0};
-    span start = lines_peek(log->lines);
-    if (span_has(start, "#Fields:")) {
+    slice start = lines_peek(log->lines);
+    if (slice_has(start, "#Fields:")) {
         adopt(log, &w3c_format, SYNTAX_TEMPLATE);
         return;
     }
@@ -231,7 +231,7 @@ void splitter_recognise(log_splitter *log, const char *wanted_key) {
 }
 
 bool splitter_use_directive(log_splitter *log, const char *directive, problem *why) {
-    if (span_is_any(span_of(directive), "combined common")) {
+    if (slice_is_any(slice_of(directive), "combined common")) {
         splitter_recognise(log, NULL);
         return true;
     }

@@ -24,7 +24,7 @@ typedef struct log_splitter {
     line_template compiled;
     json_splitter *json, *envelope;
 
-    span line;                   /* the latest */
+    slice line;                  /* the latest */
     pair_list pairs;             /* of that line; none if it does not have the log's form */
     bool is_key_seen[KEY_SLOTS]; /* by its digest */
 } log_splitter;

@@ -5,31 +5,31 @@
 #include <math.h>
 #include <stdlib.h>
 
-static size_t index_of(const survey *found, span key) {
+static size_t index_of(const survey *found, slice key) {
     size_t index = 0;
-    while (index < found->key_count && !span_equals(found->keys[index].key, key)) {
+    while (index < found->key_count && !slice_equals(found->keys[index].key, key)) {
         index++;
     }
     return index;
 }
 
-const key_facts *survey_find(const survey *found, span key) {
+const key_facts *survey_find(const survey *found, slice key) {
     size_t index = index_of(found, key);
     return index < found->key_count ? &found->keys[index] : NULL;
 }
 
-size_t decimals_of(span number) {
-    number = span_after(number, leading_digits(number));
-    return span_skip(&number, ".") ? leading_digits(number) : 0;
+size_t decimals_of(slice number) {
+    number = slice_after(number, leading_digits(number));
+    return slice_skip(&number, ".") ? leading_digits(number) : 0;
 }
 
-static void note_time(key_facts *facts, span value) {
+static void note_time(key_facts *facts, slice value) {
     double number = 0;
     unsigned parts = 0;
     time_result result = read_logged_time(value, NULL, &number, &parts);
     facts->with_unit += result == TIME_OK;
     if (result == TIME_BARE) {
-        result = read_logged_time(value, time_unit_named(span_of("s")), &number, &parts);
+        result = read_logged_time(value, time_unit_named(slice_of("s")), &number, &parts);
     }
     if (result == TIME_OK) {
         size_t decimals = decimals_of(value);
@@ -42,7 +42,7 @@ static void note_time(key_facts *facts, span value) {
     }
 }
 
-static void note_value(key_facts *facts, span value) {
+static void note_value(key_facts *facts, slice value) {
     fields alone = {.of[ROLE_STAMP] = value};
     field_rules rules = {0};
     instant stamp;
@@ -68,7 +68,7 @@ static void note_pair(survey *found, const pair *item) {
         return;
     }
     if (index == found->key_count) {
-        char *name = span_copy(item->key);
+        char *name = slice_copy(item->key);
         found->keys[found->key_count++] = (key_facts){.name = name,
                                                       .key = {name, item->key.size},
                                                       .means = meaning_of(item->key),
@@ -78,7 +78,7 @@ static void note_pair(survey *found, const pair *item) {
     note_value(&found->keys[index], item->value);
 }
 
-survey *survey_new(log_splitter *log, span needed) {
+survey *survey_new(log_splitter *log, slice needed) {
     survey *found = allocate(1, sizeof *found);
     line_position start = log->lines->position;
     problem met_again_later;

@@ -10,7 +10,7 @@ enum {
 
 typedef struct key_facts {
     char *name;
-    span key;      /* the same */
+    slice key;     /* the same */
     char *example; /* its first value that is not "-" */
     meaning means;
     size_t seen, filled;
@@ -33,13 +33,13 @@ typedef struct survey {
 } survey;
 
 /* Looks ahead, and goes back. With a `needed` key, only lines that have it count. */
-survey *survey_new(log_splitter *log, span needed);
+survey *survey_new(log_splitter *log, slice needed);
 void survey_free(survey *found);
 
 /* NULL if no line had the key. */
-const key_facts *survey_find(const survey *found, span key);
+const key_facts *survey_find(const survey *found, slice key);
 
 /* The digits after the point in a number, or in a list's first. */
-size_t decimals_of(span number);
+size_t decimals_of(slice number);
 
 #endif

@@ -12,8 +12,8 @@ enum {
     MOST_RETRIES = 64
 };
 
-static field_shape shape_named(span name) {
-    span rest = name;
+static field_shape shape_named(slice name) {
+    slice rest = name;
     switch (meaning_of(name).role) {
     case ROLE_DURATION:
     case ROLE_UPSTREAM:
@@ -30,11 +30,11 @@ static field_shape shape_named(span name) {
     default:
         break;
     }
-    if (span_is_any(name, "number body_bytes_sent bytes_sent request_length")) {
+    if (slice_is_any(name, "number body_bytes_sent bytes_sent request_length")) {
         return SHAPE_NUMBER;
     }
-    bool is_free = span_is_any(name, "_ remote_user") || span_skip(&rest, "http_") ||
-                   span_skip(&rest, "sent_http_") || span_skip(&rest, "upstream_http_");
+    bool is_free = slice_is_any(name, "_ remote_user") || slice_skip(&rest, "http_") ||
+                   slice_skip(&rest, "sent_http_") || slice_skip(&rest, "upstream_http_");
     return is_free ? SHAPE_TEXT : SHAPE_WORD;
 }
 
@@ -43,36 +43,36 @@ static bool is_in_name(char c) {
 }
 
 /* Takes the text up to the next field. A dollar that no name follows is text. */
-static span take_text(span *text) {
+static slice take_text(slice *text) {
     size_t size = 0;
     while (size < text->size &&
            !(text->data[size] == '$' && size + 1 < text->size &&
              (is_in_name(text->data[size + 1]) || text->data[size + 1] == '{'))) {
         size++;
     }
-    span taken = {text->data, size};
-    *text = span_after(*text, size);
+    slice taken = {text->data, size};
+    *text = slice_after(*text, size);
     return taken;
 }
 
-static template_field take_field(span *text, span before) {
+static template_field take_field(slice *text, slice before) {
     template_field field = {.name = {text->data + 1, 0}};
-    span spaces = span_of("");
+    slice spaces = slice_of("");
     int count = 0;
-    if (span_skip(text, "${")) {
-        span_split(*text, "}", &field.name, text);
-        span_split(field.name, ":", &field.name, &spaces);
+    if (slice_skip(text, "${")) {
+        slice_split(*text, "}", &field.name, text);
+        slice_split(field.name, ":", &field.name, &spaces);
     } else {
         while (field.name.size + 1 < text->size && is_in_name(field.name.data[field.name.size])) {
             field.name.size++;
         }
-        *text = span_after(*text, field.name.size + 1);
+        *text = slice_after(*text, field.name.size + 1);
     }
     take_digits(&spaces, 2, &count);
-    field.spaces = span_is(field.name, "time_local") ? 1 : (unsigned)count;
+    field.spaces = slice_is(field.name, "time_local") ? 1 : (unsigned)count;
     field.after = take_text(text);
     field.shape = shape_named(field.name);
-    field.is_kept = !span_is_any(field.name, "_ number");
+    field.is_kept = !slice_is_any(field.name, "_ number");
     field.is_quoted = before.size && before.data[before.size - 1] == '"' && field.after.size &&
                       field.after.data[0] == '"';
     return field;
@@ -84,7 +84,7 @@ static bool join_fields(template_field *first, const template_field *second, pro
         return MISUSE(why, "nothing parts '%.*s' from '%.*s'", EXCERPT(first->name),
                       EXCERPT(second->name));
     }
-    span name = meaning_of(first->name).role ? first->name : second->name;
+    slice name = meaning_of(first->name).role ? first->name : second->name;
     *first = *second;
     first->name = name;
     first->shape = SHAPE_WORD;
@@ -93,11 +93,11 @@ static bool join_fields(template_field *first, const template_field *second, pro
 
 bool template_compile(line_template *compiled, const char *text, problem *why) {
     template_free(compiled);
-    span rest = span_trimmed(span_of(text));
-    compiled->is_open = rest.size > 4 && span_is(span_after(rest, rest.size - 4), " ...");
+    slice rest = slice_trimmed(slice_of(text));
+    compiled->is_open = rest.size > 4 && slice_is(slice_after(rest, rest.size - 4), " ...");
     rest.size -= compiled->is_open ? 4 : 0;
-    rest.data = compiled->text = span_copy(rest);
-    span before = compiled->lead = take_text(&rest);
+    rest.data = compiled->text = slice_copy(rest);
+    slice before = compiled->lead = take_text(&rest);
     while (rest.size) {
         template_field field = take_field(&rest, before);
         template_field *next = compiled->fields + compiled->count;
@@ -121,7 +121,7 @@ void template_free(line_template *compiled) {
     compiled->count = 0;
 }
 
-static bool is_list_of_numbers(span value) {
+static bool is_list_of_numbers(slice value) {
     for (size_t i = 0; i < value.size; i++) {
         char c = value.data[i];
         if (!is_digit(c) && c != '.' && c != '-' && c != ' ' && c != ',' && c != ':' && c != '+') {
@@ -131,11 +131,11 @@ static bool is_list_of_numbers(span value) {
     return true;
 }
 
-static bool has_shape(span value, field_shape shape) {
+static bool has_shape(slice value, field_shape shape) {
     switch (shape) {
     case SHAPE_NUMBER:
     case SHAPE_STATUS:
-        span_skip(&value, value.size && value.data[0] == '+' ? "+" : "-");
+        slice_skip(&value, value.size && value.data[0] == '+' ? "+" : "-");
         return leading_digits(value) == value.size && (shape == SHAPE_NUMBER || value.size <= 3);
     case SHAPE_TIMES:
         return is_list_of_numbers(value) || looks_numeric(value);
@@ -148,12 +148,12 @@ static bool has_shape(span value, field_shape shape) {
     }
 }
 
-static bool starts_with(span text, span start) {
+static bool starts_with(slice text, slice start) {
     return text.size >= start.size && memcmp(text.data, start.data, start.size) == 0;
 }
 
 /* Where `part` first is in `text`, from `from` on; else SIZE_MAX. */
-static size_t find_from(span text, span part, size_t from) {
+static size_t find_from(slice text, slice part, size_t from) {
     /* A space is too common to search for. */
     size_t sign = part.size > 1 && part.data[0] == ' ';
     while (from + part.size <= text.size) {
@@ -163,7 +163,7 @@ static size_t find_from(span text, span part, size_t from) {
             break;
         }
         from = (size_t)(found - text.data) - sign;
-        if (starts_with(span_after(text, from), part)) {
+        if (starts_with(slice_after(text, from), part)) {
             return from;
         }
         from++;
@@ -171,16 +171,16 @@ static size_t find_from(span text, span part, size_t from) {
     return SIZE_MAX;
 }
 
-static size_t words_size(span text, unsigned spaces) {
+static size_t words_size(slice text, unsigned spaces) {
     size_t size = word_size(text);
     for (; spaces && size < text.size; spaces--) {
-        size += 1 + word_size(span_after(text, size + 1));
+        size += 1 + word_size(slice_after(text, size + 1));
     }
     return size;
 }
 
 /* The size of the field's value at the start of `text`, which is `least` or more; or SIZE_MAX. */
-static size_t value_size(const template_field *field, bool is_open, span text, size_t least) {
+static size_t value_size(const template_field *field, bool is_open, slice text, size_t least) {
     bool is_word = field->shape != SHAPE_TEXT;
     size_t size = 0;
     if (field->is_quoted) {
@@ -193,7 +193,7 @@ static size_t value_size(const template_field *field, bool is_open, span text, s
     } else {
         return find_from(text, field->after, least);
     }
-    return size >= least && starts_with(span_after(text, size), field->after) ? size : SIZE_MAX;
+    return size >= least && starts_with(slice_after(text, size), field->after) ? size : SIZE_MAX;
 }
 
 static bool can_grow(const template_field *field) {
@@ -202,30 +202,30 @@ static bool can_grow(const template_field *field) {
 
 /* Matches from the field at `*index`, whose value starts where values[*index] does and is no
  * shorter. Stops at the field that does not fit. */
-static bool match_from(const line_template *compiled, const char *end, span *values, size_t *index,
-                       span *rest) {
+static bool match_from(const line_template *compiled, const char *end, slice *values, size_t *index,
+                       slice *rest) {
     size_t least = values[*index].size;
-    *rest = (span){values[*index].data, (size_t)(end - values[*index].data)};
+    *rest = (slice){values[*index].data, (size_t)(end - values[*index].data)};
     for (; *index < compiled->count; ++*index, least = 0) {
         const template_field *field = &compiled->fields[*index];
-        span value = {rest->data, value_size(field, compiled->is_open, *rest, least)};
+        slice value = {rest->data, value_size(field, compiled->is_open, *rest, least)};
         if (value.size == SIZE_MAX || !has_shape(value, field->shape)) {
             return false;
         }
         values[*index] = value;
-        *rest = span_after(*rest, value.size + field->after.size);
+        *rest = slice_after(*rest, value.size + field->after.size);
     }
     return rest->size == 0 ||
            (compiled->is_open && (rest->data[0] == ' ' || rest->data[0] == '\t'));
 }
 
-bool template_match(const line_template *compiled, span line, pair_list *pairs, span *rest) {
-    span values[MOST_TEMPLATE_FIELDS];
+bool template_match(const line_template *compiled, slice line, pair_list *pairs, slice *rest) {
+    slice values[MOST_TEMPLATE_FIELDS];
     size_t index = 0;
     if (!compiled->count || !starts_with(line, compiled->lead)) {
         return false;
     }
-    values[0] = (span){line.data + compiled->lead.size, 0};
+    values[0] = (slice){line.data + compiled->lead.size, 0};
     for (int retries = 0; !match_from(compiled, line.data + line.size, values, &index, rest);) {
         do {
             if (index-- == 0) {

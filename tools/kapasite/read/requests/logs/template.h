@@ -29,8 +29,8 @@ typedef enum field_shape {
 } field_shape;
 
 typedef struct template_field {
-    span name;
-    span after; /* the text up to the next field */
+    slice name;
+    slice after; /* the text up to the next field */
     field_shape shape;
     unsigned spaces;
     bool is_quoted, is_kept;
@@ -38,7 +38,7 @@ typedef struct template_field {
 
 typedef struct line_template {
     char *text;
-    span lead; /* the text before the first field */
+    slice lead; /* the text before the first field */
     template_field fields[MOST_TEMPLATE_FIELDS];
     size_t count;
     bool is_open;
@@ -49,6 +49,6 @@ bool template_compile(line_template *compiled, const char *text, problem *why);
 void template_free(line_template *compiled);
 
 /* Gives the line's fields, and in `rest` what follows an open template. */
-bool template_match(const line_template *compiled, span line, pair_list *pairs, span *rest);
+bool template_match(const line_template *compiled, slice line, pair_list *pairs, slice *rest);
 
 #endif

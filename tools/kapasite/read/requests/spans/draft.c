@@ -11,7 +11,7 @@ enum {
     FIRST_SERVER_ERROR = 500
 };
 
-void draft_set(span_draft *draft, span_field field, span value) {
+void draft_set(span_draft *draft, span_field field, slice value) {
     draft->sizes[field] = value.size < MOST_FIELD_BYTES ? value.size : MOST_FIELD_BYTES;
     memcpy(draft->bytes[field], value.data, draft->sizes[field]);
     draft->present |= UINT64_C(1) << field;
@@ -20,9 +20,9 @@ void draft_set(span_draft *draft, span_field field, span value) {
 #define ATTRIBUTE(key, field)                                                                      \
     { {key, sizeof(key) - 1}, field }
 
-span_field field_of_attribute(span key) {
+span_field field_of_attribute(slice key) {
     static const struct {
-        span key;
+        slice key;
         span_field field;
     } attributes[] = {
         ATTRIBUTE("http.request.method", FIELD_METHOD),
@@ -54,25 +54,26 @@ span_field field_of_attribute(span key) {
         ATTRIBUTE("error", FIELD_ERROR),
     };
     for (size_t i = 0; i < COUNT_OF(attributes); i++) {
-        if (attributes[i].key.size == key.size && span_equals(attributes[i].key, key)) {
+        if (attributes[i].key.size == key.size && slice_equals(attributes[i].key, key)) {
             return attributes[i].field;
         }
     }
     return FIELD_NONE;
 }
 
-/* FNV-1a, which leading zeros leave at 0. */
-uint64_t hash_of_id(span id) {
-    uint64_t hash = 0;
-    bool is_zero_in_base64 = span_equals(id, (span){"AAAAAAAAAAA=", 12});
-    bool is_base64 = id.size && id.data[id.size - 1] == '=';
-    span_skip(&id, "0x");
-    for (size_t i = 0; i < id.size; i++) {
-        unsigned char c = (unsigned char)(is_base64 ? id.data[i] : lower_case(id.data[i]));
-        hash = (hash ^ c ^ '0') * UINT64_C(0x100000001b3);
-        hash ^= hash >> 32;
+uint64_t hash_of_id(slice id) {
+    if (id.size && id.data[id.size - 1] == '=') {
+        return slice_equals(id, slice_of("AAAAAAAAAAA=")) ? 0 : slice_hash(id, 0); /* base64 */
     }
-    return is_zero_in_base64 ? 0 : hash;
+    char digits[MOST_FIELD_BYTES];
+    slice_skip(&id, "0x");
+    while (id.size && id.data[0] == '0') {
+        id = slice_after(id, 1);
+    }
+    for (size_t i = 0; i < id.size; i++) {
+        digits[i] = lower_case(id.data[i]);
+    }
+    return id.size ? slice_hash((slice){digits, id.size}, 0) : 0;
 }
 
 static uint32_t kind_of(const span_draft *draft) {
@@ -84,11 +85,11 @@ static uint32_t kind_of(const span_draft *draft) {
     if (draft_has(draft, FIELD_PREDECESSOR) && !draft_has(draft, FIELD_PARENT)) {
         return KK_SPAN_CONSUMER;
     }
-    span text = draft_text(draft, FIELD_KIND);
-    span_skip(&text, "span_kind_");
-    span_skip(&text, "spankind.");
+    slice text = draft_text(draft, FIELD_KIND);
+    slice_skip(&text, "span_kind_");
+    slice_skip(&text, "spankind.");
     for (uint32_t kind = KK_SPAN_INTERNAL; kind < COUNT_OF(names); kind++) {
-        if (text.size == 1 ? text.data[0] == '0' + (int)kind : span_is(text, names[kind])) {
+        if (text.size == 1 ? text.data[0] == '0' + (int)kind : slice_is(text, names[kind])) {
             return kind;
         }
     }
@@ -97,7 +98,7 @@ static uint32_t kind_of(const span_draft *draft) {
 
 /* A double cannot hold nanoseconds since 1970, so whole numbers are kept whole. */
 static bool read_ticks(const span_draft *draft, span_field field, uint64_t *ticks) {
-    span text = draft_text(draft, field);
+    slice text = draft_text(draft, field);
     if (is_whole_number(text) && text.size < 20) {
         *ticks = 0;
         for (size_t i = 0; i < text.size; i++) {
@@ -147,55 +148,55 @@ static void set_times(const span_draft *draft, kk_fit_span *made) {
 static bool has_failed(const span_draft *draft) {
     uint64_t status = 0;
     return (draft_has(draft, FIELD_STATUS) &&
-            span_is_any(draft_text(draft, FIELD_STATUS), "2 error status_code_error")) ||
-           (draft_has(draft, FIELD_ERROR) && !span_is(draft_text(draft, FIELD_ERROR), "false")) ||
+            slice_is_any(draft_text(draft, FIELD_STATUS), "2 error status_code_error")) ||
+           (draft_has(draft, FIELD_ERROR) && !slice_is(draft_text(draft, FIELD_ERROR), "false")) ||
            (read_ticks(draft, FIELD_HTTP_STATUS, &status) && status >= FIRST_SERVER_ERROR);
 }
 
-static span joined(char *bytes, span first, char between, span second) {
+static slice joined(char *bytes, slice first, char between, slice second) {
     if (!first.size || !second.size) {
         return first.size ? first : second;
     }
     memcpy(bytes, first.data, first.size);
     bytes[first.size] = between;
     memcpy(bytes + first.size + 1, second.data, second.size);
-    return (span){bytes, first.size + 1 + second.size};
+    return (slice){bytes, first.size + 1 + second.size};
 }
 
-static span either(span preferred, span other) {
+static slice either(slice preferred, slice other) {
     return preferred.size ? preferred : other;
 }
 
-static span path_in(const span_draft *draft) {
+static slice path_in(const span_draft *draft) {
     return either(draft_text(draft, FIELD_PATH), draft_text(draft, FIELD_URL));
 }
 
 /* A server span's own name may be just "GET", or a handler's, which no log has. */
-static span route_of(span_draft *draft) {
-    span name = draft_text(draft, FIELD_NAME);
-    span route = draft_text(draft, FIELD_ROUTE);
+static slice route_of(span_draft *draft) {
+    slice name = draft_text(draft, FIELD_NAME);
+    slice route = draft_text(draft, FIELD_ROUTE);
     if (!route.size || route.data[0] != '/') {
-        route = span_has(name, " /") ? span_of("") : path_in(draft);
+        route = slice_has(name, " /") ? slice_of("") : path_in(draft);
     }
-    span method = draft_text(draft, FIELD_METHOD);
-    bool says_more = route.size && (method.size || !span_has(name, " /"));
+    slice method = draft_text(draft, FIELD_METHOD);
+    bool says_more = route.size && (method.size || !slice_has(name, " /"));
     return says_more ? joined(draft->name, method, ' ', route) : name;
 }
 
-static span host_in(span url) {
-    span before;
-    span host;
-    if (!span_split(url, "://", &before, &host)) {
-        return span_of("");
+static slice host_in(slice url) {
+    slice before;
+    slice host;
+    if (!slice_split(url, "://", &before, &host)) {
+        return slice_of("");
     }
-    span_split(host, "/", &host, &before);
-    span_split(host, "?", &host, &before);
-    return span_split(host, "@", &before, &url) ? url : host;
+    slice_split(host, "/", &host, &before);
+    slice_split(host, "?", &host, &before);
+    return slice_split(host, "@", &before, &url) ? url : host;
 }
 
 /* OpenTelemetry leaves out a port that is the usual one. Of a system that is not known here, its
  * name does as well. */
-static span port_of(const span_draft *draft) {
+static slice port_of(const span_draft *draft) {
     static const struct {
         const char *users, *port;
     } usual[] = {
@@ -216,20 +217,20 @@ static span port_of(const span_draft *draft) {
     if (draft_text(draft, FIELD_PORT).size) {
         return draft_text(draft, FIELD_PORT);
     }
-    span url = draft_text(draft, FIELD_URL);
-    span system = draft_text(draft, FIELD_DATABASE);
-    span user = system;
-    span part;
-    span port;
-    if (span_split(host_in(url), ":", &part, &port) && is_whole_number(port)) {
+    slice url = draft_text(draft, FIELD_URL);
+    slice system = draft_text(draft, FIELD_DATABASE);
+    slice user = system;
+    slice part;
+    slice port;
+    if (slice_split(host_in(url), ":", &part, &port) && is_whole_number(port)) {
         return port;
     }
-    if (!system.size && span_split(url, "://", &part, &port)) {
+    if (!system.size && slice_split(url, "://", &part, &port)) {
         user = part;
     }
     for (size_t i = 0; user.size && i < COUNT_OF(usual); i++) {
-        if (span_is_any(user, usual[i].users)) {
-            return span_of(usual[i].port);
+        if (slice_is_any(user, usual[i].users)) {
+            return slice_of(usual[i].port);
         }
     }
     return system;
@@ -237,27 +238,27 @@ static span port_of(const span_draft *draft) {
 
 /* A numeric address or localhost says less than any name. What follows a name's colon tells apart
  * the servers that share it, and the fit drops that where there is only one. */
-static span peer_of(span_draft *draft, uint32_t kind) {
-    span service = draft_text(draft, FIELD_PEER);
-    span system = draft_text(draft, FIELD_DATABASE);
-    span named = either(service, system);
+static slice peer_of(span_draft *draft, uint32_t kind) {
+    slice service = draft_text(draft, FIELD_PEER);
+    slice system = draft_text(draft, FIELD_DATABASE);
+    slice named = either(service, system);
     if (kind != KK_SPAN_CLIENT && kind != KK_SPAN_PRODUCER && kind != KK_SPAN_UNKNOWN) {
-        return kind == KK_SPAN_INTERNAL ? named : span_of("");
+        return kind == KK_SPAN_INTERNAL ? named : slice_of("");
     }
-    span host = draft_text(draft, FIELD_ADDRESS);
+    slice host = draft_text(draft, FIELD_ADDRESS);
     if (!host.size && !named.size && kind) {
         host = host_in(draft_text(draft, FIELD_URL));
     }
     if (!host.size) {
         return named;
     }
-    bool is_nameless = is_digit(host.data[0]) || host.data[0] == ':' || span_is(host, "localhost");
+    bool is_nameless = is_digit(host.data[0]) || host.data[0] == ':' || slice_is(host, "localhost");
     if (is_nameless && service.size) {
         return service;
     }
     char bytes[2 * MOST_FIELD_BYTES + 1];
-    bool has_port = host.data[0] != ':' && span_has(host, ":");
-    span server = has_port ? host : joined(bytes, host, ':', port_of(draft));
+    bool has_port = host.data[0] != ':' && slice_has(host, ":");
+    slice server = has_port ? host : joined(bytes, host, ':', port_of(draft));
     size_t used = 0;
     if (is_nameless && system.size) {
         memcpy(draft->peer, system.data, system.size);
@@ -265,18 +266,18 @@ static span peer_of(span_draft *draft, uint32_t kind) {
         draft->peer[used++] = ':';
     }
     memcpy(draft->peer + used, server.data, server.size);
-    return (span){draft->peer, used + server.size};
+    return (slice){draft->peer, used + server.size};
 }
 
-static span detail_of(span_draft *draft) {
-    span path = path_in(draft);
+static slice detail_of(span_draft *draft) {
+    slice path = path_in(draft);
     return draft_has(draft, FIELD_QUERY) || !path.size
                ? draft_text(draft, FIELD_QUERY)
-               : (span){draft->detail,
-                        kk_route_fold(path.data, path.size, draft->detail, sizeof draft->detail)};
+               : (slice){draft->detail,
+                         kk_route_fold(path.data, path.size, draft->detail, sizeof draft->detail)};
 }
 
-static kk_text as_text(span text) {
+static kk_text as_text(slice text) {
     return (kk_text){text.data, text.size};
 }
 
@@ -291,8 +292,8 @@ kk_fit_span finish_draft(span_draft *draft) {
                         .service = as_text(draft_text(draft, FIELD_OWN_SERVICE))};
     bool serves = made.kind == KK_SPAN_SERVER || (made.kind == KK_SPAN_UNKNOWN && !made.parent);
     made.name = as_text(serves ? route_of(draft) : draft_text(draft, FIELD_NAME));
-    made.peer = as_text(serves ? span_of("") : peer_of(draft, made.kind));
-    made.detail = as_text(serves ? span_of("") : detail_of(draft));
+    made.peer = as_text(serves ? slice_of("") : peer_of(draft, made.kind));
+    made.detail = as_text(serves ? slice_of("") : detail_of(draft));
     set_times(draft, &made);
     return made;
 }

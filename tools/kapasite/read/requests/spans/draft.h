@@ -64,8 +64,8 @@ static inline bool draft_has(const span_draft *draft, span_field field) {
 }
 
 /* Empty if it is not there. */
-static inline span draft_text(const span_draft *draft, span_field field) {
-    return (span){draft->bytes[field], draft_has(draft, field) ? draft->sizes[field] : 0};
+static inline slice draft_text(const span_draft *draft, span_field field) {
+    return (slice){draft->bytes[field], draft_has(draft, field) ? draft->sizes[field] : 0};
 }
 
 static inline void draft_drop(span_draft *draft, span_field field) {
@@ -76,13 +76,13 @@ static inline void draft_drop_span(span_draft *draft) {
     draft->present &= UINT64_MAX << SPAN_FIELDS;
 }
 
-void draft_set(span_draft *draft, span_field field, span value);
+void draft_set(span_draft *draft, span_field field, slice value);
 
 /* FIELD_NONE for an attribute that is of no use here. */
-span_field field_of_attribute(span key);
+span_field field_of_attribute(slice key);
 
 /* The same for an id however it is padded, in either case; 0 for an id of zeros, or none. */
-uint64_t hash_of_id(span id);
+uint64_t hash_of_id(slice id);
 
 /* The span borrows from the draft. Its service is empty unless the span itself names one. */
 kk_fit_span finish_draft(span_draft *draft);

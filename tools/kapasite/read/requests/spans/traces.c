@@ -5,6 +5,10 @@
 
 #include <string.h>
 
+enum {
+    MOST_LINES_ABOVE = 100
+};
+
 typedef struct trace_format {
     file_format format;
     const char *unit;     /* NULL if it cannot be read */
@@ -14,6 +18,9 @@ typedef struct trace_format {
 static const trace_format trace_formats[] = {
     {{"otlp", "OTLP traces"}, "ns", {"\"resourceSpans\""}},
     {{"otlp", "OTLP traces"}, "ns", {"\"resource_spans\""}},
+    /* The collector may write its metrics and logs to the same file, and first. */
+    {{"otlp", "OTLP traces"}, "ns", {"{\"resourceMetrics\""}},
+    {{"otlp", "OTLP traces"}, "ns", {"{\"resourceLogs\""}},
     {{"otlp", "OTLP traces"}, "ns", {"\"batches\"", "\"startTimeUnixNano\""}},
     {{"otel-console", "OpenTelemetry's console output"}, "us", {"\"SpanKind.", "\"parent_id\""}},
     {{"jaeger", "Jaeger traces"}, "us", {"\"spanID\"", "\"operationName\"", "\"process"}},
@@ -22,16 +29,34 @@ static const trace_format trace_formats[] = {
     {{"zipkin", "Zipkin traces"}, "us", {"\"traceId\"", "\"localEndpoint\""}},
 };
 
-static const trace_format *format_of(span start) {
-    span_skip(&start, "\xef\xbb\xbf");
+/* Passes over comments or a title, to the first line that starts with JSON. */
+static slice first_json(slice text, uint64_t *lines_above) {
+    slice_skip(&text, "\xef\xbb\xbf");
+    for (*lines_above = 0; text.size && *lines_above < MOST_LINES_ABOVE; ++*lines_above) {
+        slice line;
+        slice rest;
+        slice_split(text, "\n", &line, &rest);
+        line = slice_trimmed(line);
+        if (slice_skip(&line, "{") ||
+            (slice_skip(&line, "[") && (line.size <= 1 || slice_has(line, "{\"")))) {
+            break;
+        }
+        text = rest;
+    }
+    return text;
+}
+
+static const trace_format *format_of(slice start) {
+    uint64_t lines_above = 0;
+    start = first_json(start, &lines_above);
     while (start.size && start.data[0] && strchr(" \t\r\n[", start.data[0])) {
-        start = span_after(start, 1);
+        start = slice_after(start, 1);
     }
     for (size_t i = 0; i < COUNT_OF(trace_formats) && start.size && start.data[0] == '{'; i++) {
         const trace_format *format = &trace_formats[i];
         bool has_all = true;
         for (size_t sign = 0; has_all && sign < COUNT_OF(format->signs); sign++) {
-            has_all = !format->signs[sign] || span_has(start, format->signs[sign]);
+            has_all = !format->signs[sign] || slice_has(start, format->signs[sign]);
         }
         if (has_all) {
             return format;
@@ -40,7 +65,7 @@ static const trace_format *format_of(span start) {
     return NULL;
 }
 
-bool holds_spans(span start) {
+bool holds_spans(slice start) {
     return format_of(start) != NULL;
 }
 
@@ -51,16 +76,18 @@ static bool read_into(line_reader *lines, span_batch *batch, file_account *accou
                     format->format.name);
     }
     account->format = format->format;
-    account->unit = time_unit_named(span_of(format->unit));
+    account->unit = time_unit_named(slice_of(format->unit));
     account->field = formatted("root span");
     account->start_resolution = account->unit->size;
     bool is_cut_short = false;
+    line_position json = {0};
+    json.offset = (size_t)(first_json(lines_peek(lines), &json.number).data - lines->buffer);
+    lines_seek(lines, json);
     bool good = parse_spans(lines, batch, &is_cut_short, why);
     if (is_cut_short) {
         account_doubt(account, "it is cut short, so its last traces may lack spans");
     }
     bool has_spans = batch->count - batch->waiting_count > 0 && batch->count > batch->untimed;
-    batch_free(batch);
     return good && (has_spans ||
                     FAIL(why, "%s: found no span with a start and a duration in %s%s", lines->name,
                          format->format.name, is_cut_short ? "; the file is cut short" : ""));
@@ -82,7 +109,7 @@ static bool send_roots(const span_batch *batch, request_sink *sink, problem *why
         found.start = root.start;
         found.duration = root.duration;
         found.failed = root.flags & KK_FIT_INPUT_FAILED;
-        found.name = (span){root.route.data, root.route.size};
+        found.name = (slice){root.route.data, root.route.size};
         if (!sink_send(sink, &found, why)) {
             return false;
         }

@@ -8,7 +8,7 @@
 #include <kapasite/fit.h>
 
 /* `start` is what lines_peek() gives. */
-bool holds_spans(span start);
+bool holds_spans(slice start);
 
 /* Adds every span of such a file to the fit. The account gets the format, and any doubts. */
 bool read_spans(line_reader *lines, kk_fit *fit, file_account *account, problem *why);

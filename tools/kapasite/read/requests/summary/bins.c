@@ -53,8 +53,8 @@ double bins_quantile(const time_bins *bins, double quantile) {
 
 void bins_slice(const time_bins *bins, double *means, size_t count) {
     double from = 0; /* in slices */
-    for (size_t slice = 0; slice < count; slice++) {
-        means[slice] = 0;
+    for (size_t part = 0; part < count; part++) {
+        means[part] = 0;
     }
     for (size_t bin = 0; bin < BINS; bin++) {
         double weight = bins->at[bin].weight;

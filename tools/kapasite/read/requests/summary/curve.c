@@ -174,8 +174,8 @@ static bool send_time(request_sink *sink, double time, double weight, double fai
 /* As slices of equal weight, each at its own mean. */
 static bool send_bucket(request_sink *sink, bucket own, double scale, double failed, problem *why) {
     double from = 0;
-    for (int slice = 1; slice <= SLICES; slice++) {
-        double to = place_of((double)slice / SLICES, own.slope);
+    for (int part = 1; part <= SLICES; part++) {
+        double to = place_of((double)part / SLICES, own.slope);
         double place = from + (to - from) * centre(own.slope * (to - from));
         double time = (own.low + (own.high - own.low) * place) * scale;
         if (!send_time(sink, time, own.weight / SLICES, failed, why)) {

@@ -5,9 +5,9 @@
 #include "read/text/pairs.h"
 
 /* Takes a name and its labels, whose values keep their escapes. */
-bool take_series(span *text, span *name, pair_list *labels);
+bool take_series(slice *text, slice *name, pair_list *labels);
 
 /* A number as Go writes it, "+Inf" and "NaN" among them. Anything after a space is ignored. */
-bool read_metric_value(span text, double *value);
+bool read_metric_value(slice text, double *value);
 
 #endif

@@ -77,7 +77,7 @@ static void read_header(locust_table *table) {
 
 static bool read_figures(const locust_table *table, double *figures, problem *why) {
     for (locust_figure figure = 0; figure < FIGURES; figure++) {
-        span cell = rows_cell(table->rows, table->figures[figure]);
+        slice cell = rows_cell(table->rows, table->figures[figure]);
         amount read = {0};
         if (!(figure <= FIGURE_FAILED ? read_tally(cell, &read.number, why)
                                       : read_amount(cell, table->rows->mark, NULL, &read, why))) {
@@ -119,15 +119,15 @@ static bool read_curve(const locust_table *table, curve *shape, problem *why) {
 
 static bool read_row(locust_table *table, problem *why) {
     const row_reader *rows = table->rows;
-    span method = rows_cell(rows, table->method);
+    slice method = rows_cell(rows, table->method);
     if (rows->cell_count < rows->header_width && rows->lines->unterminated) {
         return sink_omit(table->sink, OMIT_CUT_SHORT);
     }
     if (rows_is_total(rows) && table->name != 0) {
         return sink_omit(table->sink, OMIT_TOTAL);
     }
-    if (span_is_any(rows_cell(rows, table->name), "aggregated total") &&
-        (!method.size || span_is(method, "none"))) {
+    if (slice_is_any(rows_cell(rows, table->name), "aggregated total") &&
+        (!method.size || slice_is(method, "none"))) {
         return read_curve(table, &table->whole, why);
     }
     size_t index = table->endpoint_count++;
@@ -157,7 +157,7 @@ static bool is_total_true(const locust_table *table) {
 
 static bool send_table(locust_table *table, problem *why) {
     curve_sender sender;
-    bool sent = sender_open(&sender, table->sink, time_unit_named(span_of("ms")), why);
+    bool sent = sender_open(&sender, table->sink, time_unit_named(slice_of("ms")), why);
     if (is_total_true(table)) {
         sent = sent && sender_send(&sender, &table->whole, why);
     } else if (kept_endpoints(table) < table->endpoint_count) {

@@ -43,7 +43,7 @@ typedef struct metric_family {
 
 typedef struct scrape {
     request_sink *sink;
-    span wanted; /* a family's name, or empty */
+    slice wanted; /* a family's name, or empty */
     pair_list wanted_labels, labels;
     json_t *family_numbers; /* by name */
     metric_family *families;
@@ -54,23 +54,23 @@ typedef struct scrape {
 
 static const char *const suffixes[SAMPLE_OTHER] = {"_bucket", "", "_count", "_sum"};
 
-static bool take_suffix(span *name, const char *suffix) {
+static bool take_suffix(slice *name, const char *suffix) {
     size_t size = strlen(suffix);
-    bool found = name->size > size && span_is(span_after(*name, name->size - size), suffix);
+    bool found = name->size > size && slice_is(slice_after(*name, name->size - size), suffix);
     name->size -= found ? size : 0;
     return found;
 }
 
 /* Leaves the family's name in `name`. */
-static sample_kind kind_of(span *name, const pair_list *labels, span *bound) {
-    if ((*bound = pairs_find(labels, span_of("le"))).data) {
+static sample_kind kind_of(slice *name, const pair_list *labels, slice *bound) {
+    if ((*bound = pairs_find(labels, slice_of("le"))).data) {
         take_suffix(name, suffixes[SAMPLE_BUCKET]);
         return SAMPLE_BUCKET;
     }
-    if ((*bound = pairs_find(labels, span_of("quantile"))).data) {
+    if ((*bound = pairs_find(labels, slice_of("quantile"))).data) {
         return SAMPLE_QUANTILE;
     }
-    *bound = span_of("0");
+    *bound = slice_of("0");
     return take_suffix(name, suffixes[SAMPLE_COUNT]) ? SAMPLE_COUNT
            : take_suffix(name, suffixes[SAMPLE_SUM]) ? SAMPLE_SUM
                                                      : SAMPLE_OTHER;
@@ -80,13 +80,13 @@ bool is_prometheus(line_reader *lines) {
     line_position start = lines->position;
     pair_list *labels = allocate(1, sizeof *labels);
     problem met_again_later;
-    span line;
-    span name;
+    slice line;
+    slice name;
     double value = 0;
     bool found = false;
     for (int i = 0; !found && i < TELLING_LINES; i++) {
         found = lines_next(lines, &line, &met_again_later) == READ_OK &&
-                (span_has((span){line.data, line.size < 7 ? line.size : 7}, "# TYPE ") ||
+                (slice_has((slice){line.data, line.size < 7 ? line.size : 7}, "# TYPE ") ||
                  (take_series(&line, &name, labels) && labels->count &&
                   read_metric_value(line, &value)));
     }
@@ -95,18 +95,18 @@ bool is_prometheus(line_reader *lines) {
     return found;
 }
 
-static bool is_wanted(const scrape *all, span family) {
+static bool is_wanted(const scrape *all, slice family) {
     for (size_t i = 0; i < all->wanted_labels.count; i++) {
         const pair *label = &all->wanted_labels.items[i];
-        span value = pairs_find(&all->labels, label->key);
-        if (!span_equals(value.data ? value : span_of(""), label->value)) {
+        slice value = pairs_find(&all->labels, label->key);
+        if (!slice_equals(value.data ? value : slice_of(""), label->value)) {
             return false;
         }
     }
     return family.size <= MOST_NAME_BYTES;
 }
 
-static bool find_family(scrape *all, span name, uint32_t *number, problem *why) {
+static bool find_family(scrape *all, slice name, uint32_t *number, problem *why) {
     const json_t *known = json_object_getn(all->family_numbers, name.data, name.size);
     *number = (uint32_t)(known ? (size_t)json_integer_value(known) : all->family_count);
     if (known) {
@@ -115,25 +115,25 @@ static bool find_family(scrape *all, span name, uint32_t *number, problem *why) 
     json_object_setn_new_nocheck(all->family_numbers, name.data, name.size, json_integer(*number));
     all->families =
         reserve(all->families, &all->family_capacity, all->family_count + 1, sizeof(metric_family));
-    all->families[all->family_count++] = (metric_family){.name = span_copy(name)};
+    all->families[all->family_count++] = (metric_family){.name = slice_copy(name)};
     return all->family_count <= MOST_FAMILIES || FAIL(why, "past the limit of 100,000 metrics");
 }
 
 static void read_labels(const pair_list *labels, sample *found) {
     for (size_t at = 0; at < labels->count; at++) {
         const pair *label = &labels->items[at];
-        if (!span_is_any(label->key, "le quantile")) {
-            found->series += digest_of(digest_of(1, label->key) + 1, label->value);
+        if (!slice_is_any(label->key, "le quantile")) {
+            found->series += slice_hash(label->value, slice_hash(label->key, 0));
             found->failed |= label->value.size == 3 && label->value.data[0] == '5' &&
-                             (span_has(label->key, "status") || span_has(label->key, "code"));
+                             (slice_has(label->key, "status") || slice_has(label->key, "code"));
         }
     }
 }
 
-static bool read_sample(scrape *all, span line, uint64_t number, problem *why) {
+static bool read_sample(scrape *all, slice line, uint64_t number, problem *why) {
     sample found = {.line = number};
-    span name;
-    span bound;
+    slice name;
+    slice bound;
     if (!take_series(&line, &name, &all->labels) || !read_metric_value(line, &found.value)) {
         return sink_omit(all->sink, OMIT_NOT_METRIC);
     }
@@ -146,7 +146,7 @@ static bool read_sample(scrape *all, span line, uint64_t number, problem *why) {
         return false;
     }
     all->families[found.family].has[found.kind] |= found.value > 0;
-    if (all->wanted.size && !span_equals(name, all->wanted)) {
+    if (all->wanted.size && !slice_equals(name, all->wanted)) {
         return true;
     }
     if (all->count == MOST_CURVE_POINTS) {
@@ -159,11 +159,11 @@ static bool read_sample(scrape *all, span line, uint64_t number, problem *why) {
 }
 
 static bool read_samples(scrape *all, line_reader *lines, problem *why) {
-    span line;
+    slice line;
     read_result result = READ_OK;
     lines_stream(lines);
     while ((result = lines_next(lines, &line, why)) == READ_OK) {
-        if (span_trimmed(line).data[0] != '#' &&
+        if (slice_trimmed(line).data[0] != '#' &&
             !read_sample(all, line, lines->position.number, why)) {
             return lines_blame(lines, why);
         }
@@ -173,11 +173,11 @@ static bool read_samples(scrape *all, line_reader *lines, problem *why) {
 
 /* 0 for a family with no times. A runtime's own metrics are never the requests. */
 static int merit_of(const metric_family *family) {
-    span name = span_of(family->name);
-    span prefix;
+    slice name = slice_of(family->name);
+    slice prefix;
     heading title = heading_of(name);
-    span_split(name, "_", &prefix, &name);
-    if (title.byte_unit || span_is_any(prefix, "go jvm python nodejs process dotnet") ||
+    slice_split(name, "_", &prefix, &name);
+    if (title.byte_unit || slice_is_any(prefix, "go jvm python nodejs process dotnet") ||
         !(family->has[SAMPLE_BUCKET] || family->has[SAMPLE_COUNT] ||
           family->has[SAMPLE_QUANTILE])) {
         return 0;
@@ -290,7 +290,7 @@ static bool send_family(scrape *all, uint32_t chosen, problem *why) {
     all->sink->account->format.name =
         family->has[SAMPLE_BUCKET] ? "a Prometheus histogram" : "a Prometheus summary";
     curve_sender sender;
-    bool sent = sender_open(&sender, all->sink, heading_of(span_of(family->name)).time_unit, why);
+    bool sent = sender_open(&sender, all->sink, heading_of(slice_of(family->name)).time_unit, why);
     for (size_t first = 0, end = 0; sent && first < count; first = end) {
         while (end < count && all->samples[end].series == all->samples[first].series) {
             end++;
@@ -303,7 +303,7 @@ static bool send_family(scrape *all, uint32_t chosen, problem *why) {
 }
 
 static bool read_choice(scrape *all, const char *column, problem *why) {
-    span text = span_of(column ? column : "");
+    slice text = slice_of(column ? column : "");
     if (column && (!take_series(&text, &all->wanted, &all->wanted_labels) || text.size)) {
         return FAIL(why, "--column must name a metric, as name or name{label=\"value\"}");
     }

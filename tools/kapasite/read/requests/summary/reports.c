@@ -68,22 +68,22 @@ typedef struct report_reader {
     pair_list pairs;
 } report_reader;
 
-static bool take_prefix(span *key, const char *prefix) {
-    return prefix && span_skip(key, prefix);
+static bool take_prefix(slice *key, const char *prefix) {
+    return prefix && slice_skip(key, prefix);
 }
 
 /* A status of 0 is a request that got no answer. */
-static void note_count(report_reader *reader, span key, span value) {
+static void note_count(report_reader *reader, slice key, slice value) {
     double count = 0;
     problem is_not_one;
-    if ((is_whole_number(key) || span_is_any(key, "count values.count")) &&
+    if ((is_whole_number(key) || slice_is_any(key, "count values.count")) &&
         read_tally(value, &count, &is_not_one)) {
         reader->count += count;
         reader->failed += key.data[0] == '5' || key.data[0] == '0' ? count : 0;
     }
 }
 
-static bool note_time(report_reader *reader, span key, span value, problem *why) {
+static bool note_time(report_reader *reader, slice key, slice value, problem *why) {
     amount time;
     double quantile = 0;
     problem is_not_one;
@@ -91,18 +91,18 @@ static bool note_time(report_reader *reader, span key, span value, problem *why)
         return true;
     }
     time.number *= time.unit ? time.unit->size / reader->bare->size : 1;
-    if (span_is_any(key, "mean avg average")) {
+    if (slice_is_any(key, "mean avg average")) {
         reader->shape.mean = time.number;
     }
     /* hey writes "0% in 0.0000 secs" for a percentile that it has too few requests for. */
-    if (!read_percentile(key, &quantile) || span_skip(&key, "0%")) {
+    if (!read_percentile(key, &quantile) || slice_skip(&key, "0%")) {
         return true;
     }
     reader->percentiles += quantile > 0 && quantile < 1;
     return curve_add(&reader->shape, time.number, quantile, why);
 }
 
-static bool note_json(report_reader *reader, span text, problem *why) {
+static bool note_json(report_reader *reader, slice text, problem *why) {
     const tool_report *tool = reader->tool;
     json_splitter *splitter = json_splitter_new();
     size_t count = split_json(splitter, text, &reader->pairs) ? reader->pairs.count : 0;
@@ -123,7 +123,7 @@ static bool note_json(report_reader *reader, span text, problem *why) {
 static bool note_fields(report_reader *reader, problem *why) {
     pair_list *pairs = &reader->pairs;
     bool noted = true;
-    if (span_is(pairs->items[0].key, "key")) {
+    if (slice_is(pairs->items[0].key, "key")) {
         pairs->items[0].key = pairs->items[0].value;
         pairs->items[0].value = pairs->items[--pairs->count].value;
     }
@@ -136,10 +136,10 @@ static bool note_fields(report_reader *reader, problem *why) {
 }
 
 /* Reports line their figures up. The caller frees the line, in which one space parts them. */
-static char *squeezed(span line) {
+static char *squeezed(slice line) {
     char *result = allocate(line.size + 1, 1);
     char *end = result;
-    line = span_trimmed(line);
+    line = slice_trimmed(line);
     for (size_t i = 0; i < line.size; i++) {
         bool is_gap = line.data[i] == ' ' || line.data[i] == '\t' || line.data[i] == '\r';
         if (!is_gap || (end > result && end[-1] != ' ')) {
@@ -149,14 +149,14 @@ static char *squeezed(span line) {
     return result;
 }
 
-static bool note_lines(report_reader *reader, span text, const char *form, problem *why) {
+static bool note_lines(report_reader *reader, slice text, const char *form, problem *why) {
     line_template *compiled = allocate(1, sizeof *compiled);
     bool noted = template_compile(compiled, form, why);
     while (noted && text.size) {
-        span line;
-        span_split(text, "\n", &line, &text);
+        slice line;
+        slice_split(text, "\n", &line, &text);
         char *plain = squeezed(line);
-        noted = !template_match(compiled, span_trimmed(span_of(plain)), &reader->pairs, &line) ||
+        noted = !template_match(compiled, slice_trimmed(slice_of(plain)), &reader->pairs, &line) ||
                 note_fields(reader, why);
         free(plain);
     }
@@ -165,21 +165,21 @@ static bool note_lines(report_reader *reader, span text, const char *form, probl
     return noted;
 }
 
-static bool note_figures(report_reader *reader, span text, problem *why) {
+static bool note_figures(report_reader *reader, slice text, problem *why) {
     const char *const *forms = reader->tool->lines;
     bool noted = forms[0] || note_json(reader, text, why);
-    reader->has_errors |= forms[0] && span_has(text, reader->tool->errors);
+    reader->has_errors |= forms[0] && slice_has(text, reader->tool->errors);
     for (size_t i = 0; noted && i < MOST_REPORT_TEMPLATES && forms[i]; i++) {
         noted = note_lines(reader, text, forms[i], why);
     }
     return noted;
 }
 
-static bool send_report(report_reader *reader, span text, request_sink *sink, problem *why) {
+static bool send_report(report_reader *reader, slice text, request_sink *sink, problem *why) {
     curve *shape = &reader->shape;
-    span first;
-    if (span_split(text, reader->tool->sign, &first, &text) && reader->tool->lines[0] &&
-        span_has(text, reader->tool->sign)) {
+    slice first;
+    if (slice_split(text, reader->tool->sign, &first, &text) && reader->tool->lines[0] &&
+        slice_has(text, reader->tool->sign)) {
         return FAIL(why, "it has the reports of several runs; give one");
     }
     if (!reader->percentiles) {
@@ -204,16 +204,16 @@ static bool send_report(report_reader *reader, span text, request_sink *sink, pr
 }
 
 read_result read_if_report(line_reader *lines, request_sink *sink, problem *why) {
-    span text = lines_peek(lines);
+    slice text = lines_peek(lines);
     read_result result = READ_END;
-    span_skip(&text, "\xef\xbb\xbf");
+    slice_skip(&text, "\xef\xbb\xbf");
     for (size_t i = 0; result == READ_END && i < COUNT_OF(reports); i++) {
-        if (!span_has(text, reports[i].sign)) {
+        if (!slice_has(text, reports[i].sign)) {
             continue;
         }
         report_reader *reader = allocate(1, sizeof *reader);
         reader->tool = &reports[i];
-        reader->bare = time_unit_named(span_of(reports[i].unit));
+        reader->bare = time_unit_named(slice_of(reports[i].unit));
         if (!note_figures(reader, text, why)) {
             result = READ_FAILED;
         } else if (reader->shape.count) {

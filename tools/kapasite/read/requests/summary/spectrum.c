@@ -28,31 +28,31 @@ static const file_format formats[] = {
     [SPECTRUM_BUCKETS] = {"buckets", "a table of buckets"}};
 
 /* "10-20", "10ms..20ms", "<10" or "1000+", with "0" or "inf" for an end that is not given. */
-static bool split_range(span cell, span *low, span *high) {
+static bool split_range(slice cell, slice *low, slice *high) {
     static const char *const dashes[] = {"..", "\xe2\x80\x93", " to ", "-"};
-    *low = span_of("0");
-    *high = span_of("inf");
-    if (span_skip(&cell, "<=") || span_skip(&cell, "<")) {
-        *high = span_trimmed(cell);
-    } else if (span_skip(&cell, ">=") || span_skip(&cell, ">")) {
+    *low = slice_of("0");
+    *high = slice_of("inf");
+    if (slice_skip(&cell, "<=") || slice_skip(&cell, "<")) {
+        *high = slice_trimmed(cell);
+    } else if (slice_skip(&cell, ">=") || slice_skip(&cell, ">")) {
         *low = cell;
     } else if (cell.size > 1 && cell.data[cell.size - 1] == '+') {
-        *low = (span){cell.data, cell.size - 1};
+        *low = (slice){cell.data, cell.size - 1};
     } else {
         size_t dash = 0;
-        while (dash < COUNT_OF(dashes) && !span_split(cell, dashes[dash], low, high)) {
+        while (dash < COUNT_OF(dashes) && !slice_split(cell, dashes[dash], low, high)) {
             dash++;
         }
         return !looks_numeric(cell) && looks_numeric(*low) && looks_numeric(*high);
     }
-    return looks_numeric(*low) && (looks_numeric(*high) || span_is(*high, "inf"));
+    return looks_numeric(*low) && (looks_numeric(*high) || slice_is(*high, "inf"));
 }
 
 /* Whether the line under a header of two columns starts or ends with a range. */
 static bool has_ranges(const row_reader *header) {
     line_position start = header->lines->position;
     row_reader below;
-    span ends[2];
+    slice ends[2];
     problem met_again_later;
     rows_open(&below, header->lines, header->mark);
     rows_use_separator(&below, header->separator);
@@ -96,9 +96,9 @@ bool is_spectrum_header(const row_reader *rows, const file_hints *hints) {
 }
 
 /* In the table's unit, which is that of its first time where nothing else gives one. */
-static bool read_time(spectrum *table, span cell, decimal_mark mark, double *time, problem *why) {
+static bool read_time(spectrum *table, slice cell, decimal_mark mark, double *time, problem *why) {
     amount read = {(double)INFINITY, NULL};
-    if (!span_is_any(cell, "+inf inf infinity") && !read_time_amount(cell, mark, &read, why)) {
+    if (!slice_is_any(cell, "+inf inf infinity") && !read_time_amount(cell, mark, &read, why)) {
         return false;
     }
     table->bare = table->bare || table->shape.count ? table->bare : read.unit;
@@ -108,9 +108,9 @@ static bool read_time(spectrum *table, span cell, decimal_mark mark, double *tim
 
 /* A bare number, such as 50 or 0.5, is scaled once all have been seen. */
 static bool add_percentile(spectrum *table, const row_reader *rows, double time, problem *why) {
-    span cell = rows_cell(rows, table->percentile);
+    slice cell = rows_cell(rows, table->percentile);
     amount bare = {0};
-    if (span_is_any(cell, "mean avg average")) {
+    if (slice_is_any(cell, "mean avg average")) {
         table->shape.mean = time;
         return true;
     }
@@ -125,8 +125,8 @@ static bool add_percentile(spectrum *table, const row_reader *rows, double time,
 }
 
 static bool add_bucket(spectrum *table, const row_reader *rows, problem *why) {
-    span low;
-    span high;
+    slice low;
+    slice high;
     double count = 0;
     double time = 0;
     if (!split_range(rows_cell(rows, table->time), &low, &high)) {
@@ -161,13 +161,13 @@ static bool add_row(spectrum *table, const row_reader *rows, problem *why) {
 }
 
 /* "#[Mean    =       33.017, StdDeviation   =       44.720]" */
-static void read_footer(spectrum *table, span line) {
-    span label;
-    span value;
+static void read_footer(spectrum *table, slice line) {
+    slice label;
+    slice value;
     amount mean;
     problem is_not_there;
-    if (span_split(line, "#[Mean", &label, &line) && span_split(line, "=", &label, &line) &&
-        span_split(line, ", ", &value, &line) &&
+    if (slice_split(line, "#[Mean", &label, &line) && slice_split(line, "=", &label, &line) &&
+        slice_split(line, ", ", &value, &line) &&
         read_amount(value, MARK_PROBABLY_COMMA, NULL, &mean, &is_not_there)) {
         table->shape.mean = mean.number;
     }
@@ -175,11 +175,11 @@ static void read_footer(spectrum *table, span line) {
 
 /* What follows HdrHistogram's last row is its footer, and perhaps more of a tool's report. */
 static bool read_rest(spectrum *table, line_reader *lines, file_account *account, problem *why) {
-    span line;
+    slice line;
     read_result result = READ_OK;
     bool is_first = true;
     while ((result = lines_next(lines, &line, why)) == READ_OK) {
-        if (span_has(line, "TotalCount")) {
+        if (slice_has(line, "TotalCount")) {
             account_doubt(account, "it has more than one table, and only the first was read");
             is_first = false;
         } else if (is_first) {
@@ -191,8 +191,8 @@ static bool read_rest(spectrum *table, line_reader *lines, file_account *account
 
 /* It has no 1/(1-Percentile), and so is shorter than the rest. */
 static bool is_last_hdr_row(const spectrum *table, const row_reader *rows) {
-    span quantile = rows_cell(rows, table->percentile);
-    return table->kind == SPECTRUM_HDR && rows->width > table->count && span_skip(&quantile, "1");
+    slice quantile = rows_cell(rows, table->percentile);
+    return table->kind == SPECTRUM_HDR && rows->width > table->count && slice_skip(&quantile, "1");
 }
 
 static bool read_points(spectrum *table, row_reader *rows, request_sink *sink, problem *why) {
@@ -243,10 +243,10 @@ static void settle_ranks(spectrum *table, file_account *account) {
 
 bool read_spectrum(row_reader *rows, request_sink *sink, problem *why) {
     spectrum table = spectrum_of(rows);
-    span title = rows_cell(rows, table.time);
-    bool is_wrk2 = span_has((span){rows->lines->buffer, rows->lines->position.offset},
-                            "Detailed Percentile spectrum");
-    const unit *own = is_wrk2 ? time_unit_named(span_of("ms")) : heading_of(title).time_unit;
+    slice title = rows_cell(rows, table.time);
+    bool is_wrk2 = slice_has((slice){rows->lines->buffer, rows->lines->position.offset},
+                             "Detailed Percentile spectrum");
+    const unit *own = is_wrk2 ? time_unit_named(slice_of("ms")) : heading_of(title).time_unit;
     table.bare = sink->hints->unit ? sink->hints->unit : own;
     sink->account->format = formats[table.kind];
     sink->account->field = formatted("%.*s", EXCERPT(title));

@@ -16,7 +16,7 @@ static read_result result_of(bool is_read) {
 static read_result read_summary_table(row_reader *rows, request_sink *sink, problem *why) {
     line_position start = rows->lines->position;
     problem met_again_later;
-    span line;
+    slice line;
     for (int tried = 0;
          tried < HEADER_SEARCH_LINES && lines_next(rows->lines, &line, &met_again_later) == READ_OK;
          tried++) {
