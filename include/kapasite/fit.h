@@ -27,15 +27,13 @@
 
 #include <kapasite/fit_model.h>
 #include <kapasite/hooks.h>
+#include <kapasite/service_routes.h>
 
 /** How far out of order requests may come: 2^18 places. */
 #define KK_FIT_REORDER_DEPTH 262144
 
 /** The most spans in one fit. Each takes about 220 bytes at the peak. */
 #define KK_FIT_MAX_SPANS 10000000
-
-/** The most bytes of a name or a folded route. A longer one is cut. Later releases may raise it. */
-#define KK_FIT_MAX_NAME 160
 
 /** How to fit. */
 typedef struct kk_fit_config {
@@ -152,21 +150,5 @@ KAPASITE_API kapasite_status kk_fit_next_root(kk_fit *fit, uint64_t *cursor, kk_
  * @return #KAPASITE_OK; #KAPASITE_ERR_INVALID; #KAPASITE_ERR_NO_MEMORY.
  */
 KAPASITE_API kapasite_status kk_fit_finish(kk_fit *fit, kk_fit_summary *out, size_t out_size);
-
-/** Folds a request into its route: "get https://shop/item/7/?page=2" becomes "GET /item/{id}".
- * O(size).
- * @param text,size A method and a path, a path, or a label.
- * @param out,capacity Receive as many whole characters of the route as fit, and a terminator. All
- * of it fits in #KK_FIT_MAX_NAME + 1 bytes. `out` may be NULL if `capacity` is 0.
- * @return The whole route's length, as from snprintf(); 0 if `text` is NULL.
- */
-KAPASITE_API size_t kk_route_fold(const char *text, size_t size, char *out, size_t capacity);
-
-/** Says how well a route fits a pattern, where both are folded. Case is ignored, and so is a method
- * that only one of them has. In a pattern, a segment such as `{id}`, `:id`, `<id>` or `*` stands
- * for any one, a last segment of `**` for the rest, and `*` alone for every route. O(size).
- * @return 0 if it does not fit, or for a NULL pointer; else more for a more exact pattern.
- */
-KAPASITE_API uint32_t kk_route_match(const char *pattern, const char *route);
 
 #endif

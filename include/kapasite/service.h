@@ -5,9 +5,11 @@
 #define KAPASITE_SERVICE_H
 
 #include <kapasite/service_change.h>
+#include <kapasite/service_fields.h>
 #include <kapasite/service_model.h>
 #include <kapasite/service_parts.h>
 #include <kapasite/service_report.h>
+#include <kapasite/service_routes.h>
 #include <kapasite/service_sim.h>
 #include <kapasite/service_stats.h>
 #include <kapasite/service_study.h>

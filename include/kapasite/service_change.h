@@ -11,7 +11,8 @@
 #include <stdint.h>
 
 /** Values of kk_service_change::kind. The first three are **incidents**. The rest set one field of
- * a part to `value`, which has that field's range, and where 0 means what it does there. */
+ * a part to `value`, which has that field's range, and where 0 means what it does in the part's
+ * struct. `INFINITY` lifts a limit. */
 enum kk_service_change_kind {
     /** A pool starts nothing until `until`. What it has started goes on. */
     KK_SERVICE_OUTAGE = 1,
@@ -48,7 +49,9 @@ typedef struct kk_service_change {
     uint32_t target;      /**< The id of the pool, cache or traffic that the kind is about. */
     /** The boundary after this turn; 0 is the start. Up to #KK_MAX_TURNS. */
     uint64_t time;
-    /** The end of an outage or a slow spell: after `time`, up to #KK_MAX_TURNS. 0 is never. */
+    /** When it ends: after `time`, up to #KK_MAX_TURNS. 0 is never. A setting then gives way to the
+     * latest one that is still in force, or else to the model's own value. Up to #KK_MAX_PARTS of a
+     * model's settings may have an end; one given to kk_service_sim_schedule() may not. */
     uint64_t until;
     double value; /**< As the kind says. */
 } kk_service_change;

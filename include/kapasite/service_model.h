@@ -8,6 +8,9 @@
  * **Ids.** The parts of each kind are numbered from 1, in the order they are added, and 0 is none.
  * A part may name one that has yet to be added.
  *
+ * **Names.** A part may have a name, and so may be found by it. service_fields.h reads and sets
+ * its fields by their names.
+ *
  * **Errors.** The first refusal sticks, as a stream's error does: that call and all later ones give
  * 0, and so do calls with a NULL model. So add everything, then ask kk_service_check() once.
  *
@@ -34,6 +37,13 @@ KAPASITE_API kapasite_status kk_service_create(const kapasite_allocator *allocat
 /** Frees the model. Its simulations and reports live on. Cannot fail; O(parts). */
 KAPASITE_API void kk_service_destroy(kk_service *service);
 
+/** Makes a copy of a model, which the caller destroys. O(parts + samples + arrivals).
+ * @param service A model that has refused nothing.
+ * @param out Receives the copy, or NULL on failure.
+ * @return #KAPASITE_OK; #KAPASITE_ERR_INVALID; #KAPASITE_ERR_NO_MEMORY.
+ */
+KAPASITE_API kapasite_status kk_service_copy(const kk_service *service, kk_service **out);
+
 /** Adds a copy of `pool`. O(1). @return Its id, or 0. */
 KAPASITE_API uint32_t kk_service_add_pool(kk_service *service, const kk_service_pool *pool);
 
@@ -57,6 +67,47 @@ KAPASITE_API uint32_t kk_service_add_traffic(kk_service *service,
 /** Adds a copy of `change`; up to #KK_MAX_CHANGES, in any order. O(1). @return Its id, or 0. */
 KAPASITE_API uint32_t kk_service_add_change(kk_service *service, const kk_service_change *change);
 
+/** Removes a change. Each later one's id falls by 1. O(changes).
+ * @return #KAPASITE_OK; #KAPASITE_ERR_INVALID.
+ */
+KAPASITE_API kapasite_status kk_service_remove_change(kk_service *service, uint32_t change);
+
+/** How many parts of a #kk_part the model has, which is also the last id. O(1). */
+KAPASITE_API uint32_t kk_service_count(const kk_service *service, uint32_t part);
+
+/** The id, as a #KK_PART_STEP, of an operation's step that follows the one with id `step`; or of
+ * its first, if `step` is 0. It is 0 past the last. O(1). */
+KAPASITE_API uint32_t kk_service_next_step(const kk_service *service, uint32_t operation,
+                                           uint32_t step);
+
+/** Reads a part back, as the struct that added it, with its defaults filled in and without its
+ * `options`. What it points to is the model's own. O(1).
+ * @param service The model.
+ * @param part,id A #kk_part other than the whole service, and its id.
+ * @param out,out_size Receive the struct, whose `struct_size` says how many bytes hold data.
+ * @return #KAPASITE_OK; #KAPASITE_ERR_INVALID.
+ */
+KAPASITE_API kapasite_status kk_service_get_part(const kk_service *service, uint32_t part,
+                                                 uint32_t id, void *out, size_t out_size);
+
+/** The most bytes in a part's name. */
+#define KK_MAX_NAME 200
+
+/** Gives a traffic, an operation, a pool or a cache its name, which is copied. O(1).
+ * @return #KAPASITE_OK; #KAPASITE_ERR_INVALID if the part has a name already, if the name is empty,
+ * or if another part of that kind has it; #KAPASITE_ERR_LIMIT past #KK_MAX_NAME;
+ * #KAPASITE_ERR_NO_MEMORY, which sticks as a refusal does.
+ */
+KAPASITE_API kapasite_status kk_service_set_name(kk_service *service, uint32_t part, uint32_t id,
+                                                 const char *name);
+
+/** A part's name, which lasts until the model gets another; NULL if it has none. O(1). */
+KAPASITE_API const char *kk_service_name(const kk_service *service, uint32_t part, uint32_t id);
+
+/** The id of the part of that kind whose name is these `size` bytes; 0 if there is none. O(1). */
+KAPASITE_API uint32_t kk_service_find(const kk_service *service, uint32_t part, const char *name,
+                                      size_t size);
+
 /** What is wrong with a model, and where. */
 typedef struct kk_service_fault {
     uint32_t filled_size; /**< How many bytes of this struct hold data. */
@@ -69,7 +120,8 @@ typedef struct kk_service_fault {
 
 /** Says why `service` cannot be simulated: the first refusal, or else an id that names nothing,
  * operations that call each other in a circle, no traffic, or a limit that only the whole model
- * passes. O(parts + steps).
+ * passes. A model that has set its "second" may not have closed clients that would be turned away
+ * at once and never pause, since they would ask again every turn. O(parts + steps).
  * @param service The model.
  * @param out,out_size Receive the place, or zeros for a good model. `out` may be NULL.
  * @return NULL for a good model; else static text that starts with the wrong field and a colon. A

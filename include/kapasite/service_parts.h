@@ -16,7 +16,8 @@ enum kk_part {
     KK_PART_OPERATION = 2, /**< A kk_service_operation. */
     KK_PART_POOL = 3,      /**< A kk_service_pool. */
     KK_PART_CACHE = 4,     /**< A kk_service_cache. */
-    KK_PART_CHANGE = 5     /**< A kk_service_change. It has no figures. */
+    KK_PART_CHANGE = 5,    /**< A kk_service_change. It has no figures. */
+    KK_PART_STEP = 6 /**< A kk_service_step, numbered through the whole model. It has no figures. */
 };
 
 /** Bits of kk_service_pool::flags. */

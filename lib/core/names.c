@@ -45,7 +45,8 @@ static bool double_slots(kapasite_arena *arena, kapasite_names *names) {
 
 uint32_t kapasite_names_add(kapasite_arena *arena, kapasite_names *names, uint64_t tag,
                             kk_text text) {
-    if (names->keys.count >= names->slot_count / 2 && !double_slots(arena, names)) {
+    if (!kapasite_arena_ok(arena) ||
+        (names->keys.count >= names->slot_count / 2 && !double_slots(arena, names))) {
         return KAPASITE_NO_ID;
     }
     const kapasite_name key = {tag, hash_of_key(tag, text), names->bytes.count, text.size};

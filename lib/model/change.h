@@ -1,4 +1,4 @@
-/* Reads a caller's change, and says what each kind does to the settings of a part. */
+/* Reads a caller's change. A setting's range, and what it does, come from its row of the table. */
 #ifndef KAPASITE_MODEL_CHANGE_H
 #define KAPASITE_MODEL_CHANGE_H
 
@@ -12,13 +12,12 @@ kapasite_fault kk_service_change_read(kk_service_change *change, const kk_servic
 /* The kk_part that a checked change's `target` is an id of. */
 uint32_t kk_part_changed_by(const kk_service_change *change);
 
+/* An incident sets no field. A kind of 0 is a change that a variant has cancelled. */
 static inline bool kk_is_incident(const kk_service_change *change) {
-    return change->kind <= KK_SERVICE_FLUSH;
+    return kk_field_changed_by(change->kind) == NULL;
 }
 
-/* An incident changes no setting. */
-void kk_change_pool(kk_service_pool *pool, const kk_service_change *change);
-void kk_change_cache(kk_service_cache *cache, const kk_service_change *change);
-void kk_change_traffic(kk_model_traffic *traffic, const kk_service_change *change);
+/* Makes a setting in the part that it is about, as the model keeps that. Incidents do nothing. */
+void kk_change_part(void *part, const kk_service_change *change);
 
 #endif

@@ -1,11 +1,10 @@
 #include "model/graph.h"
 
-#include <string.h>
-
 #include "core/arithmetic.h"
 #include "model/checks.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     UNSEEN = UINT8_MAX,
@@ -51,7 +50,10 @@ static kk_refusal check_pools(kk_graph *graph, const kk_service *model) {
     }
     kk_refusal refusal = NO_REFUSAL;
     for (uint32_t id = 1; id <= count && !is_refused(refusal); id++) {
-        refusal = find_host(graph, model, id);
+        const kk_service_pool *pool = kk_pool_of(model, id);
+        refusal = pool->per != 0 && pool->replicas > 1
+                      ? (kk_refusal){kapasite_invalid(KK_REPLICAS_WITH_PER), KK_PART_POOL, id, 0}
+                      : find_host(graph, model, id);
     }
     return refusal;
 }
@@ -67,6 +69,11 @@ kapasite_fault kk_change_target_check(const kk_service *model, const kk_service_
     case KK_SERVICE_SET_CLIENTS:
         return kk_invalid_if(kk_traffic_of(model, change->target)->given.kind != KK_TRAFFIC_CLOSED,
                              "kind: only closed traffic has clients");
+    case KK_SERVICE_SET_TIMEOUT:
+        return kk_invalid_if(change->until != 0 &&
+                                 kk_traffic_of(model, change->target)->call.timeout.shape !=
+                                     KK_DURATION_FIXED,
+                             "until: only a fixed timeout can come back");
     case KK_SERVICE_SET_REPLICAS:
         return kk_invalid_if(kk_pool_of(model, change->target)->per != 0,
                              "kind: a pool with per has one replica in each of the other's");
@@ -76,9 +83,13 @@ kapasite_fault kk_change_target_check(const kk_service *model, const kk_service_
 }
 
 static kk_refusal check_changes(kk_graph *graph, const kk_service *model) {
+    uint32_t with_ends = 0;
     for (uint32_t id = 1; id <= kk_count_of(model, KK_PART_CHANGE); id++) {
         const kk_service_change *change = kk_change_of(model, id);
-        const kapasite_fault fault = kk_change_target_check(model, change);
+        kapasite_fault fault = kk_change_target_check(model, change);
+        if (change->until != 0 && !kk_is_incident(change) && ++with_ends > KK_MAX_PARTS) {
+            fault = kapasite_past_limit("until: at most 4096 settings may have an end");
+        }
         if (fault.text != NULL) {
             return (kk_refusal){fault, KK_PART_CHANGE, id, 0};
         }
@@ -133,7 +144,7 @@ static kapasite_fault check_step_links(const kk_service *model, const kk_service
 
 static kk_refusal check_operation(const kk_service *model, uint32_t id) {
     kk_refusal refusal = {
-        kk_invalid_if(kk_operation_of(model, id)->pool > kk_count_of(model, KK_PART_POOL),
+        kk_invalid_if(kk_operation_of(model, id)->given.pool > kk_count_of(model, KK_PART_POOL),
                       "pool: names no pool"),
         KK_PART_OPERATION, id, 0};
     const kk_service_step *before = NULL;
@@ -239,7 +250,9 @@ static kk_refusal check_endpoints(kk_graph *graph, const kk_service *model, uint
     const kk_service_traffic *traffic = &kk_traffic_of(model, id)->given;
     const uint64_t retries = kk_traffic_of(model, id)->call.retries;
     kk_refusal refusal = {KAPASITE_NO_FAULT, KK_PART_TRAFFIC, id, 0};
-    if (traffic->operation != 0) {
+    if (!kk_can_choose(traffic) && traffic->kind != KK_TRAFFIC_REPLAYED) {
+        refusal.fault = kapasite_invalid("operation: is required, or else a mix");
+    } else if (traffic->operation != 0) {
         refusal.fault = check_endpoint(graph, model, traffic->operation, retries,
                                        "operation: names no operation");
     }
@@ -258,12 +271,57 @@ static kk_refusal check_endpoints(kk_graph *graph, const kk_service *model, uint
     return refusal;
 }
 
+static bool can_overflow(const kk_graph *graph, const kk_service *model, uint32_t id,
+                         uint64_t clients) {
+    const kk_service_pool *pool = kk_pool_of(model, id);
+    const double places = ((double)pool->workers + (double)pool->queue_limit) *
+                          (double)kk_pool_of(model, graph->host[id])->replicas;
+    return (pool->flags & KK_SERVICE_POOL_QUEUE_LIMIT) != 0 && pool->workers != 0 &&
+           kk_holds_workers_throughout(pool) && (double)clients > places;
+}
+
+/* Whether a call can fail before any time has passed. */
+static bool can_fail_at_once(const kk_graph *graph, const kk_service *model,
+                             const kk_call_options *call, uint32_t operation, uint64_t clients) {
+    if ((call->flags & KK_CALL_OPTIONAL) != 0 ||
+        (call->retries != 0 && !kk_duration_is_unset(&call->backoff))) {
+        return false;
+    }
+    const kk_model_step *first = kk_first_step(model, operation);
+    return call->breaker_share > 0 ||
+           can_overflow(graph, model, kk_operation_of(model, operation)->given.pool, clients) ||
+           (first != NULL && first->given.kind == KK_STEP_CALL &&
+            can_fail_at_once(graph, model, &first->call, first->given.operation, clients));
+}
+
+/* Such a client asks again each turn. Where turns are the caller's own unit, that may be meant. */
+static bool would_spin(const kk_graph *graph, const kk_service *model,
+                       const kk_model_traffic *traffic) {
+    const kk_service_traffic *given = &traffic->given;
+    bool spins = kk_settings_of(model)->second != 0 && given->kind == KK_TRAFFIC_CLOSED &&
+                 traffic->think_time == 0;
+    if (spins && given->operation != 0) {
+        return can_fail_at_once(graph, model, &traffic->call, given->operation, given->clients);
+    }
+    for (size_t i = 0; spins && i < given->mix_count; i++) {
+        spins =
+            can_fail_at_once(graph, model, &traffic->call, given->mix[i].operation, given->clients);
+    }
+    return spins;
+}
+
 static kk_refusal check_traffics(kk_graph *graph, const kk_service *model) {
     const uint32_t count = kk_count_of(model, KK_PART_TRAFFIC);
     kk_refusal refusal = {.fault = kk_invalid_if(count == 0, "traffic: a model needs some")};
     graph->most_attempts = 0;
     for (uint32_t id = 1; id <= count && !is_refused(refusal); id++) {
         refusal = check_endpoints(graph, model, id);
+        if (!is_refused(refusal) && would_spin(graph, model, kk_traffic_of(model, id))) {
+            refusal.item = 0;
+            refusal.fault =
+                kapasite_invalid("think: a client that a full queue or a breaker turns away would "
+                                 "ask again at once, without end; give it 'think'");
+        }
     }
     return refusal;
 }
@@ -274,12 +332,12 @@ static bool may_deadlock(const kk_graph *graph, const kk_service *model) {
     uint8_t highest[KK_MAX_PARTS + 1];
     memset(highest, 0, model->lists[KK_PART_POOL].count);
     for (uint32_t id = 1; id <= kk_count_of(model, KK_PART_OPERATION); id++) {
-        uint8_t *in_pool = &highest[kk_operation_of(model, id)->pool];
+        uint8_t *in_pool = &highest[kk_operation_of(model, id)->given.pool];
         *in_pool = (uint8_t)kapasite_max(*in_pool, graph->height[id]);
     }
-    for (uint32_t id = 1; id <= kk_count_of(model, KK_STEP_LIST); id++) {
+    for (uint32_t id = 1; id <= kk_count_of(model, KK_PART_STEP); id++) {
         const uint32_t callee = kk_step_of(model, id)->given.operation;
-        const uint32_t pool = kk_operation_of(model, callee)->pool;
+        const uint32_t pool = kk_operation_of(model, callee)->given.pool;
         if (pool != 0 && graph->height[callee] < highest[pool]) {
             return true;
         }

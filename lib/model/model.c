@@ -1,21 +1,49 @@
 #include "model/model.h"
 
+#include "core/assert.h"
+
 #include <string.h>
 
 static const struct {
-    size_t element_size, most;
+    size_t element_size, public_size, most;
     const char *too_many;
 } list_rules[KK_MODEL_LISTS] = {
-    [KK_STEP_LIST] = {sizeof(kk_model_step), KK_MAX_STEPS, "step: a model has at most 65536"},
-    [KK_PART_TRAFFIC] = {sizeof(kk_model_traffic), KK_MAX_PARTS,
+    [KK_PART_SERVICE] = {sizeof(kk_model_settings), 0, 0, NULL},
+    [KK_PART_TRAFFIC] = {sizeof(kk_model_traffic), sizeof(kk_service_traffic), KK_MAX_PARTS,
                          "traffic: a model has at most 4096"},
-    [KK_PART_OPERATION] = {sizeof(kk_model_operation), KK_MAX_PARTS,
+    [KK_PART_OPERATION] = {sizeof(kk_model_operation), sizeof(kk_service_operation), KK_MAX_PARTS,
                            "operation: a model has at most 4096"},
-    [KK_PART_POOL] = {sizeof(kk_service_pool), KK_MAX_PARTS, "pool: a model has at most 4096"},
-    [KK_PART_CACHE] = {sizeof(kk_service_cache), KK_MAX_PARTS, "cache: a model has at most 4096"},
-    [KK_PART_CHANGE] = {sizeof(kk_service_change), KK_MAX_CHANGES,
+    [KK_PART_POOL] = {sizeof(kk_service_pool), sizeof(kk_service_pool), KK_MAX_PARTS,
+                      "pool: a model has at most 4096"},
+    [KK_PART_CACHE] = {sizeof(kk_service_cache), sizeof(kk_service_cache), KK_MAX_PARTS,
+                       "cache: a model has at most 4096"},
+    [KK_PART_CHANGE] = {sizeof(kk_service_change), sizeof(kk_service_change), KK_MAX_CHANGES,
                         "change: a model has at most 2^20"},
+    [KK_PART_STEP] = {sizeof(kk_model_step), sizeof(kk_service_step), KK_MAX_STEPS,
+                      "step: a model has at most 65536"},
 };
+
+static bool takes_parts(const kk_service *model) {
+    return model != NULL && model->refusal.fault.text == NULL;
+}
+
+bool kk_has_part(const kk_service *model, uint32_t part, uint32_t id) {
+    return takes_parts(model) && part < KK_MODEL_LISTS && id <= kk_count_of(model, part) &&
+           (id != 0 || part == KK_PART_SERVICE);
+}
+
+void *kk_part_of(const kk_service *model, uint32_t part, uint32_t id) {
+    KAPASITE_ASSERT(part < KK_MODEL_LISTS && id <= kk_count_of(model, part));
+    return (unsigned char *)model->lists[part].array.elements + id * list_rules[part].element_size;
+}
+
+kapasite_status kk_memory_status(kk_service *model) {
+    if (!kapasite_arena_ok(&model->arena)) {
+        model->refusal.fault =
+            (kapasite_fault){KAPASITE_ERR_NO_MEMORY, "allocator: is out of memory"};
+    }
+    return model->arena.status;
+}
 
 static kk_service *make_blank(const kapasite_allocator *allocator) {
     kapasite_arena arena = kapasite_arena_start(allocator);
@@ -34,52 +62,74 @@ static kk_service *keep_if_sound(kk_service *model) {
     return model;
 }
 
-static void own_samples(kk_service *model, kk_duration *duration) {
+void kk_own_samples(kk_service *model, kk_duration *duration) {
     const size_t count = duration->sample_count;
-    duration->samples =
-        kapasite_arena_copy(&model->arena, duration->samples, count, sizeof(double));
+    kk_duration_own(duration, &model->arena);
     if (count != 0 && (model->fewest_samples == 0 || count < model->fewest_samples)) {
         model->fewest_samples = count;
     }
 }
 
-static void own_call(kk_service *model, kk_call_options *call) {
-    own_samples(model, &call->timeout);
-    own_samples(model, &call->backoff);
+void kk_keep_route(kk_service *model, kk_model_route route) {
+    route.pattern = kapasite_arena_copy(&model->arena, route.pattern, strlen(route.pattern) + 1, 1);
+    (void)(route.pattern != NULL && KAPASITE_APPEND(&model->arena, model->labels.routes, route));
 }
 
-static void own_step(kk_service *model, kk_model_step *step) {
-    own_samples(model, &step->given.duration);
-    own_call(model, &step->call);
+static void keep_name(kk_service *model, uint32_t part, uint32_t id, kk_text name) {
+    kk_labels *labels = &model->labels;
+    if (KAPASITE_RESERVE(&model->arena, labels->name_of[part], (size_t)id + 1) &&
+        KAPASITE_APPEND(&model->arena, labels->id_of_name, id)) {
+        labels->name_of[part].items[id] =
+            kapasite_names_add(&model->arena, &labels->names, part, name) + 1;
+    }
 }
 
-static void own_traffic(kk_service *model, kk_model_traffic *traffic) {
-    kk_service_traffic *given = &traffic->given;
-    given->mix =
-        kapasite_arena_copy(&model->arena, given->mix, given->mix_count, sizeof *given->mix);
-    given->arrivals = kapasite_arena_copy(&model->arena, given->arrivals, given->arrival_count,
-                                          sizeof *given->arrivals);
-    own_samples(model, &given->think);
-    own_call(model, &traffic->call);
+/* Gives a part its own copy of all that it points to. */
+static void own_part(kk_service *model, uint32_t list, void *part) {
+    for (const kk_field *field = kk_next_field(list, NULL); field != NULL;
+         field = kk_next_field(list, field)) {
+        const bool is_another_steps =
+            field->step_kind != 0 && field->step_kind != ((kk_service_step *)part)->kind;
+        if (field->storage == KK_AS_DURATION && !is_another_steps) {
+            kk_own_samples(model, kk_duration_in(field, kk_holder_in(part, list, field)));
+        }
+    }
+    if (list == KK_PART_TRAFFIC) {
+        kk_service_traffic *traffic = part;
+        traffic->mix = kapasite_arena_copy(&model->arena, traffic->mix, traffic->mix_count,
+                                           sizeof(kk_mix_entry));
+        traffic->arrivals = kapasite_arena_copy(&model->arena, traffic->arrivals,
+                                                traffic->arrival_count, sizeof(kk_arrival));
+    }
 }
 
-/* Appends a part, with copies of what it points to. A failure shows in the arena. */
-static void append_part(kk_service *model, uint32_t list, const void *part) {
-    const size_t size = list_rules[list].element_size;
+/* A part of zeros, or NULL if the arena fails. */
+static void *append_blank(kk_service *model, uint32_t list) {
     kk_part_list *parts = &model->lists[list];
-    if (!kapasite_buffer_cover(&parts->array, parts->count, size, &model->arena)) {
+    if (!kapasite_buffer_cover(&parts->array, parts->count, list_rules[list].element_size,
+                               &model->arena)) {
+        return NULL;
+    }
+    return kk_part_of(model, list, (uint32_t)parts->count++);
+}
+
+/* Appends a part that has been read. A failure shows in the arena. */
+static void append_part(kk_service *model, uint32_t list, const void *part) {
+    void *kept = append_blank(model, list);
+    if (kept == NULL) {
         return;
     }
-    void *kept = (unsigned char *)parts->array.elements + parts->count++ * size;
-    if (part == NULL) {
-        return;
-    }
-    memcpy(kept, part, size);
-    if (list == KK_STEP_LIST) {
-        own_step(model, kept);
+    memcpy(kept, part, list_rules[list].element_size);
+    kk_fields_fill_defaults(list, kept, kk_second_of(model));
+    if (list == KK_PART_STEP) {
+        kk_fields_fill_defaults(KK_CALL_OPTIONS, &((kk_model_step *)kept)->call,
+                                kk_second_of(model));
     } else if (list == KK_PART_TRAFFIC) {
-        own_traffic(model, kept);
+        kk_fields_fill_defaults(KK_CALL_OPTIONS, &((kk_model_traffic *)kept)->call,
+                                kk_second_of(model));
     }
+    kk_note_durations(kept, list);
+    own_part(model, list, kept);
 }
 
 kapasite_status kk_service_create(const kapasite_allocator *allocator, kk_service **out) {
@@ -95,9 +145,12 @@ kapasite_status kk_service_create(const kapasite_allocator *allocator, kk_servic
     if (model == NULL) {
         return KAPASITE_ERR_NO_MEMORY;
     }
-    const kk_service_pool outside = {.replicas = 1, .burst = 1};
     for (uint32_t list = 0; list < KK_MODEL_LISTS; list++) {
-        append_part(model, list, list == KK_PART_POOL ? &outside : NULL);
+        append_blank(model, list);
+    }
+    if (kapasite_arena_ok(&model->arena)) {
+        kk_fields_fill_defaults(KK_PART_POOL, kk_part_of(model, KK_PART_POOL, 0),
+                                kk_second_of(model));
     }
     *out = keep_if_sound(model);
     return *out != NULL ? KAPASITE_OK : KAPASITE_ERR_NO_MEMORY;
@@ -120,34 +173,48 @@ kk_service *kk_service_draft(const kk_service *model) {
     }
     if (draft != NULL) {
         kk_service_reset(draft, model);
+        draft->labels = model->labels;
     }
     return draft;
 }
 
-kk_service *kk_service_copy(const kk_service *model) {
+kk_service *kk_copy_model(const kk_service *model) {
     kk_service *copy = kk_service_draft(model);
     if (copy == NULL) {
         return NULL;
     }
-    kk_model_step *steps = kk_parts_to_alter(copy, KK_STEP_LIST);
-    for (uint32_t id = 1; id <= kk_count_of(copy, KK_STEP_LIST); id++) {
-        own_step(copy, &steps[id]);
+    copy->labels = (kk_labels){.routes.count = 0};
+    for (uint32_t list = KK_PART_TRAFFIC; list < KK_MODEL_LISTS; list++) {
+        for (uint32_t id = 1; list != KK_PART_CHANGE && id <= kk_count_of(copy, list); id++) {
+            const char *name = kk_service_name(model, list, id);
+            own_part(copy, list, kk_part_of(copy, list, id));
+            if (name != NULL) {
+                keep_name(copy, list, id, (kk_text){name, strlen(name)});
+            }
+        }
     }
-    kk_model_traffic *traffics = kk_parts_to_alter(copy, KK_PART_TRAFFIC);
-    for (uint32_t id = 1; id <= kk_count_of(copy, KK_PART_TRAFFIC); id++) {
-        own_traffic(copy, &traffics[id]);
+    for (size_t i = 0; i < model->labels.routes.count; i++) {
+        kk_keep_route(copy, model->labels.routes.items[i]);
     }
     return keep_if_sound(copy);
+}
+
+kapasite_status kk_service_copy(const kk_service *service, kk_service **out) {
+    if (out == NULL) {
+        return KAPASITE_ERR_INVALID;
+    }
+    *out = NULL;
+    if (!takes_parts(service)) {
+        return KAPASITE_ERR_INVALID;
+    }
+    *out = kk_copy_model(service);
+    return *out != NULL ? KAPASITE_OK : KAPASITE_ERR_NO_MEMORY;
 }
 
 void kk_service_destroy(kk_service *service) {
     if (service != NULL) {
         kapasite_arena_release(&service->arena);
     }
-}
-
-static bool takes_parts(const kk_service *model) {
-    return model != NULL && model->refusal.fault.text == NULL;
 }
 
 /* Adds a part that has been read, or keeps the refusal. Returns whether it was added. */
@@ -158,10 +225,8 @@ static bool admit_part(kk_service *model, uint32_t list, const void *part, kk_re
     if (verdict.fault.text == NULL) {
         append_part(model, list, part);
     }
-    if (!kapasite_arena_ok(&model->arena)) {
-        verdict.fault = (kapasite_fault){KAPASITE_ERR_NO_MEMORY, "allocator: is out of memory"};
-    }
     model->refusal = verdict;
+    kk_memory_status(model);
     return takes_parts(model);
 }
 
@@ -202,13 +267,24 @@ uint32_t kk_service_add_change(kk_service *service, const kk_service_change *cha
     return add_part(service, KK_PART_CHANGE, &local, kk_service_change_read(&local, change), 0);
 }
 
+kapasite_status kk_service_remove_change(kk_service *service, uint32_t change) {
+    if (!kk_has_part(service, KK_PART_CHANGE, change)) {
+        return KAPASITE_ERR_INVALID;
+    }
+    kk_service_change *removed = kk_part_of(service, KK_PART_CHANGE, change);
+    memmove(removed, removed + 1,
+            (kk_count_of(service, KK_PART_CHANGE) - change) * sizeof *removed);
+    service->lists[KK_PART_CHANGE].count--;
+    return KAPASITE_OK;
+}
+
 static uint32_t link_last_step(kk_service *model, uint32_t id) {
     kk_model_operation *operations = model->lists[KK_PART_OPERATION].array.elements;
     kk_model_operation *operation = &operations[id];
-    kk_model_step *steps = model->lists[KK_STEP_LIST].array.elements;
+    kk_model_step *steps = model->lists[KK_PART_STEP].array.elements;
     uint32_t *link =
         operation->last_step != 0 ? &steps[operation->last_step].next : &operation->first_step;
-    *link = operation->last_step = kk_count_of(model, KK_STEP_LIST);
+    *link = operation->last_step = kk_count_of(model, KK_PART_STEP);
     return ++operation->step_count;
 }
 
@@ -223,6 +299,69 @@ uint32_t kk_service_add_step(kk_service *service, uint32_t operation, const kk_s
     } else {
         verdict.item = kk_operation_of(service, operation)->step_count + 1;
     }
-    return admit_part(service, KK_STEP_LIST, &local, verdict) ? link_last_step(service, operation)
+    return admit_part(service, KK_PART_STEP, &local, verdict) ? link_last_step(service, operation)
                                                               : 0;
+}
+
+uint32_t kk_service_count(const kk_service *service, uint32_t part) {
+    return service != NULL && part < KK_MODEL_LISTS ? kk_count_of(service, part) : 0;
+}
+
+uint32_t kk_service_next_step(const kk_service *service, uint32_t operation, uint32_t step) {
+    if (step != 0) {
+        return kk_has_part(service, KK_PART_STEP, step) ? kk_step_of(service, step)->next : 0;
+    }
+    return kk_has_part(service, KK_PART_OPERATION, operation)
+               ? kk_operation_of(service, operation)->first_step
+               : 0;
+}
+
+kapasite_status kk_service_get_part(const kk_service *service, uint32_t part, uint32_t id,
+                                    void *out, size_t out_size) {
+    if (!kk_has_part(service, part, id) || part == KK_PART_SERVICE ||
+        !kapasite_output_ok(out, out_size)) {
+        return KAPASITE_ERR_INVALID;
+    }
+    kapasite_struct_out(out, out_size, kk_part_of(service, part, id), list_rules[part].public_size);
+    return KAPASITE_OK;
+}
+
+static bool can_have_name(const kk_service *model, uint32_t part, uint32_t id) {
+    return kk_has_part(model, part, id) && part != KK_PART_SERVICE && part <= KK_PART_CACHE;
+}
+
+kapasite_status kk_service_set_name(kk_service *service, uint32_t part, uint32_t id,
+                                    const char *name) {
+    if (!can_have_name(service, part, id) || name == NULL || *name == '\0' ||
+        kk_service_name(service, part, id) != NULL) {
+        return KAPASITE_ERR_INVALID;
+    }
+    const size_t size = strlen(name);
+    if (size > KK_MAX_NAME) {
+        return KAPASITE_ERR_LIMIT;
+    }
+    if (kk_service_find(service, part, name, size) != 0) {
+        return KAPASITE_ERR_INVALID;
+    }
+    /* It may be the name of another kind of part, which moves as the table grows. */
+    char copy[KK_MAX_NAME];
+    keep_name(service, part, id, (kk_text){memcpy(copy, name, size), size});
+    return kk_memory_status(service);
+}
+
+const char *kk_service_name(const kk_service *service, uint32_t part, uint32_t id) {
+    if (!can_have_name(service, part, id) || id >= service->labels.name_of[part].capacity) {
+        return NULL;
+    }
+    const uint32_t number = service->labels.name_of[part].items[id];
+    return number != 0 ? kapasite_names_text(&service->labels.names, number - 1).data : NULL;
+}
+
+uint32_t kk_service_find(const kk_service *service, uint32_t part, const char *name, size_t size) {
+    if (!takes_parts(service) || name == NULL) {
+        return 0;
+    }
+    const uint32_t number =
+        kapasite_names_find(&service->labels.names, part, (kk_text){name, size});
+    return number != KAPASITE_NO_ID ? service->labels.id_of_name.items[number] : 0;
 }

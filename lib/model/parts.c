@@ -1,116 +1,97 @@
 #include "model/parts.h"
 
 #include "model/checks.h"
-#include "model/duration.h"
 
-enum {
-    USUAL_BURST = 4,
-    USUAL_BREAKER_WINDOW = 20
-};
+void *kk_holder_in(void *part, uint32_t kind, const kk_field *field) {
+    if (field->holder < KK_CALL_OPTIONS) {
+        return part; /* which starts with its public struct */
+    }
+    return kind == KK_PART_STEP ? &((kk_model_step *)part)->call
+                                : &((kk_model_traffic *)part)->call;
+}
 
-static kapasite_fault check_pool(const kk_service_pool *pool) {
+void kk_note_durations(void *part, uint32_t kind) {
+    if (kind == KK_PART_STEP) {
+        kk_model_step *step = part;
+        step->profile = kk_profile_of(&step->given.duration);
+    } else if (kind == KK_PART_TRAFFIC) {
+        kk_model_traffic *traffic = part;
+        traffic->think_time = kk_profile_of(&traffic->given.think).mean;
+    }
+}
+
+/* Copies a caller's struct, and checks each field by itself. */
+static kapasite_fault read_fields(uint32_t kind, void *local, size_t size, const void *given,
+                                  size_t first_size, uint32_t other_flags) {
+    const kapasite_fault fault =
+        kapasite_struct_in(local, size, given, first_size, kk_field_flags(kind) | other_flags);
+    return fault.text != NULL ? fault : kk_fields_check(kind, local);
+}
+
+kapasite_fault kk_service_pool_read(kk_service_pool *pool, const kk_service_pool *given) {
+    const kapasite_fault fault = read_fields(KK_PART_POOL, pool, sizeof *pool, given,
+                                             KAPASITE_SIZE_THROUGH(kk_service_pool, coherency), 0);
+    if (fault.text != NULL) {
+        return fault;
+    }
     const kapasite_fault faults[] = {
-        kk_unsupported_if(pool->balance > KK_BALANCE_TWO_CHOICES,
-                          "balance: is unknown, or needs a newer library"),
-        kk_count_check(pool->workers, 0, KK_MAX_COUNT, "workers: must be at most 2^24"),
-        kk_count_check(pool->cores, 0, KK_MAX_COUNT, "cores: must be at most 2^24"),
-        kk_count_check(pool->replicas, 0, KK_MAX_REPLICAS, "replicas: must be at most 2^18"),
-        kk_count_check(pool->max_wait, 0, KK_MAX_TURNS, "max_wait: must be at most 2^48 turns"),
-        kk_rate_check(pool->rate, "rate: must be 0, or a number from 2^-48 to 2^20 a turn"),
-        kk_count_check(pool->burst, 0, KK_MAX_COUNT, "burst: must be at most 2^24"),
-        kk_share_check(pool->contention, "contention: must be a number from 0 to 1"),
-        kk_share_check(pool->coherency, "coherency: must be a number from 0 to 1"),
-        kk_invalid_if(pool->per != 0 && pool->replicas != 0,
-                      "replicas: a pool with per has one in each replica of the other"),
+        kk_invalid_if(pool->per != 0 && pool->replicas != 0, KK_REPLICAS_WITH_PER),
         kk_invalid_if((pool->flags & KK_SERVICE_POOL_QUEUE_LIMIT) == 0 && pool->queue_limit != 0,
                       "queue_limit: needs KK_SERVICE_POOL_QUEUE_LIMIT"),
     };
     return KK_FIRST_FAULT(faults);
 }
 
-kapasite_fault kk_service_pool_read(kk_service_pool *pool, const kk_service_pool *given) {
-    kapasite_fault fault = kapasite_struct_in(
-        pool, sizeof *pool, given, KAPASITE_SIZE_THROUGH(kk_service_pool, coherency),
-        KK_SERVICE_POOL_NONBLOCKING | KK_SERVICE_POOL_QUEUE_LIMIT | KK_SERVICE_POOL_LIFO |
-            KK_SERVICE_POOL_DROP_ABANDONED);
-    if (fault.text == NULL) {
-        fault = check_pool(pool);
-        pool->replicas = pool->replicas != 0 ? pool->replicas : 1;
-        pool->burst = pool->burst != 0 ? pool->burst : USUAL_BURST;
-    }
-    return fault;
-}
-
 kapasite_fault kk_service_cache_read(kk_service_cache *cache, const kk_service_cache *given) {
-    const kapasite_fault fault = kapasite_struct_in(
-        cache, sizeof *cache, given, KAPASITE_SIZE_THROUGH(kk_service_cache, max_entries),
-        KK_SERVICE_CACHE_SINGLE_FLIGHT | KK_SERVICE_CACHE_COLD);
+    const kapasite_fault fault =
+        read_fields(KK_PART_CACHE, cache, sizeof *cache, given,
+                    KAPASITE_SIZE_THROUGH(kk_service_cache, max_entries), 0);
     if (fault.text != NULL) {
         return fault;
     }
     const kapasite_fault faults[] = {
         kk_unsupported_if(cache->reserved != 0, "reserved: must be 0"),
-        kk_count_check(cache->keys, 1, KK_MAX_CACHE_KEYS, "keys: must be from 1 to 2^40"),
-        kk_number_check(cache->zipf, KK_GREATEST_ZIPF, "zipf: must be a number from 0 to 10"),
-        kk_count_check(cache->ttl, 0, KK_MAX_TURNS, "ttl: must be at most 2^48 turns"),
-        kk_share_check(cache->ttl_jitter, "ttl_jitter: must be a number from 0 to 1"),
+        kk_invalid_if(cache->keys == 0, "keys: is required"),
     };
     return KK_FIRST_FAULT(faults);
 }
 
 kapasite_fault kk_service_operation_read(kk_model_operation *operation,
                                          const kk_service_operation *given) {
-    kk_service_operation local;
-    const kapasite_fault fault = kapasite_struct_in(
-        &local, sizeof local, given, KAPASITE_SIZE_THROUGH(kk_service_operation, reserved), 0);
+    *operation = (kk_model_operation){.step_count = 0};
+    const kapasite_fault fault =
+        read_fields(KK_PART_OPERATION, &operation->given, sizeof operation->given, given,
+                    KAPASITE_SIZE_THROUGH(kk_service_operation, reserved), 0);
+    return fault.text != NULL
+               ? fault
+               : kk_unsupported_if(operation->given.reserved != 0, "reserved: must be 0");
+}
+
+static kapasite_fault read_call(kk_call_options *call, const kk_call_options *given) {
+    *call = (kk_call_options){.struct_size = sizeof *call};
+    if (given == NULL) {
+        return KAPASITE_NO_FAULT;
+    }
+    const kapasite_fault fault =
+        read_fields(KK_CALL_OPTIONS, call, sizeof *call, given,
+                    KAPASITE_SIZE_THROUGH(kk_call_options, breaker_pause), 0);
     if (fault.text != NULL) {
         return fault;
     }
-    *operation = (kk_model_operation){.pool = local.pool};
-    return kk_unsupported_if(local.reserved != 0, "reserved: must be 0");
-}
-
-static kapasite_fault check_call(const kk_call_options *call) {
-    const bool backs_off = !kk_duration_is_unset(&call->backoff);
     const bool has_breaker = call->breaker_share != 0;
     const kapasite_fault faults[] = {
-        kk_number_check(call->times, KK_MAX_CALLS, "times: must be a number from 0 to 2^24"),
-        kk_share_check(call->chance, "chance: must be a number from 0 to 1"),
-        kk_duration_check(&call->timeout, KK_DURATION_TEXTS("timeout")),
-        kk_count_check(call->retries, 0, KK_MAX_RETRIES, "retries: must be at most 1000"),
-        kk_duration_check(&call->backoff, KK_DURATION_TEXTS("backoff")),
-        kk_share_check(call->backoff_jitter, "backoff_jitter: must be a number from 0 to 1"),
-        kk_number_check(call->retry_budget, KK_MAX_RETRIES,
-                        "retry_budget: must be a number from 0 to 1000"),
-        kk_share_check(call->breaker_share, "breaker_share: must be a number from 0 to 1"),
-        kk_count_check(call->breaker_window, 0, KK_MAX_BREAKER_WINDOW,
-                       "breaker_window: must be at most 1024"),
-        kk_count_check(call->breaker_pause, has_breaker, KK_MAX_TURNS,
-                       "breaker_pause: must be from 1 to 2^48 turns"),
         kk_invalid_if((call->flags & KK_CALL_CHANCE) == 0 && call->chance != 0,
                       "chance: needs KK_CALL_CHANCE"),
         kk_invalid_if((call->flags & KK_CALL_RETRY_BUDGET) == 0 && call->retry_budget != 0,
                       "retry_budget: needs KK_CALL_RETRY_BUDGET"),
-        kk_invalid_if(!backs_off && call->backoff_jitter != 0, "backoff_jitter: needs a backoff"),
+        kk_invalid_if(kk_duration_is_unset(&call->backoff) && call->backoff_jitter != 0,
+                      "backoff_jitter: needs a backoff"),
+        kk_invalid_if(has_breaker && call->breaker_pause == 0,
+                      "breaker_pause: is required with a breaker"),
         kk_invalid_if(!has_breaker && (call->breaker_window | call->breaker_pause) != 0,
                       "breaker_share: must be above 0 for a breaker's window or pause"),
     };
     return KK_FIRST_FAULT(faults);
-}
-
-static kapasite_fault read_call(kk_call_options *call, const kk_call_options *given) {
-    kapasite_fault fault = KAPASITE_NO_FAULT;
-    *call = (kk_call_options){.struct_size = sizeof *call};
-    if (given != NULL) {
-        fault = kapasite_struct_in(call, sizeof *call, given,
-                                   KAPASITE_SIZE_THROUGH(kk_call_options, breaker_pause),
-                                   KK_CALL_OPTIONAL | KK_CALL_CHANCE | KK_CALL_RETRY_BUDGET);
-        fault = fault.text != NULL ? fault : check_call(call);
-    }
-    call->times = call->times != 0 ? call->times : 1;
-    call->chance = (call->flags & KK_CALL_CHANCE) != 0 ? call->chance : 1;
-    call->breaker_window = call->breaker_window != 0 ? call->breaker_window : USUAL_BREAKER_WINDOW;
-    return fault;
 }
 
 static kapasite_fault check_step(const kk_service_step *step) {
@@ -120,7 +101,6 @@ static kapasite_fault check_step(const kk_service_step *step) {
         kk_unsupported_if(step->kind > KK_STEP_CACHE, "kind: is unknown, or needs a newer library"),
         kk_unsupported_if(step->reserved != 0, "reserved: must be 0"),
         kk_unsupported_if(step->reserved_pointer != NULL, "reserved_pointer: must be NULL"),
-        kk_duration_check(&step->duration, KK_DURATION_TEXTS("duration")),
         kk_invalid_if(!takes_time && !kk_duration_is_unset(&step->duration),
                       "duration: is only for work and waits"),
         kk_invalid_if(takes_time && step->operation != 0,
@@ -141,16 +121,12 @@ static kapasite_fault check_step(const kk_service_step *step) {
 
 kapasite_fault kk_service_step_read(kk_model_step *step, const kk_service_step *given) {
     *step = (kk_model_step){.next = 0};
-    kapasite_fault fault =
-        kapasite_struct_in(&step->given, sizeof step->given, given,
-                           KAPASITE_SIZE_THROUGH(kk_service_step, reserved_pointer),
-                           KK_STEP_PARALLEL | KK_STEP_ALTERNATIVE);
+    kapasite_fault fault = read_fields(KK_PART_STEP, &step->given, sizeof step->given, given,
+                                       KAPASITE_SIZE_THROUGH(kk_service_step, reserved_pointer),
+                                       KK_STEP_PARALLEL | KK_STEP_ALTERNATIVE);
     fault = fault.text != NULL ? fault : check_step(&step->given);
     fault = fault.text != NULL ? fault : read_call(&step->call, step->given.options);
-    if (fault.text == NULL) {
-        step->given.options = NULL;
-        step->profile = kk_profile_of(&step->given.duration);
-    }
+    step->given.options = NULL;
     return fault;
 }
 
@@ -158,64 +134,64 @@ static kapasite_fault check_traffic(const kk_service_traffic *traffic,
                                     const kk_call_options *call) {
     const bool is_closed = traffic->kind == KK_TRAFFIC_CLOSED;
     const bool is_replayed = traffic->kind == KK_TRAFFIC_REPLAYED;
-    const bool has_mix = traffic->mix_count != 0;
     const kapasite_fault faults[] = {
         kk_unsupported_if(traffic->kind > KK_TRAFFIC_REPLAYED,
                           "kind: is unknown, or needs a newer library"),
         kk_unsupported_if(traffic->reserved_pointer != NULL, "reserved_pointer: must be NULL"),
-        kk_rate_check(traffic->rate, "rate: must be 0, or a number from 2^-48 to 2^20 a turn"),
         kk_invalid_if((is_closed || is_replayed) && traffic->rate != 0,
                       "rate: is only for Poisson or paced traffic"),
-        kk_count_check(traffic->clients, is_closed, KK_MAX_COUNT,
-                       "clients: must be from 1 to 2^24"),
-        kk_invalid_if(!is_closed && traffic->clients != 0, "clients: are only for closed traffic"),
+        kk_invalid_if(is_closed != (traffic->clients != 0),
+                      "clients: closed traffic needs them, and no other takes them"),
         kk_invalid_if(!is_closed && traffic->flags != 0, "flags: only clients can be in step"),
-        kk_duration_check(&traffic->think, KK_DURATION_TEXTS("think")),
         kk_invalid_if(!is_closed && !kk_duration_is_unset(&traffic->think),
                       "think: is only for closed traffic"),
-        kk_count_check(traffic->mix_count, 0, KK_MAX_PARTS, "mix: must have at most 4096 entries"),
-        kk_invalid_if(has_mix != (traffic->mix != NULL), "mix: needs both a pointer and a count"),
-        kk_invalid_if(has_mix && traffic->operation != 0, "operation: must be 0 with a mix"),
-        kk_invalid_if(!is_replayed && !has_mix && traffic->operation == 0,
-                      "operation: is required, or else a mix"),
-        kk_count_check(traffic->arrival_count, is_replayed, KK_MAX_SAMPLES,
-                       "arrivals: there must be from 1 to 2^26 of them"),
-        kk_invalid_if(is_replayed != (traffic->arrivals != NULL) ||
-                          is_replayed != (traffic->arrival_count != 0),
+        kk_invalid_if(traffic->mix_count != 0 && traffic->operation != 0,
+                      "operation: must be 0 with a mix"),
+        kk_invalid_if(is_replayed != (traffic->arrival_count != 0),
                       "arrivals: replayed traffic needs them, and no other takes them"),
-        kk_invalid_if(call->times != 1, "times: is not for traffic"),
+        kk_invalid_if(call->times != 0 && call->times != 1, "times: is not for traffic"),
         kk_invalid_if((call->flags & KK_CALL_CHANCE) != 0, "chance: is not for traffic"),
         kk_invalid_if((call->flags & KK_CALL_OPTIONAL) != 0, "flags: traffic cannot be optional"),
     };
     return KK_FIRST_FAULT(faults);
 }
 
-static kapasite_fault check_mix(const kk_service_traffic *traffic, uint64_t *item) {
+kapasite_fault kk_mix_check(const kk_mix_entry *mix, size_t count, uint64_t *item) {
+    if (count > KK_MAX_PARTS) {
+        return kapasite_past_limit("mix: must have at most 4096 entries");
+    }
+    if ((count != 0) != (mix != NULL)) {
+        return kapasite_invalid("mix: needs both a pointer and a count");
+    }
     double total = 0;
-    for (size_t i = 0; i < traffic->mix_count; i++) {
-        const kk_mix_entry *entry = &traffic->mix[i];
+    for (size_t i = 0; i < count; i++) {
         const kapasite_fault faults[] = {
-            kk_unsupported_if(entry->reserved != 0, "mix: reserved must be 0"),
-            kk_number_check(entry->weight, 0x1p64, "mix: a weight must be from 0 to 2^64"),
+            kk_unsupported_if(mix[i].reserved != 0, "mix: reserved must be 0"),
+            kk_number_check(mix[i].weight, 0x1p64, "mix: a weight must be from 0 to 2^64"),
         };
         if (KK_FIRST_FAULT(faults).text != NULL) {
             *item = i + 1;
             return KK_FIRST_FAULT(faults);
         }
-        total += entry->weight;
+        total += mix[i].weight;
     }
-    return kk_invalid_if(traffic->mix_count != 0 && total == 0, "mix: needs a weight above 0");
+    return kk_invalid_if(count != 0 && total == 0, "mix: needs a weight above 0");
 }
 
-static kapasite_fault check_arrivals(const kk_service_traffic *traffic, uint64_t *item) {
-    const bool can_choose = traffic->operation != 0 || traffic->mix_count != 0;
-    for (size_t i = 0; i < traffic->arrival_count; i++) {
-        const kk_arrival *arrival = &traffic->arrivals[i];
+kapasite_fault kk_arrivals_check(const kk_arrival *arrivals, size_t count, bool can_choose,
+                                 uint64_t *item) {
+    if (count > KK_MAX_SAMPLES) {
+        return kapasite_past_limit("arrivals: there must be from 1 to 2^26 of them");
+    }
+    if ((count != 0) != (arrivals != NULL)) {
+        return kapasite_invalid("arrivals: needs both a pointer and a count");
+    }
+    for (size_t i = 0; i < count; i++) {
         const kapasite_fault faults[] = {
-            kk_unsupported_if(arrival->reserved != 0, "arrivals: reserved must be 0"),
-            kk_count_check(arrival->time, i != 0 ? arrival[-1].time : 0, KK_MAX_TURNS,
+            kk_unsupported_if(arrivals[i].reserved != 0, "arrivals: reserved must be 0"),
+            kk_count_check(arrivals[i].time, i != 0 ? arrivals[i - 1].time : 0, KK_MAX_TURNS,
                            "arrivals: times must be in order, up to 2^48 turns"),
-            kk_invalid_if(arrival->operation == 0 && !can_choose,
+            kk_invalid_if(arrivals[i].operation == 0 && !can_choose,
                           "arrivals: one names no operation, and neither does the traffic"),
         };
         if (KK_FIRST_FAULT(faults).text != NULL) {
@@ -229,15 +205,17 @@ static kapasite_fault check_arrivals(const kk_service_traffic *traffic, uint64_t
 kapasite_fault kk_service_traffic_read(kk_model_traffic *traffic, const kk_service_traffic *given,
                                        uint64_t *item) {
     kk_service_traffic *local = &traffic->given;
-    kapasite_fault fault = kapasite_struct_in(
-        local, sizeof *local, given, KAPASITE_SIZE_THROUGH(kk_service_traffic, reserved_pointer),
-        KK_SERVICE_TRAFFIC_IN_STEP);
+    kapasite_fault fault = read_fields(KK_PART_TRAFFIC, local, sizeof *local, given,
+                                       KAPASITE_SIZE_THROUGH(kk_service_traffic, reserved_pointer),
+                                       KK_SERVICE_TRAFFIC_IN_STEP);
     fault = fault.text != NULL ? fault : read_call(&traffic->call, local->options);
     fault = fault.text != NULL ? fault : check_traffic(local, &traffic->call);
-    fault = fault.text != NULL ? fault : check_mix(local, item);
-    fault = fault.text != NULL ? fault : check_arrivals(local, item);
+    fault = fault.text != NULL ? fault : kk_mix_check(local->mix, local->mix_count, item);
+    if (fault.text == NULL) {
+        fault =
+            kk_arrivals_check(local->arrivals, local->arrival_count, kk_can_choose(local), item);
+    }
     local->options = NULL;
-    traffic->think_time = fault.text == NULL ? kk_profile_of(&local->think).mean : 0;
     traffic->pace = 1;
     return fault;
 }

@@ -3,10 +3,8 @@
 #ifndef KAPASITE_MODEL_PARTS_H
 #define KAPASITE_MODEL_PARTS_H
 
-#include "core/structs.h"
+#include "model/fields.h"
 #include "model/profile.h"
-
-#include <kapasite/service_parts.h>
 
 typedef struct kk_model_step {
     kk_service_step given; /* without its `options` */
@@ -16,7 +14,7 @@ typedef struct kk_model_step {
 } kk_model_step;
 
 typedef struct kk_model_operation {
-    uint32_t pool;
+    kk_service_operation given;
     uint32_t first_step, last_step, step_count;
 } kk_model_operation;
 
@@ -26,6 +24,8 @@ typedef struct kk_model_traffic {
     double think_time; /* the mean */
     double pace;       /* how many times faster than given it is replayed */
 } kk_model_traffic;
+
+#define KK_REPLICAS_WITH_PER "replicas: a pool with per has one in each replica of the other"
 
 static inline bool kk_has_slowdown(const kk_service_pool *pool) {
     return pool->contention != 0 || pool->coherency != 0;
@@ -40,19 +40,28 @@ static inline bool kk_holds_workers_throughout(const kk_service_pool *pool) {
     return (pool->flags & KK_SERVICE_POOL_NONBLOCKING) == 0;
 }
 
+static inline bool kk_can_choose(const kk_service_traffic *traffic) {
+    return traffic->operation != 0 || traffic->mix_count != 0;
+}
+
+/* The struct within a part, of the kk_part `kind`, that holds a field. */
+void *kk_holder_in(void *part, uint32_t kind, const kk_field *field);
+
+/* Works out again what a step or a traffic keeps about its durations. */
+void kk_note_durations(void *part, uint32_t kind);
+
+/* Each copies a caller's struct into a part, and checks it. Defaults are left to the model. */
 kapasite_fault kk_service_pool_read(kk_service_pool *pool, const kk_service_pool *given);
-
 kapasite_fault kk_service_cache_read(kk_service_cache *cache, const kk_service_cache *given);
-
 kapasite_fault kk_service_operation_read(kk_model_operation *operation,
                                          const kk_service_operation *given);
-
 kapasite_fault kk_service_step_read(kk_model_step *step, const kk_service_step *given);
 
-/* `item` receives the number of a wrong entry of the mix or the arrivals. */
+/* For these, `item` receives the number of a wrong entry of the mix or the arrivals. */
 kapasite_fault kk_service_traffic_read(kk_model_traffic *traffic, const kk_service_traffic *given,
                                        uint64_t *item);
-
-#define KK_GREATEST_ZIPF 10.0
+kapasite_fault kk_mix_check(const kk_mix_entry *mix, size_t count, uint64_t *item);
+kapasite_fault kk_arrivals_check(const kk_arrival *arrivals, size_t count, bool can_choose,
+                                 uint64_t *item);
 
 #endif

@@ -2,7 +2,8 @@
 #ifndef KAPASITE_MODEL_ROUTE_H
 #define KAPASITE_MODEL_ROUTE_H
 
-#include <kapasite/fit.h>
+#include <kapasite/service_routes.h>
+#include <kapasite/text.h>
 
 #include <stdbool.h>
 

@@ -168,6 +168,7 @@ class Format(ModelTest):
             f"# Title\n---\nversion: 1\n{MODEL}...\n",
             MODEL.replace("60s", "1 min").replace("50/s", "3k/min").replace("1000", "1k"),
             json.dumps(as_json, indent="\t"),
+            MODEL.replace(": ", ":\u00a0").replace("\n  ", "\n\u00a0\u00a0"),
         ]:
             with self.subTest(text):
                 self.assertEqual(self.run_model(text), expected)

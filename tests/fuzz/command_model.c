@@ -2,15 +2,14 @@
  * form feed are settings. */
 #include "base/memory.h"
 #include "commands/service/plan.h"
-#include "read/model_file/reader.h"
-#include "read/model_file/setting.h"
 
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    MOST_WORK = 2000
+    MOST_WORK = 2000,
+    MOST_SETTINGS = 16
 };
 
 /* The fuzzer must open no file. */
@@ -21,18 +20,6 @@ static bool names_a_file(const document *source, span settings) {
         }
     }
     return settings.size && (strcasestr(settings.data, "file:") || strchr(settings.data, '\\'));
-}
-
-static bool apply_settings(service_model *model, span lines, problem *why) {
-    bool good = true;
-    while (good && lines.size) {
-        span line;
-        span name;
-        span value;
-        span_split(lines, "\n", &line, &lines);
-        good = split_setting(line, &name, &value, why) && apply_setting(model, name, value, why);
-    }
-    return good;
 }
 
 /* What passed the checks must be something that the library can run. */
@@ -55,13 +42,21 @@ static bool try_model(const document *source, span settings, problem *why) {
     const timing_settings length = {.duration = {true, 30}};
     service_plan plan = {0};
     model_files files = {0};
-    bool good = read_model(source, &plan.model, why) &&
-                apply_settings(&plan.model, settings, why) &&
-                build_plan(&plan, &length, &files, why);
+    setting split[MOST_SETTINGS];
+    size_t count = 0;
+    bool good = true;
+    while (good && settings.size && count < MOST_SETTINGS) {
+        span line;
+        span_split(settings, "\n", &line, &settings);
+        split[count].option = "--set";
+        good = split_setting(line, &split[count++], why);
+    }
+    good = good &&
+           build_plan(&plan, (model_source){source, split, count, .files = &files}, &length, why);
     if (good) {
         run_briefly(&plan);
     }
-    free_service_plan(&plan);
+    kk_service_destroy(plan.service);
     return good;
 }
 

@@ -12,14 +12,15 @@ static void write_and_read(const kk_fit *fit, const kk_fit_summary *summary, rep
     report_fitted(found, &fitted);
     model_text text = compose_model(&fitted, found, "model.yaml");
     document source = {0};
-    service_model model = {0};
+    kk_service *model = NULL;
+    size_t late_changes = 0;
     problem why;
     if (!parse_document("model.yaml", text.files[text.count - 1].bytes, &source, &why) ||
-        !read_model(&source, &model, &why)) {
+        !read_model(&(model_source){&source, .second = 1e6}, &model, &late_changes, &why)) {
         fprintf(stderr, "%s\n", why.message);
         abort();
     }
-    free_model(&model);
+    kk_service_destroy(model);
     free_document(&source);
     free_model_text(&text);
     free_fitted(&fitted);

@@ -157,7 +157,7 @@ static kk_effort effort_of_operation(const kk_flows *flows, uint32_t id) {
             group = (kk_effort){0};
         }
     }
-    const kk_service_pool *pool = kk_pool_of(model, kk_operation_of(model, id)->pool);
+    const kk_service_pool *pool = kk_pool_of(model, kk_operation_of(model, id)->given.pool);
     total.can_fail = total.can_fail || kk_rejects(pool);
     return total;
 }
@@ -256,7 +256,7 @@ static void add_load(kk_amount *load, kk_amount rate, double time, double sure_t
 static void load_pool(kk_flows *flows, uint32_t id) {
     const kk_operation_flow *flow = &flows->operations[id];
     const kk_effort *effort = &flow->effort;
-    const uint32_t pool_id = kk_operation_of(flows->model, id)->pool;
+    const uint32_t pool_id = kk_operation_of(flows->model, id)->given.pool;
     const kk_service_pool *settings = kk_pool_of(flows->model, pool_id);
     const kk_amount rate = {flow->rate.expected, sheds_attempts(settings) ? 0 : flow->rate.sure};
     const bool blocks = kk_holds_workers_throughout(settings);

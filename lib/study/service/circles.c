@@ -57,7 +57,7 @@ static void visit_awaited(wait_graph *graph, uint32_t node, wait_visit visit) {
         }
         return;
     }
-    const uint32_t pool = kk_operation_of(graph->model, node)->pool;
+    const uint32_t pool = kk_operation_of(graph->model, node)->given.pool;
     if (pool != 0 && can_hold_up_for_ever(graph, pool)) {
         visit(graph, graph->operations + pool);
     }
@@ -75,7 +75,7 @@ bool kk_waits_in_circle(const kk_service *model, const kk_limit_kind *limits,
         return false;
     }
     for (uint32_t id = 1; id <= graph.operations; id++) {
-        const uint32_t pool = kk_operation_of(model, id)->pool;
+        const uint32_t pool = kk_operation_of(model, id)->given.pool;
         if (pool != 0) {
             graph.nodes[id].next_operation = graph.nodes[graph.operations + pool].next_operation;
             graph.nodes[graph.operations + pool].next_operation = id;

@@ -239,7 +239,7 @@ static kapasite_status run_draft(const kk_brief *brief, const kk_service *draft,
 kapasite_status kk_run_service(const kk_brief *brief, const kk_run_order *order,
                                kk_outcome *outcome) {
     kk_service *draft =
-        order->resample != 0 ? kk_service_copy(brief->model) : kk_service_draft(brief->model);
+        order->resample != 0 ? kk_copy_model(brief->model) : kk_service_draft(brief->model);
     if (draft == NULL) {
         return KAPASITE_ERR_NO_MEMORY;
     }

@@ -44,10 +44,10 @@ kk_event kk_event_of_change(const kk_service_change *change) {
 }
 
 static void slow_for_good(kk_service *draft, uint32_t pool, double factor) {
-    kk_model_step *steps = kk_parts_to_alter(draft, KK_STEP_LIST);
+    kk_model_step *steps = kk_parts_to_alter(draft, KK_PART_STEP);
     for (uint32_t id = 1; id <= kk_count_of(draft, KK_PART_OPERATION); id++) {
         const kk_model_operation *operation = kk_operation_of(draft, id);
-        for (uint32_t step = operation->first_step; operation->pool == pool && step != 0;
+        for (uint32_t step = operation->first_step; operation->given.pool == pool && step != 0;
              step = steps[step].next) {
             kk_profile *profile = &steps[step].profile;
             const double by = fmin(factor, kk_ratio((double)KK_LONGEST_STEP, profile->mean));
@@ -65,11 +65,11 @@ static void settle_change(kk_scales *scales, const kk_service_change *change) {
     if (change->kind == KK_SERVICE_SLOW) {
         slow_for_good(draft, change->target, change->value);
     } else if (part == KK_PART_POOL) {
-        kk_change_pool((kk_service_pool *)parts + change->target, change);
+        kk_change_part((kk_service_pool *)parts + change->target, change);
     } else if (part == KK_PART_CACHE) {
-        kk_change_cache((kk_service_cache *)parts + change->target, change);
+        kk_change_part((kk_service_cache *)parts + change->target, change);
     } else {
-        kk_change_traffic((kk_model_traffic *)parts + change->target, change);
+        kk_change_part((kk_model_traffic *)parts + change->target, change);
     }
 }
 
@@ -127,7 +127,7 @@ static bool has_one_limit_at_a_time(const kk_service_pool *pool) {
 }
 
 static bool is_plain_operation(const kk_service *model, uint32_t id) {
-    const kk_service_pool *pool = kk_pool_of(model, kk_operation_of(model, id)->pool);
+    const kk_service_pool *pool = kk_pool_of(model, kk_operation_of(model, id)->given.pool);
     const bool is_held = pool->workers != 0 && kk_holds_workers_throughout(pool);
     bool is_plain = has_one_limit_at_a_time(pool);
     for (const kk_model_step *step = kk_first_step(model, id); is_plain && step != NULL;
@@ -163,7 +163,7 @@ static bool is_erlang_queue(const kk_service *model) {
     const kk_service_pool *pool = kk_pool_of(model, 1);
     const kk_model_traffic *traffic = kk_traffic_of(model, 1);
     const kk_duration *duration = &kk_step_of(model, 1)->given.duration;
-    return kk_operation_of(model, 1)->pool == 1 && pool->flags == 0 && pool->replicas == 1 &&
+    return kk_operation_of(model, 1)->given.pool == 1 && pool->flags == 0 && pool->replicas == 1 &&
            pool->cores == 0 && pool->max_wait == 0 && pool->rate == 0 && !kk_has_slowdown(pool) &&
            traffic->given.kind == KK_TRAFFIC_POISSON && traffic->given.rate > 0 &&
            kk_duration_is_unset(&traffic->call.timeout) &&

@@ -1,7 +1,7 @@
 #include "study/service/variant.h"
 
 #include "core/random.h"
-#include "model/duration.h"
+#include "model/settings.h"
 
 #include <math.h>
 
@@ -59,7 +59,7 @@ static bool has_step(const kk_service *model, uint32_t operation, uint32_t kind)
 
 /* Without work, not to block would only mean to have no limit. */
 static void note_steps(const kk_service *model, kk_limit_kind *kinds, uint32_t operation) {
-    const uint32_t id = kk_operation_of(model, operation)->pool;
+    const uint32_t id = kk_operation_of(model, operation)->given.pool;
     const kk_service_pool *pool = kk_pool_of(model, id);
     const bool could_let_go = pool->workers != 0 && kk_holds_workers_throughout(pool) &&
                               has_step(model, operation, KK_STEP_WORK);
@@ -120,25 +120,11 @@ static void vary_call(kk_call_options *call, const uint64_t *shared) {
     }
 }
 
-static double scaled_clients(double clients, double factor) {
-    return clients != 0 ? fmin(fmax(floor(clients * factor + 0.5), 1), KK_MAX_COUNT) : 0;
-}
-
 static void vary_change(kk_service_change *change, const kk_service *model, kk_variant variant) {
     const size_t limit = limit_changed_by(model, change);
     if (limit != kk_limits_in(model) && variant.sizes[limit] != KK_AS_GIVEN) {
         change->kind = 0;
-    } else if (change->kind == KK_SERVICE_SET_RATE) {
-        change->value = kk_scaled_rate(change->value, variant.traffic);
-    } else if (change->kind == KK_SERVICE_SET_CLIENTS) {
-        change->value = scaled_clients(change->value, variant.traffic);
     }
-}
-
-static void vary_traffic(kk_model_traffic *traffic, double factor) {
-    traffic->given.rate = kk_scaled_rate(traffic->given.rate, factor);
-    traffic->given.clients = (uint64_t)scaled_clients((double)traffic->given.clients, factor);
-    traffic->pace = factor;
 }
 
 void kk_make_variant(kk_service *draft, kk_variant variant) {
@@ -152,15 +138,15 @@ void kk_make_variant(kk_service *draft, kk_variant variant) {
         const bool is_lifted = variant.sizes[kk_limit_of_cache(draft, id)] == KK_LIFTED;
         caches[id].flags |= is_lifted ? KK_SERVICE_CACHE_SINGLE_FLIGHT : 0U;
     }
-    kk_model_step *steps = kk_parts_to_alter(draft, KK_STEP_LIST);
-    for (uint32_t id = 1; id <= kk_count_of(draft, KK_STEP_LIST); id++) {
+    kk_model_step *steps = kk_parts_to_alter(draft, KK_PART_STEP);
+    for (uint32_t id = 1; id <= kk_count_of(draft, KK_PART_STEP); id++) {
         vary_call(&steps[id].call, shared);
     }
     kk_model_traffic *traffics = kk_parts_to_alter(draft, KK_PART_TRAFFIC);
     for (uint32_t id = 1; id <= kk_count_of(draft, KK_PART_TRAFFIC); id++) {
         vary_call(&traffics[id].call, shared);
-        vary_traffic(&traffics[id], variant.traffic);
     }
+    kk_scale_traffic(draft, 0, variant.traffic);
     kk_service_change *changes = kk_parts_to_alter(draft, KK_PART_CHANGE);
     for (uint32_t id = 1; id <= kk_count_of(draft, KK_PART_CHANGE); id++) {
         vary_change(&changes[id], draft, variant);
@@ -169,7 +155,7 @@ void kk_make_variant(kk_service *draft, kk_variant variant) {
 
 /* Timeouts and backoffs are settings, not measurements. */
 void kk_resample_model(kk_service *copy, const kk_service *model, uint64_t seed) {
-    for (uint32_t id = 1; id <= kk_count_of(model, KK_STEP_LIST); id++) {
+    for (uint32_t id = 1; id <= kk_count_of(model, KK_PART_STEP); id++) {
         kk_duration_resample(&kk_step_of(copy, id)->given.duration,
                              &kk_step_of(model, id)->given.duration,
                              kapasite_derive_seed(seed, id));

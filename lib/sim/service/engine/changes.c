@@ -142,7 +142,7 @@ static void apply_to_pool(kk_world *world, const kk_service_change *change, bool
     }
     pool->resizes_to_come -= resizes_in_time(world, change);
     note_change_to(pool, world->now);
-    kk_change_pool(&pool->settings, change);
+    kk_change_part(&pool->settings, change);
     if (change->kind == KK_SERVICE_SET_REPLICAS) {
         scale_family(world, change->target);
     }
@@ -153,14 +153,14 @@ static void apply_to_cache(kk_live_cache *cache, const kk_service_change *change
     if (change->kind == KK_SERVICE_FLUSH) {
         kk_cache_empty(cache, 0, cache->pool->room);
     } else {
-        kk_change_cache(&cache->settings, change);
+        kk_change_part(&cache->settings, change);
         kk_cache_refit(cache);
     }
 }
 
 static void apply_to_traffic(kk_world *world, const kk_service_change *change) {
     kk_live_traffic *traffic = &world->traffics[change->target];
-    kk_change_traffic(&traffic->settings, change);
+    kk_change_part(&traffic->settings, change);
     traffic->site.call = traffic->settings.call;
     if (change->kind == KK_SERVICE_SET_TIMEOUT) {
         traffic->site.timeout = (kk_lengths){.fixed = (uint64_t)change->value};

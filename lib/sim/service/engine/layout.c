@@ -1,6 +1,7 @@
 #include "sim/service/engine/layout.h"
 
 #include "model/checks.h"
+#include "model/settings.h"
 #include "sim/service/engine/caches.h"
 #include "sim/service/engine/changes.h"
 #include "sim/service/engine/ledger.h"
@@ -136,7 +137,7 @@ static void lay_out_step(kk_world *world, kk_live_step *live, const kk_model_ste
     const kk_model_step *next = kk_next_step(world->model, step);
     const uint32_t next_flags = next != NULL ? next->given.flags : 0;
     const uint64_t owner =
-        stream_owner(KK_STEP_LIST, (uint32_t)(step - kk_step_of(world->model, 0)));
+        stream_owner(KK_PART_SERVICE, (uint32_t)(step - kk_step_of(world->model, 0)));
     *live = (kk_live_step){.kind = given->kind,
                            .is_nonblocking = !operation->pool->blocks,
                            .is_choice = next_flags == KK_STEP_ALTERNATIVE,
@@ -159,7 +160,7 @@ static kk_live_step *lay_out_operation(kk_world *world, uint32_t id, kk_live_ste
     kk_live_operation *operation = &world->operations[id];
     operation->id = id;
     operation->height = world->plan->graph.height[id];
-    operation->pool = &world->pools[kk_operation_of(world->model, id)->pool];
+    operation->pool = &world->pools[kk_operation_of(world->model, id)->given.pool];
     operation->next_in_pool = operation->pool->first_operation;
     operation->pool->first_operation = operation;
     operation->steps = live;
@@ -229,8 +230,27 @@ static kk_live_step *take_arrays(kk_world *world) {
         world->spare_buckets[measure] = kapasite_arena_take(
             arena, kapasite_bucket_of(world->config.turns) + 1, sizeof(uint64_t));
     }
-    return kapasite_arena_take(arena, lists[KK_STEP_LIST].count + lists[KK_PART_OPERATION].count,
+    return kapasite_arena_take(arena, lists[KK_PART_STEP].count + lists[KK_PART_OPERATION].count,
                                sizeof(kk_live_step));
+}
+
+/* A setting's end is a setting too. Those come last, so that each sees all that began with it. */
+static bool schedule_changes(kk_world *world) {
+    const uint32_t count = kk_parts_in(world, KK_PART_CHANGE);
+    bool good = true;
+    for (uint32_t id = 1; good && id <= count; id++) {
+        kk_service_change change = *kk_change_of(world->model, id);
+        change.until = kk_is_incident(&change) ? change.until : 0;
+        good = change.kind == 0 || kk_world_schedule(world, &change);
+    }
+    for (uint32_t id = 1; good && id <= count; id++) {
+        const kk_service_change *change = kk_change_of(world->model, id);
+        if (change->until != 0 && !kk_is_incident(change)) {
+            const kk_service_change end = kk_end_of_setting(world->model, change);
+            good = kk_world_schedule(world, &end);
+        }
+    }
+    return good;
 }
 
 static bool lay_out_parts(kk_world *world, kk_live_step *steps) {
@@ -244,13 +264,8 @@ static bool lay_out_parts(kk_world *world, kk_live_step *steps) {
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_TRAFFIC); id++) {
         lay_out_traffic(world, id);
     }
-    for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_CHANGE); id++) {
-        const kk_service_change *change = kk_change_of(world->model, id);
-        if (change->kind != 0 && !kk_world_schedule(world, change)) {
-            return false;
-        }
-    }
-    return kapasite_arena_ok(&world->arena) && world->backlog.status != KAPASITE_ERR_NO_MEMORY;
+    return schedule_changes(world) && kapasite_arena_ok(&world->arena) &&
+           world->backlog.status != KAPASITE_ERR_NO_MEMORY;
 }
 
 kk_world *kk_world_create(const kk_service *model, const kk_plan *plan,

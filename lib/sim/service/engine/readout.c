@@ -343,7 +343,7 @@ kk_account kk_mean_account(const kk_world *world, uint32_t endpoint, size_t plac
 kk_time_part kk_time_part_of(const kk_service *model, uint32_t operation, const double *turns) {
     return (kk_time_part){.filled_size = sizeof(kk_time_part),
                           .operation = operation,
-                          .pool = kk_operation_of(model, operation)->pool,
+                          .pool = kk_operation_of(model, operation)->given.pool,
                           .queued = turns[KK_USE_QUEUED],
                           .served = turns[KK_USE_SERVED],
                           .backoff = turns[KK_USE_BACKOFF],

@@ -45,7 +45,7 @@ const char *kk_service_config_check(const kk_service_config *config) {
 /* Takes over `plan`. */
 static kk_service_sim *make_service_sim(const kk_service *service, kk_plan *plan,
                                         const kk_service_config *config) {
-    kk_service *model = kk_service_copy(service);
+    kk_service *model = kk_copy_model(service);
     kk_service_sim *sim =
         model != NULL ? kapasite_allocate(&model->arena.allocator, sizeof *sim) : NULL;
     if (sim == NULL) {
@@ -102,6 +102,8 @@ static kapasite_fault read_scheduled(const kk_service_sim *sim, kk_service_chang
     const bool scales = change->kind == KK_SERVICE_SET_REPLICAS;
     const kapasite_fault faults[] = {
         kk_invalid_if(change->time < world->now, "time: is in the past"),
+        kk_invalid_if(change->until != 0 && !kk_is_incident(change),
+                      "until: schedule a second change to end a setting"),
         kk_count_check(scales ? (uint64_t)change->value : 0, 0,
                        scales ? world->pools[change->target].room : 0,
                        "value: is more replicas than the model ever gives this pool"),

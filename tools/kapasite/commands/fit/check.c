@@ -3,7 +3,6 @@
 #include "commands/fit/family.h"
 #include "commands/fit/over_time.h"
 #include "commands/service/presentation.h"
-#include "read/model_file/changes.h"
 #include "read/requests/account.h"
 
 #include <math.h>
@@ -22,82 +21,65 @@ typedef struct check_settings {
     const char *log_path;
 } check_settings;
 
-/* The log's arrivals, as a traffic borrows them. */
-typedef struct replay {
-    double *seconds;
-    uint32_t *operations;
-    bool *is_logged; /* by operation */
-} replay;
-
-static replay replay_of(const recording *log, const service_model *model) {
-    replay made = {allocate(log->count, sizeof(double)), allocate(log->count, sizeof(uint32_t)),
-                   allocate(model->parts[KK_PART_OPERATION].count + 1, sizeof(bool))};
-    for (size_t i = 0; i < log->count; i++) {
-        made.seconds[i] = log->requests[i].start;
-        made.operations[i] = log->requests[i].operation;
-        made.is_logged[made.operations[i]] = true;
+/* `is_logged` is by operation. */
+static bool is_in_log(const kk_service *model, uint32_t id, const bool *is_logged) {
+    kk_service_traffic traffic = traffic_of(model, id);
+    bool is_in = traffic.kind == KK_TRAFFIC_REPLAYED;
+    for (size_t i = 0; i < traffic.mix_count; i++) {
+        is_in |= is_logged[traffic.mix[i].operation];
     }
-    return made;
-}
-
-static bool is_in_log(const model_traffic *traffic, const replay *arrivals) {
-    bool is_logged = is_given(&traffic->arrivals);
-    for (size_t i = 0; i < traffic->mix.count; i++) {
-        is_logged |= arrivals->is_logged[traffic->mix.entries[i].operation];
-    }
-    return is_logged;
+    return is_in;
 }
 
 /* Its timeouts and retries go too: a log has a line for each attempt, as the server saw it. */
-static void silence(service_model *model, uint32_t id) {
-    model_traffic *traffic = &part_of(model, KK_PART_TRAFFIC, id)->traffic;
-    *traffic = (model_traffic){.mix = traffic->mix};
-    size_t kept = 0;
-    for (size_t i = 0; i < model->change_count; i++) {
-        if (changed_part(&model->changes[i]) != KK_PART_TRAFFIC || model->changes[i].target != id) {
-            model->changes[kept++] = model->changes[i];
-        }
+static void silence(kk_service *model, uint32_t traffic) {
+    kk_field_info field;
+    for (size_t i = 0; field_at(model, KK_PART_TRAFFIC, i, &field); i++) {
+        kk_service_set(model, KK_PART_TRAFFIC, traffic, field.name, field.usual);
     }
-    model->change_count = kept;
-}
-
-static void set_idle(model_traffic *traffic) {
-    traffic->rate.given = true;
-    if (!traffic->mix.count) {
-        traffic->mix = (operation_mix){allocate(1, sizeof(kk_mix_entry)), 1};
-        traffic->mix.entries[0] = (kk_mix_entry){.operation = 1, .weight = 1};
+    if (!traffic_of(model, traffic).mix_count) {
+        kk_service_set_mix(model, traffic, &(kk_mix_entry){.operation = 1, .weight = 1}, 1);
+    }
+    for (uint32_t id = kk_service_count(model, KK_PART_CHANGE); id > 0; id--) {
+        kk_service_change change = change_of(model, id);
+        if (changed_part(model, &change, &field) == KK_PART_TRAFFIC && change.target == traffic) {
+            kk_service_remove_change(model, id);
+        }
     }
 }
 
 /* The log takes the place of each traffic that calls what it has, or else of the first. Returns the
  * id of the one that now replays it. */
-static uint32_t put_in_place(service_model *model, const replay *arrivals, size_t count,
-                             report *found) {
-    part_list *all = &model->parts[KK_PART_TRAFFIC];
+static uint32_t put_in_place(kk_service *model, const recording *log, report *found) {
+    kk_arrival *arrivals = allocate(log->count, sizeof *arrivals);
+    bool *is_logged = allocate(kk_service_count(model, KK_PART_OPERATION) + 1, sizeof(bool));
+    for (size_t i = 0; i < log->count; i++) {
+        arrivals[i].time = (uint64_t)round(turns_of(model, log->requests[i].start));
+        arrivals[i].operation = log->requests[i].operation;
+        is_logged[arrivals[i].operation] = true;
+    }
+    uint32_t count = kk_service_count(model, KK_PART_TRAFFIC);
     uint32_t chosen = 1;
-    while (chosen <= all->count && !is_in_log(&all->items[chosen - 1].traffic, arrivals)) {
+    while (chosen <= count && !is_in_log(model, chosen, is_logged)) {
         chosen++;
     }
-    chosen = chosen <= all->count ? chosen : 1;
+    chosen = chosen <= count ? chosen : 1;
     char *replaced = NULL;
     char *kept = NULL;
-    for (uint32_t id = 1; id <= all->count; id++) {
-        model_part *part = part_of(model, KK_PART_TRAFFIC, id);
-        bool is_replaced = id == chosen || is_in_log(&part->traffic, arrivals);
+    for (uint32_t id = 1; id <= count; id++) {
+        bool is_replaced = id == chosen || is_in_log(model, id, is_logged);
         char **names = is_replaced ? &replaced : &kept;
-        append(names, "%s%s", *names ? ", " : "", part->name);
+        append(names, "%s%s", *names ? ", " : "", kk_service_name(model, KK_PART_TRAFFIC, id));
         if (is_replaced) {
             silence(model, id);
         }
-        if (is_replaced && id != chosen) {
-            set_idle(&part->traffic);
-        }
     }
-    part_of(model, KK_PART_TRAFFIC, chosen)->traffic.replayed =
-        (replayed_requests){arrivals->seconds, arrivals->operations, count};
+    succeeded(kk_service_set_arrivals(model, chosen, arrivals, log->count));
+    free(arrivals);
+    free(is_logged);
     report_fact(found, "Traffic", "the log's %s in %s, in place of %s%s%s",
-                show_counted((double)count, "arrival").text,
-                show(AS_SECONDS, arrivals->seconds[count - 1]).text, replaced,
+                show_counted((double)log->count, "arrival").text,
+                show(AS_SECONDS, log->requests[log->count - 1].start).text, replaced,
                 kept ? ", and beside " : "", kept ? kept : "");
     free(replaced);
     free(kept);
@@ -140,18 +122,19 @@ static timing_settings length_for(const recording *log, timing_settings given) {
     return given;
 }
 
-static bool replay_log(service_inquiry *asked, recording *log, const replay *arrivals,
-                       problem *why) {
+static bool replay_log(service_inquiry *asked, recording *log, problem *why) {
     service_plan *plan = &asked->plan;
     report *found = &asked->found;
-    comparison both = {log, plan, NULL, put_in_place(&plan->model, arrivals, log->count, found)};
+    if (!prepare_plan(asked, plan, why)) {
+        return false;
+    }
+    comparison both = {log, plan, NULL, put_in_place(plan->service, log, found)};
     asked->study = study_options(&asked->settings->length, &asked->hands);
     /* The limit goes by the rate, which says nothing of a log that is over in a moment. */
-    if (arrivals->seconds[log->count - 1] < 1) {
+    if (log->requests[log->count - 1].start < 1) {
         asked->study.max_requests = 0;
     }
-    if (!prepare_plan(asked, plan, why) ||
-        !study_succeeded(
+    if (!study_succeeded(
             kk_service_replicate(plan->service, &plan->config, &asked->study, &asked->result),
             why)) {
         return false;
@@ -159,8 +142,8 @@ static bool replay_log(service_inquiry *asked, recording *log, const replay *arr
     both.result = asked->result;
     kk_pool_estimates whole = {0};
     kk_service_report_estimates(both.result, KK_PART_TRAFFIC, both.traffic, &whole, sizeof whole);
-    mark_slow_failures(log, &plan->model, whole.failed_share.mean);
-    describe_changes(found, &plan->model);
+    mark_slow_failures(log, plan->service, whole.failed_share.mean);
+    describe_changes(found, plan->service);
     report_fact(found, "Simulated", "%s; seed %llu",
                 show_counted((double)plan->chosen.runs, "run").text,
                 (unsigned long long)plan->chosen.seed);
@@ -176,20 +159,18 @@ static bool answer(service_inquiry *asked, problem *why) {
     const check_settings *given = (const check_settings *)asked->settings;
     recording log = {0};
     asked->files.hints = &no_hints;
+    asked->is_traffic_unused = true;
     bool good =
+        prepare_plan(asked, &asked->plan, why) &&
         protect_input(&given->service.output, given->log_path, why) &&
-        read_recording(given->log_path, &given->service.files, &asked->plan.model, &log, why);
+        read_recording(given->log_path, &given->service.files, asked->plan.service, &log, why);
     if (good) {
         service_settings settled = given->service;
         settled.length = length_for(&log, settled.length);
-        replay arrivals = replay_of(&log, &asked->plan.model);
         describe_log(&asked->found, given->log_path, &log);
         asked->settings = &settled;
-        good = replay_log(asked, &log, &arrivals, why);
+        good = replay_log(asked, &log, why);
         asked->settings = &given->service;
-        free(arrivals.seconds);
-        free(arrivals.operations);
-        free(arrivals.is_logged);
     }
     free_recording(&log);
     return good;

@@ -114,8 +114,8 @@ static int busier_first(const void *one, const void *other) {
 
 /* All traffic, and then each operation that the log has, busiest first. */
 static json_t *pair_records(const comparison *both) {
-    const service_model *model = &both->plan->model;
-    uint32_t operations = model->parts[KK_PART_OPERATION].count;
+    const kk_service *model = both->plan->service;
+    uint32_t operations = kk_service_count(model, KK_PART_OPERATION);
     measured_times *times = allocate(operations + 1, sizeof *times);
     for (size_t i = 0; i < both->log->count; i++) {
         const recorded_request *each = &both->log->requests[i];
@@ -131,8 +131,9 @@ static json_t *pair_records(const comparison *both) {
     size_t count = 0;
     for (uint32_t id = 0; id <= operations; id++) {
         if (!id || times[id].count + times[id].failed) {
-            sorted[count] = json_pack("{ss}", "name",
-                                      id ? name_of(model, KK_PART_OPERATION, id) : "all requests");
+            sorted[count] =
+                json_pack("{ss}", "name",
+                          id ? kk_service_name(model, KK_PART_OPERATION, id) : "all requests");
             record_pair(sorted[count++], both, &times[id], id ? KK_PART_OPERATION : KK_PART_TRAFFIC,
                         id ? id : both->traffic);
         }
@@ -215,11 +216,12 @@ static void say_error(report *found, const json_t *record) {
                show(AS_SHARE, fabs(error)).text, error < 0 ? "low" : "high");
 }
 
-static bool has_a_limit(const service_model *model) {
+static bool has_a_limit(const kk_service *model) {
     bool is_limited = false;
-    for (uint32_t id = 1; id <= model->parts[KK_PART_POOL].count; id++) {
-        const model_pool *pool = &part_of(model, KK_PART_POOL, id)->pool;
-        is_limited |= pool->workers.given || pool->cores.given || pool->rate.given;
+    for (uint32_t id = 1; id <= kk_service_count(model, KK_PART_POOL); id++) {
+        is_limited |= isfinite(value_of(model, KK_PART_POOL, id, "workers")) ||
+                      isfinite(value_of(model, KK_PART_POOL, id, "cores")) ||
+                      isfinite(value_of(model, KK_PART_POOL, id, "rate"));
     }
     return is_limited;
 }
@@ -237,7 +239,7 @@ static void say_why_it_is_off(report *found, const json_t *all, const comparison
     } else if (figure_of(all, "error", worst) > 0) {
         report_say(found, " Its times may include queueing, or its pools may be smaller than the "
                           "real ones.");
-    } else if (!has_a_limit(&both->plan->model)) {
+    } else if (!has_a_limit(both->plan->service)) {
         report_say(found,
                    " No pool has a limit: give each its real size, with --set POOL.workers=N.");
     } else {

@@ -5,7 +5,7 @@
 #include "commands/fit/findings.h"
 #include "commands/fit/sources.h"
 #include "commands/fit/writer.h"
-#include "read/model_file/model.h"
+#include "read/model_file/parts.h"
 #include "read/requests/file_options.h"
 
 #include <stdlib.h>

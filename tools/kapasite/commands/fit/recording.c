@@ -1,7 +1,6 @@
 #include "commands/fit/recording.h"
 
 #include "base/memory.h"
-#include "read/model_file/routes.h"
 #include "read/requests/arrivals.h"
 #include "read/requests/beginning.h"
 #include "read/requests/requests.h"
@@ -18,7 +17,7 @@ enum {
 
 typedef struct recorder {
     recording *log;
-    router routes;
+    kk_router *router;
 } recorder;
 
 static bool record_request(const request *taken, void *context, problem *why) {
@@ -34,7 +33,7 @@ static bool record_request(const request *taken, void *context, problem *why) {
     if (log->count == MOST_ARRIVALS) {
         return FAIL(why, "past the limit of 20,000,000 arrivals; the busiest hours will do");
     }
-    uint32_t operation = operation_for(&into->routes, taken);
+    uint32_t operation = operation_for(into->router, taken->method, taken->name);
     if (!operation && log->unmatched++ == 0) {
         log->unmatched_example = formatted("%.*s", EXCERPT(taken->name));
     }
@@ -75,13 +74,14 @@ static void arrange(recording *log) {
     }
 }
 
-bool read_recording(const char *path, const file_hints *hints, const service_model *model,
+bool read_recording(const char *path, const file_hints *hints, const kk_service *model,
                     recording *log, problem *why) {
     *log = (recording){0};
-    recorder into = {log, router_for(model, true)};
+    recorder into = {log, NULL};
+    succeeded(kk_router_create(model, KK_ROUTER_BY_NAME, &into.router));
     bool good = read_request_file(path, hints, record_request, &into, &log->account, why) &&
                 (log->count || FAIL(why, "%s: has no timestamps, so it cannot be replayed", path));
-    free_router(&into.routes);
+    kk_router_destroy(into.router);
     if (good) {
         arrange(log);
     }
@@ -96,9 +96,10 @@ static void add_success(successes *sum, double duration) {
     *sum = (successes){sum->count + 1, sum->time + duration};
 }
 
-void mark_slow_failures(recording *log, const service_model *model, double predicted_share) {
+void mark_slow_failures(recording *log, const kk_service *model, double predicted_share) {
     recorded_request *end = log->requests + log->count;
-    successes *by_route = allocate(model->parts[KK_PART_OPERATION].count + 1, sizeof *by_route);
+    successes *by_route =
+        allocate(kk_service_count(model, KK_PART_OPERATION) + 1, sizeof *by_route);
     successes all = {0};
     for (const recorded_request *each = log->requests; each < end; each++) {
         if (!each->failed) {

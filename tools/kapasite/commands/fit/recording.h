@@ -2,7 +2,7 @@
 #ifndef COMMAND_COMMANDS_FIT_RECORDING_H
 #define COMMAND_COMMANDS_FIT_RECORDING_H
 
-#include "read/model_file/model.h"
+#include "read/model_file/parts.h"
 #include "read/requests/logs/request.h"
 
 typedef struct recorded_request {
@@ -24,12 +24,12 @@ typedef struct recording {
 } recording;
 
 /* The recording must be freed whether or not this succeeds. */
-bool read_recording(const char *path, const file_hints *hints, const service_model *model,
+bool read_recording(const char *path, const file_hints *hints, const kk_service *model,
                     recording *log, problem *why);
 
 /* Marks the failures that a fit keeps among its times, so that like is compared with like. Not if
  * the model has failures of its own to stand for them: `predicted_share` of its requests. */
-void mark_slow_failures(recording *log, const service_model *model, double predicted_share);
+void mark_slow_failures(recording *log, const kk_service *model, double predicted_share);
 
 void free_recording(recording *log);
 

@@ -1,7 +1,7 @@
 #include "commands/fit/writer.h"
 
 #include "base/memory.h"
-#include "read/model_file/model.h"
+#include "read/model_file/reader.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -145,7 +145,7 @@ static bool joins_group(const kk_fit_step *step) {
     return step->kind == KK_FIT_STEP_PARALLEL || step->kind == KK_FIT_STEP_ALTERNATIVE;
 }
 
-static kk_fit_step step_of(const fitted_model *model, uint32_t operation, uint32_t number) {
+static kk_fit_step fitted_step(const fitted_model *model, uint32_t operation, uint32_t number) {
     kk_fit_step step = {0};
     kk_fit_get_step(model->fit, operation, number, &step, sizeof step);
     return step;
@@ -155,8 +155,8 @@ static void write_steps(const model_writer *to, uint32_t id) {
     const fitted_operation *operation = &to->model->operations[id];
     fputs("    steps:\n", to->out);
     for (uint32_t number = 1; number <= operation->facts.steps; number++) {
-        kk_fit_step step = step_of(to->model, id, number);
-        kk_fit_step next = step_of(to->model, id, number + 1);
+        kk_fit_step step = fitted_step(to->model, id, number);
+        kk_fit_step next = fitted_step(to->model, id, number + 1);
         if (!joins_group(&step) && joins_group(&next)) {
             fprintf(to->out, "      - %s:\n",
                     next.kind == KK_FIT_STEP_PARALLEL ? "parallel" : "one-of");

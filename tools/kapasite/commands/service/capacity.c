@@ -93,9 +93,9 @@ static bool answer(service_inquiry *asked, problem *why) {
     if (whole.factor > 0) {
         report_fact(found, "Figures", "at %s times the model's traffic",
                     show(AS_NUMBER, whole.factor).text);
+        kk_service_scale_traffic(plan->service, 0, whole.factor);
     }
-    if (!rebuild_plan(plan, &asked->files, whole.factor > 0 ? whole.factor : 1, why) ||
-        !present_result(asked, why)) {
+    if (!present_result(asked, why)) {
         return false;
     }
     report_spending(found, found->document, false);

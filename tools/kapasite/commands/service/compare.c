@@ -6,7 +6,6 @@
 #include "commands/study/findings.h"
 #include "commands/study/ranking.h"
 #include "commands/study/vary.h"
-#include "read/model_file/setting.h"
 
 #include <math.h>
 
@@ -109,15 +108,13 @@ static void say_endpoints_that_differ(report *found, const json_t *scenarios) {
     json_decref(endpoints);
 }
 
-static bool prepare_scenario(service_inquiry *asked, const variations *varied, size_t scenario,
-                             service_plan *plan, problem *why) {
-    bool good = load_model(asked, &plan->model, why);
-    for (size_t i = 0; good && i < varied->count; i++) {
-        span name = varied->options[i].name;
-        good = apply_setting(&plan->model, name, scenario_value(varied, scenario, i), why) ||
-               FAIL_AT(why, "--vary %.*s", EXCERPT(name));
+static bool plan_scenario(service_inquiry *asked, const variations *varied, size_t scenario,
+                          service_plan *plan, problem *why) {
+    setting more[COUNT_OF(varied->options)];
+    for (size_t i = 0; i < varied->count; i++) {
+        more[i] = (setting){"--vary", varied->options[i].name, scenario_value(varied, scenario, i)};
     }
-    return good && prepare_plan(asked, plan, why);
+    return prepare_scenario(asked, more, varied->count, plan, why);
 }
 
 /* So that a wrong value in the last scenario is refused before the first is run. */
@@ -125,15 +122,15 @@ static bool check_scenarios(service_inquiry *asked, const variations *varied, pr
     bool good = true;
     for (size_t i = 0; good && i < scenario_count(varied); i++) {
         service_plan plan = {0};
-        good = prepare_scenario(asked, varied, i, &plan, why);
-        free_service_plan(&plan);
+        good = plan_scenario(asked, varied, i, &plan, why);
+        kk_service_destroy(plan.service);
     }
     return good;
 }
 
-static bool is_all_closed(const service_model *model) {
-    for (uint32_t id = 1; id <= model->parts[KK_PART_TRAFFIC].count; id++) {
-        if (!part_of(model, KK_PART_TRAFFIC, id)->traffic.clients.given) {
+static bool is_all_closed(const kk_service *model) {
+    for (uint32_t id = 1; id <= kk_service_count(model, KK_PART_TRAFFIC); id++) {
+        if (traffic_of(model, id).kind != KK_TRAFFIC_CLOSED) {
             return false;
         }
     }
@@ -148,9 +145,9 @@ static bool run_scenario(service_inquiry *asked, const variations *varied, size_
     json_array_append_new(asked->found.rows, record);
     kk_service_report_destroy(asked->result);
     asked->result = NULL;
-    free_service_plan(plan);
+    kk_service_destroy(plan->service);
     *plan = (service_plan){0};
-    return prepare_scenario(asked, varied, scenario, plan, why) &&
+    return plan_scenario(asked, varied, scenario, plan, why) &&
            study_succeeded(
                kk_service_replicate(plan->service, &plan->config, &asked->study, &asked->result),
                why) &&
@@ -168,16 +165,16 @@ static bool answer(service_inquiry *asked, problem *why) {
         return false;
     }
     json_object_set(found->document, "scenarios", found->rows);
-    describe_changes(found, &asked->plan.model);
+    describe_changes(found, asked->plan.service);
     describe_timing_of_each(found, found->rows, &asked->plan.chosen);
     report_row_each(found, "", found->rows, figures);
     for (size_t i = 0; i < COUNT_OF(part_tables); i++) {
         add_part_table(found, found->rows, &part_tables[i]);
     }
     if (wants_series(&asked->settings->output)) {
-        choose_charts(&asked->rows, &found->over_time, &asked->plan.model);
+        choose_charts(&asked->rows, &found->over_time, asked->plan.service);
     }
-    conclude_on_scenarios(found, found->rows, "service", is_all_closed(&asked->plan.model));
+    conclude_on_scenarios(found, found->rows, "service", is_all_closed(asked->plan.service));
     say_endpoints_that_differ(found, found->rows);
     return true;
 }

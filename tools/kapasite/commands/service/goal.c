@@ -30,7 +30,7 @@ bool require_targets(const goal_settings *typed, problem *why) {
            MISUSE(why, "say what the service must achieve, as in --target 'p99<250ms'");
 }
 
-static bool find_subject(const service_model *model, span name, kk_service_target *made,
+static bool find_subject(const kk_service *model, span name, kk_service_target *made,
                          problem *why) {
     static const enum kk_part kinds[] = {KK_PART_OPERATION, KK_PART_TRAFFIC, KK_PART_POOL};
     name_search search = {.typed = name};
@@ -64,7 +64,7 @@ bool make_goal(service_goal *goal, const goal_settings *typed, const service_pla
                                                .limit = common.limit,
                                                .max_failed_share = common.max_failed_share};
         if (each->subject.size &&
-            !find_subject(&plan->model, each->subject, &goal->targets[i], why)) {
+            !find_subject(plan->service, each->subject, &goal->targets[i], why)) {
             return FAIL_AT(why, "--target");
         }
     }

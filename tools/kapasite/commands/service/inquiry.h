@@ -10,7 +10,7 @@ enum {
 };
 
 typedef struct setting_list {
-    span items[MOST_SETTINGS];
+    setting items[MOST_SETTINGS];
     size_t count;
 } setting_list;
 
@@ -42,13 +42,14 @@ typedef struct service_inquiry {
     const service_settings *settings;
     document source;
     model_files files;
-    service_plan plan; /* its model is the file's, with --set applied; it is not yet built */
+    service_plan plan;
     crew hands;
     kk_study_options study;
     kk_service_report *result; /* for the answer's study; destroyed with the inquiry */
     report found;
     timeline rows;
     bool has_dropped_changes;
+    bool is_traffic_unused;
 } service_inquiry;
 
 /* Fills in the report's document, tables and conclusion. */
@@ -58,10 +59,12 @@ typedef bool (*service_answer)(service_inquiry *asked, problem *why);
 bool inquire_of_model(const service_settings *settings, const char *path, const char *title,
                       service_answer answer, problem *why);
 
-/* The file's model once more, with --set applied. It must be freed even if this fails. */
-bool load_model(const service_inquiry *asked, service_model *model, problem *why);
+/* The file, with --set and then `more` settings. */
+bool prepare_scenario(service_inquiry *asked, const setting *more, size_t count, service_plan *plan,
+                      problem *why);
 
-/* build_plan() with the inquiry's options and files. */
-bool prepare_plan(service_inquiry *asked, service_plan *plan, problem *why);
+static inline bool prepare_plan(service_inquiry *asked, service_plan *plan, problem *why) {
+    return prepare_scenario(asked, NULL, 0, plan, why);
+}
 
 #endif

@@ -16,7 +16,7 @@ typedef enum settling {
 } settling;
 
 typedef struct recorder {
-    const service_model *model;
+    const kk_service *model;
     const timing *chosen;
     const kk_service_report *result;
     kk_service_findings findings;
@@ -55,8 +55,8 @@ static const extra_figure cache_figures[] = {
     {"entries", KK_FIGURE_ENTRIES, record_amount},
     {0}};
 
-json_t *name_or_null(const service_model *model, enum kk_part kind, uint32_t id) {
-    return id ? json_string(name_of(model, kind, id)) : json_null();
+json_t *name_or_null(const kk_service *model, enum kk_part kind, uint32_t id) {
+    return id ? json_string(kk_service_name(model, kind, id)) : json_null();
 }
 
 json_t *part_record(const json_t *record, enum kk_part kind, const char *name) {
@@ -119,11 +119,10 @@ static bool pool_settles(const recorder *from, uint32_t pool) {
 
 /* Behind a growing queue, its own or a callee's, times only tell how long the run was. */
 static bool operation_settles(const recorder *from, uint32_t id) {
-    const model_operation *operation = &part_of(from->model, KK_PART_OPERATION, id)->operation;
     if (from->operations[id] == NOT_KNOWN) {
-        bool settles = pool_settles(from, operation->pool);
-        for (size_t i = 0; settles && i < operation->steps.count; i++) {
-            uint32_t callee = operation->steps.items[i].operation;
+        bool settles = pool_settles(from, pool_of(from->model, id));
+        for (uint32_t step = 0; settles && (step = kk_service_next_step(from->model, id, step));) {
+            uint32_t callee = step_of(from->model, step).operation;
             settles = !callee || operation_settles(from, callee);
         }
         from->operations[id] = settles ? SETTLES : GROWS;
@@ -139,10 +138,10 @@ static bool part_settles(const recorder *from, enum kk_part kind, uint32_t id) {
     if (kind != KK_PART_TRAFFIC) {
         return kind == KK_PART_POOL ? pool_settles(from, id) : operation_settles(from, id);
     }
-    const operation_mix *mix = &part_of(from->model, kind, id)->traffic.mix;
-    settles = mix->count > 0;
-    for (size_t i = 0; settles && i < mix->count; i++) {
-        settles = operation_settles(from, mix->entries[i].operation);
+    kk_service_traffic traffic = traffic_of(from->model, id);
+    settles = traffic.mix_count > 0;
+    for (size_t i = 0; settles && i < traffic.mix_count; i++) {
+        settles = operation_settles(from, traffic.mix[i].operation);
     }
     return settles;
 }
@@ -172,11 +171,11 @@ static void record_flow(json_t *record, const recorder *from, enum kk_part kind,
     }
 }
 
-static uint64_t replicas_of(const service_model *model, uint32_t pool) {
-    while (part_of(model, KK_PART_POOL, pool)->pool.per) {
-        pool = part_of(model, KK_PART_POOL, pool)->pool.per;
+static uint64_t replicas_of(const kk_service *model, uint32_t pool) {
+    while (value_of(model, KK_PART_POOL, pool, "per") != 0) {
+        pool = (uint32_t)value_of(model, KK_PART_POOL, pool, "per");
     }
-    return count_or(part_of(model, KK_PART_POOL, pool)->pool.replicas, 1);
+    return (uint64_t)value_of(model, KK_PART_POOL, pool, "replicas");
 }
 
 static void record_pool(json_t *record, const recorder *from, uint32_t id) {
@@ -211,17 +210,15 @@ static void record_operation(json_t *record, const recorder *from, uint32_t id) 
         json_array_append_new(times, time);
         count++;
     }
-    record_set(record, "pool",
-               name_or_null(from->model, KK_PART_POOL,
-                            part_of(from->model, KK_PART_OPERATION, id)->operation.pool));
+    record_set(record, "pool", name_or_null(from->model, KK_PART_POOL, pool_of(from->model, id)));
     record_set(record, "endpoint", json_boolean(count > 0));
     record_set(record, "time", times);
 }
 
 static json_t *records_by_name(const recorder *from, enum kk_part kind) {
     json_t *by_name = json_object();
-    for (uint32_t id = 1; id <= from->model->parts[kind].count; id++) {
-        const char *name = name_of(from->model, kind, id);
+    for (uint32_t id = 1; id <= kk_service_count(from->model, kind); id++) {
+        const char *name = kk_service_name(from->model, kind, id);
         json_t *record = json_pack("{ssss}", "kind", words_for[kind].noun, "name", name);
         if (kind == KK_PART_POOL) {
             record_pool(record, from, id);
@@ -242,7 +239,7 @@ static json_t *records_by_name(const recorder *from, enum kk_part kind) {
 static void record_deadlock(json_t *record, const recorder *from) {
     bool is_stuck = from->findings.flags & KK_REPORT_DEADLOCK;
     json_t *pools = is_stuck ? json_array() : json_null();
-    for (uint32_t id = 1; is_stuck && id <= from->model->parts[KK_PART_POOL].count; id++) {
+    for (uint32_t id = 1; is_stuck && id <= kk_service_count(from->model, KK_PART_POOL); id++) {
         if (pool_findings(from, id).flags & KK_REPORT_DEADLOCK) {
             json_array_append_new(pools, name_or_null(from->model, KK_PART_POOL, id));
         }
@@ -261,7 +258,7 @@ static bool can_tell_what_grows(const recorder *from) {
     if (from->findings.flags & KK_REPORT_DEADLOCK) {
         return false;
     }
-    for (uint32_t id = 1; id <= from->model->parts[KK_PART_POOL].count; id++) {
+    for (uint32_t id = 1; id <= kk_service_count(from->model, KK_PART_POOL); id++) {
         if (!(pool_findings(from, id).flags & KK_REPORT_STEADY)) {
             return true;
         }
@@ -270,10 +267,10 @@ static bool can_tell_what_grows(const recorder *from) {
 }
 
 void record_service(json_t *record, const service_plan *plan, const kk_service_report *result) {
-    const service_model *model = &plan->model;
-    recorder from = {model, &plan->chosen, result,
-                     .operations =
-                         allocate(model->parts[KK_PART_OPERATION].count + 1, sizeof(settling))};
+    const kk_service *model = plan->service;
+    recorder from = {
+        model, &plan->chosen, result,
+        .operations = allocate(kk_service_count(model, KK_PART_OPERATION) + 1, sizeof(settling))};
     kk_findings measured = {0};
     from.findings = findings_of(result);
     kk_service_report_measurement(result, &measured, sizeof measured);

@@ -10,7 +10,7 @@
 void record_service(json_t *record, const service_plan *plan, const kk_service_report *result);
 
 /* A part's name, or null for an id of 0. */
-json_t *name_or_null(const service_model *model, enum kk_part kind, uint32_t id);
+json_t *name_or_null(const kk_service *model, enum kk_part kind, uint32_t id);
 
 /* NULL if the record has no part of that name, or `name` is NULL. */
 json_t *part_record(const json_t *record, enum kk_part kind, const char *name);

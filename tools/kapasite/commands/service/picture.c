@@ -25,7 +25,7 @@ typedef struct arrow {
 } arrow;
 
 typedef struct sketch {
-    const service_model *model;
+    const kk_service *model;
     const json_t *record;
     size_t before[PART_KINDS + 1]; /* how many places each kind has before it */
     place *places;
@@ -39,20 +39,20 @@ static size_t place_count(const sketch *made) {
 }
 
 static size_t place_of(const sketch *made, enum kk_part kind, uint32_t id) {
-    uint32_t pool = kind == KK_PART_OPERATION ? part_of(made->model, kind, id)->operation.pool : 0;
+    uint32_t pool = kind == KK_PART_OPERATION ? pool_of(made->model, id) : 0;
     return pool ? made->before[KK_PART_POOL] + pool : made->before[kind] + id;
 }
 
 static void list_places(sketch *made) {
     for (enum kk_part kind = KK_PART_TRAFFIC; kind <= KK_PART_CACHE; kind++) {
-        made->before[kind + 1] = made->before[kind] + made->model->parts[kind].count;
+        made->before[kind + 1] = made->before[kind] + kk_service_count(made->model, kind);
     }
     made->places = allocate(place_count(made) + 1, sizeof *made->places);
     for (enum kk_part kind = KK_PART_TRAFFIC; kind <= KK_PART_CACHE; kind++) {
-        for (uint32_t id = 1; id <= made->model->parts[kind].count; id++) {
-            made->places[made->before[kind] + id] =
-                (place){kind, part_record(made->record, kind, name_of(made->model, kind, id)),
-                        .is_reached = kind == KK_PART_TRAFFIC};
+        for (uint32_t id = 1; id <= kk_service_count(made->model, kind); id++) {
+            made->places[made->before[kind] + id] = (place){
+                kind, part_record(made->record, kind, kk_service_name(made->model, kind, id)),
+                .is_reached = kind == KK_PART_TRAFFIC};
         }
     }
 }
@@ -65,11 +65,11 @@ static size_t add_arrow(sketch *made, size_t from, enum kk_part kind, uint32_t i
 }
 
 static void add_arrows_of_traffic(sketch *made, uint32_t id) {
-    const model_traffic *traffic = &part_of(made->model, KK_PART_TRAFFIC, id)->traffic;
-    for (size_t i = 0; i < traffic->mix.count; i++) {
-        add_arrow(made, id, KK_PART_OPERATION, traffic->mix.entries[i].operation);
+    kk_service_traffic traffic = traffic_of(made->model, id);
+    for (size_t i = 0; i < traffic.mix_count; i++) {
+        add_arrow(made, id, KK_PART_OPERATION, traffic.mix[i].operation);
     }
-    uint32_t candidates = traffic->mix.count ? 0 : made->model->parts[KK_PART_OPERATION].count;
+    uint32_t candidates = traffic.mix_count ? 0 : kk_service_count(made->model, KK_PART_OPERATION);
     for (uint32_t routed = 1; routed <= candidates; routed++) {
         if (is_endpoint(made->places[made->before[KK_PART_OPERATION] + routed].record)) {
             add_arrow(made, id, KK_PART_OPERATION, routed);
@@ -78,14 +78,14 @@ static void add_arrows_of_traffic(sketch *made, uint32_t id) {
 }
 
 static void add_arrows_of_operation(sketch *made, uint32_t id) {
-    const step_list *steps = &part_of(made->model, KK_PART_OPERATION, id)->operation.steps;
-    for (size_t i = 0; i < steps->count; i++) {
+    for (uint32_t at = 0; (at = kk_service_next_step(made->model, id, at));) {
+        kk_service_step step = step_of(made->model, at);
         size_t from = place_of(made, KK_PART_OPERATION, id);
-        if (steps->items[i].cache) {
-            from = add_arrow(made, from, KK_PART_CACHE, steps->items[i].cache);
+        if (step.cache) {
+            from = add_arrow(made, from, KK_PART_CACHE, step.cache);
         }
-        if (steps->items[i].operation) {
-            add_arrow(made, from, KK_PART_OPERATION, steps->items[i].operation);
+        if (step.operation) {
+            add_arrow(made, from, KK_PART_OPERATION, step.operation);
         }
     }
 }
@@ -215,13 +215,13 @@ static size_t choose_boxes(sketch *made) {
     return count;
 }
 
-void draw_service(report *found, const service_model *model, const json_t *record) {
+void draw_service(report *found, const kk_service *model, const json_t *record) {
     sketch made = {model, record, .drawn = allocate(1, sizeof(graph))};
     list_places(&made);
-    for (uint32_t id = 1; id <= model->parts[KK_PART_TRAFFIC].count; id++) {
+    for (uint32_t id = 1; id <= kk_service_count(model, KK_PART_TRAFFIC); id++) {
         add_arrows_of_traffic(&made, id);
     }
-    for (uint32_t id = 1; id <= model->parts[KK_PART_OPERATION].count; id++) {
+    for (uint32_t id = 1; id <= kk_service_count(model, KK_PART_OPERATION); id++) {
         add_arrows_of_operation(&made, id);
     }
     find_ways(&made);

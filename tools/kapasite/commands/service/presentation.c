@@ -3,7 +3,6 @@
 #include "commands/service/outcome.h"
 #include "commands/service/picture.h"
 #include "commands/study/findings.h"
-#include "read/model_file/changes.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -109,20 +108,22 @@ bool take_result(service_inquiry *asked, service_plan *plan, const char *scenari
                      output->interval, why);
 }
 
-void describe_changes(report *found, const service_model *model) {
+void describe_changes(report *found, const kk_service *model) {
     char *line = NULL;
-    for (size_t i = 0; i < model->change_count && i < MOST_CHANGES_SHOWN; i++) {
-        const model_change *change = &model->changes[i];
-        char *words = change_in_words(model, change);
-        append(&line, "%s%s %s %s", i ? "; " : "", words, change->until.given ? "from" : "at",
-               show(AS_SECONDS, change->at.value).text);
-        if (change->until.given) {
-            append(&line, " for %s", show(AS_SECONDS, change->until.value - change->at.value).text);
+    uint32_t count = kk_service_count(model, KK_PART_CHANGE);
+    for (uint32_t id = 1; id <= count && id <= MOST_CHANGES_SHOWN; id++) {
+        kk_service_change change = change_of(model, id);
+        char *words = change_in_words(model, &change);
+        append(&line, "%s%s %s %s", line ? "; " : "", words, change.until ? "from" : "at",
+               show(AS_SECONDS, (double)change.time / second_of(model)).text);
+        if (change.until) {
+            append(&line, " for %s",
+                   show(AS_SECONDS, (double)(change.until - change.time) / second_of(model)).text);
         }
         free(words);
     }
-    if (model->change_count > MOST_CHANGES_SHOWN) {
-        append(&line, "; and %zu more", model->change_count - MOST_CHANGES_SHOWN);
+    if (count > MOST_CHANGES_SHOWN) {
+        append(&line, "; and %u more", count - MOST_CHANGES_SHOWN);
     }
     if (line) {
         report_fact(found, "Changes", "%s", line);
@@ -160,7 +161,7 @@ bool present_result(service_inquiry *asked, problem *why) {
     if (!take_result(asked, &asked->plan, NULL, found->document, why)) {
         return false;
     }
-    describe_changes(found, &asked->plan.model);
+    describe_changes(found, asked->plan.service);
     describe_timing(found, &asked->plan.chosen);
     if (!isnan(record_number(found->document, "goodput_per_s"))) {
         add_table(found, KK_PART_TRAFFIC, "Traffic", traffic_figures);
@@ -170,8 +171,8 @@ bool present_result(service_inquiry *asked, problem *why) {
     add_table(found, KK_PART_CACHE, "Cache", cache_figures);
     add_csv_rows(found);
     if (wants_series(&asked->settings->output)) {
-        choose_charts(&asked->rows, &found->over_time, &asked->plan.model);
-        draw_service(found, &asked->plan.model, found->document);
+        choose_charts(&asked->rows, &found->over_time, asked->plan.service);
+        draw_service(found, asked->plan.service, found->document);
     }
     if (!is_deadlocked(found->document)) {
         report_recovery(found, found->document);

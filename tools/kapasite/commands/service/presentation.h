@@ -13,6 +13,6 @@ bool take_result(service_inquiry *asked, service_plan *plan, const char *scenari
  * each kind of part, the CSV's rows, and the page's pictures. */
 bool present_result(service_inquiry *asked, problem *why);
 
-void describe_changes(report *found, const service_model *model);
+void describe_changes(report *found, const kk_service *model);
 
 #endif

@@ -7,6 +7,7 @@
 #include "commands/service/what_if.h"
 #include "commands/service/words.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum {
@@ -30,7 +31,7 @@ static bool read_pool_names(span value, void *field, problem *why) {
     if (lists->count == MOST_SETTINGS) {
         return MISUSE(why, "past the limit of 1,000 lists");
     }
-    lists->items[lists->count++] = value;
+    lists->items[lists->count++].name = value;
     return true;
 }
 
@@ -44,7 +45,7 @@ static bool is_sized(const sized_pools *sized, uint32_t id) {
 }
 
 /* A name may itself hold a comma. */
-static bool add_pools(const service_model *model, span list, sized_pools *sized, problem *why) {
+static bool add_pools(const kk_service *model, span list, sized_pools *sized, problem *why) {
     for (bool more = true; more;) {
         span name = list;
         uint32_t id = 0;
@@ -60,18 +61,17 @@ static bool add_pools(const service_model *model, span list, sized_pools *sized,
 }
 
 static void drop_changes_of_workers(service_inquiry *asked, const sized_pools *sized) {
-    service_model *model = &asked->plan.model;
-    size_t kept = 0;
-    for (size_t i = 0; i < model->change_count; i++) {
-        const model_change *change = &model->changes[i];
-        if (change->kind == KK_SERVICE_SET_WORKERS && is_sized(sized, change->target)) {
-            report_warn(&asked->found, "left out the change %.*s, since that pool is being sized",
-                        EXCERPT(change->text));
-        } else {
-            model->changes[kept++] = *change;
+    kk_service *model = asked->plan.service;
+    for (uint32_t id = kk_service_count(model, KK_PART_CHANGE); id > 0; id--) {
+        kk_service_change change = change_of(model, id);
+        if (change.kind == KK_SERVICE_SET_WORKERS && is_sized(sized, change.target)) {
+            char *words = change_in_words(model, &change);
+            report_warn(&asked->found, "left out the change %s, since that pool is being sized",
+                        words);
+            free(words);
+            kk_service_remove_change(model, id);
         }
     }
-    model->change_count = kept;
 }
 
 /* Into the model too, whose run the series and the page then show. */
@@ -80,11 +80,13 @@ static void take_workers(service_inquiry *asked, const sized_pools *sized) {
     bool is_met = whole.flags & KK_REPORT_MEETS_GOAL;
     json_t *by_pool = is_met ? json_object() : json_null();
     for (size_t i = 0; i < sized->count; i++) {
-        model_part *part = part_of(&asked->plan.model, KK_PART_POOL, sized->ids[i]);
         kk_service_pool_findings found = {0};
         kk_service_report_pool(asked->result, sized->ids[i], &found, sizeof found);
-        part->pool.workers = (optional_count){found.workers > 0, found.workers};
-        json_object_set_new(by_pool, part->name, json_integer((json_int_t)found.workers));
+        kk_service_set(asked->plan.service, KK_PART_POOL, sized->ids[i], "workers",
+                       found.workers ? (double)found.workers : (double)INFINITY);
+        json_object_set_new(by_pool,
+                            kk_service_name(asked->plan.service, KK_PART_POOL, sized->ids[i]),
+                            json_integer((json_int_t)found.workers));
     }
     record_set(asked->found.document, "workers", by_pool);
     record_set(asked->found.document, "obstacle",
@@ -146,13 +148,16 @@ static bool search(service_inquiry *asked, const size_settings *settings, sized_
                    problem *why) {
     service_plan *plan = &asked->plan;
     service_goal goal;
+    if (!prepare_plan(asked, plan, why)) {
+        return false;
+    }
     for (size_t i = 0; i < settings->pools.count; i++) {
-        if (!add_pools(&plan->model, settings->pools.items[i], sized, why)) {
+        if (!add_pools(plan->service, settings->pools.items[i].name, sized, why)) {
             return false;
         }
     }
     drop_changes_of_workers(asked, sized);
-    if (!prepare_plan(asked, plan, why) || !make_goal(&goal, &settings->goal, plan, why)) {
+    if (!make_goal(&goal, &settings->goal, plan, why)) {
         return false;
     }
     goal.wanted.pools = sized->ids;
@@ -174,7 +179,7 @@ static bool answer(service_inquiry *asked, problem *why) {
     take_workers(asked, &sized);
     record_targets(asked, &settings->goal);
     record_one_fewer(asked, &settings->goal);
-    if (!rebuild_plan(&asked->plan, &asked->files, 1, why) || !present_result(asked, why)) {
+    if (!present_result(asked, why)) {
         return false;
     }
     report_spending(found, found->document, false);

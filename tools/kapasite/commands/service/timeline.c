@@ -1,7 +1,6 @@
 #include "commands/service/timeline.h"
 
 #include "base/memory.h"
-#include "read/model_file/changes.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -48,8 +47,8 @@ static const unsigned metrics_of[PART_KINDS] = {
     [KK_PART_CACHE] = HAS(HIT_SHARE) | HAS(MISSES),
 };
 
-static uint32_t count_of(const service_model *model, enum kk_part kind) {
-    return kind == KK_PART_SERVICE ? 1 : model->parts[kind].count;
+static uint32_t count_of(const kk_service *model, enum kk_part kind) {
+    return kind == KK_PART_SERVICE ? 1 : kk_service_count(model, kind);
 }
 
 static size_t bits_in(unsigned bits) {
@@ -57,7 +56,7 @@ static size_t bits_in(unsigned bits) {
 }
 
 /* `index` counts the parts of a kind from 0. */
-static size_t column_of(const service_model *model, enum kk_part kind, uint32_t index,
+static size_t column_of(const kk_service *model, enum kk_part kind, uint32_t index,
                         metric_kind metric) {
     size_t column = index * bits_in(metrics_of[kind]);
     for (enum kk_part earlier = KK_PART_SERVICE; earlier < kind; earlier++) {
@@ -66,16 +65,17 @@ static size_t column_of(const service_model *model, enum kk_part kind, uint32_t 
     return column + bits_in(metrics_of[kind] & (HAS(metric) - 1));
 }
 
-static void name_columns(timeline *rows, const service_model *model) {
+static void name_columns(timeline *rows, const kk_service *model) {
     size_t width = column_of(model, KK_PART_CACHE, count_of(model, KK_PART_CACHE), TIME);
     char **name = rows->columns = allocate(width, sizeof *rows->columns);
     for (enum kk_part kind = KK_PART_SERVICE; kind <= KK_PART_CACHE; kind++) {
         for (uint32_t id = 1; id <= count_of(model, kind); id++) {
             for (metric_kind metric = TIME; metric < METRIC_KINDS; metric++) {
                 if (metrics_of[kind] & HAS(metric)) {
-                    *name++ = kind ? formatted("%s_%s_%s", words_for[kind].section,
-                                               name_of(model, kind, id), metric_names[metric])
-                                   : formatted("%s", metric_names[metric]);
+                    *name++ =
+                        kind ? formatted("%s_%s_%s", words_for[kind].section,
+                                         kk_service_name(model, kind, id), metric_names[metric])
+                             : formatted("%s", metric_names[metric]);
                 }
             }
         }
@@ -119,7 +119,7 @@ static void read_part_row(const kk_service_sim *sim, enum kk_part kind, uint32_t
 
 static void read_row(const kk_service_sim *sim, const service_plan *plan, double *cell) {
     for (enum kk_part kind = KK_PART_SERVICE; kind <= KK_PART_CACHE; kind++) {
-        for (uint32_t id = 1; id <= count_of(&plan->model, kind); id++) {
+        for (uint32_t id = 1; id <= count_of(plan->service, kind); id++) {
             double values[METRIC_KINDS] = {0};
             read_part_row(sim, kind, kind ? id : 0, plan->chosen.turns_per_second, values);
             for (metric_kind metric = TIME; metric < METRIC_KINDS; metric++) {
@@ -150,7 +150,7 @@ static kapasite_status run_rows(series *all, const service_plan *plan, uint64_t 
 bool add_track(timeline *rows, series *all, const char *name, const service_plan *plan,
                optional_real interval, problem *why) {
     if (!rows->columns) {
-        name_columns(rows, &plan->model);
+        name_columns(rows, plan->service);
         all->layout = &rows->layout;
     }
     double row_seconds = real_or(interval, plan->chosen.seconds / USUAL_ROWS);
@@ -189,12 +189,12 @@ static int by_column(const void *one, const void *other) {
 /* Draws the parts that rank highest, in the file's order so that they tend to keep their colours
  * from chart to chart. Says whether there is any line at all. */
 static bool fill_chart(chart *made, const part_chart *wanted, const series *all,
-                       const service_model *model) {
+                       const kk_service *model) {
     double ranks[MOST_CHART_LINES] = {0};
     *made = (chart){.title = wanted->title, .kind = wanted->kind};
     for (uint32_t index = 0; index < count_of(model, wanted->part); index++) {
         chart_line line = {column_of(model, wanted->part, index, wanted->metric),
-                           name_of(model, wanted->part, index + 1)};
+                           kk_service_name(model, wanted->part, index + 1)};
         double rank = column_total(all, column_of(model, wanted->part, index, wanted->ranked_by));
         for (size_t at = 0; at < MOST_CHART_LINES; at++) {
             if (rank > ranks[at]) {
@@ -215,18 +215,20 @@ static bool fill_chart(chart *made, const part_chart *wanted, const series *all,
     return count > 0;
 }
 
-static void mark_changes(series *all, const service_model *model) {
-    for (size_t i = 0; i < model->change_count; i++) {
-        const model_change *change = &model->changes[i];
-        bool lasts = change->kind == KK_SERVICE_OUTAGE || change->kind == KK_SERVICE_SLOW;
-        char *label = change_in_words(model, change);
-        marks_add(&all->spells, change->at.value,
-                  real_or(change->until, lasts ? (double)INFINITY : change->at.value), label);
+static void mark_changes(series *all, const kk_service *model) {
+    for (uint32_t id = 1; id <= kk_service_count(model, KK_PART_CHANGE); id++) {
+        kk_service_change change = change_of(model, id);
+        bool lasts = change.kind == KK_SERVICE_OUTAGE || change.kind == KK_SERVICE_SLOW;
+        double start = (double)change.time / second_of(model);
+        double end = lasts ? (double)INFINITY : start;
+        char *label = change_in_words(model, &change);
+        marks_add(&all->spells, start, change.until ? (double)change.until / second_of(model) : end,
+                  label);
         free(label);
     }
 }
 
-void choose_charts(timeline *rows, series *all, const service_model *model) {
+void choose_charts(timeline *rows, series *all, const kk_service *model) {
     static const chart of_service[] = {
         {"Requests", AS_RATE, {{GOODPUT, "goodput"}, {FAILED, "failed"}, {ATTEMPTS, "arriving"}}},
         {"Latency of successes", AS_MILLISECONDS, {{LATENCY_P99, "p99"}, {LATENCY_P50, "p50"}}}};

@@ -22,7 +22,7 @@ bool add_track(timeline *rows, series *all, const char *name, const service_plan
 
 /* After the last track: picks the lines to draw, which borrow the model's names, and marks the
  * changes. */
-void choose_charts(timeline *rows, series *all, const service_model *model);
+void choose_charts(timeline *rows, series *all, const kk_service *model);
 
 void free_timeline(timeline *rows);
 

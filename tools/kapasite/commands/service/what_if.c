@@ -74,7 +74,7 @@ json_t *what_if_records(const service_plan *plan, const kk_service_report *resul
     for (uint64_t i = 0; kk_service_report_what_if(result, i, &tried, sizeof tried) == KAPASITE_OK;
          i++) {
         enum kk_part kind = tried.fix == KK_FIX_SINGLE_FLIGHT ? KK_PART_CACHE : KK_PART_POOL;
-        const char *part = tried.id ? name_of(&plan->model, kind, tried.id) : NULL;
+        const char *part = tried.id ? kk_service_name(plan->service, kind, tried.id) : NULL;
         double value = tried.fix == KK_FIX_RATE ? tried.value * second : tried.value;
         char *words = fix_in_words(&tried, part, value);
         char *key = key_of(&tried, part, value);

@@ -1,5 +1,7 @@
 #include "commands/study/timing.h"
 
+#include "read/model_file/parts.h"
+
 #include <math.h>
 
 enum {
@@ -76,8 +78,7 @@ void adopt_length(timing *chosen, uint64_t turns, uint64_t warmup_turns) {
 }
 
 double turns_in(const timing *chosen, double seconds) {
-    double turns = seconds * chosen->turns_per_second;
-    return fabs(turns - round(turns)) <= turns * 1e-14 ? round(turns) : turns;
+    return turns_at(chosen->turns_per_second, seconds);
 }
 
 uint64_t whole_turns(const timing *chosen, double seconds) {

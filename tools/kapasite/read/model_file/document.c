@@ -24,14 +24,20 @@ typedef struct builder {
     problem *why;
 } builder;
 
-bool blame_line(const document *read, size_t line, problem *why) {
+static bool blame_line(const document *read, size_t line, problem *why) {
+    if (!read->path) {
+        return read->label && FAIL_AT(why, "%s", read->label);
+    }
     why->status = STATUS_FAILED;
-    return read->path &&
-           FAIL_AT(why, "%s:%zu", strcmp(read->path, "-") ? read->path : "standard input", line);
+    return FAIL_AT(why, "%s:%zu", strcmp(read->path, "-") ? read->path : "standard input", line);
+}
+
+bool blame_node(const node *at, problem *why) {
+    return blame_line(at->home, at->line, why);
 }
 
 #define REFUSE(from, line, ...)                                                                    \
-    (problem_set((from)->why, STATUS_FAILED, __VA_ARGS__),                                         \
+    (problem_set((from)->why, STATUS_USAGE, __VA_ARGS__),                                          \
      blame_line((from)->made, line, (from)->why), false)
 
 static size_t line_of_byte(span text, size_t offset) {
@@ -78,8 +84,11 @@ static size_t current_line(const builder *from) {
 
 static node *new_node(builder *from, node_kind kind) {
     node *made = allocate(1, sizeof *made);
-    *made =
-        (node){.kind = kind, .line = current_line(from), .weight = 1, .before = from->made->newest};
+    *made = (node){.kind = kind,
+                   .home = from->made,
+                   .line = current_line(from),
+                   .weight = 1,
+                   .before = from->made->newest};
     return from->made->newest = made;
 }
 
@@ -120,8 +129,8 @@ static bool take_alias(builder *from, const node **taken) {
 static bool take_scalar(builder *from, bool in_brackets, const node **taken) {
     span text = {(const char *)from->event.data.scalar.value, from->event.data.scalar.length};
     bool is_plain = from->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
-    bool is_null = is_plain && (text.size == 0 || span_is_any(text, "null ~"));
-    node *made = new_node(from, is_null ? NODE_NOTHING : NODE_TEXT);
+    bool is_empty = is_plain && (text.size == 0 || span_is_any(text, "null ~"));
+    node *made = new_node(from, is_empty ? NODE_NOTHING : NODE_TEXT);
     made->bytes = span_copy(text);
     made->text = (span){made->bytes, text.size};
     made->ends_at_comma = is_plain && in_brackets;
@@ -252,8 +261,7 @@ static bool take_stream(builder *from) {
     return false;
 }
 
-bool parse_document(const char *path, span text, document *read, problem *why) {
-    *read = (document){.path = path};
+static bool parse_yaml(span text, document *read, problem *why) {
     builder from = {.made = read, .text = text, .anchors = json_object(), .why = why};
     if (!yaml_parser_initialize(&from.parser)) {
         out_of_memory();
@@ -267,17 +275,36 @@ bool parse_document(const char *path, span text, document *read, problem *why) {
     return good;
 }
 
-bool parse_value(span text, document *read, problem *why) {
+bool parse_document(const char *path, span text, document *read, problem *why) {
+    *read = (document){.path = path};
+    return parse_yaml(text, read, why);
+}
+
+bool parse_value(const char *label, span text, document *read, problem *why) {
+    *read = (document){.label = label};
     if (text.size && strchr("{[", text.data[0])) {
-        bool good = parse_document(NULL, text, read, why);
-        why->status = STATUS_USAGE;
-        return good;
+        return parse_yaml(text, read, why);
     }
     node *made = allocate(1, sizeof *made);
-    *made = (node){.kind = NODE_TEXT, .bytes = span_copy(text)};
+    *made = (node){.kind = NODE_TEXT, .home = read, .bytes = span_copy(text)};
     made->text = (span){made->bytes, text.size};
-    *read = (document){.root = made, .newest = made};
+    read->root = read->newest = made;
     return true;
+}
+
+/* Text copied from a web page has no-break spaces, which YAML takes for letters. One that stands
+ * where YAML wants a space becomes one. Returns the new size. */
+static size_t mend_no_break_spaces(char *bytes, size_t size) {
+    size_t kept = 0;
+    for (size_t i = 0; i < size; i++) {
+        bool is_no_break = i + 1 < size && bytes[i] == '\xc2' && bytes[i + 1] == '\xa0';
+        if (is_no_break &&
+            (kept == 0 || (bytes[kept - 1] && strchr(":-,{[ \n", bytes[kept - 1])))) {
+            bytes[++i] = ' ';
+        }
+        bytes[kept++] = bytes[i];
+    }
+    return kept;
 }
 
 bool read_document(const char *path, document *read, problem *why) {
@@ -291,7 +318,7 @@ bool read_document(const char *path, document *read, problem *why) {
     bool good = (!ferror(file) || FAIL(why, "%s: %s", path, strerror(errno))) &&
                 (text.size <= MOST_DOCUMENT_BYTES ||
                  FAIL(why, "%s: past the limit of 16 MiB for a model", path)) &&
-                parse_document(path, text, read, why);
+                parse_yaml((span){bytes, mend_no_break_spaces(bytes, text.size)}, read, why);
     if (file != stdin) {
         fclose(file);
     }

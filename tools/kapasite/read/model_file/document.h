@@ -11,6 +11,8 @@ enum {
     MOST_NESTING = 32
 };
 
+#define SPLIT_AT_COMMA "YAML splits a value at its comma inside brackets; put the value in quotes"
+
 typedef enum node_kind {
     NODE_NOTHING, /* left empty, or null */
     NODE_TEXT,
@@ -21,6 +23,7 @@ typedef enum node_kind {
 typedef struct node {
     node_kind kind;
     bool ends_at_comma; /* unquoted inside brackets, where a comma would have ended it */
+    const struct document *home;
     size_t line;
     span text;
     char *bytes; /* of the text, terminated */
@@ -32,17 +35,19 @@ typedef struct node {
 } node;
 
 typedef struct document {
-    const char *path; /* NULL for a value from the command line */
+    const char *path;  /* NULL for a setting's value */
+    const char *label; /* of that setting, such as "--set web.workers"; or NULL */
     const node *root;
     node *newest;
 } document;
 
-/* The document borrows `path`, which may be "-". It must be freed even if these fail. */
+/* The document borrows `path`, which may be "-". It must not move, and must be freed even if these
+ * fail. */
 bool read_document(const char *path, document *read, problem *why);
 bool parse_document(const char *path, span text, document *read, problem *why);
 
 /* A value from the command line: YAML if it starts with a bracket, and else text as it stands. */
-bool parse_value(span text, document *read, problem *why);
+bool parse_value(const char *label, span text, document *read, problem *why);
 void free_document(document *read);
 
 /* NULL unless `map` is a map that has the key. */
@@ -57,7 +62,13 @@ static inline const node *value_at(const node *values, size_t index) {
     return values->kind == NODE_LIST ? values->items[index] : values;
 }
 
-/* Returns false, having put the file and the line before the problem, which is now the file's. */
-bool blame_line(const document *read, size_t line, problem *why);
+/* `null` is as good as leaving a key out. */
+static inline bool is_null(const node *value) {
+    return value->kind == NODE_NOTHING && value->text.size;
+}
+
+/* Returns false, having put the node's place before the problem: its file and line, which makes the
+ * problem the file's, or its setting. */
+bool blame_node(const node *at, problem *why);
 
 #endif

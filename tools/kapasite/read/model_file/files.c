@@ -1,9 +1,7 @@
 #include "read/model_file/files.h"
 
 #include "base/memory.h"
-#include "read/model_file/routes.h"
 #include "read/requests/account.h"
-#include "read/requests/arrivals.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +12,8 @@ enum {
 
 typedef struct log_file {
     char *path;
-    router routes;
+    char *routing; /* all that decides a request's operation, as text */
+    kk_router *router;
     bool has_mix; /* which takes the requests that fit no route */
     char *first_stray;
     size_t strays; /* requests that nothing takes */
@@ -22,57 +21,38 @@ typedef struct log_file {
     struct log_file *next;
 } log_file;
 
-static char *path_of(const service_model *model, const model_time *time) {
-    const char *source = model->source->path;
-    const char *slash = strrchr(source, '/');
-    span path = time->typed.path;
-    bool is_beside = slash && time->line != COMMAND_LINE && path.data[0] != '/';
-    return formatted("%.*s%.*s", is_beside ? (int)(slash - source) + 1 : 0, source, (int)path.size,
-                     path.data);
+static char *path_of(const node *at, span path) {
+    const char *model = at->home->path;
+    const char *slash = model && path.data[0] != '/' ? strrchr(model, '/') : NULL;
+    return formatted("%.*s%.*s", slash ? (int)(slash - model) + 1 : 0, slash ? model : "",
+                     (int)path.size, path.data);
 }
 
-static bool blame_file(const service_model *model, const model_time *time, problem *why) {
-    return time->line != COMMAND_LINE && blame_line(model->source, time->line, why);
-}
-
-const latency_samples *loaded_samples(const model_files *files, const service_model *model,
-                                      const model_time *time) {
-    char *path = path_of(model, time);
-    const json_t *place = json_object_get(files->places, path);
-    free(path);
-    return place ? &files->samples[json_integer_value(place)].samples : NULL;
-}
-
-/* Where a model replays a log, --log-format is about that. */
-static file_hints hints_for_samples(file_hints hints, const service_model *model) {
-    for (uint32_t id = 1; id <= model->parts[KK_PART_TRAFFIC].count; id++) {
-        if (is_given(&part_of(model, KK_PART_TRAFFIC, id)->traffic.arrivals)) {
-            hints.log_format = NULL;
-        }
+const latency_samples *load_samples(model_files *files, const node *at, span path,
+                                    bool is_beside_log, problem *why) {
+    char *whole = path_of(at, path);
+    const json_t *place = json_object_get(files->places, whole);
+    if (place) {
+        free(whole);
+        return &files->samples[json_integer_value(place)].samples;
     }
-    return hints;
-}
-
-bool load_samples(model_files *files, const service_model *model, const model_time *time,
-                  problem *why) {
-    if (loaded_samples(files, model, time)) {
-        return true;
-    }
-    char *path = path_of(model, time);
     files->places = files->places ? files->places : json_object();
-    json_object_set_new_nocheck(files->places, path, json_integer((json_int_t)files->sample_count));
+    json_object_set_new_nocheck(files->places, whole,
+                                json_integer((json_int_t)files->sample_count));
     files->samples = reserve(files->samples, &files->sample_capacity, files->sample_count + 1,
                              sizeof *files->samples);
     sample_file *file = &files->samples[files->sample_count++];
-    *file = (sample_file){.path = path};
-    file_hints hints = hints_for_samples(*files->hints, model);
-    return protect_input(files->output, path, why) &&
-           (read_latency_file(path, &hints, &file->samples, why) || blame_file(model, time, why));
+    *file = (sample_file){.path = whole};
+    file_hints hints = *files->hints;
+    hints.log_format = is_beside_log ? NULL : hints.log_format;
+    bool good = protect_input(files->output, whole, why) &&
+                (read_latency_file(whole, &hints, &file->samples, why) || blame_node(at, why));
+    return good ? &file->samples : NULL;
 }
 
 static bool find_operation(const request *logged, void *context, uint32_t *operation) {
     log_file *log = context;
-    *operation = operation_for(&log->routes, logged);
+    *operation = operation_for(log->router, logged->method, logged->name);
     if (*operation || log->has_mix) {
         return true;
     }
@@ -102,37 +82,50 @@ static bool read_log(const model_files *files, log_file *log, problem *why) {
 static void free_log(log_file *log) {
     free(log->path);
     free(log->first_stray);
-    free_router(&log->routes);
+    free(log->routing);
+    kk_router_destroy(log->router);
     free_arrivals(&log->arrivals);
     free(log);
 }
 
-static bool is_same_log(const log_file *one, const log_file *other) {
-    return strcmp(one->path, other->path) == 0 && one->has_mix == other->has_mix &&
-           json_equal(one->routes.patterns, other->routes.patterns);
+/* Two scenarios with the same routes, and the same calls between operations, share a reading. */
+static char *routing_of(const kk_service *model, bool has_mix) {
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = or_exit(open_memstream(&text, &size));
+    fprintf(out, "%d", has_mix);
+    for (uint32_t id = 1; id <= kk_service_count(model, KK_PART_OPERATION); id++) {
+        fprintf(out, "\n%s", kk_service_name(model, KK_PART_OPERATION, id));
+        for (uint64_t i = 0; kk_service_route(model, id, i); i++) {
+            fprintf(out, "\t%s", kk_service_route(model, id, i));
+        }
+        for (uint32_t step = 0; (step = kk_service_next_step(model, id, step));) {
+            fprintf(out, "\t%u", step_of(model, step).operation);
+        }
+    }
+    fclose(out);
+    return or_exit(text);
 }
 
-bool load_arrivals(model_files *files, const service_model *model, model_traffic *traffic,
-                   problem *why) {
+const arrival_times *load_arrivals(model_files *files, const kk_service *model, uint32_t traffic,
+                                   const node *at, problem *why) {
     log_file *wanted = allocate(1, sizeof *wanted);
-    *wanted = (log_file){.path = path_of(model, &traffic->arrivals),
-                         .routes = router_for(model, traffic->mix.count == 0),
-                         .has_mix = traffic->mix.count > 0};
+    wanted->path = path_of(at, span_after(at->text, strlen("file:")));
+    wanted->has_mix = traffic_of(model, traffic).mix_count > 0;
+    wanted->routing = routing_of(model, wanted->has_mix);
     log_file **log = &files->logs;
-    while (*log && !is_same_log(*log, wanted)) {
-        log = &(*log)->next;
+    for (; *log; log = &(*log)->next) {
+        if (strcmp((*log)->path, wanted->path) == 0 &&
+            strcmp((*log)->routing, wanted->routing) == 0) {
+            free_log(wanted);
+            return &(*log)->arrivals;
+        }
     }
-    bool good = true;
-    if (*log) {
-        free_log(wanted);
-    } else {
-        *log = wanted;
-        good = protect_input(files->output, wanted->path, why) &&
-               (read_log(files, wanted, why) || blame_file(model, &traffic->arrivals, why));
-    }
-    const arrival_times *read = &(*log)->arrivals;
-    traffic->replayed = (replayed_requests){read->times, read->kinds, read->count};
-    return good;
+    *log = wanted;
+    succeeded(kk_router_create(model, wanted->has_mix ? 0 : KK_ROUTER_BY_NAME, &wanted->router));
+    bool good = protect_input(files->output, wanted->path, why) &&
+                (read_log(files, wanted, why) || blame_node(at, why));
+    return good ? &wanted->arrivals : NULL;
 }
 
 /* A fitted model has a file for each step, too many to list. */

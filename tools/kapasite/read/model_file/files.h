@@ -2,7 +2,9 @@
 #ifndef COMMAND_READ_MODEL_FILE_FILES_H
 #define COMMAND_READ_MODEL_FILE_FILES_H
 
-#include "read/model_file/model.h"
+#include "read/model_file/document.h"
+#include "read/model_file/parts.h"
+#include "read/requests/arrivals.h"
 #include "read/requests/samples.h"
 #include "report/output.h"
 
@@ -20,17 +22,16 @@ typedef struct model_files {
     struct log_file *logs;
 } model_files;
 
-/* A path in the file is taken from the file's folder, and one in a setting as it stands. */
-bool load_samples(model_files *files, const service_model *model, const model_time *time,
-                  problem *why);
+/* Each gives NULL on failure, and its result lasts until the next load. A path in the model is
+ * taken from the model's folder, and one in a setting as it stands.
+ *
+ * With `is_beside_log` the model also replays a log, and --log-format is about that. */
+const latency_samples *load_samples(model_files *files, const node *at, span path,
+                                    bool is_beside_log, problem *why);
 
-/* NULL if they have not been loaded. They move with the next load. */
-const latency_samples *loaded_samples(const model_files *files, const service_model *model,
-                                      const model_time *time);
-
-/* Fills in the traffic's `replayed` from its `arrivals`. */
-bool load_arrivals(model_files *files, const service_model *model, model_traffic *traffic,
-                   problem *why);
+/* The log that `at` names, with each request's operation for its kind. */
+const arrival_times *load_arrivals(model_files *files, const kk_service *model, uint32_t traffic,
+                                   const node *at, problem *why);
 
 /* Says what was read, under "inputs" too, and warns of what may mislead. */
 void describe_files(report *found, const model_files *files);

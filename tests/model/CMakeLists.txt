@@ -1,0 +1,1 @@
+kapasite_add_suite(model_fields fields.c)
