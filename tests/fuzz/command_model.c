@@ -13,7 +13,7 @@ enum {
 };
 
 /* The fuzzer must open no file. */
-static bool names_a_file(const document *source, span settings) {
+static bool names_a_file(const document *source, slice settings) {
     for (const node *each = source->newest; each; each = each->before) {
         if (each->bytes && strcasestr(each->bytes, "file:")) {
             return true;
@@ -38,7 +38,7 @@ static void run_briefly(const service_plan *plan) {
     kk_service_sim_destroy(sim);
 }
 
-static bool try_model(const document *source, span settings, problem *why) {
+static bool try_model(const document *source, slice settings, problem *why) {
     const timing_settings length = {.duration = {true, 30}};
     service_plan plan = {0};
     model_files files = {0};
@@ -46,8 +46,8 @@ static bool try_model(const document *source, span settings, problem *why) {
     size_t count = 0;
     bool good = true;
     while (good && settings.size && count < MOST_SETTINGS) {
-        span line;
-        span_split(settings, "\n", &line, &settings);
+        slice line;
+        slice_split(settings, "\n", &line, &settings);
         split[count].option = "--set";
         good = split_setting(line, &split[count++], why);
     }
@@ -61,10 +61,10 @@ static bool try_model(const document *source, span settings, problem *why) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    char *input = span_copy((span){size ? (const char *)data : "", size});
-    span text;
-    span settings;
-    span_split(span_of(input), "\f", &text, &settings);
+    char *input = slice_copy((slice){size ? (const char *)data : "", size});
+    slice text;
+    slice settings;
+    slice_split(slice_of(input), "\f", &text, &settings);
     document source;
     problem why = {0};
     bool good = parse_document("model", text, &source, &why) &&

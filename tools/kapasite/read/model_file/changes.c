@@ -45,7 +45,7 @@ typedef struct setting_change {
     kk_service_change change;
 } setting_change;
 
-static bool read_setting(span text, void *into, problem *why) {
+static bool read_setting(slice text, void *into, problem *why) {
     setting_change *read = into;
     setting split = {0};
     setting_target target = {0};
@@ -88,7 +88,7 @@ static bool give_pool_to_outsider(reading *from, const node *name) {
                                     kk_service_count(from->model, KK_PART_POOL)));
 }
 
-static bool read_factor(span value, void *into, problem *why) {
+static bool read_factor(slice value, void *into, problem *why) {
     double *factor = into;
     value.size -= value.size && lower_case(value.data[value.size - 1]) == 'x';
     return parse_number(value, factor, why) &&

@@ -14,7 +14,7 @@ enum {
 
 typedef struct builder {
     document *made;
-    span text;
+    slice text;
     yaml_parser_t parser;
     yaml_event_t event; /* the current one */
     json_t *anchors;    /* by name, places in `anchored` */
@@ -40,7 +40,7 @@ bool blame_node(const node *at, problem *why) {
     (problem_set((from)->why, STATUS_USAGE, __VA_ARGS__),                                          \
      blame_line((from)->made, line, (from)->why), false)
 
-static size_t line_of_byte(span text, size_t offset) {
+static size_t line_of_byte(slice text, size_t offset) {
     size_t line = 1;
     for (size_t i = 0; i < offset && i < text.size; i++) {
         line += text.data[i] == '\n';
@@ -48,10 +48,10 @@ static size_t line_of_byte(span text, size_t offset) {
     return line;
 }
 
-static bool line_has_tab(span text, size_t line) {
-    span wanted = text;
+static bool line_has_tab(slice text, size_t line) {
+    slice wanted = text;
     while (line--) {
-        span_split(text, "\n", &wanted, &text);
+        slice_split(text, "\n", &wanted, &text);
     }
     return memchr(wanted.data, '\t', wanted.size) != NULL;
 }
@@ -127,12 +127,12 @@ static bool take_alias(builder *from, const node **taken) {
 }
 
 static bool take_scalar(builder *from, bool in_brackets, const node **taken) {
-    span text = {(const char *)from->event.data.scalar.value, from->event.data.scalar.length};
+    slice text = {(const char *)from->event.data.scalar.value, from->event.data.scalar.length};
     bool is_plain = from->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
-    bool is_empty = is_plain && (text.size == 0 || span_is_any(text, "null ~"));
+    bool is_empty = is_plain && (text.size == 0 || slice_is_any(text, "null ~"));
     node *made = new_node(from, is_empty ? NODE_NOTHING : NODE_TEXT);
-    made->bytes = span_copy(text);
-    made->text = (span){made->bytes, text.size};
+    made->bytes = slice_copy(text);
+    made->text = (slice){made->bytes, text.size};
     made->ends_at_comma = is_plain && in_brackets;
     made->weight += text.size / BYTES_PER_NODE;
     name_node(from, (const char *)from->event.data.scalar.anchor, made);
@@ -177,7 +177,7 @@ static bool finish_map(builder *from, node *map) {
     map->count = 0;
     for (size_t i = 0; good && i < written; i += 2) {
         good = note_key(from, lines, map->items[i]);
-        if (good && span_is(map->items[i]->text, "<<")) {
+        if (good && slice_is(map->items[i]->text, "<<")) {
             merged = map->items[i + 1];
         } else {
             map->items[map->count++] = map->items[i];
@@ -216,7 +216,7 @@ static bool take_collection(builder *from, size_t depth, const node **taken) {
                               : start->data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE;
     const char *anchor = (const char *)(is_map ? start->data.mapping_start.anchor
                                                : start->data.sequence_start.anchor);
-    char *name = anchor ? span_copy(span_of(anchor)) : NULL;
+    char *name = anchor ? slice_copy(slice_of(anchor)) : NULL;
     node *made = new_node(from, is_map ? NODE_MAP : NODE_LIST);
     bool good = count_weight(from, 1) && take_items(from, made, depth, in_brackets);
     name_node(from, name, made);
@@ -261,7 +261,7 @@ static bool take_stream(builder *from) {
     return false;
 }
 
-static bool parse_yaml(span text, document *read, problem *why) {
+static bool parse_yaml(slice text, document *read, problem *why) {
     builder from = {.made = read, .text = text, .anchors = json_object(), .why = why};
     if (!yaml_parser_initialize(&from.parser)) {
         out_of_memory();
@@ -275,19 +275,19 @@ static bool parse_yaml(span text, document *read, problem *why) {
     return good;
 }
 
-bool parse_document(const char *path, span text, document *read, problem *why) {
+bool parse_document(const char *path, slice text, document *read, problem *why) {
     *read = (document){.path = path};
     return parse_yaml(text, read, why);
 }
 
-bool parse_value(const char *label, span text, document *read, problem *why) {
+bool parse_value(const char *label, slice text, document *read, problem *why) {
     *read = (document){.label = label};
     if (text.size && strchr("{[", text.data[0])) {
         return parse_yaml(text, read, why);
     }
     node *made = allocate(1, sizeof *made);
-    *made = (node){.kind = NODE_TEXT, .home = read, .bytes = span_copy(text)};
-    made->text = (span){made->bytes, text.size};
+    *made = (node){.kind = NODE_TEXT, .home = read, .bytes = slice_copy(text)};
+    made->text = (slice){made->bytes, text.size};
     read->root = read->newest = made;
     return true;
 }
@@ -314,11 +314,11 @@ bool read_document(const char *path, document *read, problem *why) {
         return FAIL(why, "%s: %s", path, strerror(errno));
     }
     char *bytes = allocate(MOST_DOCUMENT_BYTES + 1, 1);
-    span text = {bytes, fread(bytes, 1, MOST_DOCUMENT_BYTES + 1, file)};
+    slice text = {bytes, fread(bytes, 1, MOST_DOCUMENT_BYTES + 1, file)};
     bool good = (!ferror(file) || FAIL(why, "%s: %s", path, strerror(errno))) &&
                 (text.size <= MOST_DOCUMENT_BYTES ||
                  FAIL(why, "%s: past the limit of 16 MiB for a model", path)) &&
-                parse_yaml((span){bytes, mend_no_break_spaces(bytes, text.size)}, read, why);
+                parse_yaml((slice){bytes, mend_no_break_spaces(bytes, text.size)}, read, why);
     if (file != stdin) {
         fclose(file);
     }
@@ -338,7 +338,7 @@ void free_document(document *read) {
 
 const node *node_under(const node *map, const char *key) {
     for (size_t i = 0; map->kind == NODE_MAP && i < map->count; i += 2) {
-        if (span_equals(map->items[i]->text, span_of(key))) {
+        if (slice_equals(map->items[i]->text, slice_of(key))) {
             return map->items[i + 1];
         }
     }

@@ -25,7 +25,7 @@ typedef struct node {
     bool ends_at_comma; /* unquoted inside brackets, where a comma would have ended it */
     const struct document *home;
     size_t line;
-    span text;
+    slice text;
     char *bytes; /* of the text, terminated */
     /* A list's items; or a map's keys and values in turn. Keys are text, and differ. */
     const struct node **items;
@@ -44,10 +44,10 @@ typedef struct document {
 /* The document borrows `path`, which may be "-". It must not move, and must be freed even if these
  * fail. */
 bool read_document(const char *path, document *read, problem *why);
-bool parse_document(const char *path, span text, document *read, problem *why);
+bool parse_document(const char *path, slice text, document *read, problem *why);
 
 /* A value from the command line: YAML if it starts with a bracket, and else text as it stands. */
-bool parse_value(const char *label, span text, document *read, problem *why);
+bool parse_value(const char *label, slice text, document *read, problem *why);
 void free_document(document *read);
 
 /* NULL unless `map` is a map that has the key. */

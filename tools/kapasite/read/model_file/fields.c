@@ -14,10 +14,10 @@
 /* Shares that were each rounded to a whole percent may miss 100% by this much. */
 #define ROUNDING_OF_A_SHARE 0.005
 
-bool find_field(const reading *from, enum kk_part kind, span name, kk_field_info *field,
+bool find_field(const reading *from, enum kk_part kind, slice name, kk_field_info *field,
                 size_t *index) {
     for (size_t i = 0; field_at(from->model, kind, i, field); i++) {
-        if (span_equals(name, span_of(field->name))) {
+        if (slice_equals(name, slice_of(field->name))) {
             if (index) {
                 *index = i;
             }
@@ -27,12 +27,12 @@ bool find_field(const reading *from, enum kk_part kind, span name, kk_field_info
     return false;
 }
 
-static bool is_in_group(const kk_field_info *field, span group) {
+static bool is_in_group(const kk_field_info *field, slice group) {
     return strlen(field->name) > group.size && memcmp(field->name, group.data, group.size) == 0 &&
            field->name[group.size] == '.';
 }
 
-static bool is_group(const reading *from, enum kk_part kind, span name) {
+static bool is_group(const reading *from, enum kk_part kind, slice name) {
     kk_field_info field;
     for (size_t i = 0; field_at(from->model, kind, i, &field); i++) {
         if (is_in_group(&field, name)) {
@@ -43,14 +43,15 @@ static bool is_group(const reading *from, enum kk_part kind, span name) {
 }
 
 /* Offers the names in a group, or those at the top if `group` is empty. */
-static void offer_members(name_search *search, const reading *from, enum kk_part kind, span group) {
-    span last = {0};
+static void offer_members(name_search *search, const reading *from, enum kk_part kind,
+                          slice group) {
+    slice last = {0};
     kk_field_info field;
     for (size_t i = 0; field_at(from->model, kind, i, &field); i++) {
         const char *rest =
             field.name + (group.size && is_in_group(&field, group) ? group.size + 1 : 0);
-        span word = {rest, strcspn(rest, ".")};
-        if ((!group.size || rest != field.name) && !span_equals(word, last)) {
+        slice word = {rest, strcspn(rest, ".")};
+        if ((!group.size || rest != field.name) && !slice_equals(word, last)) {
             offer_name(search, word);
             last = word;
         }
@@ -62,7 +63,7 @@ static bool refuse_key(reading *from, const node *map, size_t at, const name_sea
     bool stands_alone = map->items[at + 1]->kind == NODE_NOTHING;
     const node *before = at ? map->items[at - 1] : key;
     if (stands_alone && at && before->ends_at_comma &&
-        (is_digit(key->bytes[0]) || span_has(before->text, "lognormal:"))) {
+        (is_digit(key->bytes[0]) || slice_has(before->text, "lognormal:"))) {
         return REFUSE(from, key, "'%.*s,%.*s' is read as two: " SPLIT_AT_COMMA,
                       EXCERPT(before->text), EXCERPT(key->text));
     }
@@ -78,7 +79,7 @@ static void set_number(reading *from, part_ref part, const char *field, double v
 }
 
 /* A group is given whole, so what it leaves out has its usual value. */
-static void reset_group(reading *from, part_ref part, span group) {
+static void reset_group(reading *from, part_ref part, slice group) {
     kk_field_info field;
     for (size_t i = 0; field_at(from->model, part.kind, i, &field); i++) {
         if (is_in_group(&field, group)) {
@@ -87,19 +88,19 @@ static void reset_group(reading *from, part_ref part, span group) {
     }
 }
 
-static bool read_members(reading *from, part_ref part, span group, const node *map) {
+static bool read_members(reading *from, part_ref part, slice group, const node *map) {
     if (map->kind != NODE_MAP) {
         return REFUSE(from, map, "%.*s: expected a map of NAME: VALUE", EXCERPT(group));
     }
     bool good = true;
     for (size_t at = 0; good && at < map->count; at += 2) {
         char *name = formatted("%.*s.%s", (int)group.size, group.data, map->items[at]->bytes);
-        if (!has_field(from, part.kind, span_of(name))) {
+        if (!has_field(from, part.kind, slice_of(name))) {
             name_search search = {.typed = map->items[at]->text};
             offer_members(&search, from, part.kind, group);
             good = refuse_key(from, map, at, &search);
         } else if (!is_null(map->items[at + 1])) {
-            good = read_field(from, part, span_of(name), map->items[at + 1]);
+            good = read_field(from, part, slice_of(name), map->items[at + 1]);
         }
         free(name);
     }
@@ -108,31 +109,31 @@ static bool read_members(reading *from, part_ref part, span group, const node *m
 
 /* Sets a field of the table from some of a value's text. */
 static bool assign_text(reading *from, part_ref part, const char *name, const node *value,
-                        span text) {
+                        slice text) {
     kk_field_info field;
-    find_field(from, part.kind, span_of(name), &field, NULL);
+    find_field(from, part.kind, slice_of(name), &field, NULL);
     node piece = *value;
-    piece.text = span_trimmed(text);
+    piece.text = slice_trimmed(text);
     return assign(from, part, &field, &piece);
 }
 
 /* Also `[3%, 0.1%]`, `3%, 0.1%` and `3%`. */
 static bool read_slowdown(reading *from, part_ref part, const node *value) {
-    span contention;
-    span coherency;
-    reset_group(from, part, span_of("slowdown"));
+    slice contention;
+    slice coherency;
+    reset_group(from, part, slice_of("slowdown"));
     if (value->kind == NODE_MAP) {
-        return read_members(from, part, span_of("slowdown"), value);
+        return read_members(from, part, slice_of("slowdown"), value);
     }
     if (value->kind == NODE_LIST && value->count == 2) {
-        return read_field(from, part, span_of("slowdown.contention"), value->items[0]) &&
-               read_field(from, part, span_of("slowdown.coherency"), value->items[1]);
+        return read_field(from, part, slice_of("slowdown.contention"), value->items[0]) &&
+               read_field(from, part, slice_of("slowdown.coherency"), value->items[1]);
     }
     if (value->kind != NODE_TEXT) {
         return REFUSE(from, value, "slowdown: give contention and coherency, as in [3%%, 0.1%%]");
     }
-    bool has_both = span_split(value->text, ",", &contention, &coherency);
-    return span_is_any(value->text, "none unlimited") ||
+    bool has_both = slice_split(value->text, ",", &contention, &coherency);
+    return slice_is_any(value->text, "none unlimited") ||
            (assign_text(from, part, "slowdown.contention", value, contention) &&
             (!has_both || assign_text(from, part, "slowdown.coherency", value, coherency)));
 }
@@ -148,13 +149,13 @@ static bool read_failures(reading *from, part_ref part, const node *value) {
 
 /* Also `on`, `off`, or just its failures. */
 static bool read_breaker(reading *from, part_ref part, const node *value) {
-    reset_group(from, part, span_of("breaker"));
-    if (value->kind == NODE_TEXT && span_is_any(value->text, "off no false none")) {
+    reset_group(from, part, slice_of("breaker"));
+    if (value->kind == NODE_TEXT && slice_is_any(value->text, "off no false none")) {
         return true;
     }
     set_number(from, part, "breaker.failures", USUAL_BREAKER_SHARE);
     if (value->kind != NODE_MAP) {
-        return span_is_any(value->text, "on yes true") || read_failures(from, part, value) ||
+        return slice_is_any(value->text, "on yes true") || read_failures(from, part, value) ||
                REFUSE(from, value,
                       "breaker: '%.*s' is not on, off, a share of failures such as 50%%, up to "
                       "1,024 failures in a row, or {failures: 50%%, window: 20, pause: 5s}",
@@ -165,7 +166,7 @@ static bool read_breaker(reading *from, part_ref part, const node *value) {
         return REFUSE(from, failures,
                       "failures: with a 'window', give a share of it, such as 50%%");
     }
-    return read_members(from, part, span_of("breaker"), value);
+    return read_members(from, part, slice_of("breaker"), value);
 }
 
 static bool read_only_call(reading *from, part_ref part, const node *value) {
@@ -174,11 +175,11 @@ static bool read_only_call(reading *from, part_ref part, const node *value) {
            succeeded(kk_service_set_mix(from->model, part.id, &entry, 1));
 }
 
-static bool is_percentage(span text) {
+static bool is_percentage(slice text) {
     return text.size && text.data[text.size - 1] == '%';
 }
 
-static bool read_weight(span value, void *weight, problem *why) {
+static bool read_weight(slice value, void *weight, problem *why) {
     return is_percentage(value) ? parse_share(value, weight, why)
                                 : parse_number(value, weight, why);
 }
@@ -214,8 +215,8 @@ static bool read_mix(reading *from, part_ref part, const node *map) {
 }
 
 static bool note_arrivals(reading *from, part_ref part, const node *value) {
-    span path = value->text;
-    if (value->kind != NODE_TEXT || !span_skip(&path, "file:") || !path.size) {
+    slice path = value->text;
+    if (value->kind != NODE_TEXT || !slice_skip(&path, "file:") || !path.size) {
         return REFUSE(from, value, "arrivals: '%.*s' is not file:PATH, as in file:access.log",
                       EXCERPT(value->text));
     }
@@ -261,16 +262,16 @@ static const shaped_field shaped_fields[] = {
     {KK_PART_STEP, "breaker.failures", read_failures},
 };
 
-static const shaped_field *find_shaped(enum kk_part kind, span name) {
+static const shaped_field *find_shaped(enum kk_part kind, slice name) {
     for (size_t i = 0; i < COUNT_OF(shaped_fields); i++) {
-        if (shaped_fields[i].kind == kind && span_equals(name, span_of(shaped_fields[i].name))) {
+        if (shaped_fields[i].kind == kind && slice_equals(name, slice_of(shaped_fields[i].name))) {
             return &shaped_fields[i];
         }
     }
     return NULL;
 }
 
-bool has_field(const reading *from, enum kk_part kind, span name) {
+bool has_field(const reading *from, enum kk_part kind, slice name) {
     kk_field_info field;
     return kind != KK_PART_SERVICE && (find_field(from, kind, name, &field, NULL) ||
                                        find_shaped(kind, name) || is_group(from, kind, name));
@@ -278,12 +279,12 @@ bool has_field(const reading *from, enum kk_part kind, span name) {
 
 void offer_fields(name_search *search, const reading *from, enum kk_part kind) {
     for (size_t i = 0; i < COUNT_OF(shaped_fields); i++) {
-        span name = span_of(shaped_fields[i].name);
-        if (shaped_fields[i].kind == kind && !span_has(name, ".") && !is_group(from, kind, name)) {
+        slice name = slice_of(shaped_fields[i].name);
+        if (shaped_fields[i].kind == kind && !slice_has(name, ".") && !is_group(from, kind, name)) {
             offer_name(search, name);
         }
     }
-    offer_members(search, from, kind, (span){0});
+    offer_members(search, from, kind, (slice){0});
 }
 
 /* A new way for requests to arrive replaces the last. */
@@ -296,7 +297,7 @@ static void note_field(reading *from, part_ref part, const kk_field_info *field)
     }
 }
 
-bool read_field(reading *from, part_ref part, span name, const node *value) {
+bool read_field(reading *from, part_ref part, slice name, const node *value) {
     const shaped_field *shaped = find_shaped(part.kind, name);
     if (shaped) {
         return shaped->read(from, part, value);
@@ -324,10 +325,10 @@ bool check_keys(reading *from, const node *map, const char *what, const char *ke
     for (size_t at = 0; at < map->count; at += 2) {
         name_search search = {.typed = map->items[at]->text};
         bool is_known = has_field(from, kind, search.typed);
-        span word;
-        for (span rest = span_of(keys); rest.size && !is_known;) {
-            span_split(rest, " ", &word, &rest);
-            is_known = span_equals(word, search.typed);
+        slice word;
+        for (slice rest = slice_of(keys); rest.size && !is_known;) {
+            slice_split(rest, " ", &word, &rest);
+            is_known = slice_equals(word, search.typed);
             offer_name(&search, word);
         }
         if (!is_known) {
@@ -342,7 +343,7 @@ bool check_keys(reading *from, const node *map, const char *what, const char *ke
 
 bool read_part_fields(reading *from, part_ref part, const node *map) {
     for (size_t at = 0; at < map->count; at += 2) {
-        span name = map->items[at]->text;
+        slice name = map->items[at]->text;
         const node *value = map->items[at + 1];
         if (!is_null(value) && has_field(from, part.kind, name) &&
             !read_field(from, part, name, value)) {
@@ -364,7 +365,7 @@ bool check_needs(reading *from, enum kk_part kind, const node *at) {
         kk_field_info other;
         size_t needed = 0;
         if (from->has_effect[i] && field.needs &&
-            find_field(from, kind, span_of(field.needs), &other, &needed)) {
+            find_field(from, kind, slice_of(field.needs), &other, &needed)) {
             good = from->is_given[needed] ||
                    REFUSE(from, at, "'%s' needs '%s'", field.name, field.needs);
         }

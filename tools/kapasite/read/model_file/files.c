@@ -21,14 +21,14 @@ typedef struct log_file {
     struct log_file *next;
 } log_file;
 
-static char *path_of(const node *at, span path) {
+static char *path_of(const node *at, slice path) {
     const char *model = at->home->path;
     const char *slash = model && path.data[0] != '/' ? strrchr(model, '/') : NULL;
     return formatted("%.*s%.*s", slash ? (int)(slash - model) + 1 : 0, slash ? model : "",
                      (int)path.size, path.data);
 }
 
-const latency_samples *load_samples(model_files *files, const node *at, span path,
+const latency_samples *load_samples(model_files *files, const node *at, slice path,
                                     bool is_beside_log, problem *why) {
     char *whole = path_of(at, path);
     const json_t *place = json_object_get(files->places, whole);
@@ -110,7 +110,7 @@ static char *routing_of(const kk_service *model, bool has_mix) {
 const arrival_times *load_arrivals(model_files *files, const kk_service *model, uint32_t traffic,
                                    const node *at, problem *why) {
     log_file *wanted = allocate(1, sizeof *wanted);
-    wanted->path = path_of(at, span_after(at->text, strlen("file:")));
+    wanted->path = path_of(at, slice_after(at->text, strlen("file:")));
     wanted->has_mix = traffic_of(model, traffic).mix_count > 0;
     wanted->routing = routing_of(model, wanted->has_mix);
     log_file **log = &files->logs;

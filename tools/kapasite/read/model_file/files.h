@@ -26,7 +26,7 @@ typedef struct model_files {
  * taken from the model's folder, and one in a setting as it stands.
  *
  * With `is_beside_log` the model also replays a log, and --log-format is about that. */
-const latency_samples *load_samples(model_files *files, const node *at, span path,
+const latency_samples *load_samples(model_files *files, const node *at, slice path,
                                     bool is_beside_log, problem *why);
 
 /* The log that `at` names, with each request's operation for its kind. */

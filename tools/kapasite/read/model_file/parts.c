@@ -23,16 +23,16 @@ const incident_word incident_words[] = {
 };
 
 /* The model has its names in their printable form. */
-uint32_t find_part(const kk_service *model, enum kk_part kind, span name) {
+uint32_t find_part(const kk_service *model, enum kk_part kind, slice name) {
     char *as_kept = printable(name);
     uint32_t id = kk_service_find(model, kind, as_kept, strlen(as_kept));
     free(as_kept);
     return id;
 }
 
-uint32_t find_in_section(const kk_service *model, enum kk_part kind, span name) {
+uint32_t find_in_section(const kk_service *model, enum kk_part kind, slice name) {
     uint32_t id = find_part(model, kind, name);
-    if (!id && span_skip(&name, words_for[kind].section) && span_skip(&name, ".")) {
+    if (!id && slice_skip(&name, words_for[kind].section) && slice_skip(&name, ".")) {
         return find_part(model, kind, name);
     }
     return id;
@@ -40,11 +40,11 @@ uint32_t find_in_section(const kk_service *model, enum kk_part kind, span name) 
 
 void offer_parts(name_search *search, const kk_service *model, enum kk_part kind) {
     for (uint32_t id = 1; id <= kk_service_count(model, kind); id++) {
-        offer_name(search, span_of(kk_service_name(model, kind, id)));
+        offer_name(search, slice_of(kk_service_name(model, kind, id)));
     }
 }
 
-bool require_part(const kk_service *model, enum kk_part kind, span name, uint32_t *id,
+bool require_part(const kk_service *model, enum kk_part kind, slice name, uint32_t *id,
                   problem *why) {
     *id = find_part(model, kind, name);
     if (*id) {
@@ -174,10 +174,10 @@ bool succeeded(kapasite_status status) {
 }
 
 /* A model's file has its routes in their printable form too. */
-uint32_t operation_for(kk_router *router, span method, span name) {
+uint32_t operation_for(kk_router *router, slice method, slice name) {
     char *text = formatted("%.*s %.*s", (int)method.size, method.size ? method.data : "",
                            (int)name.size, name.size ? name.data : "");
-    char *as_written = printable(span_trimmed(span_of(text)));
+    char *as_written = printable(slice_trimmed(slice_of(text)));
     uint32_t id = kk_router_find(router, as_written, strlen(as_written));
     free(as_written);
     free(text);

@@ -19,15 +19,15 @@ typedef struct part_words {
 extern const part_words words_for[PART_KINDS];
 
 /* 0 if there is none of that name. */
-uint32_t find_part(const kk_service *model, enum kk_part kind, span name);
+uint32_t find_part(const kk_service *model, enum kk_part kind, slice name);
 
 /* As find_part(), but the name may start with its section, as in "pools.web". */
-uint32_t find_in_section(const kk_service *model, enum kk_part kind, span name);
+uint32_t find_in_section(const kk_service *model, enum kk_part kind, slice name);
 
 void offer_parts(name_search *search, const kk_service *model, enum kk_part kind);
 
 /* As find_part(), but a wrong name is refused, with the nearest right one. */
-bool require_part(const kk_service *model, enum kk_part kind, span name, uint32_t *id,
+bool require_part(const kk_service *model, enum kk_part kind, slice name, uint32_t *id,
                   problem *why);
 
 /* Each takes a part that the model has, and the first a field that the part has. */
@@ -79,6 +79,6 @@ extern const incident_word incident_words[];
 bool succeeded(kapasite_status status);
 
 /* The operation that a logged request stands for, or 0. */
-uint32_t operation_for(kk_router *router, span method, span name);
+uint32_t operation_for(kk_router *router, slice method, slice name);
 
 #endif

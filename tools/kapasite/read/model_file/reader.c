@@ -11,7 +11,7 @@
 static const enum kk_part kinds[] = {KK_PART_POOL, KK_PART_CACHE, KK_PART_OPERATION,
                                      KK_PART_TRAFFIC};
 
-static bool read_version(span value, void *into, problem *why) {
+static bool read_version(slice value, void *into, problem *why) {
     optional_count *version = into;
     return read_positive_count(value, version, why) &&
            (version->value <= MODEL_VERSION ||

@@ -30,7 +30,7 @@ typedef struct pending_file {
     part_ref part;
     const char *field; /* NULL once replaced */
     const node *at;
-    span path;
+    slice path;
 } pending_file;
 
 typedef struct reading {
@@ -83,16 +83,16 @@ bool assign(reading *from, part_ref part, const kk_field_info *field, const node
 /* ---- fields.c: a part's fields by name ---- */
 
 /* Whether that kind of part has a field, or a group of fields, of that name. */
-bool has_field(const reading *from, enum kk_part kind, span name);
+bool has_field(const reading *from, enum kk_part kind, slice name);
 
 /* Finds a field of the table. `index` may be NULL. */
-bool find_field(const reading *from, enum kk_part kind, span name, kk_field_info *field,
+bool find_field(const reading *from, enum kk_part kind, slice name, kk_field_info *field,
                 size_t *index);
 
 void offer_fields(name_search *search, const reading *from, enum kk_part kind);
 
 /* `name` is one that has_field() accepts. */
-bool read_field(reading *from, part_ref part, span name, const node *value);
+bool read_field(reading *from, part_ref part, slice name, const node *value);
 
 /* Checks that `map` is one, and that each key is among `keys`, which are separated by spaces, or is
  * a field of `kind`. Give KK_PART_SERVICE for no fields. `what` is the map's name in a message. */
@@ -115,11 +115,11 @@ bool read_changes(reading *from, const node *list);
 
 typedef struct setting_target {
     part_ref part;
-    span field;
+    slice field;
     bool is_in_steps; /* of an operation: an option of its calls, or its one `work` or `wait` */
 } setting_target;
 
-bool find_setting(const reading *from, span name, setting_target *target, problem *why);
+bool find_setting(const reading *from, slice name, setting_target *target, problem *why);
 bool apply_setting(reading *from, const setting_target *target, const node *value);
 
 #endif

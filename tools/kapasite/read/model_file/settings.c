@@ -8,7 +8,7 @@ static const enum kk_part kinds[] = {KK_PART_POOL, KK_PART_CACHE, KK_PART_TRAFFI
                                      KK_PART_OPERATION};
 
 /* Moves `dot` to the one before it. False if there is none. */
-static bool find_earlier_dot(span name, size_t *dot) {
+static bool find_earlier_dot(slice name, size_t *dot) {
     while (*dot > 0) {
         if (name.data[--*dot] == '.') {
             return true;
@@ -17,7 +17,7 @@ static bool find_earlier_dot(span name, size_t *dot) {
     return false;
 }
 
-static bool is_target(const reading *from, enum kk_part kind, span part, span field,
+static bool is_target(const reading *from, enum kk_part kind, slice part, slice field,
                       setting_target *target) {
     *target = (setting_target){{kind, find_in_section(from->model, kind, part)}, field, false};
     if (!target->part.id || has_field(from, kind, field)) {
@@ -27,14 +27,14 @@ static bool is_target(const reading *from, enum kk_part kind, span part, span fi
     return kind == KK_PART_OPERATION && has_field(from, KK_PART_STEP, field);
 }
 
-static bool refuse_setting(const reading *from, span name, problem *why) {
+static bool refuse_setting(const reading *from, slice name, problem *why) {
     name_search parts = {0};
     for (size_t dot = name.size; find_earlier_dot(name, &dot);) {
-        span part = {name.data, dot};
+        slice part = {name.data, dot};
         parts.typed = parts.typed.data ? parts.typed : part;
         for (size_t i = 0; i < COUNT_OF(kinds); i++) {
             if (find_in_section(from->model, kinds[i], part)) {
-                name_search fields = {.typed = span_after(name, dot + 1)};
+                name_search fields = {.typed = slice_after(name, dot + 1)};
                 offer_fields(&fields, from, kinds[i]);
                 if (kinds[i] == KK_PART_OPERATION) {
                     offer_fields(&fields, from, KK_PART_STEP);
@@ -53,13 +53,13 @@ static bool refuse_setting(const reading *from, span name, problem *why) {
 }
 
 /* A part's name may have dots, and so may a field's. The longest part's name that fits wins. */
-bool find_setting(const reading *from, span name, setting_target *target, problem *why) {
+bool find_setting(const reading *from, slice name, setting_target *target, problem *why) {
     bool is_found = false;
     for (size_t dot = name.size; !is_found && find_earlier_dot(name, &dot);) {
         for (size_t i = 0; i < COUNT_OF(kinds); i++) {
             setting_target here;
             if ((is_found && kinds[i] == KK_PART_OPERATION) ||
-                !is_target(from, kinds[i], (span){name.data, dot}, span_after(name, dot + 1),
+                !is_target(from, kinds[i], (slice){name.data, dot}, slice_after(name, dot + 1),
                            &here)) {
                 continue;
             }
@@ -75,15 +75,15 @@ bool find_setting(const reading *from, span name, setting_target *target, proble
     return is_found || refuse_setting(from, name, why);
 }
 
-static bool takes_field(const kk_service_step *step, span field) {
-    if (span_is(field, "work")) {
+static bool takes_field(const kk_service_step *step, slice field) {
+    if (slice_is(field, "work")) {
         return step->kind == KK_STEP_WORK;
     }
-    return span_is(field, "wait") ? step->kind == KK_STEP_WAIT : step->operation != 0;
+    return slice_is(field, "wait") ? step->kind == KK_STEP_WAIT : step->operation != 0;
 }
 
 /* An option goes to every call that the operation makes; a time, to its only step of that kind. */
-static bool apply_to_steps(reading *from, uint32_t operation, span field, const node *value) {
+static bool apply_to_steps(reading *from, uint32_t operation, slice field, const node *value) {
     const char *name = kk_service_name(from->model, KK_PART_OPERATION, operation);
     size_t changed = 0;
     for (uint32_t id = 0; (id = kk_service_next_step(from->model, operation, id));) {
@@ -95,7 +95,7 @@ static bool apply_to_steps(reading *from, uint32_t operation, span field, const 
             }
         }
     }
-    if (span_is_any(field, "work wait") && changed != 1) {
+    if (slice_is_any(field, "work wait") && changed != 1) {
         return REFUSE(from, value, "operation '%s' has %zu '%.*s' steps, and this needs just one",
                       name, changed, EXCERPT(field));
     }

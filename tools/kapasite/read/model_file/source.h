@@ -10,10 +10,10 @@
  * is YAML. */
 typedef struct setting {
     const char *option; /* that gave it, for messages */
-    span name, value;
+    slice name, value;
 } setting;
 
-bool split_setting(span text, setting *split, problem *why);
+bool split_setting(slice text, setting *split, problem *why);
 
 typedef struct model_source {
     const document *file;

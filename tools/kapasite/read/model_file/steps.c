@@ -69,12 +69,12 @@ static bool add_group(reading *from, uint32_t operation, const node *map, const 
 static bool add_plain_step(reading *from, uint32_t operation, const node *map, const char *verb,
                            kk_service_step step) {
     if (map->count > 2) {
-        const node *key = map->items[span_is(map->items[0]->text, verb) ? 2 : 0];
+        const node *key = map->items[slice_is(map->items[0]->text, verb) ? 2 : 0];
         return REFUSE(from, key, "'%s' is for a call, and this '%s' makes none", key->bytes, verb);
     }
     part_ref added;
     return add_step(from, operation, map, step, &added) &&
-           (step.kind == KK_STEP_CACHE || read_field(from, added, span_of(verb), map->items[1])) &&
+           (step.kind == KK_STEP_CACHE || read_field(from, added, slice_of(verb), map->items[1])) &&
            check_needs(from, KK_PART_STEP, map);
 }
 

@@ -38,26 +38,26 @@ bool read_name_of(reading *from, const node *value, enum kk_part kind, uint32_t 
             blame_node(value, from->why));
 }
 
-static bool parse_choice(const char *const *choices, span text, double *index, problem *why) {
+static bool parse_choice(const char *const *choices, slice text, double *index, problem *why) {
     name_search search = {.typed = text};
     for (size_t i = 0; choices[i]; i++) {
-        if (span_is(text, choices[i])) {
+        if (slice_is(text, choices[i])) {
             *index = (double)i;
             return true;
         }
-        offer_name(&search, span_of(choices[i]));
+        offer_name(&search, slice_of(choices[i]));
     }
     return refuse_name(&search, "choice", why);
 }
 
-static bool parse_pool(const kk_service *model, span text, double *number, problem *why) {
+static bool parse_pool(const kk_service *model, slice text, double *number, problem *why) {
     uint32_t id = find_part(model, KK_PART_POOL, text);
-    bool good = id || span_is(text, "none") || require_part(model, KK_PART_POOL, text, &id, why);
+    bool good = id || slice_is(text, "none") || require_part(model, KK_PART_POOL, text, &id, why);
     *number = id;
     return good;
 }
 
-static bool parse_fixed_time(const kk_service *model, span text, double *turns, problem *why) {
+static bool parse_fixed_time(const kk_service *model, slice text, double *turns, problem *why) {
     distribution typed;
     if (!read_distribution(text, &typed, why)) {
         return false;
@@ -66,7 +66,7 @@ static bool parse_fixed_time(const kk_service *model, span text, double *turns, 
     return typed.seconds.shape == KK_DURATION_FIXED || MISUSE(why, "must be a fixed time here");
 }
 
-static bool parse_by_unit(const kk_service *model, const kk_field_info *field, span text,
+static bool parse_by_unit(const kk_service *model, const kk_field_info *field, slice text,
                           double *number, problem *why) {
     uint64_t count = 0;
     bool is_on = false;
@@ -102,11 +102,11 @@ static bool parse_by_unit(const kk_service *model, const kk_field_info *field, s
     }
 }
 
-static bool lifts_limit(const kk_field_info *field, span text) {
-    return (field->flags & KK_FIELD_LIMIT) && (means_no_limit(text) || span_is(text, "off"));
+static bool lifts_limit(const kk_field_info *field, slice text) {
+    return (field->flags & KK_FIELD_LIMIT) && (means_no_limit(text) || slice_is(text, "off"));
 }
 
-static bool check_range(const kk_service *model, const kk_field_info *field, span text,
+static bool check_range(const kk_service *model, const kk_field_info *field, slice text,
                         double number, problem *why) {
     if (number < field->least && field->unit == KK_UNIT_COUNT) {
         return MISUSE(why, "must be at least %s", show(AS_COUNT, field->least).text);
