@@ -59,6 +59,15 @@ need() {
         apt-get install -qq --no-install-recommends "${missing[@]}" >&2
 }
 
+# need_conda NAME PACKAGE...: installs conda-forge's packages into $build/conda/NAME, once.
+need_conda() {
+    local folder=$build/conda/$1
+    [[ ! -d $folder/conda-meta ]] || return 0
+    command -v micromamba >/dev/null || die "this needs micromamba, for conda-forge's ${*:2}"
+    say "Installing with micromamba: ${*:2}"
+    quietly micromamba create -y -p "$folder" -c conda-forge "${@:2}"
+}
+
 # packages_of_benchmarks NAME_OR_PATTERN...: one on each line.
 packages_of_benchmarks() {
     local name

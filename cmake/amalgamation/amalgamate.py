@@ -1,11 +1,14 @@
 """Writes the library as kapasite.c and kapasite.h: amalgamate.py ROOT FOLDER VERSION
 
+FOLDER gets the whole library, and FOLDER/caches the store, the cache and snapshots alone.
+
 The sources are joined in one unit, each after the headers that it includes. To keep them from
 disturbing each other there:
 
 - feature-test macros move to the top, ahead of every system header;
 - a source's own macros end with it;
-- a private name that means two things gains, for each, the path of a file that declares it;
+- a private name that means two things gains, for each, the path of a file that declares it,
+  but one with the library's prefix is refused, since readers take those for unique;
 - sources that include <windows.h>, which defines common words, come last.
 """
 
@@ -27,7 +30,23 @@ TOKEN = re.compile(
 )
 NOT_DECLARED = {"__attribute__", "_Alignas", "alignas", "_Atomic", "_Static_assert", "static_assert"}
 
+PREFIXED = re.compile("kk_|kb_|kapasite_", re.IGNORECASE)
+
 Sight = dict[Path, set[Path]]  # each file, and all that it includes, itself among them
+
+
+class Selection(NamedTuple):
+    """What to amalgamate. It also gets the parts of lib/core that it uses."""
+
+    title: str
+    headers: list[str]
+    folders: list[str]  # of lib/, as patterns
+
+
+WHOLE = Selection("", ["kapasite.h"], ["*"])
+CACHES = Selection(
+    ", the caches alone", ["cache.h", "snapshot.h", "ttl.h", "version.h"], ["ttl", "cache", "snapshot"]
+)
 
 
 class Word(NamedTuple):
@@ -132,6 +151,8 @@ def keep_names_apart(texts: dict[Path, str], sees: Sight, root: Path) -> None:
     for name, paths in declarers.items():
         groups = meanings_of(paths, sees) if len(paths) > 1 and not name.startswith("XXH_") else []
         private = [group for group in groups if all(root / "lib" in path.parents for path in group)]
+        if len(groups) > 1 and PREFIXED.match(name):
+            sys.exit(f"{name} means two things, in {', '.join(sorted(map(str, paths)))}")
         for group in private if len(groups) > 1 else []:
             prefix = re.sub(r"\W", "_", str(min(group).relative_to(root / "lib"))) + "_"
             for path in (path for path, seen in sees.items() if seen & group):
@@ -161,14 +182,27 @@ def joined(texts: dict[Path, str], root: Path, tree: str) -> str:
     return "".join(f"\n/* ---- {path.relative_to(root)} ---- */\n\n{texts[path]}" for path in paths)
 
 
-def amalgamate(root: Path) -> tuple[str, str]:
+def core_in_use(root: Path, sees: Sight) -> list[Path]:
+    """Those not yet added. A source with no header of its name is always wanted."""
+    headers = {path: path.with_suffix(".h") for path in sorted(root.glob("lib/core/**/*.c"))}
+    wanted = (path for path, header in headers.items() if header in sees or not header.exists())
+    return [path for path in wanted if path not in sees]
+
+
+def amalgamate(root: Path, selection: Selection = WHOLE) -> tuple[str, str]:
     """The source and the header."""
     texts: dict[Path, str] = {}
     sees: Sight = {}
-    add_with_headers(root / "include/kapasite/kapasite.h", root, texts, sees)
-    sources = sorted(root.glob("lib/**/*.c"))
-    for source in sorted(sources, key=lambda path: b"<windows.h>" in path.read_bytes()):
-        add_with_headers(source, root, texts, sees)
+    for header in (root / "include/kapasite" / name for name in selection.headers):
+        if header not in sees:
+            add_with_headers(header, root, texts, sees)
+    sources = sorted(path for name in selection.folders for path in root.glob(f"lib/{name}/**/*.c"))
+    while sources:
+        for source in sources:
+            add_with_headers(source, root, texts, sees)
+        sources = core_in_use(root, sees)
+    for path in [path for path in texts if path.suffix == ".c" and "<windows.h>" in texts[path]]:
+        texts[path] = texts.pop(path)
     features = take_feature_macros(texts)
     keep_names_apart(texts, sees, root)
     end_macros_with_sources(texts)
@@ -177,18 +211,20 @@ def amalgamate(root: Path) -> tuple[str, str]:
     return source_text, joined(texts, root, "include")
 
 
-def main(root: Path, folder: Path, version: str) -> None:
+def write(root: Path, folder: Path, version: str, selection: Selection) -> None:
     licence = (root / "LICENSE").read_text(encoding="utf-8")
     title = (
-        f"libkapasite {version}, amalgamated. This file is generated: change the library's source.\n\n"
+        f"libkapasite {version}{selection.title}, amalgamated.\n"
+        "This file is generated: change the library's source.\n\n"
         "Compile kapasite.c with gcc or clang, as C11 or later, where it can find xxhash.h.\n"
         "Link with -lm -pthread.\n\n"
     )
     comment = "/*\n" + "".join(f" * {line}".rstrip() + "\n" for line in (title + licence).splitlines())
     folder.mkdir(parents=True, exist_ok=True)
-    for name, text in zip(("kapasite.c", "kapasite.h"), amalgamate(root)):
+    for name, text in zip(("kapasite.c", "kapasite.h"), amalgamate(root, selection)):
         (folder / name).write_text(f"{comment} */\n{text}", encoding="utf-8")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve(), Path(sys.argv[2]), sys.argv[3])
+    write(Path(sys.argv[1]).resolve(), Path(sys.argv[2]), sys.argv[3], WHOLE)
+    write(Path(sys.argv[1]).resolve(), Path(sys.argv[2], "caches"), sys.argv[3], CACHES)

@@ -45,7 +45,12 @@ target_link_libraries(kapasite_command PRIVATE kapasite_command_parts)
 
 # The library is found from the command's own place, so a prefix can be moved.
 file(RELATIVE_PATH library_folder "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
+if(APPLE)
+    set(own_folder "@loader_path")
+else()
+    set(own_folder "$ORIGIN")
+endif()
 set_target_properties(kapasite_command PROPERTIES
-    OUTPUT_NAME kapasite INSTALL_RPATH "$ORIGIN/${library_folder}")
+    OUTPUT_NAME kapasite INSTALL_RPATH "${own_folder}/${library_folder}")
 
 install(TARGETS kapasite_command RUNTIME DESTINATION "${CMAKE_INSTALL_BINDIR}")

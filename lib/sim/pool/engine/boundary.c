@@ -23,7 +23,7 @@ static KAPASITE_ALWAYS_INLINE void prefetch_record(const kk_engine *engine, cons
 static KAPASITE_ALWAYS_INLINE void end_steps(kk_engine *engine, kk_mode mode, uint64_t now) {
     while (engine->calls.next_due == now) {
         kk_leave(&engine->meter, KK_CALLING, now);
-        kk_complete(engine, mode, kk_timers_pop(&engine->calls), now, now);
+        kk_pool_complete(engine, mode, kk_timers_pop(&engine->calls), now, now);
         if (mode == KK_TRACKED) {
             prefetch_record(engine, &engine->calls, 0);
         }
@@ -48,7 +48,7 @@ static inline void fire_deadlines(kk_engine *engine, uint64_t now) {
         if (is_live) {
             attempt->is_abandoned = true;
             engine->meter.tally.timed_out++;
-            kk_retry_or_fail(engine, *attempt, now, now);
+            kk_pool_retry_or_fail(engine, *attempt, now, now);
         }
     }
 }
@@ -72,7 +72,7 @@ static KAPASITE_ALWAYS_INLINE void join_arrivals(kk_engine *engine, kk_mode mode
         kk_arrivals_advance(&engine->arrivals);
         if (mode != KK_TRACKED && is_next_in_line(engine)) {
             engine->meter.tally.requests++;
-            kk_take_worker(engine, mode, now, now);
+            kk_pool_take_worker(engine, mode, now, now);
         } else {
             kk_send_request(engine, mode, now);
         }
@@ -90,7 +90,7 @@ static KAPASITE_ALWAYS_INLINE void serve_queue(kk_engine *engine, kk_mode mode, 
             engine->meter.tally.dropped++;
             kk_close_record(engine, ticket);
         } else {
-            kk_take_worker(engine, mode, ticket, now);
+            kk_pool_take_worker(engine, mode, ticket, now);
         }
     }
 }
@@ -117,7 +117,7 @@ static KAPASITE_ALWAYS_INLINE void reject_overflow(kk_engine *engine, kk_mode mo
         if (mode == KK_TRACKED) {
             const kk_attempt rejected = *kk_attempt_at(engine, ticket);
             kk_close_record(engine, ticket);
-            kk_retry_or_fail(engine, rejected, now, now + 1);
+            kk_pool_retry_or_fail(engine, rejected, now, now + 1);
         } else {
             kk_fail_request(engine, now, now + 1);
         }

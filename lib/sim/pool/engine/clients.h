@@ -12,7 +12,7 @@ static inline bool kk_is_live_deadline(const void *engine, uint64_t stamp) {
 }
 
 /* An attempt that ends leaves its timer behind, so the stale ones go before the array may grow. */
-static inline void kk_set_deadline(kk_engine *engine, uint64_t index, uint64_t now) {
+static inline void kk_pool_set_deadline(kk_engine *engine, uint64_t index, uint64_t now) {
     if (KAPASITE_UNLIKELY(engine->deadlines.count == engine->deadlines.array.capacity)) {
         kk_timers_purge(&engine->deadlines, kk_is_live_deadline, engine, &engine->memory);
     }
@@ -29,7 +29,7 @@ static KAPASITE_ALWAYS_INLINE bool kk_join_queue(kk_engine *engine, kk_mode mode
     }
     kk_enter(&engine->meter, KK_QUEUED, now);
     if (mode == KK_TRACKED && engine->has_timeout) {
-        kk_set_deadline(engine, ticket, now);
+        kk_pool_set_deadline(engine, ticket, now);
     }
     return true;
 }
@@ -65,8 +65,8 @@ static inline void kk_fail_request(kk_engine *engine, uint64_t now, uint64_t ear
 }
 
 /* The retry gets a record of its own, since an abandoned attempt is still using this one. */
-static inline void kk_retry_or_fail(kk_engine *engine, kk_attempt lost, uint64_t now,
-                                    uint64_t earliest) {
+static inline void kk_pool_retry_or_fail(kk_engine *engine, kk_attempt lost, uint64_t now,
+                                         uint64_t earliest) {
     uint64_t index = 0;
     if (lost.retries == engine->config.retries) {
         kk_fail_request(engine, now, earliest);

@@ -6,8 +6,9 @@
 
 #include "sim/pool/engine/clients.h"
 
-static KAPASITE_ALWAYS_INLINE void kk_complete(kk_engine *engine, kk_mode mode, uint64_t ticket,
-                                               uint64_t now, uint64_t earliest) {
+static KAPASITE_ALWAYS_INLINE void kk_pool_complete(kk_engine *engine, kk_mode mode,
+                                                    uint64_t ticket, uint64_t now,
+                                                    uint64_t earliest) {
     engine->in_flight--;
     engine->held_workers -= engine->blocks;
     uint64_t born = ticket;
@@ -42,7 +43,7 @@ static KAPASITE_ALWAYS_INLINE void kk_start_call(kk_engine *engine, kk_mode mode
     engine->held_workers -= !engine->blocks;
     const uint64_t length = kk_sampler_draw(&engine->samplers[KK_FOR_CALL]);
     if (length == 0) {
-        kk_complete(engine, mode, ticket, now, now + 1);
+        kk_pool_complete(engine, mode, ticket, now, now + 1);
         return;
     }
     kk_enter(&engine->meter, KK_CALLING, now);
@@ -77,8 +78,8 @@ static KAPASITE_ALWAYS_INLINE void kk_start_work(kk_engine *engine, kk_mode mode
     }
 }
 
-static KAPASITE_ALWAYS_INLINE void kk_take_worker(kk_engine *engine, kk_mode mode, uint64_t ticket,
-                                                  uint64_t now) {
+static KAPASITE_ALWAYS_INLINE void kk_pool_take_worker(kk_engine *engine, kk_mode mode,
+                                                       uint64_t ticket, uint64_t now) {
     engine->held_workers++;
     engine->in_flight++;
     if (mode == KK_PLAIN && !engine->has_work && kk_can_admit(engine, now)) {
