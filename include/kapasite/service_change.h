@@ -21,7 +21,9 @@ enum kk_service_change_kind {
     KK_SERVICE_SLOW = 2,
     KK_SERVICE_FLUSH = 3, /**< A cache is emptied. */
 
-    KK_SERVICE_SET_RATE = 4,    /**< Of Poisson or paced traffic. */
+    /** Of Poisson or paced traffic. A curve keeps its shape, and from then on is scaled as if this
+     * were its mean. */
+    KK_SERVICE_SET_RATE = 4,
     KK_SERVICE_SET_CLIENTS = 5, /**< Of closed traffic. Spare clients leave before they send. */
     KK_SERVICE_SET_TIMEOUT = 6, /**< Of traffic: a fixed, whole number of turns. */
     KK_SERVICE_SET_RETRIES = 7, /**< Of traffic. */

@@ -75,7 +75,8 @@ KAPASITE_API kapasite_status kk_service_field(const kk_service *service, uint32_
 KAPASITE_API kapasite_status kk_service_get(const kk_service *service, uint32_t part, uint32_t id,
                                             const char *field, double *out);
 
-/** Sets a field. Giving traffic a "rate" or "clients" makes its requests arrive that way.
+/** Sets a field. Giving traffic a "rate" or "clients" makes its requests arrive that way. The
+ * "rate" of a traffic with a curve is the curve's mean, so setting it scales the curve.
  *
  * The whole service, with id 0, has the field "second": how many turns a second has. Set it before
  * adding any part. Defaults that are real times, such as a breaker's pause, follow from it; they
@@ -110,8 +111,16 @@ KAPASITE_API kapasite_status kk_service_set_mix(kk_service *service, uint32_t tr
 KAPASITE_API kapasite_status kk_service_set_arrivals(kk_service *service, uint32_t traffic,
                                                      const kk_arrival *arrivals, size_t count);
 
-/** Multiplies a traffic, or all of it for an id of 0, as kk_service_capacity() does: its rate or
- * its clients, the changes to them, and the speed of a replay. O(traffics + changes).
+/** Makes a traffic's rate follow a copy of `curve`, at the curve's own mean. Its requests come at
+ * random, unless they were paced. With a `count` of 0, the rate becomes level at its mean.
+ * O(count).
+ * @return As kk_service_set_duration().
+ */
+KAPASITE_API kapasite_status kk_service_set_curve(kk_service *service, uint32_t traffic,
+                                                  const kk_rate_point *curve, size_t count);
+
+/** Multiplies a traffic, or all of it for an id of 0, as kk_service_capacity() does: its rate, its
+ * curve or its clients, the changes to them, and the speed of a replay. O(traffics + changes).
  * @param factor From 2^-48 to 2^48.
  * @return #KAPASITE_OK.
  */

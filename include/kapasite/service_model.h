@@ -114,7 +114,7 @@ typedef struct kk_service_fault {
     int32_t status;       /**< The #kapasite_status that a simulation or a study would give. */
     uint32_t part;        /**< A #kk_part. */
     uint32_t id;          /**< The id that the part has, or would have had. */
-    /** From 1, an operation's step or a traffic's entry of `mix` or `arrivals`; else 0. */
+    /** From 1, an operation's step or a traffic's entry of `mix`, `curve` or `arrivals`; else 0. */
     uint64_t item;
 } kk_service_fault;
 

@@ -169,6 +169,7 @@ typedef struct kk_service_operation {
     uint32_t flags;       /**< Must be 0. */
     uint32_t pool;        /**< Its pool's id; 0 for something outside, with no limit. */
     uint32_t reserved;    /**< Must be 0. */
+    double fails;         /**< The chance that it fails after its last step, from 0 to 1. */
 } kk_service_operation;
 
 /** Values of kk_service_traffic::kind. */
@@ -200,6 +201,16 @@ typedef struct kk_arrival {
     uint32_t reserved;  /**< Must be 0. */
 } kk_arrival;
 
+/** One point of a **rate curve**. The rate is level before the first point, runs straight from each
+ * to the next, and is level after the last. Two points with one time make a jump.
+ *
+ * A curve's **mean** is taken from turn 0 to its last point; if that leaves nothing, it is the last
+ * rate. This layout is frozen. */
+typedef struct kk_rate_point {
+    uint64_t time; /**< Up to #KK_MAX_TURNS, and no earlier than the one before. */
+    double rate;   /**< Requests a turn. */
+} kk_rate_point;
+
 /** Requests from outside. The operations that they call are the service's **endpoints**. */
 typedef struct kk_service_traffic {
     uint32_t struct_size; /**< `sizeof(kk_service_traffic)`. */
@@ -207,7 +218,9 @@ typedef struct kk_service_traffic {
     uint32_t kind;        /**< A #kk_traffic_kind; Poisson by default. */
     uint32_t operation;   /**< The id of the one operation to call; 0 with a `mix`. */
 
-    double rate;       /**< Requests a turn, if Poisson or paced; 0 is none. */
+    /** Requests a turn, if Poisson or paced; 0 is none. With a `curve` it is the mean that the
+     * whole curve is scaled to, and 0 means the curve's own. */
+    double rate;
     uint64_t clients;  /**< If closed, from 1 to #KK_MAX_COUNT. */
     kk_duration think; /**< If closed, a client's pause before each request; 0 by default. */
 
@@ -218,7 +231,13 @@ typedef struct kk_service_traffic {
 
     const kk_call_options *options; /**< Copied. NULL for the defaults. */
     const void *reserved_pointer;   /**< Must be NULL. */
+
+    const kk_rate_point *curve; /**< If Poisson or paced, how the rate varies; copied. */
+    size_t curve_count;         /**< Up to #KK_MAX_CURVE_POINTS; 0 for a level rate. */
 } kk_service_traffic;
+
+/** The most points in a rate curve: 2^20. */
+#define KK_MAX_CURVE_POINTS 1048576
 
 /** The most pools in a model, and likewise caches, operations and traffics. */
 #define KK_MAX_PARTS 4096

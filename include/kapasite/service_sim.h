@@ -3,7 +3,8 @@
  *
  * A **call** makes one **attempt** at an operation, and one more for each retry. An attempt goes:
  * balancer, queue, a worker (and a token, if the pool has a rate), each step in turn, done. It
- * fails if it is rejected or dropped, or when one of its calls fails and is not optional. A caller
+ * fails if it is rejected or dropped, when one of its calls fails and is not optional, or by its
+ * operation's `fails`. A caller
  * that gives up moves on, but the attempt keeps its place and its worker to the end.
  *
  * Turn t, from 1, is the interval [t-1, t), and things happen on boundaries, in this order:

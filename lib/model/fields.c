@@ -81,6 +81,7 @@ static const kk_field fields[] = {
     {"start", FLAG(KK_PART_CACHE, KK_SERVICE_CACHE_COLD), CHOICE(starts)},
 
     {"pool", OPERATION(pool, "an id"), POOL_ID},
+    {"fails", OPERATION(fails, A_SHARE), SHARE},
 
     {"work", DURATION(KK_PART_STEP, kk_service_step, duration), .step_kind = KK_STEP_WORK},
     {"wait", DURATION(KK_PART_STEP, kk_service_step, duration), .step_kind = KK_STEP_WAIT},

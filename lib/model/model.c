@@ -1,6 +1,7 @@
 #include "model/model.h"
 
 #include "core/assert.h"
+#include "model/curve.h"
 
 #include <string.h>
 
@@ -100,6 +101,8 @@ static void own_part(kk_service *model, uint32_t list, void *part) {
                                            sizeof(kk_mix_entry));
         traffic->arrivals = kapasite_arena_copy(&model->arena, traffic->arrivals,
                                                 traffic->arrival_count, sizeof(kk_arrival));
+        traffic->curve = kapasite_arena_copy(&model->arena, traffic->curve, traffic->curve_count,
+                                             sizeof(kk_rate_point));
     }
 }
 
@@ -127,6 +130,7 @@ static void append_part(kk_service *model, uint32_t list, const void *part) {
     } else if (list == KK_PART_TRAFFIC) {
         kk_fields_fill_defaults(KK_CALL_OPTIONS, &((kk_model_traffic *)kept)->call,
                                 kk_second_of(model));
+        kk_note_curve(kept);
     }
     kk_note_durations(kept, list);
     own_part(model, list, kept);

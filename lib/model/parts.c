@@ -140,6 +140,8 @@ static kapasite_fault check_traffic(const kk_service_traffic *traffic,
         kk_unsupported_if(traffic->reserved_pointer != NULL, "reserved_pointer: must be NULL"),
         kk_invalid_if((is_closed || is_replayed) && traffic->rate != 0,
                       "rate: is only for Poisson or paced traffic"),
+        kk_invalid_if((is_closed || is_replayed) && traffic->curve_count != 0,
+                      "curve: is only for Poisson or paced traffic"),
         kk_invalid_if(is_closed != (traffic->clients != 0),
                       "clients: closed traffic needs them, and no other takes them"),
         kk_invalid_if(!is_closed && traffic->flags != 0, "flags: only clients can be in step"),
@@ -202,6 +204,28 @@ kapasite_fault kk_arrivals_check(const kk_arrival *arrivals, size_t count, bool 
     return KAPASITE_NO_FAULT;
 }
 
+kapasite_fault kk_curve_check(const kk_rate_point *curve, size_t count, uint64_t *item) {
+    if (count > KK_MAX_CURVE_POINTS) {
+        return kapasite_past_limit("curve: must have at most 2^20 points");
+    }
+    if ((count != 0) != (curve != NULL)) {
+        return kapasite_invalid("curve: needs both a pointer and a count");
+    }
+    for (size_t i = 0; i < count; i++) {
+        const kapasite_fault faults[] = {
+            kk_count_check(curve[i].time, i != 0 ? curve[i - 1].time : 0, KK_MAX_TURNS,
+                           "curve: times must be in order, up to 2^48 turns"),
+            kk_rate_check(curve[i].rate,
+                          "curve: a rate must be 0, or a number from 2^-48 to 2^20 a turn"),
+        };
+        if (KK_FIRST_FAULT(faults).text != NULL) {
+            *item = i + 1;
+            return KK_FIRST_FAULT(faults);
+        }
+    }
+    return KAPASITE_NO_FAULT;
+}
+
 kapasite_fault kk_service_traffic_read(kk_model_traffic *traffic, const kk_service_traffic *given,
                                        uint64_t *item) {
     kk_service_traffic *local = &traffic->given;
@@ -215,6 +239,7 @@ kapasite_fault kk_service_traffic_read(kk_model_traffic *traffic, const kk_servi
         fault =
             kk_arrivals_check(local->arrivals, local->arrival_count, kk_can_choose(local), item);
     }
+    fault = fault.text != NULL ? fault : kk_curve_check(local->curve, local->curve_count, item);
     local->options = NULL;
     traffic->pace = 1;
     return fault;

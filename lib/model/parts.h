@@ -23,6 +23,7 @@ typedef struct kk_model_traffic {
     kk_call_options call;
     double think_time; /* the mean */
     double pace;       /* how many times faster than given it is replayed */
+    double curve_mean; /* of its points as given; they are scaled to a mean of `given.rate` */
 } kk_model_traffic;
 
 #define KK_REPLICAS_WITH_PER "replicas: a pool with per has one in each replica of the other"
@@ -57,10 +58,11 @@ kapasite_fault kk_service_operation_read(kk_model_operation *operation,
                                          const kk_service_operation *given);
 kapasite_fault kk_service_step_read(kk_model_step *step, const kk_service_step *given);
 
-/* For these, `item` receives the number of a wrong entry of the mix or the arrivals. */
+/* For these, `item` receives the number of a wrong entry of the mix, the curve or the arrivals. */
 kapasite_fault kk_service_traffic_read(kk_model_traffic *traffic, const kk_service_traffic *given,
                                        uint64_t *item);
 kapasite_fault kk_mix_check(const kk_mix_entry *mix, size_t count, uint64_t *item);
+kapasite_fault kk_curve_check(const kk_rate_point *curve, size_t count, uint64_t *item);
 kapasite_fault kk_arrivals_check(const kk_arrival *arrivals, size_t count, bool can_choose,
                                  uint64_t *item);
 

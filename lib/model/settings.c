@@ -1,6 +1,7 @@
 #include "model/settings.h"
 
 #include "core/assert.h"
+#include "model/curve.h"
 
 #include <math.h>
 
@@ -41,6 +42,8 @@ static void choose_arrivals(kk_model_traffic *traffic, uint32_t kind) {
     given->clients = 0;
     given->arrivals = NULL;
     given->arrival_count = 0;
+    given->curve = NULL;
+    given->curve_count = 0;
     traffic->pace = 1;
 }
 
@@ -268,6 +271,31 @@ kapasite_status kk_service_set_arrivals(kk_service *service, uint32_t traffic,
     kept->given.arrivals = kapasite_arena_copy(&service->arena, arrivals, count, sizeof *arrivals);
     kept->given.arrival_count = count;
     return kk_memory_status(service);
+}
+
+kapasite_status kk_service_set_curve(kk_service *service, uint32_t traffic,
+                                     const kk_rate_point *curve, size_t count) {
+    if (!kk_has_part(service, KK_PART_TRAFFIC, traffic)) {
+        return KAPASITE_ERR_INVALID;
+    }
+    uint64_t item = 0;
+    const kapasite_status status = kk_curve_check(curve, count, &item).status;
+    if (status != KAPASITE_OK) {
+        return status;
+    }
+    const kk_rate_point *copy = kapasite_arena_copy(&service->arena, curve, count, sizeof *curve);
+    if (kk_memory_status(service) != KAPASITE_OK) {
+        return KAPASITE_ERR_NO_MEMORY;
+    }
+    kk_model_traffic *kept = kk_part_of(service, KK_PART_TRAFFIC, traffic);
+    if (count != 0) {
+        const bool is_paced = kept->given.kind == KK_TRAFFIC_PACED;
+        choose_arrivals(kept, is_paced ? KK_TRAFFIC_PACED : KK_TRAFFIC_POISSON);
+    }
+    kept->given.curve = copy;
+    kept->given.curve_count = count;
+    kk_note_curve(kept);
+    return KAPASITE_OK;
 }
 
 kapasite_status kk_service_scale_traffic(kk_service *service, uint32_t traffic, double factor) {

@@ -1,5 +1,7 @@
 #include "sim/arrivals.h"
 
+#include <math.h>
+
 static void fill_paced(kk_arrival_clock *clock) {
     const kapasite_wide gap = kk_gap_of(clock->rate);
     for (size_t i = 0; i < KK_BATCH; i++) {
@@ -27,8 +29,67 @@ static void fill_poisson(kk_arrival_clock *clock) {
     clock->time = kapasite_wide_add((kapasite_wide){base, 0}, kk_fixed_point(end));
 }
 
-void kk_arrivals_refill(kk_arrival_clock *clock) {
+static kk_curve_piece scaled_piece(const kk_arrival_clock *clock) {
+    kk_curve_piece piece = kk_piece_of_curve(clock->curve, clock->curve_count, clock->piece);
+    piece.rate *= clock->curve_scale;
+    piece.slope *= clock->curve_scale;
+    return piece;
+}
+
+/* When a piece has had so many requests: the root of a quadratic, in the form that does not cancel.
+ * Like a gap, it errs a hair late. */
+static uint64_t time_in_piece(const kk_curve_piece *piece, double requests) {
+    const double squared = piece->rate * piece->rate + 2 * piece->slope * requests;
+    const double rates = piece->rate + sqrt(squared > 0 ? squared : 0);
+    const double turns = requests > 0 ? requests * (2 + 0x1p-48) / rates : 0;
+    return kapasite_min(piece->start + kk_whole_turns(turns), piece->end);
+}
+
+/* Counted in the requests that the curve expects, arrivals are one apart: exactly, or on average.
+ * This gives each one's place on that count, and moves the clock past them. */
+static void space_out(kk_arrival_clock *clock, double *places) {
+    double place = clock->requests;
     if (clock->is_poisson) {
+        const kapasite_ziggurat *ziggurat = kk_ziggurat(clock->ziggurats, KAPASITE_EXPONENTIAL);
+        kapasite_variate_words(&clock->random, clock->batch, KK_BATCH);
+        for (size_t i = 0; i < KK_BATCH; i++) {
+            place += kapasite_variate(ziggurat, clock->batch[i], &clock->random);
+            places[i] = place;
+        }
+    } else {
+        for (size_t i = 0; i < KK_BATCH; i++) {
+            places[i] = place++;
+        }
+    }
+    clock->requests = fmax(place, clock->requests + KK_BATCH / 16.0); /* as in fill_poisson() */
+}
+
+static void fill_from_curve(kk_arrival_clock *clock) {
+    double places[KK_BATCH];
+    space_out(clock, places);
+    double passed = 0; /* the requests of the pieces that this batch has left behind */
+    size_t i = 0;
+    for (;; clock->piece++) {
+        const kk_curve_piece piece = scaled_piece(clock);
+        const double whole = kk_requests_in_piece(&piece, piece.end);
+        for (; i < KK_BATCH && places[i] - passed < whole && whole > 0; i++) {
+            clock->batch[i] = time_in_piece(&piece, places[i] - passed);
+        }
+        if (i == KK_BATCH || clock->piece == clock->curve_count) {
+            break;
+        }
+        passed += whole;
+    }
+    for (; i < KK_BATCH; i++) {
+        clock->batch[i] = KK_NEVER;
+    }
+    clock->requests -= passed;
+}
+
+void kk_arrivals_refill(kk_arrival_clock *clock) {
+    if (clock->curve != NULL) {
+        fill_from_curve(clock);
+    } else if (clock->is_poisson) {
         fill_poisson(clock);
     } else {
         fill_paced(clock);
@@ -56,4 +117,24 @@ void kk_arrivals_set_rate(kk_arrival_clock *clock, double rate, uint64_t now) {
         clock->used = KK_BATCH;
         kk_arrivals_advance(clock);
     }
+}
+
+void kk_arrivals_follow_curve(kk_arrival_clock *clock, const kk_model_traffic *traffic,
+                              uint64_t now) {
+    const double scale = kk_curve_scale(traffic), old_scale = clock->curve_scale;
+    if (scale == old_scale) {
+        return;
+    }
+    double owed = 0;
+    if (!clock->is_poisson && clock->next_due != KK_NEVER && scale != 0) {
+        owed = kk_requests_between(traffic, now, clock->next_due) / scale * old_scale;
+    }
+    clock->curve = traffic->given.curve;
+    clock->curve_count = traffic->given.curve_count;
+    clock->curve_scale = scale;
+    clock->piece = kk_piece_at(clock->curve, clock->curve_count, now);
+    const kk_curve_piece piece = scaled_piece(clock);
+    clock->requests = kk_requests_in_piece(&piece, now) + owed;
+    clock->used = KK_BATCH;
+    kk_arrivals_advance(clock);
 }

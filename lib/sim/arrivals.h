@@ -3,6 +3,7 @@
 #ifndef KAPASITE_SIM_ARRIVALS_H
 #define KAPASITE_SIM_ARRIVALS_H
 
+#include "model/curve.h"
 #include "sim/sampler.h"
 #include "sim/turns.h"
 
@@ -15,10 +16,19 @@ typedef struct kk_arrival_clock {
     bool is_poisson;
     kapasite_random random;
     kk_ziggurats *ziggurats;
+
+    /* If the rate follows a curve. The next batch starts `requests` into that piece of it. */
+    const kk_rate_point *curve;
+    size_t curve_count, piece;
+    double curve_scale, requests;
 } kk_arrival_clock;
 
 /* From boundary `now`. The share of a paced gap that is still owed carries over. */
 void kk_arrivals_set_rate(kk_arrival_clock *clock, double rate, uint64_t now);
+
+/* The same, for a traffic whose rate follows a curve. */
+void kk_arrivals_follow_curve(kk_arrival_clock *clock, const kk_model_traffic *traffic,
+                              uint64_t now);
 
 void kk_arrivals_refill(kk_arrival_clock *clock);
 

@@ -158,7 +158,8 @@ static kk_effort effort_of_operation(const kk_flows *flows, uint32_t id) {
         }
     }
     const kk_service_pool *pool = kk_pool_of(model, kk_operation_of(model, id)->given.pool);
-    total.can_fail = total.can_fail || kk_rejects(pool);
+    total.can_fail =
+        total.can_fail || kk_rejects(pool) || kk_operation_of(model, id)->given.fails != 0;
     return total;
 }
 

@@ -161,6 +161,8 @@ static kk_live_step *lay_out_operation(kk_world *world, uint32_t id, kk_live_ste
     operation->id = id;
     operation->height = world->plan->graph.height[id];
     operation->pool = &world->pools[kk_operation_of(world->model, id)->given.pool];
+    operation->fails = (uint64_t)(kk_operation_of(world->model, id)->given.fails * 0x1p53);
+    operation->random = stream_of(world, stream_owner(KK_PART_OPERATION, id), STREAM_OWN);
     operation->next_in_pool = operation->pool->first_operation;
     operation->pool->first_operation = operation;
     operation->steps = live;

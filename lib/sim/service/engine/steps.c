@@ -66,3 +66,8 @@ void kk_go_on_failing(kk_world *world, kk_task *task) {
         kk_end_call(world, task, false);
     }
 }
+
+void kk_complete_by_chance(kk_world *world, kk_task *task) {
+    kk_live_operation *operation = task->call.operation;
+    kk_complete(world, task, kapasite_random_bits(&operation->random) >> 11 >= operation->fails);
+}

@@ -19,6 +19,9 @@ void kk_reshare(kk_world *world, kk_replica *replica);
 /* For a task on the agenda that is not ready. */
 void kk_go_on_failing(kk_world *world, kk_task *task);
 
+/* After the last step of an operation that sometimes fails. */
+void kk_complete_by_chance(kk_world *world, kk_task *task);
+
 /* Each way to take a step returns whether the task goes straight on. */
 bool kk_take_cache_step(kk_world *world, kk_task *task);
 
@@ -105,7 +108,11 @@ static inline void kk_go_on(kk_world *world, kk_task *task) {
                 return;
             }
         }
-        kk_complete(world, task, true);
+        if (KAPASITE_LIKELY(task->call.operation->fails == 0)) {
+            kk_complete(world, task, true);
+        } else {
+            kk_complete_by_chance(world, task);
+        }
     } else {
         kk_go_on_failing(world, task);
     }

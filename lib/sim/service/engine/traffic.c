@@ -35,6 +35,8 @@ void kk_traffic_refit(kk_world *world, kk_live_traffic *traffic) {
     }
     if (given->kind == KK_TRAFFIC_REPLAYED) {
         clock->next_due = next_replayed(traffic);
+    } else if (given->curve_count != 0) {
+        kk_arrivals_follow_curve(clock, &traffic->settings, world->now);
     } else {
         kk_arrivals_set_rate(clock, given->rate, world->now);
     }

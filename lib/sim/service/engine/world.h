@@ -161,11 +161,13 @@ struct kk_live_operation {
     kk_live_pool *pool;
     kk_live_step *steps;
     uint32_t id, height;
+    uint64_t fails;          /* the chance, out of 2^53 */
     kk_account *account;     /* its own as an endpoint, or NULL */
     uint64_t ended_requests; /* as an endpoint, since the warm-up */
     double lost_below;       /* by its attempts since then, in the queues of others */
     kk_live_operation *next_in_pool;
     kk_gauges gauges;
+    kapasite_random random; /* for its failures */
 };
 
 struct kk_live_traffic {

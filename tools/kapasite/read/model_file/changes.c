@@ -8,11 +8,11 @@
 #include <stdlib.h>
 
 enum {
-    MOST_CHANGES = 1000,
-    MOST_SLOWDOWN = 1 << 20
+    MOST_CHANGES = 1000
 };
 
-static bool add_change(reading *from, const node *at, const kk_service_change *change) {
+static bool add_change(reading *from, const node *at, const kk_service_change *change,
+                       double rate_factor) {
     double end = from->source->end;
     if (kk_service_count(from->model, KK_PART_CHANGE) + from->late_changes == MOST_CHANGES) {
         return REFUSE(from, at, "past the limit of 1,000 changes");
@@ -22,7 +22,8 @@ static bool add_change(reading *from, const node *at, const kk_service_change *c
         return true;
     }
     uint32_t id = kk_service_count(from->model, KK_PART_CHANGE) + 1;
-    notes_on(from, (part_ref){KK_PART_CHANGE, id})->at = at;
+    *notes_on(from, (part_ref){KK_PART_CHANGE, id}) =
+        (part_notes){.at = at, .rate_factor = rate_factor};
     return kk_service_add_change(from->model, change) || check_as_library(from);
 }
 
@@ -43,6 +44,7 @@ static bool refuse_to_change(const reading *from, const setting_target *target) 
 typedef struct setting_change {
     reading *from;
     kk_service_change change;
+    double rate_factor;
 } setting_change;
 
 static bool read_setting(slice text, void *into, problem *why) {
@@ -59,8 +61,12 @@ static bool read_setting(slice text, void *into, problem *why) {
     read->change.kind = field.change;
     read->change.target = target.part.id;
     document value;
-    bool good = parse_value(NULL, split.value, &value, why) &&
-                read_value(read->from, &field, value.root, &read->change.value);
+    bool good = parse_value(NULL, split.value, &value, why);
+    if (good && field.change == KK_SERVICE_SET_RATE && is_factor(value.root)) {
+        good = read_factor(value.root->text, &read->rate_factor, why);
+    } else if (good) {
+        good = read_value(read->from, &field, value.root, &read->change.value);
+    }
     free_document(&value);
     return good;
 }
@@ -68,9 +74,9 @@ static bool read_setting(slice text, void *into, problem *why) {
 static bool add_settings(reading *from, const node *value, const kk_service_change *timed) {
     for (size_t i = 0; i < count_of_values(value); i++) {
         const node *text = value_at(value, i);
-        setting_change read = {from, *timed};
+        setting_change read = {from, *timed, 0};
         if (!read_text_with(from, text, "set", read_setting, &read) ||
-            !add_change(from, text, &read.change)) {
+            !add_change(from, text, &read.change, read.rate_factor)) {
             return false;
         }
     }
@@ -86,14 +92,6 @@ static bool give_pool_to_outsider(reading *from, const node *name) {
     return add_named_part(from, KK_PART_POOL, name) &&
            succeeded(kk_service_set(from->model, KK_PART_OPERATION, id, "pool",
                                     kk_service_count(from->model, KK_PART_POOL)));
-}
-
-static bool read_factor(slice value, void *into, problem *why) {
-    double *factor = into;
-    value.size -= value.size && lower_case(value.data[value.size - 1]) == 'x';
-    return parse_number(value, factor, why) &&
-           ((*factor > 0 && *factor <= MOST_SLOWDOWN) ||
-            MISUSE(why, "must be above 0, and at most 1,048,576"));
 }
 
 static bool read_if_there(reading *from, const node *map, const char *key, option_reader read,
@@ -136,7 +134,8 @@ static bool add_incident(reading *from, const node *map, const incident_word *wo
         return REFUSE(from, map, "'slow' needs a factor, as in 'by: 3'");
     }
     return (word->part != KK_PART_POOL || give_pool_to_outsider(from, name)) &&
-           read_name_of(from, name, word->part, &change->target) && add_change(from, map, change);
+           read_name_of(from, name, word->part, &change->target) &&
+           add_change(from, map, change, 0);
 }
 
 static bool read_change(reading *from, const node *map) {
@@ -174,6 +173,23 @@ bool read_changes(reading *from, const node *list) {
     for (size_t i = 0; i < list->count; i++) {
         if (!read_change(from, list->items[i])) {
             return false;
+        }
+    }
+    return true;
+}
+
+/* A change cannot be altered, so each in turn goes from the front of the list to its end. */
+bool multiply_changed_rates(reading *from) {
+    uint32_t count = kk_service_count(from->model, KK_PART_CHANGE);
+    for (uint32_t id = 1; id <= count; id++) {
+        const part_notes *notes = notes_on(from, (part_ref){KK_PART_CHANGE, id});
+        kk_service_change change = change_of(from->model, 1);
+        if (notes->rate_factor != 0) {
+            change.value = notes->rate_factor * traffic_of(from->model, change.target).rate;
+        }
+        kk_service_remove_change(from->model, 1);
+        if (!kk_service_add_change(from->model, &change)) {
+            return REFUSE(from, notes->at, "set: the rate comes out past the limit");
         }
     }
     return true;

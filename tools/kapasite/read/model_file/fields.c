@@ -221,6 +221,7 @@ static bool note_arrivals(reading *from, part_ref part, const node *value) {
                       EXCERPT(value->text));
     }
     notes_on(from, part)->arrivals = value;
+    notes_on(from, part)->replay_speed = 1;
     notes_on(from, part)->has_arrival_rule = true;
     const kk_arrival stand_in = {.operation = 1}; /* until the log is read */
     return succeeded(kk_service_set_arrivals(from->model, part.id, &stand_in, 1));
@@ -253,6 +254,7 @@ static const shaped_field shaped_fields[] = {
     {KK_PART_POOL, "slowdown", read_slowdown},
     {KK_PART_OPERATION, "steps", note_steps},
     {KK_PART_OPERATION, "routes", note_routes},
+    {KK_PART_TRAFFIC, "rate", read_traffic_rate},
     {KK_PART_TRAFFIC, "arrivals", note_arrivals},
     {KK_PART_TRAFFIC, "mix", read_mix},
     {KK_PART_TRAFFIC, "call", read_only_call},
@@ -278,23 +280,41 @@ bool has_field(const reading *from, enum kk_part kind, slice name) {
 }
 
 void offer_fields(name_search *search, const reading *from, enum kk_part kind) {
+    kk_field_info row;
     for (size_t i = 0; i < COUNT_OF(shaped_fields); i++) {
         slice name = slice_of(shaped_fields[i].name);
-        if (shaped_fields[i].kind == kind && !slice_has(name, ".") && !is_group(from, kind, name)) {
+        if (shaped_fields[i].kind == kind && !slice_has(name, ".") && !is_group(from, kind, name) &&
+            !find_field(from, kind, name, &row, NULL)) {
             offer_name(search, name);
         }
     }
     offer_members(search, from, kind, (slice){0});
 }
 
-/* A new way for requests to arrive replaces the last. */
-static void note_field(reading *from, part_ref part, const kk_field_info *field) {
+void note_row(reading *from, part_ref part, slice name) {
+    kk_field_info field;
+    size_t index = 0;
+    find_field(from, part.kind, name, &field, &index);
+    from->is_given[index] = true;
+    from->has_effect[index] = value_of(from->model, part.kind, part.id, field.name) != field.usual;
+
     part_notes *notes = notes_on(from, part);
-    notes->has_keys |= field->change == KK_SERVICE_SET_KEYS;
-    if (field->change == KK_SERVICE_SET_RATE || field->change == KK_SERVICE_SET_CLIENTS) {
+    notes->has_keys |= field.change == KK_SERVICE_SET_KEYS;
+    /* A new way for requests to arrive replaces the last. */
+    if (field.change == KK_SERVICE_SET_RATE || field.change == KK_SERVICE_SET_CLIENTS) {
         notes->has_arrival_rule = true;
         notes->arrivals = NULL;
     }
+}
+
+bool read_row(reading *from, part_ref part, slice name, const node *value) {
+    kk_field_info field;
+    find_field(from, part.kind, name, &field, NULL);
+    if (!assign(from, part, &field, value)) {
+        return false;
+    }
+    note_row(from, part, name);
+    return true;
 }
 
 bool read_field(reading *from, part_ref part, slice name, const node *value) {
@@ -303,18 +323,11 @@ bool read_field(reading *from, part_ref part, slice name, const node *value) {
         return shaped->read(from, part, value);
     }
     kk_field_info field;
-    size_t index = 0;
-    if (!find_field(from, part.kind, name, &field, &index)) {
-        reset_group(from, part, name);
-        return read_members(from, part, name, value);
+    if (find_field(from, part.kind, name, &field, NULL)) {
+        return read_row(from, part, name, value);
     }
-    if (!assign(from, part, &field, value)) {
-        return false;
-    }
-    note_field(from, part, &field);
-    from->is_given[index] = true;
-    from->has_effect[index] = value_of(from->model, part.kind, part.id, field.name) != field.usual;
-    return true;
+    reset_group(from, part, name);
+    return read_members(from, part, name, value);
 }
 
 bool check_keys(reading *from, const node *map, const char *what, const char *keys,

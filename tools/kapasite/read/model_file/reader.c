@@ -216,7 +216,9 @@ static bool set_arrivals(reading *from, uint32_t traffic, const node *at) {
     bool good = succeeded(kk_service_set_arrivals(from->model, traffic, arrivals, log->count)) ||
                 REFUSE(from, at, "arrivals: the log is longer than any run");
     free(arrivals);
-    return good;
+    double speed = notes_on(from, (part_ref){KK_PART_TRAFFIC, traffic})->replay_speed;
+    return good && (succeeded(kk_service_scale_traffic(from->model, traffic, speed)) ||
+                    REFUSE(from, at, "arrivals: the log cannot be replayed at that speed"));
 }
 
 static bool read_files(reading *from) {
@@ -247,7 +249,8 @@ static bool read_amended(reading *from, prepared_setting *settings) {
     return good && apply_settings(from, settings, false) && fill_operations(from) &&
            apply_settings(from, settings, true) && check_complete(from, KK_PART_CACHE) &&
            check_complete(from, KK_PART_TRAFFIC) && check_as_library(from) &&
-           check_some_traffic(from) && (!source->files || read_files(from));
+           check_some_traffic(from) && (!source->files || read_files(from)) &&
+           multiply_changed_rates(from);
 }
 
 bool read_model(const model_source *source, kk_service **model, size_t *late_changes,

@@ -8,7 +8,8 @@
 #include "read/model_file/source.h"
 
 enum {
-    MOST_FIELDS = 128 /* of one kind of part */
+    MOST_FIELDS = 128, /* of one kind of part */
+    MOST_FACTOR = 1 << 20
 };
 
 typedef struct part_ref {
@@ -22,6 +23,8 @@ typedef struct part_notes {
     const node *steps, *routes, *arrivals;
     bool has_arrival_rule; /* a traffic's `rate`, `clients` or `arrivals` */
     bool has_keys;
+    double replay_speed; /* of `arrivals`, after any `rate=2x` */
+    double rate_factor;  /* of a change that is `rate=2x`; else 0 */
 } part_notes;
 
 /* A `file:` duration. Files are read last, so that a mistake is refused before a long read, and a
@@ -94,6 +97,11 @@ void offer_fields(name_search *search, const reading *from, enum kk_part kind);
 /* `name` is one that has_field() accepts. */
 bool read_field(reading *from, part_ref part, slice name, const node *value);
 
+/* The same for a row of the table, whatever shape its field may also take. The second notes that a
+ * row has been set in some other way. */
+bool read_row(reading *from, part_ref part, slice name, const node *value);
+void note_row(reading *from, part_ref part, slice name);
+
 /* Checks that `map` is one, and that each key is among `keys`, which are separated by spaces, or is
  * a field of `kind`. Give KK_PART_SERVICE for no fields. `what` is the map's name in a message. */
 bool check_keys(reading *from, const node *map, const char *what, const char *keys,
@@ -106,10 +114,21 @@ bool read_part_fields(reading *from, part_ref part, const node *map);
 bool check_needs(reading *from, enum kk_part kind, const node *at);
 void forget_given_fields(reading *from);
 
+/* ---- rates.c ---- */
+
+bool read_traffic_rate(reading *from, part_ref part, const node *value);
+
+/* As in "2x". The second reads one into a double, with or without its x. */
+bool is_factor(const node *value);
+bool read_factor(slice value, void *into, problem *why);
+
 /* ---- steps.c, changes.c ---- */
 
 bool read_steps(reading *from, uint32_t operation, const node *list);
 bool read_changes(reading *from, const node *list);
+
+/* Works out each change that multiplies a rate, once the rates are settled. */
+bool multiply_changed_rates(reading *from);
 
 /* ---- settings.c ---- */
 
