@@ -207,10 +207,37 @@ class Fit(LogTest):
         self.assertEqual((fitted["rate_per_s"], fitted["operations"]["all"]["mean_ms"]), (None, 20))
 
     def test_inputs_are_never_overwritten(self):
-        self.write("m.item.1.csv", nginx(serve(9, 9, 200)))
-        self.assert_refused("service fit m.item.1.csv --output m.yaml", 2, "would overwrite the input")
-        self.assert_refused("service fit m.item.1.csv --output n.yaml --html n.yaml", 2, "both name")
-        self.assertEqual([path.name for path in self.folder.iterdir()], ["m.item.1.csv"])
+        self.write("a.log", nginx(serve(9, 9, 200)))
+        self.assert_refused("service fit a.log --output a.log --force", 2, "would overwrite the input")
+        self.assert_refused("service fit a.log --output n.yaml --html n.yaml", 2, "both name")
+        self.assertEqual([path.name for path in self.folder.iterdir()], ["a.log"])
+
+    def test_what_a_person_wrote_is_replaced_only_by_force(self):
+        self.fit(serve(9, 9, 200))
+        self.fit(serve(9, 9, 300))
+        fitted = (self.folder / "m.yaml").read_text()
+        for text in (fitted.replace("unlimited", "8"), fitted + "# mine\n", fitted.split("\n", 1)[1], "notes"):
+            self.write("m.yaml", text)
+            self.assert_refused("service fit a.log --output m.yaml", 1, "m.yaml", "--force")
+            self.assertEqual((self.folder / "m.yaml").read_text(), text)
+            self.output("service fit a.log --output m.yaml --force")
+            self.assertEqual((self.folder / "m.yaml").read_text(), fitted)
+
+    def test_one_model_never_changes_the_files_of_another(self):
+        self.fit(serve(9, 9, 200))
+        edited = next(self.folder.glob("m.item.*.csv"))
+        edited.write_text("latency_ms\n7\n")
+        before = {path: path.read_bytes() for path in self.folder.glob("*.csv")}
+        self.write("b.log", nginx(serve(9, 9, 200, seed=2)))
+        for line in ("b.log --output m.yml", "b.log --output m.yaml", "a.log --output m.yaml --force"):
+            self.output(f"service fit {line}")
+            self.assertEqual({path: path.read_bytes() for path in before}, before)
+        self.assertNotIn(edited.name, (self.folder / "m.yaml").read_text())
+
+    def test_a_missing_file_or_folder_is_refused_before_any_is_read(self):
+        self.write("a.log", "not a log")
+        self.assert_refused("service fit a.log --with gone.log", 1, "gone.log")
+        self.assert_refused("service fit a.log --output no/m.yaml", 1, "no/m.yaml: cannot be written")
 
     def test_wrong_uses(self):
         self.write("a.log", nginx(serve(9, 9, 200)))

@@ -86,7 +86,7 @@ static bool is_stream(const char *path) {
     return stat(path, &file) == 0 && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode);
 }
 
-static bool check_writable(const char *path, problem *why) {
+bool check_writable(const char *path, problem *why) {
     if (!is_file_path(path) || is_stream(path)) {
         return true;
     }

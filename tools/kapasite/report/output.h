@@ -31,6 +31,7 @@ bool check_destinations(const output_settings *output, problem *why);
 bool protect_input(const output_settings *output, const char *input, problem *why);
 
 /* The tests behind those two. A `path`, `one` or `other` may be NULL. */
+bool check_writable(const char *path, problem *why);
 bool are_one_place(const char *one, const char *other);
 bool would_overwrite(const char *path, const char *input);
 

@@ -238,11 +238,11 @@ static void warn_of_operations(report *found, const fitted_model *model) {
 }
 
 /* Such as "COMMIT", or "pg.query:COMMIT shop". */
-static bool is_commit(span name) {
-    span word;
-    span before;
-    span_split(name, " ", &word, &name);
-    return span_is(span_split(word, ":", &before, &name) ? name : word, "commit");
+static bool is_commit(slice name) {
+    slice word;
+    slice before;
+    slice_split(name, " ", &word, &name);
+    return slice_is(slice_split(word, ":", &before, &name) ? name : word, "commit");
 }
 
 static void warn_of_transactions(report *found, const fitted_model *model) {
@@ -351,7 +351,7 @@ void report_fitted(report *found, const fitted_model *model) {
 }
 
 void conclude_fit(report *found, const fitted_model *model, const char *path, size_t sample_files) {
-    record_set(found->document, "model", path ? safe_string(span_of(path)) : json_null());
+    record_set(found->document, "model", path ? safe_string(slice_of(path)) : json_null());
     if (!path) {
         report_say(found, "Nothing was written; add --output MODEL.yaml to keep this model.");
         return;

@@ -19,7 +19,7 @@ enum {
 
 typedef struct known_pools {
     struct known_pool {
-        span name; /* empty for the pool that requests arrive at */
+        slice name; /* empty for the pool that requests arrive at */
         uint64_t workers;
     } items[MOST_KNOWN_POOLS];
     size_t count;
@@ -32,6 +32,7 @@ typedef struct source_list {
 
 typedef struct fit_settings {
     const char *model_path;
+    bool is_forced;
     source_list more;
     known_pools known;
     optional_real sampled, from, until;
@@ -39,19 +40,19 @@ typedef struct fit_settings {
     output_settings output;
 } fit_settings;
 
-static bool read_more(span value, void *field, problem *why) {
+static bool read_more(slice value, void *field, problem *why) {
     source_list *more = field;
     return more->count < MOST_SOURCES - 1 ? read_path(value, &more->paths[more->count++], why)
                                           : MISUSE(why, "past the limit of %d files", MOST_SOURCES);
 }
 
-static bool read_workers(span value, void *field, problem *why) {
+static bool read_workers(slice value, void *field, problem *why) {
     known_pools *known = field;
     for (bool has_more = true; has_more;) {
-        span item;
-        has_more = span_split(value, ",", &item, &value);
-        const char *equals = memrchr(item.data, '=', item.size);
-        span name = {item.data, equals ? (size_t)(equals - item.data) : 0};
+        slice item;
+        has_more = slice_split(value, ",", &item, &value);
+        const char *equals = slice_last(item, '=');
+        slice name = {item.data, equals ? (size_t)(equals - item.data) : 0};
         optional_count workers = {0};
         if (known->count == MOST_KNOWN_POOLS) {
             return MISUSE(why, "past the limit of %d pools", MOST_KNOWN_POOLS);
@@ -59,35 +60,50 @@ static bool read_workers(span value, void *field, problem *why) {
         if (known->count && is_whole_number(item) && item.size == 3 && item.data[-1] == ',') {
             return MISUSE(why, "write a number without commas, which separate the pools");
         }
-        if (!read_count_within(span_trimmed(span_after(item, name.size + !!equals)), 1,
+        if (!read_count_within(slice_trimmed(slice_after(item, name.size + !!equals)), 1,
                                MOST_GIVEN_WORKERS, &workers, why)) {
             return false;
         }
-        known->items[known->count++] = (struct known_pool){span_trimmed(name), workers.value};
+        known->items[known->count++] = (struct known_pool){slice_trimmed(name), workers.value};
     }
     return true;
 }
 
-static bool read_sampled(span value, void *field, problem *why) {
+static bool read_sampled(slice value, void *field, problem *why) {
     return read_share(value, field, why) &&
            (((optional_real *)field)->value > 0 || MISUSE(why, "must be above 0"));
 }
 
-static bool read_model_path(span value, void *field, problem *why) {
+static bool read_model_path(slice value, void *field, problem *why) {
     char *shown_as = printable(value);
     bool is_printable = strlen(shown_as) == value.size;
     free(shown_as);
-    if (span_is(value, "-") || !is_printable) {
+    if (slice_is(value, "-") || !is_printable) {
         return MISUSE(why, "give a file's name, which the sample files beside it are named after");
     }
     return read_path(value, field, why);
 }
 
-static bool check_settings(const fit_settings *settings, problem *why) {
+/* All that can be refused before a long read. */
+static bool check_settings(const fit_settings *settings, const source_list *sources, problem *why) {
+    const char *model = settings->model_path;
     if (settings->until.given && settings->until.value <= settings->from.value) {
         return MISUSE(why, "--until must be later than --from");
     }
-    return check_destinations(&settings->output, why);
+    if (are_one_place(settings->output.html_path, model)) {
+        return MISUSE(why, "--html and --output both name %s", model);
+    }
+    for (size_t i = 0; i < sources->count; i++) {
+        if (!check_input(sources->paths[i], why) ||
+            !protect_input(&settings->output, sources->paths[i], why)) {
+            return false;
+        }
+        if (would_overwrite(model, sources->paths[i])) {
+            return MISUSE(why, "--output would overwrite the input, %s", model);
+        }
+    }
+    return check_destinations(&settings->output, why) &&
+           (!model || check_model_path(model, settings->is_forced, why));
 }
 
 /* Waits can be worked out only from every request, which a sample of traces does not have. */
@@ -102,7 +118,7 @@ static kk_fit *start_fit(const fit_settings *settings) {
     kk_fit_create(&config, &fit);
     for (size_t i = 0; i < settings->known.count; i++) {
         const struct known_pool *pool = &settings->known.items[i];
-        char *name = span_copy(pool->name);
+        char *name = slice_copy(pool->name);
         kk_fit_set_workers(fit, *name ? name : NULL, pool->workers);
         free(name);
     }
@@ -117,7 +133,6 @@ static bool read_sources(const fit_settings *settings, const source_list *source
     for (size_t i = 0; good && i < sources->count; i++) {
         line_reader lines;
         good = lines_open(&lines, sources->paths[i], why) &&
-               protect_input(&settings->output, sources->paths[i], why) &&
                read_source(fit, &lines, &settings->files, found, &logs, why);
         lines_close(&lines);
     }
@@ -153,12 +168,12 @@ static bool place_workers(const struct known_pool *known, fitted_model *model, p
     name_search search = {.typed = known->name};
     for (uint32_t id = 1; id <= model->summary.pools; id++) {
         fitted_pool *pool = &model->pools[id];
-        if (known->name.size ? span_equals(known->name, span_of_text(pool->facts.name))
+        if (known->name.size ? slice_equals(known->name, span_of_text(pool->facts.name))
                              : pool->facts.flags & KK_FIT_POOL_FRONT) {
             pool->workers = pool->workers ? pool->workers : known->workers;
             return true;
         }
-        offer_name(&search, span_of(pool->name));
+        offer_name(&search, slice_of(pool->name));
     }
     if (model->summary.spans == 0) {
         return MISUSE(why, "--workers: a log has one pool, so give a number alone");
@@ -180,29 +195,19 @@ static bool apply_settings(const fit_settings *settings, bool has_log, fitted_mo
     return true;
 }
 
-static bool write_model(const fit_settings *settings, const source_list *sources,
-                        const fitted_model *model, report *found, problem *why) {
-    model_text text = compose_model(model, found, settings->model_path);
-    bool good = text.steps <= KK_MAX_STEPS ||
+static bool write_model(const fit_settings *settings, const fitted_model *model, report *found,
+                        problem *why) {
+    model_output output = {.path = settings->model_path};
+    bool good = compose_model(model, found, &output) <= KK_MAX_STEPS ||
                 FAIL(why, "the model would be past the limit of 65,536 steps; fit fewer services");
-    for (size_t i = 0; good && i < text.count; i++) {
-        const char *path = text.files[i].path;
-        const char *page = settings->output.html_path;
-        good = !page || !are_one_place(page, path) ||
-               MISUSE(why, "--html and --output both name %s", page);
-        for (size_t at = 0; good && at < sources->count; at++) {
-            good = !would_overwrite(path, sources->paths[at]) ||
-                   MISUSE(why, "--output would overwrite the input, %s", path);
-        }
-    }
-    good = good && write_whole(text.files, text.count, why);
-    conclude_fit(found, model, settings->model_path, text.count - 1);
-    free_model_text(&text);
+    good = good && write_model_output(&output, why);
+    conclude_fit(found, model, settings->model_path, output.count - 1);
+    free_model_output(&output);
     return good;
 }
 
-static bool present_fit(const fit_settings *settings, const source_list *sources, bool has_log,
-                        fitted_model *model, report *found, problem *why) {
+static bool present_fit(const fit_settings *settings, bool has_log, fitted_model *model,
+                        report *found, problem *why) {
     if (!apply_settings(settings, has_log, model, why)) {
         return false;
     }
@@ -214,17 +219,17 @@ static bool present_fit(const fit_settings *settings, const source_list *sources
     if (!settings->model_path) {
         conclude_fit(found, model, NULL, 0);
     }
-    return (!settings->model_path || write_model(settings, sources, model, found, why)) &&
+    return (!settings->model_path || write_model(settings, model, found, why)) &&
            deliver(&settings->output, found, why);
 }
 
 static bool run_fit(const void *given, const char *path, problem *why) {
     const fit_settings *settings = given;
-    if (!check_settings(settings, why)) {
-        return false;
-    }
     source_list sources = {{path}, settings->more.count + 1};
     memcpy(sources.paths + 1, settings->more.paths, settings->more.count * sizeof(const char *));
+    if (!check_settings(settings, &sources, why)) {
+        return false;
+    }
     kk_fit *fit = start_fit(settings);
     report found = report_new("A model fitted to measurements", NULL);
     kk_fit_summary summary;
@@ -233,7 +238,7 @@ static bool run_fit(const void *given, const char *path, problem *why) {
                 (finish_fit(settings, fit, &summary, why) || FAIL_AT(why, "%s", path));
     if (good) {
         fitted_model model = name_fitted(fit, &summary);
-        good = present_fit(settings, &sources, has_log, &model, &found, why);
+        good = present_fit(settings, has_log, &model, &found, why);
         free_fitted(&model);
     }
     report_free(&found);
@@ -244,6 +249,8 @@ static bool run_fit(const void *given, const char *path, problem *why) {
 static const option_spec fit_options[] = {
     {"output", "PATH", read_model_path, offsetof(fit_settings, model_path),
      "write the model to this file, and its samples beside it"},
+    {"force", NULL, read_switch, offsetof(fit_settings, is_forced),
+     "replace that file even if a person wrote or changed it"},
     {"workers", "[POOL=]N", read_workers, offsetof(fit_settings, known),
      "the workers that served these requests, so that the wait for them is taken out; with traces, "
      "also those of any pool, as in db=4; repeatable"},

@@ -14,18 +14,18 @@ enum {
 };
 
 /* The bytes of the letter or digit that `text` starts with, in any script; else 0. */
-static size_t letter_size(span text) {
+static size_t letter_size(slice text) {
     wchar_t letter = 0;
     size_t size = mbrtowc(&letter, text.data, text.size, &(mbstate_t){0});
     return size <= text.size && iswalnum((wint_t)letter) ? size : 0;
 }
 
 /* "GET /item/{id}/reviews" becomes "item-reviews". Any other method stays. */
-static char *slug_of(span label, const char *fallback) {
+static char *slug_of(slice label, const char *fallback) {
     char *slug = allocate(MOST_SLUG_BYTES + 1, 1);
     size_t used = 0;
     bool is_parted = false;
-    bool is_path = span_skip(&label, "get /") || span_has(label, "/");
+    bool is_path = slice_skip(&label, "get /") || slice_has(label, "/");
     while (label.size) {
         size_t size = letter_size(label);
         if (used + is_parted + size > MOST_SLUG_BYTES) {
@@ -39,7 +39,7 @@ static char *slug_of(span label, const char *fallback) {
         }
         is_parted = !size && used;
         const char *closing = label.data[0] == '{' ? memchr(label.data, '}', label.size) : NULL;
-        label = span_after(label, closing ? (size_t)(closing - label.data) : size + !size);
+        label = slice_after(label, closing ? (size_t)(closing - label.data) : size + !size);
     }
     if (!used) {
         free(slug);
@@ -61,7 +61,7 @@ static char *claim_name(json_t *taken, char *wanted) {
 }
 
 static char *pool_name(kk_text name) {
-    char *text = printable(name.size ? span_of_text(name) : span_of("web"));
+    char *text = printable(name.size ? span_of_text(name) : slice_of("web"));
     if (strlen(text) <= MOST_POOL_NAME_BYTES) {
         return text;
     }
@@ -74,7 +74,7 @@ static char *operation_name(const fitted_model *model, const kk_fit_operation *f
     char *slug =
         slug_of(span_of_text(facts->name), model->summary.operations > 1 ? "other" : "all");
     char *pool = facts->pool && facts->share == 0
-                     ? slug_of(span_of(model->pools[facts->pool].name), "pool")
+                     ? slug_of(slice_of(model->pools[facts->pool].name), "pool")
                      : NULL;
     bool names_pool = pool && !strstr(slug, pool);
     char *name = formatted("%s%s%s%s", names_pool ? pool : "", names_pool ? "-" : "", slug,

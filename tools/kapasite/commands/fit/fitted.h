@@ -30,8 +30,8 @@ typedef struct fitted_model {
 fitted_model name_fitted(const kk_fit *fit, const kk_fit_summary *summary);
 void free_fitted(fitted_model *model);
 
-static inline span span_of_text(kk_text text) {
-    return (span){text.data, text.size};
+static inline slice span_of_text(kk_text text) {
+    return (slice){text.data, text.size};
 }
 
 #endif

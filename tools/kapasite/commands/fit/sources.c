@@ -69,7 +69,7 @@ static void describe_source(report *found, const char *path, const file_account 
     } else {
         report_fact(found, "File", "%s: %s", path, account->format.name);
         record =
-            json_pack("{soss}", "file", safe_string(span_of(path)), "format", account->format.key);
+            json_pack("{soss}", "file", safe_string(slice_of(path)), "format", account->format.key);
     }
     warn_of_reading(found, path, account);
     json_array_append_new(json_object_get(found->document, "inputs"), record);

@@ -14,29 +14,20 @@ enum {
 typedef struct model_writer {
     const fitted_model *model;
     FILE *out;
-    model_text *text;
-    span stem; /* the model's path, without its extension */
+    model_output *output;
+    size_t *steps;
 } model_writer;
-
-/* Takes over `path` and `bytes`. */
-static void add_file(model_text *text, char *path, char *bytes) {
-    text->files = reserve(text->files, &text->capacity, text->count + 1, sizeof *text->files);
-    text->owned = reserve(text->owned, &text->owned_capacity, 2 * text->count + 2, sizeof(char *));
-    text->owned[2 * text->count] = path;
-    text->owned[2 * text->count + 1] = or_exit(bytes);
-    text->files[text->count++] = (whole_file){path, span_of(bytes)};
-}
 
 /* Text that YAML could take for anything else goes in quotes, which are JSON's too. */
 static void write_scalar(FILE *out, const char *text) {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
     const char *rest = text + (strncmp(text, "file:", 5) == 0 && text[5] ? 5 : 0);
     if (is_small_letter(lower_case(*text)) && rest[strspn(rest, plain)] == '\0' &&
-        !span_is_any(span_of(text), "null true false yes no on off y n")) {
+        !slice_is_any(slice_of(text), "null true false yes no on off y n")) {
         fputs(text, out);
         return;
     }
-    json_t *quoted = safe_string(span_of(text));
+    json_t *quoted = safe_string(slice_of(text));
     json_dumpf(quoted, out, JSON_ENCODE_ANY);
     json_decref(quoted);
 }
@@ -56,7 +47,6 @@ static void write_comment(FILE *out, const char *label, const char *text) {
 }
 
 static void write_heading(FILE *out, const fitted_model *model, const report *found) {
-    fputs("# Fitted by `kapasite service fit`.\n", out);
     for (size_t i = 0; i < json_array_size(found->facts); i++) {
         write_comment(out, cell_text(found->facts, i, 0), cell_text(found->facts, i, 1));
     }
@@ -99,25 +89,19 @@ static char *samples_text(const kk_duration *time) {
     return bytes;
 }
 
-/* A name has no dot, so no two of these paths are the same. */
-static void write_samples(const model_writer *to, const char *owner, uint32_t number,
-                          const kk_duration *time) {
-    char *path = formatted("%.*s.%s.%u.csv", (int)to->stem.size, to->stem.data, owner, number);
-    add_file(to->text, path, samples_text(time));
-    const char *slash = strrchr(path, '/');
-    char *value = formatted("file:%s", slash ? slash + 1 : path);
+static void write_samples(const model_writer *to, const char *owner, const kk_duration *time) {
+    char *value = formatted("file:%s", add_data_file(to->output, owner, samples_text(time)));
     write_scalar(to->out, value);
     free(value);
 }
 
-static void write_time(const model_writer *to, const char *owner, uint32_t number,
-                       const kk_fit_step *step) {
+static void write_time(const model_writer *to, const char *owner, const kk_fit_step *step) {
     const char *note = step->kind == KK_FIT_STEP_TRANSIT    ? "in transit to its callees and back"
                        : step->kind == KK_FIT_STEP_OVERHEAD ? "outside the root span, by the log"
                                                             : NULL;
     fprintf(to->out, "      - %s: ", step->kind == KK_FIT_STEP_OWN_TIME ? "work" : "wait");
     if (step->time.sample_count) {
-        write_samples(to, owner, number, &step->time);
+        write_samples(to, owner, &step->time);
         fprintf(to->out, "  # mean %s%s", show(AS_SECONDS, step->mean).text, note ? ", " : "");
     } else {
         double ms = step->mean * 1000;
@@ -160,13 +144,13 @@ static void write_steps(const model_writer *to, uint32_t id) {
         if (!joins_group(&step) && joins_group(&next)) {
             fprintf(to->out, "      - %s:\n",
                     next.kind == KK_FIT_STEP_PARALLEL ? "parallel" : "one-of");
-            to->text->steps++;
+            ++*to->steps;
         }
-        to->text->steps++;
+        ++*to->steps;
         if (step.operation) {
             write_call(to, &step, joins_group(&step) || joins_group(&next));
         } else {
-            write_time(to, operation->name, number, &step);
+            write_time(to, operation->name, &step);
         }
     }
 }
@@ -226,17 +210,11 @@ static void write_traffic(const model_writer *to, bool is_background) {
     }
 }
 
-static span stem_of(const char *path) {
-    const char *dot = strrchr(path, '.');
-    bool is_extension = dot && span_is_any(span_of(dot), ".yaml .yml");
-    return is_extension ? (span){path, (size_t)(dot - path)} : span_of(path);
-}
-
-model_text compose_model(const fitted_model *model, const report *found, const char *path) {
-    model_text text = {0};
+size_t compose_model(const fitted_model *model, const report *found, model_output *output) {
+    size_t steps = 0;
     char *bytes = NULL;
     size_t size = 0;
-    model_writer to = {model, or_exit(open_memstream(&bytes, &size)), &text, stem_of(path)};
+    model_writer to = {model, or_exit(open_memstream(&bytes, &size)), output, &steps};
     write_heading(to.out, model, found);
     write_pools(&to);
     fputs("\noperations:\n", to.out);
@@ -249,14 +227,6 @@ model_text compose_model(const fitted_model *model, const report *found, const c
         write_traffic(&to, true);
     }
     fclose(to.out);
-    add_file(&text, formatted("%s", path), bytes);
-    return text;
-}
-
-void free_model_text(model_text *text) {
-    for (size_t i = 0; i < 2 * text->count; i++) {
-        free(text->owned[i]);
-    }
-    free(text->owned);
-    free(text->files);
+    add_model_file(output, bytes);
+    return steps;
 }
