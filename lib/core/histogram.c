@@ -11,15 +11,16 @@ void kapasite_histogram_clear(kapasite_histogram *histogram) {
     }
 }
 
-void kapasite_histogram_merge(kapasite_histogram *into, const kapasite_histogram *from) {
+void kapasite_histogram_merge_many(kapasite_histogram *into, const kapasite_histogram *from,
+                                   uint64_t times) {
     const size_t last = kapasite_bucket_of(from->greatest);
     for (size_t bucket = kapasite_bucket_of(from->least); bucket <= last; bucket++) {
-        into->buckets[bucket] += from->buckets[bucket];
+        into->buckets[bucket] += from->buckets[bucket] * times;
     }
-    into->count += from->count;
+    into->count += from->count * times;
     into->least = kapasite_min(into->least, from->least);
     into->greatest = kapasite_max(into->greatest, from->greatest);
-    into->sum = kapasite_wide_add(into->sum, from->sum);
+    into->sum = kapasite_wide_add(into->sum, kapasite_wide_times(from->sum, times));
 }
 
 static uint64_t middle_of(size_t bucket) {

@@ -44,9 +44,27 @@ static inline void kapasite_histogram_add(kapasite_histogram *histogram, uint64_
     histogram->buckets[kapasite_bucket_of(value)]++;
 }
 
+static inline void kapasite_histogram_add_many(kapasite_histogram *histogram, uint64_t value,
+                                               uint64_t count) {
+    if (count != 0) {
+        kapasite_histogram_add(histogram, value);
+        histogram->count += count - 1;
+        histogram->buckets[kapasite_bucket_of(value)] += count - 1;
+        histogram->sum = kapasite_wide_add(
+            histogram->sum, kapasite_wide_times((kapasite_wide){0, value}, count - 1));
+    }
+}
+
 void kapasite_histogram_clear(kapasite_histogram *histogram);
 
-void kapasite_histogram_merge(kapasite_histogram *into, const kapasite_histogram *from);
+/* Adds each of `from`'s values `times` times, which is at least once. */
+void kapasite_histogram_merge_many(kapasite_histogram *into, const kapasite_histogram *from,
+                                   uint64_t times);
+
+static inline void kapasite_histogram_merge(kapasite_histogram *into,
+                                            const kapasite_histogram *from) {
+    kapasite_histogram_merge_many(into, from, 1);
+}
 
 /* Nearest-rank quantiles, in one pass. `shares` ascend from 0 to 1. With no values, all are 0. */
 void kapasite_histogram_quantiles(const kapasite_histogram *histogram, const double *shares,

@@ -4,6 +4,7 @@
 #define KAPASITE_SIM_ARRIVALS_H
 
 #include "model/curve.h"
+#include "sim/clock.h"
 #include "sim/sampler.h"
 #include "sim/turns.h"
 
@@ -21,14 +22,14 @@ typedef struct kk_arrival_clock {
     const kk_rate_point *curve;
     size_t curve_count, piece;
     double curve_scale, requests;
+    kk_clock schedule; /* which the curve's times are on */
 } kk_arrival_clock;
 
 /* From boundary `now`. The share of a paced gap that is still owed carries over. */
 void kk_arrivals_set_rate(kk_arrival_clock *clock, double rate, uint64_t now);
 
-/* The same, for a traffic whose rate follows a curve. */
-void kk_arrivals_follow_curve(kk_arrival_clock *clock, const kk_model_traffic *traffic,
-                              uint64_t now);
+/* The same, for a traffic whose rate follows a curve. `share` multiplies it. */
+void kk_arrivals_follow_curve(kk_arrival_clock *clock, const kk_model_traffic *traffic, double share, kk_clock schedule, uint64_t now);
 
 void kk_arrivals_refill(kk_arrival_clock *clock);
 

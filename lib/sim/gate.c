@@ -26,6 +26,6 @@ void kk_gate_set_rate(kk_gate *gate, double rate, uint64_t now) {
 }
 
 void kk_gate_close_until(kk_gate *gate, uint64_t end) {
-    gate->outage_end = kapasite_max(gate->outage_end, end);
-    gate->opens_at = kapasite_max(gate->opens_at, end);
+    gate->outage_end = end;
+    gate->opens_at = kapasite_max(end, gate->next_token.high);
 }

@@ -26,16 +26,22 @@ void kk_popularity_fit(kk_popularity *popularity, const kk_service_cache *cache,
 uint64_t kk_draw_key(const kk_popularity *popularity, kapasite_random *random);
 
 /* One store in its steady state, if misses are loaded at once. A key that is read at rate r, and
- * stays for a time S after each put, is there rS / (1 + rS) of the time. A limit is taken to evict
- * what has gone unread for `idle_time` (Che's approximation). */
+ * stays for a time S after each put, is there rS / (1 + rS) of the time. A limit favours the keys
+ * that are read at least once in some `idle_time`, which is set so that the store is full. */
 typedef struct kk_occupancy {
     const kk_service_cache *cache;
-    double top_rate;  /* of key 1 */
-    double ttl;       /* the mean; 0 for none */
-    double idle_time; /* 0 if the limit is never reached */
+    double get_rate, top_rate; /* of all keys, and of key 1 */
+    double ttl;                /* the mean; 0 for none */
+    double idle_time;          /* 0 if the limit is never reached */
 } kk_occupancy;
 
 kk_occupancy kk_occupancy_of(const kk_service_cache *cache, double get_rate);
+
+double kk_rate_of_key(const kk_occupancy *occupancy, double key);
+
+/* The chance that a key which is read at this rate is there, and is not evicted in the next `age`
+ * turns. */
+double kk_presence_after(const kk_occupancy *occupancy, double rate, double age);
 
 /* Neighbouring keys, which are read about as often as each other. */
 typedef struct kk_key_band {
@@ -46,7 +52,15 @@ typedef struct kk_key_band {
 /* Steps from a band of zeros to the first, and so on. False after the last. */
 bool kk_next_band(const kk_occupancy *occupancy, kk_key_band *band);
 
-double kk_expected_entries(const kk_occupancy *occupancy);
+/* Likewise, over all keys. */
+double kk_entries_after(const kk_occupancy *occupancy, double age);
+
+static inline double kk_expected_entries(const kk_occupancy *occupancy) {
+    return kk_entries_after(occupancy, 0);
+}
+
+/* About how long an empty store takes to come to this state. */
+double kk_time_to_fill(const kk_occupancy *occupancy);
 
 /* No policy of eviction misses less often than this. */
 double kk_least_miss_share(const kk_service_cache *cache, double get_rate);

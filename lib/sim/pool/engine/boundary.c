@@ -88,6 +88,8 @@ static KAPASITE_ALWAYS_INLINE void serve_queue(kk_engine *engine, kk_mode mode, 
         if (mode == KK_TRACKED && engine->drops_abandoned &&
             kk_attempt_at(engine, ticket)->is_abandoned) {
             engine->meter.tally.dropped++;
+            kk_watch_failure(engine->watches[KK_MEASURE_WAIT],
+                             kk_attempt_at(engine, ticket)->arrived);
             kk_close_record(engine, ticket);
         } else {
             kk_pool_take_worker(engine, mode, ticket, now);
@@ -114,12 +116,13 @@ static KAPASITE_ALWAYS_INLINE void reject_overflow(kk_engine *engine, kk_mode mo
         const uint64_t ticket = kk_queue_pop_newest(&engine->for_worker);
         kk_leave(&engine->meter, KK_QUEUED, now);
         engine->meter.tally.rejected++;
+        kk_watch_failure(engine->watches[KK_MEASURE_WAIT], now);
         if (mode == KK_TRACKED) {
             const kk_attempt rejected = *kk_attempt_at(engine, ticket);
             kk_close_record(engine, ticket);
             kk_pool_retry_or_fail(engine, rejected, now, now + 1);
         } else {
-            kk_fail_request(engine, now, now + 1);
+            kk_fail_request(engine, ticket, now, now + 1);
         }
     }
 }

@@ -59,7 +59,9 @@ static inline void kk_free_client(kk_engine *engine, uint64_t now, uint64_t earl
     }
 }
 
-static inline void kk_fail_request(kk_engine *engine, uint64_t now, uint64_t earliest) {
+static inline void kk_fail_request(kk_engine *engine, uint64_t born, uint64_t now,
+                                   uint64_t earliest) {
+    kk_watch_failure(engine->watches[KK_MEASURE_LATENCY], born);
     engine->meter.tally.failed++;
     kk_free_client(engine, now, earliest);
 }
@@ -69,7 +71,7 @@ static inline void kk_pool_retry_or_fail(kk_engine *engine, kk_attempt lost, uin
                                          uint64_t earliest) {
     uint64_t index = 0;
     if (lost.retries == engine->config.retries) {
-        kk_fail_request(engine, now, earliest);
+        kk_fail_request(engine, lost.born, now, earliest);
     } else if (kk_open_record(engine, lost.born, &index)) {
         const uint64_t pause = kk_draw_backoff(&engine->samplers[KK_FOR_BACKOFF], lost.retries,
                                                engine->config.backoff_jitter, &engine->jitter);

@@ -83,6 +83,7 @@ kk_engine *kk_engine_create(const kk_pool_config *config, kk_alterations altered
     engine->memory = kapasite_arena_capped(config->allocator, config->max_backlog_bytes);
     engine->stint_memory = kapasite_arena_start(config->allocator);
     engine->schedule.times = KK_NO_TIMERS;
+    engine->clock = KK_PLAIN_CLOCK;
     engine->calls = engine->work = engine->deadlines = engine->retries = engine->thinking =
         KK_NO_TIMERS;
     take_settings(engine, config);
@@ -129,7 +130,7 @@ static void start_traffic(kk_engine *engine) {
 }
 
 /* The kinds that mean "none" or "no limit" have a value of 0, which means the same here. */
-static void apply_change(kk_engine *engine, kk_pending_change change) {
+static void apply_change(kk_engine *engine, kk_pending_change change, uint64_t time) {
     switch (change.kind) {
     case KK_CHANGE_ARRIVAL_RATE:
     case KK_CHANGE_NO_ARRIVALS:
@@ -147,7 +148,8 @@ static void apply_change(kk_engine *engine, kk_pending_change change) {
         kk_gate_set_rate(&engine->dependency, change.value, engine->now);
         break;
     case KK_CHANGE_OUTAGE:
-        kk_gate_close_until(&engine->dependency, engine->now + (uint64_t)change.value);
+        engine->outage_end = kapasite_max(engine->outage_end, time + (uint64_t)change.value);
+        kk_gate_close_until(&engine->dependency, kk_turn_at(engine->clock, engine->outage_end));
         break;
     default:
         kapasite_arena_give_back(
@@ -171,19 +173,29 @@ static uint64_t longest_slice(const kk_engine *engine) {
 
 static void run_slice(kk_engine *engine, uint64_t stop) {
     const kk_timers *changes = &engine->schedule.times;
-    while (changes->next_due == engine->now) {
-        apply_change(engine, kk_schedule_pop(&engine->schedule));
+    while (kk_turn_at(engine->clock, changes->next_due) <= engine->now) {
+        const uint64_t time = changes->next_due;
+        apply_change(engine, kk_schedule_pop(&engine->schedule), time);
     }
-    stop = kapasite_min(stop, kapasite_min(changes->next_due, engine->now + longest_slice(engine)));
+    stop = kapasite_min(stop, kk_turn_at(engine->clock, changes->next_due));
+    stop = kapasite_min(stop, engine->now + longest_slice(engine));
     (engine->is_reference ? kk_run_reference_turns : kk_run_boundaries)(engine, stop);
     kk_meter_integrate(&engine->meter, engine->now, engine->workers, engine->slots);
     engine->meter.tally.backlog = backlog_of(engine);
     engine->meter.tally.tokens_offered = kk_tokens_offered(&engine->dependency, engine->now);
 }
 
+void kk_engine_set_speed(kk_engine *engine, uint64_t time, uint64_t speed) {
+    engine->clock = (kk_clock){engine->now, time, speed};
+    if (engine->outage_end > time) {
+        kk_gate_close_until(&engine->dependency, kk_turn_at(engine->clock, engine->outage_end));
+    }
+}
+
 void kk_engine_run_row(kk_engine *engine, uint64_t turns) {
-    const bool is_warmup = engine->now < engine->config.warmup_turns;
-    const uint64_t end = is_warmup ? engine->config.warmup_turns : engine->config.turns;
+    const bool is_warmup = kk_is_warming_up(engine);
+    const uint64_t end =
+        kk_turn_at(engine->clock, is_warmup ? engine->config.warmup_turns : engine->config.turns);
     const uint64_t stop = engine->now + kapasite_min(turns, end - engine->now);
     kk_meter_open_row(&engine->meter, is_warmup);
     if (!engine->has_started) {
@@ -192,7 +204,7 @@ void kk_engine_run_row(kk_engine *engine, uint64_t turns) {
     while (engine->now < stop && engine->memory.status == KAPASITE_OK) {
         run_slice(engine, stop);
     }
-    kk_meter_close_row(&engine->meter);
+    kk_meter_close_row(&engine->meter, engine->clock.speed);
 }
 
 kapasite_status kk_engine_run(kk_engine *engine) {

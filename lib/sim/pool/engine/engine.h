@@ -24,8 +24,17 @@ kk_engine *kk_engine_create(const kk_pool_config *config, kk_alterations altered
 void kk_engine_destroy(kk_engine *engine);
 
 static inline bool kk_engine_has_ended(const kk_engine *engine) {
-    return engine->now == engine->config.turns || engine->memory.status != KAPASITE_OK;
+    return kk_time_at(engine->clock, engine->now) >= engine->config.turns ||
+           engine->memory.status != KAPASITE_OK;
 }
+
+static inline bool kk_is_warming_up(const kk_engine *engine) {
+    return engine->clock.speed == 0 ||
+           kk_time_at(engine->clock, engine->now) < engine->config.warmup_turns;
+}
+
+/* Between rows, sets the schedule's clock. `time` is its reading, or a little less. */
+void kk_engine_set_speed(kk_engine *engine, uint64_t time, uint64_t speed);
 
 /* Runs a row of at most `turns`, into `meter.row`. The run has not ended. */
 void kk_engine_run_row(kk_engine *engine, uint64_t turns);

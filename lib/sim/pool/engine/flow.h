@@ -22,6 +22,7 @@ static KAPASITE_ALWAYS_INLINE void kk_pool_complete(kk_engine *engine, kk_mode m
         born = attempt.born;
     }
     kapasite_histogram_add(&engine->meter.row.latency, now - born);
+    kk_note_time(engine, KK_MEASURE_LATENCY, born, now - born);
     kk_free_client(engine, now, earliest);
 }
 
@@ -36,6 +37,7 @@ static inline bool kk_can_admit(const kk_engine *engine, uint64_t now) {
 static KAPASITE_ALWAYS_INLINE void kk_start_call(kk_engine *engine, kk_mode mode, uint64_t ticket,
                                                  uint64_t wait, uint64_t now) {
     kapasite_histogram_add(&engine->meter.row.wait, wait);
+    kk_note_time(engine, KK_MEASURE_WAIT, now - wait, wait);
     if (engine->dependency.rate != 0) {
         kk_gate_take_token(&engine->dependency, now);
         engine->meter.tally.tokens_taken++;

@@ -1,6 +1,6 @@
 #include "sim/pool/engine/meter.h"
 
-#include <kapasite/pool_duration.h>
+#include "sim/clock.h"
 
 #include <string.h>
 
@@ -41,7 +41,29 @@ void kk_meter_integrate(kk_meter *meter, uint64_t now, uint64_t workers, uint64_
     tally->turn = now;
 }
 
-void kk_meter_close_row(kk_meter *meter) {
+static void count_row_again(kk_pool_counts *period, const kk_pool_counts *start,
+                            const kk_pool_counts *end, uint64_t times) {
+    kk_count_again(&period->turn, start->turn, end->turn, times);
+    kk_count_again(&period->requests, start->requests, end->requests, times);
+    kk_count_again(&period->retries, start->retries, end->retries, times);
+    kk_count_again(&period->failed, start->failed, end->failed, times);
+    kk_count_again(&period->timed_out, start->timed_out, end->timed_out, times);
+    kk_count_again(&period->late, start->late, end->late, times);
+    kk_count_again(&period->rejected, start->rejected, end->rejected, times);
+    kk_count_again(&period->dropped, start->dropped, end->dropped, times);
+    kk_count_again(&period->tokens_taken, start->tokens_taken, end->tokens_taken, times);
+    for (kk_stage stage = KK_QUEUED; stage < KK_STAGES; stage++) {
+        kk_count_wide_again(&period->stage_turns[stage], start->stage_turns[stage],
+                            end->stage_turns[stage], times);
+    }
+    kk_count_wide_again(&period->worker_turns, start->worker_turns, end->worker_turns, times);
+    kk_count_wide_again(&period->slot_turns, start->slot_turns, end->slot_turns, times);
+    kk_count_wide_again(&period->used_slot_turns, start->used_slot_turns, end->used_slot_turns,
+                        times);
+    period->tokens_offered -= (end->tokens_offered - start->tokens_offered) * (double)times;
+}
+
+void kk_meter_close_row(kk_meter *meter, uint64_t weight) {
     const kk_span *row = &meter->row;
     kk_span *measured = &meter->measured;
     if (row->is_warmup) {
@@ -51,6 +73,7 @@ void kk_meter_close_row(kk_meter *meter) {
     }
     measured->peak_in_flight = kapasite_max(measured->peak_in_flight, row->peak_in_flight);
     measured->peak_queued = kapasite_max(measured->peak_queued, row->peak_queued);
-    kapasite_histogram_merge(&measured->latency, &row->latency);
-    kapasite_histogram_merge(&measured->wait, &row->wait);
+    kapasite_histogram_merge_many(&measured->latency, &row->latency, weight);
+    kapasite_histogram_merge_many(&measured->wait, &row->wait, weight);
+    count_row_again(&measured->start, &row->start, &meter->tally, weight - 1);
 }

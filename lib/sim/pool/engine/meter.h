@@ -52,7 +52,8 @@ void kk_meter_open_row(kk_meter *meter, bool is_warmup);
 /* Brings the integrals up to `now`. The limits have held since the last call. */
 void kk_meter_integrate(kk_meter *meter, uint64_t now, uint64_t workers, uint64_t slots);
 
-void kk_meter_close_row(kk_meter *meter);
+/* After the warm-up, the row counts `weight` times. */
+void kk_meter_close_row(kk_meter *meter, uint64_t weight);
 
 static inline void kk_enter(kk_meter *meter, kk_stage stage, uint64_t now) {
     kk_level_enter(&meter->levels[stage], now);

@@ -68,8 +68,10 @@ static KAPASITE_ALWAYS_INLINE void measure_end(stint *s, bool is_work, uint64_t 
                                                uint64_t length, uint64_t end) {
     kk_level_leave(&s->running, end);
     kapasite_histogram_add(&s->latency, end - arrived);
+    kk_note_time(s->engine, KK_MEASURE_LATENCY, arrived, end - arrived);
     if (is_work) {
         kapasite_histogram_add(&s->wait, end - arrived - length);
+        kk_note_time(s->engine, KK_MEASURE_WAIT, arrived, end - arrived - length);
     }
 }
 
@@ -109,6 +111,7 @@ static KAPASITE_ALWAYS_INLINE kk_timer run_request(stint *s, bool is_work, uint6
     kk_level_enter(&s->running, start);
     if (!is_work) {
         kapasite_histogram_add(&s->wait, start - arrived);
+        kk_note_time(s->engine, KK_MEASURE_WAIT, arrived, start - arrived);
     }
     if (KAPASITE_UNLIKELY(end >= s->stop)) {
         return (kk_timer){end, is_work ? stamp_of_work(s->engine, arrived, length) : arrived};

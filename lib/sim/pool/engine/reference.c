@@ -26,7 +26,9 @@ static void hand_out_tokens(kk_engine *engine, uint64_t now) {
         const uint64_t index = kk_queue_pop_oldest(&engine->for_admission);
         const kk_attempt attempt = *kk_attempt_at(engine, index);
         kk_close_record(engine, index);
-        kapasite_histogram_add(&engine->meter.row.wait, now - attempt.arrived - attempt.worked);
+        const uint64_t wait = now - attempt.arrived - attempt.worked;
+        kapasite_histogram_add(&engine->meter.row.wait, wait);
+        kk_note_time(engine, KK_MEASURE_WAIT, attempt.arrived, wait);
         engine->meter.tally.tokens_taken++;
         kk_leave(&engine->meter, KK_AWAITING_DEPENDENCY, now);
         kk_enter(&engine->meter, KK_TAKING_TOKEN, now);
@@ -56,7 +58,9 @@ static void end_turn(kk_engine *engine, uint64_t now) {
     }
     while (engine->calls.next_due == now) {
         kk_leave(meter, KK_CALLING, now);
-        kapasite_histogram_add(&meter->row.latency, now - kk_timers_pop(&engine->calls));
+        const uint64_t born = kk_timers_pop(&engine->calls);
+        kapasite_histogram_add(&meter->row.latency, now - born);
+        kk_note_time(engine, KK_MEASURE_LATENCY, born, now - born);
         engine->held_workers -= engine->blocks;
         engine->in_flight--;
     }

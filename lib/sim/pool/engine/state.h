@@ -7,11 +7,15 @@
 #define KAPASITE_SIM_POOL_ENGINE_STATE_H
 
 #include "sim/arrivals.h"
+#include "sim/clock.h"
 #include "sim/gate.h"
 #include "sim/pool/config/config.h"
 #include "sim/pool/engine/meter.h"
 #include "sim/pool/engine/schedule.h"
 #include "sim/queue.h"
+#include "sim/watch.h"
+
+#include <kapasite/pool_stats.h>
 
 typedef struct kk_attempt {
     uint64_t born;     /* when its request first arrived */
@@ -72,6 +76,10 @@ typedef struct kk_engine {
         double arrival_fraction, token_fraction;
     } reference; /* reference.c's */
 
+    kk_clock clock;
+    uint64_t outage_end;                    /* as a time on that clock */
+    kk_watch *watches[KK_MEASURE_WAIT + 1]; /* a study's, by measure */
+
     kk_meter meter;
     kk_arrival_clock arrivals;
     kk_sampler samplers[KK_DURATIONS];
@@ -83,6 +91,13 @@ typedef struct kk_engine {
 
 static inline kk_attempt *kk_attempt_at(const kk_engine *engine, uint64_t index) {
     return kk_slab_at(&engine->attempts, index, sizeof(kk_attempt));
+}
+
+static KAPASITE_ALWAYS_INLINE void kk_note_time(const kk_engine *engine, uint32_t measure,
+                                                uint64_t arrived, uint64_t time) {
+    if (KAPASITE_UNLIKELY(engine->watches[measure] != NULL)) {
+        kk_watch_time(engine->watches[measure], arrived, time);
+    }
 }
 
 /* Never a stamp, since serial numbers are odd. */

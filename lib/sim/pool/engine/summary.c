@@ -83,11 +83,12 @@ static void report_worker_time(kk_pool_summary *out, const kk_engine *engine,
 static void report_dependency(kk_pool_summary *out, const kk_engine *engine,
                               const kk_pool_counts *start) {
     const kk_pool_counts *end = &engine->meter.tally;
+    const uint64_t rate_since = engine->dependency.rate_since;
+    const bool is_one_rate = rate_since == 0 || out->turns <= end->turn - rate_since;
     /* Under one rate the product is exact where a difference would round; published values lie on
      * rounding ties. */
-    const double offered = engine->dependency.rate_since <= start->turn
-                               ? engine->dependency.rate * (double)out->turns
-                               : end->tokens_offered - start->tokens_offered;
+    const double offered = is_one_rate ? engine->dependency.rate * (double)out->turns
+                                       : end->tokens_offered - start->tokens_offered;
     out->dependency_utilization =
         kk_ratio((double)(end->tokens_taken - start->tokens_taken), offered);
     out->slot_utilization = kk_ratio(kk_gained(end->used_slot_turns, start->used_slot_turns),
@@ -123,7 +124,7 @@ kk_pool_summary kk_summarize_row(const kk_engine *engine) {
 }
 
 kk_pool_summary kk_summarize_run(const kk_engine *engine) {
-    return summarize(engine, &engine->meter.measured, engine->now < engine->config.warmup_turns);
+    return summarize(engine, &engine->meter.measured, kk_is_warming_up(engine));
 }
 
 kapasite_status kk_span_quantile(const kk_span *span, uint32_t measure, double share, double *out) {

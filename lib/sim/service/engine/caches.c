@@ -1,7 +1,10 @@
+/* A large warm cache is not filled. Whether a key was there at the start, and for how much longer,
+ * is drawn from a hash of the key whenever a get fails to find it in the store. For as long as they
+ * last, such **warm entries** take their share of `max_entries` from the store. */
 #include "sim/service/engine/caches.h"
 
-#include "core/elementary.h"
 #include "sim/service/engine/workers.h"
+#include "sim/times.h"
 
 #include <kapasite/ttl_stats.h>
 
@@ -9,6 +12,9 @@
 
 enum {
     MOST_WARMING_READS = 3,
+    FEW_KEYS = 8192, /* in all its stores; so few are put in at once */
+    REVIEWS_IN_FILLING = 64,
+    FEWEST_GETS_FOR_RATE = 1000,
     KEY_BYTES = 8
 };
 
@@ -30,10 +36,15 @@ static int64_t turn_of_world(void *world) {
     return (int64_t)((const kk_world *)world)->now;
 }
 
+/* Then each put is counted as an eviction, since the store knows of only a part of them. */
+static bool is_full_of_warm(const kk_live_cache *cache) {
+    return cache->warm.stores != 0 && cache->warm.occupancy.idle_time != 0;
+}
+
 static void hear_of_removal(void *context, const kb_entry *entry) {
     kk_live_cache *cache = context;
     cache->world->cache_entries--;
-    cache->total.evictions += entry->cause == KB_CAUSE_EVICTED;
+    cache->total.evictions += entry->cause == KB_CAUSE_EVICTED && !is_full_of_warm(cache);
 }
 
 /* For the loads, `cache` is NULL. */
@@ -83,62 +94,176 @@ static int64_t draw_ttl(kk_live_cache *cache) {
                                  1);
 }
 
-/* A longer TTL is the likelier to be caught under way, and at any point of its length. */
-static int64_t draw_time_left(kk_live_cache *cache) {
-    if (cache->settings.ttl == 0) {
-        return KB_TTL_FOREVER;
-    }
-    const double shortest = 1 - cache->settings.ttl_jitter;
-    const double squared = 1 - (1 - shortest * shortest) * kapasite_random_unit(&cache->random);
-    const double ttl = (double)cache->settings.ttl * sqrt(squared);
-    return 1 + (int64_t)kk_whole_turns(ttl * kapasite_random_unit(&cache->random));
+/* Turns from the start of the steady state. A longer TTL is the likelier to be caught under way,
+ * and at any point of its length. */
+static uint64_t draw_time_left(const kk_service_cache *settings, kapasite_random *random) {
+    const double shortest = 1 - settings->ttl_jitter;
+    const double squared = 1 - (1 - shortest * shortest) * kapasite_random_unit(random);
+    return 1 + kk_whole_turns((double)settings->ttl * sqrt(squared) * kapasite_random_unit(random));
 }
 
-/* How many keys are absent before the next that is there. */
-static double draw_absent_run(double presence, kapasite_random *random) {
-    if (presence >= 1 || presence <= 0) {
-        return presence >= 1 ? 0 : HUGE_VAL;
+/* The time that a warm entry has left until it expires; 0 if the key is none, or is no longer. */
+static int64_t time_left_of_warm(const kk_live_cache *cache, uint32_t index, uint64_t key) {
+    const kk_warm_entries *warm = &cache->warm;
+    const uint64_t age = cache->world->now - warm->since, ttl = warm->settings.ttl;
+    if (index >= warm->stores || key > warm->settings.keys) {
+        return 0;
     }
-    const double log_absence = presence < 1e-8 ? -presence : kapasite_log(1 - presence);
-    return floor(kapasite_log(1 - kapasite_random_unit(random)) / log_absence);
+    kapasite_random random = kapasite_random_start(
+        kapasite_derive_seed(kapasite_derive_seed(warm->seed, index), key), NULL, NULL);
+    const double rate = kk_rate_of_key(&warm->occupancy, (double)key);
+    if (kapasite_random_unit(&random) >= kk_presence_after(&warm->occupancy, rate, (double)age)) {
+        return 0;
+    }
+    if (ttl == 0) {
+        return KB_TTL_FOREVER;
+    }
+    const uint64_t left = draw_time_left(&warm->settings, &random);
+    return left > age ? (int64_t)(left - age) : 0;
 }
 
 /* Reads tell the policy of eviction which keys are popular. */
-static void warm_band(kk_live_cache *cache, uint32_t index, const kk_key_band *band,
-                      uint64_t reads) {
-    for (uint64_t passed = 0; cache->world->backlog.status == KAPASITE_OK; passed++) {
-        passed += kk_whole_turns(draw_absent_run(band->presence, &cache->random));
-        if (passed >= band->count) {
-            return;
+static void store_warm_entries(kk_live_cache *cache, uint32_t index) {
+    const kk_occupancy *occupancy = &cache->warm.occupancy;
+    for (uint64_t key = 1; key <= cache->settings.keys; key++) {
+        const int64_t left = time_left_of_warm(cache, index, key);
+        if (left == 0) {
+            continue;
         }
-        put_key(cache, index, band->first + passed, draw_time_left(cache));
-        for (uint64_t i = 0; i < reads; i++) {
-            get_key(cache, index, band->first + passed);
+        put_key(cache, index, key, left);
+        const double reads = kk_rate_of_key(occupancy, (double)key) * occupancy->idle_time;
+        for (uint64_t i = 0; i < kapasite_min(kk_whole_turns(reads), MOST_WARMING_READS); i++) {
+            get_key(cache, index, key);
         }
     }
+}
+
+/* In each store, on average. */
+static double warm_entries_left(const kk_live_cache *cache) {
+    const kk_warm_entries *warm = &cache->warm;
+    const double age = (double)(cache->world->now - warm->since);
+    if (warm->stores == 0 || (warm->settings.ttl != 0 && age >= (double)warm->settings.ttl)) {
+        return 0;
+    }
+    return kk_entries_after(&warm->occupancy, age) *
+           fmax(1 - kk_ratio(age, warm->occupancy.ttl), 0);
+}
+
+/* Gives the stores the room that the warm entries have left, with enough to last until the next
+ * review. Under a limit that has shrunk, a shorter idle time leaves a subset of them. */
+static void review_room(kk_live_cache *cache) {
+    kk_warm_entries *warm = &cache->warm;
+    const double limit = (double)cache->settings.max_entries, stride = limit / REVIEWS_IN_FILLING;
+    double left = warm_entries_left(cache);
+    while (limit != 0 && left > limit + stride) {
+        const double idle_time = warm->occupancy.idle_time;
+        warm->occupancy.idle_time =
+            (idle_time != 0 ? idle_time : cache->mark.memory) * limit / left;
+        left = warm_entries_left(cache);
+    }
+    warm->stores = left > 0 ? warm->stores : 0;
+    warm->puts_to_review =
+        (limit != 0 ? 1 : FEW_KEYS) + kk_whole_turns(stride * cache->pool->count);
+    for (uint32_t index = 0; index < cache->pool->room; index++) {
+        kb_ttl_limits limits = {.struct_size = sizeof limits,
+                                .max_entries = cache->settings.max_entries};
+        if (index < warm->stores && limit != 0) {
+            limits.max_entries =
+                kk_whole_turns(fmin(fmax(limit - left, 0) + stride / 2 + 1, limit));
+        }
+        if (cache->stores[index] != NULL || index < warm->stores) {
+            kb_ttl_store_set_limits(store_of(cache, index), &limits);
+        }
+    }
+}
+
+static void mark_cache(kk_live_cache *cache, double get_rate, bool is_disturbed) {
+    const kk_world *world = cache->world;
+    cache->mark = (kk_cache_mark){.turn = world->now,
+                                  .time = kk_time_now(world),
+                                  .counts = cache->total,
+                                  .get_rate = get_rate,
+                                  .memory = cache->mark.memory,
+                                  .is_disturbed = is_disturbed};
 }
 
 static void warm_cache(kk_live_cache *cache, double get_rate) {
-    const kk_occupancy occupancy = kk_occupancy_of(&cache->settings, get_rate);
-    if (kk_expected_entries(&occupancy) * cache->pool->count >
+    kk_warm_entries *warm = &cache->warm;
+    const uint32_t stores = cache->pool->count;
+    const uint64_t evictions = cache->total.evictions;
+    kk_cache_empty(cache, 0, cache->pool->room);
+    *warm = (kk_warm_entries){.stores = stores,
+                              .settings = cache->settings,
+                              .seed = kapasite_random_bits(&cache->random),
+                              .since = cache->world->now};
+    warm->occupancy = kk_occupancy_of(&warm->settings, get_rate);
+    cache->mark.memory = kk_time_to_fill(&warm->occupancy);
+    mark_cache(cache, get_rate, false);
+    if (kk_expected_entries(&warm->occupancy) * stores >
         (double)cache->world->config.max_cache_entries) {
         kk_world_fail(cache->world, KAPASITE_ERR_LIMIT);
-    }
-    for (kk_key_band band = {0}; kk_next_band(&occupancy, &band);) {
-        const uint64_t reads =
-            kapasite_min(kk_whole_turns(band.rate * occupancy.idle_time), MOST_WARMING_READS);
-        for (uint32_t index = 0; index < cache->pool->count; index++) {
-            warm_band(cache, index, &band, reads);
+    } else if (cache->settings.keys <= FEW_KEYS / stores) {
+        for (uint32_t index = 0; index < stores; index++) {
+            store_warm_entries(cache, index);
         }
+        warm->stores = 0;
     }
-    cache->total.evictions = 0;
+    cache->total.evictions = evictions;
+    review_room(cache);
 }
 
-void kk_caches_warm(kk_world *world, const kk_flows *flows) {
+static bool starts_warm(const kk_live_cache *cache) {
+    return (cache->settings.flags & KK_SERVICE_CACHE_COLD) == 0;
+}
+
+void kk_caches_start(kk_world *world, const kk_flows *flows) {
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_CACHE); id++) {
-        if ((world->caches[id].settings.flags & KK_SERVICE_CACHE_COLD) == 0) {
-            warm_cache(&world->caches[id], kk_gets_at_store(flows, id));
+        kk_live_cache *cache = &world->caches[id];
+        const double get_rate = kk_gets_at_store(flows, id);
+        if (starts_warm(cache)) {
+            warm_cache(cache, get_rate);
+        } else {
+            const kk_occupancy occupancy = kk_occupancy_of(&cache->settings, get_rate);
+            cache->mark.memory = kk_time_to_fill(&occupancy);
+            mark_cache(cache, get_rate, true);
         }
+    }
+}
+
+void kk_caches_warm_again(kk_world *world) {
+    for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_CACHE); id++) {
+        if (starts_warm(&world->caches[id])) {
+            warm_cache(&world->caches[id], world->caches[id].mark.get_rate);
+        }
+    }
+}
+
+/* A cache whose loads are failing is not on its way to a steady state. */
+static void catch_up_cache(kk_live_cache *cache) {
+    const kk_cache_mark *mark = &cache->mark;
+    const kk_cache_counts *now = &cache->total;
+    const double turns = (double)(cache->world->now - mark->turn);
+    const double time = (double)kk_time_now(cache->world) - (double)mark->time;
+    const double gets = (double)(now->gets - mark->counts.gets);
+    if (time < mark->memory || gets < FEWEST_GETS_FOR_RATE) {
+        return;
+    }
+    const double rate = gets / turns / cache->pool->count;
+    const bool has_moved = mark->is_disturbed || fabs(rate - mark->get_rate) > rate / 10;
+    const bool loads_succeed =
+        10 * (now->puts - mark->counts.puts) >= 9 * (now->loads - mark->counts.loads);
+    if (turns >= mark->memory) {
+        mark_cache(cache, rate, false);
+    } else if (has_moved && loads_succeed) {
+        warm_cache(cache, rate);
+    } else {
+        mark_cache(cache, mark->get_rate, mark->is_disturbed);
+    }
+}
+
+void kk_caches_catch_up(kk_world *world) {
+    for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_CACHE); id++) {
+        catch_up_cache(&world->caches[id]);
     }
 }
 
@@ -198,7 +323,8 @@ kk_cache_answer kk_cache_read(kk_world *world, kk_task *task) {
         task->store = (uint32_t)kapasite_random_below(&step->random, cache->pool->count);
     }
     cache->total.gets++;
-    if (get_key(cache, task->store, task->key)) {
+    if (get_key(cache, task->store, task->key) ||
+        time_left_of_warm(cache, task->store, task->key) != 0) {
         return KK_CACHE_HIT;
     }
     cache->total.misses++;
@@ -212,7 +338,13 @@ kk_cache_answer kk_cache_read(kk_world *world, kk_task *task) {
 
 kk_task *kk_cache_end_load(kk_world *world, kk_task *task, bool is_loaded) {
     if (is_loaded) {
-        put_key(task->step->cache, task->store, task->key, draw_ttl(task->step->cache));
+        kk_live_cache *cache = task->step->cache;
+        put_key(cache, task->store, task->key, draw_ttl(cache));
+        cache->total.puts++;
+        cache->total.evictions += is_full_of_warm(cache);
+        if (cache->warm.stores != 0 && --cache->warm.puts_to_review == 0) {
+            review_room(cache);
+        }
     }
     if (!task->leads_load) {
         return NULL;
@@ -228,6 +360,11 @@ kk_task *kk_cache_end_load(kk_world *world, kk_task *task, bool is_loaded) {
 }
 
 void kk_cache_empty(kk_live_cache *cache, uint32_t first, uint32_t end) {
+    if (first < end) {
+        cache->warm.stores = (uint32_t)kapasite_min(cache->warm.stores, first);
+        review_room(cache);
+        mark_cache(cache, cache->mark.get_rate, true);
+    }
     for (uint32_t index = first; index < end; index++) {
         if (cache->stores[index] != NULL) {
             kb_ttl_store_clear(cache->stores[index]);
@@ -236,24 +373,34 @@ void kk_cache_empty(kk_live_cache *cache, uint32_t first, uint32_t end) {
 }
 
 void kk_cache_refit(kk_live_cache *cache) {
-    const kb_ttl_limits limits = {.struct_size = sizeof limits,
-                                  .max_entries = cache->settings.max_entries};
     kk_popularity_fit(&cache->popularity, &cache->settings, &cache->world->arena);
+    review_room(cache);
     for (uint32_t index = 0; index < cache->pool->room; index++) {
         if (cache->stores[index] != NULL) {
-            kb_ttl_store_set_limits(cache->stores[index], &limits);
             kb_ttl_store_sweep(cache->stores[index], KB_TTL_NO_BUDGET);
         }
     }
+    const kk_occupancy occupancy = kk_occupancy_of(&cache->settings, cache->mark.get_rate);
+    cache->mark.memory = fmax(cache->mark.memory, kk_time_to_fill(&occupancy));
+    mark_cache(cache, cache->mark.get_rate, true);
 }
 
 uint64_t kk_cache_live_entries(const kk_live_cache *cache) {
-    uint64_t entries = 0;
+    const kk_service_cache *settings = &cache->settings;
+    uint64_t stored = 0;
     for (uint32_t index = 0; index < cache->pool->count; index++) {
         kb_ttl_census census;
         if (kb_ttl_store_census(cache->stores[index], 0, &census, sizeof census) == KAPASITE_OK) {
-            entries += census.live_entries;
+            stored += census.live_entries;
         }
     }
-    return entries;
+    if (cache->warm.stores == 0) {
+        return stored;
+    }
+    const double stores = fmin(cache->warm.stores, cache->pool->count);
+    const double warm = stores * warm_entries_left(cache);
+    const uint64_t most =
+        settings->max_entries != 0 ? settings->max_entries : cache->warm.settings.keys;
+    return (uint64_t)fmax(fmin((double)stored + warm, (double)most * cache->pool->count),
+                          (double)stored);
 }

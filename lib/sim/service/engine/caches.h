@@ -5,8 +5,16 @@
 #include "sim/service/engine/world.h"
 #include "sim/service/flows.h"
 
-/* Fills the caches that start warm. */
-void kk_caches_warm(kk_world *world, const kk_flows *flows);
+/* Puts the caches that start warm in their steady state. It takes no time to speak of, however many
+ * entries they hold. */
+void kk_caches_start(kk_world *world, const kk_flows *flows);
+
+/* Does so again, after a stretch without their traffic. */
+void kk_caches_warm_again(kk_world *world);
+
+/* A cache settles by the gets that it sees, so it lags behind a schedule whose clock runs fast.
+ * This moves on to its new steady state any that would have reached it by now. */
+void kk_caches_catch_up(kk_world *world);
 
 void kk_caches_release(kk_world *world);
 

@@ -166,6 +166,9 @@ static inline void kk_end_request(kk_world *world, kk_task *task, bool succeeded
     } else {
         traffic->gauges.total.counts[KK_COUNT_FAILED]++;
     }
+    if (KAPASITE_UNLIKELY(world->watches_requests)) {
+        kk_show_request(world, task, succeeded);
+    }
     task->call.operation->ended_requests++;
     if (traffic->settings.given.kind == KK_TRAFFIC_CLOSED) {
         kk_let_client_think(world, traffic, task->arrived == world->now);

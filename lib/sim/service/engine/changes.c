@@ -27,6 +27,7 @@ bool kk_world_schedule(kk_world *world, const kk_service_change *change) {
     if (change->until != 0) {
         kk_timers_push(timers, (kk_timer){change->until, SPELL_END | index}, arena);
     }
+    kk_note_next_change(world);
     if (resizes_in_time(world, change)) {
         world->pools[change->target].resizes_to_come++;
     }
@@ -172,6 +173,7 @@ static void apply_to_traffic(kk_world *world, const kk_service_change *change) {
 void kk_apply_next_change(kk_world *world) {
     const uint64_t item = kk_timers_pop(&world->changes);
     const kk_service_change *change = &world->schedule.items[item % SPELL_END];
+    kk_note_next_change(world);
     switch (kk_part_changed_by(change)) {
     case KK_PART_POOL:
         apply_to_pool(world, change, item >= SPELL_END);

@@ -199,12 +199,6 @@ static void lay_out_traffic(kk_world *world, uint32_t id) {
     if (given->mix_count != 0) {
         traffic->mix = kapasite_arena_take(&world->arena, given->mix_count, sizeof *traffic->mix);
     }
-    if (traffic->mix != NULL) {
-        for (size_t i = 0; i < given->mix_count; i++) {
-            traffic->mix[i].end = given->mix[i].weight;
-        }
-        kk_choices_arrange(traffic->mix, (uint32_t)given->mix_count);
-    }
 }
 
 static size_t replicas_in_all(const kk_world *world) {
@@ -229,8 +223,8 @@ static kk_live_step *take_arrays(kk_world *world) {
     world->accounts =
         kapasite_arena_take(arena, world->plan->reached.count, sizeof *world->accounts);
     for (size_t measure = 0; measure < KK_MEASURES; measure++) {
-        world->spare_buckets[measure] = kapasite_arena_take(
-            arena, kapasite_bucket_of(world->config.turns) + 1, sizeof(uint64_t));
+        world->spare_buckets[measure] =
+            kapasite_arena_take(arena, kapasite_bucket_of(KK_LONGEST_STEP) + 1, sizeof(uint64_t));
     }
     return kapasite_arena_take(arena, lists[KK_PART_STEP].count + lists[KK_PART_OPERATION].count,
                                sizeof(kk_live_step));
@@ -282,6 +276,8 @@ kk_world *kk_world_create(const kk_service *model, const kk_plan *plan,
     world->config = *config;
     world->arena = arena;
     world->backlog = kapasite_arena_capped(&arena.allocator, config->max_backlog_bytes);
+    world->clock = KK_PLAIN_CLOCK;
+    world->next_change = KK_NEVER;
     kk_shortlist_start(&world->few_step_ends);
     world->agenda_end = &world->agenda;
     world->step_ends = world->deadlines = world->wakeups = KK_NO_TIMERS;

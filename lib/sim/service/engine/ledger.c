@@ -106,17 +106,20 @@ void kk_ledger_give_up(kk_world *world, kk_task *task, bool counts) {
     task->call.account = NULL;
 }
 
-void kk_ledger_reset(kk_world *world) {
+void kk_ledger_scale(kk_world *world, double factor) {
     for (size_t i = 0; i < world->plan->reached.count; i++) {
-        world->accounts[i] = (kk_account){{0}};
+        for (size_t use = 0; use < KK_USES; use++) {
+            world->accounts[i].turns[use] *= factor;
+        }
     }
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_OPERATION); id++) {
         kk_live_operation *operation = &world->operations[id];
-        operation->ended_requests = 0;
-        operation->lost_below = 0;
+        operation->ended_requests *= factor;
+        operation->lost_below *= factor;
         for (const kk_live_step *step = operation->steps; step->kind != KK_STEP_END; step++) {
             if (step->site != NULL) {
-                step->site->lost_at_callee = step->site->lost_below = 0;
+                step->site->lost_at_callee *= factor;
+                step->site->lost_below *= factor;
             }
         }
     }

@@ -48,7 +48,7 @@ void kk_ledger_give_up(kk_world *world, kk_task *task, bool counts);
 uint64_t kk_queued_so_far(const kk_world *world, const kk_task *task);
 uint64_t kk_lost_below_so_far(const kk_world *world, const kk_task *task);
 
-/* Forgets the warm-up. */
-void kk_ledger_reset(kk_world *world);
+/* Multiplies all that has been booked. A factor of 0 forgets the warm-up. */
+void kk_ledger_scale(kk_world *world, double factor);
 
 #endif

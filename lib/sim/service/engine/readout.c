@@ -251,8 +251,8 @@ static void read_steadiness(kk_pool_summary *out, kk_view view, const gauges_sum
 
 kk_pool_summary kk_summary_of(kk_view view) {
     const kk_world *world = view.world;
-    const bool is_warmup = view.period == KK_PERIOD_ROW ? world->is_row_warmup
-                                                        : world->now < world->config.warmup_turns;
+    const bool is_warmup =
+        view.period == KK_PERIOD_ROW ? world->is_row_warmup : kk_is_in_warmup(world);
     kk_pool_summary out = {.filled_size = sizeof out,
                            .flags = is_warmup ? KK_STATS_WARMUP : 0U,
                            .turn = world->now,
@@ -332,10 +332,10 @@ double kk_figure_of(kk_view view, uint32_t figure) {
 }
 
 kk_account kk_mean_account(const kk_world *world, uint32_t endpoint, size_t place) {
-    const uint64_t requests = world->operations[endpoint].ended_requests;
+    const double requests = world->operations[endpoint].ended_requests;
     kk_account mean = world->accounts[place];
     for (size_t use = 0; use < KK_USES; use++) {
-        mean.turns[use] = requests != 0 ? mean.turns[use] / (double)requests : (double)NAN;
+        mean.turns[use] = requests != 0 ? mean.turns[use] / requests : (double)NAN;
     }
     return mean;
 }

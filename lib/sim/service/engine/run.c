@@ -85,7 +85,7 @@ static KAPASITE_NOINLINE void wake_next(kk_world *world) {
 }
 
 static inline void begin_next_thing(kk_world *world) {
-    if (KAPASITE_UNLIKELY(world->changes.next_due == world->now)) {
+    if (KAPASITE_UNLIKELY(world->next_change == world->now)) {
         kk_apply_next_change(world);
     } else if (world->wakeups.next_due == world->now) {
         wake_next(world);
@@ -110,7 +110,7 @@ static inline uint64_t next_end(const kk_world *world) {
 }
 
 static inline uint64_t next_beginning(const kk_world *world) {
-    return kapasite_min(kapasite_min(world->changes.next_due, world->wakeups.next_due),
+    return kapasite_min(kapasite_min(world->next_change, world->wakeups.next_due),
                         world->arrivals.next_due);
 }
 
@@ -179,20 +179,25 @@ static void catch_up_gauges(kk_world *world) {
 
 /* The search after the last event falls on the same turn wherever rows end. */
 void kk_world_advance(kk_world *world, uint64_t until) {
+    const uint64_t end = kk_turn_at(world->clock, world->config.turns);
     do {
         const uint64_t slice_end = kapasite_min(until, world->now + KK_LONGEST_SLICE);
-        const bool had_events = has_event_by(world, world->config.turns);
+        const bool had_events = has_event_by(world, end);
         take_events(world, slice_end);
-        if (had_events && !has_event_by(world, world->config.turns) && !kk_was_cut_short(world)) {
+        if (had_events && !has_event_by(world, end) && !kk_was_cut_short(world)) {
             check_on_run(world);
         }
         kk_world_fail(world, world->arena.status);
         world->now = kk_was_cut_short(world) ? world->now : slice_end;
         catch_up_gauges(world);
     } while (world->now < until && !kk_was_cut_short(world));
+    if (world->clock.speed > 1) {
+        kk_caches_catch_up(world);
+    }
 }
 
-static void begin_run(kk_world *world) {
+/* `longest` is as `turns` of kk_traffic_admit(). */
+static void begin_run(kk_world *world, double longest) {
     world->has_begun = true;
     world->events_to_check = FEWEST_EVENTS;
     kk_flows flows = kk_flows_start(world->model, world->plan, &world->arena);
@@ -200,10 +205,13 @@ static void begin_run(kk_world *world) {
         return;
     }
     kk_flows_work_out(&flows);
-    kk_caches_warm(world, &flows);
+    kk_caches_start(world, &flows);
+    for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_OPERATION); id++) {
+        world->operations[id].reach = flows.operations[id].effort.latency.reach;
+    }
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_TRAFFIC); id++) {
         world->traffics[id].request_time = kk_request_time(&flows, id);
-        kk_traffic_refit(world, &world->traffics[id]);
+        kk_traffic_admit(world, &world->traffics[id], longest);
     }
 }
 
@@ -220,7 +228,7 @@ static void start_period_here(kk_world *world, uint32_t period) {
 
 uint64_t kk_world_open_row(kk_world *world) {
     if (!world->has_begun) {
-        begin_run(world);
+        begin_run(world, 0);
     }
     for (size_t i = 0; i < gauges_count(world); i++) {
         kk_gauges_open_row(gauges_at(world, i));
@@ -230,8 +238,39 @@ uint64_t kk_world_open_row(kk_world *world) {
     }
     kk_crowd_open_row(&world->crowd);
     start_period_here(world, KK_PERIOD_ROW);
-    world->is_row_warmup = world->now < world->config.warmup_turns;
-    return world->is_row_warmup ? world->config.warmup_turns : world->config.turns;
+    world->is_row_warmup = kk_is_in_warmup(world);
+    if (world->clock.speed > 1) {
+        kk_ledger_scale(world, 1 / (double)world->clock.speed);
+    }
+    return kk_turn_at(world->clock,
+                      world->is_row_warmup ? world->config.warmup_turns : world->config.turns);
+}
+
+/* Makes the row count `times` more in the run's figures, but for those of the gauges. */
+static void weigh_row(kk_world *world, uint64_t times) {
+    kk_count_again(&world->period_start[KK_PERIOD_RUN], world->period_start[KK_PERIOD_ROW],
+                   world->now, times);
+    for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_POOL); id++) {
+        kk_live_pool *pool = &world->pools[id];
+        kk_supply *run = &pool->start[KK_PERIOD_RUN];
+        const kk_supply *row = &pool->start[KK_PERIOD_ROW], *end = &pool->total;
+        run->workers -= (end->workers - row->workers) * (double)times;
+        run->cores -= (end->cores - row->cores) * (double)times;
+        run->tokens -= (end->tokens - row->tokens) * (double)times;
+        kk_count_wide_again(&run->busy_cores, row->busy_cores, end->busy_cores, times);
+        kk_count_wide_again(&run->held_up, row->held_up, end->held_up, times);
+        kk_count_again(&run->tokens_taken, row->tokens_taken, end->tokens_taken, times);
+    }
+    for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_CACHE); id++) {
+        kk_live_cache *cache = &world->caches[id];
+        kk_cache_counts *run = &cache->start[KK_PERIOD_RUN];
+        const kk_cache_counts *row = &cache->start[KK_PERIOD_ROW], *end = &cache->total;
+        kk_count_again(&run->gets, row->gets, end->gets, times);
+        kk_count_again(&run->misses, row->misses, end->misses, times);
+        kk_count_again(&run->loads, row->loads, end->loads, times);
+        kk_count_again(&run->evictions, row->evictions, end->evictions, times);
+    }
+    kk_ledger_scale(world, (double)times + 1);
 }
 
 void kk_world_close_row(kk_world *world) {
@@ -240,7 +279,8 @@ void kk_world_close_row(kk_world *world) {
         kk_gauges_mirror_waits(&first->gauges, &first->operation->gauges, &world->arena);
     }
     for (size_t i = 0; i < gauges_count(world); i++) {
-        kk_gauges_close_row(gauges_at(world, i), world->is_row_warmup, &world->arena);
+        kk_gauges_close_row(gauges_at(world, i), world->is_row_warmup, world->clock.speed,
+                            &world->arena);
     }
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_POOL); id++) {
         kk_crowd_close_row(&world->pools[id].crowd, world->is_row_warmup);
@@ -248,7 +288,9 @@ void kk_world_close_row(kk_world *world) {
     kk_crowd_close_row(&world->crowd, world->is_row_warmup);
     if (world->is_row_warmup) {
         start_period_here(world, KK_PERIOD_RUN);
-        kk_ledger_reset(world);
+        kk_ledger_scale(world, 0);
+    } else if (world->clock.speed > 1) {
+        weigh_row(world, world->clock.speed - 1);
     }
     kk_world_fail(world, world->arena.status);
 }
@@ -257,4 +299,33 @@ void kk_world_run_row(kk_world *world, uint64_t turns) {
     const uint64_t latest = kk_world_open_row(world);
     kk_world_advance(world, world->now + kapasite_min(turns, latest - world->now));
     kk_world_close_row(world);
+}
+
+void kk_world_set_speed(kk_world *world, uint64_t time, uint64_t speed) {
+    world->clock = (kk_clock){world->now, time, speed};
+    kk_note_next_change(world);
+    for (uint32_t id = 1; world->has_begun && id <= kk_parts_in(world, KK_PART_TRAFFIC); id++) {
+        kk_traffic_refit(world, &world->traffics[id]);
+    }
+}
+
+/* Each stage is half of what is left. */
+void kk_world_lead_in(kk_world *world, uint64_t turns, uint64_t with_all) {
+    kk_world_set_speed(world, 0, 0);
+    for (uint64_t left = turns; left != 0 && !kk_was_cut_short(world);) {
+        const uint64_t next = left > with_all ? kapasite_max(left / 2, with_all) : 0;
+        if (!world->has_begun) {
+            begin_run(world, (double)next);
+        }
+        for (uint32_t id = 1;
+             kapasite_arena_ok(&world->arena) && id <= kk_parts_in(world, KK_PART_TRAFFIC); id++) {
+            kk_traffic_admit(world, &world->traffics[id], (double)next);
+        }
+        if (next == 0 && left != turns) {
+            kk_caches_warm_again(world);
+        }
+        kk_world_run_row(world, left - next);
+        left = next;
+    }
+    kk_world_set_speed(world, 0, 1);
 }

@@ -73,6 +73,7 @@ static inline void kk_complete(kk_world *world, kk_task *task, bool succeeded) {
         kk_gauges_time(&operation->gauges, KK_MEASURE_LATENCY, world->now - task->arrived,
                        &world->arena);
     }
+    kk_note_attempt(world, task, KK_MEASURE_LATENCY, succeeded);
     operation->lost_below += (double)(int64_t)task->lost_below;
     kk_depart(world, task);
     kk_answer(world, task, succeeded);

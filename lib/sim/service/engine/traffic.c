@@ -2,6 +2,12 @@
 
 #include "sim/service/flows.h"
 
+#include <math.h>
+
+enum {
+    ROUNDS_TO_SETTLE = 4 /* for closed clients */
+};
+
 static uint64_t next_replayed(const kk_live_traffic *traffic) {
     return traffic->replayed < traffic->settings.given.arrival_count
                ? kk_replay_time(&traffic->settings, traffic->replayed)
@@ -26,8 +32,8 @@ void kk_traffic_refit(kk_world *world, kk_live_traffic *traffic) {
     kk_arrival_clock *clock = &traffic->clock;
     const uint64_t was_due = clock->next_due;
     const size_t id = (size_t)(traffic - world->traffics);
-    for (double round = 0;
-         traffic->present < given->clients && world->backlog.status == KAPASITE_OK;
+    for (double round = 0; traffic->share != 0 && traffic->present < given->clients &&
+                           world->backlog.status == KAPASITE_OK;
          traffic->present++) {
         world->clients++;
         kk_wake_at(world, world->now + first_pause(traffic, &round),
@@ -36,14 +42,41 @@ void kk_traffic_refit(kk_world *world, kk_live_traffic *traffic) {
     if (given->kind == KK_TRAFFIC_REPLAYED) {
         clock->next_due = next_replayed(traffic);
     } else if (given->curve_count != 0) {
-        kk_arrivals_follow_curve(clock, &traffic->settings, world->now);
+        kk_arrivals_follow_curve(clock, &traffic->settings, traffic->share, world->clock, world->now);
     } else {
-        kk_arrivals_set_rate(clock, given->rate, world->now);
+        const double rate = traffic->share != 0 ? kk_scaled_rate(given->rate, traffic->share) : 0;
+        kk_arrivals_set_rate(clock, rate, world->now);
     }
     if (clock->next_due != was_due && clock->next_due != KK_NEVER) {
         clock->next_due = kapasite_max(clock->next_due, world->now);
         kk_timers_push(&world->arrivals, (kk_timer){clock->next_due, id}, &world->backlog);
     }
+}
+
+/* Clients cannot be split by what they ask for, so they come all together. */
+static double lasts_for(const kk_world *world, const kk_live_traffic *traffic, uint32_t endpoint) {
+    const kk_model_traffic *settings = &traffic->settings;
+    if (settings->given.kind == KK_TRAFFIC_CLOSED) {
+        return ROUNDS_TO_SETTLE * (settings->think_time + traffic->request_time);
+    }
+    return world->operations[endpoint].reach;
+}
+
+void kk_traffic_admit(kk_world *world, kk_live_traffic *traffic, double turns) {
+    const kk_service_traffic *given = &traffic->settings.given;
+    double admitted = 0, all = 0;
+    for (size_t i = 0; i < given->mix_count; i++) {
+        const bool is_admitted = lasts_for(world, traffic, given->mix[i].operation) >= turns;
+        traffic->mix[i].end = is_admitted ? given->mix[i].weight : 0;
+        admitted += traffic->mix[i].end;
+        all += given->mix[i].weight;
+    }
+    if (admitted > 0) {
+        kk_choices_arrange(traffic->mix, (uint32_t)given->mix_count);
+    }
+    traffic->share =
+        all > 0 ? admitted / all : lasts_for(world, traffic, given->operation) >= turns;
+    kk_traffic_refit(world, traffic);
 }
 
 kk_live_operation *kk_replay_next(const kk_world *world, kk_live_traffic *traffic) {

@@ -7,6 +7,9 @@
 /* Brings its arrivals or its clients into line with its settings. */
 void kk_traffic_refit(kk_world *world, kk_live_traffic *traffic);
 
+/* From now on it sends only the requests that can last for `turns` or more. */
+void kk_traffic_admit(kk_world *world, kk_live_traffic *traffic, double turns);
+
 /* Returns the operation that the request which is due names, or NULL; and moves on to the next. */
 kk_live_operation *kk_replay_next(const kk_world *world, kk_live_traffic *traffic);
 

@@ -43,6 +43,7 @@ kk_replica *kk_balance(const kk_task *task, kk_live_pool *pool) {
 
 static void reject_attempt(kk_world *world, kk_task *task) {
     kk_count_attempt(task, KK_COUNT_REJECTED);
+    kk_note_refusal(world, task);
     kk_put_on_agenda(world, task, KK_TASK_REFUSED);
 }
 
@@ -116,6 +117,7 @@ static void serve_from_queue(kk_world *world, kk_task *task) {
         (task->replica->pool->settings.flags & KK_SERVICE_POOL_DROP_ABANDONED) != 0) {
         leave_unserved(world, task);
         kk_count_attempt(task, KK_COUNT_DROPPED);
+        kk_note_refusal(world, task);
         kk_task_free(world, task);
     } else {
         leave_queue(world, task);

@@ -4,6 +4,7 @@
 #define KAPASITE_SIM_SERVICE_ENGINE_WORKERS_H
 
 #include "sim/service/engine/tasks.h"
+#include "sim/service/engine/watches.h"
 
 /* The index of the replica of `pool`'s host that `task` or its nearest caller is in. */
 bool kk_find_home(const kk_task *task, const kk_live_pool *pool, uint32_t *index);
@@ -79,6 +80,7 @@ static inline void kk_start_attempt(kk_world *world, kk_task *task, uint64_t wai
     if (task->call.site->shows_attempts) {
         kk_gauges_wait(task->call.site->gauges, wait, &world->arena);
     }
+    kk_note_attempt(world, task, KK_MEASURE_WAIT, true);
     task->queued = wait;
     task->step = task->call.operation->steps;
     kk_put_on_agenda(world, task, KK_TASK_READY);

@@ -11,6 +11,7 @@
 #define KAPASITE_SIM_SERVICE_ENGINE_WORLD_H
 
 #include "sim/arrivals.h"
+#include "sim/clock.h"
 #include "sim/gate.h"
 #include "sim/service/parts/gauges.h"
 #include "sim/service/parts/guards.h"
@@ -20,6 +21,7 @@
 #include "sim/service/plan.h"
 #include "sim/service/popularity.h"
 #include "sim/slab.h"
+#include "sim/watch.h"
 
 #include <kapasite/ttl_store.h>
 
@@ -91,11 +93,32 @@ struct kk_live_pool {
     uint64_t changed_at;
     kk_supply at_change, total, start[KK_PERIODS];
     bool is_deadlocked;
+    kk_watch *watches[KK_MEASURES];
 };
 
 typedef struct kk_cache_counts {
     uint64_t gets, misses, loads, evictions;
+    uint64_t puts; /* of loads that succeeded */
 } kk_cache_counts;
+
+/* The entries that a cache is taken to have held when it was put in its steady state. They are in
+ * no store; see caches.c. */
+typedef struct kk_warm_entries {
+    uint32_t stores; /* the first so many have them; 0 once none is left */
+    kk_service_cache settings;
+    kk_occupancy occupancy;
+    uint64_t seed, since;
+    uint64_t puts_to_review; /* until the next look at how much room is left for them */
+} kk_warm_entries;
+
+/* When a cache was last disturbed, or known to be in its steady state. */
+typedef struct kk_cache_mark {
+    uint64_t turn, time;
+    kk_cache_counts counts;
+    double get_rate; /* at each store, in the last steady state */
+    double memory;   /* how long it takes to come to another */
+    bool is_disturbed;
+} kk_cache_mark;
 
 typedef struct kk_live_cache {
     kk_world *world;
@@ -105,6 +128,8 @@ typedef struct kk_live_cache {
     kb_ttl_store **stores;    /* each NULL until it is needed */
     kapasite_random random;
     kk_cache_counts total, start[KK_PERIODS];
+    kk_warm_entries warm;
+    kk_cache_mark mark;
 } kk_live_cache;
 
 /* The fields of a kk_time_part. */
@@ -161,11 +186,13 @@ struct kk_live_operation {
     kk_live_pool *pool;
     kk_live_step *steps;
     uint32_t id, height;
-    uint64_t fails;          /* the chance, out of 2^53 */
-    kk_account *account;     /* its own as an endpoint, or NULL */
-    uint64_t ended_requests; /* as an endpoint, since the warm-up */
-    double lost_below;       /* by its attempts since then, in the queues of others */
+    uint64_t fails;        /* the chance, out of 2^53 */
+    kk_account *account;   /* its own as an endpoint, or NULL */
+    double ended_requests; /* as an endpoint, since the warm-up */
+    double lost_below;     /* by its attempts since then, in the queues of others */
     kk_live_operation *next_in_pool;
+    double reach; /* as in kk_profile, of its latency if nothing waits */
+    kk_watch *watches[KK_MEASURES], *endpoint_watches;
     kk_gauges gauges;
     kapasite_random random; /* for its failures */
 };
@@ -179,6 +206,8 @@ struct kk_live_traffic {
     double request_time; /* on average, if nothing waits */
     uint64_t present;    /* clients, among them those who are to leave */
     size_t replayed;
+    double share; /* of its requests that are sent: 1, except in a lead-in */
+    kk_watch *watches[KK_MEASURES];
     kk_gauges gauges;
     kk_arrival_clock clock; /* its `next_due` serves a replay too */
 };
@@ -244,6 +273,10 @@ struct kk_world {
     /* In the order that they take on a boundary. */
     kk_timers step_ends, deadlines, changes, wakeups, arrivals;
     kk_task *agenda, **agenda_end;
+    uint64_t next_change; /* as a turn; the timers of `changes` are times on `clock` */
+    bool watches_requests, watches_attempts[KK_MEASURES];
+    kk_clock clock;
+    kk_watch *watches[KK_MEASURES]; /* of all traffic */
 
     kk_task *free_tasks;
     KAPASITE_LIST(kk_task *) task_blocks;
@@ -287,8 +320,23 @@ static inline bool kk_was_cut_short(const kk_world *world) {
     return world->backlog.status != KAPASITE_OK || world->is_deadlocked;
 }
 
+/* On the schedule's clock. */
+static inline uint64_t kk_time_now(const kk_world *world) {
+    return kk_time_at(world->clock, world->now);
+}
+
+/* After any change to `changes` or `clock`. */
+static inline void kk_note_next_change(kk_world *world) {
+    world->next_change = kk_turn_at(world->clock, world->changes.next_due);
+    world->next_change = kapasite_max(world->next_change, world->now);
+}
+
+static inline bool kk_is_in_warmup(const kk_world *world) {
+    return world->clock.speed == 0 || kk_time_now(world) < world->config.warmup_turns;
+}
+
 static inline bool kk_world_has_ended(const kk_world *world) {
-    return world->now == world->config.turns || kk_was_cut_short(world);
+    return kk_time_now(world) >= world->config.turns || kk_was_cut_short(world);
 }
 
 static inline uint32_t kk_parts_in(const kk_world *world, uint32_t part) {

@@ -1,5 +1,7 @@
 #include "sim/service/parts/gauges.h"
 
+#include "sim/clock.h"
+
 #include <string.h>
 
 void kk_gauges_start(kk_gauges *gauges) {
@@ -17,10 +19,10 @@ static bool cover_time(kk_lean_histogram *histogram, uint64_t value, kapasite_ar
     return fits;
 }
 
-static void add_times(kk_lean_histogram *into, const kapasite_histogram *times,
+static void add_times(kk_lean_histogram *into, const kapasite_histogram *times, uint64_t weight,
                       kapasite_arena *memory) {
     if (times->count != 0 && cover_time(into, times->greatest, memory)) {
-        kapasite_histogram_merge(&into->values, times);
+        kapasite_histogram_merge_many(&into->values, times, weight);
     }
 }
 
@@ -49,7 +51,7 @@ void kk_gauges_file(kk_gauges *gauges, uint32_t measure, kapasite_arena *memory)
 
 static void file_undelayed(kk_gauges *gauges, kapasite_arena *memory) {
     const kapasite_histogram zeros = {.buckets = &gauges->undelayed, .count = gauges->undelayed};
-    add_times(&gauges->times[KK_PERIOD_ROW][KK_MEASURE_WAIT], &zeros, memory);
+    add_times(&gauges->times[KK_PERIOD_ROW][KK_MEASURE_WAIT], &zeros, 1, memory);
     gauges->undelayed = 0;
 }
 
@@ -76,7 +78,7 @@ void kk_gauges_mirror(kk_gauges *traffic, kk_crowd *crowd, const kk_gauges *oper
 void kk_gauges_mirror_waits(kk_gauges *traffic, const kk_gauges *operation,
                             kapasite_arena *memory) {
     add_times(&traffic->times[KK_PERIOD_ROW][KK_MEASURE_WAIT],
-              &operation->times[KK_PERIOD_ROW][KK_MEASURE_WAIT].values, memory);
+              &operation->times[KK_PERIOD_ROW][KK_MEASURE_WAIT].values, 1, memory);
 }
 
 void kk_gauges_open_row(kk_gauges *gauges) {
@@ -98,7 +100,8 @@ static void keep_peaks_of_row(kk_peaks *peaks) {
     }
 }
 
-void kk_gauges_close_row(kk_gauges *gauges, bool is_warmup, kapasite_arena *memory) {
+void kk_gauges_close_row(kk_gauges *gauges, bool is_warmup, uint64_t weight,
+                         kapasite_arena *memory) {
     if (is_warmup) {
         gauges->start[KK_PERIOD_RUN] = gauges->total;
         return;
@@ -106,7 +109,16 @@ void kk_gauges_close_row(kk_gauges *gauges, bool is_warmup, kapasite_arena *memo
     keep_peaks_of_row(&gauges->peaks);
     for (size_t measure = 0; measure < KK_MEASURES; measure++) {
         add_times(&gauges->times[KK_PERIOD_RUN][measure],
-                  &gauges->times[KK_PERIOD_ROW][measure].values, memory);
+                  &gauges->times[KK_PERIOD_ROW][measure].values, weight, memory);
+    }
+    kk_reading *run = &gauges->start[KK_PERIOD_RUN];
+    const kk_reading *row = &gauges->start[KK_PERIOD_ROW], *end = &gauges->total;
+    for (size_t count = 0; count < KK_COUNTS; count++) {
+        kk_count_again(&run->counts[count], row->counts[count], end->counts[count], weight - 1);
+    }
+    for (size_t place = 0; place < KK_PLACES; place++) {
+        kk_count_wide_again(&run->turns_in[place], row->turns_in[place], end->turns_in[place],
+                            weight - 1);
     }
 }
 

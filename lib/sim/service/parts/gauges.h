@@ -91,8 +91,9 @@ void kk_gauges_mirror_waits(kk_gauges *traffic, const kk_gauges *operation, kapa
 
 void kk_gauges_open_row(kk_gauges *gauges);
 
-/* A row of the warm-up moves the run's start up to its own end. */
-void kk_gauges_close_row(kk_gauges *gauges, bool is_warmup, kapasite_arena *memory);
+/* A row of the warm-up moves the run's start up to its own end. Any other counts `weight` times. */
+void kk_gauges_close_row(kk_gauges *gauges, bool is_warmup, uint64_t weight,
+                         kapasite_arena *memory);
 
 void kk_crowd_open_row(kk_crowd *crowd);
 
