@@ -80,7 +80,9 @@ static void fill_from_curve(kk_arrival_clock *clock) {
         }
         passed += whole;
     }
-    for (size_t k = 0; k < i && (clock->schedule.speed != 1 || clock->schedule.turn != clock->schedule.time); k++) {
+    for (size_t k = 0;
+         k < i && (clock->schedule.speed != 1 || clock->schedule.turn != clock->schedule.time);
+         k++) {
         clock->batch[k] = kk_turn_at(clock->schedule, clock->batch[k]);
     }
     for (; i < KK_BATCH; i++) {
@@ -123,22 +125,26 @@ void kk_arrivals_set_rate(kk_arrival_clock *clock, double rate, uint64_t now) {
 }
 
 /* While the schedule's clock runs k times faster, each piece has a k-th of its requests. */
-void kk_arrivals_follow_curve(kk_arrival_clock *clock, const kk_model_traffic *traffic, double share, kk_clock schedule, uint64_t now) {
+void kk_arrivals_follow_curve(kk_arrival_clock *clock, const kk_model_traffic *traffic,
+                              double share, kk_clock schedule, uint64_t now) {
     const uint64_t time = kk_time_at(schedule, now);
     if (schedule.speed == 0) {
         clock->curve = NULL;
-        kk_arrivals_set_rate(clock, share != 0 ? kk_scaled_rate(kk_rate_at(traffic, time), share) : 0, now);
+        kk_arrivals_set_rate(
+            clock, share != 0 ? kk_scaled_rate(kk_rate_at(traffic, time), share) : 0, now);
         return;
     }
     const double scale = kk_curve_scale(traffic) * share / (double)schedule.speed;
-    const bool is_on_same_clock = clock->curve != NULL && clock->schedule.speed == schedule.speed && kk_time_at(clock->schedule, now) == time;
+    const bool is_on_same_clock = clock->curve != NULL && clock->schedule.speed == schedule.speed &&
+                                  kk_time_at(clock->schedule, now) == time;
     if (is_on_same_clock && scale == clock->curve_scale) {
         return;
     }
     double owed = 0;
     if (!clock->is_poisson && clock->next_due != KK_NEVER && scale != 0 && is_on_same_clock) {
         const uint64_t due = kk_time_at(schedule, clock->next_due);
-        owed = kk_requests_between(traffic, time, due) / kk_curve_scale(traffic) * clock->curve_scale;
+        owed =
+            kk_requests_between(traffic, time, due) / kk_curve_scale(traffic) * clock->curve_scale;
     }
     clock->schedule = schedule;
     clock->curve = traffic->given.curve;

@@ -29,7 +29,8 @@ typedef struct kk_arrival_clock {
 void kk_arrivals_set_rate(kk_arrival_clock *clock, double rate, uint64_t now);
 
 /* The same, for a traffic whose rate follows a curve. `share` multiplies it. */
-void kk_arrivals_follow_curve(kk_arrival_clock *clock, const kk_model_traffic *traffic, double share, kk_clock schedule, uint64_t now);
+void kk_arrivals_follow_curve(kk_arrival_clock *clock, const kk_model_traffic *traffic,
+                              double share, kk_clock schedule, uint64_t now);
 
 void kk_arrivals_refill(kk_arrival_clock *clock);
 

@@ -42,7 +42,8 @@ void kk_traffic_refit(kk_world *world, kk_live_traffic *traffic) {
     if (given->kind == KK_TRAFFIC_REPLAYED) {
         clock->next_due = next_replayed(traffic);
     } else if (given->curve_count != 0) {
-        kk_arrivals_follow_curve(clock, &traffic->settings, traffic->share, world->clock, world->now);
+        kk_arrivals_follow_curve(clock, &traffic->settings, traffic->share, world->clock,
+                                 world->now);
     } else {
         const double rate = traffic->share != 0 ? kk_scaled_rate(given->rate, traffic->share) : 0;
         kk_arrivals_set_rate(clock, rate, world->now);
