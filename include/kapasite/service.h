@@ -4,6 +4,7 @@
 #ifndef KAPASITE_SERVICE_H
 #define KAPASITE_SERVICE_H
 
+#include <kapasite/service_autoscale.h>
 #include <kapasite/service_change.h>
 #include <kapasite/service_fields.h>
 #include <kapasite/service_model.h>

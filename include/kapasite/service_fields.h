@@ -33,7 +33,9 @@ enum kk_unit {
     KK_UNIT_CHOICE = 6, /**< An index into kk_field_info::choices. */
     KK_UNIT_POOL = 7,   /**< A pool's id, or 0 for none. */
     /** A kk_duration. To kk_service_set() it is a fixed time, and to kk_service_get() its mean. */
-    KK_UNIT_DURATION = 8
+    KK_UNIT_DURATION = 8,
+    KK_UNIT_CORES = 9, /**< Cores, with any fraction. */
+    KK_UNIT_COST = 10  /**< So much a month. */
 };
 
 /** Bits of kk_field_info::flags. */
@@ -118,6 +120,16 @@ KAPASITE_API kapasite_status kk_service_set_arrivals(kk_service *service, uint32
  */
 KAPASITE_API kapasite_status kk_service_set_curve(kk_service *service, uint32_t traffic,
                                                   const kk_rate_point *curve, size_t count);
+
+/** Replaces the policies of a pool's `scale_up`, or with `is_down` of its `scale_down`, with a copy
+ * of `policies`. The rest of a behavior is fields, such as
+ * "autoscale.behavior.scaleDown.stabilizationWindowSeconds". O(count).
+ * @return As kk_service_set_duration().
+ */
+KAPASITE_API kapasite_status kk_service_set_policies(kk_service *service, uint32_t pool,
+                                                     uint32_t is_down,
+                                                     const kk_scaling_policy *policies,
+                                                     size_t count);
 
 /** Multiplies a traffic, or all of it for an id of 0, as kk_service_capacity() does: its rate, its
  * curve or its clients, the changes to them, and the speed of a replay. O(traffics + changes).

@@ -8,6 +8,7 @@
 #define KAPASITE_SERVICE_PARTS_H
 
 #include <kapasite/pool_config.h>
+#include <kapasite/service_autoscale.h>
 
 /** The kinds of part. A kind and an id name one part of a model. */
 enum kk_part {
@@ -30,7 +31,15 @@ enum kk_service_pool_flag {
     /** A free worker takes the newest attempt, not the oldest. */
     KK_SERVICE_POOL_LIFO = 4,
     /** An attempt whose caller has given up is dropped when its turn for a worker comes. */
-    KK_SERVICE_POOL_DROP_ABANDONED = 8
+    KK_SERVICE_POOL_DROP_ABANDONED = 8,
+    /** All replicas take from one queue, to which `queue_limit` applies. One that has crashed or
+     * hangs takes nothing. Not with `per` or a `balance`. */
+    KK_SERVICE_POOL_SHARED_QUEUE = 16,
+    /** Its autoscaler has a `behavior`, even if `scale_up` and `scale_down` are the defaults. */
+    KK_SERVICE_POOL_BEHAVIOR = 32,
+    /** It starts with the replicas that its autoscaler would have come to under the first turn's
+     * traffic. Without this it starts with `replicas`, brought within the least and the most. */
+    KK_SERVICE_POOL_SETTLED = 64
 };
 
 /** Values of kk_service_pool::balance. A replica's load is its attempts, queued or started. */
@@ -41,7 +50,11 @@ enum kk_balance {
     KK_BALANCE_TWO_CHOICES = 3  /**< The lesser load of two different replicas, drawn at random. */
 };
 
-/** Workers, threads or connections. Each replica has its own queue and all of these limits. */
+/** Workers, threads or connections. Each replica has its own queue and all of these limits.
+ *
+ * A replica is **ready** while it gets a share of the traffic. An attempt that finds none ready is
+ * rejected, unless the queue is shared. A pool with `per` has no start-up, health checks or
+ * autoscaler of its own. */
 typedef struct kk_service_pool {
     uint32_t struct_size; /**< `sizeof(kk_service_pool)`. */
     uint32_t flags;       /**< Bits of #kk_service_pool_flag; none by default. */
@@ -67,6 +80,29 @@ typedef struct kk_service_pool {
      * slower. */
     double contention;
     double coherency; /**< Its second term, from 0 to 1. */
+
+    /** The cores that #KK_METRIC_CPU is a share of, from 0.001 to 2^24; 0 means `cpu_limit`. */
+    double cpu_request;
+    /** A quota of cores, likewise; 0 is no limit. In each tenth of a second, work runs at full
+     * speed until this many tenths of a second's work are done, and then all of it stops. */
+    double cpu_limit;
+    double cost;      /**< Of one replica for a month, in any currency; up to 2^48. */
+    uint64_t startup; /**< From a replica's creation or restart until it can take requests. */
+
+    /** From the end of one health check to the start of the next. With 0 there are none: a crash is
+     * noticed at once, and a hang never. */
+    uint64_t health_every;
+    uint64_t health_timeout; /**< Until a check of a hung replica fails; 0 means 2 seconds. */
+    uint64_t health_fall;    /**< Failures in a row that take a replica out; 0 means 3. */
+    uint64_t health_rise;    /**< Passes in a row that bring it back; 0 means 2. */
+
+    uint64_t autoscale_min;      /**< The least replicas; 0 means 1. */
+    uint64_t autoscale_max;      /**< The most, up to #KK_MAX_REPLICAS; 0 is no autoscaler. */
+    uint32_t autoscale_metric;   /**< A #kk_autoscale_metric; workers by default. */
+    uint32_t reserved;           /**< Must be 0. */
+    double autoscale_target;     /**< A share, or for a queue a count; 0 means 0.8. */
+    kk_scaling_rules scale_up;   /**< The `scaleUp` of the autoscaler's `behavior`. */
+    kk_scaling_rules scale_down; /**< Its `scaleDown`. */
 } kk_service_pool;
 
 /** Bits of kk_service_cache::flags. */
@@ -245,7 +281,8 @@ typedef struct kk_service_traffic {
 /** The most steps in a model, over all its operations. */
 #define KK_MAX_STEPS 65536
 
-/** The most replicas in a model, over all its pools; and the most stores, over all its caches. */
+/** The most replicas in a model, over all its pools; and the most stores, over all its caches.
+ * Those of a pool with an autoscaler or a rollout count twice. */
 #define KK_MAX_REPLICAS 262144
 
 /** The longest chain of calls below an endpoint. */

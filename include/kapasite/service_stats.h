@@ -44,10 +44,20 @@ enum kk_figure {
     KK_FIGURE_BROKEN_CALL_RATE = 9,  /**< Likewise, calls that an open breaker failed. */
 
     KK_FIGURE_BUSY_WORKERS = 10, /**< The time average of workers held, in all a pool's replicas. */
-    KK_FIGURE_REPLICAS = 11,     /**< A pool's replicas, at the period's end. */
+    KK_FIGURE_REPLICAS = 11,     /**< A pool's ready replicas, at the period's end. */
     /** 1 for a pool that is part of the deadlock that ended the run, and for the whole service. */
     KK_FIGURE_DEADLOCKED = 12,
-    KK_FIGURE_DEADLOCK_TURN = 13 /**< For the whole service, when that deadlock formed. */
+    KK_FIGURE_DEADLOCK_TURN = 13, /**< For the whole service, when that deadlock formed. */
+
+    KK_FIGURE_REPLICAS_MEAN = 14, /**< The time average of a pool's ready replicas. */
+    KK_FIGURE_REPLICAS_PEAK = 15, /**< The most of them at once. */
+    KK_FIGURE_REPLICA_TURNS = 16, /**< Their mean times the period's length. */
+    /** Of the tenths of a second in which a pool's replicas had work, those in which the work was
+     * stopped by `cpu_limit`. */
+    KK_FIGURE_THROTTLED_SHARE = 17,
+    /** What a month of such periods would cost, for a pool or the whole service. A replica is paid
+     * for from its creation until it is taken away, whether or not it is ready. */
+    KK_FIGURE_COST_PER_MONTH = 18
 };
 
 /** The part of an endpoint's time that is spent in one operation, in turns a request.

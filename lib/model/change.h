@@ -17,6 +17,13 @@ static inline bool kk_is_incident(const kk_service_change *change) {
     return kk_field_changed_by(change->kind) == NULL;
 }
 
+static inline bool kk_is_none(kk_portion portion) {
+    return portion.count == 0 && portion.share == 0;
+}
+
+/* So many of `replicas`. A share is rounded up, or else down. A count may come to more than all. */
+uint64_t kk_portion_of(kk_portion portion, uint64_t replicas, bool rounds_up);
+
 /* Makes a setting in the part that it is about, as the model keeps that. Incidents do nothing. */
 void kk_change_part(void *part, const kk_service_change *change);
 

@@ -56,6 +56,10 @@ void kk_note_curve(kk_model_traffic *traffic) {
     }
 }
 
+static double rate_in_piece(const kk_curve_piece *piece, uint64_t turn) {
+    return fmax(piece->rate + piece->slope * (double)(turn - piece->start), 0);
+}
+
 double kk_rate_at(const kk_model_traffic *traffic, uint64_t turn) {
     const kk_service_traffic *given = &traffic->given;
     if (given->curve_count == 0) {
@@ -63,8 +67,25 @@ double kk_rate_at(const kk_model_traffic *traffic, uint64_t turn) {
     }
     const size_t number = kk_piece_at(given->curve, given->curve_count, turn);
     const kk_curve_piece piece = kk_piece_of_curve(given->curve, given->curve_count, number);
-    return kk_curve_scale(traffic) *
-           fmax(piece.rate + piece.slope * (double)(turn - piece.start), 0);
+    return kk_curve_scale(traffic) * rate_in_piece(&piece, turn);
+}
+
+kk_rate_range kk_rates_between(const kk_model_traffic *traffic, uint64_t from, uint64_t to) {
+    const kk_service_traffic *given = &traffic->given;
+    kk_rate_range range = {kk_rate_at(traffic, from), kk_rate_at(traffic, from)};
+    for (size_t number = kk_piece_at(given->curve, given->curve_count, from);
+         given->curve_count != 0 && from < to; number++) {
+        const kk_curve_piece piece = kk_piece_of_curve(given->curve, given->curve_count, number);
+        const uint64_t end = kapasite_min(to, piece.end);
+        if (end > from) {
+            const double first = kk_curve_scale(traffic) * rate_in_piece(&piece, from);
+            const double last = kk_curve_scale(traffic) * rate_in_piece(&piece, end);
+            range.lowest = fmin(range.lowest, fmin(first, last));
+            range.highest = fmax(range.highest, fmax(first, last));
+        }
+        from = end;
+    }
+    return range;
 }
 
 double kk_requests_between(const kk_model_traffic *traffic, uint64_t from, uint64_t to) {

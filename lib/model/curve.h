@@ -39,6 +39,13 @@ static inline double kk_requests_in_piece(const kk_curve_piece *piece, uint64_t 
 /* Requests a turn, just after `turn`. O(log points). */
 double kk_rate_at(const kk_model_traffic *traffic, uint64_t turn);
 
+typedef struct kk_rate_range {
+    double lowest, highest;
+} kk_rate_range;
+
+/* Over the time from one turn up to a later one. O(log points + the points between). */
+kk_rate_range kk_rates_between(const kk_model_traffic *traffic, uint64_t from, uint64_t to);
+
 /* The requests to expect from one turn up to a later one. O(log points + the points between). */
 double kk_requests_between(const kk_model_traffic *traffic, uint64_t from, uint64_t to);
 

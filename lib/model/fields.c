@@ -20,6 +20,7 @@
 #define TRAFFIC(member, must) MEMBER(KK_PART_TRAFFIC, kk_service_traffic, member, must)
 #define CALL(member, must) MEMBER(KK_CALL_OPTIONS, kk_call_options, member, must)
 #define STEP_CALL(member, must) MEMBER(KK_STEP_OPTIONS, kk_call_options, member, must)
+#define SCALING(rules, member, must) MEMBER(rules, kk_scaling_rules, member, must)
 #define FLAG(part, bit) .holder = (part), .storage = KK_AS_FLAG, .flag = (bit)
 #define DURATION(part, type, member)                                                               \
     .holder = (part), .offset = offsetof(type, member), .storage = KK_AS_DURATION,                 \
@@ -31,6 +32,7 @@
 #define SHARE .unit = KK_UNIT_SHARE, .most = 1
 #define TIME .unit = KK_UNIT_TIME, .least = 1, .most = 0x1p48
 #define RATE .unit = KK_UNIT_RATE, .most = KK_MAX_RATE
+#define CORES .unit = KK_UNIT_CORES, .least = 0.001, .most = KK_MAX_COUNT
 #define SWITCH .unit = KK_UNIT_SWITCH, .most = 1
 #define POOL_ID .unit = KK_UNIT_POOL, .most = UINT32_MAX
 #define CHOICE(words)                                                                              \
@@ -41,10 +43,25 @@
 #define A_SHARE "a number from 0 to 1"
 #define A_COUNT "at most 2^24"
 #define A_TIME "at most 2^48 turns"
+#define SOME_CORES "0, or from 0.001 to 2^24 cores"
 #define A_RATE "0, or a number from 2^-48 to 2^20 a turn"
 
 static const char *const balances[] = {"round-robin", "random", "least-busy", "two-choices", NULL};
 static const char *const starts[] = {"warm", "cold", NULL};
+static const char *const metrics[] = {"workers", "cpu", "queue", NULL};
+static const char *const selections[] = {"Max", "Min", "Disabled", NULL};
+
+/* These keep their names from a Kubernetes manifest. */
+#define SCALING_RULES(rules, name, usual_window)                                                   \
+    {"autoscale.behavior." name ".stabilizationWindowSeconds",                                     \
+     SCALING(rules, window_seconds, "at most 3600"), COUNT(0, 3600), .flag = KK_SCALING_WINDOW,    \
+     .usual = (usual_window)},                                                                     \
+        {"autoscale.behavior." name ".selectPolicy",                                               \
+         SCALING(rules, select, "known to this library"), CHOICE(selections)},                     \
+    {                                                                                              \
+        "autoscale.behavior." name ".tolerance", SCALING(rules, tolerance, "from 0 to 2^24"),      \
+            NUMBER(KK_MAX_COUNT), .flag = KK_SCALING_TOLERANCE, .usual = 0.1                       \
+    }
 
 static const kk_field fields[] = {
     {"second", MEMBER(KK_PART_SERVICE, kk_model_settings, second, "from 2^-48 to 2^48 turns"),
@@ -68,6 +85,29 @@ static const kk_field fields[] = {
     {"nonblocking", FLAG(KK_PART_POOL, KK_SERVICE_POOL_NONBLOCKING), SWITCH},
     {"slowdown.contention", POOL(contention, A_SHARE), SHARE},
     {"slowdown.coherency", POOL(coherency, A_SHARE), SHARE},
+    {"shared-queue", FLAG(KK_PART_POOL, KK_SERVICE_POOL_SHARED_QUEUE), SWITCH},
+    {"cpu-request", POOL(cpu_request, SOME_CORES), CORES, OR_NO_LIMIT},
+    {"cpu-limit", POOL(cpu_limit, SOME_CORES), CORES, OR_NO_LIMIT},
+    {"cost", POOL(cost, "a number from 0 to 2^48"), .unit = KK_UNIT_COST, .most = 0x1p48},
+    {"startup", POOL(startup, A_TIME), .unit = KK_UNIT_TIME, .most = 0x1p48},
+
+    {"health.every", POOL(health_every, A_TIME), TIME, OR_NO_LIMIT},
+    {"health.timeout", POOL(health_timeout, A_TIME), TIME, .usual = 2, .needs = "health.every"},
+    {"health.fall", POOL(health_fall, A_COUNT), COUNT(1, KK_MAX_COUNT), .usual = 3,
+     .needs = "health.every"},
+    {"health.rise", POOL(health_rise, A_COUNT), COUNT(1, KK_MAX_COUNT), .usual = 2,
+     .needs = "health.every"},
+
+    {"autoscale.min", POOL(autoscale_min, "at most 2^18"), COUNT(1, KK_MAX_REPLICAS), .usual = 1,
+     .change = KK_SERVICE_SET_AUTOSCALE_MIN},
+    {"autoscale.max", POOL(autoscale_max, "at most 2^18"), COUNT(0, KK_MAX_REPLICAS)},
+    {"autoscale.metric", POOL(autoscale_metric, "known to this library"), CHOICE(metrics)},
+    {"autoscale.target", POOL(autoscale_target, "0, or from 0.001 to 2^24"), .unit = KK_UNIT_SHARE,
+     .least = 0.001, .most = KK_MAX_COUNT, .usual = 0.8},
+    {"autoscale.settled", FLAG(KK_PART_POOL, KK_SERVICE_POOL_SETTLED), SWITCH},
+    {"autoscale.behavior", FLAG(KK_PART_POOL, KK_SERVICE_POOL_BEHAVIOR), SWITCH},
+    SCALING_RULES(KK_SCALE_UP, "scaleUp", 0),
+    SCALING_RULES(KK_SCALE_DOWN, "scaleDown", 300),
 
     {"keys", CACHE(keys, "from 1 to 2^40"), COUNT(1, KK_MAX_CACHE_KEYS),
      .change = KK_SERVICE_SET_KEYS},
@@ -122,6 +162,9 @@ static bool is_in_part(const kk_field *field, uint32_t part) {
         return part == KK_PART_STEP || part == KK_PART_TRAFFIC;
     case KK_STEP_OPTIONS:
         return part == KK_PART_STEP;
+    case KK_SCALE_UP:
+    case KK_SCALE_DOWN:
+        return part == KK_PART_POOL;
     default:
         return field->holder == part;
     }

@@ -15,7 +15,9 @@
 /* The struct that holds a field. The others go by their kk_part. */
 enum {
     KK_CALL_OPTIONS = KK_PART_STEP + 1, /* which traffic and steps both have */
-    KK_STEP_OPTIONS                     /* those of a kk_call_options that only steps take */
+    KK_STEP_OPTIONS,                    /* those of a kk_call_options that only steps take */
+    KK_SCALE_UP,                        /* a pool's two kk_scaling_rules */
+    KK_SCALE_DOWN
 };
 
 typedef enum kk_storage {

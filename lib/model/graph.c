@@ -14,6 +14,7 @@ enum {
 
 _Static_assert(KK_MAX_CALL_DEPTH < BEING_WALKED && KK_MAX_PARTS < NO_HOST, "marks are no values");
 
+#define FOLLOWS_ITS_HOST "a pool with per starts and stops with the other"
 #define NO_REFUSAL ((kk_refusal){.fault = KAPASITE_NO_FAULT})
 
 static const char too_many_calls[] =
@@ -40,20 +41,49 @@ static kk_refusal find_host(kk_graph *graph, const kk_service *model, uint32_t i
     return NO_REFUSAL;
 }
 
+/* What takes two of a pool's fields to check, since each may be set by itself. */
+static kapasite_fault check_pool(const kk_service_pool *pool) {
+    const bool has_per = pool->per != 0, scales = kk_is_autoscaled(pool);
+    const bool scales_by_workers = scales && pool->autoscale_metric == KK_METRIC_WORKERS;
+    const bool scales_by_cpu = scales && pool->autoscale_metric == KK_METRIC_CPU;
+    const kapasite_fault faults[] = {
+        kk_invalid_if(has_per && pool->replicas > 1, KK_REPLICAS_WITH_PER),
+        kk_invalid_if(has_per && scales, "autoscale_max: " FOLLOWS_ITS_HOST),
+        kk_invalid_if(has_per && pool->startup != 0, "startup: " FOLLOWS_ITS_HOST),
+        kk_invalid_if(has_per && pool->health_every != 0, "health_every: " FOLLOWS_ITS_HOST),
+        kk_invalid_if(has_per && kk_shares_queue(pool),
+                      "per: such a pool has a queue in each replica, and cannot share one"),
+        kk_invalid_if(pool->balance != KK_BALANCE_ROUND_ROBIN && kk_shares_queue(pool),
+                      "balance: replicas that share a queue take from it, and have no balancer"),
+        kk_invalid_if(pool->cpu_limit != 0 && pool->cpu_request > pool->cpu_limit,
+                      "cpu_request: must be at most the CPU limit"),
+        kk_invalid_if(scales && pool->autoscale_min > pool->autoscale_max,
+                      "autoscale_min: must be at most the autoscaler's max"),
+        kk_invalid_if(scales_by_cpu && kk_cpu_request_of(pool) == 0,
+                      "cpu_request: is required, since the autoscaler's metric is a share of it"),
+        kk_invalid_if(scales_by_workers && pool->workers == 0,
+                      "workers: needs a limit, since the autoscaler's metric is a share of it"),
+        kk_invalid_if(scales_by_workers && pool->autoscale_target > 1,
+                      "autoscale_target: no more than all of the workers can be busy"),
+    };
+    return KK_FIRST_FAULT(faults);
+}
+
 static kk_refusal check_pools(kk_graph *graph, const kk_service *model) {
     const uint32_t count = kk_count_of(model, KK_PART_POOL);
-    graph->host[0] = 0; /* what is outside any pool */
-    graph->most_replicas[0] = 1;
-    for (uint32_t id = 1; id <= count; id++) {
-        graph->host[id] = kk_pool_of(model, id)->per == 0 ? (uint16_t)id : NO_HOST;
-        graph->most_replicas[id] = (uint32_t)kk_pool_of(model, id)->replicas;
+    for (uint32_t id = 0; id <= count; id++) {
+        const kk_service_pool *pool = kk_pool_of(model, id);
+        graph->host[id] = pool->per == 0 ? (uint16_t)id : NO_HOST;
+        graph->most_replicas[id] =
+            (uint32_t)(kk_is_autoscaled(pool) ? pool->autoscale_max : pool->replicas);
+        graph->replaces_replicas[id] = kk_is_autoscaled(pool);
+        graph->crashes[id] = false;
     }
     kk_refusal refusal = NO_REFUSAL;
     for (uint32_t id = 1; id <= count && !is_refused(refusal); id++) {
-        const kk_service_pool *pool = kk_pool_of(model, id);
-        refusal = pool->per != 0 && pool->replicas > 1
-                      ? (kk_refusal){kapasite_invalid(KK_REPLICAS_WITH_PER), KK_PART_POOL, id, 0}
-                      : find_host(graph, model, id);
+        const kapasite_fault fault = check_pool(kk_pool_of(model, id));
+        refusal = fault.text != NULL ? (kk_refusal){fault, KK_PART_POOL, id, 0}
+                                     : find_host(graph, model, id);
     }
     return refusal;
 }
@@ -75,8 +105,15 @@ kapasite_fault kk_change_target_check(const kk_service *model, const kk_service_
                                      KK_DURATION_FIXED,
                              "until: only a fixed timeout can come back");
     case KK_SERVICE_SET_REPLICAS:
+    case KK_SERVICE_CRASH:
+    case KK_SERVICE_HANG:
+    case KK_SERVICE_ROLLOUT:
         return kk_invalid_if(kk_pool_of(model, change->target)->per != 0,
                              "kind: a pool with per has one replica in each of the other's");
+    case KK_SERVICE_SET_AUTOSCALE_MIN:
+        return kk_invalid_if(change->value >
+                                 (double)kk_pool_of(model, change->target)->autoscale_max,
+                             "value: needs an autoscaler whose max is at least that");
     default:
         return KAPASITE_NO_FAULT;
     }
@@ -96,6 +133,10 @@ static kk_refusal check_changes(kk_graph *graph, const kk_service *model) {
         if (change->kind == KK_SERVICE_SET_REPLICAS) {
             uint32_t *most = &graph->most_replicas[change->target];
             *most = (uint32_t)kapasite_max(*most, (uint64_t)change->value);
+        } else if (change->kind == KK_SERVICE_ROLLOUT) {
+            graph->replaces_replicas[change->target] = true;
+        } else if (change->kind == KK_SERVICE_CRASH) {
+            graph->crashes[change->target] = true;
         }
     }
     return NO_REFUSAL;
@@ -107,8 +148,10 @@ static kk_refusal check_replicas(const kk_graph *graph, const kk_service *model)
     for (uint32_t id = 1; id <= pools; id++) {
         replicas += kk_room_of(graph, id);
         if (replicas > KK_MAX_REPLICAS) {
-            return (kk_refusal){kapasite_past_limit("replicas: a model has at most 2^18 in all"),
-                                KK_PART_POOL, id, 0};
+            return (kk_refusal){
+                kapasite_past_limit("replicas: a model has at most 2^18 in all, and those that are "
+                                    "autoscaled or rolled out count twice"),
+                KK_PART_POOL, id, 0};
         }
     }
     for (uint32_t id = 1; id <= kk_count_of(model, KK_PART_CACHE); id++) {
@@ -271,9 +314,12 @@ static kk_refusal check_endpoints(kk_graph *graph, const kk_service *model, uint
     return refusal;
 }
 
-static bool can_overflow(const kk_graph *graph, const kk_service *model, uint32_t id,
-                         uint64_t clients) {
+static bool can_turn_away(const kk_graph *graph, const kk_service *model, uint32_t id,
+                          uint64_t clients) {
     const kk_service_pool *pool = kk_pool_of(model, id);
+    if (graph->crashes[graph->host[id]] && !kk_shares_queue(pool)) {
+        return true;
+    }
     const double places = ((double)pool->workers + (double)pool->queue_limit) *
                           (double)kk_pool_of(model, graph->host[id])->replicas;
     return (pool->flags & KK_SERVICE_POOL_QUEUE_LIMIT) != 0 && pool->workers != 0 &&
@@ -289,7 +335,7 @@ static bool can_fail_at_once(const kk_graph *graph, const kk_service *model,
     }
     const kk_model_step *first = kk_first_step(model, operation);
     return call->breaker_share > 0 ||
-           can_overflow(graph, model, kk_operation_of(model, operation)->given.pool, clients) ||
+           can_turn_away(graph, model, kk_operation_of(model, operation)->given.pool, clients) ||
            (first != NULL && first->given.kind == KK_STEP_CALL &&
             can_fail_at_once(graph, model, &first->call, first->given.operation, clients));
 }
@@ -318,9 +364,9 @@ static kk_refusal check_traffics(kk_graph *graph, const kk_service *model) {
         refusal = check_endpoints(graph, model, id);
         if (!is_refused(refusal) && would_spin(graph, model, kk_traffic_of(model, id))) {
             refusal.item = 0;
-            refusal.fault =
-                kapasite_invalid("think: a client that a full queue or a breaker turns away would "
-                                 "ask again at once, without end; give it 'think'");
+            refusal.fault = kapasite_invalid(
+                "think: a client that a full queue, a breaker or a crash turns away would "
+                "ask again at once, without end; give it 'think'");
         }
     }
     return refusal;

@@ -14,7 +14,10 @@ typedef struct kk_graph {
 
     /* By pool: */
     uint16_t host[KK_MAX_PARTS + 1];          /* the pool at the end of its chain of `per` */
-    uint32_t most_replicas[KK_MAX_PARTS + 1]; /* that any change gives a host */
+    uint32_t most_replicas[KK_MAX_PARTS + 1]; /* that a host is ever to have */
+    /* Whether a host needs as many again, since new ones start while old ones finish. */
+    bool replaces_replicas[KK_MAX_PARTS + 1];
+    bool crashes[KK_MAX_PARTS + 1];
 
     uint32_t most_attempts; /* of one request */
     bool may_deadlock;      /* false is sure */
@@ -28,7 +31,8 @@ kapasite_fault kk_change_target_check(const kk_service *model, const kk_service_
 
 /* How many replicas a pool can come to, or a cache with `per` set to it. */
 static inline uint32_t kk_room_of(const kk_graph *graph, uint32_t pool) {
-    return graph->most_replicas[graph->host[pool]];
+    const uint32_t host = graph->host[pool];
+    return graph->most_replicas[host] * (graph->replaces_replicas[host] ? 2 : 1);
 }
 
 #endif

@@ -85,6 +85,11 @@ static void keep_name(kk_service *model, uint32_t part, uint32_t id, kk_text nam
     }
 }
 
+static void own_policies(kk_service *model, kk_scaling_rules *rules) {
+    rules->policies = kapasite_arena_copy(&model->arena, rules->policies, rules->policy_count,
+                                          sizeof *rules->policies);
+}
+
 /* Gives a part its own copy of all that it points to. */
 static void own_part(kk_service *model, uint32_t list, void *part) {
     for (const kk_field *field = kk_next_field(list, NULL); field != NULL;
@@ -95,7 +100,10 @@ static void own_part(kk_service *model, uint32_t list, void *part) {
             kk_own_samples(model, kk_duration_in(field, kk_holder_in(part, list, field)));
         }
     }
-    if (list == KK_PART_TRAFFIC) {
+    if (list == KK_PART_POOL) {
+        own_policies(model, &((kk_service_pool *)part)->scale_up);
+        own_policies(model, &((kk_service_pool *)part)->scale_down);
+    } else if (list == KK_PART_TRAFFIC) {
         kk_service_traffic *traffic = part;
         traffic->mix = kapasite_arena_copy(&model->arena, traffic->mix, traffic->mix_count,
                                            sizeof(kk_mix_entry));
@@ -131,6 +139,10 @@ static void append_part(kk_service *model, uint32_t list, const void *part) {
         kk_fields_fill_defaults(KK_CALL_OPTIONS, &((kk_model_traffic *)kept)->call,
                                 kk_second_of(model));
         kk_note_curve(kept);
+    } else if (list == KK_PART_POOL) {
+        kk_service_pool *pool = kept;
+        kk_fields_fill_defaults(KK_SCALE_UP, &pool->scale_up, kk_second_of(model));
+        kk_fields_fill_defaults(KK_SCALE_DOWN, &pool->scale_down, kk_second_of(model));
     }
     kk_note_durations(kept, list);
     own_part(model, list, kept);

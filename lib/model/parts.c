@@ -6,6 +6,10 @@ void *kk_holder_in(void *part, uint32_t kind, const kk_field *field) {
     if (field->holder < KK_CALL_OPTIONS) {
         return part; /* which starts with its public struct */
     }
+    if (kind == KK_PART_POOL) {
+        kk_service_pool *pool = part;
+        return field->holder == KK_SCALE_UP ? &pool->scale_up : &pool->scale_down;
+    }
     return kind == KK_PART_STEP ? &((kk_model_step *)part)->call
                                 : &((kk_model_traffic *)part)->call;
 }
@@ -28,6 +32,64 @@ static kapasite_fault read_fields(uint32_t kind, void *local, size_t size, const
     return fault.text != NULL ? fault : kk_fields_check(kind, local);
 }
 
+kapasite_fault kk_policies_check(const kk_scaling_policy *policies, size_t count) {
+    if (count > KK_MAX_POLICIES) {
+        return kapasite_past_limit("policies: there may be at most 64");
+    }
+    kapasite_fault fault = kk_invalid_if((count != 0) != (policies != NULL),
+                                         "policies: needs both a pointer and a count");
+    for (size_t i = 0; i < count && fault.text == NULL; i++) {
+        const kk_scaling_policy *policy = &policies[i];
+        const kapasite_fault faults[] = {
+            kk_unsupported_if(policy->reserved != 0, "policies: reserved must be 0"),
+            kk_unsupported_if(policy->type > KK_POLICY_PERCENT,
+                              "policies: a type is unknown, or needs a newer library"),
+            kk_count_check(policy->value, 1, INT32_MAX,
+                           "policies: a value must be from 1 to 2^31 - 1"),
+            kk_count_check(policy->period_seconds, 1, KK_LONGEST_POLICY_SECONDS,
+                           "policies: a period must be from 1 to 1800 seconds"),
+        };
+        fault = KK_FIRST_FAULT(faults);
+    }
+    return fault;
+}
+
+static kk_scaling_rules usual_rules(uint32_t direction) {
+    kk_scaling_rules usual = {0};
+    kk_fields_fill_defaults(direction, &usual, 1);
+    return usual;
+}
+
+static bool are_usual(uint32_t direction, const kk_scaling_rules *rules) {
+    const kk_scaling_rules usual = usual_rules(direction);
+    return rules->select == usual.select && rules->window_seconds == usual.window_seconds &&
+           rules->tolerance == usual.tolerance && rules->policy_count == 0;
+}
+
+bool kk_has_behavior(const kk_service_pool *pool) {
+    return (pool->flags & KK_SERVICE_POOL_BEHAVIOR) != 0 ||
+           !are_usual(KK_SCALE_UP, &pool->scale_up) || !are_usual(KK_SCALE_DOWN, &pool->scale_down);
+}
+
+/* A part that has been read back has its defaults without their flags, and may be added again. */
+static kapasite_fault check_scaling(uint32_t direction, const kk_scaling_rules *rules) {
+    const kk_scaling_rules usual = usual_rules(direction);
+    const bool has_window =
+        rules->window_seconds != 0 && rules->window_seconds != usual.window_seconds;
+    const bool has_tolerance = rules->tolerance != 0 && rules->tolerance != usual.tolerance;
+    const kapasite_fault faults[] = {
+        kk_unsupported_if((rules->flags & ~kk_field_flags(direction)) != 0,
+                          "flags: a bit of a scaling rule's is unknown, or needs a newer library"),
+        kk_fields_check(direction, rules),
+        kk_invalid_if(has_window && (rules->flags & KK_SCALING_WINDOW) == 0,
+                      "window_seconds: needs KK_SCALING_WINDOW"),
+        kk_invalid_if(has_tolerance && (rules->flags & KK_SCALING_TOLERANCE) == 0,
+                      "tolerance: needs KK_SCALING_TOLERANCE"),
+        kk_policies_check(rules->policies, rules->policy_count),
+    };
+    return KK_FIRST_FAULT(faults);
+}
+
 kapasite_fault kk_service_pool_read(kk_service_pool *pool, const kk_service_pool *given) {
     const kapasite_fault fault = read_fields(KK_PART_POOL, pool, sizeof *pool, given,
                                              KAPASITE_SIZE_THROUGH(kk_service_pool, coherency), 0);
@@ -38,6 +100,9 @@ kapasite_fault kk_service_pool_read(kk_service_pool *pool, const kk_service_pool
         kk_invalid_if(pool->per != 0 && pool->replicas != 0, KK_REPLICAS_WITH_PER),
         kk_invalid_if((pool->flags & KK_SERVICE_POOL_QUEUE_LIMIT) == 0 && pool->queue_limit != 0,
                       "queue_limit: needs KK_SERVICE_POOL_QUEUE_LIMIT"),
+        kk_unsupported_if(pool->reserved != 0, "reserved: must be 0"),
+        check_scaling(KK_SCALE_UP, &pool->scale_up),
+        check_scaling(KK_SCALE_DOWN, &pool->scale_down),
     };
     return KK_FIRST_FAULT(faults);
 }

@@ -3,6 +3,7 @@
 #ifndef KAPASITE_MODEL_PARTS_H
 #define KAPASITE_MODEL_PARTS_H
 
+#include "core/arithmetic.h"
 #include "model/fields.h"
 #include "model/profile.h"
 
@@ -26,6 +27,10 @@ typedef struct kk_model_traffic {
     double curve_mean; /* of its points as given; they are scaled to a mean of `given.rate` */
 } kk_model_traffic;
 
+enum {
+    KK_LONGEST_POLICY_SECONDS = 1800
+};
+
 #define KK_REPLICAS_WITH_PER "replicas: a pool with per has one in each replica of the other"
 
 static inline bool kk_has_slowdown(const kk_service_pool *pool) {
@@ -39,6 +44,37 @@ static inline double kk_slowdown_at(const kk_service_pool *pool, double count) {
 
 static inline bool kk_holds_workers_throughout(const kk_service_pool *pool) {
     return (pool->flags & KK_SERVICE_POOL_NONBLOCKING) == 0;
+}
+
+static inline bool kk_shares_queue(const kk_service_pool *pool) {
+    return (pool->flags & KK_SERVICE_POOL_SHARED_QUEUE) != 0;
+}
+
+static inline bool kk_is_autoscaled(const kk_service_pool *pool) {
+    return pool->autoscale_max != 0;
+}
+
+/* Whether its autoscaler has a `behavior`. Even an empty one changes the cap on a step. */
+bool kk_has_behavior(const kk_service_pool *pool);
+
+/* `replicas`, brought within what the pool's autoscaler allows. */
+static inline uint64_t kk_allowed_replicas(const kk_service_pool *pool, uint64_t replicas) {
+    return kk_is_autoscaled(pool)
+               ? kapasite_min(kapasite_max(replicas, pool->autoscale_min), pool->autoscale_max)
+               : replicas;
+}
+
+/* The cores that an autoscaler measures against. As in Kubernetes, a limit stands in for a request
+ * that is left out. */
+static inline double kk_cpu_request_of(const kk_service_pool *pool) {
+    return pool->cpu_request != 0 ? pool->cpu_request : pool->cpu_limit;
+}
+
+/* The most cores that a replica can use for long; 0 is no limit. */
+static inline double kk_lasting_cores(const kk_service_pool *pool) {
+    const double cores = (double)pool->cores;
+    return pool->cpu_limit != 0 && (cores == 0 || pool->cpu_limit < cores) ? pool->cpu_limit
+                                                                           : cores;
 }
 
 static inline bool kk_can_choose(const kk_service_traffic *traffic) {
@@ -57,6 +93,8 @@ kapasite_fault kk_service_cache_read(kk_service_cache *cache, const kk_service_c
 kapasite_fault kk_service_operation_read(kk_model_operation *operation,
                                          const kk_service_operation *given);
 kapasite_fault kk_service_step_read(kk_model_step *step, const kk_service_step *given);
+
+kapasite_fault kk_policies_check(const kk_scaling_policy *policies, size_t count);
 
 /* For these, `item` receives the number of a wrong entry of the mix, the curve or the arrivals. */
 kapasite_fault kk_service_traffic_read(kk_model_traffic *traffic, const kk_service_traffic *given,

@@ -298,6 +298,22 @@ kapasite_status kk_service_set_curve(kk_service *service, uint32_t traffic,
     return KAPASITE_OK;
 }
 
+kapasite_status kk_service_set_policies(kk_service *service, uint32_t pool, uint32_t is_down,
+                                        const kk_scaling_policy *policies, size_t count) {
+    if (!kk_has_part(service, KK_PART_POOL, pool) || is_down > 1) {
+        return KAPASITE_ERR_INVALID;
+    }
+    const kapasite_status status = kk_policies_check(policies, count).status;
+    if (status != KAPASITE_OK) {
+        return status;
+    }
+    kk_service_pool *kept = kk_part_of(service, KK_PART_POOL, pool);
+    kk_scaling_rules *rules = is_down != 0 ? &kept->scale_down : &kept->scale_up;
+    rules->policies = kapasite_arena_copy(&service->arena, policies, count, sizeof *policies);
+    rules->policy_count = count;
+    return kk_memory_status(service);
+}
+
 kapasite_status kk_service_scale_traffic(kk_service *service, uint32_t traffic, double factor) {
     if (!kk_has_part(service, traffic != 0 ? KK_PART_TRAFFIC : KK_PART_SERVICE, traffic) ||
         !(factor >= 0x1p-48 && factor <= 0x1p48)) {

@@ -324,7 +324,8 @@ double kk_figure_of(kk_view view, uint32_t figure) {
     default:
         break;
     }
-    if (view.part == KK_PART_SERVICE && figure >= KK_FIGURE_DEADLOCKED) {
+    if (view.part == KK_PART_SERVICE &&
+        (figure == KK_FIGURE_DEADLOCKED || figure == KK_FIGURE_DEADLOCK_TURN)) {
         return figure == KK_FIGURE_DEADLOCKED ? view.world->is_deadlocked
                                               : (double)view.world->deadlock_turn;
     }

@@ -5,7 +5,7 @@
 #include "sim/service/engine/world.h"
 
 enum {
-    KK_FIGURES = KK_FIGURE_DEADLOCK_TURN + 1
+    KK_FIGURES = KK_FIGURE_COST_PER_MONTH + 1
 };
 
 /* One part over one period. */

@@ -7,6 +7,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#define USUAL_ROLLOUT_SHARE 0.25
+
 enum {
     MOST_CHANGES = 1000
 };
@@ -123,12 +125,43 @@ static bool read_times(reading *from, const node *map, kk_service_change *change
     return true;
 }
 
+static bool read_portion(slice text, void *into, problem *why) {
+    kk_portion *portion = into;
+    *portion = (kk_portion){0};
+    if (is_percentage(text)) {
+        return parse_share(text, &portion->share, why);
+    }
+    return (parse_count(text, &portion->count, why) && portion->count <= KK_MAX_REPLICAS) ||
+           MISUSE(why, "'%.*s' is not a count of replicas, or a share such as 33%%", EXCERPT(text));
+}
+
+static bool is_some(kk_portion portion) {
+    return portion.count != 0 || portion.share != 0;
+}
+
+static bool read_portions(reading *from, const node *map, kk_service_change *change) {
+    if (change->kind == KK_SERVICE_ROLLOUT) {
+        change->surge.share = change->unavailable.share = USUAL_ROLLOUT_SHARE;
+    }
+    if (!read_if_there(from, map, "replicas", read_portion, &change->replicas) ||
+        !read_if_there(from, map, "surge", read_portion, &change->surge) ||
+        !read_if_there(from, map, "unavailable", read_portion, &change->unavailable)) {
+        return false;
+    }
+    const node *replicas = node_under(map, "replicas");
+    if (replicas && !is_null(replicas) && !is_some(change->replicas)) {
+        return REFUSE(from, replicas, "replicas: must be above 0; leave it out for all of them");
+    }
+    return change->kind != KK_SERVICE_ROLLOUT || is_some(change->surge) ||
+           is_some(change->unavailable) ||
+           REFUSE(from, map, "a rollout cannot move with both 'surge' and 'unavailable' at 0");
+}
+
 static bool add_incident(reading *from, const node *map, const incident_word *word,
                          kk_service_change *change) {
     const node *name = node_under(map, word->key);
-    change->kind = word->kind;
-    if (word->kind == KK_SERVICE_FLUSH && change->until) {
-        return REFUSE(from, map, "a flush takes no 'until'");
+    if ((word->kind == KK_SERVICE_FLUSH || word->kind == KK_SERVICE_ROLLOUT) && change->until) {
+        return REFUSE(from, map, "a %s takes no 'until'", word->key);
     }
     if (word->kind == KK_SERVICE_SLOW && change->value == 0) {
         return REFUSE(from, map, "'slow' needs a factor, as in 'by: 3'");
@@ -140,7 +173,10 @@ static bool add_incident(reading *from, const node *map, const incident_word *wo
 
 static bool read_change(reading *from, const node *map) {
     kk_service_change change = {.struct_size = sizeof change};
-    if (!check_keys(from, map, "a change", "at until by outage slow flush set", KK_PART_SERVICE)) {
+    if (!check_keys(
+            from, map, "a change",
+            "at until by replicas surge unavailable outage slow flush crash hang rollout set",
+            KK_PART_SERVICE)) {
         return false;
     }
     const node *settings = node_under(map, "set");
@@ -153,9 +189,12 @@ static bool read_change(reading *from, const node *map) {
         }
     }
     if (count != 1) {
-        return REFUSE(from, map, "a change needs just one of 'outage', 'slow', 'flush' and 'set'");
+        return REFUSE(from, map,
+                      "a change needs just one of 'outage', 'slow', 'flush', 'crash', 'hang', "
+                      "'rollout' and 'set'");
     }
-    if (!read_times(from, map, &change) ||
+    change.kind = incident ? incident->kind : 0;
+    if (!read_times(from, map, &change) || !read_portions(from, map, &change) ||
         !read_if_there(from, map, "by", read_factor, &change.value)) {
         return false;
     }

@@ -134,6 +134,7 @@ static bool take_scalar(builder *from, bool in_brackets, const node **taken) {
     made->bytes = slice_copy(text);
     made->text = (slice){made->bytes, text.size};
     made->ends_at_comma = is_plain && in_brackets;
+    made->is_quoted = !is_plain;
     made->weight += text.size / BYTES_PER_NODE;
     name_node(from, (const char *)from->event.data.scalar.anchor, made);
     *taken = made;

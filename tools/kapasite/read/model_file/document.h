@@ -23,6 +23,7 @@ typedef enum node_kind {
 typedef struct node {
     node_kind kind;
     bool ends_at_comma; /* unquoted inside brackets, where a comma would have ended it */
+    bool is_quoted;
     const struct document *home;
     size_t line;
     slice text;

@@ -32,7 +32,7 @@ static bool is_in_group(const kk_field_info *field, slice group) {
            field->name[group.size] == '.';
 }
 
-static bool is_group(const reading *from, enum kk_part kind, slice name) {
+bool is_group(const reading *from, enum kk_part kind, slice name) {
     kk_field_info field;
     for (size_t i = 0; field_at(from->model, kind, i, &field); i++) {
         if (is_in_group(&field, name)) {
@@ -40,6 +40,19 @@ static bool is_group(const reading *from, enum kk_part kind, slice name) {
         }
     }
     return false;
+}
+
+static bool is_scaling_rules(slice group) {
+    return slice_equals(group, slice_of("autoscale.behavior.scaleUp")) ||
+           slice_equals(group, slice_of("autoscale.behavior.scaleDown"));
+}
+
+/* They are lists, and so have no row. */
+static bool is_policies(enum kk_part kind, slice name) {
+    const char *dot = slice_last(name, '.');
+    size_t size = dot ? (size_t)(dot - name.data) : 0;
+    return kind == KK_PART_POOL && is_scaling_rules((slice){name.data, size}) &&
+           slice_equals(slice_after(name, size), slice_of(".policies"));
 }
 
 /* Offers the names in a group, or those at the top if `group` is empty. */
@@ -55,6 +68,9 @@ static void offer_members(name_search *search, const reading *from, enum kk_part
             offer_name(search, word);
             last = word;
         }
+    }
+    if (is_scaling_rules(group)) {
+        offer_name(search, slice_of("policies"));
     }
 }
 
@@ -74,12 +90,11 @@ static bool refuse_key(reading *from, const node *map, size_t at, const name_sea
     return refuse_name(search, "field", from->why) || blame_node(key, from->why);
 }
 
-static void set_number(reading *from, part_ref part, const char *field, double value) {
+void set_number(reading *from, part_ref part, const char *field, double value) {
     kk_service_set(from->model, part.kind, part.id, field, value);
 }
 
-/* A group is given whole, so what it leaves out has its usual value. */
-static void reset_group(reading *from, part_ref part, slice group) {
+void reset_group(reading *from, part_ref part, slice group) {
     kk_field_info field;
     for (size_t i = 0; field_at(from->model, part.kind, i, &field); i++) {
         if (is_in_group(&field, group)) {
@@ -88,7 +103,7 @@ static void reset_group(reading *from, part_ref part, slice group) {
     }
 }
 
-static bool read_members(reading *from, part_ref part, slice group, const node *map) {
+bool read_members(reading *from, part_ref part, slice group, const node *map) {
     if (map->kind != NODE_MAP) {
         return REFUSE(from, map, "%.*s: expected a map of NAME: VALUE", EXCERPT(group));
     }
@@ -173,10 +188,6 @@ static bool read_only_call(reading *from, part_ref part, const node *value) {
     kk_mix_entry entry = {.weight = 1};
     return read_name_of(from, value, KK_PART_OPERATION, &entry.operation) &&
            succeeded(kk_service_set_mix(from->model, part.id, &entry, 1));
-}
-
-static bool is_percentage(slice text) {
-    return text.size && text.data[text.size - 1] == '%';
 }
 
 static bool read_weight(slice value, void *weight, problem *why) {
@@ -275,8 +286,9 @@ static const shaped_field *find_shaped(enum kk_part kind, slice name) {
 
 bool has_field(const reading *from, enum kk_part kind, slice name) {
     kk_field_info field;
-    return kind != KK_PART_SERVICE && (find_field(from, kind, name, &field, NULL) ||
-                                       find_shaped(kind, name) || is_group(from, kind, name));
+    return kind != KK_PART_SERVICE &&
+           (find_field(from, kind, name, &field, NULL) || find_shaped(kind, name) ||
+            is_group(from, kind, name) || is_policies(kind, name));
 }
 
 void offer_fields(name_search *search, const reading *from, enum kk_part kind) {
@@ -299,6 +311,7 @@ void note_row(reading *from, part_ref part, slice name) {
     from->has_effect[index] = value_of(from->model, part.kind, part.id, field.name) != field.usual;
 
     part_notes *notes = notes_on(from, part);
+    notes->has_start |= field.change == KK_SERVICE_SET_REPLICAS;
     notes->has_keys |= field.change == KK_SERVICE_SET_KEYS;
     /* A new way for requests to arrive replaces the last. */
     if (field.change == KK_SERVICE_SET_RATE || field.change == KK_SERVICE_SET_CLIENTS) {
@@ -321,6 +334,9 @@ bool read_field(reading *from, part_ref part, slice name, const node *value) {
     const shaped_field *shaped = find_shaped(part.kind, name);
     if (shaped) {
         return shaped->read(from, part, value);
+    }
+    if (part.kind == KK_PART_POOL && is_fleet_field(name)) {
+        return read_fleet_field(from, part, name, value);
     }
     kk_field_info field;
     if (find_field(from, part.kind, name, &field, NULL)) {

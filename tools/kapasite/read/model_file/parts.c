@@ -19,6 +19,9 @@ const incident_word incident_words[] = {
     {"outage", KK_SERVICE_OUTAGE, KK_PART_POOL},
     {"slow", KK_SERVICE_SLOW, KK_PART_POOL},
     {"flush", KK_SERVICE_FLUSH, KK_PART_CACHE},
+    {"crash", KK_SERVICE_CRASH, KK_PART_POOL},
+    {"hang", KK_SERVICE_HANG, KK_PART_POOL},
+    {"rollout", KK_SERVICE_ROLLOUT, KK_PART_POOL},
     {0},
 };
 
@@ -120,6 +123,10 @@ shown show_value(const kk_service *model, const kk_field_info *field, double val
         return seconds < 1 ? show_with_unit(1000 * seconds, "ms") : show_with_unit(seconds, "s");
     case KK_UNIT_RATE:
         return show_with_unit(value * second_of(model), "/s");
+    case KK_UNIT_CORES:
+        return value < 1 ? show_with_unit(1000 * value, "m") : show_with_unit(value, "");
+    case KK_UNIT_COST:
+        return show_with_unit(value, "/month");
     case KK_UNIT_SWITCH:
         return show_word(value != 0 ? "on" : "off");
     case KK_UNIT_CHOICE:
@@ -130,6 +137,11 @@ shown show_value(const kk_service *model, const kk_field_info *field, double val
     default:
         return show_with_unit(value, "");
     }
+}
+
+shown show_autoscale_target(const kk_service *model, uint32_t pool, double target) {
+    bool is_count = value_of(model, KK_PART_POOL, pool, "autoscale.metric") == KK_METRIC_QUEUE;
+    return is_count ? show_with_unit(target, "") : show_with_unit(100 * target, "%");
 }
 
 static const incident_word *incident_of(const kk_service_change *change) {
@@ -160,10 +172,18 @@ char *change_in_words(const kk_service *model, const kk_service_change *change) 
         return formatted("%s.%s=%s", name, field.name,
                          show_value(model, &field, change->value).text);
     }
-    if (change->kind == KK_SERVICE_SLOW) {
-        return formatted("%s slowed by %g", name, change->value);
+    char *struck = NULL;
+    if (change->replicas.count) {
+        append(&struck, "%s of ", show_counted((double)change->replicas.count, "replica").text);
+    } else if (change->replicas.share != 0) {
+        append(&struck, "%s of ", show_with_unit(100 * change->replicas.share, "%").text);
     }
-    return formatted("%s of %s", incident_of(change)->key, name);
+    append(&struck, "%s", name);
+    char *words = change->kind == KK_SERVICE_SLOW
+                      ? formatted("%s slowed by %g", struck, change->value)
+                      : formatted("%s of %s", incident_of(change)->key, struck);
+    free(struck);
+    return words;
 }
 
 bool succeeded(kapasite_status status) {

@@ -58,6 +58,9 @@ bool field_at(const kk_service *model, enum kk_part kind, size_t index, kk_field
 /* A field's value, as a file or --set takes it: "8", "none", "2s", "116/s". */
 shown show_value(const kk_service *model, const kk_field_info *field, double value);
 
+/* "60%", or for a queue "30". */
+shown show_autoscale_target(const kk_service *model, uint32_t pool, double target);
+
 /* The kind of part that a change is about. For a setting, `field` receives what it sets; for an
  * incident, zeros. */
 enum kk_part changed_part(const kk_service *model, const kk_service_change *change,

@@ -248,9 +248,9 @@ static bool read_amended(reading *from, prepared_setting *settings) {
     }
     return good && apply_settings(from, settings, false) && fill_operations(from) &&
            apply_settings(from, settings, true) && check_complete(from, KK_PART_CACHE) &&
-           check_complete(from, KK_PART_TRAFFIC) && check_as_library(from) &&
-           check_some_traffic(from) && (!source->files || read_files(from)) &&
-           multiply_changed_rates(from);
+           check_complete(from, KK_PART_TRAFFIC) && check_autoscalers(from) &&
+           check_as_library(from) && check_some_traffic(from) &&
+           (!source->files || read_files(from)) && multiply_changed_rates(from);
 }
 
 bool read_model(const model_source *source, kk_service **model, size_t *late_changes,

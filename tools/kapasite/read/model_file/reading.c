@@ -112,6 +112,10 @@ bool check_as_library(reading *from) {
     for (char *at = from->why->message; *at && *at != ':'; at++) {
         *at = (char)(*at == '_' ? '-' : *at);
     }
+    slice member = slice_of(from->why->message);
+    if (slice_skip(&member, "autoscale") || slice_skip(&member, "health")) {
+        from->why->message[member.data - from->why->message] = '.';
+    }
     part_ref part = {(enum kk_part)fault.part, fault.id};
     if (part.id == 0) {
         return blame_node(from->source->file->root, from->why);

@@ -23,8 +23,10 @@ typedef struct part_notes {
     const node *steps, *routes, *arrivals;
     bool has_arrival_rule; /* a traffic's `rate`, `clients` or `arrivals` */
     bool has_keys;
-    double replay_speed; /* of `arrivals`, after any `rate=2x` */
-    double rate_factor;  /* of a change that is `rate=2x`; else 0 */
+    const node *autoscale, *target; /* where a pool's autoscaler was asked for, and its target */
+    bool has_start;                 /* it says how many replicas the pool starts with */
+    double replay_speed;            /* of `arrivals`, after any `rate=2x` */
+    double rate_factor;             /* of a change that is `rate=2x`; else 0 */
 } part_notes;
 
 /* A `file:` duration. Files are read last, so that a mistake is refused before a long read, and a
@@ -83,6 +85,11 @@ bool read_value(reading *from, const kk_field_info *field, const node *value, do
 /* Sets a field of the table. */
 bool assign(reading *from, part_ref part, const kk_field_info *field, const node *value);
 
+bool is_percentage(slice text);
+
+/* As Kubernetes writes cores: 2, 0.5 or 250m. */
+bool parse_quantity(slice text, double *number, problem *why);
+
 /* ---- fields.c: a part's fields by name ---- */
 
 /* Whether that kind of part has a field, or a group of fields, of that name. */
@@ -91,6 +98,15 @@ bool has_field(const reading *from, enum kk_part kind, slice name);
 /* Finds a field of the table. `index` may be NULL. */
 bool find_field(const reading *from, enum kk_part kind, slice name, kk_field_info *field,
                 size_t *index);
+
+bool is_group(const reading *from, enum kk_part kind, slice name);
+
+/* `value` is in the field's range. */
+void set_number(reading *from, part_ref part, const char *field, double value);
+
+/* A group is given whole, so the first gives all of it its usual values. */
+void reset_group(reading *from, part_ref part, slice group);
+bool read_members(reading *from, part_ref part, slice group, const node *map);
 
 void offer_fields(name_search *search, const reading *from, enum kk_part kind);
 
@@ -113,6 +129,15 @@ bool read_part_fields(reading *from, part_ref part, const node *map);
 /* Refuses a field, of those read since the last call, that does nothing without another. */
 bool check_needs(reading *from, enum kk_part kind, const node *at);
 void forget_given_fields(reading *from);
+
+/* ---- fleet.c ---- */
+
+/* A pool's `health` or `autoscale`, or anything within them. */
+bool is_fleet_field(slice name);
+bool read_fleet_field(reading *from, part_ref pool, slice name, const node *value);
+
+/* After the last setting. */
+bool check_autoscalers(reading *from);
 
 /* ---- rates.c ---- */
 

@@ -66,6 +66,47 @@ static bool parse_fixed_time(const kk_service *model, slice text, double *turns,
     return typed.seconds.shape == KK_DURATION_FIXED || MISUSE(why, "must be a fixed time here");
 }
 
+bool is_percentage(slice text) {
+    return text.size && text.data[text.size - 1] == '%';
+}
+
+bool parse_quantity(slice text, double *number, problem *why) {
+    bool is_milli = text.size && text.data[text.size - 1] == 'm';
+    bool good = parse_number((slice){text.data, text.size - is_milli}, number, why);
+    *number /= is_milli ? 1000 : 1;
+    return good;
+}
+
+static bool parse_cores(slice text, double *cores, problem *why) {
+    return parse_quantity(text, cores, why) ||
+           MISUSE(why, "'%.*s' is not a number of cores such as 2, 0.5 or 250m", EXCERPT(text));
+}
+
+/* A month is a twelfth of a year, or 730 hours, as clouds bill it. */
+static bool parse_cost(slice text, double *monthly, problem *why) {
+    static const char *const currencies[] = {"$", "\xe2\x82\xac", "\xc2\xa3"};
+    const double month = 730 * 3600;
+    slice amount;
+    slice period;
+    bool has_period = slice_split(text, "/", &amount, &period);
+    for (size_t i = 0; i < COUNT_OF(currencies); i++) {
+        slice_skip(&amount, currencies[i]);
+    }
+    period = slice_trimmed(period);
+    const unit *named = time_unit_named(period);
+    double seconds = named && named->size >= 3600 ? named->size : 0;
+    if (slice_is_any(period, "month mo")) {
+        seconds = month;
+    } else if (slice_is_any(period, "year yr")) {
+        seconds = 12 * month;
+    }
+    if (!parse_number(amount, monthly, why) || (seconds == 0 && (has_period || *monthly != 0))) {
+        return MISUSE(why, "'%.*s' is not a cost such as 35/month or 0.05/h", EXCERPT(text));
+    }
+    *monthly *= seconds != 0 ? month / seconds : 1;
+    return true;
+}
+
 static bool parse_by_unit(const kk_service *model, const kk_field_info *field, slice text,
                           double *number, problem *why) {
     uint64_t count = 0;
@@ -97,6 +138,10 @@ static bool parse_by_unit(const kk_service *model, const kk_field_info *field, s
         return parse_pool(model, text, number, why);
     case KK_UNIT_DURATION:
         return parse_fixed_time(model, text, number, why);
+    case KK_UNIT_CORES:
+        return parse_cores(text, number, why);
+    case KK_UNIT_COST:
+        return parse_cost(text, number, why);
     default:
         return parse_number(text, number, why);
     }
@@ -110,6 +155,9 @@ static bool check_range(const kk_service *model, const kk_field_info *field, sli
                         double number, problem *why) {
     if (number < field->least && field->unit == KK_UNIT_COUNT) {
         return MISUSE(why, "must be at least %s", show(AS_COUNT, field->least).text);
+    }
+    if (number < field->least && number > 0) {
+        return MISUSE(why, "must be at least %s", show_value(model, field, field->least).text);
     }
     if (number < field->least) {
         return MISUSE(why, "must be above 0%s",
