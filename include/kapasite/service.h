@@ -9,6 +9,7 @@
 #include <kapasite/service_fields.h>
 #include <kapasite/service_model.h>
 #include <kapasite/service_parts.h>
+#include <kapasite/service_recording.h>
 #include <kapasite/service_report.h>
 #include <kapasite/service_routes.h>
 #include <kapasite/service_sim.h>

@@ -131,8 +131,8 @@ KAPASITE_API kapasite_status kk_service_set_policies(kk_service *service, uint32
                                                      const kk_scaling_policy *policies,
                                                      size_t count);
 
-/** Multiplies a traffic, or all of it for an id of 0, as kk_service_capacity() does: its rate, its
- * curve or its clients, the changes to them, and the speed of a replay. O(traffics + changes).
+/** Multiplies a traffic, or all but probes for an id of 0, as kk_service_capacity() does: its rate,
+ * its curve or its clients, the changes to them, and the speed of a replay. O(traffics + changes).
  * @param factor From 2^-48 to 2^48.
  * @return #KAPASITE_OK.
  */

@@ -39,7 +39,8 @@ enum kk_service_pool_flag {
     KK_SERVICE_POOL_BEHAVIOR = 32,
     /** It starts with the replicas that its autoscaler would have come to under the first turn's
      * traffic. Without this it starts with `replicas`, brought within the least and the most. */
-    KK_SERVICE_POOL_SETTLED = 64
+    KK_SERVICE_POOL_SETTLED = 64,
+    KK_SERVICE_POOL_WORK_SHARE = 128 /**< kk_service_pool::work_share is set. */
 };
 
 /** Values of kk_service_pool::balance. A replica's load is its attempts, queued or started. */
@@ -103,6 +104,12 @@ typedef struct kk_service_pool {
     double autoscale_target;     /**< A share, or for a queue a count; 0 means 0.8. */
     kk_scaling_rules scale_up;   /**< The `scaleUp` of the autoscaler's `behavior`. */
     kk_scaling_rules scale_down; /**< Its `scaleDown`. */
+
+    /** With #KK_SERVICE_POOL_WORK_SHARE, for measured times, which do not tell work from waiting:
+     * only this share of each work step needs a core, and the rest is a wait. In an operation with
+     * no work step, it is the share of each wait. Up to 1. 0 means that it is not known, and a
+     * model is then refused if it gives the pool cores, or anything else that depends on work. */
+    double work_share;
 } kk_service_pool;
 
 /** Bits of kk_service_cache::flags. */
@@ -220,7 +227,10 @@ enum kk_traffic_kind {
 enum kk_service_traffic_flag {
     /** Closed clients begin with a whole `think`, so that a fixed one brings them in waves. Without
      * this each starts at a random point of its round, as if it had long been running. */
-    KK_SERVICE_TRAFFIC_IN_STEP = 1
+    KK_SERVICE_TRAFFIC_IN_STEP = 1,
+    /** Health checks or scrapes. They do not grow when all traffic does, and each goes to a replica
+     * at random, without taking a turn of the balancer. */
+    KK_SERVICE_TRAFFIC_PROBE = 2
 };
 
 /** One operation's part of some traffic. This layout is frozen. */

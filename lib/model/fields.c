@@ -83,6 +83,8 @@ static const kk_field fields[] = {
     {"rate", POOL(rate, A_RATE), RATE, ABOVE_ZERO, OR_NO_LIMIT, .change = KK_SERVICE_SET_POOL_RATE},
     {"burst", POOL(burst, A_COUNT), COUNT(1, KK_MAX_COUNT), .usual = 4, .needs = "rate"},
     {"nonblocking", FLAG(KK_PART_POOL, KK_SERVICE_POOL_NONBLOCKING), SWITCH},
+    {"work-share", POOL(work_share, A_SHARE), SHARE, OR_NO_LIMIT,
+     .flag = KK_SERVICE_POOL_WORK_SHARE},
     {"slowdown.contention", POOL(contention, A_SHARE), SHARE},
     {"slowdown.coherency", POOL(coherency, A_SHARE), SHARE},
     {"shared-queue", FLAG(KK_PART_POOL, KK_SERVICE_POOL_SHARED_QUEUE), SWITCH},
@@ -128,6 +130,7 @@ static const kk_field fields[] = {
 
     {"rate", TRAFFIC(rate, A_RATE), RATE, .change = KK_SERVICE_SET_RATE},
     {"paced", FLAG(KK_PART_TRAFFIC, 0), SWITCH, .needs = "rate"}, /* kept as its `kind` */
+    {"probe", FLAG(KK_PART_TRAFFIC, KK_SERVICE_TRAFFIC_PROBE), SWITCH},
     {"clients", TRAFFIC(clients, "from 1 to 2^24"), COUNT(1, KK_MAX_COUNT),
      .change = KK_SERVICE_SET_CLIENTS},
     {"think", DURATION(KK_PART_TRAFFIC, kk_service_traffic, think), .needs = "clients"},

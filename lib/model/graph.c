@@ -41,12 +41,20 @@ static kk_refusal find_host(kk_graph *graph, const kk_service *model, uint32_t i
     return NO_REFUSAL;
 }
 
+static const char work_is_unknown[] =
+    "work_share: is unknown, and cores, a CPU limit, a CPU metric and nonblocking all depend on "
+    "it. "
+    "Set it to the share of the pool's own time that uses a core, as in work-share=30%";
+
 /* What takes two of a pool's fields to check, since each may be set by itself. */
 static kapasite_fault check_pool(const kk_service_pool *pool) {
     const bool has_per = pool->per != 0, scales = kk_is_autoscaled(pool);
     const bool scales_by_workers = scales && pool->autoscale_metric == KK_METRIC_WORKERS;
     const bool scales_by_cpu = scales && pool->autoscale_metric == KK_METRIC_CPU;
+    const bool counts_on_work =
+        kk_lasting_cores(pool) != 0 || scales_by_cpu || !kk_holds_workers_throughout(pool);
     const kapasite_fault faults[] = {
+        kk_invalid_if(counts_on_work && kk_work_is_unknown(pool), work_is_unknown),
         kk_invalid_if(has_per && pool->replicas > 1, KK_REPLICAS_WITH_PER),
         kk_invalid_if(has_per && scales, "autoscale_max: " FOLLOWS_ITS_HOST),
         kk_invalid_if(has_per && pool->startup != 0, "startup: " FOLLOWS_ITS_HOST),
@@ -104,6 +112,9 @@ kapasite_fault kk_change_target_check(const kk_service *model, const kk_service_
                                  kk_traffic_of(model, change->target)->call.timeout.shape !=
                                      KK_DURATION_FIXED,
                              "until: only a fixed timeout can come back");
+    case KK_SERVICE_SET_CORES:
+        return kk_invalid_if(kk_work_is_unknown(kk_pool_of(model, change->target)),
+                             work_is_unknown);
     case KK_SERVICE_SET_REPLICAS:
     case KK_SERVICE_CRASH:
     case KK_SERVICE_HANG:

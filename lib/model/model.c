@@ -71,6 +71,26 @@ void kk_own_samples(kk_service *model, kk_duration *duration) {
     }
 }
 
+void kk_own_recording(kk_service *model, kk_recording *recording) {
+    if (recording->count == 0) {
+        return;
+    }
+    kk_recorded_step *steps =
+        kapasite_arena_take(&model->arena, (size_t)recording->count + 1, sizeof *steps);
+    uint32_t *starts = kapasite_arena_take(&model->arena, recording->runs, sizeof *starts);
+    if (starts == NULL) {
+        return;
+    }
+    memcpy(steps, recording->steps, recording->count * sizeof *steps);
+    for (uint32_t at = 0, run = 0; at < recording->count; at++) {
+        if (steps[at].start == KK_RECORDED_FIRST) {
+            starts[run++] = at;
+        }
+    }
+    recording->steps = steps;
+    recording->run_starts = starts;
+}
+
 void kk_keep_route(kk_service *model, kk_model_route route) {
     route.pattern = kapasite_arena_copy(&model->arena, route.pattern, strlen(route.pattern) + 1, 1);
     (void)(route.pattern != NULL && KAPASITE_APPEND(&model->arena, model->labels.routes, route));
@@ -103,6 +123,8 @@ static void own_part(kk_service *model, uint32_t list, void *part) {
     if (list == KK_PART_POOL) {
         own_policies(model, &((kk_service_pool *)part)->scale_up);
         own_policies(model, &((kk_service_pool *)part)->scale_down);
+    } else if (list == KK_PART_OPERATION) {
+        kk_own_recording(model, &((kk_model_operation *)part)->recording);
     } else if (list == KK_PART_TRAFFIC) {
         kk_service_traffic *traffic = part;
         traffic->mix = kapasite_arena_copy(&model->arena, traffic->mix, traffic->mix_count,
@@ -301,6 +323,8 @@ static uint32_t link_last_step(kk_service *model, uint32_t id) {
     uint32_t *link =
         operation->last_step != 0 ? &steps[operation->last_step].next : &operation->first_step;
     *link = operation->last_step = kk_count_of(model, KK_PART_STEP);
+    steps[operation->last_step].owner = id;
+    operation->has_work |= steps[operation->last_step].given.kind == KK_STEP_WORK;
     return ++operation->step_count;
 }
 

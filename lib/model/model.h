@@ -63,6 +63,7 @@ void *kk_part_of(const kk_service *model, uint32_t part, uint32_t id);
 
 /* These copy what their argument points to. A failure shows in kk_memory_status(). */
 void kk_own_samples(kk_service *model, kk_duration *duration);
+void kk_own_recording(kk_service *model, kk_recording *recording);
 void kk_keep_route(kk_service *model, kk_model_route route);
 
 /* Makes any failure of the arena the model's refusal, and returns it. */
@@ -108,6 +109,17 @@ static inline const kk_model_traffic *kk_traffic_of(const kk_service *model, uin
 
 static inline const kk_service_change *kk_change_of(const kk_service *model, uint32_t id) {
     return (const kk_service_change *)model->lists[KK_PART_CHANGE].array.elements + id;
+}
+
+/* The share of a step's duration that needs a core. */
+static inline double kk_work_share_of(const kk_service *model, const kk_model_step *step) {
+    const kk_model_operation *owner = kk_operation_of(model, step->owner);
+    const kk_service_pool *pool = kk_pool_of(model, owner->given.pool);
+    const bool is_work = step->given.kind == KK_STEP_WORK;
+    if ((pool->flags & KK_SERVICE_POOL_WORK_SHARE) == 0) {
+        return is_work;
+    }
+    return is_work || (step->given.kind == KK_STEP_WAIT && !owner->has_work) ? pool->work_share : 0;
 }
 
 /* Each gives NULL past the operation's last step. */

@@ -18,6 +18,10 @@ void kk_note_durations(void *part, uint32_t kind) {
     if (kind == KK_PART_STEP) {
         kk_model_step *step = part;
         step->profile = kk_profile_of(&step->given.duration);
+        if (step->given.duration.shape == KK_DURATION_FIXED && step->recorded.mean > 0) {
+            step->profile =
+                kk_profile_scaled(step->recorded, step->profile.mean / step->recorded.mean);
+        }
     } else if (kind == KK_PART_TRAFFIC) {
         kk_model_traffic *traffic = part;
         traffic->think_time = kk_profile_of(&traffic->given.think).mean;
@@ -103,6 +107,8 @@ kapasite_fault kk_service_pool_read(kk_service_pool *pool, const kk_service_pool
         kk_unsupported_if(pool->reserved != 0, "reserved: must be 0"),
         check_scaling(KK_SCALE_UP, &pool->scale_up),
         check_scaling(KK_SCALE_DOWN, &pool->scale_down),
+        kk_invalid_if((pool->flags & KK_SERVICE_POOL_WORK_SHARE) == 0 && pool->work_share != 0,
+                      "work_share: needs KK_SERVICE_POOL_WORK_SHARE"),
     };
     return KK_FIRST_FAULT(faults);
 }
@@ -209,7 +215,8 @@ static kapasite_fault check_traffic(const kk_service_traffic *traffic,
                       "curve: is only for Poisson or paced traffic"),
         kk_invalid_if(is_closed != (traffic->clients != 0),
                       "clients: closed traffic needs them, and no other takes them"),
-        kk_invalid_if(!is_closed && traffic->flags != 0, "flags: only clients can be in step"),
+        kk_invalid_if(!is_closed && (traffic->flags & KK_SERVICE_TRAFFIC_IN_STEP) != 0,
+                      "flags: only clients can be in step"),
         kk_invalid_if(!is_closed && !kk_duration_is_unset(&traffic->think),
                       "think: is only for closed traffic"),
         kk_invalid_if(traffic->mix_count != 0 && traffic->operation != 0,

@@ -7,16 +7,31 @@
 #include "model/fields.h"
 #include "model/profile.h"
 
+#include <kapasite/service_recording.h>
+
 typedef struct kk_model_step {
     kk_service_step given; /* without its `options` */
     kk_call_options call;  /* `chance` and `times` are always set */
     kk_profile profile;    /* of its duration */
-    uint32_t next;         /* its operation's next step, or 0 */
+    kk_profile recorded;   /* of a recorded run's time in it, or of its calls; else zeros */
+    uint32_t owner;        /* its operation */
+    uint32_t next;         /* that operation's next step, or 0 */
 } kk_model_step;
+
+/* See service_recording.h. All zeros is no recording. */
+typedef struct kk_recording {
+    const kk_recorded_step *steps; /* and one more, a KK_RECORDED_FIRST, which ends the last run */
+    const uint32_t *run_starts;    /* places in `steps` */
+    uint32_t count, runs;
+    uint32_t first_step, last_step; /* the numbers of the steps that it names */
+    bool has_branches;
+} kk_recording;
 
 typedef struct kk_model_operation {
     kk_service_operation given;
     uint32_t first_step, last_step, step_count;
+    bool has_work;
+    kk_recording recording;
 } kk_model_operation;
 
 typedef struct kk_model_traffic {
@@ -75,6 +90,15 @@ static inline double kk_lasting_cores(const kk_service_pool *pool) {
     const double cores = (double)pool->cores;
     return pool->cpu_limit != 0 && (cores == 0 || pool->cpu_limit < cores) ? pool->cpu_limit
                                                                            : cores;
+}
+
+/* Nobody has said how much of its time needs a core. */
+static inline bool kk_work_is_unknown(const kk_service_pool *pool) {
+    return (pool->flags & KK_SERVICE_POOL_WORK_SHARE) != 0 && pool->work_share == 0;
+}
+
+static inline bool kk_is_probe(const kk_service_traffic *traffic) {
+    return (traffic->flags & KK_SERVICE_TRAFFIC_PROBE) != 0;
 }
 
 static inline bool kk_can_choose(const kk_service_traffic *traffic) {

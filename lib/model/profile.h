@@ -14,6 +14,11 @@ typedef struct kk_profile {
 /* Of a checked duration. O(samples), so keep the result. */
 kk_profile kk_profile_of(const kk_duration *duration);
 
+static inline kk_profile kk_profile_scaled(kk_profile profile, double factor) {
+    return (kk_profile){profile.mean * factor, profile.variance * factor * factor,
+                        profile.reach * factor};
+}
+
 /* One and then the other. */
 static inline kk_profile kk_profile_sum(kk_profile a, kk_profile b) {
     return (kk_profile){a.mean + b.mean, a.variance + b.variance, a.reach + b.reach};

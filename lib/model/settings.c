@@ -24,7 +24,7 @@ static void *holder_of(const kk_service *model, kk_field_ref at) {
 }
 
 static bool is_pacing(const kk_field *field) {
-    return field->holder == KK_PART_TRAFFIC && field->unit == KK_UNIT_SWITCH;
+    return field->holder == KK_PART_TRAFFIC && field->unit == KK_UNIT_SWITCH && field->flag == 0;
 }
 
 double kk_get_field(const kk_service *model, kk_field_ref at) {
@@ -84,11 +84,20 @@ static double scaled_clients(double clients, double factor) {
     return clients != 0 ? fmin(fmax(floor(clients * factor + 0.5), 1), KK_MAX_COUNT) : 0;
 }
 
+/* `chosen` is a traffic, or 0 for all that grow. A change may name one that is yet to be added. */
+static bool is_scaled_with(const kk_service *model, uint32_t id, uint32_t chosen) {
+    if (chosen != 0) {
+        return id == chosen;
+    }
+    return id > kk_count_of(model, KK_PART_TRAFFIC) ||
+           !kk_is_probe(&kk_traffic_of(model, id)->given);
+}
+
 void kk_scale_traffic(kk_service *model, uint32_t traffic, double factor) {
     kk_model_traffic *traffics = kk_parts_to_alter(model, KK_PART_TRAFFIC);
     for (uint32_t id = 1; id <= kk_count_of(model, KK_PART_TRAFFIC); id++) {
         kk_service_traffic *given = &traffics[id].given;
-        if (traffic == 0 || traffic == id) {
+        if (is_scaled_with(model, id, traffic)) {
             given->rate = kk_scaled_rate(given->rate, factor);
             given->clients = (uint64_t)scaled_clients((double)given->clients, factor);
             traffics[id].pace *= factor;
@@ -97,12 +106,13 @@ void kk_scale_traffic(kk_service *model, uint32_t traffic, double factor) {
     kk_service_change *changes = kk_parts_to_alter(model, KK_PART_CHANGE);
     for (uint32_t id = 1; id <= kk_count_of(model, KK_PART_CHANGE); id++) {
         kk_service_change *change = &changes[id];
-        if (traffic != 0 && traffic != change->target) {
+        if ((change->kind != KK_SERVICE_SET_RATE && change->kind != KK_SERVICE_SET_CLIENTS) ||
+            !is_scaled_with(model, change->target, traffic)) {
             continue;
         }
         if (change->kind == KK_SERVICE_SET_RATE) {
             change->value = kk_scaled_rate(change->value, factor);
-        } else if (change->kind == KK_SERVICE_SET_CLIENTS) {
+        } else {
             change->value = scaled_clients(change->value, factor);
         }
     }

@@ -94,11 +94,11 @@ static kk_effort effort_of_call(const kk_call_options *call, const kk_effort *ca
 static kk_effort effort_of_step(const kk_flows *flows, const kk_model_step *step) {
     if (step->given.operation == 0) {
         const double mean = step->profile.mean;
-        const bool is_work = step->given.kind == KK_STEP_WORK;
+        const double work_share = kk_work_share_of(flows->model, step);
         return (kk_effort){.latency = step->profile,
-                           .work = is_work ? step->profile : (kk_profile){0},
+                           .work = kk_profile_scaled(step->profile, work_share),
                            .sure_latency = mean,
-                           .sure_work = is_work ? mean : 0,
+                           .sure_work = mean * work_share,
                            .own = {mean, mean},
                            .events = step->given.cache != 0 ? EVENTS_IN_CACHE_STEP : 1};
     }

@@ -13,6 +13,38 @@ void kk_call_one_of(kk_world *world, kk_task *task) {
     }
 }
 
+const kk_recorded_step *kk_first_call_made(const kk_live_recording *recording,
+                                           const kk_recorded_step *entry, uint64_t *times) {
+    do {
+        kk_site *site = recording->steps[entry->step].live->site;
+        *times = kk_round_at_random(site->call.times, &site->choices);
+        if (*times != 0) {
+            return entry;
+        }
+    } while ((++entry)->start == KK_RECORDED_NEXT);
+    return NULL;
+}
+
+bool kk_go_on_in_branch(kk_world *world, kk_task *task) {
+    kk_call *call = &task->call;
+    const kk_live_recording *recording = call->caller->call.operation->recording;
+    uint64_t times = 0;
+    const kk_recorded_step *entry = call->recorded[1].start == KK_RECORDED_NEXT
+                                        ? kk_first_call_made(recording, call->recorded + 1, &times)
+                                        : NULL;
+    if (entry == NULL) {
+        return false;
+    }
+    const kk_live_step *step = recording->steps[entry->step].live;
+    call->recorded = entry;
+    call->site = step->site;
+    call->operation = step->callee;
+    call->account = kk_account_under(world, &call->caller->call, step);
+    call->calls_left = (uint32_t)times - 1;
+    kk_begin_call(world, task);
+    return true;
+}
+
 /* Those that joined a load lose as much of their wait as it lost. */
 static void share_load(kk_world *world, kk_task *followers, bool is_loaded, uint64_t lost) {
     while (followers != NULL) {

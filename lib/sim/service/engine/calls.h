@@ -7,6 +7,14 @@
 
 void kk_call_one_of(kk_world *world, kk_task *task);
 
+/* The first call of a branch, from `entry` on, that is to be made `times` times; or NULL. */
+const kk_recorded_step *kk_first_call_made(const kk_live_recording *recording,
+                                           const kk_recorded_step *entry, uint64_t *times);
+
+/* After a recorded call: reuses its task for the next call of its branch. False if there is none.
+ */
+bool kk_go_on_in_branch(kk_world *world, kk_task *task);
+
 void kk_abandon_callees(kk_world *world, kk_task *caller);
 
 void kk_retry_or_fail(kk_world *world, kk_task *task);
@@ -67,11 +75,9 @@ static inline void kk_disown_callee(kk_task *callee) {
     call->caller = NULL;
 }
 
-static inline void kk_make_calls(kk_world *world, kk_task *caller, const kk_live_step *step) {
+static inline void kk_start_calls(kk_world *world, kk_task *caller, const kk_live_step *step,
+                                  uint64_t times, const kk_recorded_step *recorded) {
     kk_site *site = step->site;
-    const uint64_t times = site->whole_times != 0
-                               ? site->whole_times
-                               : kk_round_at_random(site->call.times, &site->choices);
     kk_task *task = times != 0 ? kk_task_take(world) : NULL;
     if (task == NULL) {
         return;
@@ -79,11 +85,20 @@ static inline void kk_make_calls(kk_world *world, kk_task *caller, const kk_live
     task->call = (kk_call){.site = site,
                            .operation = step->callee,
                            .endpoint = caller->call.endpoint,
+                           .recorded = recorded,
                            .account = kk_account_under(world, &caller->call, step),
                            .calls_left = (uint32_t)times - 1,
                            .is_tentative = caller->call.is_tentative || site->is_parallel};
     kk_adopt_callee(caller, task);
     kk_begin_call(world, task);
+}
+
+static inline void kk_make_calls(kk_world *world, kk_task *caller, const kk_live_step *step) {
+    kk_site *site = step->site;
+    const uint64_t times = site->whole_times != 0
+                               ? site->whole_times
+                               : kk_round_at_random(site->call.times, &site->choices);
+    kk_start_calls(world, caller, step, times, NULL);
 }
 
 static inline void kk_call_each_of(kk_world *world, kk_task *task) {
@@ -126,6 +141,9 @@ static inline void kk_end_inner_call(kk_world *world, kk_task *task, bool succee
     if (!fails && call->calls_left != 0) {
         call->calls_left--;
         kk_begin_call(world, task);
+        return;
+    }
+    if (KAPASITE_UNLIKELY(call->recorded != NULL) && !fails && kk_go_on_in_branch(world, task)) {
         return;
     }
     kk_disown_callee(task);

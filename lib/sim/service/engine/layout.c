@@ -4,6 +4,7 @@
 #include "model/settings.h"
 #include "sim/service/engine/caches.h"
 #include "sim/service/engine/changes.h"
+#include "sim/service/engine/guides.h"
 #include "sim/service/engine/ledger.h"
 #include "sim/service/engine/tasks.h"
 
@@ -171,11 +172,19 @@ static kk_live_step *lay_out_operation(kk_world *world, uint32_t id, kk_live_ste
     }
     kk_gauges_start(&operation->gauges);
     kk_live_step *group = live;
+    const kk_recording *recording = &kk_operation_of(world->model, id)->recording;
+    uint32_t number = 1;
     for (const kk_model_step *step = kk_first_step(world->model, id); step != NULL;
-         step = kk_next_step(world->model, step)) {
+         step = kk_next_step(world->model, step), number++) {
         lay_out_step(world, live, step, operation);
-        group = step->given.flags != 0 ? group : live;
-        group->next = ++live;
+        if (number >= recording->first_step && number <= recording->last_step) {
+            group = live = kk_lay_out_recorded(world, operation, number, step, live);
+        } else if (step->given.kind <= KK_STEP_WAIT) {
+            live = kk_lay_out_work_share(live, kk_work_share_of(world->model, step));
+        } else {
+            group = step->given.flags != 0 ? group : live;
+            group->next = ++live;
+        }
     }
     return live + 1;
 }
@@ -209,6 +218,18 @@ static size_t replicas_in_all(const kk_world *world) {
     return replicas;
 }
 
+/* Each operation's steps end in one more. */
+static size_t live_steps_in_all(const kk_service *model) {
+    size_t count = 0;
+    for (uint32_t id = 1; id <= kk_count_of(model, KK_PART_OPERATION); id++) {
+        const kk_model_operation *operation = kk_operation_of(model, id);
+        const bool is_guided = operation->recording.count != 0 ||
+                               kk_pool_of(model, operation->given.pool)->work_share != 0;
+        count += 1 + (size_t)operation->step_count * (is_guided ? KK_MOST_LIVE_STEPS : 1);
+    }
+    return count;
+}
+
 /* Returns the room for the steps. It is taken last, so it is NULL after any failure. */
 static kk_live_step *take_arrays(kk_world *world) {
     const kk_part_list *lists = world->model->lists;
@@ -226,8 +247,7 @@ static kk_live_step *take_arrays(kk_world *world) {
         world->spare_buckets[measure] =
             kapasite_arena_take(arena, kapasite_bucket_of(KK_LONGEST_STEP) + 1, sizeof(uint64_t));
     }
-    return kapasite_arena_take(arena, lists[KK_PART_STEP].count + lists[KK_PART_OPERATION].count,
-                               sizeof(kk_live_step));
+    return kapasite_arena_take(arena, live_steps_in_all(world->model), sizeof(kk_live_step));
 }
 
 /* A setting's end is a setting too. Those come last, so that each sees all that began with it. */

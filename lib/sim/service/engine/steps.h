@@ -4,6 +4,7 @@
 
 #include "sim/service/engine/caches.h"
 #include "sim/service/engine/calls.h"
+#include "sim/service/engine/guides.h"
 
 /* A step's length in a slow spell. */
 uint64_t kk_slowed_length(kk_live_step *step, uint64_t length, double slowness);
@@ -38,7 +39,13 @@ static inline bool kk_take_timed_step(kk_world *world, kk_task *task) {
     kk_live_step *step = task->step;
     const kk_live_pool *pool = task->replica->pool;
     const bool is_work = step->kind == KK_STEP_WORK;
-    uint64_t length = kk_next_length(&step->lengths);
+    uint64_t length = 0;
+    if (KAPASITE_UNLIKELY(step->is_guided)) {
+        length = task->lengths[0];
+        task->lengths[0] = task->lengths[1];
+    } else {
+        length = kk_next_length(&step->lengths);
+    }
     if (KAPASITE_UNLIKELY(pool->slow_spells != 0)) {
         length = kk_slowed_length(step, length, pool->slowness);
     }
@@ -97,8 +104,11 @@ static inline bool kk_take_step(kk_world *world, kk_task *task) {
     if (task->step->kind <= KK_STEP_WAIT) {
         return kk_take_timed_step(world, task);
     }
-    return task->step->kind == KK_STEP_CALL ? !kk_call_out(world, task)
-                                            : kk_take_cache_step(world, task);
+    if (task->step->kind == KK_STEP_CALL) {
+        return !kk_call_out(world, task);
+    }
+    return task->step->kind == KK_STEP_CACHE ? kk_take_cache_step(world, task)
+                                             : kk_take_guide(world, task);
 }
 
 /* Goes on with a task from the agenda, until it has to wait. */

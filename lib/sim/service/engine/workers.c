@@ -25,7 +25,9 @@ kk_replica *kk_balance(const kk_task *task, kk_live_pool *pool) {
         pool->count == 1) {
         return &pool->replicas[index];
     }
-    switch (pool->settings.balance) {
+    const kk_live_traffic *traffic = task->call.site->traffic;
+    const bool is_probe = traffic != NULL && kk_is_probe(&traffic->settings.given);
+    switch (is_probe ? KK_BALANCE_RANDOM : pool->settings.balance) {
     case KK_BALANCE_RANDOM:
         return &pool->replicas[kapasite_random_below(&pool->random, pool->count)];
     case KK_BALANCE_LEAST_BUSY: {

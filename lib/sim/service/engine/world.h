@@ -29,6 +29,7 @@ typedef struct kk_task kk_task;
 typedef struct kk_world kk_world;
 typedef struct kk_live_pool kk_live_pool;
 typedef struct kk_live_operation kk_live_operation;
+typedef struct kk_live_recording kk_live_recording;
 typedef struct kk_live_step kk_live_step;
 typedef struct kk_live_traffic kk_live_traffic;
 
@@ -167,19 +168,40 @@ typedef struct kk_site {
 } kk_site;
 
 enum {
-    KK_STEP_END = 0 /* follows an operation's last step */
+    KK_STEP_END = 0, /* follows an operation's last step */
+    /* See guides.h. */
+    KK_STEP_DIVIDE = KK_STEP_CACHE + 1,
+    KK_STEP_BEGIN_RUN,
+    KK_STEP_FOLLOW_RUN
 };
 
 struct kk_live_step {
     uint32_t kind;
     bool is_nonblocking; /* as its pool is */
     bool is_choice;      /* it begins a group of alternatives */
+    bool is_guided;      /* its length is in the task */
     kk_live_step *next;  /* the step after its group */
     kk_lengths lengths;
     kk_live_operation *callee;
     kk_live_cache *cache;
     kk_site *site;          /* with a callee */
+    double work_share;      /* if it is guided */
     kapasite_random random; /* for keys, and for rounding in a slow spell */
+};
+
+/* A step that a recording names. */
+typedef struct kk_guided_step {
+    kk_live_step *live;
+    double scale; /* of recorded lengths; below 0 where the step's own duration is drawn */
+} kk_guided_step;
+
+struct kk_live_recording {
+    kk_recording recorded;
+    kk_guided_step *steps; /* by number */
+    kk_live_step *last_guide;
+    uint32_t *shuffled; /* the runs that have yet to be drawn, each + 1; 0 for one in its place */
+    uint32_t undrawn;
+    kapasite_random random;
 };
 
 struct kk_live_operation {
@@ -193,6 +215,7 @@ struct kk_live_operation {
     kk_live_operation *next_in_pool;
     double reach; /* as in kk_profile, of its latency if nothing waits */
     kk_watch *watches[KK_MEASURES], *endpoint_watches;
+    kk_live_recording *recording; /* or NULL */
     kk_gauges gauges;
     kapasite_random random; /* for its failures */
 };
@@ -234,8 +257,9 @@ typedef struct kk_call {
     kk_live_operation *operation;
     kk_task *caller; /* NULL for a request, and once abandoned */
     const kk_live_operation *endpoint;
-    kk_account *account; /* NULL once no request waits for it */
-    uint64_t born, lost; /* `lost` is its attempts' time in any queue */
+    const kk_recorded_step *recorded; /* the entry of the caller's run that made it, or NULL */
+    kk_account *account;              /* NULL once no request waits for it */
+    uint64_t born, lost;              /* `lost` is its attempts' time in any queue */
     uint32_t calls_left, retries;
     uint32_t notes;    /* see ledger.h */
     bool is_tentative; /* it is under a parallel group, so its time may not count */
@@ -257,6 +281,9 @@ struct kk_task {
     uint64_t arrived, since;  /* `since` is when it came to its state */
     uint64_t queued, served, lost_below;
     uint64_t timeout, max_wait; /* the stamps of those timers; 0 for none */
+
+    const kk_recorded_step *entry; /* the next of its recorded run */
+    uint64_t lengths[2];           /* of the guided steps that come next */
 
     /* In a cache step. */
     uint64_t key;

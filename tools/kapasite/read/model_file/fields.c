@@ -243,6 +243,14 @@ static bool note_steps(reading *from, part_ref part, const node *value) {
     return true;
 }
 
+static bool note_recorded(reading *from, part_ref part, const node *value) {
+    slice path = value->text;
+    bool is_none = value->kind == NODE_TEXT && slice_is(path, "none");
+    notes_on(from, part)->recorded = is_none ? NULL : value;
+    return is_none || (value->kind == NODE_TEXT && slice_skip(&path, "file:") && path.size) ||
+           REFUSE(from, value, "recorded: '%.*s' is not file:PATH or none", EXCERPT(value->text));
+}
+
 static bool note_routes(reading *from, part_ref part, const node *value) {
     for (size_t i = 0; i < count_of_values(value); i++) {
         if (value_at(value, i)->kind != NODE_TEXT) {
@@ -265,6 +273,7 @@ static const shaped_field shaped_fields[] = {
     {KK_PART_POOL, "slowdown", read_slowdown},
     {KK_PART_OPERATION, "steps", note_steps},
     {KK_PART_OPERATION, "routes", note_routes},
+    {KK_PART_OPERATION, "recorded", note_recorded},
     {KK_PART_TRAFFIC, "rate", read_traffic_rate},
     {KK_PART_TRAFFIC, "arrivals", note_arrivals},
     {KK_PART_TRAFFIC, "mix", read_mix},

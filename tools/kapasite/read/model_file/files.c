@@ -1,6 +1,7 @@
 #include "read/model_file/files.h"
 
 #include "base/memory.h"
+#include "read/model_file/recordings.h"
 #include "read/requests/account.h"
 
 #include <stdlib.h>
@@ -128,6 +129,22 @@ const arrival_times *load_arrivals(model_files *files, const kk_service *model, 
     return good ? &wanted->arrivals : NULL;
 }
 
+bool load_recording(const model_files *files, kk_service *model, uint32_t operation, const node *at,
+                    problem *why) {
+    char *path = path_of(at, slice_after(at->text, strlen("file:")));
+    bool good = protect_input(files->output, path, why) &&
+                (read_recording_file(path, model, operation, why) || blame_node(at, why));
+    free(path);
+    return good;
+}
+
+void keep_doubt(model_files *files, const node *doubt) {
+    char *text = printable(doubt->text);
+    files->doubts = files->doubts ? files->doubts : json_object();
+    json_object_set_new(files->doubts, text, json_true());
+    free(text);
+}
+
 /* A fitted model has a file for each step, too many to list. */
 static void describe_samples(report *found, const model_files *files) {
     const sample_file *smallest = files->samples;
@@ -156,6 +173,10 @@ static void describe_samples(report *found, const model_files *files) {
 
 void describe_files(report *found, const model_files *files) {
     json_t *inputs = json_array();
+    for (void *at = json_object_iter(files->doubts); at;
+         at = json_object_iter_next(files->doubts, at)) {
+        report_warn(found, "the model has a doubt: %s", json_object_iter_key(at));
+    }
     if (files->sample_count) {
         describe_samples(found, files);
     }
@@ -177,6 +198,7 @@ void free_files(model_files *files) {
     }
     free(files->samples);
     json_decref(files->places);
+    json_decref(files->doubts);
     while (files->logs) {
         log_file *freed = files->logs;
         files->logs = freed->next;

@@ -20,6 +20,7 @@ typedef struct model_files {
     size_t sample_count, sample_capacity;
     json_t *places; /* in `samples`, by path */
     struct log_file *logs;
+    json_t *doubts; /* each is a key */
 } model_files;
 
 /* Each gives NULL on failure, and its result lasts until the next load. A path in the model is
@@ -32,6 +33,13 @@ const latency_samples *load_samples(model_files *files, const node *at, slice pa
 /* The log that `at` names, with each request's operation for its kind. */
 const arrival_times *load_arrivals(model_files *files, const kk_service *model, uint32_t traffic,
                                    const node *at, problem *why);
+
+/* Gives an operation the recording that `at` names. */
+bool load_recording(const model_files *files, kk_service *model, uint32_t operation, const node *at,
+                    problem *why);
+
+/* Keeps a doubt that the model's file states, unless it has it already. */
+void keep_doubt(model_files *files, const node *doubt);
 
 /* Says what was read, under "inputs" too, and warns of what may mislead. */
 void describe_files(report *found, const model_files *files);

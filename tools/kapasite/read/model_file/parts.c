@@ -117,6 +117,9 @@ shown show_value(const kk_service *model, const kk_field_info *field, double val
     }
     switch (field->unit) {
     case KK_UNIT_SHARE:
+        if (value == 0 && strcmp(field->name, "work-share") == 0) {
+            return show_word("unknown");
+        }
         return show_with_unit(100 * value, "%");
     case KK_UNIT_TIME:
     case KK_UNIT_DURATION:

@@ -26,8 +26,8 @@ static bool check_outline(reading *from, const node *root) {
     const node *typed = node_under(root, "version");
     optional_count version = {0};
     return (!typed || read_text_with(from, typed, "version", read_version, &version)) &&
-           check_keys(from, root, "a model", "pools caches operations traffic changes version",
-                      KK_PART_SERVICE);
+           check_keys(from, root, "a model",
+                      "pools caches operations traffic changes doubts version", KK_PART_SERVICE);
 }
 
 static bool name_parts(reading *from, const node *root, enum kk_part kind) {
@@ -74,8 +74,21 @@ static bool read_part(reading *from, part_ref part, const node *map) {
     return good;
 }
 
+static bool read_doubts(reading *from, const node *doubts) {
+    for (size_t i = 0; doubts && doubts->kind != NODE_NOTHING && i < count_of_values(doubts); i++) {
+        const node *doubt = value_at(doubts, i);
+        if (doubt->kind != NODE_TEXT) {
+            return REFUSE(from, doubt, "doubts: expected a list of sentences, each in quotes");
+        }
+        if (from->source->files) {
+            keep_doubt(from->source->files, doubt);
+        }
+    }
+    return true;
+}
+
 static bool read_sections(reading *from, const node *root) {
-    bool good = check_outline(from, root);
+    bool good = check_outline(from, root) && read_doubts(from, node_under(root, "doubts"));
     for (size_t i = 0; good && i < COUNT_OF(kinds); i++) {
         good = name_parts(from, root, kinds[i]);
     }
@@ -227,6 +240,12 @@ static bool read_files(reading *from) {
     for (size_t i = 0; i < from->pending_count; i++) {
         if (from->pending[i].field &&
             !set_samples(from, &from->pending[i], is_beside_log, &samples)) {
+            return false;
+        }
+    }
+    for (uint32_t id = 1; id <= kk_service_count(from->model, KK_PART_OPERATION); id++) {
+        const node *at = notes_on(from, (part_ref){KK_PART_OPERATION, id})->recorded;
+        if (at && !load_recording(from->source->files, from->model, id, at, from->why)) {
             return false;
         }
     }

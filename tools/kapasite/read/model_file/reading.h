@@ -20,7 +20,7 @@ typedef struct part_ref {
 /* What is kept of a part while the model is read. The lists wait for the last setting. */
 typedef struct part_notes {
     const node *at; /* its name, or its map: whose line a fault gets */
-    const node *steps, *routes, *arrivals;
+    const node *steps, *routes, *arrivals, *recorded;
     bool has_arrival_rule; /* a traffic's `rate`, `clients` or `arrivals` */
     bool has_keys;
     const node *autoscale, *target; /* where a pool's autoscaler was asked for, and its target */

@@ -118,7 +118,9 @@ static bool parse_by_unit(const kk_service *model, const kk_field_info *field, s
         *number = (double)count;
         return good;
     case KK_UNIT_SHARE:
-        return parse_share(text, number, why);
+        *number = 0;
+        return (strcmp(field->name, "work-share") == 0 && slice_is(text, "unknown")) ||
+               parse_share(text, number, why);
     case KK_UNIT_TIME:
         /* A time that outlasts the longest run is as good as any longer one. */
         good = parse_seconds(text, number, why);
