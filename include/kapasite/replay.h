@@ -18,16 +18,19 @@
 
 /** Bits of kb_replay_config::flags. */
 enum kb_replay_flag {
-    /** A read that misses only because of a limit or a changed TTL stores the entry again, as an
-     * application would. The trace itself has no write for a miss that never happened. Under a
-     * changed TTL, the write that followed a miss of the trace leaves alone an entry that hit;
-     * memory then follows the keys ever seen. */
+    /** A read that misses where the traced cache hit, because of a limit or a changed TTL, stores
+     * the entry again, as the service would have. A fill leaves alone an entry that hit. Memory
+     * then also follows the keys of the trace, of which dead ones are forgotten past a million. */
     KB_REPLAY_REFILL = 1,
     /** The trace may hold #KB_OP_FLUSH_DATABASE. Each entry takes 40 more bytes to replay. */
     KB_REPLAY_DATABASES = 2,
-    /** Also works out kb_replay_stats::inferred_hits, for a trace that began on a warm cache.
-     * Memory then follows the keys ever seen, not the keys held. */
-    KB_REPLAY_INFER = 4
+    /** Also works out kb_replay_stats::inferred_hits, taking the cache to have been warm when the
+     * trace began. Memory is then as for #KB_REPLAY_REFILL. */
+    KB_REPLAY_INFER = 4,
+    /** As #KB_REPLAY_REFILL, but only while the trace shows #KB_TRACE_FILLS. */
+    KB_REPLAY_REFILL_IF_SHOWN = 8,
+    /** As #KB_REPLAY_INFER, but not for a trace with no writes, nor for keys that are absent. */
+    KB_REPLAY_INFER_IF_SHOWN = 16
 };
 
 /** One way of reclaiming dead entries. */
@@ -71,7 +74,7 @@ typedef struct kb_replay_stats {
 
     uint64_t hits;    /**< Reads that found a live entry, in a cache that started empty. */
     uint64_t misses;  /**< Reads that did not. */
-    uint64_t refills; /**< Entries stored again by #KB_REPLAY_REFILL. */
+    uint64_t refills; /**< Entries stored again after a miss. */
     uint64_t evicted; /**< Live entries given up at a limit. */
     uint64_t refused; /**< Writes too large to fit. */
 
@@ -89,14 +92,16 @@ typedef struct kb_replay_stats {
     uint64_t lag_max;          /**< The longest wait. */
     uint64_t sweep_examined;   /**< Entries that the policy sampled, reclaimed or re-filed. */
 
-    /** With #KB_REPLAY_INFER, the hits of a cache that already held each key that is read before
-     * it is written, unless a write follows the read within a second. Otherwise `hits`. It is
-     * also `hits` if the trace belies that rule: under half of 20 or more `known_misses` were
-     * `known_fills`. */
+    /** With #KB_TRACE_WARM, the hits of a cache that had long been running; otherwise `hits`. It
+     * held each key that is read before it is written, unless a fill follows the read. Under a
+     * limit or a changed TTL, the share of those keys that it held is an estimate. */
     uint64_t inferred_hits;
-    uint64_t inferred_keys; /**< The keys that were so taken to be there already. */
+    uint64_t inferred_keys; /**< The keys that the traced cache was so taken to have held. */
     uint64_t known_misses;  /**< Times that a key was read after the trace saw it go. */
-    uint64_t known_fills;   /**< Those that a write followed. */
+    uint64_t known_fills;   /**< Those that a fill followed. */
+
+    uint64_t traits;      /**< Bits of #kb_trace_trait; 0 with no flag to refill or to infer. */
+    uint64_t absent_keys; /**< With #KB_TRACE_ABSENT_KEYS, how many there are. */
 } kb_replay_stats;
 
 /** A replay. */
@@ -144,6 +149,7 @@ KAPASITE_API kapasite_status kb_replay_sweep(kb_replay *replay);
 KAPASITE_API kapasite_status kb_replay_mark(kb_replay *replay);
 
 /** Reads the figures of the policy at index `policy`, as of the latest step. O(1) amortised.
+ * An estimate of `inferred_hits` takes about a millisecond, unless `out_size` ends before it.
  * @return #KAPASITE_OK, or #KAPASITE_ERR_INVALID for an index past the last.
  */
 KAPASITE_API kapasite_status kb_replay_read(kb_replay *replay, size_t policy, kb_replay_stats *out,

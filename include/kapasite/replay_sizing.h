@@ -1,11 +1,10 @@
 /** @file
  * How much memory a cache needs: its hit ratio against its size, from one pass over a trace.
  *
- * The cache is that of a cache-aside service. It starts empty, and a miss stores its key. A write
- * that follows a miss of the trace within a second is that store, with any TTL set just after it,
- * and happens only where the read misses. The size and TTL are the key's latest, or else those that
- * the trace tells later. A key that it never tells of has the others' mean size, and no expiry.
- * Dead entries take no room.
+ * The cache is that of a cache-aside service. With no flags it starts empty, and a miss stores its
+ * key. The trace's own fills are those stores, and happen only where the read misses. The size and
+ * TTL are the key's latest, or else those that the trace tells later. A key that it never tells of
+ * has the others' mean size, and no expiry. Dead entries take no room.
  *
  * A sizer keeps the operations and runs them at each size. When they get too many, it keeps those
  * of a share of the keys, chosen by hash, and runs them in that share of the memory.
@@ -21,10 +20,35 @@
 
 #define KB_MAX_SAMPLE_AFTER 67108864 /**< The greatest kb_sizer_config::sample_after. */
 
+/** Bits of kb_sizer_config::flags. Give at most one of the first three. With any of them, a read
+ * that missed in the trace, and that no fill followed, stores nothing. They have no effect on a
+ * trace that shows #KB_TRACE_UNFILLED, and only #KB_SIZER_WARM has on one with no writes. */
+enum kb_sizer_flag {
+    /** The trace decides whether the cache was warm, and which keys are absent. */
+    KB_SIZER_INFER = 1,
+    /** The cache starts empty. Keys that are never written are absent if most others are filled. */
+    KB_SIZER_EMPTY = 2,
+    /** The cache was warm, and no key is absent. */
+    KB_SIZER_WARM = 4,
+    /** A miss stores nothing, and every write of the trace happens at every size. */
+    KB_SIZER_NO_REFILL = 8
+};
+
+/** Why a point may be off: bits of kb_size_point::doubts. */
+enum kb_size_doubt {
+    /** Filling the cache from empty may have cost over a quarter of its misses. */
+    KB_DOUBT_COLD_START = 1,
+    /** The cache holds fewer than 200 of the sampled keys. */
+    KB_DOUBT_SMALL_SAMPLE = 2,
+    /** The warm cache holds more keys than the trace has. How many more there are, and how often
+     * they are read, is estimated from the keys that the trace reads only a few times. */
+    KB_DOUBT_EXTRAPOLATED = 4
+};
+
 /** The cache to size. All zeros, but for `struct_size`, is this store, charged keys and values. */
 typedef struct kb_sizer_config {
     uint32_t struct_size; /**< `sizeof(kb_sizer_config)`. */
-    uint32_t flags;       /**< None yet; must be 0. */
+    uint32_t flags;       /**< Bits of #kb_sizer_flag; none by default. */
     uint32_t eviction;    /**< A #kb_eviction_rule; the store's by default. */
     uint32_t footprint;   /**< A #kb_footprint; plain by default. */
 
@@ -36,7 +60,8 @@ typedef struct kb_sizer_config {
      * of those that it does. */
     uint64_t value_bytes;
     /** Keys are sampled once there are this many operations, up to 2^26; 0 means 1,000,000. Each
-     * takes 56 bytes. Up to 8 times as many are kept, for a long trace or for few keys. */
+     * takes 64 bytes. Up to 8 times as many are kept, for a long trace or for few keys. About as
+     * many keys are followed, at 130 bytes each, to count the misses that no size can spare. */
     uint64_t sample_after;
     uint64_t seed; /**< Chooses the sample. Any number; 0 by default. */
 
@@ -52,8 +77,12 @@ typedef struct kb_size_point {
     uint64_t memory_bytes; /**< Its limit, with the footprint's fixed cost. */
     uint64_t entries;      /**< The mean that it held while full, or else the most. */
     int64_t filled_at;     /**< Milliseconds until it first evicted, or #KB_TTL_FOREVER. */
-    double hit_share;      /**< From 0 to 1. */
-    double misses;         /**< After the warm-up. */
+    double hit_share;      /**< From 0 to 1, from an empty start. */
+    double misses;         /**< After the warm-up; those that go with `inferred_hit_share`. */
+
+    /** With #KB_TRACE_WARM, that of a cache that had long been running; otherwise `hit_share`. */
+    double inferred_hit_share;
+    uint64_t doubts; /**< Bits of #kb_size_doubt. */
 } kb_size_point;
 
 /** What a sizer has seen, and the misses that no size can spare. */
@@ -68,8 +97,8 @@ typedef struct kb_sizer_summary {
     uint64_t sized_keys;   /**< Those of them whose size the trace tells. */
     uint64_t unsized_keys; /**< Those that are read, and whose size it never tells. */
 
-    uint64_t peak_bytes;   /**< The least memory at which nothing is evicted. */
-    double best_hit_share; /**< The hits with that much. */
+    uint64_t peak_bytes;   /**< The least memory past which more brings no hits. */
+    double best_hit_share; /**< The kb_size_point::inferred_hit_share with that much. */
     double first_misses;   /**< Its misses on keys not seen before. */
     double removed_misses; /**< On keys that the trace had deleted or flushed. */
     double expired_misses; /**< On keys that had expired. */
@@ -77,6 +106,11 @@ typedef struct kb_sizer_summary {
     /** The standard error of the sample's bytes, as a share of them; 0 without a sample. It is
      * large where a few huge values hold much of the memory, and the true error is then larger. */
     double sampled_bytes_error;
+
+    uint64_t traits;        /**< Bits of #kb_trace_trait. */
+    uint64_t inferred_keys; /**< With #KB_TRACE_WARM, the keys taken to have been there already. */
+    uint64_t absent_keys;   /**< With #KB_TRACE_ABSENT_KEYS, how many there are. */
+    double absent_misses;   /**< The misses on them, which the three causes above leave out. */
 } kb_sizer_summary;
 
 /** A sizer. */
@@ -129,7 +163,8 @@ KAPASITE_API kapasite_status kb_sizer_measure(kb_sizer *sizer, uint64_t memory_b
 KAPASITE_API kapasite_status kb_sizer_curve(kb_sizer *sizer, kb_size_point *points, size_t capacity,
                                             size_t point_size, size_t *count);
 
-/** Finds the least memory, to within 1%, whose hit share is at least `hit_share`, from 0 to 1.
+/** Finds the least memory, to within 1%, whose kb_size_point::inferred_hit_share is at least
+ * `hit_share`, from 0 to 1.
  * @return Also #KAPASITE_NOT_APPLIED if no size will do; `out` is then the cache with no limit.
  */
 KAPASITE_API kapasite_status kb_sizer_solve(kb_sizer *sizer, double hit_share, kb_size_point *out,

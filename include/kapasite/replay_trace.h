@@ -5,8 +5,13 @@
  * milliseconds from any origin, within 2^60 of 0. One that goes backwards is held at the latest.
  * Values are charged by size and never stored, and keys are kept as 112-bit digests.
  *
- * A later version may add values to each enum here: kinds, flags, value types, eviction rules and
- * footprints. A library that does not know one gives #KAPASITE_ERR_UNSUPPORTED.
+ * A **fill** is the write with which a service stores what it has just missed. It is a write within
+ * a second of a read that missed, with any delete just before it and any TTL set just after it. A
+ * trace seldom tells which reads missed, so that is worked out from its writes and TTLs. Any other
+ * write is an update.
+ *
+ * A later version may add values to each enum here: kinds, flags, value types, eviction rules,
+ * footprints and traits. A library that does not know an input gives #KAPASITE_ERR_UNSUPPORTED.
  */
 #ifndef KAPASITE_REPLAY_TRACE_H
 #define KAPASITE_REPLAY_TRACE_H
@@ -32,10 +37,13 @@ enum kb_operation_kind {
 
 /** Bits of kb_operation::flags. */
 enum kb_operation_flag {
-    KB_OPERATION_KEY_BYTES = 1 /**< kb_operation::key_bytes is set. */
+    KB_OPERATION_KEY_BYTES = 1,  /**< kb_operation::key_bytes is set. */
+    KB_OPERATION_HIT = 2,        /**< The trace records that this read hit. */
+    KB_OPERATION_MISSED = 4,     /**< The trace records that it missed. */
+    KB_OPERATION_MEMBER_TTLS = 8 /**< The value is a hash whose fields have TTLs of their own. */
 };
 
-/** What a value is: kb_operation::value_type. Only #KB_FOOTPRINT_REDIS tells them apart. */
+/** What a value is: kb_operation::value_type. Only Redis's and Valkey's footprints care. */
 enum kb_value_type {
     KB_VALUE_STRING = 0,      /**< Any bytes. */
     KB_VALUE_INTEGER = 1,     /**< A string that spells a 64-bit integer. */
@@ -82,10 +90,30 @@ enum kb_eviction_rule {
 /** What an entry is charged. All but the first are estimates of real memory on a 64-bit machine,
  * and come with a fixed cost that counts against a limit too. */
 enum kb_footprint {
-    KB_FOOTPRINT_PLAIN = 0,    /**< Its key and its value. */
-    KB_FOOTPRINT_STORE = 1,    /**< What it takes of kb_ttl_config::max_bytes. */
-    KB_FOOTPRINT_REDIS = 2,    /**< What it takes of Redis 7.0's `maxmemory`. */
-    KB_FOOTPRINT_MEMCACHED = 3 /**< What it takes of memcached 1.6's `-m`. */
+    KB_FOOTPRINT_PLAIN = 0,     /**< Its key and its value. */
+    KB_FOOTPRINT_STORE = 1,     /**< What it takes of kb_ttl_config::max_bytes. */
+    KB_FOOTPRINT_REDIS = 2,     /**< What it takes of Redis 7.0's `maxmemory`. */
+    KB_FOOTPRINT_MEMCACHED = 3, /**< What it takes of memcached 1.6's `-m`. */
+    KB_FOOTPRINT_REDIS_7_2 = 4, /**< What it takes of Redis 7.2's or 7.4's `maxmemory`. */
+    KB_FOOTPRINT_REDIS_8 = 5,   /**< What it takes of Redis 8.6's or 8.8's. */
+    KB_FOOTPRINT_VALKEY_9 = 6   /**< What it takes of Valkey 9.0's or 9.1's. */
+};
+
+/** What a trace has shown of the service and the cache that made it: bits of a `traits` field. */
+enum kb_trace_trait {
+    /** The service stores what it misses. */
+    KB_TRACE_FILLS = 1,
+    /** The cache was evicting: a read of a key that had long been idle was followed by a write, and
+     * a read of one in use was not. Those writes count as fills. */
+    KB_TRACE_EVICTS = 2,
+    /** The cache was warm: keys that are read, with no write following, were there already. */
+    KB_TRACE_WARM = 4,
+    /** Keys that are read and never written do not exist, and always miss. That is concluded where
+     * a fill follows the first read of nine in ten of the other keys. */
+    KB_TRACE_ABSENT_KEYS = 8,
+    /** The service does not store what it misses: a write followed under half of 20 or more reads
+     * that surely missed. Nothing can then be inferred from a read that no write follows. */
+    KB_TRACE_UNFILLED = 16
 };
 
 /** The bytes that an empty cache takes under a #kb_footprint; 0 for an unknown one. O(1). */

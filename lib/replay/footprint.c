@@ -1,4 +1,4 @@
-/* Tables grow by doubling, so an entry's share of one is its mean between two doublings. */
+/* A table of keys grows by doubling, so an entry's share is its mean between two doublings. */
 #include "replay/footprint.h"
 
 #include "core/arithmetic.h"
@@ -20,29 +20,48 @@ enum {
     STORE_TABLES_SHARE = 14, /* of the index, and of what eviction remembers */
 };
 
-static uint64_t store_bytes(kb_item_shape item) {
-    const uint64_t body = rounded_up(item.key_bytes, 8) + rounded_up(item.value_bytes, 8);
+static uint64_t store_bytes(const kb_footprint_model *model, const kb_item_shape *item) {
+    (void)model;
+    const uint64_t body = rounded_up(item->key_bytes, 8) + rounded_up(item->value_bytes, 8);
     const uint64_t record = STORE_HEADER + body <= STORE_LONGEST_RECORD
                                 ? size_class(STORE_HEADER + body, 8, 3)
                                 : STORE_SPILL + body;
     return record + record / 64 + STORE_TABLES_SHARE;
 }
 
-/* The limits are the server's defaults. */
+/* What differs between the versions of Redis and Valkey. A "node" is what a table spends on each
+ * member beyond its buckets, on average. tests/long/cache_servers checks the figures. */
+typedef struct kb_redis_layout {
+    uint64_t least_step;    /* between the allocator's sizes */
+    uint64_t key_node;      /* with its share of the buckets */
+    bool object_holds_key;  /* and a hash's field its value, if they are short */
+    uint64_t most_embedded; /* then, the largest object that holds a string value too */
+    uint64_t reused_bytes;  /* of such an object's header */
+    bool packs_sets_and_lists;
+    bool packs_member_ttls;
+    uint64_t bucket_bytes, bucket_members;
+    uint64_t set_node, hash_node, sorted_set_node;
+} kb_redis_layout;
+
+/* The limits between encodings are the servers' defaults. */
 enum {
-    REDIS_TABLE_NODE = 32,
-    REDIS_TABLE_ENTRY = REDIS_TABLE_NODE + 12, /* with its share of the buckets */
-    REDIS_TABLE_HEAD = 64,
     REDIS_OBJECT = 16,
     REDIS_LONGEST_EMBEDDED = 44,
+    REDIS_EMBEDDED_HEAD = 4,
     REDIS_LONGEST_PACKED = 64,
-    REDIS_MOST_PACKED = 512,
-    REDIS_MOST_PACKED_SCORES = 128,
+    REDIS_MOST_PACKED_FIELDS = 512, /* and integers */
+    REDIS_MOST_PACKED_MEMBERS = 128,
     REDIS_PACK_HEAD = 8,
     REDIS_PACKED_STRING = 2,
+    REDIS_PACKED_TTL = 10,
+    REDIS_TABLE_HEAD = 64,
+    REDIS_USUAL_FIELD = 10,
+    REDIS_FIELD_HEAD = 6,
+    REDIS_LARGEST_FIELD_WITH_VALUE = 128,
+    REDIS_MEMBER_TTLS_HEAD = 40,
+    REDIS_MEMBER_TTL = 24,
     REDIS_SCORE = 8,
     REDIS_SKIP_LIST_HEAD = 688,
-    REDIS_SKIP_LIST_NODE = 54, /* at its mean height */
     REDIS_LIST_HEAD = 48,
     REDIS_LIST_NODE = 48,
     REDIS_LIST_BLOCK = 8192,
@@ -51,76 +70,180 @@ enum {
     REDIS_STREAM_ENTRY = 8,
 };
 
-static uint64_t jemalloc_bytes(uint64_t size) {
-    return size <= 8 ? 8 : size_class(size, 16, 2);
+static uint64_t jemalloc_bytes(const kb_redis_layout *redis, uint64_t size) {
+    return size <= 8 ? 8 : size_class(size, redis->least_step, 2);
 }
 
-static uint64_t redis_string_bytes(uint64_t size) {
-    const uint64_t header = size < 32 ? 1 : size < 256 ? 3 : size < 65536 ? 5 : 9;
-    return jemalloc_bytes(header + size + 1);
+/* With its header and its terminator. */
+static uint64_t redis_string_size(uint64_t size) {
+    if (size < 256) {
+        return size + (size < 32 ? 2 : 4);
+    }
+    return size + (size < 65536 ? 6 : 10);
+}
+
+static uint64_t redis_string_bytes(const kb_redis_layout *redis, uint64_t size) {
+    return jemalloc_bytes(redis, redis_string_size(size));
 }
 
 /* A small collection is one block. */
-static uint64_t redis_packed_bytes(uint64_t bytes) {
-    return jemalloc_bytes(REDIS_PACK_HEAD + bytes);
+static bool is_packed(const kb_item_shape *item, uint64_t most_members) {
+    return item->members <= most_members && item->longest_member <= REDIS_LONGEST_PACKED;
 }
 
-/* A large one is a table, whose members each have `strings` strings of their own. */
-static uint64_t redis_table_bytes(uint64_t bytes, uint64_t members, uint64_t strings) {
-    const uint64_t count = kapasite_max(members * strings, 1);
-    return REDIS_TABLE_HEAD + members * REDIS_TABLE_ENTRY +
-           count * redis_string_bytes(bytes / count);
+static uint64_t redis_packed_bytes(const kb_redis_layout *redis, uint64_t bytes) {
+    return jemalloc_bytes(redis, REDIS_PACK_HEAD + bytes);
 }
 
-static uint64_t redis_sorted_set_bytes(kb_item_shape item) {
-    if (item.members <= REDIS_MOST_PACKED_SCORES && item.longest_member <= REDIS_LONGEST_PACKED) {
-        return redis_packed_bytes(item.value_bytes + item.members);
+/* A large one is a table, with a power of two of buckets. */
+static uint64_t redis_table_bytes(const kb_redis_layout *redis, uint64_t members,
+                                  uint64_t member_bytes) {
+    const uint64_t needed = (members + redis->bucket_members - 1) / redis->bucket_members;
+    const uint64_t buckets = needed <= 1 ? 1 : UINT64_C(2) << kapasite_highest_bit(needed - 1);
+    return REDIS_TABLE_HEAD + buckets * redis->bucket_bytes + members * member_bytes;
+}
+
+static uint64_t mean_member(const kb_item_shape *item) {
+    return item->value_bytes / kapasite_max(item->members, 1);
+}
+
+static uint64_t redis_hash_bytes(const kb_redis_layout *redis, const kb_item_shape *item) {
+    const bool has_ttls = item->has_member_ttls;
+    const uint64_t ttls_head = has_ttls ? REDIS_MEMBER_TTLS_HEAD : 0;
+    if (is_packed(item, REDIS_MOST_PACKED_FIELDS) && (!has_ttls || redis->packs_member_ttls)) {
+        const uint64_t each = 2 * REDIS_PACKED_STRING + (has_ttls ? REDIS_PACKED_TTL : 0);
+        return ttls_head + redis_packed_bytes(redis, item->value_bytes + item->members * each);
     }
-    const uint64_t scores = kapasite_min(item.members * REDIS_SCORE, item.value_bytes);
-    return REDIS_SKIP_LIST_HEAD + item.members * REDIS_SKIP_LIST_NODE +
-           redis_table_bytes(item.value_bytes - scores, item.members, 1);
+    const uint64_t pair = mean_member(item);
+    const uint64_t field = kapasite_min(pair / 2, REDIS_USUAL_FIELD);
+    uint64_t strings = redis_string_bytes(redis, field) + redis_string_bytes(redis, pair - field);
+    if (redis->object_holds_key && REDIS_FIELD_HEAD + pair <= REDIS_LARGEST_FIELD_WITH_VALUE) {
+        strings = jemalloc_bytes(redis, REDIS_FIELD_HEAD + pair);
+    } else if (redis->object_holds_key) {
+        strings += sizeof(uint64_t);
+    }
+    return ttls_head +
+           redis_table_bytes(redis, item->members,
+                             redis->hash_node + strings + (has_ttls ? REDIS_MEMBER_TTL : 0));
 }
 
-static uint64_t redis_list_bytes(kb_item_shape item) {
-    const uint64_t bytes = item.value_bytes + item.members * REDIS_PACKED_STRING;
+static uint64_t redis_set_bytes(const kb_redis_layout *redis, const kb_item_shape *item) {
+    if (item->value_type == KB_VALUE_INTEGER_SET && item->members <= REDIS_MOST_PACKED_FIELDS) {
+        const uint64_t long_width = item->longest_member <= 10 ? 4 : 8;
+        return redis_packed_bytes(redis,
+                                  item->members * (item->longest_member <= 4 ? 2 : long_width));
+    }
+    if (redis->packs_sets_and_lists && is_packed(item, REDIS_MOST_PACKED_MEMBERS)) {
+        return redis_packed_bytes(redis, item->value_bytes + item->members * REDIS_PACKED_STRING);
+    }
+    return redis_table_bytes(redis, item->members,
+                             redis->set_node + redis_string_bytes(redis, mean_member(item)));
+}
+
+static uint64_t redis_sorted_set_bytes(const kb_redis_layout *redis, const kb_item_shape *item) {
+    if (is_packed(item, REDIS_MOST_PACKED_MEMBERS)) {
+        return redis_packed_bytes(redis, item->value_bytes + item->members);
+    }
+    const uint64_t name = mean_member(item) - kapasite_min(mean_member(item), REDIS_SCORE);
+    const uint64_t name_bytes =
+        redis->object_holds_key ? redis_string_size(name) : redis_string_bytes(redis, name);
+    return REDIS_SKIP_LIST_HEAD +
+           redis_table_bytes(redis, item->members, redis->sorted_set_node + name_bytes);
+}
+
+static uint64_t redis_list_bytes(const kb_redis_layout *redis, const kb_item_shape *item) {
+    const uint64_t bytes = item->value_bytes + item->members * REDIS_PACKED_STRING;
+    const uint64_t last_block = redis_packed_bytes(redis, bytes % REDIS_LIST_BLOCK);
+    if (redis->packs_sets_and_lists && bytes < REDIS_LIST_BLOCK) {
+        return last_block;
+    }
     return REDIS_LIST_HEAD + bytes / REDIS_LIST_BLOCK * (REDIS_LIST_NODE + REDIS_LIST_BLOCK) +
-           REDIS_LIST_NODE + redis_packed_bytes(bytes % REDIS_LIST_BLOCK);
+           REDIS_LIST_NODE + last_block;
 }
 
-/* Beyond the value's object, which holds an integer or a short string itself. */
-static uint64_t redis_value_bytes(kb_item_shape item) {
-    const uint64_t bytes = item.value_bytes, members = item.members;
-    const uint64_t integer_width = item.longest_member <= 4 ? 2 : item.longest_member <= 10 ? 4 : 8;
-    switch (item.value_type) {
+/* Of a value that its object does not hold. */
+static uint64_t redis_value_bytes(const kb_redis_layout *redis, const kb_item_shape *item) {
+    switch (item->value_type) {
     case KB_VALUE_INTEGER:
         return 0;
     case KB_VALUE_HASH:
-        return members <= REDIS_MOST_PACKED && item.longest_member <= REDIS_LONGEST_PACKED
-                   ? redis_packed_bytes(bytes + members * 2 * REDIS_PACKED_STRING)
-                   : redis_table_bytes(bytes, members, 2);
+        return redis_hash_bytes(redis, item);
     case KB_VALUE_SET:
     case KB_VALUE_INTEGER_SET:
-        return item.value_type == KB_VALUE_INTEGER_SET && members <= REDIS_MOST_PACKED
-                   ? redis_packed_bytes(members * integer_width)
-                   : redis_table_bytes(bytes, members, 1);
+        return redis_set_bytes(redis, item);
     case KB_VALUE_SORTED_SET:
-        return redis_sorted_set_bytes(item);
+        return redis_sorted_set_bytes(redis, item);
     case KB_VALUE_LIST:
-        return redis_list_bytes(item);
+        return redis_list_bytes(redis, item);
     case KB_VALUE_STREAM:
         return REDIS_STREAM_HEAD +
-               rounded_up(bytes + members * REDIS_STREAM_ENTRY, REDIS_STREAM_BLOCK);
+               rounded_up(item->value_bytes + item->members * REDIS_STREAM_ENTRY,
+                          REDIS_STREAM_BLOCK);
     default:
-        return bytes <= REDIS_LONGEST_EMBEDDED
-                   ? jemalloc_bytes(REDIS_OBJECT + 3 + bytes + 1) - REDIS_OBJECT
-                   : redis_string_bytes(bytes);
+        return redis_string_bytes(redis, item->value_bytes);
     }
 }
 
-static uint64_t redis_bytes(kb_item_shape item) {
-    return REDIS_TABLE_ENTRY + redis_string_bytes(item.key_bytes) + REDIS_OBJECT +
-           redis_value_bytes(item);
+static uint64_t redis_bytes(const kb_footprint_model *model, const kb_item_shape *item) {
+    const kb_redis_layout *redis = model->redis;
+    uint64_t outside = redis->key_node;
+    uint64_t object = REDIS_OBJECT;
+    uint64_t most_embedded = REDIS_OBJECT + REDIS_EMBEDDED_HEAD + REDIS_LONGEST_EMBEDDED;
+    if (redis->object_holds_key) {
+        object += 1 + redis_string_size(item->key_bytes);
+        most_embedded = redis->most_embedded;
+    } else {
+        outside += redis_string_bytes(redis, item->key_bytes);
+    }
+    const uint64_t whole = object - redis->reused_bytes + REDIS_EMBEDDED_HEAD + item->value_bytes;
+    if (item->value_type == KB_VALUE_STRING && whole <= most_embedded) {
+        return outside + jemalloc_bytes(redis, kapasite_max(whole, object));
+    }
+    return outside + jemalloc_bytes(redis, object) + redis_value_bytes(redis, item);
 }
+
+static const kb_redis_layout redis_7_0 = {.least_step = 16,
+                                          .key_node = 44,
+                                          .packs_member_ttls = true,
+                                          .bucket_bytes = 8,
+                                          .bucket_members = 1,
+                                          .set_node = 34,
+                                          .hash_node = 32,
+                                          .sorted_set_node = 86};
+
+static const kb_redis_layout redis_7_2 = {.least_step = 8,
+                                          .key_node = 35,
+                                          .packs_sets_and_lists = true,
+                                          .packs_member_ttls = true,
+                                          .bucket_bytes = 8,
+                                          .bucket_members = 1,
+                                          .set_node = 7,
+                                          .hash_node = 24,
+                                          .sorted_set_node = 70};
+
+static const kb_redis_layout redis_8 = {.least_step = 8,
+                                        .key_node = 16,
+                                        .object_holds_key = true,
+                                        .most_embedded = 64,
+                                        .packs_sets_and_lists = true,
+                                        .packs_member_ttls = true,
+                                        .bucket_bytes = 8,
+                                        .bucket_members = 1,
+                                        .set_node = 7,
+                                        .hash_node = 6,
+                                        .sorted_set_node = 50};
+
+static const kb_redis_layout valkey_9 = {.least_step = 8,
+                                         .key_node = 16,
+                                         .object_holds_key = true,
+                                         .most_embedded = 128,
+                                         .reused_bytes = 8,
+                                         .packs_sets_and_lists = true,
+                                         .bucket_bytes = 64,
+                                         .bucket_members = 7,
+                                         .set_node = 4,
+                                         .hash_node = 4,
+                                         .sorted_set_node = 50};
 
 enum {
     MEMCACHED_HEADER = 48 + 8 + 3, /* with a CAS number, and the ends of the key and the value */
@@ -130,8 +253,9 @@ enum {
 };
 
 /* Chunks grow by a quarter, and a page holds a whole number of one size. */
-static uint64_t memcached_bytes(kb_item_shape item) {
-    const uint64_t size = MEMCACHED_HEADER + item.key_bytes + item.value_bytes;
+static uint64_t memcached_bytes(const kb_footprint_model *model, const kb_item_shape *item) {
+    (void)model;
+    const uint64_t size = MEMCACHED_HEADER + item->key_bytes + item->value_bytes;
     if (size > MEMCACHED_MOST_CHUNK) {
         return size;
     }
@@ -144,10 +268,13 @@ static uint64_t memcached_bytes(kb_item_shape item) {
 
 const kb_footprint_model *kb_footprint_model_of(uint32_t footprint) {
     static const kb_footprint_model models[] = {
-        [KB_FOOTPRINT_PLAIN] = {NULL, 0, 0},
-        [KB_FOOTPRINT_STORE] = {store_bytes, 5, 48 << 10},
-        [KB_FOOTPRINT_REDIS] = {redis_bytes, REDIS_TABLE_ENTRY, 1 << 20},
-        [KB_FOOTPRINT_MEMCACHED] = {memcached_bytes, 0, 0},
+        [KB_FOOTPRINT_PLAIN] = {NULL, 0, 0, NULL},
+        [KB_FOOTPRINT_STORE] = {store_bytes, 5, 48 << 10, NULL},
+        [KB_FOOTPRINT_MEMCACHED] = {memcached_bytes, 0, 0, NULL},
+        [KB_FOOTPRINT_REDIS] = {redis_bytes, 44, 1 << 20, &redis_7_0},
+        [KB_FOOTPRINT_REDIS_7_2] = {redis_bytes, 35, 1 << 20, &redis_7_2},
+        [KB_FOOTPRINT_REDIS_8] = {redis_bytes, 25, 1 << 20, &redis_8},
+        [KB_FOOTPRINT_VALKEY_9] = {redis_bytes, 23, 1 << 20, &valkey_9},
     };
     return footprint < sizeof models / sizeof models[0] ? &models[footprint] : NULL;
 }

@@ -1,213 +1,432 @@
 #include "replay/recording.h"
 
 #include "core/arithmetic.h"
-#include "replay/foresight.h"
+#include "core/assert.h"
+#include "replay/sim_cache.h"
+#include "replay/warm_start.h"
 
 #include <math.h>
 
 enum {
-    FEWEST_KEYS = 2000,
+    FEWEST_SAMPLED_KEYS = 2000,
     MOST_BUDGETS = 8,  /* how far a long trace, or one of few keys, may pass its budget */
-    LONG_SHARE = 16,   /* a long trace keeps at least one action in this many */
-    BURST_LENGTH = 32, /* in actions */
-    BURSTS_IN_TTL = 64,
-    /* In a story's mark. */
-    HAS_COME_UP = 1,
-    INDEX_SHIFT = 1
+    LONG_SHARE = 16,   /* a long trace keeps at least one event in this many */
+    BURST_LENGTH = 32, /* in events */
+    BURSTS_IN_TTL = 64
 };
 
-void kb_recording_open(kb_recording *recording, kb_room *room, const kb_replay_config *cache,
-                       uint64_t budget, int64_t warmup) {
-    *recording = (kb_recording){
-        .room = room, .least_budget = budget, .threshold = UINT64_MAX, .warmup = warmup};
-    kb_stories_open(&recording->stories, room);
-    kb_hot_keys_open(&recording->hot, room, cache);
+/* Bits of kb_trace_event::notes. */
+enum {
+    NOTE_NEW_KEY = 1,  /* its key's first event */
+    NOTE_FILLED = 2,   /* a read that stands for the fill after it too */
+    NOTE_UNSIZED = 4,  /* the trace had not yet told its size */
+    NOTE_UNTIMED = 8,  /* or its TTL */
+    NOTE_COUNTED = 16, /* among `unlimited_misses` */
+    NOTE_ABSENT = 32   /* its key has turned out not to exist */
+};
+
+void kb_recording_open(kb_recording *recording, kapasite_arena *arena, uint64_t budget) {
+    recording->budget = recording->thin_history_at = budget;
+    recording->threshold = UINT64_MAX;
+    kb_history_open(&recording->history, arena);
 }
 
 void kb_recording_close(kb_recording *recording) {
-    kb_stories_close(&recording->stories);
-    kb_hot_keys_close(&recording->hot);
-    kapasite_release(&recording->room->allocator, recording->actions,
-                     recording->capacity * sizeof(kb_replay_action));
+    kb_history_close(&recording->history);
 }
 
-static void mark_last_action(kb_story *story, size_t index) {
-    story->mark = (story->mark & HAS_COME_UP) | (uint32_t)(index + 1) << INDEX_SHIFT;
+static kb_ttl_rule ttl_rule_of(const kb_recording *recording) {
+    return (kb_ttl_rule){recording->cache.fixed_ttl, recording->cache.max_ttl};
 }
 
-/* NULL unless the key's last action was a read. */
-static kb_replay_action *last_read(const kb_recording *recording, const kb_story *story) {
-    const uint32_t place = story->mark >> INDEX_SHIFT;
-    kb_replay_action *last = place != 0 ? &recording->actions[place - 1] : NULL;
-    return last != NULL && last->kind == KB_OP_READ ? last : NULL;
+static void set_note(kb_trace_event *event, unsigned note, bool is_set) {
+    event->notes = (uint8_t)(is_set ? event->notes | note : event->notes & ~note);
+}
+
+/* For a loop over the events that looks up their keys, at each `index`. */
+static void prefetch_from(const kb_recording *recording, kb_ttl_store *store, size_t index) {
+    if (index % KB_FEED_BATCH == 0) {
+        kb_trace_store_prefetch(
+            store, &recording->events.items[index],
+            (size_t)kapasite_min(KB_FEED_BATCH, recording->events.count - index));
+    }
+}
+
+/* Every key that is kept has one. */
+static kb_key_record *record_of(kb_recording *recording, const kb_trace_event *event) {
+    kb_key_record *record = kb_history_find(&recording->history, &event->key);
+    KAPASITE_ASSERT(record != NULL);
+    return record;
 }
 
 /* Gives up a quarter of the keys. */
-static void thin_out(kb_recording *recording) {
+static void thin_sample(kb_recording *recording) {
     recording->threshold -= recording->threshold / 4;
-    size_t kept = 0;
-    for (size_t i = 0; i < recording->count; i++) {
-        kb_foresee_from(recording->stories.by_key, recording->actions, i, recording->count);
-        const kb_replay_action *action = &recording->actions[i];
-        const bool has_key = !kb_action_flushes(action);
-        if (has_key && action->key.hash > recording->threshold) {
-            recording->keys -= kb_stories_forget(&recording->stories, &action->key);
-            continue;
+    kb_trace_event *events = recording->events.items;
+    uint32_t kept = 0;
+    for (size_t i = 0; i < recording->events.count; i++) {
+        prefetch_from(recording, recording->history.records, i);
+        if (kb_event_flushes(&events[i])) {
+            events[kept++] = events[i];
+        } else if (events[i].key.hash <= recording->threshold) {
+            events[kept++] = events[i];
+            record_of(recording, &events[i])->mark = kept;
+        } else {
+            recording->keys -= (events[i].notes & NOTE_NEW_KEY) != 0;
         }
-        if (has_key) {
-            mark_last_action(kb_stories_find(&recording->stories, &action->key), kept);
-        }
-        recording->actions[kept++] = *action;
     }
-    recording->count = kept;
+    recording->events.count = kept;
 }
 
 static bool is_over_budget(const kb_recording *recording) {
-    if (recording->count < recording->least_budget || recording->keys == 0) {
+    const uint64_t count = recording->events.count;
+    if (count < recording->budget || recording->keys == 0) {
         return false;
     }
-    return recording->count >= MOST_BUDGETS * recording->least_budget ||
-           (recording->keys >= FEWEST_KEYS && recording->count >= recording->heard / LONG_SHARE);
+    return count >= MOST_BUDGETS * recording->budget ||
+           (recording->keys >= FEWEST_SAMPLED_KEYS &&
+            count >= recording->history.events / LONG_SHARE);
 }
 
-static void tell_size(kb_replay_action *read, const kb_story *story) {
-    read->value_charge = story->is_sized ? story->value_charge : read->value_charge;
-    read->ttl = story->ttl != 0 ? story->ttl : KB_TTL_FOREVER;
-    read->notes = (uint8_t)((read->notes & ~(KB_NOTE_UNSIZED | KB_NOTE_UNTIMED)) |
-                            (story->is_sized ? 0 : KB_NOTE_UNSIZED) |
-                            (story->ttl != 0 ? 0 : KB_NOTE_UNTIMED));
+/* The history is a sample too once it has many keys, but never a smaller one than the events. */
+static void thin_history(kb_recording *recording) {
+    kb_history *history = &recording->history;
+    const uint64_t threshold = history->threshold - history->threshold / 4;
+    kb_history_thin(history, kapasite_max(threshold, recording->threshold), recording->budget / 16);
+    recording->thin_history_at =
+        kapasite_max(recording->budget, history->key_count + history->key_count / 4 + 1);
+}
+
+static kb_miss_cause cause_of_miss(const kb_trace_event *read, const kb_key_record *record) {
+    if (read->is_first_read && !record->was_written) {
+        return KB_MISS_FIRST;
+    }
+    if (record->cached_until != 0) {
+        return KB_MISS_EXPIRED;
+    }
+    return record->was_written ? KB_MISS_REMOVED : KB_MISS_ABSENT;
+}
+
+/* Follows a read in the cache with no limit, as well as that can be done without hindsight. */
+static void count_read(kb_recording *recording, kb_trace_event *read, kb_key_record *record) {
+    read->miss_cause = (uint8_t)cause_of_miss(read, record);
+    if (record->cached_until > read->time) {
+        return;
+    }
+    if (read->time >= recording->warmup) {
+        recording->unlimited_misses[read->miss_cause] += (double)record->weight;
+        read->notes |= NOTE_COUNTED;
+    }
+    bool stores = recording->refills;
+    if (read->read.presence == KB_KEY_PRESUMED) {
+        stores |= read->is_first_read;
+    } else if (read->read.presence == KB_KEY_GONE) {
+        stores &= !kb_trusts_fills(&recording->history.evidence, recording->start_rule);
+    }
+    if (stores) {
+        const int64_t ttl = kb_ruled_ttl(ttl_rule_of(recording), kb_refill_ttl(record));
+        record->cached_until = kb_trace_deadline(read->time, ttl);
+    }
+}
+
+static void count_change(kb_recording *recording, kb_trace_event change, kb_key_record *record) {
+    /* A presumed key was stored with no TTL, for want of one, so its fill must apply. */
+    if (change.read.presence == KB_KEY_PRESUMED || !recording->refills ||
+        kb_guard_fill(&recording->history.evidence, &change)) {
+        record->cached_until =
+            kb_deadline_after(&change, ttl_rule_of(recording), record->cached_until);
+    }
+}
+
+static void tell_size_and_ttl(kb_trace_event *read, const kb_key_record *record) {
+    if (record->is_sized) {
+        read->value_charge = record->value_charge;
+    }
+    read->ttl = kb_refill_ttl(record);
+    set_note(read, NOTE_UNSIZED, !record->is_sized);
+    set_note(read, NOTE_UNTIMED, record->ttl == 0);
 }
 
 /* One hot key could use up a sample's budget. But a read close behind another hits at any size
  * worth asking about, so it can be a repeat of that one. */
-static bool joins_burst(const kb_recording *recording, const kb_replay_action *last,
-                        const kb_replay_action *read) {
-    const int64_t ttl = kb_subject_ttl_for(&recording->hot.cache, last->ttl);
-    return recording->threshold != UINT64_MAX && read->notes == 0 &&
-           recording->actions + recording->count - last <= BURST_LENGTH &&
+static bool joins_burst(const kb_recording *recording, const kb_trace_event *last,
+                        const kb_trace_event *read) {
+    const int64_t ttl = kb_ruled_ttl(ttl_rule_of(recording), last->ttl);
+    return recording->threshold != UINT64_MAX && !(read->notes & NOTE_COUNTED) &&
+           read->read.presence == last->read.presence && !last->is_first_read &&
+           recording->events.items + recording->events.count - last <= BURST_LENGTH &&
            read->time - last->time <= ttl / BURSTS_IN_TTL &&
            (read->time < recording->warmup) == (last->time < recording->warmup) &&
            last->repeats <= KB_MAX_REPEATS;
 }
 
-/* Whether the action only adds to its key's last read. */
-static bool absorb(kb_recording *recording, const kb_replay_action *action, kb_news news) {
-    kb_replay_action *last = last_read(recording, news.story);
-    if (last != NULL && news.is_fill && action->kind == KB_OP_WRITE) {
-        tell_size(last, news.story);
-        last->ttl = action->ttl;
-        last->notes &= (uint8_t)~KB_NOTE_UNTIMED;
+/* Whether the event only adds to its key's last read. */
+static bool merge_into_last_read(kb_recording *recording, const kb_trace_event *event,
+                                 const kb_key_record *record) {
+    kb_trace_event *last = record->mark != 0 ? &recording->events.items[record->mark - 1] : NULL;
+    if (last == NULL || last->kind != KB_OP_READ || (last->notes & NOTE_FILLED)) {
+        return false;
+    }
+    if (event->kind == KB_OP_READ && joins_burst(recording, last, event)) {
+        last->repeats += event->repeats;
         return true;
     }
-    if (last != NULL && action->kind == KB_OP_READ && !news.follows_removal &&
-        joins_burst(recording, last, action)) {
-        last->repeats += action->repeats;
-        return true;
+    /* Whether a write after a live key's read is a fill is judged when the whole trace is in. */
+    if (!event->follows_read || event->read.presence == KB_KEY_LIVE) {
+        return false;
     }
-    return false;
+    if (event->kind == KB_OP_WRITE) {
+        last->value_charge = event->value_charge;
+        last->ttl = event->ttl;
+        last->read = event->read;
+        set_note(last, NOTE_UNSIZED | NOTE_UNTIMED, false);
+        set_note(last, NOTE_FILLED, true);
+    }
+    return event->kind == KB_OP_WRITE || (event->kind == KB_OP_DELETE && recording->refills);
 }
 
-static kb_replay_action *append_action(kb_recording *recording, const kb_replay_action *action) {
-    if (recording->count == recording->capacity) {
-        kb_replay_action *moved =
-            kb_room_grow(recording->room, recording->actions, &recording->capacity, sizeof *moved);
-        if (moved == NULL) {
-            return NULL;
+static void keep_event(kb_recording *recording, kb_trace_event *event, kb_key_record *record) {
+    if (merge_into_last_read(recording, event, record)) {
+        return;
+    }
+    if (event->kind == KB_OP_READ) {
+        tell_size_and_ttl(event, record);
+    }
+    set_note(event, NOTE_NEW_KEY, record->mark == 0);
+    if (KAPASITE_APPEND(recording->history.arena, recording->events, *event)) {
+        recording->keys += record->mark == 0;
+        record->mark = (uint32_t)recording->events.count;
+    }
+}
+
+void kb_recording_add(kb_recording *recording, kb_trace_event *event) {
+    kb_key_record *record = kb_history_add(&recording->history, event);
+    if (event->kind == KB_OP_READ) {
+        recording->all_reads += event->repeats;
+        recording->reads += event->time >= recording->warmup ? event->repeats : 0;
+    }
+    if (kb_event_flushes(event)) {
+        recording->cache.flags |= event->kind == KB_OP_FLUSH_DATABASE ? KB_REPLAY_DATABASES : 0;
+        (void)KAPASITE_APPEND(recording->history.arena, recording->events, *event);
+    }
+    if (record == NULL) {
+        return;
+    }
+    if (event->kind == KB_OP_READ) {
+        count_read(recording, event, record);
+    } else {
+        count_change(recording, *event, record);
+    }
+    if (event->key.hash <= recording->threshold) {
+        keep_event(recording, event, record);
+        if (is_over_budget(recording)) {
+            thin_sample(recording);
         }
-        recording->actions = moved;
     }
-    recording->actions[recording->count] = *action;
-    return &recording->actions[recording->count++];
-}
-
-static void keep_action(kb_recording *recording, const kb_replay_action *action) {
-    const kb_news news = kb_stories_hear(&recording->stories, action);
-    recording->keys += news.is_first;
-    recording->flushes_databases |= action->kind == KB_OP_FLUSH_DATABASE;
-    if (news.story != NULL && absorb(recording, action, news)) {
-        return;
-    }
-    const kb_replay_action guarded = kb_unless_hit(action, news);
-    /* A fill that its read did not absorb must still tell its size. */
-    kb_replay_action *kept = append_action(recording, news.is_fill ? action : &guarded);
-    if (kept == NULL || news.story == NULL) {
-        return;
-    }
-    if (kept->kind == KB_OP_READ) {
-        kept->notes |= !(news.story->mark & HAS_COME_UP) ? KB_NOTE_FIRST
-                       : news.follows_removal            ? KB_NOTE_REMOVED
-                                                         : 0;
-        tell_size(kept, news.story);
-    }
-    news.story->mark |= kept->kind == KB_OP_READ || news.story->is_sized ? HAS_COME_UP : 0;
-    mark_last_action(news.story, recording->count - 1);
-    if (is_over_budget(recording)) {
-        thin_out(recording);
+    if (recording->history.key_count >= recording->thin_history_at) {
+        thin_history(recording);
     }
 }
 
-void kb_recording_add(kb_recording *recording, const kb_replay_action *action) {
-    recording->heard++;
-    kb_replay_action noted = *action;
-    const kb_hot_miss miss = kb_hot_keys_hear(&recording->hot, action);
-    if (miss != KB_NO_HOT_MISS && action->time >= recording->warmup) {
-        recording->hot_misses[miss]++;
-        noted.notes = (uint8_t)(KB_NOTE_HOT << miss);
+static bool is_absent(const kb_recording *recording, const kb_key_record *record,
+                      kb_presence presence) {
+    const kb_verdict *verdict = &recording->verdict;
+    if (!verdict->trusts_fills) {
+        return false;
     }
-    if (action->key.hash <= recording->threshold || kb_action_flushes(action)) {
-        keep_action(recording, &noted);
-    }
+    return presence == KB_KEY_PRESUMED ? verdict->absent_classes & (1U << record->unfilled_class)
+                                       : !record->was_written;
 }
 
-/* Over the keys whose size was told. It also counts them, and the others, and finds how far
- * the sum of their sizes hangs on which keys were sampled. */
-static uint64_t mean_value_charge(kb_recording *recording) {
-    kb_entry_iter *walk = NULL;
-    if (!kb_room_allowed(recording->room, kb_entry_iter_create(recording->stories.by_key, &walk))) {
-        return 0;
-    }
+/* Counts the keys of each kind, and finds how far the sum of their sizes hangs on which keys were
+ * sampled. Returns the mean of the sizes that were told. */
+static uint64_t survey_keys(kb_recording *recording) {
     uint64_t sum = 0;
     double squares = 0;
-    recording->sized_keys = recording->unsized_keys = 0;
-    for (kb_entry entry; kb_entry_iter_next(walk, &entry, sizeof entry) == KAPASITE_OK;) {
-        const kb_story *story = entry.value;
-        sum = kapasite_add_saturating(sum, story->value_charge);
-        squares += (double)story->value_charge * (double)story->value_charge;
-        recording->sized_keys += story->is_sized;
-        recording->unsized_keys += !story->is_sized && (story->mark & HAS_COME_UP);
+    recording->sized_keys = recording->unsized_keys = recording->absent_keys = 0;
+    for (size_t i = 0; i < recording->events.count; i++) {
+        if (!(recording->events.items[i].notes & NOTE_NEW_KEY)) {
+            continue;
+        }
+        const kb_key_record *record = record_of(recording, &recording->events.items[i]);
+        const bool was_read = record->counted_reads != 0;
+        sum = kapasite_add_saturating(sum, record->value_charge);
+        squares += (double)record->value_charge * (double)record->value_charge;
+        if (was_read && !record->was_written &&
+            is_absent(recording, record, record->last_read.presence)) {
+            recording->absent_keys++;
+        } else {
+            recording->unsized_keys += was_read && !record->is_sized;
+        }
+        recording->sized_keys += record->is_sized;
     }
-    kb_entry_iter_destroy(walk);
     recording->bytes_error =
-        sqrt((1 - kb_recording_share(recording)) * squares) / (double)kapasite_max(sum, 1);
+        sqrt((1 - kb_share_under(recording->threshold)) * squares) / (double)kapasite_max(sum, 1);
     return sum / kapasite_max(recording->sized_keys, 1);
 }
 
-static double shortfall_of(const kb_recording *recording, kb_hot_miss cause) {
-    uint64_t sampled = 0;
-    for (size_t i = 0; i < recording->count; i++) {
-        sampled += (recording->actions[i].notes & KB_NOTE_HOT << cause) != 0;
+/* `untold_charge` may be NULL, to leave a read that no size is told for as it is. */
+static void settle_read(kb_recording *recording, kb_trace_event *read,
+                        const uint64_t *untold_charge) {
+    const bool may_be_absent = !(read->notes & NOTE_FILLED) && read->read.presence != KB_KEY_LIVE;
+    if (!may_be_absent && !(read->notes & (NOTE_UNSIZED | NOTE_UNTIMED))) {
+        return;
     }
-    return (double)recording->hot_misses[cause] - (double)sampled / kb_recording_share(recording);
+    const kb_key_record *record = record_of(recording, read);
+    set_note(read, NOTE_ABSENT, may_be_absent && is_absent(recording, record, read->read.presence));
+    if ((read->notes & NOTE_UNSIZED) && record->is_sized) {
+        read->value_charge = record->value_charge;
+    } else if ((read->notes & NOTE_UNSIZED) && untold_charge != NULL) {
+        read->value_charge = *untold_charge;
+    }
+    if (read->notes & NOTE_UNTIMED) {
+        read->ttl = kb_refill_ttl(record);
+    }
 }
 
-void kb_recording_settle(kb_recording *recording, bool untold_get_mean) {
-    for (kb_hot_miss cause = 0; cause < KB_HOT_CAUSES; cause++) {
-        recording->shortfall[cause] = shortfall_of(recording, cause);
-    }
-    const uint64_t mean = mean_value_charge(recording);
-    for (size_t i = 0; i < recording->count; i++) {
-        kb_replay_action *read = &recording->actions[i];
-        if (!(read->notes & (KB_NOTE_UNSIZED | KB_NOTE_UNTIMED))) {
-            continue;
-        }
-        const kb_story *story = kb_stories_find(&recording->stories, &read->key);
-        if (read->notes & KB_NOTE_UNSIZED) {
-            read->value_charge = story->is_sized   ? story->value_charge
-                                 : untold_get_mean ? mean
-                                                   : read->value_charge;
-        }
-        if (read->notes & KB_NOTE_UNTIMED) {
-            read->ttl = story->ttl != 0 ? story->ttl : KB_TTL_FOREVER;
+static void find_shortfalls(kb_recording *recording) {
+    double sampled[KB_MISS_CAUSES] = {0};
+    double sampled_absent = 0;
+    for (size_t i = 0; i < recording->events.count; i++) {
+        const kb_trace_event *event = &recording->events.items[i];
+        sampled[event->miss_cause] += (event->notes & NOTE_COUNTED) != 0;
+        if ((event->notes & NOTE_ABSENT) && event->read.presence == KB_KEY_PRESUMED) {
+            sampled_absent += event->repeats;
         }
     }
+    const double share = kb_share_under(recording->threshold);
+    for (size_t cause = 0; cause < KB_MISS_CAUSES; cause++) {
+        recording->shortfall[cause] = recording->unlimited_misses[cause] - sampled[cause] / share;
+    }
+    /* Which presumed keys are absent is known only now, and their reads only for the whole trace.
+     */
+    recording->shortfall[KB_MISS_ABSENT] +=
+        (recording->verdict.absent.reads - sampled_absent / share) * (double)recording->reads /
+        (double)recording->all_reads;
+}
+
+void kb_recording_settle(kb_recording *recording, int64_t now, bool untold_get_mean) {
+    kb_review_eviction(&recording->history.evidence);
+    recording->verdict = kb_judge_trace(&recording->history.evidence, recording->start_rule, now);
+    const uint64_t mean = survey_keys(recording);
+    for (size_t i = 0; i < recording->events.count; i++) {
+        if (recording->events.items[i].kind == KB_OP_READ) {
+            settle_read(recording, &recording->events.items[i], untold_get_mean ? &mean : NULL);
+        }
+    }
+    if (recording->threshold != UINT64_MAX) {
+        find_shortfalls(recording);
+    }
+}
+
+typedef struct recording_runner {
+    const kb_recording *recording;
+    kb_sim_cache cache;
+    uint64_t misses[KB_MISS_CAUSES], old_first_misses;
+    uint64_t censuses, census_entries; /* taken at each miss of the full cache */
+} recording_runner;
+
+static bool is_old_key(const kb_recording *recording, const kb_trace_event *read) {
+    return read->read.presence == KB_KEY_PRESUMED && recording->verdict.trusts_fills &&
+           !(read->notes & (NOTE_FILLED | NOTE_ABSENT));
+}
+
+static bool stores_on_miss(const kb_recording *recording, const kb_trace_event *read) {
+    if (is_old_key(recording, read)) {
+        return recording->refills || read->is_first_read;
+    }
+    return recording->refills && (read->read.presence == KB_KEY_LIVE ||
+                                  (read->notes & NOTE_FILLED) || !recording->verdict.trusts_fills);
+}
+
+/* Returns the misses. */
+static uint64_t apply_recorded_read(recording_runner *runner, const kb_trace_event *read) {
+    const kb_recording *recording = runner->recording;
+    const kb_evidence *evidence = &recording->history.evidence;
+    kb_sim_cache *cache = &runner->cache;
+    const bool is_filled = read->notes & NOTE_FILLED;
+    kb_refill refill = {kb_trace_deadline(read->time, kb_ruled_ttl(cache->ttl_rule, read->ttl)),
+                        read->key_charge + read->value_charge};
+    if (is_old_key(recording, read)) {
+        refill.deadline = kb_old_key_deadline(evidence, cache->ttl_rule, read);
+    } else if (is_filled && read->read.presence == KB_KEY_PRESUMED && !read->is_first_read &&
+               recording->verdict.trusts_fills &&
+               kb_old_key_expired(evidence, cache->ttl_rule, read->read, read->ttl)) {
+        kb_sim_cache_remove(cache, &read->key);
+    }
+    const uint64_t misses_before = cache->misses;
+    kb_sim_cache_read(cache, read, stores_on_miss(recording, read) ? &refill : NULL);
+    if (is_filled && !recording->refills) {
+        kb_sim_cache_store(cache, &read->key, refill);
+    }
+    return cache->misses - misses_before;
+}
+
+static void run_recorded_read(recording_runner *runner, const kb_trace_event *read) {
+    const uint64_t evicted_before = runner->cache.evicted;
+    const uint64_t misses = apply_recorded_read(runner, read);
+    if (runner->cache.evicted != evicted_before) {
+        runner->censuses++;
+        runner->census_entries += runner->cache.held.entries;
+    }
+    if (misses == 0 || read->time < runner->recording->warmup) {
+        return;
+    }
+    kb_miss_cause cause = read->miss_cause == KB_MISS_ABSENT ? KB_MISS_EXPIRED : read->miss_cause;
+    if (read->notes & NOTE_ABSENT) {
+        cause = KB_MISS_ABSENT;
+    }
+    runner->misses[cause] += misses;
+    runner->old_first_misses += read->is_first_read && is_old_key(runner->recording, read);
+}
+
+static kb_recording_run scaled_up(const recording_runner *runner, int64_t filled_at) {
+    const kb_recording *recording = runner->recording;
+    const double share = kb_share_under(recording->threshold);
+    const double entries = runner->censuses != 0
+                               ? (double)runner->census_entries / (double)runner->censuses
+                               : (double)runner->cache.peak.entries;
+    kb_recording_run run = {.entries = entries / share,
+                            .peak_bytes = (double)runner->cache.peak.bytes / share,
+                            .filled_at = filled_at};
+    for (size_t cause = 0; cause < KB_MISS_CAUSES; cause++) {
+        run.misses[cause] =
+            fmax((double)runner->misses[cause] / share + recording->shortfall[cause], 0);
+    }
+    run.old_first_misses = (double)runner->old_first_misses * run.misses[KB_MISS_FIRST] /
+                           fmax((double)runner->misses[KB_MISS_FIRST], 1);
+    return run;
+}
+
+kb_recording_run kb_run_recording(const kb_recording *recording, uint64_t usable_bytes) {
+    kapasite_arena *arena = recording->history.arena;
+    kb_replay_config config = recording->cache;
+    if (usable_bytes != UINT64_MAX) {
+        const double sampled_bytes = (double)usable_bytes * kb_share_under(recording->threshold);
+        config.max_bytes =
+            kb_footprint_fixed_bytes(config.footprint) + (uint64_t)fmax(sampled_bytes + 0.5, 1);
+    }
+    recording_runner runner = {.recording = recording};
+    kb_sim_cache *cache = &runner.cache;
+    kb_sim_cache_open(cache, arena, &config, (kb_replay_policy){.expiry = KB_EXPIRY_ORDERED});
+    const bool may_prefetch = config.max_bytes == 0 || cache->is_lru;
+    int64_t filled_at = KB_TTL_FOREVER;
+    for (size_t i = 0; i < recording->events.count && kapasite_arena_ok(arena); i++) {
+        kb_trace_event event = recording->events.items[i];
+        kb_sim_cache_set_time(cache, event.time);
+        if (may_prefetch) {
+            prefetch_from(recording, cache->store, i);
+        }
+        if (event.kind == KB_OP_READ) {
+            run_recorded_read(&runner, &event);
+        } else if (!recording->refills || kb_guard_fill(&recording->history.evidence, &event)) {
+            kb_sim_cache_change(cache, &event);
+        }
+        if (filled_at == KB_TTL_FOREVER && cache->evicted != 0) {
+            filled_at = event.time;
+        }
+    }
+    const kb_recording_run run = scaled_up(&runner, filled_at);
+    kb_sim_cache_close(cache);
+    return run;
 }

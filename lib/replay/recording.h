@@ -1,52 +1,68 @@
 /* A trace, kept so that it can be run at many sizes, as a cache-aside service would have run it.
  *
  * Each read carries what its miss would store. Past a budget, only the keys whose hash is under a
- * threshold are kept, and the threshold falls whenever the budget is reached again. */
+ * threshold are kept, and the threshold falls whenever the budget is reached again.
+ *
+ * One hot key that is absent, often deleted or soon expired can cause a large share of all the
+ * misses, and a sample either lacks it or overrates it. So the misses of a cache with no limit are
+ * also counted as the trace goes by, for all keys, and they correct the sample's. */
 #ifndef KAPASITE_REPLAY_RECORDING_H
 #define KAPASITE_REPLAY_RECORDING_H
 
-#include "replay/hot_keys.h"
+#include "core/list.h"
+#include "replay/history.h"
 
-/* The notes on a read. */
-enum kb_read_note {
-    KB_NOTE_FIRST = 1,   /* its key had never been read or written */
-    KB_NOTE_REMOVED = 2, /* its key had just been removed */
-    KB_NOTE_UNSIZED = 4, /* the trace had not yet told its size */
-    KB_NOTE_UNTIMED = 8, /* or its TTL */
-    KB_NOTE_HOT = 16     /* shifted by a kb_hot_miss: it is among `hot_misses` */
-};
+/* At a limit, misses on evicted keys are among the expired. */
+typedef enum kb_miss_cause {
+    KB_MISS_FIRST,
+    KB_MISS_REMOVED,
+    KB_MISS_EXPIRED,
+    KB_MISS_ABSENT,
+    KB_MISS_CAUSES
+} kb_miss_cause;
 
 typedef struct kb_recording {
-    kb_room *room;
-    kb_stories stories; /* a mark tells where the key's last action is */
-    kb_replay_action *actions;
-    size_t count, capacity;
-    uint64_t least_budget, heard; /* in actions */
-    uint64_t threshold;           /* the greatest hash that is kept */
-    uint64_t keys;
-    uint64_t sized_keys, unsized_keys; /* as of kb_recording_settle() */
-    double bytes_error;                /* likewise */
-    kb_hot_keys hot;
-    uint64_t hot_misses[KB_HOT_CAUSES]; /* of every key, after the warm-up */
-    /* As of kb_recording_settle(): how far the sample, scaled up, falls short of those. */
-    double shortfall[KB_HOT_CAUSES];
+    /* The owner sets these four, and zeroes the rest. */
+    kb_replay_config cache; /* with no limit */
+    kb_start_rule start_rule;
+    bool refills;
     int64_t warmup;
-    bool flushes_databases;
+
+    kb_history history; /* a record's mark is 1 more than the index of its key's last event */
+    KAPASITE_LIST(kb_trace_event) events;
+    uint64_t budget;    /* in events */
+    uint64_t threshold; /* the greatest hash that is kept */
+    uint64_t keys;      /* that are kept */
+    uint64_t thin_history_at;
+    uint64_t reads, all_reads;               /* after the warm-up, and with it; of every key */
+    double unlimited_misses[KB_MISS_CAUSES]; /* after the warm-up, of every key */
+
+    /* As of kb_recording_settle(). */
+    kb_verdict verdict;
+    uint64_t sized_keys, unsized_keys, absent_keys; /* of those kept */
+    double bytes_error;
+    double shortfall[KB_MISS_CAUSES]; /* how far the sample, scaled up, falls short */
 } kb_recording;
 
 /* It must stay where it is, and be closed even if memory runs out. */
-void kb_recording_open(kb_recording *recording, kb_room *room, const kb_replay_config *cache,
-                       uint64_t budget, int64_t warmup);
+void kb_recording_open(kb_recording *recording, kapasite_arena *arena, uint64_t budget);
 void kb_recording_close(kb_recording *recording);
 
-void kb_recording_add(kb_recording *recording, const kb_replay_action *action);
+void kb_recording_add(kb_recording *recording, kb_trace_event *event);
 
-/* Gives the reads what the trace told only later, or never. More actions may follow. */
-void kb_recording_settle(kb_recording *recording, bool untold_get_mean);
+/* Gives the reads what the trace told only later, or never. More events may follow. */
+void kb_recording_settle(kb_recording *recording, int64_t now, bool untold_get_mean);
 
-/* Of the keys, those that are kept. */
-static inline double kb_recording_share(const kb_recording *recording) {
-    return (double)(int64_t)((recording->threshold >> 11) + 1) * 0x1p-53;
-}
+/* One run, from an empty start. Figures are after the warm-up, and scaled up to the whole trace. */
+typedef struct kb_recording_run {
+    double misses[KB_MISS_CAUSES];
+    double old_first_misses; /* of the first ones, those that the traced cache hit */
+    double entries;          /* the mean while it was full, or else the most */
+    double peak_bytes;
+    int64_t filled_at;
+} kb_recording_run;
+
+/* `usable_bytes` leaves out the fixed cost, and is UINT64_MAX for no limit. */
+kb_recording_run kb_run_recording(const kb_recording *recording, uint64_t usable_bytes);
 
 #endif

@@ -1,64 +1,356 @@
-/* The replay's handle: the same actions, put through each of its caches. They wait until there is
- * a batch to foresee, or until a call needs their outcome. */
-#include "replay/config.h"
-#include "replay/foresight.h"
-#include "replay/warmth.h"
+/* A replay: the same events, put through a cache for each expiry policy. */
+#include "core/arithmetic.h"
+#include "core/assert.h"
+#include "replay/history.h"
+#include "replay/sim_cache.h"
+#include "replay/warm_start.h"
 
-struct kb_replay {
-    kb_room room;
-    kb_intake intake;
-    int64_t now; /* that the caches have reached */
-    int64_t last_action_at;
-    bool has_databases;
-    bool is_stuck; /* in a gap that needs too many sweeps */
+#include <kapasite/ttl_stats.h>
 
-    kb_replay_action waiting[KB_FORESEEN_ACTIONS];
-    size_t waiting_count;
+#include <math.h>
 
-    /* One for each policy, then the original if there is one, then the twins. */
-    kb_swept caches[2 * KB_MAX_REPLAY_POLICIES + 1];
-    size_t cache_count, policy_count;
-    /* For refills, the cache as the trace had it: no limit, and its own TTLs. */
-    kb_subject *original;
-    /* Open for refills under other TTLs, where the caches miss at other times than the trace. */
-    kb_stories fills;
-    kb_warmth warmth;
+enum {
+    REFILL_FLAGS = KB_REPLAY_REFILL | KB_REPLAY_REFILL_IF_SHOWN,
+    INFER_FLAGS = KB_REPLAY_INFER | KB_REPLAY_INFER_IF_SHOWN,
+    KNOWN_REPLAY_FLAGS = REFILL_FLAGS | INFER_FLAGS | KB_REPLAY_DATABASES,
+
+    USUAL_SWEEP_PERIOD = 1000,
+    REDIS_SWEEP_PERIOD = 100,
+    USUAL_SWEEP_ROUND = 20,
+    MOST_SWEEPS_IN_GAP = 2000000,
+
+    FIRST_READS_TO_RULE_OUT_WARMTH = 10000,
+    KEYS_BEFORE_FORGETTING = 1 << 20
 };
 
-static kb_swept *add_cache(kb_replay *replay, const kb_replay_config *config,
-                           kb_replay_policy policy) {
-    kb_swept *cache = &replay->caches[replay->cache_count++];
-    kb_swept_open(cache, &replay->room, config, policy);
-    return cache;
+/* A cache that is swept on its policy's schedule, and whose dead memory is watched. */
+typedef struct policy_run {
+    kb_sim_cache cache;
+    kb_dead_tally dead;
+    int64_t period, next_sweep;
+    uint64_t round_size;    /* what a sweep looks at even if nothing is dead */
+    uint64_t idle_examined; /* the sum of that, over the sweeps that were not run */
+    uint64_t sweeps_in_gap; /* since the last event */
+    uint64_t peak_dead_bytes, recent_peak_dead_bytes;
+} policy_run;
+
+struct kb_replay {
+    kb_feed feed;
+    uint32_t flags;
+    kb_ttl_rule ttl_rule;
+    bool is_limited;
+    int64_t now; /* that the caches have reached */
+    int64_t last_event_at;
+    bool is_stuck; /* in a gap that needs too many sweeps */
+
+    policy_run runs[KB_MAX_REPLAY_POLICIES];
+    size_t run_count;
+    uint64_t shared_hits, shared_misses; /* every policy's, known without asking its store */
+
+    kb_history history; /* open only to refill or to infer */
+    uint64_t forget_at; /* a count of its keys */
+    /* A cache that also stores the old keys. It is needed only under a limit or a changed TTL:
+     * otherwise, every unfilled read of an old key is a hit. */
+    kb_sim_cache warm;
+    bool started_empty; /* so surely that `warm` has been closed */
+};
+
+static kapasite_fault read_policy(kb_replay_policy *policy, const kb_replay_config *config,
+                                  size_t index) {
+    const size_t size = (size_t)config->policy_size;
+    const unsigned char *given = (const unsigned char *)config->policies + index * size;
+    if (!kapasite_copy_known(policy, sizeof *policy, given, size) || policy->reserved != 0 ||
+        policy->expiry > KB_EXPIRY_REDIS) {
+        return kapasite_unsupported("policies: one is unknown, or needs a newer library");
+    }
+    const kb_ttl_config store = {
+        .struct_size = sizeof store, .expiry = policy->expiry, .sample_size = policy->sample_size};
+    const char *fault = kb_ttl_config_check(&store);
+    return fault != NULL ? kapasite_invalid(fault) : KAPASITE_NO_FAULT;
 }
 
-static void add_twins(kb_replay *replay, const kb_replay_config *config,
-                      const kb_replay_policy *policies) {
-    const bool is_limited = config->max_bytes != 0 || config->max_entries != 0;
-    kb_warmth *warmth = &replay->warmth;
-    *warmth = (kb_warmth){.twins = &replay->caches[replay->cache_count],
-                          .twin_count = is_limited ? config->policy_count : 1,
-                          .refills = config->flags & KB_REPLAY_REFILL};
-    kb_stories_open(&warmth->stories, &replay->room);
-    for (size_t i = 0; i < warmth->twin_count; i++) {
-        add_cache(replay, config, is_limited ? policies[i] : (kb_replay_policy){0});
+static kapasite_fault read_policies(kb_replay_config *config, kb_replay_policy *policies) {
+    if (config->policy_count == 0) {
+        policies[config->policy_count++] = (kb_replay_policy){.expiry = KB_EXPIRY_ORDERED};
+        return KAPASITE_NO_FAULT;
     }
+    if (config->policies == NULL || config->policy_count > KB_MAX_REPLAY_POLICIES) {
+        return kapasite_invalid("policy_count: must be at most 16, and 0 with no policies");
+    }
+    if (config->policy_size < sizeof *policies || config->policy_size > KAPASITE_MAX_STRUCT_SIZE) {
+        return kapasite_invalid("policy_size: must be set to the sizeof of a policy");
+    }
+    kapasite_fault fault = KAPASITE_NO_FAULT;
+    for (size_t i = 0; i < config->policy_count && fault.text == NULL; i++) {
+        fault = read_policy(&policies[i], config, i);
+    }
+    return fault;
 }
 
-static void add_caches(kb_replay *replay, const kb_replay_config *config,
-                       const kb_replay_policy *policies) {
-    for (size_t i = 0; i < config->policy_count; i++) {
-        add_cache(replay, config, policies[i]);
+/* `given` may be NULL. `config->policy_count` becomes at least 1. */
+static kapasite_fault read_replay_config(kb_replay_config *config, kb_replay_policy *policies,
+                                         const kb_replay_config *given) {
+    const kb_replay_config usual = {.struct_size = sizeof usual};
+    kapasite_fault fault = kapasite_struct_in(
+        config, sizeof *config, given != NULL ? given : &usual,
+        KAPASITE_SIZE_THROUGH(kb_replay_config, reserved_pointer), KNOWN_REPLAY_FLAGS);
+    if (fault.text == NULL) {
+        fault = kb_check_replayed_cache(config);
     }
-    if (config->flags & KB_REPLAY_REFILL) {
-        const kb_replay_config untouched = {.flags = config->flags, .footprint = config->footprint};
-        replay->original = &add_cache(replay, &untouched, (kb_replay_policy){0})->subject;
-        if (config->fixed_ttl != 0 || config->max_ttl != 0) {
-            kb_stories_open(&replay->fills, &replay->room);
+    return fault.text != NULL ? fault : read_policies(config, policies);
+}
+
+const char *kb_replay_config_check(const kb_replay_config *config) {
+    kb_replay_config copy;
+    kb_replay_policy policies[KB_MAX_REPLAY_POLICIES];
+    return read_replay_config(&copy, policies, config).text;
+}
+
+static void open_run(policy_run *run, kapasite_arena *arena, const kb_replay_config *config,
+                     kb_replay_policy policy) {
+    kb_dead_tally_open(&run->dead, arena);
+    kb_sim_cache_open(&run->cache, arena, config, policy);
+    run->cache.dead = &run->dead;
+    run->period = config->sweep_period ? config->sweep_period : USUAL_SWEEP_PERIOD;
+    if (policy.expiry == KB_EXPIRY_SAMPLED) {
+        run->round_size = policy.sample_size ? policy.sample_size : USUAL_SWEEP_ROUND;
+    } else if (policy.expiry == KB_EXPIRY_REDIS) {
+        run->round_size = USUAL_SWEEP_ROUND;
+        run->period = REDIS_SWEEP_PERIOD;
+    }
+    run->next_sweep = policy.expiry == KB_EXPIRY_LAZY ? KB_TTL_FOREVER : run->period;
+}
+
+static void move_and_note_peak(policy_run *run, int64_t now) {
+    kb_sim_cache_set_time(&run->cache, now);
+    const uint64_t dead = run->dead.dead.bytes;
+    run->peak_dead_bytes = kapasite_max(run->peak_dead_bytes, dead);
+    run->recent_peak_dead_bytes = kapasite_max(run->recent_peak_dead_bytes, dead);
+}
+
+/* With nothing dead, a sweep is one round that finds nothing. Such sweeps are counted, not run, so
+ * that a quiet week in a trace takes no time. */
+static void pass_idle_sweeps(policy_run *run, int64_t until) {
+    const int64_t next_death = kb_dead_tally_next_death(&run->dead);
+    const int64_t last_idle = next_death <= until ? next_death - 1 : until;
+    const int64_t count = (last_idle - run->next_sweep) / run->period + 1;
+    uint64_t work = 0;
+    if (run->dead.timed_entries != 0 &&
+        !__builtin_mul_overflow((uint64_t)count, run->round_size, &work)) {
+        run->idle_examined += work;
+    }
+    run->next_sweep += count * run->period;
+}
+
+/* Moves the clock, with the sweeps on the way. False if the gap needs too many. */
+static bool advance_run(policy_run *run, int64_t now, int64_t last_event_at) {
+    if (last_event_at == run->cache.now) {
+        run->sweeps_in_gap = 0;
+    }
+    while (run->next_sweep <= now) {
+        /* What dies at the very instant of the sweep that reclaims it was never dead memory. */
+        move_and_note_peak(run, run->next_sweep - 1);
+        kb_sim_cache_set_time(&run->cache, run->next_sweep);
+        if (run->dead.dead.entries == 0) {
+            pass_idle_sweeps(run, now);
+            continue;
+        }
+        if (run->round_size != 0 && ++run->sweeps_in_gap > MOST_SWEEPS_IN_GAP) {
+            return false;
+        }
+        kb_ttl_store_sweep(run->cache.store, KB_TTL_NO_BUDGET);
+        run->next_sweep += run->period;
+    }
+    move_and_note_peak(run, now);
+    return true;
+}
+
+static kapasite_status advance_caches(kb_replay *replay, int64_t now) {
+    if (now <= replay->now) {
+        return KAPASITE_OK;
+    }
+    for (size_t i = 0; i < replay->run_count; i++) {
+        if (!advance_run(&replay->runs[i], now, replay->last_event_at)) {
+            replay->is_stuck = true;
+            return KAPASITE_ERR_LIMIT;
         }
     }
-    if (config->flags & KB_REPLAY_INFER) {
-        add_twins(replay, config, policies);
+    if (replay->warm.store != NULL) {
+        kb_sim_cache_set_time(&replay->warm, now);
+    }
+    replay->now = now;
+    return KAPASITE_OK;
+}
+
+static void apply_to_runs(kb_replay *replay, const kb_trace_event *event, const kb_refill *refill) {
+    for (size_t i = 0; i < replay->run_count; i++) {
+        if (event->kind == KB_OP_READ) {
+            kb_sim_cache_read(&replay->runs[i].cache, event, refill);
+        } else {
+            kb_sim_cache_change(&replay->runs[i].cache, event);
+        }
+    }
+}
+
+static bool is_refilling(const kb_replay *replay) {
+    return (replay->flags & KB_REPLAY_REFILL) || ((replay->flags & KB_REPLAY_REFILL_IF_SHOWN) &&
+                                                  kb_trace_shows_fills(&replay->history.evidence));
+}
+
+/* A service that fills gives the key its whole TTL again. Otherwise it gets what it had left. */
+static kb_refill refill_of(const kb_replay *replay, const kb_trace_event *read,
+                           const kb_key_record *record) {
+    int64_t ttl = kb_refill_ttl(record);
+    if (record->deadline == KB_TTL_FOREVER) {
+        ttl = KB_TTL_FOREVER;
+    } else if (!kb_trace_shows_fills(&replay->history.evidence)) {
+        ttl = record->deadline - read->time;
+    }
+    return (kb_refill){kb_trace_deadline(read->time, kb_ruled_ttl(replay->ttl_rule, ttl)),
+                       read->key_charge + record->value_charge};
+}
+
+/* With no limit, the policies differ only in which dead entries they hold. So the key's record can
+ * answer most reads for all of them. */
+static void replay_read(kb_replay *replay, const kb_trace_event *read, kb_key_record *record) {
+    if (!replay->is_limited && record->cached_until > read->time) {
+        KAPASITE_ASSERT(kb_ttl_store_peek(replay->runs[0].cache.store, &read->key, sizeof read->key,
+                                          NULL, 0) == KAPASITE_OK);
+        replay->shared_hits += read->repeats;
+    } else if (read->read.presence == KB_KEY_LIVE && is_refilling(replay)) {
+        const kb_refill refill = refill_of(replay, read, record);
+        apply_to_runs(replay, read, &refill);
+        record->cached_until = refill.deadline;
+    } else if (!replay->is_limited && record->cached_until == 0) {
+        replay->shared_misses += read->repeats;
+    } else {
+        apply_to_runs(replay, read, NULL);
+        record->cached_until = 0;
+    }
+}
+
+static void replay_change(kb_replay *replay, kb_trace_event change, kb_key_record *record) {
+    if (!is_refilling(replay) || kb_guard_fill(&replay->history.evidence, &change)) {
+        apply_to_runs(replay, &change, NULL);
+        record->cached_until = kb_deadline_after(&change, replay->ttl_rule, record->cached_until);
+    }
+}
+
+/* To infer that a cache was warm is to take it that the service fills, so this cache refills
+ * whether or not the trace has shown that yet. */
+static void read_warm_cache(kb_replay *replay, const kb_trace_event *read, kb_key_record *record) {
+    const kb_evidence *evidence = &replay->history.evidence;
+    bool stores = (replay->flags & REFILL_FLAGS) && read->read.presence != KB_KEY_GONE;
+    kb_refill refill = refill_of(replay, read, record);
+    if (read->read.presence == KB_KEY_PRESUMED) {
+        stores |= read->is_first_read;
+        refill.deadline = kb_old_key_deadline(evidence, replay->ttl_rule, read);
+        if (!record->is_sized) {
+            refill.charge += (uint64_t)(evidence->written_bytes / fmax(evidence->writes, 1));
+        }
+    }
+    record->last_read_hit = kb_sim_cache_read(&replay->warm, read, stores ? &refill : NULL);
+}
+
+static void change_warm_cache(kb_replay *replay, kb_trace_event change,
+                              const kb_key_record *record) {
+    const kb_evidence *evidence = &replay->history.evidence;
+    kb_sim_cache *warm = &replay->warm;
+    const bool fills_presumed = change.follows_read && change.read.presence == KB_KEY_PRESUMED &&
+                                change.kind != KB_OP_SET_TTL && change.kind != KB_OP_DELETE;
+    /* The fill shows that the key was not there after all, so it replaces what was presumed. */
+    if (fills_presumed && (!record->last_read_hit || kb_old_key_expired(evidence, replay->ttl_rule,
+                                                                        change.read, change.ttl))) {
+        warm->hits -= record->last_read_hit;
+        kb_sim_cache_remove(warm, &change.key);
+    }
+    if (!(replay->flags & REFILL_FLAGS) || kb_guard_fill(evidence, &change)) {
+        kb_sim_cache_change(warm, &change);
+    }
+}
+
+static void apply_event(kb_replay *replay, kb_trace_event *event) {
+    kb_key_record *record =
+        replay->history.records != NULL ? kb_history_add(&replay->history, event) : NULL;
+    const bool has_warm_cache = replay->warm.store != NULL;
+    if (record == NULL) {
+        apply_to_runs(replay, event, NULL);
+        if (has_warm_cache && kb_event_flushes(event)) {
+            kb_sim_cache_change(&replay->warm, event);
+        }
+    } else if (event->kind == KB_OP_READ) {
+        replay_read(replay, event, record);
+        if (has_warm_cache) {
+            read_warm_cache(replay, event, record);
+        }
+    } else {
+        replay_change(replay, *event, record);
+        if (has_warm_cache) {
+            change_warm_cache(replay, *event, record);
+        }
+    }
+}
+
+static kb_verdict judge_replay(const kb_replay *replay) {
+    kb_start_rule rule = KB_START_IGNORED;
+    if (replay->flags & KB_REPLAY_INFER) {
+        rule = KB_START_WARM;
+    } else if (replay->flags & KB_REPLAY_INFER_IF_SHOWN) {
+        rule = replay->started_empty ? KB_START_EMPTY : KB_START_INFERRED;
+    }
+    return kb_judge_trace(&replay->history.evidence, rule, replay->now);
+}
+
+/* Gives up what has proved needless, so that a long trace costs little more than its live keys. */
+static void shed_needless_work(kb_replay *replay) {
+    kb_history *history = &replay->history;
+    if (replay->warm.store != NULL &&
+        history->evidence.first_reads.followed >= FIRST_READS_TO_RULE_OUT_WARMTH &&
+        judge_replay(replay).absent_classes == KB_ALL_UNFILLED_CLASSES) {
+        replay->started_empty = true;
+        kb_sim_cache_close(&replay->warm);
+    }
+    if (history->key_count >= replay->forget_at) {
+        kb_history_forget_dead(history, replay->now, judge_replay(replay).trusts_fills);
+        replay->forget_at = kapasite_max(2 * history->key_count, KEYS_BEFORE_FORGETTING);
+    }
+}
+
+/* No event waits behind a gap that could be too long, so only memory can fail here. */
+static void apply_replay_batch(kb_feed *feed) {
+    kb_replay *replay = (kb_replay *)feed;
+    if (replay->history.records != NULL) {
+        kb_trace_store_prefetch(replay->history.records, feed->batch, feed->batch_count);
+    }
+    for (size_t i = 0; i < feed->batch_count && kapasite_arena_ok(&feed->arena); i++) {
+        kb_trace_event *event = &feed->batch[i];
+        advance_caches(replay, event->time);
+        apply_event(replay, event);
+        replay->last_event_at = event->time;
+        /* By the count of events, so that the figures do not hang on when they are read. */
+        if (replay->history.events % 4096 == 4095) {
+            shed_needless_work(replay);
+        }
+    }
+}
+
+static void open_replay(kb_replay *replay, const kb_replay_config *config,
+                        const kb_replay_policy *policies) {
+    kapasite_arena *arena = &replay->feed.arena;
+    replay->flags = config->flags;
+    replay->ttl_rule = (kb_ttl_rule){config->fixed_ttl, config->max_ttl};
+    replay->is_limited = config->max_bytes != 0 || config->max_entries != 0;
+    replay->forget_at = KEYS_BEFORE_FORGETTING;
+    replay->run_count = config->policy_count;
+    for (size_t i = 0; i < replay->run_count; i++) {
+        open_run(&replay->runs[i], arena, config, policies[i]);
+    }
+    if (config->flags & (REFILL_FLAGS | INFER_FLAGS)) {
+        kb_history_open(&replay->history, arena);
+    }
+    if ((config->flags & INFER_FLAGS) &&
+        (replay->is_limited || config->fixed_ttl != 0 || config->max_ttl != 0)) {
+        kb_sim_cache_open(&replay->warm, arena, config, (kb_replay_policy){0});
     }
 }
 
@@ -69,21 +361,16 @@ kapasite_status kb_replay_create(const kb_replay_config *config, kb_replay **out
     *out = NULL;
     kb_replay_config checked;
     kb_replay_policy policies[KB_MAX_REPLAY_POLICIES];
-    const kapasite_fault fault = kb_replay_config_read(&checked, policies, config);
+    const kapasite_fault fault = read_replay_config(&checked, policies, config);
     if (fault.text != NULL) {
         return fault.status;
     }
-    kb_room room = kb_room_start(checked.allocator);
-    kb_replay *replay = kb_room_take(&room, sizeof *replay);
+    kb_replay *replay = kb_feed_new(&checked, sizeof *replay, apply_replay_batch);
     if (replay == NULL) {
         return KAPASITE_ERR_NO_MEMORY;
     }
-    replay->room = room;
-    replay->intake = kb_intake_for(&checked);
-    replay->has_databases = checked.flags & KB_REPLAY_DATABASES;
-    replay->policy_count = checked.policy_count;
-    add_caches(replay, &checked, policies);
-    if (replay->room.ran_out) {
+    open_replay(replay, &checked, policies);
+    if (!kapasite_arena_ok(&replay->feed.arena)) {
         kb_replay_destroy(replay);
         return KAPASITE_ERR_NO_MEMORY;
     }
@@ -92,113 +379,36 @@ kapasite_status kb_replay_create(const kb_replay_config *config, kb_replay **out
 }
 
 void kb_replay_destroy(kb_replay *replay) {
-    if (replay == NULL || !kb_room_may_close(&replay->room)) {
+    if (replay == NULL || !kb_feed_may_close(&replay->feed)) {
         return;
     }
-    for (size_t i = 0; i < replay->cache_count; i++) {
-        kb_swept_close(&replay->caches[i]);
+    for (size_t i = 0; i < replay->run_count; i++) {
+        kb_sim_cache_close(&replay->runs[i].cache);
+        kb_dead_tally_close(&replay->runs[i].dead);
     }
-    kb_stories_close(&replay->fills);
-    kb_stories_close(&replay->warmth.stories);
-    kapasite_release(&replay->room.allocator, replay, sizeof *replay);
+    kb_sim_cache_close(&replay->warm);
+    kb_history_close(&replay->history);
+    kapasite_arena_release(&replay->feed.arena);
 }
 
 static kapasite_status enter_replay(kb_replay *replay) {
-    return replay == NULL     ? KAPASITE_ERR_INVALID
-           : replay->is_stuck ? KAPASITE_ERR_LIMIT
-                              : kb_room_enter(&replay->room);
+    if (replay == NULL) {
+        return KAPASITE_ERR_INVALID;
+    }
+    return replay->is_stuck ? KAPASITE_ERR_LIMIT : kb_feed_enter(&replay->feed);
 }
 
 static kapasite_status leave_replay(kb_replay *replay, kapasite_status status) {
-    if (kb_room_leave(&replay->room)) {
+    if (kb_feed_leave(&replay->feed)) {
         kb_replay_destroy(replay);
     }
     return status;
 }
 
-static kapasite_status advance_caches(kb_replay *replay, int64_t now) {
-    for (size_t i = 0; i < replay->cache_count && now > replay->now; i++) {
-        if (!kb_swept_advance(&replay->caches[i], now, replay->last_action_at)) {
-            replay->is_stuck = true;
-            return KAPASITE_ERR_LIMIT;
-        }
-    }
-    replay->now = now > replay->now ? now : replay->now;
-    return KAPASITE_OK;
-}
-
-/* What a miss stores again, or NULL. A key that the trace filled gets its whole TTL, as it did
- * then.
- */
-static const kb_fill *refill_for(const kb_replay *replay, const kb_replay_action *action,
-                                 const kb_story *story, kb_fill *fill) {
-    if (replay->original == NULL || action->kind != KB_OP_READ ||
-        !kb_subject_copy(replay->original, &action->key, fill)) {
-        return NULL;
-    }
-    fill->ttl = story != NULL && story->was_filled && story->ttl != 0 ? story->ttl : fill->ttl;
-    return fill;
-}
-
-static void apply_action(kb_replay *replay, const kb_replay_action *action) {
-    const kb_news news =
-        replay->fills.room != NULL ? kb_stories_hear(&replay->fills, action) : (kb_news){0};
-    const kb_replay_action guarded = kb_unless_hit(action, news);
-    kb_fill copy;
-    const kb_fill *fill = refill_for(replay, action, news.story, &copy);
-    for (size_t i = 0; i < replay->cache_count - replay->warmth.twin_count; i++) {
-        kb_subject *subject = &replay->caches[i].subject;
-        if (action->kind == KB_OP_READ) {
-            kb_subject_read(subject, action, fill);
-        } else {
-            kb_subject_change(subject, subject == replay->original ? action : &guarded);
-        }
-    }
-    if (replay->warmth.twin_count != 0) {
-        kb_warmth_apply(&replay->warmth, &guarded, fill);
-    }
-    replay->last_action_at = action->time;
-}
-
-/* No action waits behind a gap that could be too long, so only memory can fail here. */
-static void apply_waiting(kb_replay *replay) {
-    for (size_t i = 0; i < replay->cache_count; i++) {
-        kb_foresee(replay->caches[i].subject.store, replay->waiting, replay->waiting_count);
-    }
-    if (replay->warmth.twin_count != 0) {
-        kb_foresee(replay->warmth.stories.by_key, replay->waiting, replay->waiting_count);
-    }
-    for (size_t i = 0; i < replay->waiting_count && !replay->room.ran_out; i++) {
-        if (replay->waiting[i].time > replay->now) {
-            advance_caches(replay, replay->waiting[i].time);
-        }
-        apply_action(replay, &replay->waiting[i]);
-    }
-    replay->waiting_count = 0;
-}
-
 /* Brings the caches up to the latest step. */
 static kapasite_status settle_caches(kb_replay *replay) {
-    apply_waiting(replay);
-    return replay->room.ran_out ? KAPASITE_ERR_NO_MEMORY
-                                : advance_caches(replay, replay->intake.now);
-}
-
-static kapasite_status take_operation(kb_replay *replay, const kb_operation *operations,
-                                      size_t index, size_t operation_size) {
-    kb_replay_action *action = &replay->waiting[replay->waiting_count];
-    const kapasite_status status =
-        kb_intake_action(&replay->intake, operations, index, operation_size, action);
-    if (status != KAPASITE_OK) {
-        return status;
-    }
-    if (action->kind == KB_OP_FLUSH_DATABASE && !replay->has_databases) {
-        return KAPASITE_ERR_INVALID;
-    }
-    if (++replay->waiting_count == KB_FORESEEN_ACTIONS) {
-        apply_waiting(replay);
-    }
-    return kb_room_status(&replay->room);
+    const kapasite_status status = kb_feed_drain(&replay->feed);
+    return status == KAPASITE_OK ? advance_caches(replay, replay->feed.now) : status;
 }
 
 kapasite_status kb_replay_step(kb_replay *replay, int64_t time, const kb_operation *operations,
@@ -207,48 +417,122 @@ kapasite_status kb_replay_step(kb_replay *replay, int64_t time, const kb_operati
     if (status != KAPASITE_OK) {
         return status;
     }
-    status = kb_intake_step(&replay->intake, time, operations, count, operation_size);
-    if (status == KAPASITE_OK &&
-        replay->intake.now - replay->last_action_at >= KB_MOST_SWEEPS_IN_GAP) {
+    status = kb_feed_set_time(&replay->feed, time);
+    if (status == KAPASITE_OK && replay->feed.now - replay->last_event_at >= MOST_SWEEPS_IN_GAP) {
         status = settle_caches(replay);
     }
-    for (size_t i = 0; i < count && status == KAPASITE_OK; i++) {
-        status = take_operation(replay, operations, i, operation_size);
+    if (status == KAPASITE_OK) {
+        status = kb_feed_add(&replay->feed, operations, count, operation_size);
     }
     return leave_replay(replay, status);
 }
 
-static kapasite_status for_each_policy(kb_replay *replay, void (*visit)(kb_swept *cache)) {
+static kapasite_status for_each_run(kb_replay *replay, void (*visit)(policy_run *run)) {
     kapasite_status status = enter_replay(replay);
     if (status != KAPASITE_OK) {
         return status;
     }
     status = settle_caches(replay);
-    for (size_t i = 0; i < replay->policy_count && status == KAPASITE_OK; i++) {
-        visit(&replay->caches[i]);
+    for (size_t i = 0; i < replay->run_count && status == KAPASITE_OK; i++) {
+        visit(&replay->runs[i]);
     }
     return leave_replay(replay, status);
 }
 
+static void sweep_unless_just_swept(policy_run *run) {
+    if (run->cache.now % run->period != 0) {
+        kb_ttl_store_sweep(run->cache.store, KB_TTL_NO_BUDGET);
+    }
+}
+
 kapasite_status kb_replay_sweep(kb_replay *replay) {
-    return for_each_policy(replay, kb_swept_finish);
+    return for_each_run(replay, sweep_unless_just_swept);
+}
+
+static void restart_recent_peak(policy_run *run) {
+    run->recent_peak_dead_bytes = run->dead.dead.bytes;
 }
 
 kapasite_status kb_replay_mark(kb_replay *replay) {
-    return for_each_policy(replay, kb_swept_mark);
+    return for_each_run(replay, restart_recent_peak);
+}
+
+/* Every figure but the inferred ones. */
+static kb_replay_stats stats_of_run(const kb_replay *replay, const policy_run *run) {
+    const kb_sim_cache *cache = &run->cache;
+    kb_ttl_stats store = {0};
+    kb_ttl_store_stats(cache->store, &store, sizeof store);
+    return (kb_replay_stats){
+        .now = cache->now,
+        .hits = cache->hits + replay->shared_hits,
+        .misses = cache->misses + replay->shared_misses,
+        .refills = cache->refills,
+        .evicted = cache->evicted,
+        .refused = cache->refused,
+        .held_entries = cache->held.entries,
+        .held_bytes = cache->held.bytes,
+        .dead_entries = run->dead.dead.entries,
+        .dead_bytes = run->dead.dead.bytes,
+        .peak_held_bytes = cache->peak.bytes,
+        .peak_dead_bytes = run->peak_dead_bytes,
+        .recent_peak_dead_bytes = run->recent_peak_dead_bytes,
+        .expired = store.expired_on_access + store.expired_by_sweep + store.expired_at_limit,
+        .expired_by_sweep = store.expired_by_sweep,
+        .lag_sum = kapasite_add_saturating(
+            store.access_lag_sum,
+            kapasite_add_saturating(store.sweep_lag_sum, store.limit_lag_sum)),
+        .lag_max = kapasite_max(store.access_lag_max,
+                                kapasite_max(store.sweep_lag_max, store.limit_lag_max)),
+        .sweep_examined = store.sweep_examined + run->idle_examined,
+    };
+}
+
+/* The warm cache's hits, with those on first reads, less what the policy loses to the best one. */
+static double estimate_warm_hits(const kb_replay *replay, const kb_verdict *verdict,
+                                 const policy_run *run) {
+    const kb_sim_cache *warm = &replay->warm;
+    const kb_warm_start start =
+        kb_fit_warm_start(&replay->history.evidence, verdict->old.keys, replay->ttl_rule,
+                          replay->now, 0, replay->is_limited);
+    const double entry_bytes =
+        fmax((double)warm->peak.bytes, 1) / fmax((double)warm->peak.entries, 1);
+    const double entries = fmin((double)warm->most.entries, (double)warm->most.bytes / entry_bytes);
+    uint64_t best_hits = 0;
+    for (size_t i = 0; i < replay->run_count; i++) {
+        best_hits = kapasite_max(best_hits, replay->runs[i].cache.hits);
+    }
+    return (double)warm->hits + verdict->old.keys * kb_warm_gain(&start, entries) -
+           (verdict->absent.reads - verdict->absent.keys) - (double)(best_hits - run->cache.hits);
+}
+
+static void add_inferences(const kb_replay *replay, const policy_run *run, kb_replay_stats *stats) {
+    const kb_verdict verdict = judge_replay(replay);
+    double hits = (double)stats->hits + verdict.old.reads;
+    if ((verdict.traits & KB_TRACE_WARM) && replay->warm.store != NULL) {
+        hits = estimate_warm_hits(replay, &verdict, run);
+    }
+    stats->inferred_hits =
+        kapasite_min((uint64_t)(fmax(hits, 0) + 0.5), stats->hits + stats->misses);
+    stats->inferred_keys = (uint64_t)verdict.old.keys;
+    stats->known_misses = (uint64_t)replay->history.evidence.sure_misses.all;
+    stats->known_fills = (uint64_t)replay->history.evidence.sure_misses.followed;
+    stats->traits = verdict.traits;
+    stats->absent_keys = (uint64_t)verdict.absent.keys;
 }
 
 kapasite_status kb_replay_read(kb_replay *replay, size_t policy, kb_replay_stats *out,
                                size_t out_size) {
     const bool is_valid =
-        replay != NULL && policy < replay->policy_count && kapasite_output_ok(out, out_size);
+        replay != NULL && policy < replay->run_count && kapasite_output_ok(out, out_size);
     kapasite_status status = is_valid ? enter_replay(replay) : KAPASITE_ERR_INVALID;
     if (status != KAPASITE_OK) {
         return status;
     }
     status = settle_caches(replay);
-    kb_replay_stats stats = kb_swept_stats(&replay->caches[policy]);
-    kb_warmth_report(&replay->warmth, policy, &stats);
+    kb_replay_stats stats = stats_of_run(replay, &replay->runs[policy]);
+    if (out_size > offsetof(kb_replay_stats, inferred_hits)) {
+        add_inferences(replay, &replay->runs[policy], &stats);
+    }
     kapasite_struct_out(out, out_size, &stats, sizeof stats);
     return leave_replay(replay, status);
 }

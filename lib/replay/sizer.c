@@ -1,13 +1,37 @@
-#include "replay/sizer.h"
-
+/* A sizer: it records a trace, and chooses which sizes to run it at for each question. */
 #include "core/arithmetic.h"
-#include "replay/config.h"
-#include "replay/rerun.h"
+#include "core/assert.h"
+#include "replay/recording.h"
+#include "replay/warm_start.h"
+
+#include <kapasite/replay_sizing.h>
 
 #include <math.h>
 
 enum {
-    USUAL_SAMPLE_AFTER = 1000000
+    START_FLAGS = KB_SIZER_INFER | KB_SIZER_EMPTY | KB_SIZER_WARM,
+    USUAL_SAMPLE_AFTER = 1000000,
+    REMEMBERED_POINTS = 64,
+    MOST_CURVE_SIZES = 64,
+    FINE_SIZES = 8, /* the largest, which stand half an octave apart; the rest a whole one */
+    FEWEST_SAMPLED_ON_CURVE = 32, /* entries */
+    FEWEST_SAMPLED_TO_TRUST = 200,
+    SEARCH_PRECISION = 128 /* a search ends within one part in this many */
+};
+
+struct kb_sizer {
+    kb_feed feed;
+    kb_recording recording;
+
+    /* What is known since the last step. */
+    bool is_summarized;
+    kb_recording_run unlimited;
+    double entry_bytes;       /* their mean, in that run */
+    kb_warm_start warm_start; /* with KB_TRACE_WARM */
+    kb_sizer_summary summary;
+    kb_size_point ceiling;
+    kb_size_point points[REMEMBERED_POINTS];
+    size_t point_count;
 };
 
 static kb_replay_config cache_of(const kb_sizer_config *config) {
@@ -23,11 +47,14 @@ static kb_replay_config cache_of(const kb_sizer_config *config) {
 
 static kapasite_fault read_sizer_config(kb_sizer_config *config, const kb_sizer_config *given) {
     const kb_sizer_config usual = {.struct_size = sizeof usual};
-    const kapasite_fault fault =
-        kapasite_struct_in(config, sizeof *config, given != NULL ? given : &usual,
-                           KAPASITE_SIZE_THROUGH(kb_sizer_config, reserved_pointer), 0);
+    const kapasite_fault fault = kapasite_struct_in(
+        config, sizeof *config, given != NULL ? given : &usual,
+        KAPASITE_SIZE_THROUGH(kb_sizer_config, reserved_pointer), START_FLAGS | KB_SIZER_NO_REFILL);
     if (fault.text != NULL) {
         return fault;
+    }
+    if (__builtin_popcount(config->flags & START_FLAGS) > 1) {
+        return kapasite_invalid("flags: may say only one way to start");
     }
     if (config->warmup < 0) {
         return kapasite_invalid("warmup: must not be negative");
@@ -39,12 +66,36 @@ static kapasite_fault read_sizer_config(kb_sizer_config *config, const kb_sizer_
         return kapasite_invalid("value_bytes: must be at most 64 GiB");
     }
     const kb_replay_config cache = cache_of(config);
-    return kb_replay_check_cache(&cache);
+    return kb_check_replayed_cache(&cache);
 }
 
 const char *kb_sizer_config_check(const kb_sizer_config *config) {
     kb_sizer_config copy;
     return read_sizer_config(&copy, config).text;
+}
+
+static void record_batch(kb_feed *feed) {
+    kb_recording *recording = &((kb_sizer *)feed)->recording;
+    kb_trace_store_prefetch(recording->history.records, feed->batch, feed->batch_count);
+    for (size_t i = 0; i < feed->batch_count && kapasite_arena_ok(&feed->arena); i++) {
+        kb_recording_add(recording, &feed->batch[i]);
+    }
+}
+
+static void open_sizer(kb_sizer *sizer, const kb_sizer_config *config) {
+    static const kb_start_rule start_rules[] = {[0] = KB_START_IGNORED,
+                                                [KB_SIZER_INFER] = KB_START_INFERRED,
+                                                [KB_SIZER_EMPTY] = KB_START_EMPTY,
+                                                [KB_SIZER_WARM] = KB_START_WARM};
+    sizer->feed.untold_value_bytes = config->value_bytes;
+    sizer->feed.takes_database_flushes = true;
+    kb_recording *recording = &sizer->recording;
+    recording->cache = cache_of(config);
+    recording->start_rule = start_rules[config->flags & START_FLAGS];
+    recording->refills = !(config->flags & KB_SIZER_NO_REFILL);
+    recording->warmup = config->warmup;
+    kb_recording_open(recording, &sizer->feed.arena,
+                      config->sample_after ? config->sample_after : USUAL_SAMPLE_AFTER);
 }
 
 kapasite_status kb_sizer_create(const kb_sizer_config *config, kb_sizer **out) {
@@ -57,19 +108,13 @@ kapasite_status kb_sizer_create(const kb_sizer_config *config, kb_sizer **out) {
     if (fault.text != NULL) {
         return fault.status;
     }
-    kb_room room = kb_room_start(checked.allocator);
-    kb_sizer *sizer = kb_room_take(&room, sizeof *sizer);
+    const kb_replay_config cache = cache_of(&checked);
+    kb_sizer *sizer = kb_feed_new(&cache, sizeof *sizer, record_batch);
     if (sizer == NULL) {
         return KAPASITE_ERR_NO_MEMORY;
     }
-    sizer->room = room;
-    sizer->cache = cache_of(&checked);
-    sizer->intake = kb_intake_for(&sizer->cache);
-    sizer->intake.untold_value_bytes = checked.value_bytes;
-    kb_recording_open(&sizer->recording, &sizer->room, &sizer->cache,
-                      checked.sample_after ? checked.sample_after : USUAL_SAMPLE_AFTER,
-                      checked.warmup);
-    if (sizer->room.ran_out) {
+    open_sizer(sizer, &checked);
+    if (!kapasite_arena_ok(&sizer->feed.arena)) {
         kb_sizer_destroy(sizer);
         return KAPASITE_ERR_NO_MEMORY;
     }
@@ -78,29 +123,25 @@ kapasite_status kb_sizer_create(const kb_sizer_config *config, kb_sizer **out) {
 }
 
 void kb_sizer_destroy(kb_sizer *sizer) {
-    if (sizer != NULL && kb_room_may_close(&sizer->room)) {
+    if (sizer != NULL && kb_feed_may_close(&sizer->feed)) {
         kb_recording_close(&sizer->recording);
-        kapasite_release(&sizer->room.allocator, sizer, sizeof *sizer);
+        kapasite_arena_release(&sizer->feed.arena);
     }
 }
 
 static kapasite_status enter_sizer(kb_sizer *sizer) {
-    return sizer != NULL ? kb_room_enter(&sizer->room) : KAPASITE_ERR_INVALID;
+    return sizer != NULL ? kb_feed_enter(&sizer->feed) : KAPASITE_ERR_INVALID;
 }
 
-kapasite_status kb_sizer_leave(kb_sizer *sizer, kapasite_status status) {
-    if (kb_room_leave(&sizer->room)) {
+/* Running out of memory outranks `status`. */
+static kapasite_status leave_sizer(kb_sizer *sizer, kapasite_status status) {
+    if (!kapasite_arena_ok(&sizer->feed.arena)) {
+        status = KAPASITE_ERR_NO_MEMORY;
+    }
+    if (kb_feed_leave(&sizer->feed)) {
         kb_sizer_destroy(sizer);
     }
     return status;
-}
-
-static kapasite_status record_action(kb_sizer *sizer, const kb_replay_action *action) {
-    if (action->kind == KB_OP_READ && action->time >= sizer->recording.warmup) {
-        sizer->reads += action->repeats;
-    }
-    kb_recording_add(&sizer->recording, action);
-    return kb_room_status(&sizer->room);
 }
 
 kapasite_status kb_sizer_step(kb_sizer *sizer, int64_t time, const kb_operation *operations,
@@ -110,117 +151,315 @@ kapasite_status kb_sizer_step(kb_sizer *sizer, int64_t time, const kb_operation 
         return status;
     }
     sizer->is_summarized = false;
-    status = kb_intake_step(&sizer->intake, time, operations, count, operation_size);
-    for (size_t i = 0; i < count && status == KAPASITE_OK; i++) {
-        kb_replay_action action;
-        status = kb_intake_action(&sizer->intake, operations, i, operation_size, &action);
-        status = status == KAPASITE_OK ? record_action(sizer, &action) : status;
+    status = kb_feed_set_time(&sizer->feed, time);
+    if (status == KAPASITE_OK) {
+        status = kb_feed_add(&sizer->feed, operations, count, operation_size);
     }
-    return kb_sizer_leave(sizer, status);
+    return leave_sizer(sizer, status);
 }
 
 static uint64_t whole_number(double value) {
     return value < 0x1p63 ? (uint64_t)(value + 0.5) : UINT64_C(1) << 63;
 }
 
-/* The whole trace's misses. At a limit, those on evicted keys are among the expired. */
-typedef struct miss_causes {
-    double first, removed, expired, all;
-} miss_causes;
+static uint64_t fixed_bytes_of(const kb_sizer *sizer) {
+    return sizer->feed.footprint->fixed_bytes;
+}
 
-/* A sample may or may not hold the few hottest keys, so its hits say little. Its misses are scaled
- * up, and corrected by the hot keys' own. */
-static miss_causes misses_of(const kb_recording *recording, const kb_rerun *run) {
-    const double share = kb_recording_share(recording);
-    const uint64_t expired = run->misses - run->first_misses - run->removed_misses;
-    miss_causes misses = {
-        .first = (double)run->first_misses / share,
-        .removed =
-            fmax((double)run->removed_misses / share + recording->shortfall[KB_HOT_REMOVED], 0),
-        .expired = fmax((double)expired / share + recording->shortfall[KB_HOT_EXPIRED], 0),
-    };
-    misses.all = misses.first + misses.removed + misses.expired;
+static bool is_warm(const kb_sizer *sizer) {
+    return sizer->recording.verdict.traits & KB_TRACE_WARM;
+}
+
+static double all_misses(const kb_recording_run *run) {
+    double misses = 0;
+    for (size_t cause = 0; cause < KB_MISS_CAUSES; cause++) {
+        misses += run->misses[cause];
+    }
     return misses;
 }
 
-static kb_size_point point_of(const kb_sizer *sizer, uint64_t memory_bytes, const kb_rerun *run) {
-    const double share = kb_recording_share(&sizer->recording);
-    const double reads = (double)sizer->reads;
-    const double misses = fmin(misses_of(&sizer->recording, run).all, reads);
-    return (kb_size_point){.memory_bytes = memory_bytes,
-                           .entries = whole_number(run->entries / share),
-                           .filled_at = run->filled_at,
-                           .hit_share = (reads - misses) / reads,
-                           .misses = misses};
+/* Of the first reads, which every run misses, those that a warm cache with that room would hit. */
+static double warm_first_hits(const kb_sizer *sizer, double entries) {
+    if (!is_warm(sizer)) {
+        return 0;
+    }
+    const kb_recording_run *run = &sizer->unlimited;
+    return fmin(run->old_first_misses * kb_warm_gain(&sizer->warm_start, entries),
+                run->misses[KB_MISS_FIRST]);
 }
 
-static void summarize(kb_sizer *sizer, const kb_rerun *run) {
+static uint64_t doubts_of(const kb_sizer *sizer, const kb_size_point *point) {
     const kb_recording *recording = &sizer->recording;
-    const kb_footprint_model *footprint = sizer->intake.footprint;
-    const double share = kb_recording_share(recording);
-    const uint64_t peak = footprint->fixed_bytes + whole_number((double)run->peak_bytes / share);
-    sizer->unlimited = point_of(sizer, peak, run);
-    const miss_causes misses = misses_of(recording, run);
-    const double each = misses.all > 0 ? sizer->unlimited.misses / misses.all : 0;
+    const double entries = (double)point->entries;
+    const double share = kb_share_under(recording->threshold);
+    uint64_t doubts = 0;
+    /* Filling an empty cache costs up to a miss for each entry, which a running one does not pay.
+     */
+    if (!is_warm(sizer) && point->filled_at > recording->warmup &&
+        fmin(entries, sizer->unlimited.misses[KB_MISS_FIRST]) > point->misses / 4) {
+        doubts |= KB_DOUBT_COLD_START;
+    }
+    if (share < 1 && entries * share < FEWEST_SAMPLED_TO_TRUST) {
+        doubts |= KB_DOUBT_SMALL_SAMPLE;
+    }
+    if (is_warm(sizer) && entries > 1.1 * sizer->unlimited.entries) {
+        doubts |= KB_DOUBT_EXTRAPOLATED;
+    }
+    return doubts;
+}
+
+/* `room` is in entries, and is infinite for the ceiling. */
+static kb_size_point point_of(const kb_sizer *sizer, uint64_t memory_bytes,
+                              const kb_recording_run *run, double room) {
+    const double reads = (double)sizer->recording.reads;
+    const double cold_misses = fmin(all_misses(run), reads);
+    const double misses = fmax(cold_misses - warm_first_hits(sizer, room), 0);
+    kb_size_point point = {.memory_bytes = memory_bytes,
+                           .entries = whole_number(run->entries),
+                           .filled_at = run->filled_at,
+                           .hit_share = (reads - cold_misses) / reads,
+                           .misses = misses,
+                           .inferred_hit_share = (reads - misses) / reads};
+    if (is_warm(sizer) && run->filled_at == KB_TTL_FOREVER) {
+        const double warm_entries = fmin(room, kb_warm_entries(&sizer->warm_start));
+        point.entries = kapasite_max(point.entries, whole_number(warm_entries));
+    }
+    point.doubts = doubts_of(sizer, &point);
+    return point;
+}
+
+static void find_ceiling(kb_sizer *sizer) {
+    const kb_recording *recording = &sizer->recording;
+    sizer->unlimited = kb_run_recording(recording, UINT64_MAX);
+    sizer->entry_bytes = fmax(sizer->unlimited.peak_bytes, 1) / fmax(sizer->unlimited.entries, 1);
+    double peak_bytes = sizer->unlimited.peak_bytes;
+    if (is_warm(sizer)) {
+        const kb_ttl_rule rule = {recording->cache.fixed_ttl, recording->cache.max_ttl};
+        sizer->warm_start =
+            kb_fit_warm_start(&recording->history.evidence, recording->verdict.old.keys, rule,
+                              sizer->feed.now, recording->warmup, true);
+        peak_bytes = fmax(peak_bytes, kb_warm_entries(&sizer->warm_start) * sizer->entry_bytes);
+    }
+    sizer->ceiling = point_of(sizer, fixed_bytes_of(sizer) + whole_number(peak_bytes),
+                              &sizer->unlimited, (double)INFINITY);
+}
+
+static void summarize_trace(kb_sizer *sizer) {
+    const kb_recording *recording = &sizer->recording;
+    const double share = kb_share_under(recording->threshold);
+    const double *misses = sizer->unlimited.misses;
+    const double first_hits = warm_first_hits(sizer, (double)INFINITY);
+    /* A sample can count more misses than there are reads. */
+    const double counted = all_misses(&sizer->unlimited) - first_hits;
+    const double each = counted > 0 ? sizer->ceiling.misses / counted : 0;
+    const uint64_t absent_keys = kapasite_max(whole_number((double)recording->absent_keys / share),
+                                              whole_number(recording->verdict.absent.keys));
     sizer->summary = (kb_sizer_summary){
-        .reads = sizer->reads,
-        .duration = sizer->intake.now - recording->warmup,
+        .reads = recording->reads,
+        .duration = sizer->feed.now - recording->warmup,
         .sampled_share = share,
         .sampled_keys = recording->keys,
         .sized_keys = recording->sized_keys,
         .unsized_keys = recording->unsized_keys,
-        .peak_bytes = sizer->unlimited.memory_bytes,
-        .best_hit_share = sizer->unlimited.hit_share,
-        .first_misses = each * misses.first,
-        .removed_misses = each * misses.removed,
-        .expired_misses = each * misses.expired,
+        .peak_bytes = sizer->ceiling.memory_bytes,
+        .best_hit_share = sizer->ceiling.inferred_hit_share,
+        .first_misses = each * (misses[KB_MISS_FIRST] - first_hits),
+        .removed_misses = each * misses[KB_MISS_REMOVED],
+        .expired_misses = each * misses[KB_MISS_EXPIRED],
         .sampled_bytes_error = recording->bytes_error,
+        .traits = recording->verdict.traits | (absent_keys != 0 ? KB_TRACE_ABSENT_KEYS : 0),
+        .inferred_keys = whole_number(recording->verdict.old.keys),
+        .absent_keys = absent_keys,
+        .absent_misses = each * misses[KB_MISS_ABSENT],
     };
-    sizer->point_count = 0;
-    sizer->is_summarized = true;
 }
 
-kapasite_status kb_sizer_enter_question(kb_sizer *sizer) {
-    kapasite_status status = enter_sizer(sizer);
+/* Starts a call, with the summary up to date, unless it fails. */
+static kapasite_status enter_question(kb_sizer *sizer, const void *out, size_t out_size) {
+    const kapasite_status status =
+        kapasite_output_ok(out, out_size) ? enter_sizer(sizer) : KAPASITE_ERR_INVALID;
     if (status != KAPASITE_OK || sizer->is_summarized) {
         return status;
     }
-    if (sizer->reads == 0) {
-        return kb_sizer_leave(sizer, KAPASITE_NOT_FOUND);
+    if (kb_feed_drain(&sizer->feed) != KAPASITE_OK || sizer->recording.reads == 0) {
+        return leave_sizer(sizer, KAPASITE_NOT_FOUND);
     }
-    kb_recording_settle(&sizer->recording, sizer->intake.untold_value_bytes == 0);
-    kb_rerun run;
-    status = kb_run_recording(&sizer->recording, sizer->cache, &run);
-    summarize(sizer, &run);
-    return status == KAPASITE_OK ? status : kb_sizer_leave(sizer, status);
+    kb_recording_settle(&sizer->recording, sizer->feed.now, sizer->feed.untold_value_bytes == 0);
+    find_ceiling(sizer);
+    summarize_trace(sizer);
+    sizer->point_count = 0;
+    sizer->is_summarized = true;
+    return kapasite_arena_ok(&sizer->feed.arena) ? KAPASITE_OK
+                                                 : leave_sizer(sizer, KAPASITE_ERR_NO_MEMORY);
 }
 
-static kapasite_status run_at(kb_sizer *sizer, uint64_t memory_bytes, kb_size_point *point) {
-    const uint64_t fixed = sizer->intake.footprint->fixed_bytes;
-    const double usable = (double)(memory_bytes > fixed ? memory_bytes - fixed : 0);
-    kb_replay_config cache = sizer->cache;
-    cache.max_bytes = fixed + kapasite_max(whole_number(usable * sizer->summary.sampled_share), 1);
-    kb_rerun run;
-    const kapasite_status status = kb_run_recording(&sizer->recording, cache, &run);
-    *point = point_of(sizer, memory_bytes, &run);
-    return status;
-}
-
-kapasite_status kb_sizer_point(kb_sizer *sizer, uint64_t memory_bytes, kb_size_point *point) {
-    if (memory_bytes >= sizer->unlimited.memory_bytes) {
-        *point = sizer->unlimited;
-        point->memory_bytes = memory_bytes;
-        return KAPASITE_OK;
+static kb_size_point measure_size(kb_sizer *sizer, uint64_t memory_bytes) {
+    KAPASITE_ASSERT(sizer->is_summarized);
+    kb_size_point point = sizer->ceiling;
+    if (memory_bytes >= point.memory_bytes) {
+        point.memory_bytes = memory_bytes;
+        return point;
     }
     for (size_t i = 0; i < sizer->point_count; i++) {
         if (sizer->points[i].memory_bytes == memory_bytes) {
-            *point = sizer->points[i];
-            return KAPASITE_OK;
+            return sizer->points[i];
         }
     }
-    const kapasite_status status = run_at(sizer, memory_bytes, point);
-    if (status == KAPASITE_OK && sizer->point_count < KB_REMEMBERED_POINTS) {
-        sizer->points[sizer->point_count++] = *point;
+    const uint64_t usable = memory_bytes - kapasite_min(memory_bytes, fixed_bytes_of(sizer));
+    kb_recording_run run = sizer->unlimited;
+    if ((double)usable < run.peak_bytes) {
+        run = kb_run_recording(&sizer->recording, usable);
     }
-    return status;
+    point = point_of(sizer, memory_bytes, &run, (double)usable / sizer->entry_bytes);
+    if (sizer->point_count < REMEMBERED_POINTS) {
+        sizer->points[sizer->point_count++] = point;
+    }
+    return point;
+}
+
+kapasite_status kb_sizer_summarize(kb_sizer *sizer, kb_sizer_summary *out, size_t out_size) {
+    const kapasite_status status = enter_question(sizer, out, out_size);
+    if (status != KAPASITE_OK) {
+        return status;
+    }
+    kapasite_struct_out(out, out_size, &sizer->summary, sizeof sizer->summary);
+    return leave_sizer(sizer, KAPASITE_OK);
+}
+
+kapasite_status kb_sizer_measure(kb_sizer *sizer, uint64_t memory_bytes, kb_size_point *out,
+                                 size_t out_size) {
+    const kapasite_status status = enter_question(sizer, out, out_size);
+    if (status != KAPASITE_OK) {
+        return status;
+    }
+    const kb_size_point point = measure_size(sizer, memory_bytes);
+    kapasite_struct_out(out, out_size, &point, sizeof point);
+    return leave_sizer(sizer, KAPASITE_OK);
+}
+
+/* The greatest power of two under `size`, or if `is_fine`, one and a half times that. */
+static uint64_t round_size_below(uint64_t size, bool is_fine) {
+    const uint64_t power = UINT64_C(1) << kapasite_highest_bit((size - 1) | 1);
+    return is_fine && power + power / 2 < size ? power + power / 2 : power;
+}
+
+/* Fills in round sizes, from the ceiling's down, and returns how many. */
+static size_t choose_curve_sizes(const kb_sizer *sizer, uint64_t *sizes, size_t most) {
+    const uint64_t fixed = fixed_bytes_of(sizer);
+    const double share = sizer->summary.sampled_share;
+    /* Below this, a cache holds too few entries, or too few of the sample, to be worth a point. */
+    const double least_entries = share < 1 ? FEWEST_SAMPLED_ON_CURVE / share : 1;
+    const uint64_t least = fixed + whole_number(sizer->entry_bytes * least_entries);
+    sizes[0] = sizer->ceiling.memory_bytes;
+    /* Where the fixed cost is much of the memory, it is the rest that is round. */
+    const uint64_t base = sizes[0] < 4 * fixed ? fixed : 0;
+    size_t count = 1;
+    for (; count < most; count++) {
+        sizes[count] = base + round_size_below(sizes[count - 1] - base, count <= FINE_SIZES);
+        if (sizes[count] <= least || sizes[count] >= sizes[count - 1]) {
+            break;
+        }
+    }
+    return count;
+}
+
+kapasite_status kb_sizer_curve(kb_sizer *sizer, kb_size_point *points, size_t capacity,
+                               size_t point_size, size_t *count) {
+    const kapasite_status status = count != NULL && capacity != 0
+                                       ? enter_question(sizer, points, point_size)
+                                       : KAPASITE_ERR_INVALID;
+    if (status != KAPASITE_OK) {
+        return status;
+    }
+    uint64_t sizes[MOST_CURVE_SIZES];
+    const size_t chosen =
+        choose_curve_sizes(sizer, sizes, (size_t)kapasite_min(capacity, MOST_CURVE_SIZES));
+    for (size_t i = 0; i < chosen && kapasite_arena_ok(&sizer->feed.arena); i++) {
+        const kb_size_point point = measure_size(sizer, sizes[chosen - 1 - i]);
+        kapasite_struct_out((unsigned char *)points + i * point_size, point_size, &point,
+                            sizeof point);
+    }
+    *count = kapasite_arena_ok(&sizer->feed.arena) ? chosen : 0;
+    return leave_sizer(sizer, KAPASITE_OK);
+}
+
+/* The least size known to meet a target, and the greatest below it known not to. */
+typedef struct size_bracket {
+    kb_size_point low, high;
+    bool has_low;
+} size_bracket;
+
+static size_bracket known_bracket(const kb_sizer *sizer, double hit_share) {
+    size_bracket known = {.high = sizer->ceiling};
+    for (size_t i = 0; i < sizer->point_count; i++) {
+        const kb_size_point *point = &sizer->points[i];
+        if (point->inferred_hit_share >= hit_share &&
+            point->memory_bytes < known.high.memory_bytes &&
+            point->memory_bytes > fixed_bytes_of(sizer)) {
+            known.high = *point;
+        }
+    }
+    for (size_t i = 0; i < sizer->point_count; i++) {
+        const kb_size_point *point = &sizer->points[i];
+        if (point->memory_bytes < known.high.memory_bytes &&
+            point->memory_bytes > known.low.memory_bytes) {
+            known.low = *point;
+            known.has_low = true;
+        }
+    }
+    return known;
+}
+
+/* Returns 0 once the answer is close enough. Over a short way the curve is nearly straight, so a
+ * guess along it ends in few runs; every third halves the bracket, in case it is not. */
+static uint64_t next_size(const size_bracket *known, double hit_share, uint64_t least,
+                          uint32_t turn) {
+    const uint64_t low = known->low.memory_bytes, high = known->high.memory_bytes;
+    const uint64_t step = kapasite_max((high - least + 1) / SEARCH_PRECISION, 1);
+    if (high <= least || (known->has_low && high - low <= step)) {
+        return 0;
+    }
+    if (!known->has_low) {
+        return least + (high - least) / 4;
+    }
+    double part = 0.5;
+    if (turn % 3 != 2) {
+        part = (hit_share - known->low.inferred_hit_share) /
+               (known->high.inferred_hit_share - known->low.inferred_hit_share);
+    }
+    const uint64_t margin = kapasite_min(step - step / 8, (high - low) / 2);
+    const uint64_t guess = low + (uint64_t)((double)(high - low) * fmin(fmax(part, 0), 1));
+    return kapasite_max(kapasite_max(kapasite_min(guess, high - margin), low + margin), least);
+}
+
+static kb_size_point search_sizes(kb_sizer *sizer, double hit_share) {
+    size_bracket known = known_bracket(sizer, hit_share);
+    for (uint32_t turn = 0; kapasite_arena_ok(&sizer->feed.arena); turn++) {
+        const uint64_t size = next_size(&known, hit_share, fixed_bytes_of(sizer) + 1, turn);
+        if (size == 0) {
+            break;
+        }
+        const kb_size_point point = measure_size(sizer, size);
+        if (point.inferred_hit_share >= hit_share) {
+            known.high = point;
+        } else {
+            known.low = point;
+            known.has_low = true;
+        }
+    }
+    return known.high;
+}
+
+kapasite_status kb_sizer_solve(kb_sizer *sizer, double hit_share, kb_size_point *out,
+                               size_t out_size) {
+    const kapasite_status status = hit_share >= 0 && hit_share <= 1
+                                       ? enter_question(sizer, out, out_size)
+                                       : KAPASITE_ERR_INVALID;
+    if (status != KAPASITE_OK) {
+        return status;
+    }
+    const bool can_be_met = sizer->ceiling.inferred_hit_share >= hit_share;
+    const kb_size_point least = can_be_met ? search_sizes(sizer, hit_share) : sizer->ceiling;
+    kapasite_struct_out(out, out_size, &least, sizeof least);
+    return leave_sizer(sizer, can_be_met ? KAPASITE_OK : KAPASITE_NOT_APPLIED);
 }

@@ -97,9 +97,11 @@ class Replay(CommandTest):
             self.assertEqual([policy["hits"] for policy in self.policies(rows, options)], [hits] * 3, options)
 
     def test_no_key_from_before_the_trace_outlasts_a_shorter_ttl(self) -> None:
-        rows = [(1000 * second, "get", f"k{second}", 0, 0) for second in range(10)]
-        for options, share in [("", 1), ("--max-ttl 4s", 0.4), ("--ttl 3s --refill", 0.3)]:
-            self.assertAlmostEqual(self.policies(rows, f"--warm {options}")[0]["inferred_hit_share"], share)
+        """Each key is read often, but only in a second of its own."""
+        rows = [(100 * tenth, "get", f"k{tenth // 10}", 0, 0) for tenth in range(100)]
+        self.assertEqual(self.policies(rows, "--warm")[0]["inferred_hit_share"], 1)
+        for options, most in [("--max-ttl 4s", 0.94), ("--ttl 3s --refill", 0.93)]:
+            self.assertTrue(0.85 <= self.policies(rows, f"--warm {options}")[0]["inferred_hit_share"] <= most)
 
     def test_limits_evict(self) -> None:
         rows = [(0, "set", f"{key:02}", 98, 0) for key in range(50)]

@@ -182,7 +182,7 @@ static void bad_input_is_refused_by_name(void **state) {
                    {{.footprint = KB_FOOTPRINT_REDIS, .max_bytes = 1000}, "max_bytes"},
                    {{.max_ttl = -1}, "max_ttl"},
                    {{.policy_count = 1}, "policy_count"},
-                   {{.flags = 8}, "flags"}};
+                   {{.flags = 32}, "flags"}};
     kb_replay *replay = NULL;
     for (size_t i = 0; i < COUNT_OF(configs); i++) {
         kb_replay_config config = configs[i].config;

@@ -1,0 +1,84 @@
+/* Follows each key through the cache that was traced, to tell fills from updates and to gather the
+ * evidence on that cache. A replay and a sizer both see their events through it. */
+#ifndef KAPASITE_REPLAY_HISTORY_H
+#define KAPASITE_REPLAY_HISTORY_H
+
+#include "replay/evidence.h"
+
+typedef struct kb_key_record {
+    int64_t deadline; /* in the traced cache: 0 once removed, and endless while merely presumed */
+    int64_t ttl;      /* the latest that it was given, or 0 */
+    uint64_t value_charge;
+    int64_t read_at;  /* its latest read, or before any, its first event */
+    uint64_t used_at; /* kb_history::events, as of its latest event */
+    /* The owner's: its deadline in a modelled cache with no limit, or 0. A flush resets it. */
+    int64_t cached_until;
+    uint32_t mark;    /* the owner's too */
+    uint32_t flushes; /* those that it has heard of */
+    uint32_t unfilled_reads;
+    float weight; /* how many keys it stands for */
+
+    kb_read_context last_read;
+    kb_read_context untimed_fill; /* the read behind a fill whose TTL is still to come */
+    uint16_t missing_for; /* milliseconds from the first read of a run of misses to the latest */
+    uint8_t counted_reads;
+    uint8_t unfilled_class; /* a kb_unfilled_class */
+    bool is_sized : 1;
+    bool is_presumed : 1;
+    bool was_written : 1;
+    bool awaits_fill : 1;    /* no write has come since `last_read` */
+    bool awaits_ttl : 1;     /* `untimed_fill` is set */
+    bool was_cleared : 1;    /* a delete has come since `last_read`, as if to start a fill */
+    bool has_plain_read : 1; /* a read has hit, and no write followed it */
+    bool last_read_hit : 1;  /* the owner's */
+} kb_key_record;
+
+typedef struct kb_history {
+    kapasite_arena *arena;
+    kb_ttl_store *records; /* by digest */
+    uint64_t key_count, events;
+    /* A new key is followed only if its hash is at most this, and then stands for `weight` keys. */
+    uint64_t threshold;
+    float weight;
+    uint64_t idle_before; /* a key last used before this event is here by its hash alone */
+    uint32_t flushes_of_all, flushes_of[KB_MAX_DATABASES];
+    kb_evidence evidence;
+} kb_history;
+
+/* `history` is zeroed. It must be closed even if memory runs out, and may be if never opened. */
+void kb_history_open(kb_history *history, kapasite_arena *arena);
+void kb_history_close(kb_history *history);
+
+/* Takes the next event, and fills in what it turns out to be. Returns its key's record, which lasts
+ * until the next call. That is NULL for a flush, for a key that is not followed, and if memory ran
+ * out. */
+kb_key_record *kb_history_add(kb_history *history, kb_trace_event *event);
+
+/* NULL for a key that has none. */
+kb_key_record *kb_history_find(kb_history *history, const kb_digest *key);
+
+/* Forgets the idle keys that no cache holds. If one comes up again, it passes for a new key. */
+void kb_history_forget_dead(kb_history *history, int64_t now, bool keeps_presumed);
+
+/* Forgets the keys whose hash is above `threshold`, and follows no more such keys. Those that the
+ * last `recent_events` used are spared, so that the figures do not hang on a hot key's hash. */
+void kb_history_thin(kb_history *history, uint64_t threshold, uint64_t recent_events);
+
+/* The share of all keys whose hash is at most `threshold`. */
+static inline double kb_share_under(uint64_t threshold) {
+    return (double)(int64_t)((threshold >> 11) + 1) * 0x1p-53;
+}
+
+/* Rewrites a change for a cache in which the read before it may have hit. If the change is part of
+ * a fill, it must leave that entry alone. Returns false if nothing is left of it. */
+bool kb_guard_fill(const kb_evidence *evidence, kb_trace_event *change);
+
+/* What a change makes of a key's deadline in a cache with no limit. 0 stands for no entry. */
+int64_t kb_deadline_after(const kb_trace_event *change, kb_ttl_rule rule, int64_t deadline);
+
+/* The TTL that a miss stores the key with. */
+static inline int64_t kb_refill_ttl(const kb_key_record *record) {
+    return record->ttl != 0 ? record->ttl : KB_TTL_FOREVER;
+}
+
+#endif
