@@ -227,7 +227,7 @@ class Doubts(FileTest):
             self.assertNotIn("outside", self.assert_read(log_of(template), 4, 10, f"--column {field}")["warnings"])
         self.assertNotIn("outside", self.read(log_of(COMBINED + " rt={s} urt={less_s}"))["warnings"])
         socket = COMBINED.format(n=0, code=101) + " 6.400\n"
-        self.assertIn("80% of its time is that of open WebSockets", self.read(NGINX + socket)["warnings"])
+        self.assertEqual(self.assert_read(NGINX + socket, 4, MEAN_MS)["left_out"], {"connections": 1})
 
     def test_lines_that_may_be_no_real_requests_are_a_warning(self) -> None:
         limited = COMBINED.format(n=0, code=429) + " 0.001\n"

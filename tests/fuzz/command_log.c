@@ -15,7 +15,7 @@ static void read_arrivals(slice log, file_hints hints) {
     line_reader lines;
     file_account account = {0};
     problem why;
-    hints.only_arrivals = true;
+    hints.use = FOR_ARRIVALS;
     if (lines_open_memory(&lines, log.data, log.size, &why)) {
         read_requests(&lines, &hints, check_start, NULL, &account, &why);
     }

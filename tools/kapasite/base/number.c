@@ -150,3 +150,8 @@ decimal_mark mark_shown_by(slice text) {
     }
     return (number.last_mark == ',') == only_groups(&number) ? MARK_POINT : MARK_COMMA;
 }
+
+bool depends_on_mark(slice text) {
+    numeral number = {0};
+    return take_numeral(&text, &number) && reads_two_ways(&number);
+}

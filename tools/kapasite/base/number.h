@@ -24,4 +24,7 @@ number_result take_number(slice *text, decimal_mark mark, double *value);
 /* The mark that the number at the start of `text` proves, if any. */
 decimal_mark mark_shown_by(slice text);
 
+/* Whether the text starts with a number such as "1.234", whose value depends on the mark. */
+bool depends_on_mark(slice text);
+
 #endif

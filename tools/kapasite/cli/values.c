@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "base/show.h"
+#include "read/text/timestamp.h"
 
 static double *given_real(void *field) {
     optional_real *option = field;
@@ -83,4 +84,10 @@ bool read_decimal_mark(span value, void *field, problem *why) {
     *(decimal_mark *)field = span_is_any(value, "comma ,") ? MARK_COMMA : MARK_POINT;
     return span_is_any(value, "comma , point dot .") ||
            MISUSE(why, "'%.*s' is neither comma nor point", EXCERPT(value));
+}
+
+bool read_date_order(slice value, void *field, problem *why) {
+    *(date_order *)field = slice_is(value, "dmy") ? ORDER_DAY_FIRST : ORDER_MONTH_FIRST;
+    return slice_is_any(value, "dmy mdy") ||
+           MISUSE(why, "'%.*s' is neither dmy nor mdy", EXCERPT(value));
 }

@@ -39,6 +39,7 @@ bool read_switch(span value, void *field, problem *why);       /* into a bool */
 bool read_path(span value, void *field, problem *why);         /* into a const char * */
 bool read_time_unit(span value, void *field, problem *why);    /* into a const unit * */
 bool read_decimal_mark(span value, void *field, problem *why); /* into a decimal_mark */
+bool read_date_order(slice value, void *field, problem *why);  /* into a date_order */
 
 /* A count from `least` to `most`, for a reader with a range of its own. */
 bool read_count_within(span value, uint64_t least, uint64_t most, optional_count *count,

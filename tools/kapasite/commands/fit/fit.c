@@ -129,11 +129,13 @@ static bool read_sources(const fit_settings *settings, const source_list *source
                          report *found, bool *has_log, problem *why) {
     record_set(found->document, "inputs", json_array());
     log_list logs = {0};
+    file_hints hints = settings->files;
+    hints.is_shared = sources->count > 1;
     bool good = true;
     for (size_t i = 0; good && i < sources->count; i++) {
         line_reader lines;
         good = lines_open(&lines, sources->paths[i], why) &&
-               read_source(fit, &lines, &settings->files, found, &logs, why);
+               read_source(fit, &lines, &hints, found, &logs, why);
         lines_close(&lines);
     }
     *has_log = logs.count > 0;

@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 #include "read/requests/arrivals.h"
-#include "read/requests/beginning.h"
 #include "read/requests/requests.h"
 
 #include <math.h>

@@ -3,7 +3,7 @@
 #define COMMAND_COMMANDS_FIT_RECORDING_H
 
 #include "read/model_file/parts.h"
-#include "read/requests/logs/request.h"
+#include "read/requests/request.h"
 
 typedef struct recorded_request {
     double start, duration;

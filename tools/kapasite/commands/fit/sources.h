@@ -2,7 +2,7 @@
 #ifndef COMMAND_COMMANDS_FIT_SOURCES_H
 #define COMMAND_COMMANDS_FIT_SOURCES_H
 
-#include "read/requests/logs/request.h"
+#include "read/requests/request.h"
 #include "read/text/lines.h"
 #include "report/report.h"
 

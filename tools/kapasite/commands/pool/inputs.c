@@ -54,14 +54,35 @@ static bool load_file(inputs *loaded, step_name step, const distribution *wanted
     return read_latency_file(file->path, &hints, &file->samples, why);
 }
 
+/* A file that is missing is refused before time is spent on another. */
+static bool expect_file(const distribution *wanted, size_t *count, problem *why) {
+    if (!wanted->path.size) {
+        return true;
+    }
+    char *path = slice_copy(wanted->path);
+    bool is_there = check_input(path, why);
+    free(path);
+    ++*count;
+    return is_there;
+}
+
 bool inputs_load(inputs *loaded, const pool_model *model, const input_settings *settings,
                  const output_settings *output, problem *why) {
+    input_settings shared = *settings;
+    size_t files = loaded->count;
     bool good = true;
     for (step_name step = 0; good && step < STEPS; step++) {
-        good = load_file(loaded, step, &model->steps[step], settings, output, why);
+        good = expect_file(&model->steps[step], &files, why);
     }
     for (size_t i = 0; good && i < model->planned.count; i++) {
-        good = load_file(loaded, STEP_CALL, &model->planned.changes[i].call, settings, output, why);
+        good = expect_file(&model->planned.changes[i].call, &files, why);
+    }
+    shared.hints.is_shared |= files > 1;
+    for (step_name step = 0; good && step < STEPS; step++) {
+        good = load_file(loaded, step, &model->steps[step], &shared, output, why);
+    }
+    for (size_t i = 0; good && i < model->planned.count; i++) {
+        good = load_file(loaded, STEP_CALL, &model->planned.changes[i].call, &shared, output, why);
     }
     return good;
 }

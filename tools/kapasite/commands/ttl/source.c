@@ -33,12 +33,6 @@ static bool read_column_choice(span value, void *field, problem *why) {
                   EXCERPT(value));
 }
 
-static bool read_date_order(span value, void *field, problem *why) {
-    *(date_order *)field = span_is(value, "dmy") ? ORDER_DAY_FIRST : ORDER_MONTH_FIRST;
-    return span_is_any(value, "dmy mdy") ||
-           MISUSE(why, "'%.*s' is neither dmy nor mdy", EXCERPT(value));
-}
-
 const option_spec trace_options[] = {
     {"trace", "FORMAT", read_trace_format, offsetof(trace_hints, format),
      "monitor, twitter or csv (default: as the first recognisable line says)"},

@@ -4,7 +4,7 @@
 
 #include "read/cache_traces/step.h"
 #include "read/text/cells.h"
-#include "read/text/date.h"
+#include "read/text/timestamp.h"
 
 typedef enum trace_field {
     FIELD_TIME,

@@ -29,6 +29,20 @@ static char *path_of(const node *at, slice path) {
                      (int)path.size, path.data);
 }
 
+bool expect_file(model_files *files, const node *at, slice path, problem *why) {
+    char *whole = path_of(at, path);
+    bool is_there = check_input(whole, why) || blame_node(at, why);
+    free(whole);
+    files->expected++;
+    return is_there;
+}
+
+file_hints hints_for_file(const model_files *files) {
+    file_hints hints = *files->hints;
+    hints.is_shared |= files->expected > 1;
+    return hints;
+}
+
 const latency_samples *load_samples(model_files *files, const node *at, slice path,
                                     bool is_beside_log, problem *why) {
     char *whole = path_of(at, path);
@@ -44,7 +58,7 @@ const latency_samples *load_samples(model_files *files, const node *at, slice pa
                              sizeof *files->samples);
     sample_file *file = &files->samples[files->sample_count++];
     *file = (sample_file){.path = whole};
-    file_hints hints = *files->hints;
+    file_hints hints = hints_for_file(files);
     hints.log_format = is_beside_log ? NULL : hints.log_format;
     bool good = protect_input(files->output, whole, why) &&
                 (read_latency_file(whole, &hints, &file->samples, why) || blame_node(at, why));
@@ -65,7 +79,8 @@ static bool find_operation(const request *logged, void *context, uint32_t *opera
 }
 
 static bool read_log(const model_files *files, log_file *log, problem *why) {
-    if (!read_arrival_file(log->path, files->hints, find_operation, log, &log->arrivals, why)) {
+    file_hints hints = hints_for_file(files);
+    if (!read_arrival_file(log->path, &hints, find_operation, log, &log->arrivals, why)) {
         return false;
     }
     if (log->strays) {

@@ -20,8 +20,15 @@ typedef struct model_files {
     size_t sample_count, sample_capacity;
     json_t *places; /* in `samples`, by path */
     struct log_file *logs;
-    json_t *doubts; /* each is a key */
+    size_t expected; /* with more than one, an option need not apply to each */
+    json_t *doubts;  /* each is a key */
 } model_files;
+
+/* Call it for each file before the first is loaded, so that a missing one is refused at once. */
+bool expect_file(model_files *files, const node *at, slice path, problem *why);
+
+/* The user's options, for one of those files. */
+file_hints hints_for_file(const model_files *files);
 
 /* Each gives NULL on failure, and its result lasts until the next load. A path in the model is
  * taken from the model's folder, and one in a setting as it stands.

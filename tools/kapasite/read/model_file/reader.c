@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A part may only name those of the kinds before it. */
 static const enum kk_part kinds[] = {KK_PART_POOL, KK_PART_CACHE, KK_PART_OPERATION,
@@ -234,7 +235,25 @@ static bool set_arrivals(reading *from, uint32_t traffic, const node *at) {
                     REFUSE(from, at, "arrivals: the log cannot be replayed at that speed"));
 }
 
+static bool expect_files(reading *from) {
+    model_files *files = from->source->files;
+    bool good = true;
+    for (size_t i = 0; good && i < from->pending_count; i++) {
+        const pending_file *file = &from->pending[i];
+        good = !file->field || expect_file(files, file->at, file->path, from->why);
+    }
+    for (uint32_t id = 1; good && id <= kk_service_count(from->model, KK_PART_TRAFFIC); id++) {
+        const node *log = notes_on(from, (part_ref){KK_PART_TRAFFIC, id})->arrivals;
+        good = !log || from->source->is_traffic_unused ||
+               expect_file(files, log, slice_after(log->text, strlen("file:")), from->why);
+    }
+    return good;
+}
+
 static bool read_files(reading *from) {
+    if (!expect_files(from)) {
+        return false;
+    }
     bool is_beside_log = has_replay(from);
     size_t samples = 0;
     for (size_t i = 0; i < from->pending_count; i++) {

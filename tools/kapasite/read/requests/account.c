@@ -11,23 +11,22 @@ enum {
 #define MANY_FAILED 0.05
 #define MANY_INSTANT 0.25
 #define MANY_TURNED_AWAY 0.2
-#define MUCH_UPGRADED_TIME 0.05
 
 /* A bucket whose top is more than this many times its bottom leaves a percentile in doubt. */
 #define COARSE_RATIO 1.5
 
 static const struct {
     const char *key, *noun, *kind;
-    bool is_usual; /* for its tool, and so no cause for a warning */
+    bool is_usual; /* for its format, and so no cause for a warning */
 } omissions[OMISSION_KINDS] = {
     [OMIT_NOT_REQUEST] = {"not_requests", "line", "with no request", false},
-    [OMIT_NO_DURATION] = {"no_duration", "row", "with an empty latency, or one of - or -1", false},
+    [OMIT_UNREAD] = {"other_forms", "line", "with a time, but not in the form of the rest", false},
+    [OMIT_NO_DURATION] = {"no_duration", "row", "whose value is empty, - or -1", false},
     [OMIT_NO_START] = {"no_start", "row",
                        "with no timestamp that can be read, such as 2024-05-01T12:00:00.250Z",
                        false},
+    [OMIT_NO_STATUS] = {"no_status", "line", "with no status, timing something else", false},
     [OMIT_TOTAL] = {"totals", "row", "of totals or averages", false},
-    [OMIT_TRANSACTION] = {"transactions", "transaction", "made of other rows", true},
-    [OMIT_SUB_RESULT] = {"sub_results", "sub-result", "within a parent's time", true},
     [OMIT_NOT_CONNECTED] = {"not_connected", "request", "whose connection failed", false},
     [OMIT_CUT_SHORT] = {"cut_short", "line", "cut short", false},
     [OMIT_OTHER_METRIC] = {"other_metrics", "row", "of other metrics", true},
@@ -35,7 +34,15 @@ static const struct {
                             false},
     [OMIT_NOT_METRIC] = {"not_metrics", "line", "with no metric", false},
     [OMIT_NO_SPREAD] = {"no_spread", "label set", "with no buckets or quantiles", false},
+    [OMIT_PART] = {"sub_results", "part", "of other requests", true},
+    [OMIT_CLIENT_SIDE] = {"client_side", "outbound call", "that the service made", true},
+    [OMIT_TRANSACTION] = {"transactions", "total", "of other rows", true},
+    [OMIT_CONNECTION] = {"connections", "long-lived connection", "such as WebSockets", false},
 };
+
+const char *omission_noun(omission kind) {
+    return omissions[kind].noun;
+}
 
 static void add_omission(char **text, const file_account *account, omission kind) {
     if (account->left_out[kind]) {
@@ -153,12 +160,6 @@ static void warn_of_statuses(report *found, const char *path, const file_account
                     "%s: %s of its requests were turned away with a status of 4xx, and count as "
                     "successes; if they got no real work, take their lines out",
                     path, show(AS_SHARE, account->turned_away / account->requests).text);
-    }
-    if (account->upgraded_time > MUCH_UPGRADED_TIME * account->total_duration) {
-        report_warn(found,
-                    "%s: %s of its time is that of open WebSockets (status 101); if those hold no "
-                    "worker, take their lines out",
-                    path, show(AS_SHARE, account->upgraded_time / account->total_duration).text);
     }
 }
 

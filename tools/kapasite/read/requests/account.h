@@ -2,7 +2,7 @@
 #ifndef COMMAND_READ_REQUESTS_ACCOUNT_H
 #define COMMAND_READ_REQUESTS_ACCOUNT_H
 
-#include "read/requests/logs/request.h"
+#include "read/requests/request.h"
 #include "report/report.h"
 
 /* Adds the fact "File", and the warnings. */
@@ -23,5 +23,8 @@ json_t *file_record(const char *path, const file_account *account);
 
 /* "4 lines that are not requests and 1 row of totals", or NULL. The caller frees it. */
 char *omissions_text(const file_account *account);
+
+/* "outbound call" */
+const char *omission_noun(omission kind);
 
 #endif

@@ -1,33 +1,77 @@
-/* What each column of a table holds, going by its header. */
+/* The one chooser of columns. It surveys the first rows, in any syntax, and decides which name has
+ * each role, and in what unit. Where that is in doubt, it names the option that settles it. */
 #ifndef COMMAND_READ_REQUESTS_COLUMNS_H
 #define COMMAND_READ_REQUESTS_COLUMNS_H
 
-#include "read/requests/tools.h"
+#include "read/requests/records.h"
 
-typedef struct table_layout {
-    const table_tool *tool;
-    size_t columns[ROLES]; /* NO_COLUMN for a role that none has */
-    field_rules rules;
-    size_t width;       /* of a whole row */
-    bool is_sure_count; /* the count column's name can mean nothing else */
-} table_layout;
+/* What the first rows hold under one name. */
+typedef struct column {
+    slice key;
+    char *name;    /* the same */
+    char *example; /* its first value that is not "-" */
+    meaning means;
+    size_t place; /* among a row's pairs */
+    size_t last_row, filled;
 
-table_layout empty_layout(const table_tool *tool);
+    /* Of the values that could be times: */
+    size_t times, with_unit, positives, under_one;
+    size_t least_decimals, most_decimals;
+    double total, sum_of_logs, largest_whole;
+    const unit *first_unit;
+    decimal_mark mark;
+    bool has_lists;
 
-/* The index that a choice such as "3" means, or NO_COLUMN if the choice is a name or NULL. */
-size_t numbered_column(const char *wanted);
+    /* Of those that could be timestamps: */
+    size_t stamps;
+    double resolution;
+    date_order order;
 
-/* In a header: the first of the columns that best fit `wanted`, or a duration if that is NULL, and
- * in `rivals` how many they are. */
-size_t best_column(const row_reader *rows, const char *wanted, size_t *rivals);
+    /* Of those that could be HTTP's statuses, or say which side of a call a row is: */
+    size_t statuses, successes, clients;
 
-/* In a header: the column that best fits a role, other than `taken`; else NO_COLUMN. */
-size_t column_for(const row_reader *rows, role wanted, size_t taken);
+    /* How each value follows the one before. A step is even if it is the same as the last. */
+    size_t repeats, rises, even_steps;
+    double first, latest, step;
+    uint64_t latest_hash;
+} column;
 
-/* Gives the other columns of a header their roles, once the duration has its own. */
-bool assign_columns(const row_reader *rows, request_sink *sink, table_layout *layout, problem *why);
+typedef struct column_plan {
+    const request_format *format;
+    column *columns;
+    size_t count, capacity, rows;
 
-/* Lists the latest row's cells, and is always false. */
-bool ask_for_column(const row_reader *rows, const char *trouble, const char *option, problem *why);
+    const column *of[ROLES]; /* NULL for a role that none has */
+    const unit *bare;        /* of durations that have no unit of their own */
+    decimal_mark mark;
+    stamp_reader clock;
+    stamp_meaning stamps;
+    slice kind;      /* the value of ROLE_KIND that marks a request */
+    size_t decimals; /* that a duration with no name must have, to be the field that was seen */
+    bool is_table, is_http;
+    bool is_interval; /* the duration is the end less the start */
+    bool sums_rates;  /* over every column of numbers */
+} column_plan;
+
+/* Looks ahead, goes back, and notes its choices in the account. READ_END, with a problem, if no
+ * row has what is wanted. Free the plan either way. */
+read_result plan_columns(record_reader *records, request_sink *sink, column_plan *plan,
+                         problem *why);
+void free_column_plan(column_plan *plan);
+
+/* A row's value in that column. Its data is NULL if the row lacks it. */
+static inline slice value_in(const column_plan *plan, const pair_list *pairs,
+                             const column *wanted) {
+    const pair *usual = &pairs->items[wanted->place];
+    bool is_there =
+        wanted->place < pairs->count && (plan->is_table || slice_equals(usual->key, wanted->key));
+    return is_there ? usual->value : pairs_find(pairs, wanted->key);
+}
+
+/* Whether a value of ROLE_KIND is that kind, or one below it, as "a.b" is below "a". */
+bool is_of_kind(slice value, slice kind);
+
+/* Whether the column is one of those that `sums_rates` adds up. */
+bool holds_amounts(const column_plan *plan, const column *each);
 
 #endif

@@ -3,7 +3,7 @@
 #define COMMAND_READ_REQUESTS_FILE_OPTIONS_H
 
 #include "cli/values.h"
-#include "read/requests/logs/request.h"
+#include "read/requests/request.h"
 
 /* Into a file_hints. */
 extern const option_spec file_options[];
@@ -22,6 +22,10 @@ bool read_stamp_meaning(slice value, void *field, problem *why); /* into a stamp
      "a log's own nginx log_format, Apache LogFormat or gunicorn access_log_format"},              \
     {"count-column", "NAME", read_words, (at) + offsetof(file_hints, count_column),                \
      "the column that says how many requests each row stands for, or none"},                       \
+    {"rate-column", "NAME", read_words, (at) + offsetof(file_hints, rate_column),                  \
+     "the column of a series over time that holds requests a second, or all to add them up"},      \
+    {"date-order", "ORDER", read_date_order, (at) + offsetof(file_hints, order),                   \
+     "dmy or mdy, where a date such as 01/05/2024 could be either"},                               \
     {"timestamps", "WHICH", read_stamp_meaning, (at) + offsetof(file_hints, stamps),               \
      "start or end: which moment of a request a file's timestamps mark"}
 /* clang-format on */

@@ -19,7 +19,8 @@ kapasite_status add_to_fit(kk_fit *fit, const request *taken, const file_account
     char route[4 * KK_FIT_MAX_NAME];
     size_t size = 0;
     if (taken->method.size && taken->name.size && taken->method.size < KK_FIT_MAX_NAME) {
-        size = (size_t)((char *)mempcpy(route, taken->method.data, taken->method.size) - route);
+        size = taken->method.size;
+        memcpy(route, taken->method.data, size);
         route[size++] = ' ';
     }
     size_t kept = taken->name.size < sizeof route - size ? taken->name.size : sizeof route - size;

@@ -2,7 +2,7 @@
 #ifndef COMMAND_READ_REQUESTS_QUEUEING_H
 #define COMMAND_READ_REQUESTS_QUEUEING_H
 
-#include "read/requests/logs/request.h"
+#include "read/requests/request.h"
 
 #include <kapasite/fit.h>
 

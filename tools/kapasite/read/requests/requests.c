@@ -1,96 +1,639 @@
+/* The pipeline. A file is a document that its format reads whole, or else it is rows: records.c
+ * makes named values of each, columns.c says which value has which role, and this file makes a
+ * request of them, or says why there is none. */
 #include "read/requests/requests.h"
 
+#include "base/memory.h"
+#include "base/show.h"
 #include "read/requests/account.h"
-#include "read/requests/layout.h"
-#include "read/requests/logs/log.h"
-#include "read/requests/spans/traces.h"
-#include "read/requests/summary/summary.h"
-#include "read/requests/table.h"
-#include "read/requests/unreadable.h"
+#include "read/requests/columns.h"
 
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
-static bool choose_format(log_splitter *log, const file_hints *hints, problem *why) {
-    if (hints->log_format) {
-        return splitter_use_directive(log, hints->log_format, why);
+enum {
+    MOST_FORMLESS_LOOKS = 100,
+    MOST_HELD_SPANS = 10000000,
+    ROWS_BEFORE_CHECK = 20000, /* enough to refuse a wrong reading without going on to the end */
+    BYTES_SEARCHED_FOR_DAMAGE = 16 << 20
+};
+
+#define FINE_RESOLUTION 0.0011 /* a clock at least this fine is taken at its word */
+#define MUCH_OF_THE_TIME 0.2
+#define PROXY_OVERHEAD 0.002 /* with the rounding of two clocks */
+
+/* A row that is a request only if its parent is not in the file. */
+typedef struct held_span {
+    uint64_t parent;
+    request found;
+    char *text; /* of its method and name */
+} held_span;
+
+typedef struct row_pipeline {
+    record_reader *records;
+    request_sink *sink;
+    column_plan plan;
+    void *state;       /* the format's */
+    omission stand_in; /* the rows that are the requests, in a file that has no better */
+
+    /* The latest row, and the shape of the latest request's, by which to know one that is cut. */
+    fields row;
+    instant stamp; /* its seconds are NAN if it has none */
+    size_t last_stamp_size, last_decimals;
+
+    double largest_whole; /* of the durations that have no mark at all */
+    bool has_upstream;    /* a request so far was timed in a server behind a proxy */
+    double proxied, outside_upstream, queued, untimed_failures;
+
+    uint64_t *span_ids;
+    held_span *held;
+    size_t id_count, id_capacity, held_count, held_capacity;
+} row_pipeline;
+
+/* ---- Whether a row is a request ---- */
+
+static bool ends_line(const fields *row, slice value) {
+    return value.size && value.data + value.size == row->line.data + row->line.size;
+}
+
+/* For a last line with no end. A person may leave out a row's last cells, but a tool does so only
+ * when it is stopped. */
+static bool is_cut_short(const row_pipeline *reader) {
+    const column_plan *plan = &reader->plan;
+    const record_reader *records = reader->records;
+    slice duration = reader->row.of[ROLE_DURATION];
+    slice stamp = reader->row.of[ROLE_STAMP];
+    if (plan->is_table) {
+        size_t cells = records->table.rows.cell_count;
+        return plan->of[ROLE_DURATION] && cells < records->table.width &&
+               (plan->format->signs || cells <= plan->of[ROLE_DURATION]->place + 1);
     }
-    if (!starts_with_header(log->lines)) {
-        splitter_recognise(log, hints->column);
+    if (!reader->sink->sent || records->syntax == SYNTAX_JSON) {
+        return reader->sink->sent && !records->pairs.count;
+    }
+    if (!records->pairs.count || (!stamp.data && reader->last_stamp_size) ||
+        (ends_line(&reader->row, stamp) && stamp.size < reader->last_stamp_size) ||
+        (ends_line(&reader->row, duration) && plan->decimals > decimals_of(duration))) {
+        return true;
+    }
+    if (ends_line(&reader->row, duration) && is_digit(duration.data[duration.size - 1]) &&
+        (reader->last_decimals == 0 || decimals_of(duration) < reader->last_decimals)) {
+        account_doubt(reader->sink->account,
+                      "its last line has no end, so the '%.*s' there may be cut short",
+                      EXCERPT(duration));
+    }
+    return false;
+}
+
+/* Where requests have a status, or a method or a path, a line with none times something else. */
+static bool lacks_details(const row_pipeline *reader) {
+    const column *const *columns = reader->plan.of;
+    const slice *values = reader->row.of;
+    if (values[ROLE_STATUS].data || values[ROLE_VERDICT].data || values[ROLE_GRPC_STATUS].data ||
+        values[ROLE_ERROR].size) {
+        return false;
+    }
+    if (columns[ROLE_STATUS] && columns[ROLE_STATUS]->successes) {
+        return true;
+    }
+    return (columns[ROLE_REQUEST] || columns[ROLE_METHOD] || columns[ROLE_NAME]) &&
+           !values[ROLE_REQUEST].data && !values[ROLE_METHOD].data && !values[ROLE_NAME].data &&
+           is_mostly_named(&reader->records->pairs);
+}
+
+/* What can be told before any value is parsed. */
+static omission judge_form(const row_pipeline *reader) {
+    const column_plan *plan = &reader->plan;
+    const record_reader *records = reader->records;
+    const slice *values = reader->row.of;
+    if (records->lines->unterminated && records->reason != OMIT_TOTAL && is_cut_short(reader)) {
+        return OMIT_CUT_SHORT;
+    }
+    if (!records->pairs.count) {
+        /* The user's format may be one that the server took up part way. */
+        bool is_before_format = reader->sink->hints->log_format && !reader->sink->sent;
+        return !plan->is_table && !is_before_format && looks_timed(records) ? OMIT_UNREAD
+                                                                            : records->reason;
+    }
+    if (plan->kind.size && (!is_of_kind(values[ROLE_KIND], plan->kind) ||
+                            (plan->of[ROLE_DURATION] && !values[ROLE_DURATION].data))) {
+        return values[ROLE_KIND].data && plan->format->is_load_tester ? OMIT_OTHER_METRIC
+                                                                      : OMIT_NOT_REQUEST;
+    }
+    if (lacks_details(reader)) {
+        if (!values[ROLE_DURATION].data) {
+            return OMIT_NOT_REQUEST;
+        }
+        return is_mostly_named(&records->pairs) ? OMIT_NO_STATUS : OMIT_UNREAD;
+    }
+    if (plan->of[ROLE_DURATION] && !values[ROLE_DURATION].data &&
+        wants_durations(reader->sink->hints)) {
+        if (looks_timed(records)) {
+            return OMIT_UNREAD;
+        }
+        return records->syntax == SYNTAX_TEMPLATE ? OMIT_NO_DURATION : OMIT_NOT_REQUEST;
+    }
+    return OMIT_NONE;
+}
+
+/* A request counts once: on the server's side, and not as the connection that carried it. */
+static omission judge_request(const row_pipeline *reader, const request *found) {
+    const slice *values = reader->row.of;
+    slice line = values[ROLE_REQUEST];
+    slice error = values[ROLE_ERROR];
+    bool has_no_answer =
+        reader->plan.is_http && !found->status && status_in(values[ROLE_STATUS]) == 0;
+    /* Servers log a connection that sent no request with "-" or <BADREQ> in its place. */
+    bool is_blank =
+        line.data ? is_untimed(line) || slice_is(line, "- - -") || slice_skip(&line, "<BADREQ>")
+                  : has_no_answer && values[ROLE_METHOD].data && is_untimed(values[ROLE_METHOD]);
+    if (reader->plan.is_http && is_blank && !reader->plan.format->is_load_tester &&
+        !found->method.size) {
+        return has_no_answer ? OMIT_CONNECTION : OMIT_NOT_REQUEST;
+    }
+    /* One that timed out later did hold a worker, and stays. */
+    if (reader->plan.format->is_load_tester && has_no_answer && error.data &&
+        wants_durations(reader->sink->hints) &&
+        (found->duration == 0 || slice_has(error, "dial") || slice_has(error, "refused") ||
+         slice_has(error, "no such host"))) {
+        return OMIT_NOT_CONNECTED;
+    }
+    if (found->is_long_lived) {
+        return OMIT_CONNECTION;
+    }
+    return side_of(values[ROLE_SIDE]) == SIDE_CLIENT ? OMIT_CLIENT_SIDE : OMIT_NONE;
+}
+
+/* ---- A row's values ---- */
+
+/* 1.172 among whole numbers such as 980 is a spreadsheet's 1172, or else a very short time. */
+static bool choose_mark(row_pipeline *reader, slice cell, decimal_mark *mark, problem *why) {
+    column_plan *plan = &reader->plan;
+    *mark = plan->mark;
+    if (plan->mark || is_whole_number(cell)) {
+        reader->largest_whole = plan->mark || cell.size < 3 ? reader->largest_whole : 100;
+        return true;
+    }
+    /* Spreadsheets separate with semicolons exactly where the comma is the decimal mark. */
+    *mark = reader->records->table.rows.separator == ';' ? MARK_PROBABLY_COMMA : MARK_UNKNOWN;
+    if (!depends_on_mark(cell)) {
+        plan->mark = mark_shown_by(cell) == MARK_POINT ? MARK_POINT : MARK_UNKNOWN;
+        return true;
+    }
+    bool is_dotted = slice_has(cell, ".");
+    bool is_always_whole = plan->format->whole_unit && !plan->format->decimal_unit;
+    if (is_always_whole && reader->largest_whole > 0) {
+        *mark = is_dotted ? MARK_COMMA : MARK_POINT;
+        return true;
+    }
+    return (!is_always_whole && reader->largest_whole < 100) ||
+           FAIL(why,
+                "the mark in '%.*s' may be for thousands or for decimals; add --decimal %s for "
+                "thousands, or --decimal %s",
+                EXCERPT(cell), is_dotted ? "comma" : "point", is_dotted ? "point" : "comma");
+}
+
+/* In a table, a cell that is not a time is an error. A log has lines of all sorts. */
+static bool read_duration(row_pipeline *reader, double *seconds, problem *why) {
+    const column_plan *plan = &reader->plan;
+    slice text = reader->row.of[ROLE_DURATION];
+    decimal_mark mark = reader->sink->hints->mark ? reader->sink->hints->mark : MARK_POINT;
+    amount time;
+    if (is_untimed(text)) {
+        return true;
+    }
+    if (plan->is_table) {
+        if (!choose_mark(reader, text, &mark, why) ||
+            !(read_time_amount(text, mark, &time, why) || read_logged_time(text, mark, &time))) {
+            return false;
+        }
+    } else if (!read_logged_time(text, mark, &time) ||
+               (plan->decimals && is_digit(text.data[0]) && decimals_of(text) != plan->decimals)) {
+        return true;
+    }
+    const unit *given = time.unit ? time.unit : plan->bare;
+    *seconds = time.number * (given ? given->size : 0);
+    return given || time.number == 0 ||
+           FAIL(why, "nothing says what unit '%.*s' is in; add --unit ms (or s, us, ns)",
+                EXCERPT(text));
+}
+
+/* A part of the duration, in the same unit unless it names its own; NAN if there is none. */
+static double part_of_duration(const row_pipeline *reader, role which) {
+    amount time;
+    if (!read_logged_time(reader->row.of[which], MARK_POINT, &time)) {
+        return (double)NAN;
+    }
+    const unit *given = time.unit ? time.unit : reader->plan.of[which]->means.unit;
+    given = given ? given : reader->plan.bare;
+    return given ? time.number * given->size : (double)NAN;
+}
+
+static bool read_times(row_pipeline *reader, request *found, problem *why) {
+    column_plan *plan = &reader->plan;
+    fields *row = &reader->row;
+    instant end;
+    if (!read_duration(reader, &found->duration, why)) {
+        found->duration = (double)NAN;
+        if (wants_durations(reader->sink->hints)) {
+            return false;
+        }
+    }
+    if (!plan->of[ROLE_STAMP] && !plan->is_table) {
+        const char *duration = row->of[ROLE_DURATION].data;
+        bool is_within = reader->records->syntax != SYNTAX_JSON && duration;
+        row->of[ROLE_STAMP] = find_timestamp((slice){
+            row->line.data, is_within ? (size_t)(duration - row->line.data) : row->line.size});
+    }
+    if (!read_stamp(row, ROLE_STAMP, &plan->clock, &reader->stamp)) {
+        stamp_reader day_first = {.order = ORDER_DAY_FIRST};
+        bool is_ambiguous = !plan->clock.order && read_stamp(row, ROLE_STAMP, &day_first, &end);
+        reader->stamp.seconds = (double)NAN;
+        return !is_ambiguous || (reader->sink->hints->use == FOR_TIMES && !plan->is_interval) ||
+               FAIL(why,
+                    "'%.*s' may start with its day or its month; add --date-order dmy or "
+                    "--date-order mdy",
+                    EXCERPT(row->of[ROLE_STAMP]));
+    }
+    found->start = reader->stamp.seconds;
+    if (plan->is_interval && read_stamp(row, ROLE_END, &plan->clock, &end) &&
+        end.seconds >= found->start) {
+        found->duration = round((end.seconds - found->start) * 1e6) / 1e6;
     }
     return true;
 }
 
-/* Durations may begin late: after a server's start, or once they were added to its format. If
- * they never do, the problem stays the one that the first lines gave. */
-static bool read_later_log(log_splitter *log, request_sink *sink, problem *why) {
-    enum {
-        MOST_FORMLESS_LOOKS = 100
-    };
-    read_result result = READ_END;
+/* "12.5", or as Grafana shows it, "1.2K req/s". A gap in the series is NAN. */
+static bool read_rate(const row_pipeline *reader, const column *from, double *rate, problem *why) {
+    slice cell = value_in(&reader->plan, &reader->records->pairs, from);
+    slice rest = cell;
+    decimal_mark mark = reader->sink->hints->mark ? reader->sink->hints->mark : from->mark;
+    double number = 0;
+    if (is_untimed(cell) || slice_is_any(cell, "null nan n/a undefined")) {
+        return true;
+    }
+    number_result result = take_number(&rest, mark, &number);
+    rest = slice_trimmed(rest);
+    number *= slice_skip(&rest, "k") ? 1e3 : 1;
+    meaning suffix = meaning_of(slice_trimmed(rest));
+    if (result != NUMBER_OK || (slice_trimmed(rest).size && suffix.role != ROLE_RATE)) {
+        return read_amount(cell, mark, NULL, &(amount){0}, why);
+    }
+    number /= suffix.role == ROLE_RATE ? suffix.period : from->means.period;
+    *rate = number + (isnan(*rate) ? 0 : *rate);
+    return *rate <= MOST_WEIGHT || FAIL(why, "'%.*s' is too much to be a rate", EXCERPT(cell));
+}
+
+/* Weights with a fraction or a percent sign are shares. */
+static bool read_weight(row_pipeline *reader, double *weight, problem *why) {
+    const column_plan *plan = &reader->plan;
+    file_account *account = reader->sink->account;
+    slice cell = reader->row.of[ROLE_COUNT];
+    if (account->series == SERIES_OF_RATES) {
+        *weight = (double)NAN;
+        for (const column *each = plan->columns; each < plan->columns + plan->count; each++) {
+            bool is_added =
+                plan->sums_rates ? holds_amounts(plan, each) : each == plan->of[ROLE_RATE];
+            if (is_added && !read_rate(reader, each, weight, why)) {
+                return false;
+            }
+        }
+        return true;
+    }
+    if (account->series && is_untimed(cell)) {
+        *weight = (double)NAN;
+        return true;
+    }
+    if (!read_tally(cell, weight, why)) {
+        return FAIL_AT(why, "in the count column, which --count-column none ignores");
+    }
+    account->is_uncounted |=
+        !account->series && (*weight != floor(*weight) || slice_has(cell, "%"));
+    return *weight <= MOST_WEIGHT || FAIL(why, "'%.*s' is too many to be a count", EXCERPT(cell));
+}
+
+/* Makes a request of the latest row, or gives the reason that it is none. */
+static bool interpret(row_pipeline *reader, request *found, omission *reason, problem *why) {
+    const column_plan *plan = &reader->plan;
+    fields *row = &reader->row;
+    row->line = reader->records->line;
+    for (role each = ROLE_DURATION; each < ROLES; each++) {
+        row->of[each] =
+            plan->of[each] ? value_in(plan, &reader->records->pairs, plan->of[each]) : (slice){0};
+    }
+    *found = blank_request();
+    if ((*reason = judge_form(reader))) {
+        return true;
+    }
+    reader->last_stamp_size = row->of[ROLE_STAMP].size;
+    reader->last_decimals = decimals_of(row->of[ROLE_DURATION]);
+    if (!read_times(reader, found, why)) {
+        return false;
+    }
+    read_details(row, plan->is_http, found);
+    *reason = judge_request(reader, found);
+    if (!*reason && plan->format->sift) {
+        *reason = plan->format->sift(reader->state, row, found);
+    }
+    bool has_weight =
+        reader->sink->account->series || (row->of[ROLE_COUNT].data && !isnan(found->duration));
+    return !has_weight || read_weight(reader, &found->weight, why);
+}
+
+/* Whether the row shows that the file has proper requests, so that none need stand in for them. */
+static bool is_proper(const row_pipeline *reader, omission reason) {
+    return !reason && (!reader->plan.of[ROLE_SIDE] || side_of(reader->row.of[ROLE_SIDE]));
+}
+
+/* Learns from the first rows what no single row shows. A line is written when its request ends, so
+ * stamps are starts if the lines are in better order once their durations are added. */
+static void rehearse(row_pipeline *reader) {
+    column_plan *plan = &reader->plan;
+    line_position start = reader->records->lines->position;
+    stamp_reader clock = plan->clock;
+    problem met_again_later;
+    request found;
+    omission reason = OMIT_NONE;
+    omission best = OMISSION_KINDS;
+    double latest_stamp = 0;
+    double latest_end = 0;
+    int steps_back = 0; /* among the stamps, less those among the stamps with their durations */
+    while (records_next(reader->records, &met_again_later) == READ_OK &&
+           interpret(reader, &found, &reason, &met_again_later)) {
+        if (is_proper(reader, reason) || (reason >= OMIT_CLIENT_SIDE && reason < best)) {
+            best = reason;
+        }
+        if (!isnan(found.start + found.duration)) {
+            steps_back += found.start < latest_stamp;
+            steps_back -= found.start + found.duration + reader->stamp.resolution < latest_end;
+            latest_stamp = found.start;
+            latest_end = found.start + found.duration;
+        }
+    }
+    reader->stand_in = best == OMISSION_KINDS ? OMIT_NONE : best;
+    plan->stamps = plan->stamps ? plan->stamps : steps_back > 0 ? STAMP_START : STAMP_END;
+    plan->clock = clock;
+    memset(reader->state, 0, plan->format->state_size);
+    lines_seek(reader->records->lines, start);
+}
+
+/* ---- Sending ---- */
+
+static void place_start(row_pipeline *reader, request *found) {
+    request_sink *sink = reader->sink;
+    if (isnan(found->start) || sink->account->series) {
+        return;
+    }
+    /* Some programs drop a fraction's last zeros, so the finest stamp so far shows the clock. */
+    double *step = &sink->account->start_resolution;
+    *step = *step > 0 && *step < reader->stamp.resolution ? *step : reader->stamp.resolution;
+    found->start += *step > FINE_RESOLUTION ? *step * scatter(sink->sent + reader->held_count) : 0;
+    found->start -=
+        reader->plan.stamps == STAMP_END && !isnan(found->duration) ? found->duration : 0;
+}
+
+/* A "-" for the upstream's time says nothing in a log that has never had one. */
+static void note_proxy(row_pipeline *reader, request *found) {
+    slice text = reader->row.of[ROLE_UPSTREAM];
+    double upstream = part_of_duration(reader, ROLE_UPSTREAM);
+    found->queue_time = part_of_duration(reader, ROLE_QUEUE);
+    double queued = isnan(found->queue_time) ? 0 : found->queue_time;
+    reader->queued += queued;
+    if (!isnan(upstream + found->duration)) {
+        reader->has_upstream = true;
+        reader->proxied++;
+        reader->outside_upstream += found->duration - upstream - queued;
+    }
+    found->is_proxys_own = reader->has_upstream && text.data && is_untimed(text) && !found->failed;
+}
+
+static uint64_t span_id(const fields *row, role which) {
+    return slice_hash(row->of[which],
+                      row->of[ROLE_TRACE].size ? slice_hash(row->of[ROLE_TRACE], 0) : 0);
+}
+
+static void hold_span(row_pipeline *reader, request found) {
+    char *text = formatted("%.*s%.*s", (int)found.method.size, found.method.data,
+                           (int)found.name.size, found.name.data);
+    found.method = (slice){text, strnlen(text, found.method.size)};
+    found.name = slice_of(text + found.method.size);
+    found.replica = slice_of("");
+    reader->held =
+        reserve(reader->held, &reader->held_capacity, reader->held_count + 1, sizeof(held_span));
+    reader->held[reader->held_count++] =
+        (held_span){span_id(&reader->row, ROLE_PARENT), found, text};
+}
+
+static int in_order_of_id(const void *one, const void *other) {
+    uint64_t first = *(const uint64_t *)one;
+    uint64_t second = *(const uint64_t *)other;
+    return (first > second) - (first < second);
+}
+
+static bool send_held_spans(row_pipeline *reader, problem *why) {
+    if (reader->held_count) {
+        qsort(reader->span_ids, reader->id_count, sizeof(uint64_t), in_order_of_id);
+    }
+    for (size_t i = 0; i < reader->held_count; i++) {
+        if (bsearch(&reader->held[i].parent, reader->span_ids, reader->id_count, sizeof(uint64_t),
+                    in_order_of_id)) {
+            sink_omit(reader->sink, OMIT_PART);
+        } else if (!sink_send(reader->sink, &reader->held[i].found, why)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool leave_out(row_pipeline *reader, request *found, omission reason, problem *why) {
+    request_sink *sink = reader->sink;
+    slice kind = reader->row.of[ROLE_KIND];
+    reader->untimed_failures += reason == OMIT_NO_DURATION && found->failed;
+    if (reason == OMIT_UNREAD && !sink->first_unread_line) {
+        sink->first_unread_line = reader->records->lines->position.number;
+    }
+    if (reason == OMIT_OTHER_METRIC && !sink->hints->column && reader->row.of[ROLE_DURATION].data &&
+        slice_is_any(kind, reader->plan.format->kinds)) {
+        account_doubt(sink->account, "left out its %.*s; to read that instead, add --column %.*s",
+                      EXCERPT(kind), EXCERPT(kind));
+    }
+    sink_omit(sink, reason);
+    if (!found->is_long_lived || !sink->hints->wants_connections) {
+        return true;
+    }
+    place_start(reader, found);
+    return sink->take(found, sink->context, why);
+}
+
+static bool read_row(row_pipeline *reader, problem *why) {
+    request_sink *sink = reader->sink;
+    request found;
+    omission reason = OMIT_NONE;
+    if (!interpret(reader, &found, &reason, why)) {
+        return false;
+    }
+    if (reader->row.of[ROLE_SPAN].size) {
+        if (reader->id_count == MOST_HELD_SPANS) {
+            return FAIL(why, "past the limit of 10,000,000 spans; a part of the file will do");
+        }
+        reader->span_ids =
+            reserve(reader->span_ids, &reader->id_capacity, reader->id_count + 1, sizeof(uint64_t));
+        reader->span_ids[reader->id_count++] = span_id(&reader->row, ROLE_SPAN);
+    }
+    if (reader->stand_in && is_proper(reader, reason)) {
+        return FAIL(why,
+                    "this is the first request, after 1,000 lines or more of %ss; give a file with "
+                    "one kind or the other",
+                    omission_noun(reader->stand_in));
+    }
+    reason = reason == reader->stand_in ? OMIT_NONE : reason;
+    if (!reason &&
+        isnan(wants_durations(sink->hints) ? found.duration : found.start + found.weight)) {
+        reason =
+            wants_durations(sink->hints) || !isnan(found.start) ? OMIT_NO_DURATION : OMIT_NO_START;
+    }
+    if (reason) {
+        return leave_out(reader, &found, reason, why);
+    }
+    place_start(reader, &found);
+    note_proxy(reader, &found);
+    if (!is_untimed(reader->row.of[ROLE_PARENT])) {
+        hold_span(reader, found);
+        return true;
+    }
+    return (found.weight == 0 && !sink->account->series) || sink_send(sink, &found, why);
+}
+
+static void add_doubts(const row_pipeline *reader) {
+    file_account *account = reader->sink->account;
+    const column *upstream = reader->plan.of[ROLE_UPSTREAM];
+    double much = MUCH_OF_THE_TIME * account->total_duration;
+    if (reader->plan.format->doubt) {
+        account_doubt(account, "%s", reader->plan.format->doubt);
+    }
+    if (reader->untimed_failures > 0) {
+        account_doubt(account, "%s with no time failed, beyond those that are counted",
+                      show_counted(reader->untimed_failures, "request").text);
+    }
+    if (!upstream || !wants_durations(reader->sink->hints)) {
+        return;
+    }
+    if (reader->outside_upstream > fmax(much, PROXY_OVERHEAD * reader->proxied)) {
+        account_doubt(account,
+                      "%s of its time is outside the field '%s'. If that is the server's whole "
+                      "time, and not just to connect or to send its headers, the rest may have "
+                      "gone on slow clients, and held no worker: add --column %s",
+                      show(AS_SHARE, reader->outside_upstream / account->total_duration).text,
+                      upstream->name, upstream->name);
+    }
+    if (reader->queued > much / 4 && reader->sink->hints->use == FOR_TIMES) {
+        account_doubt(account,
+                      "%s of its time was spent in the proxy's own queue, and held no worker: add "
+                      "--column %s",
+                      show(AS_SHARE, reader->queued / account->total_duration).text,
+                      upstream->name);
+    }
+}
+
+static bool read_planned_rows(row_pipeline *reader, problem *why) {
+    const column_plan *plan = &reader->plan;
+    line_reader *lines = reader->records->lines;
+    file_account *account = reader->sink->account;
+    if (!wants_durations(reader->sink->hints) &&
+        (plan->of[ROLE_COUNT] || plan->of[ROLE_RATE] || plan->sums_rates)) {
+        account->series = plan->of[ROLE_COUNT] ? SERIES_OF_COUNTS : SERIES_OF_RATES;
+    }
+    account->is_summary = plan->of[ROLE_COUNT];
+    reader->largest_whole = plan->of[ROLE_DURATION] ? plan->of[ROLE_DURATION]->largest_whole : 0;
+    reader->state = allocate(1, plan->format->state_size + 1);
+    rehearse(reader);
+    lines_stream(lines);
+    read_result result = READ_OK;
+    for (uint64_t rows = 1; (result = records_next(reader->records, why)) == READ_OK; rows++) {
+        if (!read_row(reader, why)) {
+            return lines_blame(lines, why);
+        }
+        if (rows == ROWS_BEFORE_CHECK && !reader->held_count && !sink_check(reader->sink, why)) {
+            return FAIL_AT(why, "%s", lines->name);
+        }
+    }
+    bool is_read =
+        result == READ_END && (send_held_spans(reader, why) || FAIL_AT(why, "%s", lines->name));
+    add_doubts(reader);
+    return is_read;
+}
+
+/* READ_END, with a problem and the reader still looking ahead, if these lines have no durations. */
+static read_result read_rows(record_reader *records, request_sink *sink, problem *why) {
+    if (records->syntax == SYNTAX_TABLE && records->table.reader) {
+        return records->table.reader->read_table(&records->table.rows, sink, why) ? READ_OK
+                                                                                  : READ_FAILED;
+    }
+    row_pipeline reader = {.records = records, .sink = sink};
+    read_result result = plan_columns(records, sink, &reader.plan, why);
+    if (result != READ_OK) {
+        problem_locate(why, "%s", records->lines->name);
+    } else if (!read_planned_rows(&reader, why)) {
+        result = READ_FAILED;
+    }
+    while (reader.held_count) {
+        free(reader.held[--reader.held_count].text);
+    }
+    free(reader.held);
+    free(reader.span_ids);
+    free(reader.state);
+    free_column_plan(&reader.plan);
+    return result;
+}
+
+/* Durations may begin late: after a server's start, or once they were added to its format. If they
+ * never do, the problem stays the one that the first lines gave. */
+static bool read_log_or_table(record_reader *records, request_sink *sink, problem *why) {
+    line_position start = records->lines->position;
+    read_result result = records_recognise(records, sink, why);
+    result = result == READ_OK ? read_rows(records, sink, why) : result;
+    if (result != READ_END) {
+        return result == READ_OK;
+    }
+    lines_seek(records->lines, start);
     problem later;
     uint64_t passed = 0;
     for (int formless = 0; result == READ_END && formless < MOST_FORMLESS_LOOKS &&
-                           lines_look_further(log->lines, &passed);) {
-        if (log->format && !splitter_sees_change(log)) {
-            continue;
+                           lines_look_further(records->lines, &passed);) {
+        if (records->syntax == SYNTAX_TABLE || records_see_change(records)) {
+            account_free(sink->account);
+            sink->account->left_out[OMIT_UNTIMED_START] = passed;
+            bool is_log = records_recognise_log(records, sink->hints, &later);
+            formless += !is_log;
+            result = is_log ? read_rows(records, sink, &later) : READ_END;
         }
-        account_free(sink->account);
-        sink->account->left_out[OMIT_UNTIMED_START] = passed;
-        choose_format(log, sink->hints, &later);
-        formless += !log->format;
-        result = log->format ? read_log(log, sink, &later) : READ_END;
     }
-    if (result == READ_FAILED) {
-        *why = later;
-    }
+    *why = result == READ_FAILED ? later : *why;
     return result == READ_OK;
 }
 
-static read_result read_first_lines(log_splitter *log, request_sink *sink, problem *why) {
-    line_position start = log->lines->position;
-    if (log->format) {
-        return read_log(log, sink, why);
-    }
-    if (!check_readable(log->lines, why)) {
-        return READ_FAILED;
-    }
-    if (read_table(log->lines, sink, why)) {
-        return READ_OK;
-    }
-    if (!log->lines->looking_ahead) {
-        return READ_FAILED;
-    }
-    lines_seek(log->lines, start);
-    return READ_END;
-}
-
-static bool read_log_or_table(line_reader *lines, request_sink *sink, problem *why) {
-    log_splitter *log = splitter_new(lines);
-    read_result result =
-        choose_format(log, sink->hints, why) ? read_first_lines(log, sink, why) : READ_FAILED;
-    bool read = result == READ_END ? read_later_log(log, sink, why) : result == READ_OK;
-    splitter_free(log);
-    return read;
-}
-
 static bool read_any_kind(line_reader *lines, request_sink *sink, problem *why) {
-    if (sink->hints->log_format) {
-        return read_log_or_table(lines, sink, why);
+    const request_format *each = NULL;
+    for (size_t i = 0; !sink->hints->log_format && (each = format_at(i)); i++) {
+        read_result result = each->read_document ? each->read_document(lines, sink, why) : READ_END;
+        if (result != READ_END) {
+            return result == READ_OK;
+        }
     }
-    if (holds_spans(lines_peek(lines))) {
-        return read_root_spans(lines, sink, why);
-    }
-    read_result summary = read_if_summary(lines, sink, why);
-    return summary == READ_END ? read_log_or_table(lines, sink, why) : summary == READ_OK;
+    record_reader *records = records_new(lines, sink->hints);
+    bool is_read = read_log_or_table(records, sink, why);
+    records_free(records);
+    return is_read;
 }
 
-static bool check_found(const line_reader *lines, const request_sink *sink, problem *why) {
+static bool check_found(const request_sink *sink, problem *why) {
     if (sink->account->requests > 0) {
         return true;
     }
     char *omitted = omissions_text(sink->account);
-    problem_set(why, STATUS_FAILED, "%s: found no %s in %s: %s%s", lines->name,
-                sink->hints->only_arrivals ? "arrivals" : "latencies", sink->account->format.name,
+    problem_set(why, STATUS_FAILED, "found no %s in %s: %s%s",
+                wants_durations(sink->hints) ? "latencies" : "arrivals", sink->account->format.name,
                 omitted ? "it has only " : "it has no requests", omitted ? omitted : "");
     free(omitted);
     return false;
@@ -100,15 +643,19 @@ bool read_requests(line_reader *lines, const file_hints *hints, request_taker ta
                    file_account *account, problem *why) {
     *account = (file_account){0};
     request_sink sink = {.hints = hints, .account = account, .take = take, .context = context};
-    return read_any_kind(lines, &sink, why) && check_found(lines, &sink, why);
+    bool is_read =
+        read_any_kind(lines, &sink, why) &&
+        ((sink_check(&sink, why) && check_found(&sink, why)) || FAIL_AT(why, "%s", lines->name));
+    /* Damage may also be why a file made no sense, and is then the better thing to report. */
+    return lines_verify(lines, is_read ? UINT64_MAX : BYTES_SEARCHED_FOR_DAMAGE, why) && is_read;
 }
 
 bool read_request_file(const char *path, const file_hints *hints, request_taker take, void *context,
                        file_account *account, problem *why) {
     line_reader lines;
     *account = (file_account){0};
-    bool read =
+    bool is_read =
         lines_open(&lines, path, why) && read_requests(&lines, hints, take, context, account, why);
     lines_close(&lines);
-    return read;
+    return is_read;
 }

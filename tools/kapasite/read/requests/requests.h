@@ -3,7 +3,7 @@
 #ifndef COMMAND_READ_REQUESTS_REQUESTS_H
 #define COMMAND_READ_REQUESTS_REQUESTS_H
 
-#include "read/requests/logs/request.h"
+#include "read/requests/request.h"
 #include "read/text/lines.h"
 
 /* Calls `take` for each request. Logs come roughly in the order in which requests ended, and other

@@ -1,8 +1,8 @@
 #include "read/requests/samples.h"
 
 #include "base/memory.h"
+#include "read/requests/histogram.h"
 #include "read/requests/queueing.h"
-#include "read/requests/summary/bins.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -59,7 +59,9 @@ bool read_latencies(line_reader *lines, const file_hints *hints, latency_samples
                     problem *why) {
     *samples = (latency_samples){0};
     collector kept = {.samples = samples};
-    bool read = read_requests(lines, hints, collect, &kept, &samples->account, why);
+    file_hints wanted = *hints;
+    wanted.use = FOR_TIMES;
+    bool read = read_requests(lines, &wanted, collect, &kept, &samples->account, why);
     end_watch(&kept.queueing, &samples->account);
     if (read && kept.bins) {
         slice_bins(&kept);

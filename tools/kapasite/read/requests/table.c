@@ -1,103 +1,351 @@
+/* A header is a line of names that has the right kind of value under one of them, so a title that
+ * mentions latency is passed over. Failing that, the first line with a number in it is the first
+ * row of data, and the line above it, if any, is the header. */
 #include "read/requests/table.h"
 
-#include "read/requests/jmeter.h"
-#include "read/requests/layout.h"
-#include "read/requests/logs/formats.h"
-#include "read/text/cells.h"
+#include <stdlib.h>
 
-#include <math.h>
+/* How sure a sign of a header a line's names are. */
+typedef enum header_rank {
+    NO_HEADER,
+    NAMES_A_STAMP_OR_COUNT,
+    NAMES_A_DURATION,
+    NAMES_A_FORMAT
+} header_rank;
 
-typedef struct table_reader {
-    row_reader rows;
-    request_sink *sink;
-    table_layout layout;
-    jmeter_rows jmeter;
-    const char *metric; /* k6's */
-    const unit *bare;
-    bool is_mark_known;   /* from the user, or from a number that proves it */
-    double largest_whole; /* of the durations that have no mark at all */
-} table_reader;
+void table_open(table_reader *table, line_reader *lines, decimal_mark mark) {
+    rows_open(&table->rows, lines, mark);
+}
 
-static fields fields_of_row(const table_reader *reader) {
-    fields row = {0};
-    for (role each = ROLE_DURATION; each < ROLES; each++) {
-        if (reader->layout.columns[each] != NO_COLUMN) {
-            row.of[each] = rows_cell(&reader->rows, reader->layout.columns[each]);
-        }
+static void forget_names(table_reader *table) {
+    while (table->names.count) {
+        free(table->copies[--table->names.count]);
     }
-    row.of[ROLE_NAME] = row.of[ROLE_NAME].data ? row.of[ROLE_NAME] : slice_of("");
-    return row;
 }
 
-static double whole_value(slice cell) {
-    double value = 0;
-    return is_whole_number(cell) && take_number(&cell, MARK_POINT, &value) == NUMBER_OK ? value : 0;
+void table_close(table_reader *table) {
+    forget_names(table);
+    rows_close(&table->rows);
 }
 
-/* Learns from the first rows what no single row shows. */
-static void look_over_rows(table_reader *reader) {
-    row_reader *rows = &reader->rows;
-    table_layout *layout = &reader->layout;
-    line_position start = rows->lines->position;
+static slice line_at(line_reader *lines, line_position position) {
+    slice line;
     problem met_again_later;
+    lines_seek(lines, position);
+    return lines_next(lines, &line, &met_again_later) == READ_OK ? line : slice_of("");
+}
+
+static bool is_stamp(slice cell) {
+    instant stamp;
+    return read_instant(cell, &(date_order){ORDER_DAY_FIRST}, &stamp) ||
+           read_instant(cell, &(date_order){ORDER_MONTH_FIRST}, &stamp);
+}
+
+/* What stands where a time is missing. It is data, though bad, and never a heading. */
+static bool is_placeholder(slice cell) {
+    return slice_is_any(cell, "n/a #n/a na nan null none nil inf - ? timeout error failed");
+}
+
+static size_t count_values(const row_reader *rows) {
     size_t count = 0;
-    size_t transactions = 0;
-    size_t in_sequence = 0;
-    double first_count = 0;
-    for (; rows_next(rows, &met_again_later) == READ_OK; count++) {
-        fields row = fields_of_row(reader);
-        double weight = whole_value(row.of[ROLE_COUNT]);
-        first_count = count ? first_count : weight;
-        in_sequence += first_count <= 1 && weight == first_count + (double)count;
-        transactions += is_transaction(&row) || rows->lines->unterminated;
-        reader->largest_whole = fmax(reader->largest_whole, whole_value(row.of[ROLE_DURATION]));
-        reader->jmeter.has_only_transactions |= is_transaction(&row);
+    for (size_t column = 0; column < rows->width; column++) {
+        slice cell = rows_cell(rows, column);
+        count += looks_numeric(cell) || is_stamp(cell) || slice_is(cell, "-");
     }
-    lines_seek(rows->lines, start);
-    reader->jmeter.has_only_transactions &= transactions == count;
-    /* A column such as "n" that goes 1, 2, 3 numbers the rows. */
-    if (!reader->sink->hints->count_column && in_sequence == count &&
-        count >= (layout->is_sure_count ? 8 : 2)) {
-        if (layout->columns[ROLE_COUNT] != 0 && layout->columns[ROLE_COUNT] != NO_COLUMN) {
-            account_doubt(
-                reader->sink->account,
-                "took column %zu to number the rows; if it counts requests, add --count-column %zu",
-                layout->columns[ROLE_COUNT] + 1, layout->columns[ROLE_COUNT] + 1);
-        }
-        layout->columns[ROLE_COUNT] = NO_COLUMN;
+    return count;
+}
+
+/* Takes the latest row's cells for the columns' names, or else numbers them. */
+static void name_columns(table_reader *table, bool has_header) {
+    forget_names(table);
+    table->width = table->rows.cell_count;
+    for (size_t column = 0; column < table->width && column < MOST_COLUMNS; column++) {
+        slice cell = rows_cell(&table->rows, column);
+        table->copies[column] =
+            has_header && cell.size ? slice_copy(cell) : formatted("%zu", column + 1);
+        pairs_add(&table->names, slice_of(table->copies[column]), slice_of(""));
     }
 }
 
-/* Whatever the other column is called, times that only rise beside whole numbers look like a
- * histogram. */
-static void doubt_tally(table_reader *reader) {
-    row_reader *rows = &reader->rows;
-    const size_t *columns = reader->layout.columns;
-    size_t other = 1 - columns[ROLE_DURATION];
-    bool is_like = reader->layout.width == 2 && other < 2 && !reader->sink->hints->count_column &&
-                   reader->sink->account->doubt_count == 0;
-    for (role each = ROLE_UPSTREAM; each < ROLES; each++) {
-        is_like &= columns[each] == NO_COLUMN;
-    }
-    line_position start = rows->lines->position;
+/* A row of units under the header is part of it. */
+static void adopt_header(table_reader *table) {
+    row_reader *rows = &table->rows;
+    line_position below = rows->lines->position;
     problem met_again_later;
-    amount latest = {-1, NULL};
-    bool is_numbering = true;
-    for (uint32_t row = 1; is_like && rows_next(rows, &met_again_later) == READ_OK; row++) {
-        double before = latest.number;
-        slice count = rows_cell(rows, other);
-        is_like = read_time_amount(rows_cell(rows, columns[ROLE_DURATION]), rows->mark, &latest,
-                                   &met_again_later) &&
-                  latest.number > before && is_whole_number(count);
-        is_numbering &= whole_value(count) == row || whole_value(count) == row - 1;
+    name_columns(table, true);
+    rows_keep_header(rows);
+    bool has_units = false;
+    bool may_have_units = rows_next(rows, &met_again_later) == READ_OK && !count_values(rows);
+    for (size_t column = 0; may_have_units && column < table->names.count; column++) {
+        const unit *named = heading_of(rows_cell(rows, column)).time_unit;
+        if (named && rows_cell(rows, column).size <= sizeof "(milliseconds)") {
+            append(&table->copies[column], " (%s)", named->symbol);
+            table->names.items[column].key = slice_of(table->copies[column]);
+            has_units = true;
+        }
+    }
+    if (!has_units) {
+        lines_seek(rows->lines, below);
+    }
+}
+
+static header_rank rank_of_name(slice cell, const file_hints *hints) {
+    meaning means = meaning_of(cell);
+    if (means.role == ROLE_DURATION || (means.unit && !means.stamps) ||
+        (hints->column && is_same_name(cell, slice_of(hints->column)))) {
+        return NAMES_A_DURATION;
+    }
+    bool is_telling = means.role == ROLE_STAMP || means.role == ROLE_COUNT;
+    return is_telling ? NAMES_A_STAMP_OR_COUNT : NO_HEADER;
+}
+
+/* Under a heading with a unit, any text short of another header may be a bad row. */
+static bool has_value_below(row_reader *rows, size_t column, const file_hints *hints) {
+    bool is_sure = heading_of(rows_cell(rows, column)).time_unit;
+    size_t width = rows->cell_count;
+    problem met_again_later;
+    while (rows_next(rows, &met_again_later) == READ_OK) {
+        slice cell = rows_cell(rows, column);
+        if (rows->separator == ' ' && rows->width != width) {
+            return false;
+        }
+        if (looks_numeric(cell) || is_stamp(cell) || is_placeholder(cell) ||
+            (heading_of(cell).time_unit && cell.size <= sizeof "(ms)") || time_unit_named(cell)) {
+            return true;
+        }
+        if (cell.size && (!is_sure || rows->width > width || rank_of_name(cell, hints))) {
+            return false;
+        }
+    }
+    return false;
+}
+
+/* Judges the latest row, and may move the reader on. */
+static header_rank rank_of_header(table_reader *table, const file_hints *hints) {
+    row_reader *rows = &table->rows;
+    table->reader = NULL;
+    if (rows->width == 0 || count_values(rows)) {
+        return NO_HEADER;
+    }
+    for (size_t i = 0; (table->reader = format_at(i)); i++) {
+        if (table->reader->is_header && table->reader->is_header(rows, hints)) {
+            return NAMES_A_FORMAT;
+        }
+    }
+    name_columns(table, true);
+    if (rows->separator != ' ' && format_with_keys(&table->names, true)) {
+        return NAMES_A_FORMAT;
+    }
+    header_rank best = NO_HEADER;
+    size_t best_column = 0;
+    for (size_t column = 0; column < rows->width; column++) {
+        header_rank rank = rank_of_name(rows_cell(rows, column), hints);
+        best_column = rank > best ? column : best_column;
+        best = rank > best ? rank : best;
+    }
+    return best && has_value_below(rows, best_column, hints) ? best : NO_HEADER;
+}
+
+/* Splits the line at `position` as a header would be. Over "1 200", "id latency_ms" is two
+ * headings, and "Request latency" is one. */
+static header_rank try_header(table_reader *table, line_position position,
+                              const file_hints *hints) {
+    row_reader *rows = &table->rows;
+    slice line = slice_trimmed(line_at(rows->lines, position));
+    bool has_joined_words = slice_has(line, "_") || slice_skip(&line, "id ");
+    slice below = line_at(rows->lines, rows->lines->position);
+    bool may_be_spaced = has_joined_words || !looks_numeric(below);
+    if (may_be_spaced && rows_split_widest(rows, line_at(rows->lines, position)) &&
+        rows->cell_count == 1 && rows_split(rows, line_at(rows->lines, position), ' ') &&
+        rows->width > 1) {
+        header_rank rank = rank_of_header(table, hints);
+        if (rank) {
+            rows_split(rows, line_at(rows->lines, position), ' ');
+            return rank;
+        }
+    }
+    rows_split_widest(rows, line_at(rows->lines, position));
+    header_rank rank = rank_of_header(table, hints);
+    rows_split_widest(rows, line_at(rows->lines, position));
+    return rank;
+}
+
+bool find_named_header(table_reader *table, const file_hints *hints) {
+    line_reader *lines = table->rows.lines;
+    line_position start = lines->position;
+    line_position best_position = start;
+    header_rank best = NO_HEADER;
+    for (int tried = 0; tried < HEADER_SEARCH_LINES && best < NAMES_A_DURATION; tried++) {
+        line_position position = lines->position;
+        header_rank rank = try_header(table, position, hints);
+        best_position = rank > best ? position : best_position;
+        best = rank > best ? rank : best;
+    }
+    lines_seek(lines, start);
+    if (best && try_header(table, best_position, hints) && !table->reader) {
+        adopt_header(table);
+    }
+    return best;
+}
+
+/* What the lines ahead show, where "12,5" and "1 200" may each be one number or two. */
+typedef struct line_shapes {
+    size_t lines, spaced, single_numbers;
+    size_t pairs; /* lines of two runs of digits, with a comma or a space between them */
+    size_t stamped_pairs, rising_pairs, pairs_like_tenths;
+    bool has_plain_number; /* such as "12", "12.5" or "12,05", which cannot be two columns */
+    double last_head;
+} line_shapes;
+
+static void note_pair_of_numbers(line_shapes *seen, slice line) {
+    slice head = {line.data, leading_digits(line)};
+    slice tail = slice_after(line, head.size);
+    bool has_comma = slice_skip(&tail, ",");
+    if (!head.size || !(has_comma || slice_skip(&tail, " ")) || !is_whole_number(tail) ||
+        (tail.size > 1 && tail.data[0] == '0')) {
+        seen->has_plain_number |= looks_numeric(line);
+        return;
+    }
+    double value = strtod(head.data, NULL);
+    seen->stamped_pairs += is_stamp(head);
+    seen->rising_pairs += !seen->pairs++ || value > seen->last_head;
+    seen->pairs_like_tenths += has_comma && tail.size == 1;
+    seen->last_head = value;
+}
+
+/* A comma parts columns unless it is a number's own, or is within a request that is quoted. */
+static bool is_parted_by_spaces(row_reader *rows, slice line) {
+    rows_split(rows, line, ' ');
+    size_t numbers = count_values(rows);
+    bool is_logged = slice_has(line, " HTTP/") && slice_has(line, "\" ");
+    bool has_separator = slice_has(line, "\t");
+    for (size_t column = 0; column < rows->width && !is_logged; column++) {
+        slice cell = rows_cell(rows, column);
+        has_separator |= slice_has(cell, ",") && !(numbers > 1 && looks_numeric(cell));
+    }
+    has_separator |= !is_logged && (slice_has(line, ";") || slice_has(line, "|") ||
+                                    slice_has(line, ", ") || slice_has(line, "\","));
+    return rows->width > 1 && numbers && !has_separator && !is_stamp(line);
+}
+
+static line_shapes look_over_lines(row_reader *rows) {
+    line_position start = rows->lines->position;
+    line_shapes seen = {0};
+    problem met_again_later;
+    for (slice line; lines_next(rows->lines, &line, &met_again_later) == READ_OK; seen.lines++) {
+        line = slice_trimmed(line);
+        seen.spaced += is_parted_by_spaces(rows, line);
+        seen.single_numbers += looks_numeric(line);
+        note_pair_of_numbers(&seen, line);
     }
     lines_seek(rows->lines, start);
-    if (is_like && !is_numbering) {
-        account_doubt(reader->sink->account,
-                      "took each row for one request; if column %zu counts a row's requests, add "
-                      "--count-column %zu",
-                      other + 1, other + 1);
+    return seen;
+}
+
+/* Splits the first row of data, and keeps a lone "12,5" in one piece. */
+static bool split_first_row(row_reader *rows, line_position position, size_t header_width,
+                            request_sink *sink, problem *why) {
+    const file_hints *hints = sink->hints;
+    lines_seek(rows->lines, position);
+    line_shapes seen = look_over_lines(rows);
+    slice line = slice_trimmed(line_at(rows->lines, position));
+    bool is_settled = hints->mark || (header_width == 1 && !hints->column);
+    /* A column of single digits is rarer than a decimal place, unless the other counts upwards. */
+    bool is_like_tenths =
+        seen.pairs_like_tenths == seen.pairs && (seen.rising_pairs < seen.pairs || seen.pairs < 3);
+    bool may_be_two = looks_numeric(line) && seen.pairs && !seen.has_plain_number && !is_settled;
+    bool is_two =
+        !looks_numeric(line) || (seen.pairs && seen.stamped_pairs == seen.pairs) ||
+        (may_be_two && hints->column) || hints->count_column ||
+        (header_width > 1 && rows_split_widest(rows, line) && rows->width == header_width);
+    if (!is_two && may_be_two && !is_like_tenths) {
+        problem_set(why, STATUS_FAILED,
+                    "'%.*s' may be two columns or one number; add --column 2 (or 1) for columns, "
+                    "or --decimal comma for one number",
+                    EXCERPT(line));
+        return lines_blame(rows->lines, why);
     }
+    if (!is_two && may_be_two) {
+        account_doubt(sink->account,
+                      "read '%.*s' as one number; if it is two columns, add --column 2",
+                      EXCERPT(line));
+    }
+    if (!is_two) {
+        rows_split(rows, line, '\t');
+    } else if (seen.spaced * 2 > seen.lines) {
+        rows_split(rows, line, ' ');
+    } else {
+        rows_split_widest(rows, line);
+    }
+    return true;
+}
+
+/* Names the columns of the first row of data, which is the latest row. */
+static void name_without_header(table_reader *table) {
+    row_reader *rows = &table->rows;
+    char separator = rows->separator;
+    size_t width = rows->cell_count;
+    const request_format *tool = NULL;
+    for (size_t i = 0; (tool = format_at(i)) && !(tool->is_its_row && tool->is_its_row(rows));) {
+        i++;
+    }
+    name_columns(table, tool && rows_split(rows, slice_of(tool->implied_header), ','));
+    table->width = width;
+    rows_use_separator(rows, separator);
+}
+
+static bool is_row_of_data(row_reader *rows, slice line) {
+    if (slice_skip(&line, "# ")) {
+        return false;
+    }
+    rows_split_widest(rows, line);
+    return count_values(rows) || (rows->width == 1 && is_placeholder(rows_cell(rows, 0))) ||
+           is_parted_by_spaces(rows, line);
+}
+
+bool find_first_row(table_reader *table, request_sink *sink, problem *why) {
+    row_reader *rows = &table->rows;
+    line_reader *lines = rows->lines;
+    line_position above = lines->position;
+    line_position data = above;
+    size_t lines_above = 0;
+    slice line;
+    read_result result = READ_OK;
+    for (; (result = lines_next(lines, &line, why)) == READ_OK && !is_row_of_data(rows, line) &&
+           lines_above < HEADER_SEARCH_LINES;
+         data = lines->position) {
+        above = data;
+        lines_above++;
+    }
+    if (result != READ_OK || lines_above == HEADER_SEARCH_LINES) {
+        return result != READ_FAILED &&
+               FAIL(why, "%s: found no latencies: %s", lines->name,
+                    lines_above ? "no line near the start is a row of numbers, or a request in a "
+                                  "known form; for a log, give --log-format"
+                                : "it is empty");
+    }
+    rows_split_widest(rows, lines_above ? line_at(lines, above) : slice_of(""));
+    if (!split_first_row(rows, data, rows->width, sink, why)) {
+        return false;
+    }
+    size_t width = rows->width;
+    name_without_header(table);
+    line = slice_trimmed(line_at(lines, above));
+    bool has_header =
+        lines_above && rows_split(rows, line, rows->separator) && rows->width >= width;
+    /* Text above a list may be a title, or may be rows that had no time. */
+    if (lines_above &&
+        (!has_header || (width == 1 && !slice_is_any(line, "value values sample x")))) {
+        account_doubt(sink->account,
+                      "took %zu line%s above the first number, such as '%.*s', for a heading",
+                      lines_above, lines_above == 1 ? "" : "s", EXCERPT(line));
+    }
+    if (has_header) {
+        adopt_header(table);
+    } else {
+        lines_seek(lines, data);
+    }
+    return true;
 }
 
 /* psql ends a table with "(12 rows)". */
@@ -108,174 +356,20 @@ static bool is_comment(const row_reader *rows) {
             slice_is_any(slice_trimmed(slice_after(first, leading_digits(first))), "rows) row)"));
 }
 
-/* Whether the row stops in or before its duration, where other rows go on. A person may leave out
- * a row's last cells, but a tool does so only when it is stopped. */
-static bool is_cut_short(const table_reader *reader) {
-    const row_reader *rows = &reader->rows;
-    size_t duration = reader->layout.columns[ROLE_DURATION];
-    bool is_tools = reader->layout.tool != &plain_table;
-    if (duration == NO_COLUMN || rows->cell_count >= reader->layout.width) {
-        return false;
-    }
-    return is_tools ? rows->lines->unterminated || rows->cell_count <= duration + 1
-                    : rows->lines->unterminated && rows->cell_count <= duration + 1;
-}
-
-/* 1.172 among whole numbers such as 980 is a spreadsheet's 1172, or else a very short time. */
-static bool choose_mark(table_reader *reader, slice cell, decimal_mark *mark, problem *why) {
-    *mark = reader->rows.mark;
-    if (reader->is_mark_known) {
-        return true;
-    }
-    size_t head = leading_digits(cell);
-    if (head == cell.size) {
-        reader->largest_whole = fmax(reader->largest_whole, whole_value(cell));
-        return true;
-    }
-    bool is_dotted = cell.data[head] == '.';
-    if (mark_shown_by(cell) || head == 0 || cell.size != head + 4 ||
-        !(is_dotted || cell.data[head] == ',') || !is_whole_number(slice_after(cell, head + 1))) {
-        reader->is_mark_known = mark_shown_by(cell) == MARK_POINT && *mark == MARK_UNKNOWN;
-        return true;
-    }
-    bool is_jmeter = reader->layout.tool->quirk == QUIRK_JMETER;
-    if (is_jmeter && reader->largest_whole > 0) {
-        *mark = is_dotted ? MARK_COMMA : MARK_POINT; /* JMeter writes no fractions */
-    } else if (is_jmeter || reader->largest_whole >= 100) {
-        return FAIL(why,
-                    "the mark in '%.*s' may be for thousands or for decimals; add --decimal %s for "
-                    "thousands, or --decimal %s",
-                    EXCERPT(cell), is_dotted ? "comma" : "point", is_dotted ? "point" : "comma");
-    }
-    return true;
-}
-
-static bool read_duration(table_reader *reader, slice cell, double *seconds, problem *why) {
-    file_account *account = reader->sink->account;
-    decimal_mark mark = MARK_UNKNOWN;
-    amount duration;
-    if (!choose_mark(reader, cell, &mark, why) ||
-        !(read_time_amount(cell, mark, &duration, why) || read_stopwatch(cell, &duration))) {
-        return false;
-    }
-    const unit *given = duration.unit ? duration.unit : reader->bare;
-    if (!given) {
-        return FAIL(why, "nothing says what unit '%.*s' is in; add --unit ms (or s, us, ns)%s",
-                    EXCERPT(cell),
-                    reader->rows.width > 1 ? ", or --column if it is no duration" : "");
-    }
-    account->unit = reader->sink->sent ? account->unit : given;
-    *seconds = duration.number * given->size;
-    return *seconds <= MOST_DURATION ||
-           FAIL(why, "%.*s %s is too long to be a latency; check --column and --unit",
-                EXCERPT(cell), duration.unit ? "" : given->symbol);
-}
-
-static bool read_request(table_reader *reader, const fields *row, problem *why) {
-    request found = blank_request();
-    slice cell = row->of[ROLE_DURATION];
-    omission reason = OMIT_NOT_REQUEST;
-    if (!is_untimed(cell) && !read_duration(reader, cell, &found.duration, why)) {
-        return false;
-    }
-    if (reader->layout.tool->quirk == QUIRK_JMETER &&
-        !is_jmeter_request(&reader->jmeter, row, found.duration, &reason)) {
-        return sink_omit(reader->sink, reason);
-    }
-    return send_fields(reader->sink, row, &reader->layout.rules, &found, why);
-}
-
-static bool read_row(table_reader *reader, problem *why) {
-    request_sink *sink = reader->sink;
-    fields row = fields_of_row(reader);
-    if (is_comment(&reader->rows)) {
-        return true;
-    }
-    if (rows_is_total(&reader->rows)) {
-        return sink_omit(sink, OMIT_TOTAL);
-    }
-    if (is_cut_short(reader)) {
-        return sink_omit(sink, OMIT_CUT_SHORT);
-    }
-    if (reader->metric && !slice_is(row.of[ROLE_KIND], reader->metric)) {
-        return omit_k6_metric(sink, row.of[ROLE_KIND]);
-    }
-    if (!sink->sent && row.of[ROLE_DURATION].size && time_unit_named(row.of[ROLE_DURATION])) {
-        reader->bare =
-            account_choose_unit(sink->account, sink->hints, time_unit_named(row.of[ROLE_DURATION]));
-        return true;
-    }
-    return read_request(reader, &row, why) || lines_blame(reader->rows.lines, why);
-}
-
-static void choose_metric(table_reader *reader) {
-    const char *wanted = reader->sink->hints->column;
-    bool is_metric = wanted && numbered_column(wanted) == NO_COLUMN &&
-                     !slice_is(slice_of(wanted), reader->sink->account->field);
-    reader->metric = k6_metric(lines_peek(reader->rows.lines), is_metric ? wanted : NULL);
-    if (slice_has(slice_of(reader->metric), "grpc")) {
-        reader->layout.rules.codes = CODES_GRPC;
-    }
-}
-
-static void prepare_interval(table_reader *reader) {
-    file_account *account = reader->sink->account;
-    const unit **units = reader->layout.rules.units;
-    units[ROLE_STAMP] = units[ROLE_STAMP] ? units[ROLE_STAMP] : reader->bare;
-    units[ROLE_END] = units[ROLE_END] ? units[ROLE_END] : reader->bare;
-    account->field = formatted("end - start");
-    account->unit = units[ROLE_END] ? units[ROLE_END] : time_unit_named(slice_of("s"));
-}
-
-static void prepare(table_reader *reader) {
-    file_account *account = reader->sink->account;
-    const table_layout *layout = &reader->layout;
-    size_t duration = layout->columns[ROLE_DURATION];
-    rows_learn_mark(&reader->rows, duration);
-    reader->is_mark_known = reader->rows.mark == MARK_POINT || reader->rows.mark == MARK_COMMA;
-    reader->bare =
-        account_choose_unit(account, reader->sink->hints, layout->rules.units[ROLE_DURATION]);
-    doubt_tally(reader);
-    look_over_rows(reader);
-    account->format = layout->tool->format;
-    account->is_summary = layout->columns[ROLE_COUNT] != NO_COLUMN;
-    if (!account->field && duration != NO_COLUMN) {
-        account->field = formatted("%zu", duration + 1);
-    }
-    if (layout->columns[ROLE_END] != NO_COLUMN) {
-        prepare_interval(reader);
-    }
-    if (layout->tool->doubt) {
-        account_doubt(account, "%s", layout->tool->doubt);
-    }
-    if (layout->tool->quirk == QUIRK_K6 && account->field) {
-        choose_metric(reader);
-    }
-}
-
-static bool read_rows(table_reader *reader, problem *why) {
+read_result table_next(table_reader *table, pair_list *pairs, omission *reason, problem *why) {
+    row_reader *rows = &table->rows;
     read_result result = READ_OK;
-    prepare(reader);
-    lines_stream(reader->rows.lines);
-    while ((result = rows_next(&reader->rows, why)) == READ_OK) {
-        if (!read_row(reader, why)) {
-            return false;
-        }
+    do {
+        result = rows_next(rows, why);
+    } while (result == READ_OK && is_comment(rows));
+    pairs->count = 0;
+    if (result != READ_OK || rows_is_total(rows)) {
+        *reason = result == READ_OK ? OMIT_TOTAL : OMIT_CUT_SHORT;
+        return result == READ_FAILED && rows->ends_in_last_quote ? READ_OK : result;
     }
-    if (reader->metric && !reader->sink->sent && result == READ_END &&
-        !reader->sink->account->left_out[OMIT_NOT_CONNECTED]) {
-        return FAIL(why, "%s: found no latencies: no metric is %s", reader->rows.lines->name,
-                    reader->metric);
+    for (; pairs->count < table->names.count; pairs->count++) {
+        pairs->items[pairs->count] =
+            (pair){table->names.items[pairs->count].key, rows_cell(rows, pairs->count)};
     }
-    return result == READ_END ||
-           (reader->rows.ends_in_last_quote && sink_omit(reader->sink, OMIT_CUT_SHORT));
-}
-
-bool read_table(line_reader *lines, request_sink *sink, problem *why) {
-    table_reader reader = {.sink = sink};
-    rows_open(&reader.rows, lines, sink->hints->mark);
-    bool read =
-        find_table_layout(&reader.rows, sink, &reader.layout, why) && read_rows(&reader, why);
-    rows_close(&reader.rows);
-    return read;
+    return READ_OK;
 }

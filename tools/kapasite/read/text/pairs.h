@@ -1,11 +1,11 @@
-/* A log's line as named values, whichever way it was written. */
+/* A row as named values, whichever way it was written. */
 #ifndef COMMAND_READ_TEXT_PAIRS_H
 #define COMMAND_READ_TEXT_PAIRS_H
 
 #include "base/text.h"
 
 enum {
-    MOST_PAIRS = 1024
+    MOST_PAIRS = 16384
 };
 
 typedef struct pair {
@@ -47,7 +47,7 @@ void pairs_add_words(pair_list *pairs, slice text, size_t number);
 
 /* Whether the key is a bare word's number. */
 static inline bool is_numbered(slice key) {
-    return key.size && is_digit(key.data[0]);
+    return is_whole_number(key);
 }
 
 #endif

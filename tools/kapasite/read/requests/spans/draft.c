@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/number.h"
-#include "read/requests/logs/request.h"
+#include "read/requests/request.h"
 #include "read/text/timestamp.h"
 
 #include <string.h>

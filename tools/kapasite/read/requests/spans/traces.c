@@ -1,6 +1,7 @@
 #include "read/requests/spans/traces.h"
 
 #include "base/memory.h"
+#include "read/requests/format.h"
 #include "read/requests/spans/parser.h"
 
 #include <string.h>
@@ -15,7 +16,7 @@ typedef struct trace_format {
     const char *signs[3]; /* all of which its start has */
 } trace_format;
 
-static const trace_format trace_formats[] = {
+static const trace_format trace_kinds[] = {
     {{"otlp", "OTLP traces"}, "ns", {"\"resourceSpans\""}},
     {{"otlp", "OTLP traces"}, "ns", {"\"resource_spans\""}},
     /* The collector may write its metrics and logs to the same file, and first. */
@@ -52,8 +53,8 @@ static const trace_format *format_of(slice start) {
     while (start.size && start.data[0] && strchr(" \t\r\n[", start.data[0])) {
         start = slice_after(start, 1);
     }
-    for (size_t i = 0; i < COUNT_OF(trace_formats) && start.size && start.data[0] == '{'; i++) {
-        const trace_format *format = &trace_formats[i];
+    for (size_t i = 0; i < COUNT_OF(trace_kinds) && start.size && start.data[0] == '{'; i++) {
+        const trace_format *format = &trace_kinds[i];
         bool has_all = true;
         for (size_t sign = 0; has_all && sign < COUNT_OF(format->signs); sign++) {
             has_all = !format->signs[sign] || slice_has(start, format->signs[sign]);
@@ -124,11 +125,22 @@ static bool send_roots(const span_batch *batch, request_sink *sink, problem *why
     return true;
 }
 
-bool read_root_spans(line_reader *lines, request_sink *sink, problem *why) {
+/* Sends each root span as a request. */
+static read_result read_root_spans(line_reader *lines, request_sink *sink, problem *why) {
+    const trace_format *format = format_of(lines_peek(lines));
+    if (!format) {
+        return READ_END;
+    }
     kk_fit *fit = NULL;
     kk_fit_create(NULL, &fit);
     span_batch batch = {.fit = or_exit(fit)};
-    bool good = read_into(lines, &batch, sink->account, why) && send_roots(&batch, sink, why);
+    bool good = (sink_begin(sink, format->format, 0, why) || FAIL_AT(why, "%s", lines->name)) &&
+                read_into(lines, &batch, sink->account, why) && send_roots(&batch, sink, why);
     kk_fit_destroy(fit);
-    return good;
+    return good ? READ_OK : READ_FAILED;
 }
+
+const request_format trace_formats[] = {
+    {{"traces", "traces"}, .read_document = read_root_spans},
+    {.label = {0}},
+};

@@ -2,7 +2,7 @@
 #ifndef COMMAND_READ_REQUESTS_SPANS_TRACES_H
 #define COMMAND_READ_REQUESTS_SPANS_TRACES_H
 
-#include "read/requests/logs/request.h"
+#include "read/requests/request.h"
 #include "read/text/lines.h"
 
 #include <kapasite/fit.h>
@@ -12,8 +12,5 @@ bool holds_spans(slice start);
 
 /* Adds every span of such a file to the fit. The account gets the format, and any doubts. */
 bool read_spans(line_reader *lines, kk_fit *fit, file_account *account, problem *why);
-
-/* Sends each root span as a request. */
-bool read_root_spans(line_reader *lines, request_sink *sink, problem *why);
 
 #endif
