@@ -86,7 +86,8 @@ KAPASITE_API kapasite_status kk_service_sim_create(const kk_service *service,
 KAPASITE_API void kk_service_sim_destroy(kk_service_sim *sim);
 
 /** Schedules a copy of `change`, before the run or between rows. It cannot give a pool more
- * replicas than the model ever does. O(log changes).
+ * replicas than the model ever does, nor roll out one to which the model gives neither a rollout
+ * nor an autoscaler. O(log changes).
  * @return #KAPASITE_OK; #KAPASITE_ERR_INVALID, #KAPASITE_ERR_UNSUPPORTED or #KAPASITE_ERR_LIMIT,
  * which kk_service_sim_schedule_check() explains; #KAPASITE_ERR_NO_MEMORY. A failure changes
  * nothing.

@@ -26,10 +26,21 @@ static inline void kk_level_leave(kk_level *level, uint64_t now) {
     level->balance += now;
 }
 
+/* A part of the count goes from one number to another. */
+static inline void kk_level_move(kk_level *level, uint64_t from, uint64_t to, uint64_t now) {
+    level->count += to - from;
+    level->balance -= (to - from) * now;
+}
+
+/* The count's integral from turn 0, modulo 2^64. */
+static inline uint64_t kk_level_total(kk_level level, uint64_t now) {
+    return level.balance + level.count * now;
+}
+
 /* Brings `sum`, the level's integral from turn 0, up to `now`, and returns what it gained. Call it
  * at least once in KK_LONGEST_SLICE turns. */
 static inline uint64_t kk_level_integrate(kk_level level, uint64_t now, kapasite_wide *sum) {
-    const uint64_t gained = level.balance + level.count * now - sum->low;
+    const uint64_t gained = kk_level_total(level, now) - sum->low;
     kapasite_wide_grow(sum, gained);
     return gained;
 }

@@ -1,5 +1,11 @@
-foreach(suite curves known_answers exact_cases properties studies bad_input)
+foreach(suite curves fleets known_answers exact_cases properties studies bad_input)
     kapasite_add_suite(service_${suite} ${suite}.c)
 endforeach()
 kapasite_add_suite(service_recordings recordings.c)
 kapasite_add_suite(service_plain_model agreement.c plain_model.c)
+if(NOT CMAKE_CROSSCOMPILING)
+    kapasite_add_suite(service_real_autoscaler real_autoscaler.c)
+    kapasite_link_internals(test_service_real_autoscaler)
+    target_compile_definitions(test_service_real_autoscaler PRIVATE
+        RECORDINGS="${CMAKE_CURRENT_SOURCE_DIR}/real_autoscaler.txt")
+endif()

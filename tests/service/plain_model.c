@@ -6,13 +6,17 @@ static struct {
     sketch s;
     plain_result result;
     uint64_t now, clients, clock;
-    list timers, agenda, waiting, joined;
+    list timers, agenda, waiting, joined, hung;
     call calls[MOST];
     attempt attempts[MOST];
     size_t call_count, attempt_count;
     origin of_step[OPERATIONS + 1][STEPS], of_traffic[TRAFFICS + 1];
-    uint64_t held[POOLS + 1][REPLICAS], load[POOLS + 1][REPLICAS], load_since[POOLS + 1][REPLICAS];
+    uint64_t held[POOLS + 1][REPLICAS], load[POOLS + 1][REPLICAS + 1],
+        load_since[POOLS + 1][REPLICAS + 1];
     uint64_t next_replica[POOLS + 1], outages[POOLS + 1], slow_spells[POOLS + 1];
+    uint64_t idle_since[POOLS + 1][REPLICAS]; /* while it offers to take from a shared queue */
+    uint64_t hangs[POOLS + 1][REPLICAS];
+    uint32_t struck[CHANGES][REPLICAS]; /* each in its turn, from 1 */
     uint64_t cached_until[CACHES + 1];
     attempt *loader[CACHES + 1];
 } w;
@@ -35,6 +39,18 @@ static uint32_t pool_of(const attempt *a) {
 
 static bool has_flag(uint32_t pool, uint32_t flag) {
     return (w.s.pools[pool].flags & flag) != 0;
+}
+
+static uint32_t host_of(uint32_t pool) {
+    return w.s.pools[pool].per != 0 ? w.s.pools[pool].per : pool;
+}
+
+static bool hangs(uint32_t pool, uint32_t replica) {
+    return w.hangs[host_of(pool)][replica] != 0;
+}
+
+static bool is_open(uint32_t pool, uint32_t replica) {
+    return w.outages[pool] == 0 && !hangs(pool, replica);
 }
 
 static const sketch_step *step_of(const attempt *a) {
@@ -82,12 +98,12 @@ static attempt *next_to_serve(uint32_t pool, uint32_t replica) {
     attempt *fresh = NULL, *resuming = NULL;
     for (size_t i = 0; i < w.waiting.count; i++) {
         attempt *a = w.waiting.entries[i].attempt;
-        if (pool_of(a) != pool || a->replica != replica) {
+        if (pool_of(a) != pool || (a->replica != replica && a->replica != SHARED)) {
             continue;
         }
         if (a->is_resuming) {
             resuming = resuming != NULL ? resuming : a;
-        } else if (w.outages[pool] == 0 &&
+        } else if (is_open(pool, replica) &&
                    (fresh == NULL || has_flag(pool, KK_SERVICE_POOL_LIFO))) {
             fresh = a;
         }
@@ -95,6 +111,48 @@ static attempt *next_to_serve(uint32_t pool, uint32_t replica) {
     return resuming != NULL && (fresh == NULL || resuming->waiting_since <= fresh->arrived)
                ? resuming
                : fresh;
+}
+
+static uint64_t queued_at(uint32_t pool, uint32_t replica) {
+    uint64_t count = 0;
+    for (size_t i = 0; i < w.waiting.count; i++) {
+        const attempt *a = w.waiting.entries[i].attempt;
+        count += a->is_queued && pool_of(a) == pool && a->replica == replica;
+    }
+    return count;
+}
+
+static void move_to(attempt *a, uint32_t replica) {
+    a->replica = replica;
+    if (pool_of(a) == 1 || w.s.pools[pool_of(a)].per != 0) {
+        a->web_replica = replica + 1;
+    }
+}
+
+static void offer_to_take(uint32_t pool, uint32_t replica) {
+    if (w.idle_since[pool][replica] == 0 && has_free_worker(pool, replica) &&
+        queued_at(pool, SHARED) == 0) {
+        w.idle_since[pool][replica] = ++w.clock;
+    }
+}
+
+/* The one whose offer is oldest. An offer that it cannot keep lapses. */
+static uint32_t choose_taker(uint32_t pool) {
+    for (;;) {
+        uint32_t oldest = SHARED;
+        for (uint32_t i = 0; i < w.s.pools[pool].replicas; i++) {
+            const uint64_t since = w.idle_since[pool][i];
+            oldest =
+                since != 0 && (oldest == SHARED || since < w.idle_since[pool][oldest]) ? i : oldest;
+        }
+        if (oldest == SHARED) {
+            return SHARED;
+        }
+        w.idle_since[pool][oldest] = 0;
+        if (is_open(pool, oldest) && has_free_worker(pool, oldest)) {
+            return oldest;
+        }
+    }
 }
 
 static void serve(uint32_t pool, uint32_t replica) {
@@ -108,9 +166,11 @@ static void serve(uint32_t pool, uint32_t replica) {
             change_load(a, -1);
             TALLY(a, dropped += 1);
         } else {
+            move_to(a, replica);
             begin(a);
         }
     }
+    offer_to_take(pool, replica);
 }
 
 static void let_go(attempt *a) {
@@ -124,9 +184,12 @@ static void let_go(attempt *a) {
 static uint32_t choose_replica(const attempt *a) {
     const uint32_t id = pool_of(a);
     const kk_service_pool *pool = &w.s.pools[id];
-    const uint64_t count = w.s.pools[pool->per != 0 ? pool->per : id].replicas;
+    const uint64_t count = w.s.pools[host_of(id)].replicas;
     if (pool->per != 0 && a->web_replica != 0) {
         return a->web_replica - 1;
+    }
+    if (has_flag(id, KK_SERVICE_POOL_SHARED_QUEUE)) {
+        return queued_at(id, SHARED) == 0 ? choose_taker(id) : SHARED;
     }
     if (pool->balance == KK_BALANCE_ROUND_ROBIN) {
         return (uint32_t)(w.next_replica[id]++ % count);
@@ -148,17 +211,14 @@ static void refuse(attempt *a) {
 static void arrive(attempt *a) {
     const uint32_t id = pool_of(a);
     const kk_service_pool *pool = &w.s.pools[id];
-    a->replica = choose_replica(a);
-    a->web_replica = id == 1 || pool->per != 0 ? a->replica + 1 : a->web_replica;
+    move_to(a, choose_replica(a));
     TALLY(a, attempts += 1);
-    uint64_t ahead = 0;
-    for (size_t i = 0; i < w.waiting.count; i++) {
-        const attempt *other = w.waiting.entries[i].attempt;
-        ahead += other->is_queued && pool_of(other) == id && other->replica == a->replica;
-    }
-    if (ahead == 0 && w.outages[id] == 0 && has_free_worker(id, a->replica)) {
+    const uint64_t ahead = queued_at(id, a->replica);
+    if (a->replica != SHARED && ahead == 0 && is_open(id, a->replica) &&
+        has_free_worker(id, a->replica)) {
         change_load(a, 1);
         begin(a);
+        offer_to_take(id, a->replica);
     } else if (has_flag(id, KK_SERVICE_POOL_QUEUE_LIMIT) && ahead >= pool->queue_limit) {
         refuse(a);
     } else {
@@ -414,8 +474,13 @@ static void request(uint32_t traffic, uint32_t operation) {
 }
 
 static void happen_to_attempt(happening what, attempt *a) {
-    if (what == STEP_ENDS || what == GOES_ON) {
-        a->step += what == STEP_ENDS;
+    if (what == STEP_ENDS) {
+        a->step++;
+        what = GOES_ON;
+    }
+    if ((what == GOES_ON || what == FAILS) && hangs(pool_of(a), a->replica)) {
+        add(&w.hung, what, 0, a, NULL);
+    } else if (what == GOES_ON) {
         go_on(a);
     } else if (what == FAILS) {
         finish(a, false);
@@ -461,6 +526,53 @@ static void fire_timers(happening first, happening last) {
     }
 }
 
+static void stop_hanging(uint32_t pool, uint32_t replica) {
+    for (size_t i = 0; i < w.hung.count;) {
+        const entry *e = &w.hung.entries[i];
+        if (pool_of(e->attempt) == pool && e->attempt->replica == replica) {
+            add(&w.agenda, e->what, 0, e->attempt, NULL);
+            take(&w.hung, i);
+        } else {
+            i++;
+        }
+    }
+    serve(pool, replica);
+}
+
+/* The host goes on first, and then the pools that are `per` it, from the last. */
+static void change_hang(uint32_t host, uint32_t replica, bool is_end) {
+    w.hangs[host][replica] += is_end ? UINT64_MAX : 1;
+    if (!hangs(host, replica)) {
+        stop_hanging(host, replica);
+        for (uint32_t pool = POOLS; pool > host; pool--) {
+            if (host_of(pool) == host) {
+                stop_hanging(pool, replica);
+            }
+        }
+    }
+}
+
+static void apply_hang(const kk_service_change *change, bool is_end) {
+    const uint64_t replicas = w.s.pools[change->target].replicas;
+    const uint64_t count = change->replicas.count != 0 ? change->replicas.count : replicas;
+    uint32_t *struck = w.struck[change - w.s.changes], chosen = 0;
+    for (int takes_hung = 0; !is_end && takes_hung <= 1; takes_hung++) {
+        for (uint32_t i = 0; i < replicas && chosen < count; i++) {
+            const bool is_next =
+                change->replicas.count == 0 || hangs(change->target, i) == takes_hung;
+            struck[i] = struck[i] == 0 && is_next ? ++chosen : struck[i];
+        }
+    }
+    for (uint32_t turn = 1; turn <= replicas; turn++) {
+        for (uint32_t i = 0; i < replicas; i++) {
+            if (struck[i] == turn) {
+                change_hang(change->target, i, is_end);
+            }
+        }
+    }
+    work_through_agenda();
+}
+
 static void apply(const kk_service_change *change, bool is_end) {
     kk_service_pool *pool = &w.s.pools[change->target];
     const uint64_t value = (uint64_t)change->value, step = is_end ? UINT64_MAX : 1;
@@ -487,7 +599,11 @@ static void apply(const kk_service_change *change, bool is_end) {
     default:
         w.clients = value;
     }
-    for (uint32_t replica = 0; replica < REPLICAS; replica++) {
+    const bool touches_workers = change->kind != KK_SERVICE_SLOW &&
+                                 change->kind != KK_SERVICE_FLUSH &&
+                                 change->kind != KK_SERVICE_SET_CLIENTS;
+    for (uint32_t replica = 0;
+         touches_workers && replica < w.s.pools[host_of(change->target)].replicas; replica++) {
         serve(change->target, replica);
     }
     work_through_agenda();
@@ -498,7 +614,7 @@ static void begin_turn(void) {
         for (const kk_service_change *change = w.s.changes; change <= w.s.changes + CHANGES;
              change++) {
             if (is_end ? change->until == w.now && w.now != 0 : change->time == w.now) {
-                apply(change, is_end);
+                (change->kind == KK_SERVICE_HANG ? apply_hang : apply)(change, is_end);
             }
         }
     }
@@ -522,7 +638,8 @@ static void reset(const sketch *given) {
     w.s = *given;
     w.result = (plain_result){0};
     w.now = w.clock = 0;
-    w.timers.count = w.waiting.count = w.joined.count = w.call_count = w.attempt_count = 0;
+    w.timers.count = w.waiting.count = w.joined.count = w.hung.count = w.call_count =
+        w.attempt_count = 0;
     memset(&w.of_step, 0, (size_t)((const char *)(&w + 1) - (const char *)&w.of_step));
     for (uint32_t id = 1; id <= OPERATIONS; id++) {
         for (size_t place = 0; place < STEPS; place++) {
@@ -531,6 +648,11 @@ static void reset(const sketch *given) {
     }
     for (uint32_t id = 1; id <= TRAFFICS; id++) {
         w.of_traffic[id].options = &given->traffic_calls[id];
+    }
+    for (uint32_t id = 1; id <= POOLS; id++) {
+        for (uint32_t replica = 0; replica < REPLICAS; replica++) {
+            offer_to_take(id, replica);
+        }
     }
     for (w.clients = 0; w.clients < given->traffics[2].clients; w.clients++) {
         let_client_think(0);

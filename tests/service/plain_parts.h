@@ -5,7 +5,8 @@
 #include "sketch.h"
 
 enum {
-    MOST = 1 << 16
+    MOST = 1 << 16,
+    SHARED = REPLICAS /* in place of a replica, while an attempt is in a shared queue */
 };
 
 typedef struct attempt attempt;

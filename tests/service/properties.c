@@ -2,7 +2,7 @@
 #include "sketch.h"
 
 enum {
-    SKETCHES = 400,
+    SKETCHES = 600,
     TURNS = 2 * BUSY_TURNS
 };
 
@@ -39,25 +39,57 @@ static void assert_conserved(const kk_service_sim *sim, uint32_t part, uint32_t 
     assert_true(row.mean_queued <= (double)row.peak_queued);
 }
 
+static double figure_of_row(const kk_service_sim *sim, uint32_t pool, uint32_t figure) {
+    double value = 0;
+    assert_ok(kk_service_sim_figure(sim, KK_PERIOD_ROW, KK_PART_POOL, pool, figure, &value));
+    return value;
+}
+
+/* Each replica costs 1. In a rollout there may be twice as many. */
+static void assert_replicas_within_limits(const sketch *s, const kk_service_sim *sim, uint32_t id) {
+    const kk_service_pool *pool = &s->pools[id];
+    const double mean = figure_of_row(sim, id, KK_FIGURE_REPLICAS_MEAN);
+    const double paid_for = figure_of_row(sim, id, KK_FIGURE_COST_PER_MONTH);
+    const bool is_rolled_out = is_changed(s, KK_SERVICE_ROLLOUT, id);
+    assert_true(mean <= figure_of_row(sim, id, KK_FIGURE_REPLICAS_PEAK));
+    if (pool->per != 0) {
+        assert_near(mean, figure_of_row(sim, pool->per, KK_FIGURE_REPLICAS_MEAN), 0);
+        return;
+    }
+    assert_true(mean <= paid_for && paid_for <= (is_rolled_out ? 2 : 1) * REPLICAS);
+    assert_true(paid_for >= 1);
+    if (!is_rolled_out && pool->autoscale_max == 0 && !is_changed(s, KK_SERVICE_SET_REPLICAS, id)) {
+        assert_near(paid_for, pool->replicas, 0);
+    }
+}
+
+/* One that is taken away may still be finishing, beside the one that replaces it. */
 static void assert_within_limits(const sketch *s, const kk_service_sim *sim, uint32_t id) {
     const kk_service_pool *pool = &s->pools[id];
     const uint32_t host = pool->per != 0 ? pool->per : id;
     const kk_pool_summary row = summary_over(sim, KK_PERIOD_ROW, KK_PART_POOL, id);
-    const uint64_t replicas = s->pools[host].replicas;
-    if (is_changed(s, KK_SERVICE_SET_REPLICAS, host)) {
-        return;
-    }
+    const bool is_fixed = !is_changed(s, KK_SERVICE_SET_REPLICAS, host) &&
+                          !is_changed(s, KK_SERVICE_ROLLOUT, host) &&
+                          s->pools[host].autoscale_max == 0;
+    const uint64_t replicas = is_fixed ? s->pools[host].replicas : 2 * (uint64_t)REPLICAS;
+    const uint64_t queues = (pool->flags & KK_SERVICE_POOL_SHARED_QUEUE) != 0 ? 1 : replicas;
+    /* Checks may keep a replica out while it works off what a hang left it. */
+    const bool is_all_ready = is_fixed && s->pools[host].health_every == 0;
+    /* A deadlock may end the run before all that is due on that boundary. */
+    const bool stops_midway = (row.flags & KK_STATS_CUT_SHORT) != 0;
     if (pool->workers != 0 && !is_changed(s, KK_SERVICE_SET_WORKERS, id)) {
-        assert_true(row.worker_utilization <= 1);
+        assert_true(row.worker_utilization <= 1 || !is_all_ready);
         assert_true((pool->flags & KK_SERVICE_POOL_NONBLOCKING) != 0 ||
                     row.peak_in_flight <= pool->workers * replicas);
     }
-    assert_true(row.core_utilization <= 1 || is_changed(s, KK_SERVICE_SET_CORES, id));
+    assert_true(row.core_utilization <= 1 || !is_all_ready ||
+                is_changed(s, KK_SERVICE_SET_CORES, id));
     assert_true((pool->flags & KK_SERVICE_POOL_QUEUE_LIMIT) == 0 ||
                 is_changed(s, KK_SERVICE_SET_QUEUE_LIMIT, id) ||
-                row.peak_queued <= pool->queue_limit * replicas);
-    assert_true(pool->max_wait == 0 || is_changed(s, KK_SERVICE_SET_MAX_WAIT, id) ||
-                (row.wait_max <= (double)pool->max_wait && row.oldest_age < pool->max_wait));
+                row.peak_queued <= pool->queue_limit * queues);
+    assert_true(
+        pool->max_wait == 0 || is_changed(s, KK_SERVICE_SET_MAX_WAIT, id) ||
+        (row.wait_max <= (double)pool->max_wait && row.oldest_age < pool->max_wait + stops_midway));
     assert_true(pool->rate == 0 || is_changed(s, KK_SERVICE_SET_POOL_RATE, id) ||
                 (double)row.calls_started <=
                     (double)replicas * (4 + pool->rate * (double)(row.turns + 1)));
@@ -86,6 +118,7 @@ static void check_every_row(sketch *s, kk_service *model) {
         }
         for (uint32_t id = 1; id <= POOLS; id++) {
             assert_within_limits(s, sim, id);
+            assert_replicas_within_limits(s, sim, id);
         }
         assert_caches_within_limits(s, sim);
     }
@@ -99,7 +132,7 @@ static void attempts_are_conserved_and_limits_hold(void **state) {
 
 /* From empty to empty it holds exactly. Attempts that fail have no latency, and only add time. */
 static void check_littles_law(sketch *s, kk_service *model) {
-    kk_service_sim *sim = start(model, CONFIG(.turns = 100000000, .seed = s->random));
+    kk_service_sim *sim = start(model, CONFIG(.turns = 100000, .seed = s->random));
     assert_ok(kk_service_sim_run(sim));
     for (uint32_t id = 1; id <= POOLS && !is_deadlocked(sim); id++) {
         const kk_pool_summary pool = summary_of(sim, KK_PART_POOL, id);
@@ -127,7 +160,7 @@ static void littles_law_holds_for_each_pool(void **state) {
 
 static void assert_same_figures(const kk_service_sim *a, const kk_service_sim *b, uint32_t part,
                                 uint32_t id) {
-    for (uint32_t figure = 0; figure <= KK_FIGURE_DEADLOCK_TURN; figure++) {
+    for (uint32_t figure = 0; figure <= KK_FIGURE_COST_PER_MONTH; figure++) {
         assert_near(figure_of(a, part, id, figure), figure_of(b, part, id, figure), 0);
     }
     if (part != KK_PART_CACHE) {

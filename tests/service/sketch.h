@@ -1,5 +1,6 @@
 /* Small random services, as plain arrays indexed by id. Operations call only those with higher ids.
- * An **exact** one leaves nothing to chance and has no cores, slowdowns or rates. */
+ * An **exact** one leaves nothing to chance and has no cores, quotas, slowdowns or rates, and
+ * its replicas neither come nor go. */
 #ifndef KAPASITE_TESTS_SERVICE_SKETCH_H
 #define KAPASITE_TESTS_SERVICE_SKETCH_H
 
@@ -11,7 +12,8 @@ enum {
     OPERATIONS = 7,
     STEPS = 4,
     TRAFFICS = 2, /* a replay, and then clients or a rate */
-    CHANGES = 4,
+    CHANGES = 7,
+    FLEET_CHANGES = 3, /* of those */
     REPLICAS = 3,
     ARRIVALS = 60,
     BUSY_TURNS = 600 /* after which no requests come */
@@ -26,11 +28,13 @@ typedef struct sketch {
     kk_service_pool pools[POOLS + 1];
     kk_service_cache caches[CACHES + 1];
     uint32_t pool_of[OPERATIONS + 1];
+    double fails[OPERATIONS + 1];
     sketch_step steps[OPERATIONS + 1][STEPS + 1];
     kk_service_traffic traffics[TRAFFICS + 1];
     kk_call_options traffic_calls[TRAFFICS + 1];
     kk_arrival arrivals[ARRIVALS];
     kk_service_change changes[CHANGES + 1]; /* the last stops the second traffic */
+    double second; /* short, for many decisions of an autoscaler; or long, for a quota */
     uint64_t random;
     bool is_exact;
 } sketch;
@@ -52,6 +56,25 @@ static inline kk_duration any_duration(sketch *s, uint32_t least, uint32_t most)
     return by_chance(s, 2) ? exponential(mean + 0.5) : fixed(mean);
 }
 
+static inline void sketch_fleet(sketch *s, kk_service_pool *pool) {
+    if (one_in(s, 4)) {
+        pool->flags |= KK_SERVICE_POOL_SHARED_QUEUE;
+        pool->balance = KK_BALANCE_ROUND_ROBIN;
+    }
+    pool->startup = by_chance(s, 2) ? below(s, 60) : 0;
+    pool->health_every = by_chance(s, 2) ? 1 + below(s, 10) : 0;
+    pool->cost = 1;
+    if (by_chance(s, 3)) {
+        pool->autoscale_max = REPLICAS;
+        pool->autoscale_metric = pool->workers != 0 ? below(s, 3) : 1 + below(s, 2);
+        pool->autoscale_target = 0.05 * (1 + below(s, 10));
+        pool->cpu_request = 0.25;
+        pool->scale_down =
+            (kk_scaling_rules){.flags = KK_SCALING_WINDOW, .window_seconds = below(s, 40)};
+        pool->flags |= below(s, 2) * KK_SERVICE_POOL_SETTLED;
+    }
+}
+
 static inline void sketch_pool(sketch *s, uint32_t id) {
     kk_service_pool *pool = &s->pools[id];
     pool->struct_size = sizeof *pool;
@@ -67,6 +90,10 @@ static inline void sketch_pool(sketch *s, uint32_t id) {
     pool->cores = by_chance(s, 3) ? 1 + below(s, 2) : 0;
     pool->rate = by_chance(s, 4) ? 0.125 * (1 + below(s, 4)) : 0;
     pool->contention = by_chance(s, 5) ? 0.2 : 0;
+    pool->cpu_limit = by_chance(s, 4) ? 0.25 * (1 + below(s, 6)) : 0;
+    if (pool->per == 0) {
+        sketch_fleet(s, pool);
+    }
 }
 
 static inline void sketch_cache(sketch *s, uint32_t id) {
@@ -145,6 +172,28 @@ static inline void sketch_change(sketch *s, kk_service_change *change) {
                                                       : 0;
 }
 
+static inline kk_portion any_portion(sketch *s) {
+    return by_chance(s, 3) ? (kk_portion){.share = 0.25 * below(s, 5)}
+                           : (kk_portion){.count = below(s, REPLICAS)};
+}
+
+static inline void sketch_fleet_change(sketch *s, kk_service_change *change) {
+    const uint32_t kinds[] = {KK_SERVICE_HANG, KK_SERVICE_SLOW, KK_SERVICE_CRASH, KK_SERVICE_CRASH,
+                              KK_SERVICE_ROLLOUT};
+    const uint32_t pool = 1 + below(s, POOLS);
+    *change = *SIZED(kk_service_change, .kind = kinds[below(s, s->is_exact ? 1 : COUNT_OF(kinds))],
+                     .target = s->pools[pool].per != 0 ? s->pools[pool].per : pool,
+                     .time = below(s, BUSY_TURNS / 2));
+    if (change->kind == KK_SERVICE_ROLLOUT) {
+        change->surge = any_portion(s);
+        change->unavailable = any_portion(s);
+    } else {
+        change->until = change->time + 1 + below(s, 100);
+        change->replicas = any_portion(s);
+        change->value = change->kind == KK_SERVICE_SLOW ? 2 : 0;
+    }
+}
+
 static inline void sketch_traffic(sketch *s) {
     for (uint32_t id = 1; id <= TRAFFICS; id++) {
         sketch_call(s, &s->traffic_calls[id], false);
@@ -164,7 +213,7 @@ static inline void sketch_traffic(sketch *s) {
     if (other->kind == KK_TRAFFIC_CLOSED) {
         other->flags = by_chance(s, 2) ? 0 : KK_SERVICE_TRAFFIC_IN_STEP;
         other->clients = 1 + below(s, 4);
-        other->think = any_duration(s, 0, 20);
+        other->think = any_duration(s, !s->is_exact, 20);
     } else {
         other->rate = 0.1;
     }
@@ -177,6 +226,7 @@ static inline void draw_sketch(sketch *s, uint64_t seed, bool is_exact) {
     memset(s, 0, sizeof *s);
     s->random = seed;
     s->is_exact = is_exact;
+    s->second = one_in(s, 3) ? 100 : 2;
     s->pools[0].replicas = 1;
     for (uint32_t id = 1; id <= POOLS; id++) {
         sketch_pool(s, id);
@@ -186,17 +236,21 @@ static inline void draw_sketch(sketch *s, uint64_t seed, bool is_exact) {
     }
     for (uint32_t id = 1; id <= OPERATIONS; id++) {
         s->pool_of[id] = below(s, POOLS + 1);
+        s->fails[id] = by_chance(s, 5) ? 0.25 : 0;
         for (uint32_t place = 0, count = below(s, STEPS + 1); place < count; place++) {
             sketch_step_of(s, id, place);
         }
     }
     for (uint32_t i = 0; i < CHANGES; i++) {
-        sketch_change(s, &s->changes[i]);
+        (i < FLEET_CHANGES ? sketch_fleet_change : sketch_change)(s, &s->changes[i]);
     }
     sketch_traffic(s);
 }
 
 static inline void add_sketch(kk_service *model, const sketch *s) {
+    if (!s->is_exact) {
+        kk_service_set(model, KK_PART_SERVICE, 0, "second", s->second);
+    }
     for (uint32_t id = 1; id <= POOLS; id++) {
         kk_service_add_pool(model, &s->pools[id]);
     }
@@ -204,7 +258,8 @@ static inline void add_sketch(kk_service *model, const sketch *s) {
         kk_service_add_cache(model, &s->caches[id]);
     }
     for (uint32_t id = 1; id <= OPERATIONS; id++) {
-        operation_in(model, s->pool_of[id]);
+        kk_service_add_operation(
+            model, SIZED(kk_service_operation, .pool = s->pool_of[id], .fails = s->fails[id]));
         for (const sketch_step *step = s->steps[id]; step->given.kind != 0; step++) {
             kk_service_add_step(model, id, &step->given);
         }

@@ -102,11 +102,15 @@ static uint64_t draw_time_left(const kk_service_cache *settings, kapasite_random
     return 1 + kk_whole_turns((double)settings->ttl * sqrt(squared) * kapasite_random_unit(random));
 }
 
+static bool has_warm_entries(const kk_live_cache *cache, uint32_t index) {
+    return cache->warm.stores != 0 && cache->warm.is_in[index];
+}
+
 /* The time that a warm entry has left until it expires; 0 if the key is none, or is no longer. */
 static int64_t time_left_of_warm(const kk_live_cache *cache, uint32_t index, uint64_t key) {
     const kk_warm_entries *warm = &cache->warm;
     const uint64_t age = cache->world->now - warm->since, ttl = warm->settings.ttl;
-    if (index >= warm->stores || key > warm->settings.keys) {
+    if (!has_warm_entries(cache, index) || key > warm->settings.keys) {
         return 0;
     }
     kapasite_random random = kapasite_random_start(
@@ -167,11 +171,11 @@ static void review_room(kk_live_cache *cache) {
     for (uint32_t index = 0; index < cache->pool->room; index++) {
         kb_ttl_limits limits = {.struct_size = sizeof limits,
                                 .max_entries = cache->settings.max_entries};
-        if (index < warm->stores && limit != 0) {
+        if (has_warm_entries(cache, index) && limit != 0) {
             limits.max_entries =
                 kk_whole_turns(fmin(fmax(limit - left, 0) + stride / 2 + 1, limit));
         }
-        if (cache->stores[index] != NULL || index < warm->stores) {
+        if (cache->stores[index] != NULL || has_warm_entries(cache, index)) {
             kb_ttl_store_set_limits(store_of(cache, index), &limits);
         }
     }
@@ -191,8 +195,12 @@ static void warm_cache(kk_live_cache *cache, double get_rate) {
     kk_warm_entries *warm = &cache->warm;
     const uint32_t stores = cache->pool->count;
     const uint64_t evictions = cache->total.evictions;
-    kk_cache_empty(cache, 0, cache->pool->room);
-    *warm = (kk_warm_entries){.stores = stores,
+    kk_cache_empty(cache);
+    for (uint32_t index = 0; index < cache->pool->room; index++) {
+        warm->is_in[index] = cache->pool->replicas[index].is_ready;
+    }
+    *warm = (kk_warm_entries){.is_in = warm->is_in,
+                              .stores = stores,
                               .settings = cache->settings,
                               .seed = kapasite_random_bits(&cache->random),
                               .since = cache->world->now};
@@ -202,9 +210,9 @@ static void warm_cache(kk_live_cache *cache, double get_rate) {
     if (kk_expected_entries(&warm->occupancy) * stores >
         (double)cache->world->config.max_cache_entries) {
         kk_world_fail(cache->world, KAPASITE_ERR_LIMIT);
-    } else if (cache->settings.keys <= FEW_KEYS / stores) {
-        for (uint32_t index = 0; index < stores; index++) {
-            store_warm_entries(cache, index);
+    } else if (cache->settings.keys <= FEW_KEYS / kapasite_max(stores, 1)) {
+        for (uint32_t place = 0; place < stores; place++) {
+            store_warm_entries(cache, cache->pool->ready[place]);
         }
         warm->stores = 0;
     }
@@ -245,7 +253,7 @@ static void catch_up_cache(kk_live_cache *cache) {
     const double turns = (double)(cache->world->now - mark->turn);
     const double time = (double)kk_time_now(cache->world) - (double)mark->time;
     const double gets = (double)(now->gets - mark->counts.gets);
-    if (time < mark->memory || gets < FEWEST_GETS_FOR_RATE) {
+    if (time < mark->memory || gets < FEWEST_GETS_FOR_RATE || cache->pool->count == 0) {
         return;
     }
     const double rate = gets / turns / cache->pool->count;
@@ -281,7 +289,7 @@ static cache_key key_of_load(const kk_world *world, const kk_task *task) {
     return key_of(task->key, (uint64_t)(task->step->cache - world->caches) << 32 | task->store);
 }
 
-static void follow_leader(kk_world *world, kk_task *task, kk_task *leader) {
+void kk_follow_leader(kk_task *task, kk_task *leader) {
     kk_task *last = leader->followers;
     task->next = last != NULL ? last->next : task;
     if (last != NULL) {
@@ -289,8 +297,6 @@ static void follow_leader(kk_world *world, kk_task *task, kk_task *leader) {
     }
     leader->followers = task;
     task->leader = leader;
-    task->state = KK_TASK_JOINED;
-    task->since = world->now;
 }
 
 /* A task joins only a load by an operation lower than its own, or it might wait for itself. */
@@ -309,7 +315,9 @@ static bool join_or_lead(kk_world *world, kk_task *task) {
     kk_task *leader = kk_task_at(world, *(const uint32_t *)found);
     const bool joins = leader->step->callee->height < task->call.operation->height;
     if (joins) {
-        follow_leader(world, task, leader);
+        kk_follow_leader(task, leader);
+        task->state = KK_TASK_JOINED;
+        task->since = world->now;
     }
     return joins;
 }
@@ -319,8 +327,9 @@ kk_cache_answer kk_cache_read(kk_world *world, kk_task *task) {
     kk_live_cache *cache = step->cache;
     task->key = kk_draw_key(&cache->popularity, &step->random);
     task->store = 0;
-    if (cache->pool->room > 1 && !kk_find_home(task, cache->pool, &task->store)) {
-        task->store = (uint32_t)kapasite_random_below(&step->random, cache->pool->count);
+    if (cache->pool->room > 1 && !kk_find_home(task, cache->pool, &task->store) &&
+        cache->pool->count != 0) {
+        task->store = cache->pool->ready[kapasite_random_below(&step->random, cache->pool->count)];
     }
     cache->total.gets++;
     if (get_key(cache, task->store, task->key) ||
@@ -359,17 +368,23 @@ kk_task *kk_cache_end_load(kk_world *world, kk_task *task, bool is_loaded) {
     return first;
 }
 
-void kk_cache_empty(kk_live_cache *cache, uint32_t first, uint32_t end) {
-    if (first < end) {
-        cache->warm.stores = (uint32_t)kapasite_min(cache->warm.stores, first);
-        review_room(cache);
-        mark_cache(cache, cache->mark.get_rate, true);
+void kk_cache_empty(kk_live_cache *cache) {
+    cache->warm.stores = 0;
+    for (uint32_t index = 0; index < cache->pool->room; index++) {
+        kk_cache_empty_store(cache, index);
     }
-    for (uint32_t index = first; index < end; index++) {
-        if (cache->stores[index] != NULL) {
-            kb_ttl_store_clear(cache->stores[index]);
-        }
+}
+
+void kk_cache_empty_store(kk_live_cache *cache, uint32_t index) {
+    const kb_ttl_limits limits = {.struct_size = sizeof limits,
+                                  .max_entries = cache->settings.max_entries};
+    cache->warm.stores -= has_warm_entries(cache, index);
+    cache->warm.is_in[index] = false;
+    if (cache->stores[index] != NULL) {
+        kb_ttl_store_clear(cache->stores[index]);
+        kb_ttl_store_set_limits(cache->stores[index], &limits);
     }
+    mark_cache(cache, cache->mark.get_rate, true);
 }
 
 void kk_cache_refit(kk_live_cache *cache) {
@@ -388,9 +403,10 @@ void kk_cache_refit(kk_live_cache *cache) {
 uint64_t kk_cache_live_entries(const kk_live_cache *cache) {
     const kk_service_cache *settings = &cache->settings;
     uint64_t stored = 0;
-    for (uint32_t index = 0; index < cache->pool->count; index++) {
+    for (uint32_t place = 0; place < cache->pool->count; place++) {
         kb_ttl_census census;
-        if (kb_ttl_store_census(cache->stores[index], 0, &census, sizeof census) == KAPASITE_OK) {
+        if (kb_ttl_store_census(cache->stores[cache->pool->ready[place]], 0, &census,
+                                sizeof census) == KAPASITE_OK) {
             stored += census.live_entries;
         }
     }

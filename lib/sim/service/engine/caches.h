@@ -30,8 +30,13 @@ kk_cache_answer kk_cache_read(kk_world *world, kk_task *task);
 /* Puts the key if it was loaded. Returns the tasks that had joined, linked in their order. */
 kk_task *kk_cache_end_load(kk_world *world, kk_task *task, bool is_loaded);
 
-/* Empties the stores from index `first` up to `end`. */
-void kk_cache_empty(kk_live_cache *cache, uint32_t first, uint32_t end);
+/* Puts a task at the end of the ring of those that wait for a leader's load. */
+void kk_follow_leader(kk_task *task, kk_task *leader);
+
+void kk_cache_empty(kk_live_cache *cache);
+
+/* For a replica that starts. */
+void kk_cache_empty_store(kk_live_cache *cache, uint32_t index);
 
 /* After a change to its settings. */
 void kk_cache_refit(kk_live_cache *cache);

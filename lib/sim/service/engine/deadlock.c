@@ -21,8 +21,34 @@ static bool waits_for_ever(const kk_task *task) {
     return task->callees != NULL;
 }
 
+/* Replicas that share a queue are stuck all together or not at all, so its holder stands for them.
+ */
+static kk_replica *holder_of_queue(const kk_task *task) {
+    return task->replica->pulls ? &task->replica->pool->front : task->replica;
+}
+
 static bool holds_stuck_replica(const kk_task *task) {
-    return task->holds_worker && task->replica->is_stuck;
+    return task->holds_worker && holder_of_queue(task)->is_stuck;
+}
+
+static bool is_full_of_stuck_workers(const kk_replica *replica) {
+    const kk_live_pool *pool = replica->pool;
+    return replica->stuck_workers / (replica == &pool->front ? pool->count : 1) >= pool->workers;
+}
+
+static bool may_be_stuck(const kk_replica *replica) {
+    const kk_live_pool *pool = replica->pool;
+    const kk_fleet *fleet = pool->fleet;
+    if (pool->reliefs_to_come != 0 || fleet->host->reliefs_to_come != 0) {
+        return false;
+    }
+    if (replica != &pool->front) {
+        return !kk_has_free_worker(replica);
+    }
+    /* Stuck workers use no CPU, but by any other metric an autoscaler would add replicas. */
+    const bool will_grow = fleet->desired < pool->settings.autoscale_max &&
+                           pool->settings.autoscale_metric != KK_METRIC_CPU;
+    return fleet->ready_count == fleet->alive_count && !fleet->is_rolling && !will_grow;
 }
 
 /* Each stuck replica has a queue, so its first task stands for it. */
@@ -36,7 +62,7 @@ static bool suspect_full_replicas(const kk_world *world) {
     for (size_t i = 0; i < kk_task_count(world); i++) {
         kk_replica *replica = suspect_at(world, i);
         if (replica != NULL) {
-            replica->is_stuck = !kk_has_free_worker(replica) && replica->pool->resizes_to_come == 0;
+            replica->is_stuck = may_be_stuck(replica);
             any = any || replica->is_stuck;
         }
     }
@@ -48,14 +74,14 @@ static bool let_off_replicas(const kk_world *world) {
     for (size_t i = 0; i < kk_task_count(world); i++) {
         const kk_task *task = kk_task_at(world, i);
         if (holds_stuck_replica(task) && waits_for_ever(task)) {
-            task->replica->stuck_workers++;
+            holder_of_queue(task)->stuck_workers++;
         }
     }
     bool any = false;
     for (size_t i = 0; i < kk_task_count(world); i++) {
         kk_replica *replica = suspect_at(world, i);
         if (replica != NULL) {
-            const bool stays = replica->stuck_workers >= replica->pool->workers;
+            const bool stays = replica->is_stuck && is_full_of_stuck_workers(replica);
             any = any || (replica->is_stuck && !stays);
             replica->is_stuck = stays;
             replica->stuck_workers = 0;

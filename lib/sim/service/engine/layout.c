@@ -4,8 +4,10 @@
 #include "model/settings.h"
 #include "sim/service/engine/caches.h"
 #include "sim/service/engine/changes.h"
+#include "sim/service/engine/fleet.h"
 #include "sim/service/engine/guides.h"
 #include "sim/service/engine/ledger.h"
+#include "sim/service/engine/pools.h"
 #include "sim/service/engine/tasks.h"
 
 #include <math.h>
@@ -45,7 +47,8 @@ typedef enum stream_use {
     STREAM_TIMEOUT,
     STREAM_BACKOFF,
     STREAM_CHOICES,
-    STREAM_JITTER
+    STREAM_JITTER,
+    STREAM_FLEET
 } stream_use;
 
 /* Names the owner of some streams: a list of the model, and an id in it. */
@@ -96,27 +99,72 @@ static kk_site site_of(kk_world *world, const kk_call_options *call, uint64_t ow
     return site;
 }
 
-static void lay_out_pools(kk_world *world) {
+/* Returns the place after its replicas. */
+static kk_replica *lay_out_pool(kk_world *world, uint32_t id, kk_replica *replica) {
     const kk_graph *graph = &world->plan->graph;
-    kk_replica *replica = world->replicas;
-    for (uint32_t id = 0; id <= kk_parts_in(world, KK_PART_POOL); id++) {
-        kk_live_pool *pool = &world->pools[id];
-        pool->settings = *kk_pool_of(world->model, id);
-        pool->host = graph->host[id];
-        pool->replicas = replica;
-        pool->room = kk_room_of(graph, id);
-        pool->blocks = kk_holds_workers_throughout(&pool->settings);
-        pool->random = stream_of(world, stream_owner(KK_PART_POOL, id), STREAM_OWN);
-        if (pool->settings.per != 0) {
-            pool->is_in_family = world->pools[pool->settings.per].is_in_family = true;
-        }
-        for (; replica < pool->replicas + pool->room; replica++) {
-            replica->pool = pool;
-            replica->token_alarm = replica->sharing_alarm = KK_NO_ALARM;
-        }
-        kk_pool_set_count(world, pool, (uint32_t)kk_pool_of(world->model, pool->host)->replicas);
+    kk_live_pool *pool = &world->pools[id];
+    pool->settings = *kk_pool_of(world->model, id);
+    pool->host = graph->host[id];
+    pool->replicas = replica;
+    pool->room = kk_room_of(graph, id);
+    pool->blocks = kk_holds_workers_throughout(&pool->settings);
+    pool->random = stream_of(world, stream_owner(KK_PART_POOL, id), STREAM_OWN);
+    pool->front.pool = pool;
+    pool->front.obstacles = kk_shares_queue(&pool->settings) ? KK_NO_REPLICA : KK_DOWN;
+    if (pool->settings.per != 0) {
+        kk_live_pool *host = &world->pools[pool->host];
+        pool->is_in_family = world->pools[pool->settings.per].is_in_family = true;
+        pool->next_in_family = host->next_in_family;
+        host->next_in_family = pool;
+    }
+    for (; replica < pool->replicas + pool->room; replica++) {
+        replica->pool = pool;
+        replica->token_alarm = replica->sharing_alarm = KK_NO_ALARM;
+    }
+    return replica;
+}
+
+/* Returns false if out of memory. */
+static bool lay_out_fleet(kk_world *world, kk_live_pool *host) {
+    const kk_service_pool *settings = &host->settings;
+    kapasite_arena *arena = &world->arena;
+    kk_fleet *fleet = kapasite_arena_take(arena, 1, sizeof *fleet);
+    if (fleet == NULL) {
+        return false;
+    }
+    fleet->host = host;
+    fleet->members = kapasite_arena_take(arena, host->room, sizeof *fleet->members);
+    fleet->ready = kapasite_arena_take(arena, host->room, sizeof *fleet->ready);
+    fleet->alive = kapasite_arena_take(arena, host->room, sizeof *fleet->alive);
+    fleet->random = stream_of(world, stream_owner(KK_PART_POOL, host->host), STREAM_FLEET);
+    if (kk_is_autoscaled(settings)) {
+        fleet->autoscaler = kapasite_arena_take_unzeroed(arena, 1, sizeof *fleet->autoscaler);
+    }
+    for (kk_live_pool *pool = host; pool != NULL; pool = pool->next_in_family) {
+        pool->fleet = fleet;
+        pool->ready = fleet->ready;
         kk_pool_refit(world, pool);
     }
+    if (!kapasite_arena_ok(arena)) {
+        return false;
+    }
+    const bool settles =
+        kk_is_autoscaled(settings) && (settings->flags & KK_SERVICE_POOL_SETTLED) != 0;
+    kk_fleet_start_with(world, fleet,
+                        kk_allowed_replicas(settings, settles ? 0 : settings->replicas));
+    return true;
+}
+
+static bool lay_out_pools(kk_world *world) {
+    kk_replica *replica = world->replicas;
+    for (uint32_t id = 0; id <= kk_parts_in(world, KK_PART_POOL); id++) {
+        replica = lay_out_pool(world, id, replica);
+    }
+    bool good = true;
+    for (uint32_t id = 0; good && id <= kk_parts_in(world, KK_PART_POOL); id++) {
+        good = world->pools[id].host != id || lay_out_fleet(world, &world->pools[id]);
+    }
+    return good;
 }
 
 static void lay_out_cache(kk_world *world, uint32_t id) {
@@ -126,6 +174,7 @@ static void lay_out_cache(kk_world *world, uint32_t id) {
     kk_popularity_fit(&cache->popularity, &cache->settings, &world->arena);
     cache->pool = &world->pools[cache->settings.per];
     cache->stores = kapasite_arena_take(&world->arena, cache->pool->room, sizeof(kb_ttl_store *));
+    cache->warm.is_in = kapasite_arena_take(&world->arena, cache->pool->room, sizeof(bool));
     cache->random = stream_of(world, stream_owner(KK_PART_CACHE, id), STREAM_OWN);
     if (cache->settings.per != 0) {
         world->pools[cache->settings.per].is_in_family = true;
@@ -270,7 +319,9 @@ static bool schedule_changes(kk_world *world) {
 }
 
 static bool lay_out_parts(kk_world *world, kk_live_step *steps) {
-    lay_out_pools(world);
+    if (!lay_out_pools(world)) {
+        return false;
+    }
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_CACHE); id++) {
         lay_out_cache(world, id);
     }

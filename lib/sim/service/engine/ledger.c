@@ -82,9 +82,9 @@ static void book_so_far(kk_world *world, kk_task *task) {
         kk_book(world, call, call->account, KK_USE_BACKOFF, in_state);
         return;
     }
+    const bool is_served = task->state == KK_TASK_SERVED || task->state == KK_TASK_HUNG;
     kk_book(world, call, call->account, KK_USE_QUEUED, kk_queued_so_far(world, task));
-    kk_book(world, call, call->account, KK_USE_SERVED,
-            task->served + (task->state == KK_TASK_SERVED ? in_state : 0));
+    kk_book(world, call, call->account, KK_USE_SERVED, task->served + (is_served ? in_state : 0));
     if (task->state == KK_TASK_JOINED) {
         kk_book_joined(world, task);
     }

@@ -165,7 +165,7 @@ static kapasite_wide held_turns(const kk_live_pool *pool, const gauges_sum *sum)
 }
 
 static uint64_t oldest_age_in(const kk_live_pool *pool, uint64_t now) {
-    uint64_t oldest = now;
+    uint64_t oldest = pool->front.queued != 0 ? pool->front.queue.first->arrived : now;
     for (uint32_t i = 0; pool->crowd.counts[KK_IN_QUEUE] != 0 && i < pool->room; i++) {
         const kk_task *first = pool->replicas[i].queue.first;
         oldest = first != NULL ? kapasite_min(oldest, first->arrived) : oldest;
@@ -295,14 +295,61 @@ static double rate_of_calls(kk_view view, kk_count count) {
                     (double)turns_in_view(view));
 }
 
+/* Over no time at all, it is the count as it stands. */
+static double mean_replicas(kk_view view, double replica_turns, uint32_t count) {
+    return turns_in_view(view) != 0 ? replica_turns / (double)turns_in_view(view) : count;
+}
+
+static double cost_of_pool(kk_view view, const kk_live_pool *pool) {
+    const double paid_for = pool->total.paid_for - pool->start[view.period].paid_for;
+    return pool->settings.cost * mean_replicas(view, paid_for, pool->paid_for);
+}
+
 static double figure_of_pool(kk_view view, uint32_t figure) {
     const kk_live_pool *pool = &view.world->pools[view.id];
-    if (figure == KK_FIGURE_BUSY_WORKERS) {
+    const kk_supply *start = &pool->start[view.period], *end = &pool->total;
+    switch (figure) {
+    case KK_FIGURE_BUSY_WORKERS: {
         const gauges_sum sum = sum_of_part(view);
         return mean_over(view, held_turns(pool, &sum));
     }
-    return figure == KK_FIGURE_REPLICAS ? pool->count
-                                        : figure == KK_FIGURE_DEADLOCKED && pool->is_deadlocked;
+    case KK_FIGURE_REPLICAS:
+        return pool->count;
+    case KK_FIGURE_DEADLOCKED:
+        return pool->is_deadlocked;
+    case KK_FIGURE_REPLICAS_MEAN:
+        return mean_replicas(view, end->ready - start->ready, pool->count);
+    case KK_FIGURE_REPLICAS_PEAK:
+        return turns_in_view(view) != 0 ? pool->most_ready[view.period] : pool->count;
+    case KK_FIGURE_REPLICA_TURNS:
+        return end->ready - start->ready;
+    case KK_FIGURE_THROTTLED_SHARE:
+        return fmin(kk_ratio((double)(end->throttling.stopped - start->throttling.stopped),
+                             (double)(end->throttling.periods - start->throttling.periods)),
+                    1);
+    case KK_FIGURE_COST_PER_MONTH:
+        return cost_of_pool(view, pool);
+    default:
+        return 0;
+    }
+}
+
+static double figure_of_service(kk_view view, uint32_t figure) {
+    const kk_world *world = view.world;
+    double cost = 0;
+    switch (figure) {
+    case KK_FIGURE_DEADLOCKED:
+        return world->is_deadlocked;
+    case KK_FIGURE_DEADLOCK_TURN:
+        return (double)world->deadlock_turn;
+    case KK_FIGURE_COST_PER_MONTH:
+        for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_POOL); id++) {
+            cost += cost_of_pool(view, &world->pools[id]);
+        }
+        return cost;
+    default:
+        return 0;
+    }
 }
 
 double kk_figure_of(kk_view view, uint32_t figure) {
@@ -324,10 +371,8 @@ double kk_figure_of(kk_view view, uint32_t figure) {
     default:
         break;
     }
-    if (view.part == KK_PART_SERVICE &&
-        (figure == KK_FIGURE_DEADLOCKED || figure == KK_FIGURE_DEADLOCK_TURN)) {
-        return figure == KK_FIGURE_DEADLOCKED ? view.world->is_deadlocked
-                                              : (double)view.world->deadlock_turn;
+    if (view.part == KK_PART_SERVICE) {
+        return figure_of_service(view, figure);
     }
     return view.part == KK_PART_POOL ? figure_of_pool(view, figure) : 0;
 }

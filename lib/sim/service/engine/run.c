@@ -2,7 +2,9 @@
 
 #include "sim/service/engine/changes.h"
 #include "sim/service/engine/deadlock.h"
+#include "sim/service/engine/pools.h"
 #include "sim/service/engine/readout.h"
+#include "sim/service/engine/scaling.h"
 #include "sim/service/engine/steps.h"
 #include "sim/service/engine/traffic.h"
 
@@ -196,16 +198,52 @@ void kk_world_advance(kk_world *world, uint64_t until) {
     }
 }
 
+/* Starts the autoscalers and the caches as the first turn's traffic would have left them. `draft`
+ * is of the model, and `flows` are of the draft. */
+static void settle_start(kk_world *world, kk_service *draft, kk_flows *flows) {
+    kk_model_traffic *traffics = kk_parts_to_alter(draft, KK_PART_TRAFFIC);
+    for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_TRAFFIC); id++) {
+        traffics[id].given.rate = kk_rate_at(kk_traffic_of(world->model, id), 0);
+    }
+    kk_service_pool *pools = kk_parts_to_alter(draft, KK_PART_POOL);
+    bool has_autoscaler = false;
+    for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_POOL); id++) {
+        if (kk_is_autoscaled(&pools[id])) {
+            pools[id].replicas = pools[id].autoscale_max;
+            has_autoscaler = true;
+        }
+    }
+    kk_flows_work_out(flows);
+    if (has_autoscaler) {
+        for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_POOL); id++) {
+            if (kk_is_autoscaled(&pools[id])) {
+                kk_autoscaling_start(world, world->pools[id].fleet, flows);
+                pools[id].replicas = world->pools[id].count;
+            }
+        }
+        kk_flows_work_out(flows);
+    }
+    kk_caches_start(world, flows);
+}
+
 /* `longest` is as `turns` of kk_traffic_admit(). */
 static void begin_run(kk_world *world, double longest) {
     world->has_begun = true;
     world->events_to_check = FEWEST_EVENTS;
-    kk_flows flows = kk_flows_start(world->model, world->plan, &world->arena);
-    if (!kapasite_arena_ok(&world->arena)) {
+    kk_service *draft = kk_service_draft(world->model);
+    if (draft == NULL) {
+        world->arena.status = KAPASITE_ERR_NO_MEMORY;
         return;
     }
-    kk_flows_work_out(&flows);
-    kk_caches_start(world, &flows);
+    kk_flows flows = kk_flows_start(draft, world->plan, &world->arena);
+    if (!kapasite_arena_ok(&world->arena)) {
+        kk_service_destroy(draft);
+        return;
+    }
+    settle_start(world, draft, &flows);
+    for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_POOL); id++) {
+        kk_pool_start_quotas(world, &world->pools[id]);
+    }
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_OPERATION); id++) {
         world->operations[id].reach = flows.operations[id].effort.latency.reach;
     }
@@ -213,6 +251,7 @@ static void begin_run(kk_world *world, double longest) {
         world->traffics[id].request_time = kk_request_time(&flows, id);
         kk_traffic_admit(world, &world->traffics[id], longest);
     }
+    kk_service_destroy(draft);
 }
 
 static void start_period_here(kk_world *world, uint32_t period) {
@@ -220,6 +259,7 @@ static void start_period_here(kk_world *world, uint32_t period) {
     world->backlog_at_start[period] = kk_whole_backlog(world);
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_POOL); id++) {
         world->pools[id].start[period] = world->pools[id].total;
+        world->pools[id].most_ready[period] = 0;
     }
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_CACHE); id++) {
         world->caches[id].start[period] = world->caches[id].total;
@@ -257,6 +297,12 @@ static void weigh_row(kk_world *world, uint64_t times) {
         run->workers -= (end->workers - row->workers) * (double)times;
         run->cores -= (end->cores - row->cores) * (double)times;
         run->tokens -= (end->tokens - row->tokens) * (double)times;
+        run->ready -= (end->ready - row->ready) * (double)times;
+        run->paid_for -= (end->paid_for - row->paid_for) * (double)times;
+        kk_count_again(&run->throttling.periods, row->throttling.periods, end->throttling.periods,
+                       times);
+        kk_count_again(&run->throttling.stopped, row->throttling.stopped, end->throttling.stopped,
+                       times);
         kk_count_wide_again(&run->busy_cores, row->busy_cores, end->busy_cores, times);
         kk_count_wide_again(&run->held_up, row->held_up, end->held_up, times);
         kk_count_again(&run->tokens_taken, row->tokens_taken, end->tokens_taken, times);
@@ -326,6 +372,11 @@ void kk_world_lead_in(kk_world *world, uint64_t turns, uint64_t with_all) {
         }
         kk_world_run_row(world, left - next);
         left = next;
+    }
+    for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_POOL); id++) {
+        if (kk_is_autoscaled(&world->pools[id].settings)) {
+            kk_autoscaling_after_lead_in(world, world->pools[id].fleet);
+        }
     }
     kk_world_set_speed(world, 0, 1);
 }

@@ -100,13 +100,17 @@ static kapasite_fault read_scheduled(const kk_service_sim *sim, kk_service_chang
     }
     const kk_world *world = sim->world;
     const bool scales = change->kind == KK_SERVICE_SET_REPLICAS;
+    const kk_graph *graph = &sim->plan->graph;
     const kapasite_fault faults[] = {
         kk_invalid_if(change->time < world->now, "time: is in the past"),
         kk_invalid_if(change->until != 0 && !kk_is_incident(change),
                       "until: schedule a second change to end a setting"),
         kk_count_check(scales ? (uint64_t)change->value : 0, 0,
-                       scales ? world->pools[change->target].room : 0,
+                       scales ? graph->most_replicas[change->target] : 0,
                        "value: is more replicas than the model ever gives this pool"),
+        kk_invalid_if(
+            change->kind == KK_SERVICE_ROLLOUT && !graph->replaces_replicas[change->target],
+            "kind: the model must give this pool a rollout or an autoscaler, to make room"),
         kk_count_check(world->schedule.count, 0, KK_MAX_CHANGES - 1,
                        "sim: already has 2^20 changes"),
     };

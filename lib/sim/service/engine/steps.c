@@ -1,12 +1,12 @@
 #include "sim/service/engine/steps.h"
 
-uint64_t kk_slowed_length(kk_live_step *step, uint64_t length, double slowness) {
-    return kk_round_at_random((double)length * slowness, &step->random);
+static double factor_of(const kk_slowness *slowness) {
+    return slowness->spells != 0 ? slowness->factor : 1;
 }
 
-static void move_level(kk_level *level, uint64_t from, uint64_t to, uint64_t now) {
-    level->count += to - from;
-    level->balance -= (to - from) * now;
+uint64_t kk_slowed_length(kk_live_step *step, uint64_t length, const kk_replica *replica) {
+    const double factor = factor_of(&replica->pool->slowness) * factor_of(&replica->slowness);
+    return kk_round_at_random((double)length * factor, &step->random);
 }
 
 static void retune_replica(kk_world *world, kk_replica *replica) {
@@ -14,8 +14,8 @@ static void retune_replica(kk_world *world, kk_replica *replica) {
     kk_sharing *sharing = replica->sharing;
     const uint64_t busy_cores = sharing->busy_cores, held_up = sharing->held_up;
     const uint64_t due = kk_sharing_retune(sharing, &pool->settings);
-    move_level(&pool->busy_cores, busy_cores, sharing->busy_cores, world->now);
-    move_level(&pool->held_up, held_up, sharing->held_up, world->now);
+    kk_level_move(&pool->busy_cores, busy_cores, sharing->busy_cores, world->now);
+    kk_level_move(&pool->held_up, held_up, sharing->held_up, world->now);
     kk_set_alarm(world, &world->step_ends, replica, &replica->sharing_alarm, due);
 }
 
@@ -57,8 +57,14 @@ bool kk_take_cache_step(kk_world *world, kk_task *task) {
     return true;
 }
 
-void kk_go_on_failing(kk_world *world, kk_task *task) {
-    if (task->state == KK_TASK_FAILING) {
+void kk_go_on_in_trouble(kk_world *world, kk_task *task) {
+    const bool has_started = task->state >= KK_TASK_FAILING;
+    if (has_started && (task->replica->obstacles & KK_HUNG) != 0) {
+        task->hung_while_failing = task->state == KK_TASK_FAILING;
+        task->state = KK_TASK_HUNG;
+        task->since = world->now;
+        kk_line_append(&task->replica->hung, task);
+    } else if (has_started) {
         kk_complete(world, task, false);
     } else if (task->state == KK_TASK_REFUSED || task->is_abandoned) {
         kk_answer(world, task, false);

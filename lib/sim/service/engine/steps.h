@@ -7,7 +7,7 @@
 #include "sim/service/engine/guides.h"
 
 /* A step's length in a slow spell. */
-uint64_t kk_slowed_length(kk_live_step *step, uint64_t length, double slowness);
+uint64_t kk_slowed_length(kk_live_step *step, uint64_t length, const kk_replica *replica);
 
 void kk_begin_shared_step(kk_world *world, const kk_task *task, uint64_t length);
 
@@ -17,8 +17,8 @@ kk_task *kk_end_shared_step(kk_world *world, kk_replica *replica, uint64_t stamp
 /* After a change to its pool's cores. */
 void kk_reshare(kk_world *world, kk_replica *replica);
 
-/* For a task on the agenda that is not ready. */
-void kk_go_on_failing(kk_world *world, kk_task *task);
+/* For a task on the agenda that is not ready, or whose replica hangs or is down. */
+void kk_go_on_in_trouble(kk_world *world, kk_task *task);
 
 /* After the last step of an operation that sometimes fails. */
 void kk_complete_by_chance(kk_world *world, kk_task *task);
@@ -47,7 +47,7 @@ static inline bool kk_take_timed_step(kk_world *world, kk_task *task) {
         length = kk_next_length(&step->lengths);
     }
     if (KAPASITE_UNLIKELY(pool->slow_spells != 0)) {
-        length = kk_slowed_length(step, length, pool->slowness);
+        length = kk_slowed_length(step, length, task->replica);
     }
     if (KAPASITE_UNLIKELY(length == 0)) {
         return true;
@@ -56,6 +56,7 @@ static inline bool kk_take_timed_step(kk_world *world, kk_task *task) {
     task->since = world->now;
     if (is_work) {
         kk_level_enter(&task->call.operation->gauges.levels[KK_AT_WORK], world->now);
+        kk_level_enter(&task->replica->working, world->now);
     }
     if (KAPASITE_UNLIKELY(is_work ? pool->shares_work : pool->shares_waits)) {
         kk_begin_shared_step(world, task, length);
@@ -68,6 +69,7 @@ static inline bool kk_take_timed_step(kk_world *world, kk_task *task) {
 static inline void kk_end_timed_step(const kk_world *world, kk_task *task) {
     if (task->step->kind == KK_STEP_WORK) {
         kk_level_leave(&task->call.operation->gauges.levels[KK_AT_WORK], world->now);
+        kk_level_leave(&task->replica->working, world->now);
     }
     task->served += world->now - task->since;
     task->state = KK_TASK_READY;
@@ -113,7 +115,8 @@ static inline bool kk_take_step(kk_world *world, kk_task *task) {
 
 /* Goes on with a task from the agenda, until it has to wait. */
 static inline void kk_go_on(kk_world *world, kk_task *task) {
-    if (KAPASITE_LIKELY(task->state == KK_TASK_READY)) {
+    if (KAPASITE_LIKELY(task->state == KK_TASK_READY &&
+                        (task->replica->obstacles & (KK_HUNG | KK_DOWN)) == 0)) {
         for (; task->step->kind != KK_STEP_END; task->step = task->step->next) {
             if (!kk_take_step(world, task)) {
                 return;
@@ -125,7 +128,7 @@ static inline void kk_go_on(kk_world *world, kk_task *task) {
             kk_complete_by_chance(world, task);
         }
     } else {
-        kk_go_on_failing(world, task);
+        kk_go_on_in_trouble(world, task);
     }
 }
 

@@ -11,11 +11,18 @@ bool kk_find_home(const kk_task *task, const kk_live_pool *pool, uint32_t *index
 
 kk_replica *kk_balance(const kk_task *task, kk_live_pool *pool);
 
-/* Queues an attempt that cannot start, or rejects it. */
+/* For an attempt that cannot start where it was sent: finds it a replica that shares the queue, or
+ * queues it, or rejects it. */
 void kk_hold_back(kk_world *world, kk_task *task);
 
 /* Rejects an attempt that has waited for `max_wait`. */
 void kk_expire(kk_world *world, kk_task *task);
+
+/* Rejects an attempt that is queued at a replica which has gone down. */
+void kk_turn_out(kk_world *world, kk_task *task);
+
+/* Takes a task out of the line for a non-blocking pool's workers. */
+void kk_stop_resuming(kk_world *world, kk_task *task);
 
 /* Starts all that the replica can. */
 void kk_dispatch(kk_world *world, kk_replica *replica);
@@ -55,16 +62,16 @@ static inline void kk_set_load(kk_world *world, kk_replica *replica, size_t load
 }
 
 static inline bool kk_has_free_worker(const kk_replica *replica) {
-    return replica->held < replica->pool->workers;
+    return replica->held.count < replica->pool->workers;
 }
 
 static inline bool kk_may_start(const kk_world *world, const kk_replica *replica) {
-    return replica->pool->outages == 0 &&
+    return replica->obstacles == 0 &&
            (replica->gate == NULL || replica->gate->opens_at <= world->now);
 }
 
-static inline void kk_take_worker(kk_task *task) {
-    task->replica->held++;
+static inline void kk_take_worker(const kk_world *world, kk_task *task) {
+    kk_level_enter(&task->replica->held, world->now);
     task->holds_worker = true;
 }
 
@@ -74,7 +81,7 @@ static inline void kk_start_attempt(kk_world *world, kk_task *task, uint64_t wai
         kk_gate_take_token(replica->gate, world->now);
         replica->pool->total.tokens_taken++;
     }
-    kk_take_worker(task);
+    kk_take_worker(world, task);
     kk_attempt_enter(world, task, KK_IN_FLIGHT);
     kk_gauges_wait(&task->call.operation->gauges, wait, &world->arena);
     if (task->call.site->shows_attempts) {
@@ -88,7 +95,7 @@ static inline void kk_start_attempt(kk_world *world, kk_task *task, uint64_t wai
 
 static inline void kk_arrive(kk_world *world, kk_task *task) {
     kk_live_pool *pool = task->call.operation->pool;
-    kk_replica *replica = pool->room == 1 ? pool->replicas : kk_balance(task, pool);
+    kk_replica *replica = pool->only != NULL ? pool->only : kk_balance(task, pool);
     const kk_task *caller = task->call.caller;
     task->replica = replica;
     task->home = pool->is_in_family ? replica : caller != NULL ? caller->home : NULL;
@@ -103,9 +110,9 @@ static inline void kk_arrive(kk_world *world, kk_task *task) {
 
 static inline void kk_free_worker(kk_world *world, kk_task *task) {
     kk_replica *replica = task->replica;
-    replica->held--;
+    kk_level_leave(&replica->held, world->now);
     task->holds_worker = false;
-    if (replica->queued != 0 || replica->resuming.first != NULL) {
+    if (replica->queued != 0 || replica->resuming.first != NULL || replica->pulls) {
         kk_dispatch(world, replica);
     }
 }

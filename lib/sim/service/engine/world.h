@@ -13,6 +13,7 @@
 #include "sim/arrivals.h"
 #include "sim/clock.h"
 #include "sim/gate.h"
+#include "sim/service/parts/autoscaler.h"
 #include "sim/service/parts/gauges.h"
 #include "sim/service/parts/guards.h"
 #include "sim/service/parts/load_order.h"
@@ -48,51 +49,134 @@ typedef struct kk_line {
     kk_task *first, *last;
 } kk_line;
 
+/* Why a replica starts nothing. */
+enum kk_replica_obstacle {
+    KK_IN_OUTAGE = 1,
+    KK_HUNG = 2,      /* nothing in it goes on */
+    KK_DOWN = 4,      /* it holds nothing, and refuses all that it is sent */
+    KK_NO_REPLICA = 8 /* it is a pool's `front` */
+};
+
+/* The product of the slow spells under way. */
+typedef struct kk_slowness {
+    uint64_t spells;
+    double fraction; /* with the next, the product, which no double might hold */
+    int64_t exponent;
+    double factor; /* the same, within 2^-100 and 2^100; unset while there is no spell */
+} kk_slowness;
+
+/* A place for one replica of a pool. Replicas come and go, and a place is used again. */
 typedef struct kk_replica {
     kk_rank rank; /* first, so that a rank is its replica */
     kk_live_pool *pool;
-    uint64_t held, queued; /* workers, and the length of `queue` */
-    kk_line queue, resuming;
-    kk_gate *gate;       /* NULL until its pool has a rate */
-    kk_sharing *sharing; /* NULL until its pool has cores or a slowdown */
+    uint32_t obstacles;
+    bool is_ready;
+    bool pulls;             /* it takes from its pool's shared queue */
+    bool is_idle;           /* it is in its pool's list of those that might take more */
+    uint64_t queued;        /* the length of `queue` */
+    kk_gate *gate;          /* NULL until its pool has a rate */
+    kk_level held, working; /* workers, and attempts in a work step */
+    kk_line resuming, queue;
+    kk_sharing *sharing; /* NULL until its pool has cores, a quota or a slowdown */
     kk_timer token_alarm, sharing_alarm;
+    kk_line hung;         /* the attempts that would have gone on */
+    kk_slowness slowness; /* of the spells that struck it, apart from its whole pool's */
+    struct kk_replica *next_idle;
 
     /* For the search for a deadlock. */
     uint64_t stuck_workers;
     bool is_stuck, is_awaited;
 } kk_replica;
 
+typedef enum kk_life {
+    KK_ABSENT, /* never made, or taken away; it may still be finishing its attempts */
+    KK_STARTING,
+    KK_RUNNING,
+    KK_CRASHED
+} kk_life;
+
+/* One replica's life. Its times are on the schedule's clock. */
+typedef struct kk_member {
+    kk_life life;
+    uint64_t serial;         /* tells it from the others that have had its place */
+    uint64_t generation;     /* how many rollouts had begun when it was made */
+    uint64_t runs_at;        /* while it starts */
+    uint32_t crashes, hangs; /* under way, apart from its whole fleet's */
+
+    bool is_ready, has_been_ready;
+    uint32_t place_in_ready;
+
+    /* Checks are simulated only while they may change whether it is ready. */
+    uint64_t check_at;        /* KK_NEVER if none is to come */
+    bool is_being_checked;    /* and hangs, so that the check times out at `check_at` */
+    uint64_t contrary_checks; /* in a row: failures if it is ready, and else passes */
+
+    kk_pod pod;
+    uint64_t use_at_sample; /* the integral of what the autoscaler measures */
+} kk_member;
+
+/* The replicas of a pool, together with those of the pools that are `per` it: its **family**. A
+ * replica has one index in all of them.
+ *
+ *     ready_count <= alive_count <= room, and alive_count == desired outside a rollout */
+typedef struct kk_fleet {
+    kk_live_pool *host;
+    kk_member *members;      /* by index */
+    uint32_t *ready, *alive; /* indices; the second are those not absent, the oldest first */
+    uint32_t ready_count, alive_count, desired;
+    uint32_t crashes, hangs; /* under way, of the whole pool */
+    uint64_t serial, generation;
+    kk_portion surge, unavailable; /* of the latest rollout */
+    bool is_rolling, is_review_due;
+    kapasite_random random;
+
+    kk_autoscaler *autoscaler; /* or NULL */
+    uint64_t sampled_turn;
+    double queued_at_sample;
+    bool has_sample;
+} kk_fleet;
+
 /* What a pool has offered and used since turn 0, over all its replicas. */
 typedef struct kk_supply {
     double workers, cores, tokens;
+    double ready, paid_for; /* turns of replicas */
     kapasite_wide busy_cores, held_up;
     uint64_t tokens_taken, held_up_now;
+    kk_throttling throttling;
 } kk_supply;
 
 struct kk_live_pool {
+    kk_replica *only; /* where every attempt goes, if there is no choice; else NULL */
     kk_replica *replicas;
-    uint32_t count, room; /* of replicas: in service, and in all */
-    uint64_t workers;     /* UINT64_MAX for no limit */
-    uint64_t outages;     /* under way */
+    const uint32_t *ready; /* its fleet's */
+    uint32_t count, room;  /* of replicas: ready, and places for them */
+    uint64_t workers;      /* UINT64_MAX for no limit */
+    uint64_t slow_spells;  /* under way, in all of it or in some replicas */
     bool blocks, shares_work, shares_waits;
     bool is_in_family; /* it has `per`, or something has it as its `per` */
-    double slowness;   /* 1 outside slow spells */
+    uint32_t host, next_in_turn;
     kk_crowd crowd;
     kk_service_pool settings;
 
-    uint32_t host, next_in_turn;
     kk_load_order load_order;
     kapasite_random random;
 
-    kk_live_operation *first_operation;
-    uint64_t resizes_to_come;
-    uint64_t slow_spells;
-    double slow_fraction; /* with the next, their product, which no double might hold */
-    int64_t slow_exponent;
+    /* It stands for the balancer. It holds the shared queue, or refuses what finds no replica. */
+    kk_replica front;
+    kk_replica *first_idle, *last_idle;
 
-    kk_level busy_cores, held_up; /* the sums of those of kk_sharing */
-    uint64_t changed_at;
+    kk_fleet *fleet;
+    kk_live_pool *next_in_family; /* from the host */
+    kk_live_operation *first_operation;
+    uint64_t outages;         /* under way */
+    uint64_t reliefs_to_come; /* changes that could end a deadlock in it */
+    kk_slowness slowness;
+
+    kk_level busy_cores, held_up;  /* the sums of those of kk_sharing */
+    uint32_t paid_for, hung_aside; /* replicas that are alive; that hang, and are not ready */
+    uint64_t changed_at, integrated_at;
     kk_supply at_change, total, start[KK_PERIODS];
+    uint32_t most_ready[KK_PERIODS];
     bool is_deadlocked;
     kk_watch *watches[KK_MEASURES];
 };
@@ -105,7 +189,8 @@ typedef struct kk_cache_counts {
 /* The entries that a cache is taken to have held when it was put in its steady state. They are in
  * no store; see caches.c. */
 typedef struct kk_warm_entries {
-    uint32_t stores; /* the first so many have them; 0 once none is left */
+    bool *is_in;     /* by store */
+    uint32_t stores; /* how many have them; 0 once none is left */
     kk_service_cache settings;
     kk_occupancy occupancy;
     uint64_t seed, since;
@@ -248,7 +333,8 @@ typedef enum kk_task_state {
     KK_TASK_RESUMING,
     KK_TASK_SERVED, /* in a work or wait step */
     KK_TASK_CALLING,
-    KK_TASK_JOINED /* for another's load */
+    KK_TASK_JOINED, /* for another's load */
+    KK_TASK_HUNG    /* for its replica's hang to end */
 } kk_task_state;
 
 /* The part of a task that outlasts an attempt. */
@@ -271,6 +357,7 @@ struct kk_task {
     uint32_t index;
     kk_task_state state;
     bool is_abandoned, is_probe, holds_worker;
+    bool hung_while_failing;
     kk_call call;
 
     kk_live_step *step;
@@ -293,6 +380,34 @@ struct kk_task {
         kk_task *leader;    /* if joined */
         kk_task *followers; /* else: the last of a ring */
     };
+};
+
+typedef struct kk_victim {
+    uint32_t index;
+    uint64_t serial;
+} kk_victim;
+
+/* A change, and the replicas that it struck while it lasts. */
+typedef struct kk_scheduled {
+    kk_service_change change;
+    kk_victim *victims;
+    uint32_t victim_count;
+} kk_scheduled;
+
+/* What a timer of `changes` is for, in the order that they take on a boundary. Spells end after the
+ * other changes, so that nothing slips between one outage and the next. */
+typedef enum kk_event_kind {
+    KK_EVENT_CHANGE, /* of an entry of the schedule, as is the next */
+    KK_EVENT_SPELL_END,
+    KK_EVENT_STARTED, /* of one of the world's replicas, as is the next */
+    KK_EVENT_HEALTH_CHECK,
+    KK_EVENT_ROLLOUT_STEP, /* of a pool, as are the rest */
+    KK_EVENT_SAMPLE,
+    KK_EVENT_DECISION
+} kk_event_kind;
+
+enum {
+    KK_EVENT_INDEX_BITS = 40
 };
 
 struct kk_world {
@@ -324,7 +439,7 @@ struct kk_world {
     kk_account *accounts; /* as in the plan's `reached` */
     kk_crowd crowd;       /* of all traffic */
 
-    KAPASITE_LIST(kk_service_change) schedule;
+    KAPASITE_LIST(kk_scheduled) schedule;
     kb_ttl_store *loads; /* the task that leads each load under single flight */
     uint64_t cache_entries;
     uint64_t clients; /* of all closed traffic, among them those who are to leave */
@@ -356,6 +471,13 @@ static inline uint64_t kk_time_now(const kk_world *world) {
 static inline void kk_note_next_change(kk_world *world) {
     world->next_change = kk_turn_at(world->clock, world->changes.next_due);
     world->next_change = kapasite_max(world->next_change, world->now);
+}
+
+/* `time` is on the schedule's clock. A failure shows in the arena. */
+static inline void kk_plan_event(kk_world *world, kk_event_kind kind, size_t index, uint64_t time) {
+    const kk_timer timer = {time, (uint64_t)kind << KK_EVENT_INDEX_BITS | index};
+    kk_timers_push(&world->changes, timer, &world->arena);
+    kk_note_next_change(world);
 }
 
 static inline bool kk_is_in_warmup(const kk_world *world) {

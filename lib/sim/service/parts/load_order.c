@@ -17,7 +17,8 @@ void kk_load_order_add(kk_load_order *ranking, kk_rank *rank, kapasite_arena *me
     }
 }
 
-void kk_load_order_remove(kk_load_order *ranking, kk_rank *rank) {
+/* After this, only an addition makes `least` right again. */
+static void unlink_rank(kk_load_order *ranking, kk_rank *rank) {
     if (rank->after == NULL) {
         return;
     }
@@ -30,9 +31,16 @@ void kk_load_order_remove(kk_load_order *ranking, kk_rank *rank) {
     rank->before = rank->after = NULL;
 }
 
+void kk_load_order_remove(kk_load_order *ranking, kk_rank *rank) {
+    unlink_rank(ranking, rank);
+    while (ranking->least < ranking->rings.capacity && kk_least_loaded(ranking) == NULL) {
+        ranking->least++;
+    }
+}
+
 void kk_load_order_move(kk_load_order *ranking, kk_rank *rank, size_t load,
                         kapasite_arena *memory) {
-    kk_load_order_remove(ranking, rank);
+    unlink_rank(ranking, rank);
     rank->load = load;
     kk_load_order_add(ranking, rank, memory);
 }

@@ -18,7 +18,7 @@ typedef struct kk_load_order {
 /* It stays out if there is no memory. */
 void kk_load_order_add(kk_load_order *ranking, kk_rank *rank, kapasite_arena *memory);
 
-/* After this, only an addition makes `least` right again. */
+/* O(the greatest load). */
 void kk_load_order_remove(kk_load_order *ranking, kk_rank *rank);
 
 /* Sets the load of one that is ranked. */

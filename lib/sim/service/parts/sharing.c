@@ -1,5 +1,6 @@
 #include "sim/service/parts/sharing.h"
 
+#include <math.h>
 #include <string.h>
 
 static uint64_t turns_to_next_end(const kk_progress *progress) {
@@ -9,10 +10,34 @@ static uint64_t turns_to_next_end(const kk_progress *progress) {
                                 : 0;
 }
 
+static void spend_quota(kk_sharing *sharing, uint64_t now) {
+    kk_quota *quota = &sharing->quota;
+    const double cores = (double)(int64_t)sharing->busy_cores;
+    if (now < quota->period_end) {
+        quota->left -= cores * (double)(int64_t)(now - sharing->since);
+        return;
+    }
+    const double owed = cores * (double)(quota->period_end - sharing->since) - quota->left;
+    const uint64_t whole = (now - quota->period_end) / quota->period;
+    const uint64_t start = quota->period_end + whole * quota->period;
+    const double spare = (double)whole * (quota->allowance - cores * (double)quota->period);
+    quota->left = quota->allowance - fmax(fmax(owed, 0) - spare, 0) - cores * (double)(now - start);
+    quota->period_end = start + quota->period;
+    quota->has_worked = quota->has_stopped = false;
+    if (sharing->of[true].steps.count != 0) {
+        quota->has_worked = now > start;
+        sharing->throttling->periods += whole + quota->has_worked;
+    }
+}
+
 void kk_sharing_catch_up(kk_sharing *sharing, uint64_t now) {
     const double turns = (double)(int64_t)(now - sharing->since);
-    for (kk_progress *progress = sharing->of; progress < sharing->of + 2; progress++) {
-        progress->made = progress->steps.count != 0 ? progress->made + turns * progress->speed : 0;
+    kk_progress *waits = &sharing->of[false], *work = &sharing->of[true];
+    const double working = sharing->quota.is_spent ? 0 : turns;
+    waits->made = waits->steps.count != 0 ? waits->made + turns * waits->speed : 0;
+    work->made = work->steps.count != 0 ? work->made + working * work->speed : 0;
+    if (sharing->quota.allowance != 0) {
+        spend_quota(sharing, now);
     }
     sharing->since = now;
 }
@@ -35,21 +60,64 @@ bool kk_sharing_take_ended(kk_sharing *sharing, uint64_t *item) {
     return false;
 }
 
+/* When the quota runs out at this many cores. */
+static uint64_t end_of_quota(const kk_sharing *sharing) {
+    const kk_quota *quota = &sharing->quota;
+    const double cores = (double)(int64_t)sharing->busy_cores;
+    if (quota->left <= cores * (double)(int64_t)(quota->period_end - sharing->since)) {
+        return sharing->since + kk_whole_turns(ceil(quota->left / cores));
+    }
+    if (quota->allowance < cores * (double)(int64_t)quota->period) {
+        return quota->period_end + kk_whole_turns(ceil(quota->allowance / cores));
+    }
+    return KK_NEVER;
+}
+
+/* There is work. Work that is done as the quota runs out still ends. */
+static uint64_t keep_to_quota(kk_sharing *sharing, uint64_t next_end) {
+    kk_quota *quota = &sharing->quota;
+    if (next_end == sharing->since) {
+        return next_end;
+    }
+    quota->is_spent = quota->left <= 0;
+    sharing->throttling->periods += !quota->has_worked;
+    quota->has_worked = true;
+    if (!quota->is_spent) {
+        return kapasite_min(next_end, end_of_quota(sharing));
+    }
+    sharing->throttling->stopped += !quota->has_stopped;
+    quota->has_stopped = true;
+    sharing->busy_cores = 0;
+    return quota->period_end;
+}
+
+static uint64_t next_end_of(const kk_sharing *sharing, const kk_progress *progress) {
+    return progress->steps.count != 0 ? sharing->since + turns_to_next_end(progress) : KK_NEVER;
+}
+
 uint64_t kk_sharing_retune(kk_sharing *sharing, const kk_service_pool *pool) {
     kk_progress *waits = &sharing->of[false], *work = &sharing->of[true];
     const uint64_t working = work->steps.count, all = working + waits->steps.count;
     sharing->busy_cores = pool->cores != 0 ? kapasite_min(working, pool->cores) : working;
-    waits->speed = all > 1 ? 1 / kk_slowdown_at(pool, (double)all) : 1;
+    waits->speed = all > 1 && kk_has_slowdown(pool) ? 1 / kk_slowdown_at(pool, (double)all) : 1;
     work->speed = sharing->busy_cores < working
                       ? waits->speed * (double)sharing->busy_cores / (double)working
                       : waits->speed;
+    uint64_t due = next_end_of(sharing, work);
+    sharing->quota.is_spent = false;
+    if (sharing->quota.allowance != 0 && working != 0) {
+        due = keep_to_quota(sharing, due);
+    }
     sharing->held_up =
         all - kk_whole_turns((double)(sharing->busy_cores + waits->steps.count) * waits->speed);
-    uint64_t due = KK_NEVER;
-    for (const kk_progress *progress = sharing->of; progress < sharing->of + 2; progress++) {
-        if (progress->steps.count != 0) {
-            due = kapasite_min(due, sharing->since + turns_to_next_end(progress));
-        }
+    kk_level_move(&sharing->off_core, sharing->off_core.count, working - sharing->busy_cores,
+                  sharing->since);
+    return kapasite_min(due, next_end_of(sharing, waits));
+}
+
+void kk_sharing_clear(kk_sharing *sharing) {
+    for (kk_progress *progress = sharing->of; progress < sharing->of + 2; progress++) {
+        progress->steps.count = 0;
+        progress->steps.next_due = KK_NEVER;
     }
-    return due;
 }

@@ -53,4 +53,16 @@ static inline void *kk_shortlist_pop(kk_shortlist *list) {
     return list->first++->item;
 }
 
+/* Drops the timers whose items are not live. */
+static inline void kk_shortlist_keep(kk_shortlist *list, bool (*is_live)(const void *item)) {
+    kk_listed *kept = list->first;
+    for (const kk_listed *timer = list->first; timer < list->end; timer++) {
+        if (is_live(timer->item)) {
+            *kept++ = *timer;
+        }
+    }
+    list->end = kept;
+    list->end->due = KK_NEVER;
+}
+
 #endif
