@@ -40,6 +40,24 @@ class Rates(FleetTest):
         self.assert_mean_rate(150 / 10, "--set users.rate=10/s")
         self.assert_mean_rate(30, "--set 'users.rate={0s: 30/s}'")
 
+    def test_a_file_gives_a_curve_that_settings_scale(self):
+        self.write("day.csv", "time_s,rate_per_s\n0,0\n50,200\n")
+        self.write("day.json", '{"status": "success", "data": {"resultType": "matrix", "result": ['
+                   '{"metric": {}, "values": [[1700000000, "0"], [1700000050, "200"]]}]}}')
+        for name in ("day.csv", "day.json"):
+            self.model(rate=f"file:{name}")
+            self.assert_mean_rate(150)
+        self.assert_mean_rate(150 / 2, "--set users.rate=0.5x")
+        self.assert_mean_rate(150 / 10 * 3, "--set users.rate=10/s --set users.rate=3x")
+        self.assert_mean_rate(30, "--set 'users.rate={0s: 30/s}'")
+        self.model(changes="{at: 50s, set: users.rate=2x}")
+        self.assert_mean_rate((100 + 400) / 2, "--set users.rate=file:day.csv")
+
+    def test_a_file_that_could_be_rates_or_counts_asks_which(self):
+        self.write("day.csv", "time,value\n2026-01-05 10:00:00,120\n2026-01-05 10:01:00,180\n2026-01-05 10:02:00,90\n")
+        self.model(rate="file:day.csv")
+        self.assert_refused("service run m.yaml", 1, "m.yaml:8", "day.csv", "rate", "count")
+
     def test_a_change_multiplies_the_rate_as_it_was_set(self):
         self.model(changes="{at: 50s, until: 75s, set: users.rate=3x}")
         self.assert_mean_rate(100 * 1.5)

@@ -233,6 +233,7 @@ static bool note_arrivals(reading *from, part_ref part, const node *value) {
     }
     notes_on(from, part)->arrivals = value;
     notes_on(from, part)->replay_speed = 1;
+    notes_on(from, part)->curve_file = NULL;
     notes_on(from, part)->has_arrival_rule = true;
     const kk_arrival stand_in = {.operation = 1}; /* until the log is read */
     return succeeded(kk_service_set_arrivals(from->model, part.id, &stand_in, 1));
@@ -326,6 +327,7 @@ void note_row(reading *from, part_ref part, slice name) {
     if (field.change == KK_SERVICE_SET_RATE || field.change == KK_SERVICE_SET_CLIENTS) {
         notes->has_arrival_rule = true;
         notes->arrivals = NULL;
+        notes->curve_file = field.change == KK_SERVICE_SET_RATE ? notes->curve_file : NULL;
     }
 }
 

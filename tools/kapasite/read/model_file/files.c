@@ -22,6 +22,12 @@ typedef struct log_file {
     struct log_file *next;
 } log_file;
 
+typedef struct rate_file {
+    char *path;
+    rate_series series;
+    struct rate_file *next;
+} rate_file;
+
 static char *path_of(const node *at, slice path) {
     const char *model = at->home->path;
     const char *slash = model && path.data[0] != '/' ? strrchr(model, '/') : NULL;
@@ -144,6 +150,23 @@ const arrival_times *load_arrivals(model_files *files, const kk_service *model, 
     return good ? &wanted->arrivals : NULL;
 }
 
+const rate_series *load_rates(model_files *files, const node *at, problem *why) {
+    char *path = path_of(at, slice_after(at->text, strlen("file:")));
+    rate_file **file = &files->rates;
+    for (; *file; file = &(*file)->next) {
+        if (strcmp((*file)->path, path) == 0) {
+            free(path);
+            return &(*file)->series;
+        }
+    }
+    *file = allocate(1, sizeof **file);
+    (*file)->path = path;
+    file_hints hints = hints_for_file(files);
+    bool good = protect_input(files->output, path, why) &&
+                (read_rate_file(path, &hints, &(*file)->series, why) || blame_node(at, why));
+    return good ? &(*file)->series : NULL;
+}
+
 bool load_recording(const model_files *files, kk_service *model, uint32_t operation, const node *at,
                     problem *why) {
     char *path = path_of(at, slice_after(at->text, strlen("file:")));
@@ -203,6 +226,10 @@ void describe_files(report *found, const model_files *files) {
         describe_file(found, log->path, &log->arrivals.account);
         json_array_append_new(inputs, file_record(log->path, &log->arrivals.account));
     }
+    for (const rate_file *file = files->rates; file; file = file->next) {
+        describe_file(found, file->path, &file->series.account);
+        json_array_append_new(inputs, file_record(file->path, &file->series.account));
+    }
     record_set(found->document, "inputs", inputs);
 }
 
@@ -214,6 +241,13 @@ void free_files(model_files *files) {
     free(files->samples);
     json_decref(files->places);
     json_decref(files->doubts);
+    while (files->rates) {
+        rate_file *freed = files->rates;
+        files->rates = freed->next;
+        free(freed->path);
+        free_rate_series(&freed->series);
+        free(freed);
+    }
     while (files->logs) {
         log_file *freed = files->logs;
         files->logs = freed->next;

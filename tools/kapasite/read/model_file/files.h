@@ -20,6 +20,7 @@ typedef struct model_files {
     size_t sample_count, sample_capacity;
     json_t *places; /* in `samples`, by path */
     struct log_file *logs;
+    struct rate_file *rates;
     size_t expected; /* with more than one, an option need not apply to each */
     json_t *doubts;  /* each is a key */
 } model_files;
@@ -40,6 +41,9 @@ const latency_samples *load_samples(model_files *files, const node *at, slice pa
 /* The log that `at` names, with each request's operation for its kind. */
 const arrival_times *load_arrivals(model_files *files, const kk_service *model, uint32_t traffic,
                                    const node *at, problem *why);
+
+/* The rates over time that `at` names. */
+const rate_series *load_rates(model_files *files, const node *at, problem *why);
 
 /* Gives an operation the recording that `at` names. */
 bool load_recording(const model_files *files, kk_service *model, uint32_t operation, const node *at,

@@ -243,9 +243,10 @@ static bool expect_files(reading *from) {
         good = !file->field || expect_file(files, file->at, file->path, from->why);
     }
     for (uint32_t id = 1; good && id <= kk_service_count(from->model, KK_PART_TRAFFIC); id++) {
-        const node *log = notes_on(from, (part_ref){KK_PART_TRAFFIC, id})->arrivals;
-        good = !log || from->source->is_traffic_unused ||
-               expect_file(files, log, slice_after(log->text, strlen("file:")), from->why);
+        const part_notes *notes = notes_on(from, (part_ref){KK_PART_TRAFFIC, id});
+        const node *file = notes->arrivals ? notes->arrivals : notes->curve_file;
+        good = !file || from->source->is_traffic_unused ||
+               expect_file(files, file, slice_after(file->text, strlen("file:")), from->why);
     }
     return good;
 }
@@ -268,10 +269,12 @@ static bool read_files(reading *from) {
             return false;
         }
     }
-    for (part_ref part = {KK_PART_TRAFFIC, 1}; part.id <= kk_service_count(from->model, part.kind);
+    for (part_ref part = {KK_PART_TRAFFIC, 1};
+         !from->source->is_traffic_unused && part.id <= kk_service_count(from->model, part.kind);
          part.id++) {
-        const node *log = notes_on(from, part)->arrivals;
-        if (log && !from->source->is_traffic_unused && !set_arrivals(from, part.id, log)) {
+        const part_notes *notes = notes_on(from, part);
+        if ((notes->arrivals && !set_arrivals(from, part.id, notes->arrivals)) ||
+            (notes->curve_file && !read_curve_file(from, part))) {
             return false;
         }
     }

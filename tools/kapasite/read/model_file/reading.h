@@ -25,8 +25,10 @@ typedef struct part_notes {
     bool has_keys;
     const node *autoscale, *target; /* where a pool's autoscaler was asked for, and its target */
     bool has_start;                 /* it says how many replicas the pool starts with */
-    double replay_speed;            /* of `arrivals`, after any `rate=2x` */
-    double rate_factor;             /* of a change that is `rate=2x`; else 0 */
+    const node *curve_file;
+    bool has_set_mean;   /* a setting gave the mean that the file's curve is to be scaled to */
+    double replay_speed; /* of `arrivals`, after any `rate=2x` */
+    double rate_factor;  /* of a change that is `rate=2x`; else 0 */
 } part_notes;
 
 /* A `file:` duration. Files are read last, so that a mistake is refused before a long read, and a
@@ -142,6 +144,9 @@ bool check_autoscalers(reading *from);
 /* ---- rates.c ---- */
 
 bool read_traffic_rate(reading *from, part_ref part, const node *value);
+
+/* Reads the traffic's `curve_file`, once the settings have been applied. */
+bool read_curve_file(reading *from, part_ref part);
 
 /* As in "2x". The second reads one into a double, with or without its x. */
 bool is_factor(const node *value);
