@@ -94,7 +94,8 @@ typedef struct kb_replay_stats {
 
     /** With #KB_TRACE_WARM, the hits of a cache that had long been running; otherwise `hits`. It
      * held each key that is read before it is written, unless a fill follows the read. Under a
-     * limit or a changed TTL, the share of those keys that it held is an estimate. */
+     * limit or a changed TTL, or with #KB_TRACE_EVICTS, the share of those keys that it held is an
+     * estimate. */
     uint64_t inferred_hits;
     uint64_t inferred_keys; /**< The keys that the traced cache was so taken to have held. */
     uint64_t known_misses;  /**< Times that a key was read after the trace saw it go. */
@@ -102,6 +103,8 @@ typedef struct kb_replay_stats {
 
     uint64_t traits;      /**< Bits of #kb_trace_trait; 0 with no flag to refill or to infer. */
     uint64_t absent_keys; /**< With #KB_TRACE_ABSENT_KEYS, how many there are. */
+    /** The hits that the traced cache itself seems to have had, whatever its limit; likewise 0. */
+    uint64_t traced_hits;
 } kb_replay_stats;
 
 /** A replay. */

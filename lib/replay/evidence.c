@@ -121,6 +121,10 @@ kb_verdict kb_judge_trace(const kb_evidence *evidence, kb_start_rule rule, int64
             sum->keys += evidence->unfilled[i].keys;
         }
     }
+    verdict.hits = evidence->live_hits + fmax(verdict.old.reads - evidence->evicted_old_reads, 0);
+    for (size_t i = evidence->least_evicted_class; i != 0 && i < KB_IDLE_CLASSES; i++) {
+        verdict.hits -= evidence->rewrites[i];
+    }
     verdict.traits |= kb_trace_shows_fills(evidence) ? KB_TRACE_FILLS : 0;
     verdict.traits |= evidence->least_evicted_class != 0 ? KB_TRACE_EVICTS : 0;
     verdict.traits |= verdict.old.keys >= 1 ? KB_TRACE_WARM : 0;

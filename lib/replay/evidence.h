@@ -44,7 +44,10 @@ typedef struct kb_evidence {
     /* Reads of live keys, by idle class. Keys whose every read is followed by a write are left out,
      * as they are being updated. */
     kb_follow_tally live_reads[KB_IDLE_CLASSES];
-    uint32_t least_evicted_class; /* 0 if the cache does not seem to evict */
+    double live_hits;                 /* all reads of live keys... */
+    double rewrites[KB_IDLE_CLASSES]; /* ...and those that a write followed */
+    double evicted_old_reads;         /* among `unfilled`, though they missed */
+    uint32_t least_evicted_class;     /* 0 if the cache does not seem to evict */
     uint64_t live_follows, next_review;
 
     double keys_by_reads[KB_MOST_COUNTED_READS + 1]; /* the last is for that many or more */
@@ -66,6 +69,7 @@ typedef struct kb_verdict {
     bool trusts_fills;        /* a miss that no fill follows stored nothing */
     uint32_t absent_classes;  /* a bit for each kb_unfilled_class whose keys were not there */
     kb_key_tally old, absent; /* the unfilled reads that hit, and those that missed */
+    double hits;              /* of the traced cache */
 } kb_verdict;
 
 kb_verdict kb_judge_trace(const kb_evidence *evidence, kb_start_rule rule, int64_t now);

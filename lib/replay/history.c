@@ -178,8 +178,8 @@ static kb_presence presence_at(kb_evidence *evidence, kb_key_record *record,
         end_presumption(evidence, record);
         record->deadline = 0;
     } else if ((read->flags & KB_OPERATION_HIT) && record->deadline <= read->time) {
-        record->deadline = KB_TTL_FOREVER;
-        record->is_presumed = true;
+        record->deadline = kb_trace_deadline(read->time, kb_refill_ttl(record));
+        record->is_presumed = !record->was_written;
     }
     if (record->deadline <= read->time) {
         end_presumption(evidence, record);
@@ -193,6 +193,7 @@ static void tally_read(kb_evidence *evidence, kb_key_record *record, const kb_tr
     const double weight = record->weight;
     if (read->read.presence == KB_KEY_LIVE) {
         record->has_plain_read |= repeats_last;
+        evidence->live_hits += weight * read->repeats;
         evidence->live_reads[read->read.idle_class].all += record->has_plain_read ? weight : 0;
     } else if (read->read.presence == KB_KEY_GONE) {
         evidence->sure_misses.all += repeats_last ? 0 : weight;
@@ -254,6 +255,7 @@ static void add_delete(kb_evidence *evidence, kb_key_record *record, kb_trace_ev
 }
 
 static void tally_write_after_live_read(kb_evidence *evidence, const kb_key_record *record) {
+    evidence->rewrites[record->last_read.idle_class] += (double)record->weight;
     if (!record->has_plain_read) {
         return;
     }
@@ -278,7 +280,9 @@ static void tally_write_after_read(kb_evidence *evidence, kb_key_record *record,
     }
     *(is_prompt ? &evidence->first_reads.followed : &evidence->old_keys_filled) += weight;
     /* The read missed after all. A cache with no limit would have hit if eviction was the cause. */
-    if (!kb_was_evicted(evidence, record->last_read)) {
+    if (kb_was_evicted(evidence, record->last_read)) {
+        evidence->evicted_old_reads += weight;
+    } else {
         KAPASITE_ASSERT(record->unfilled_reads != 0);
         set_unfilled(evidence, record, KB_UNFILLED_WRITTEN, record->unfilled_reads - 1);
     }

@@ -487,32 +487,51 @@ static kb_replay_stats stats_of_run(const kb_replay *replay, const policy_run *r
     };
 }
 
-/* The warm cache's hits, with those on first reads, less what the policy loses to the best one. */
-static double estimate_warm_hits(const kb_replay *replay, const kb_verdict *verdict,
-                                 const policy_run *run) {
-    const kb_sim_cache *warm = &replay->warm;
-    const kb_warm_start start =
-        kb_fit_warm_start(&replay->history.evidence, verdict->old.keys, replay->ttl_rule,
-                          replay->now, 0, replay->is_limited);
-    const double entry_bytes =
-        fmax((double)warm->peak.bytes, 1) / fmax((double)warm->peak.entries, 1);
-    const double entries = fmin((double)warm->most.entries, (double)warm->most.bytes / entry_bytes);
+/* The hits of a warm cache, but for those on first reads. A policy has the warm cache's, less what
+ * it loses to the best policy. */
+static double later_warm_hits(const kb_replay *replay, const kb_verdict *verdict,
+                              const policy_run *run) {
+    if (replay->warm.store == NULL) {
+        return (double)(run->cache.hits + replay->shared_hits) + verdict->old.reads -
+               verdict->old.keys;
+    }
     uint64_t best_hits = 0;
     for (size_t i = 0; i < replay->run_count; i++) {
         best_hits = kapasite_max(best_hits, replay->runs[i].cache.hits);
     }
-    return (double)warm->hits + verdict->old.keys * kb_warm_gain(&start, entries) -
-           (verdict->absent.reads - verdict->absent.keys) - (double)(best_hits - run->cache.hits);
+    return (double)replay->warm.hits - (verdict->absent.reads - verdict->absent.keys) -
+           (double)(best_hits - run->cache.hits);
+}
+
+static double first_warm_hits(const kb_replay *replay, const kb_verdict *verdict) {
+    const kb_sim_cache *warm = &replay->warm;
+    if (warm->store == NULL && !(verdict->traits & KB_TRACE_EVICTS)) {
+        return verdict->old.keys;
+    }
+    double entries = (double)INFINITY;
+    if (replay->is_limited && warm->store != NULL) {
+        const double entry_bytes =
+            fmax((double)warm->peak.bytes, 1) / fmax((double)warm->peak.entries, 1);
+        entries = fmin((double)warm->most.entries, (double)warm->most.bytes / entry_bytes);
+    }
+    const kb_warm_start start = kb_fit_warm_start(&replay->history.evidence, verdict->old.keys,
+                                                  replay->ttl_rule, replay->now, 0);
+    return verdict->old.keys * kb_warm_gain(&start, entries);
+}
+
+static uint64_t count_within(double count, uint64_t most) {
+    return kapasite_min((uint64_t)(fmax(count, 0) + 0.5), most);
 }
 
 static void add_inferences(const kb_replay *replay, const policy_run *run, kb_replay_stats *stats) {
     const kb_verdict verdict = judge_replay(replay);
-    double hits = (double)stats->hits + verdict.old.reads;
-    if ((verdict.traits & KB_TRACE_WARM) && replay->warm.store != NULL) {
-        hits = estimate_warm_hits(replay, &verdict, run);
+    const uint64_t reads = stats->hits + stats->misses;
+    stats->inferred_hits = stats->hits;
+    if (verdict.traits & KB_TRACE_WARM) {
+        stats->inferred_hits = count_within(
+            later_warm_hits(replay, &verdict, run) + first_warm_hits(replay, &verdict), reads);
     }
-    stats->inferred_hits =
-        kapasite_min((uint64_t)(fmax(hits, 0) + 0.5), stats->hits + stats->misses);
+    stats->traced_hits = count_within(verdict.hits, reads);
     stats->inferred_keys = (uint64_t)verdict.old.keys;
     stats->known_misses = (uint64_t)replay->history.evidence.sure_misses.all;
     stats->known_fills = (uint64_t)replay->history.evidence.sure_misses.followed;

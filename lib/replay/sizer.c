@@ -237,7 +237,7 @@ static void find_ceiling(kb_sizer *sizer) {
         const kb_ttl_rule rule = {recording->cache.fixed_ttl, recording->cache.max_ttl};
         sizer->warm_start =
             kb_fit_warm_start(&recording->history.evidence, recording->verdict.old.keys, rule,
-                              sizer->feed.now, recording->warmup, true);
+                              sizer->feed.now, recording->warmup);
         peak_bytes = fmax(peak_bytes, kb_warm_entries(&sizer->warm_start) * sizer->entry_bytes);
     }
     sizer->ceiling = point_of(sizer, fixed_bytes_of(sizer) + whole_number(peak_bytes),

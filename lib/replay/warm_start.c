@@ -123,7 +123,7 @@ static double idle_time_for(const kb_warm_start *start,
 }
 
 kb_warm_start kb_fit_warm_start(const kb_evidence *evidence, double old_keys, kb_ttl_rule rule,
-                                int64_t duration, int64_t warmup, bool may_grow) {
+                                int64_t duration, int64_t warmup) {
     KAPASITE_ASSERT(old_keys > 0);
     const double length = fmax((double)duration, 1);
     const int64_t usual_ttl = kb_usual_ttl(evidence);
@@ -133,7 +133,8 @@ kb_warm_start kb_fit_warm_start(const kb_evidence *evidence, double old_keys, kb
     fit_rates(evidence->keys_by_reads, start.keys);
 
     /* The formulas may expect more old keys than the trace has, since it can also miss new keys and
-     * evicted ones; that lowers only the ceiling. If they expect fewer, they are scaled up. */
+     * evicted ones; that lowers only the ceiling, and not even that if eviction shows, for a larger
+     * cache would have kept them. If they expect fewer, they are scaled up. */
     const double found_share = fmin(old_keys / first_hits(&start, traced_ttl, ENDLESS, 0), 1);
     const double traced = found_share * first_hits(&start, traced_ttl, ENDLESS, start.warmup);
     if (traced < 1e-9) {
@@ -141,7 +142,7 @@ kb_warm_start kb_fit_warm_start(const kb_evidence *evidence, double old_keys, kb
         return start;
     }
     const double unlimited = first_hits(&start, start.ttl, ENDLESS, start.warmup) / traced;
-    const bool grows = may_grow && evidence->least_evicted_class != 0;
+    const bool grows = evidence->least_evicted_class != 0;
     start.most_gain = grows ? unlimited : fmin(unlimited, fmax(found_share * unlimited, 1));
     start.scale = 1 / (CLOSE_ENOUGH * traced);
     return start;
@@ -173,10 +174,13 @@ int64_t kb_old_key_deadline(const kb_evidence *evidence, kb_ttl_rule rule,
         return read->time < longest && longest < cut ? longest : cut;
     }
     if (read->is_first_read && ttl != KB_TTL_FOREVER) {
-        /* Old keys were stored at all times before the trace, so their deadlines are spread. */
+        /* Old keys were stored at all times before the trace, so their deadlines are spread. One
+         * that is first read late is read seldom, and is the likelier not to have been live. */
         const uint64_t draw = (uint64_t)read->key.more_hash << 32;
+        const uint64_t second_draw = (uint64_t)read->key.last_hash << 48;
         const int64_t deadline = (int64_t)kapasite_multiply_high(draw, (uint64_t)ttl);
-        if (deadline > read->time) {
+        if (deadline > read->time &&
+            (int64_t)kapasite_multiply_high(second_draw, (uint64_t)ttl) >= read->time) {
             return deadline;
         }
     }

@@ -25,9 +25,9 @@ typedef struct kb_warm_start {
     double scale, most_gain;
 } kb_warm_start;
 
-/* `old_keys` is above 0. With `may_grow`, a cache may hold keys that the traced one had evicted. */
+/* `old_keys` is above 0. */
 kb_warm_start kb_fit_warm_start(const kb_evidence *evidence, double old_keys, kb_ttl_rule rule,
-                                int64_t duration, int64_t warmup, bool may_grow);
+                                int64_t duration, int64_t warmup);
 
 /* The hits on first reads in a cache with room for `entries`, as a multiple of the traced cache's.
  */

@@ -18,19 +18,19 @@ static void check_step(kb_replay *replay, const trace_step *step) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     kb_replay_config config = {.struct_size = sizeof config,
                                .flags = KB_REPLAY_DATABASES | KB_REPLAY_INFER,
-                               .footprint = KB_FOOTPRINT_REDIS};
+                               .footprint = KB_FOOTPRINT_REDIS_8};
     kb_replay *replay = NULL;
     checked(kb_replay_create(&config, &replay));
-    monitor_words words = {0};
+    monitor_reader words = {0};
     trace_step step = {0};
     problem why;
-    for (span line, rest = {(const char *)data, size}; rest.size;) {
-        span_split(rest, "\n", &line, &rest);
+    for (slice line, rest = {(const char *)data, size}; rest.size;) {
+        slice_split(rest, "\n", &line, &rest);
         if (read_monitor_line(&words, line, &step, &why)) {
             check_step(replay, &step);
         }
     }
-    monitor_words_free(&words);
+    monitor_close(&words);
     free(step.operations);
     kb_replay_destroy(replay);
     return 0;

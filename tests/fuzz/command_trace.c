@@ -1,15 +1,15 @@
 /* Traces in every format, replayed and sized. The first byte picks the options. The figures must
  * add up. */
-#include "commands/ttl/trial.h"
+#include "commands/ttl/comparison.h"
 #include "read/cache_traces/reader.h"
 
 #include <kapasite/replay_sizing.h>
 
 #include <stdlib.h>
 
-static void check_figures(const trial *run, size_t policy) {
-    kb_replay_stats stats = trial_stats(run, policy);
-    uint64_t reads = run->counts->by_kind[KB_OP_READ];
+static void check_figures(const policy_comparison *run, size_t policy, uint64_t reads) {
+    kb_replay_stats stats = {0};
+    kb_replay_read(run->replay, policy, &stats, sizeof stats);
     if (stats.dead_entries > stats.held_entries || stats.dead_bytes > stats.held_bytes ||
         stats.hits + stats.misses != reads || stats.inferred_hits > reads ||
         (run->config.max_entries && stats.held_entries > run->config.max_entries)) {
@@ -26,8 +26,9 @@ static void check_sizes(kb_sizer *sizer) {
         return;
     }
     const kb_size_point *best = &points[count - 1];
-    if (kb_sizer_solve(sizer, best->hit_share / 2, &least, sizeof least) != KAPASITE_OK ||
-        least.hit_share < best->hit_share / 2 || least.memory_bytes > best->memory_bytes) {
+    if (kb_sizer_solve(sizer, best->inferred_hit_share / 2, &least, sizeof least) != KAPASITE_OK ||
+        least.inferred_hit_share < best->inferred_hit_share / 2 ||
+        least.memory_bytes > best->memory_bytes) {
         abort();
     }
 }
@@ -38,25 +39,26 @@ static void replay(trace_reader *trace, uint8_t options) {
                                .eviction = {true, options & 16 ? KB_EVICTION_LRU : 0}};
     output_settings output = {.series_path = options & 8 ? "-" : NULL};
     kb_replay_config config = config_of(&settings, KB_FOOTPRINT_REDIS, KB_FOOTPRINT_PLAIN);
-    config.flags = KB_REPLAY_DATABASES | (options & 4 ? KB_REPLAY_REFILL : 0U) |
-                   (options & 32 ? KB_REPLAY_INFER : 0U);
+    config.flags = KB_REPLAY_DATABASES |
+                   (options & 4 ? KB_REPLAY_REFILL : KB_REPLAY_REFILL_IF_SHOWN) |
+                   (options & 32 ? KB_REPLAY_INFER : KB_REPLAY_INFER_IF_SHOWN);
     kb_sizer_config sizing = {.struct_size = sizeof sizing,
+                              .flags = (options & 32 ? KB_SIZER_WARM : KB_SIZER_INFER) |
+                                       (options & 4 ? KB_SIZER_NO_REFILL : 0U),
                               .eviction = config.eviction,
                               .footprint = config.footprint,
                               .max_ttl = config.max_ttl,
                               .sample_after = options & 1 ? 2 : 0};
     kb_sizer *sizer = NULL;
     checked(kb_sizer_create(&sizing, &sizer));
-    traffic counts = {0};
     problem why;
-    trial run;
-    bool good = trial_open(&run, config, &settings, &output, &counts, &why);
+    policy_comparison run;
+    const trace_step *step = &trace->step;
+    bool good = open_policies(&run, config, &settings, &output, &why);
     while (good && trace_next(trace, &why) == READ_OK &&
-           traffic_count(&counts, &trace->step, &why) && trial_step(&run, &trace->step, &why)) {
-        for (size_t i = 0; i < run.policies.count; i++) {
-            check_figures(&run, i);
-        }
-        const trace_step *step = &trace->step;
+           step_policies(&run, step->time, step->operations, step->count, &why)) {
+        check_figures(&run, trace->counts.by_kind[KB_OP_READ] % run.policies.count,
+                      trace->counts.by_kind[KB_OP_READ]);
         if (kb_sizer_step(sizer, step->time, step->operations, step->count,
                           sizeof *step->operations) != KAPASITE_OK) {
             abort();
@@ -64,8 +66,7 @@ static void replay(trace_reader *trace, uint8_t options) {
     }
     check_sizes(sizer);
     kb_sizer_destroy(sizer);
-    trial_close(&run);
-    traffic_free(&counts);
+    close_policies(&run);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -1,8 +1,8 @@
 /* kapasite ttl simulate. Puts and gets are evenly paced, to the millisecond, and go through the
- * same trial as a trace. Every put is a new key, and a get asks for one that was put earlier. */
+ * same replay as a trace. Every put is a new key, and a get asks for one that was put earlier. */
 #include "cli/progress.h"
+#include "commands/ttl/comparison.h"
 #include "commands/ttl/family.h"
-#include "commands/ttl/findings.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -60,14 +60,14 @@ static bool settle_shares(ttl_mix *mix, problem *why) {
            MISUSE(why, "the shares add up to %s; they must make 100%%", show(AS_SHARE, total).text);
 }
 
-static bool read_mix(span value, void *field, problem *why) {
+static bool read_mix(slice value, void *field, problem *why) {
     ttl_mix *mix = field;
     *mix = (ttl_mix){0};
     for (bool more = true; more; mix->count++) {
-        span item;
-        span share;
-        more = span_split(value, ",", &item, &value);
-        bool has_share = span_split(item, ":", &item, &share);
+        slice item;
+        slice share;
+        more = slice_split(value, ",", &item, &value);
+        bool has_share = slice_split(item, ":", &item, &share);
         if (mix->count == MOST_CLASSES) {
             return MISUSE(why, "past the limit of %d TTLs", MOST_CLASSES);
         }
@@ -169,11 +169,13 @@ static double generate(generator *load, kb_operation *made) {
     return fmin(next_put, next_get);
 }
 
-static bool take_step(trial *run, traffic *counts, const trace_step *step, problem *why) {
-    return traffic_count(counts, step, why) && trial_step(run, step, why);
+static bool take_step(policy_comparison *run, traffic *counts, const trace_step *step,
+                      problem *why) {
+    traffic_count(counts, step);
+    return step_policies(run, step->time, step->operations, step->count, why);
 }
 
-static bool play(generator *load, trial *run, traffic *counts, problem *why) {
+static bool play(generator *load, policy_comparison *run, traffic *counts, problem *why) {
     kb_operation made = {.flags = KB_OPERATION_KEY_BYTES,
                          .key = &load->key,
                          .key_size = sizeof load->key,
@@ -226,17 +228,18 @@ static bool run_simulate(const void *parsed, const char *operand, problem *why) 
     }
     kb_replay_config config = config_of(&settings->cache, KB_FOOTPRINT_REDIS, KB_FOOTPRINT_PLAIN);
     traffic counts = {0};
-    trial run;
+    policy_comparison run;
     report found = report_new("Expiry policies on generated traffic", &cache_series);
-    bool done = trial_open(&run, config, &settings->cache, &settings->output, &counts, why) &&
+    bool done = open_policies(&run, config, &settings->cache, &settings->output, why) &&
                 play(&load, &run, &counts, why);
     if (done) {
         describe_workload(&found, &load);
-        add_findings(&found, &run);
+        finish_policies(&run);
+        describe_policies(&found, &run, &counts);
         done = deliver(&settings->output, &found, why);
     }
     report_free(&found);
-    trial_close(&run);
+    close_policies(&run);
     return done;
 }
 

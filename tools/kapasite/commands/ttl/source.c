@@ -2,13 +2,22 @@
 
 #include "cli/progress.h"
 
+#include <math.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
 enum {
-    STEPS_BETWEEN_UPDATES = 16384
+    BATCH_STEPS = 16384,
+    BATCH_OPERATIONS = 2 * BATCH_STEPS,
+    BATCH_KEY_BYTES = 1 << 20,
+    CACHE_LINE = 128,
+    MOST_NAMES_SHOWN = 12
 };
 
-static bool read_trace_format(span value, void *field, problem *why) {
+static bool read_trace_format(slice value, void *field, problem *why) {
     for (trace_format format = TRACE_MONITOR; format <= TRACE_CSV; format++) {
-        if (span_is(value, trace_format_names[format])) {
+        if (slice_is(value, trace_format_names[format])) {
             *(trace_format *)field = format;
             return true;
         }
@@ -16,13 +25,13 @@ static bool read_trace_format(span value, void *field, problem *why) {
     return MISUSE(why, "'%.*s' is not one of monitor, twitter and csv", EXCERPT(value));
 }
 
-static bool read_column_choice(span value, void *field, problem *why) {
+static bool read_column_choice(slice value, void *field, problem *why) {
     const char **columns = field;
-    span name;
-    span column;
-    span_split(value, "=", &name, &column);
+    slice name;
+    slice column;
+    slice_split(value, "=", &name, &column);
     for (trace_field each = 0; each < FIELDS && column.size; each++) {
-        if (span_is(name, field_names[each])) {
+        if (slice_is(name, field_names[each])) {
             columns[each] = column.data;
             return true;
         }
@@ -63,7 +72,6 @@ bool source_open(trace_source *source, const char *path, const trace_hints *hint
 }
 
 void source_close(trace_source *source) {
-    traffic_free(&source->counts);
     if (source->reader.lines) {
         trace_close(&source->reader);
     }
@@ -72,61 +80,228 @@ void source_close(trace_source *source) {
     }
 }
 
-typedef struct counted_taker {
-    _Alignas(128) traffic *counts;
+/* Steps that have been read, for a thread to take while the next batch is read. */
+typedef struct step_batch {
+    struct batched_step {
+        int64_t time;
+        uint64_t line;
+        size_t count;
+    } steps[BATCH_STEPS];
+    kb_operation *operations;
+    char *keys; /* end to end */
+    size_t step_count, operation_count, operation_capacity, key_bytes, key_capacity;
+
     step_taker take;
     void *context;
-} counted_taker;
+    bool has_thread;
+    pthread_t thread;
+    uint64_t refused_line; /* 0 for none */
+    problem why;
+    char gap[CACHE_LINE]; /* so that the threads share no line */
+} step_batch;
 
-static bool count_and_take(void *context, const trace_step *step, problem *why) {
-    const counted_taker *taker = context;
-    return traffic_count(taker->counts, step, why) && taker->take(taker->context, step, why);
+/* Returns whether the batch has room for more. */
+static bool add_to_batch(step_batch *batch, const trace_step *step, uint64_t line) {
+    batch->steps[batch->step_count++] = (struct batched_step){step->time, line, step->count};
+    for (size_t i = 0; i < step->count; i++) {
+        const kb_operation *operation = &step->operations[i];
+        size_t key_end = batch->key_bytes + operation->key_size;
+        if (batch->operation_count == batch->operation_capacity || key_end >= batch->key_capacity) {
+            batch->operations = reserve(batch->operations, &batch->operation_capacity,
+                                        batch->operation_count + 1, sizeof *operation);
+            batch->keys = reserve(batch->keys, &batch->key_capacity, key_end + 1, 1);
+        }
+        batch->operations[batch->operation_count++] = *operation;
+        memcpy(batch->keys + batch->key_bytes, operation->key, operation->key_size);
+        batch->key_bytes = key_end;
+    }
+    return batch->step_count < BATCH_STEPS && batch->operation_count < BATCH_OPERATIONS &&
+           batch->key_bytes < BATCH_KEY_BYTES;
 }
 
-bool source_play(trace_source *source, step_taker take, void *context, problem *why) {
-    line_position *position = &source->lines.position;
-    counted_taker taker = {&source->counts, take, context};
-    relay *hand = relay_start(count_and_take, &taker);
+static void *take_batch(void *context) {
+    step_batch *batch = context;
+    size_t taken = 0;
+    size_t key_at = 0;
+    for (size_t i = 0; i < batch->step_count && !batch->refused_line; i++) {
+        const struct batched_step *step = &batch->steps[i];
+        kb_operation *operations = step->count ? batch->operations + taken : NULL;
+        for (size_t j = 0; j < step->count; key_at += operations[j++].key_size) {
+            operations[j].key = batch->keys + key_at;
+        }
+        if (!batch->take(batch->context, step->time, operations, step->count, &batch->why)) {
+            batch->refused_line = step->line;
+        }
+        taken += step->count;
+    }
+    batch->step_count = batch->operation_count = batch->key_bytes = 0;
+    return NULL;
+}
+
+/* Returns whether every step was taken. If not, that comes before any fault in reading. */
+static bool wait_for_batch(step_batch *batch, line_reader *lines, problem *why) {
+    if (batch->has_thread) {
+        pthread_join(batch->thread, NULL);
+        batch->has_thread = false;
+    }
+    if (!batch->refused_line) {
+        return true;
+    }
+    *why = batch->why;
+    lines->position.number = batch->refused_line;
+    return lines_blame(lines, why);
+}
+
+static bool play_batches(trace_source *source, step_batch batches[2], problem *why) {
     progress meter = progress_start();
     read_result result = READ_OK;
-    for (uint64_t steps = 1; (result = trace_next(&source->reader, why)) == READ_OK &&
-                             relay_pass(hand, &source->reader.step, position->number);
-         steps++) {
-        if (steps % STEPS_BETWEEN_UPDATES == 0) {
-            progress_update(&meter, (double)steps, "line", lines_share_read(&source->lines));
+    bool is_good = true;
+    for (size_t turn = 0; is_good && result == READ_OK; turn ^= 1) {
+        step_batch *batch = &batches[turn];
+        while ((result = trace_next(&source->reader, why)) == READ_OK &&
+               add_to_batch(batch, &source->reader.step, source->lines.position.number)) {
+        }
+        is_good = wait_for_batch(&batches[turn ^ 1], &source->lines, why);
+        if (is_good && result == READ_OK) {
+            progress_update(&meter, (double)source->lines.position.number, "line",
+                            lines_share_read(&source->lines));
+            batch->has_thread = pthread_create(&batch->thread, NULL, take_batch, batch) == 0;
+        }
+        if (is_good && !batch->has_thread) {
+            take_batch(batch);
+            is_good = wait_for_batch(batch, &source->lines, why);
         }
     }
     progress_end(&meter);
-    uint64_t refused_line = 0;
-    if (!relay_finish(hand, &refused_line, why)) {
-        position->number = refused_line;
-        return lines_blame(&source->lines, why);
+    return is_good && result == READ_END;
+}
+
+/* How often the trace does something to a key that is not modelled, and the commonest such name. */
+static double count_unknown(const trace_reader *trace, const char **commonest) {
+    static const char keyless[] =
+        "acl auth client cluster command config dbsize discard echo eval eval_ro evalsha "
+        "evalsha_ro exec fcall fcall_ro function hello info keys latency memory multi object ping "
+        "psubscribe publish pubsub punsubscribe quit readonly replconf role scan script select "
+        "slowlog spublish ssubscribe subscribe time unsubscribe unwatch wait watch";
+    json_t *names = trace->counts.skipped_by_name;
+    double sum = 0;
+    double most = 0;
+    for (void *at = json_object_iter(names); at; at = json_object_iter_next(names, at)) {
+        slice name = slice_of(json_object_iter_key(at));
+        double count = json_number_value(json_object_iter_value(at));
+        if (trace->format != TRACE_MONITOR ||
+            !(slice_is_any(name, keyless) || slice_has(name, "(invalid)"))) {
+            sum += count;
+            *commonest = count > most ? name.data : *commonest;
+            most = fmax(most, count);
+        }
     }
-    return result == READ_END && (source->counts.has_started ||
-                                  FAIL(why, "%s: the trace has no operations", source->lines.name));
+    return sum;
 }
 
-static bool has_column(const trace_reader *trace, trace_field field) {
-    return trace->format == TRACE_CSV && trace->header.columns[field] != NO_COLUMN;
+static double count_modelled(const traffic *counts) {
+    double sum = 0;
+    for (size_t kind = 0; kind < COUNT_OF(counts->by_kind); kind++) {
+        sum += (double)counts->by_kind[kind];
+    }
+    return sum;
 }
 
-uint32_t server_footprint(const trace_source *source) {
+bool source_play(trace_source *source, step_taker take, void *context, problem *why) {
+    step_batch *batches = allocate(2, sizeof *batches);
+    batches[0].take = batches[1].take = take;
+    batches[0].context = batches[1].context = context;
+    bool is_whole = play_batches(source, batches, why);
+    for (size_t i = 0; i < 2; i++) {
+        free(batches[i].operations);
+        free(batches[i].keys);
+    }
+    free(batches);
     const trace_reader *trace = &source->reader;
-    return trace->fields.has_exptimes || has_column(trace, FIELD_COUNT) ? KB_FOOTPRINT_MEMCACHED
-                                                                        : KB_FOOTPRINT_REDIS;
+    if (!is_whole || !trace->counts.has_started) {
+        return is_whole && FAIL(why, "%s: the trace has no operations", source->lines.name);
+    }
+    /* A Redis server may also carry queues and the like, beside its cache. */
+    const char *unknown = "";
+    return trace->format == TRACE_MONITOR ||
+           count_unknown(trace, &unknown) <= count_modelled(&trace->counts) ||
+           FAIL(why,
+                "%s: most operations are unknown, such as '%s'; a trace's are get, set, delete, "
+                "expire and memcached's. If they are in another column, give --column op=NAME",
+                source->lines.name, unknown);
+}
+
+static json_t *traffic_record(const traffic *counts) {
+    const uint64_t *of = counts->by_kind;
+    json_t *record = json_object();
+    record_set_real(record, "duration_s", (double)counts->now / 1000);
+    record_set_count(record, "reads", of[KB_OP_READ]);
+    record_set_count(record, "writes", of[KB_OP_WRITE] + of[KB_OP_APPEND] + of[KB_OP_INCREMENT]);
+    record_set_count(record, "deletes", of[KB_OP_DELETE]);
+    record_set_count(record, "ttl_changes", of[KB_OP_SET_TTL]);
+    record_set_count(record, "flushes", of[KB_OP_FLUSH_DATABASE] + of[KB_OP_FLUSH_ALL]);
+    record_set_count(record, "skipped", counts->skipped);
+    record_set_count(record, "backward_times", counts->backward_times);
+    return record;
+}
+
+static void append_counted(char **line, double count, const char *noun) {
+    if (count > 0) {
+        append(line, ", %s", show_counted(count, noun).text);
+    }
+}
+
+static void describe_operations(report *found, const json_t *record, int64_t duration) {
+    char *line = formatted("%s, %s", show_counted(record_number(record, "reads"), "read").text,
+                           show_counted(record_number(record, "writes"), "write").text);
+    append_counted(&line, record_number(record, "deletes"), "delete");
+    append_counted(&line, record_number(record, "ttl_changes"), "TTL change");
+    append_counted(&line, record_number(record, "flushes"), "flush command");
+    report_fact(found, "Traffic", "%s over %s", line, show(AS_MILLISECONDS, (double)duration).text);
+    free(line);
+}
+
+static void describe_skipped(report *found, json_t *names) {
+    char *line = NULL;
+    size_t listed = 0;
+    for (void *at = json_object_iter(names); at && listed++ < MOST_NAMES_SHOWN;
+         at = json_object_iter_next(names, at)) {
+        append(&line, "%s%s %s", line ? ", " : "",
+               show(AS_COUNT, json_number_value(json_object_iter_value(at))).text,
+               json_object_iter_key(at));
+    }
+    if (line) {
+        report_fact(found, "Skipped", "%s%s", line,
+                    json_object_size(names) > MOST_NAMES_SHOWN
+                        ? ", and more that --format json lists"
+                        : "");
+    }
+    free(line);
+}
+
+json_t *describe_traffic(report *found, const traffic *counts) {
+    json_t *record = traffic_record(counts);
+    json_t *names = counts->skipped_by_name;
+    describe_operations(found, record, counts->now);
+    describe_skipped(found, names);
+    json_object_update(found->document, record);
+    json_object_set_new(found->document, "skipped_by_name",
+                        names ? json_incref(names) : json_object());
+    return record;
 }
 
 static void warn_of_lines(report *found, const trace_source *source) {
     const char *name = source->lines.name;
-    const traffic *counts = &source->counts;
+    const traffic *counts = &source->reader.counts;
     if (source->reader.was_cut_short) {
         report_warn(found, "%s:%llu: the last line is cut short, and was left out", name,
                     (unsigned long long)source->lines.position.number);
     }
-    if (source->reader.format != TRACE_MONITOR && counts->skipped) {
+    const char *commonest = "";
+    double unknown = count_unknown(&source->reader, &commonest);
+    if (unknown > (source->reader.format == TRACE_MONITOR ? count_modelled(counts) / 20 : 0)) {
         report_warn(found, "%s: skipped %s, such as '%s'", name,
-                    show_counted((double)counts->skipped, "unknown operation").text,
-                    json_object_iter_key(json_object_iter(counts->skipped_by_name)));
+                    show_counted(unknown, "unknown operation").text, commonest);
     }
     if (counts->backward_times) {
         report_warn(found, "%s: time went backwards on %s, and was held at the latest time seen",
@@ -136,11 +311,11 @@ static void warn_of_lines(report *found, const trace_source *source) {
 
 static void warn_of_columns(report *found, const trace_reader *trace, const cache_settings *cache) {
     const char *name = trace->lines->name;
-    if (!has_column(trace, FIELD_TTL) && !cache->ttl.given && !cache->max_ttl.given) {
+    if (!trace_has_column(trace, FIELD_TTL) && !cache->ttl.given && !cache->max_ttl.given) {
         report_warn(found, "%s: no column is the TTL, so nothing expires; see --column and --ttl",
                     name);
     }
-    if (!has_column(trace, FIELD_SIZE)) {
+    if (!trace_has_column(trace, FIELD_SIZE)) {
         report_warn(found, "%s: no column is the size, so only keys are charged; see --column",
                     name);
     }
@@ -168,22 +343,22 @@ static void describe_format(report *found, const trace_reader *trace) {
                                         [TRACE_TWITTER] = "a Twitter trace",
                                         [TRACE_CSV] = "CSV"};
     const field_reader *fields = &trace->fields;
-    bool inferred = fields->time_unit_is_inferred;
-    bool is_paced = fields->rate > 0 && trace->format != TRACE_MONITOR;
-    report_fact(found, "Trace", "%s, read as %s%s%s", trace->lines->name, kinds[trace->format],
-                inferred   ? "; its times are too large for seconds, and were read as "
-                : is_paced ? ", at an even "
-                           : "",
-                inferred   ? fields->of[FIELD_TIME]->symbol
-                : is_paced ? show(AS_RATE, fields->rate).text
-                           : "");
-    record_set(found->document, "file", safe_string(span_of(trace->lines->name)));
+    char *line = formatted("%s, read as %s", trace->lines->name, kinds[trace->format]);
+    if (fields->time_unit_is_inferred) {
+        append(&line, "; its times are too large for seconds, and were read as %s",
+               fields->of[FIELD_TIME]->symbol);
+    } else if (fields->rate > 0) {
+        append(&line, ", at an even %s", show(AS_RATE, fields->rate).text);
+    }
+    report_fact(found, "Trace", "%s", line);
+    free(line);
+    record_set(found->document, "file", safe_string(slice_of(trace->lines->name)));
     record_set(found->document, "trace", json_string(trace_format_names[trace->format]));
 }
 
 static void describe_recorded_hits(report *found, const trace_source *source) {
     uint64_t hits = source->reader.fields.recorded_hits;
-    double share = (double)hits / (double)source->counts.by_kind[KB_OP_READ];
+    double share = (double)hits / (double)source->reader.counts.by_kind[KB_OP_READ];
     report_fact(found, "Recorded", "the trace's own cache had %s, %s of its reads",
                 show_counted((double)hits, "hit").text, show(AS_SHARE, share).text);
     record_set_count(found->document, "recorded_hits", hits);
@@ -193,7 +368,7 @@ static void describe_recorded_hits(report *found, const trace_source *source) {
 void describe_source(report *found, const trace_source *source, const cache_settings *cache) {
     const trace_reader *trace = &source->reader;
     describe_format(found, trace);
-    if (has_column(trace, FIELD_HITS) && source->counts.by_kind[KB_OP_READ]) {
+    if (trace_has_column(trace, FIELD_HITS) && source->reader.counts.by_kind[KB_OP_READ]) {
         describe_recorded_hits(found, source);
     }
     warn_of_lines(found, source);
@@ -201,4 +376,35 @@ void describe_source(report *found, const trace_source *source, const cache_sett
         warn_of_columns(found, trace, cache);
     }
     warn_of_ttls(found, trace);
+}
+
+void describe_traits(report *found, const trace_source *source, uint64_t traits,
+                     uint64_t inferred_keys, uint64_t absent_keys) {
+    record_set(found->document, "shows_fills", json_boolean(traits & KB_TRACE_FILLS));
+    record_set(found->document, "shows_eviction", json_boolean(traits & KB_TRACE_EVICTS));
+    record_set_count(found->document, "inferred_keys", inferred_keys);
+    record_set_count(found->document, "absent_keys", absent_keys);
+    if (traits & KB_TRACE_WARM) {
+        report_warn(found,
+                    "%s: the cache looks to have been warm: the inferred hit ratio takes %s, read "
+                    "with no write following, to have been there already; if they do not exist, "
+                    "add --no-warm",
+                    source->lines.name, show_counted((double)inferred_keys, "key").text);
+    }
+    if (traits & KB_TRACE_ABSENT_KEYS) {
+        report_fact(found, "Absent",
+                    "%s, read and never stored while other keys are, and so taken not to exist; "
+                    "if the cache held them from before the trace, add --warm",
+                    show_counted((double)absent_keys, "key").text);
+    }
+    if (traits & KB_TRACE_EVICTS) {
+        report_fact(found, "Evicting",
+                    "the traced cache seems to have been full, since keys that had been idle are "
+                    "written again when read; those writes count as fills, not as updates");
+    }
+    if (traits & KB_TRACE_UNFILLED) {
+        report_fact(found, "Fills",
+                    "no write follows most of the reads that surely missed, so nothing is inferred "
+                    "from a read that none follows");
+    }
 }

@@ -2,10 +2,8 @@
 #ifndef COMMAND_COMMANDS_TTL_SOURCE_H
 #define COMMAND_COMMANDS_TTL_SOURCE_H
 
-#include "commands/ttl/relay.h"
 #include "commands/ttl/settings.h"
 #include "read/cache_traces/reader.h"
-#include "read/cache_traces/traffic.h"
 #include "report/output.h"
 
 /* Into trace_hints. */
@@ -14,7 +12,6 @@ extern const option_spec trace_options[];
 typedef struct trace_source {
     line_reader lines;
     trace_reader reader;
-    _Alignas(128) traffic counts; /* apart from what the reading thread writes */
 } trace_source;
 
 /* It must stay where it is, and be closed even if this fails. */
@@ -22,13 +19,21 @@ bool source_open(trace_source *source, const char *path, const trace_hints *hint
                  const output_settings *output, problem *why);
 void source_close(trace_source *source);
 
-/* Each step is counted before it is taken. Both may happen on another thread. */
-bool source_play(trace_source *source, step_taker take, void *context, problem *why);
+typedef bool (*step_taker)(void *context, int64_t time, const kb_operation *operations,
+                           size_t count, problem *why);
 
-/* What --count-as is unless it is given, for a cache that evicts by LRU. */
-uint32_t server_footprint(const trace_source *source);
+/* Reads the whole trace. `take` runs on another thread, so that reading and replaying overlap. */
+bool source_play(trace_source *source, step_taker take, void *context, problem *why);
 
 /* Adds what was read, and what is doubtful in it. */
 void describe_source(report *found, const trace_source *source, const cache_settings *cache);
+
+/* Adds the traffic's facts and keys to the report, and returns a record of those that are figures.
+ */
+json_t *describe_traffic(report *found, const traffic *counts);
+
+/* Adds what the library has concluded from the trace. `traits` are bits of kb_trace_trait. */
+void describe_traits(report *found, const trace_source *source, uint64_t traits,
+                     uint64_t inferred_keys, uint64_t absent_keys);
 
 #endif

@@ -50,6 +50,6 @@ typedef struct field_reader {
 } field_reader;
 
 /* A field that the trace lacks is an empty cell. */
-bool read_fields(field_reader *fields, const span cells[FIELDS], trace_step *step, problem *why);
+bool read_fields(field_reader *fields, const slice cells[FIELDS], trace_step *step, problem *why);
 
 #endif

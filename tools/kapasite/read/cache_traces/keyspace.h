@@ -8,8 +8,6 @@
 
 #include "read/cache_traces/step.h"
 
-#include <jansson.h>
-
 typedef enum redis_type {
     REDIS_STRING,
     REDIS_HASH,
@@ -34,12 +32,40 @@ typedef struct redis_value {
     json_t *members; /* of the other collections, by name: a field's size, or a score */
     /* Of all the members that it has held: Redis never goes back to a smaller encoding. */
     uint32_t longest_member;
-    bool has_text_member;
+    bool has_text_member, has_member_ttls;
+
+    /* With `has_member_ttls`. The key's deadline in the store is then the one that takes effect. */
+    uint64_t timed_members, uses_since_expiry;
+    int64_t last_member_deadline, own_deadline;
 } redis_value;
+
+bool read_redis_integer(slice text, int64_t *value);
+
+typedef struct score_range {
+    double low, high; /* both inside it */
+} score_range;
+
+/* The members of a hash, a set or a sorted set each have a figure: a field's size, or a score. It
+ * is NAN if there is no such member. Only a field can have a deadline. */
+double member_figure(const redis_value *value, slice name);
+int64_t member_deadline(const redis_value *value, slice name);
+
+void member_put(redis_value *value, slice name, double figure, int64_t deadline);
+void member_remove(redis_value *value, slice name);
+
+/* Past 512 members, these two take a sorted set's scores to rise in the order of adding, as times
+ * do, so that they cost what they remove. */
+void members_pop(redis_value *value, uint64_t count, bool highest);
+void members_remove_scored(redis_value *value, score_range range);
+
+void members_unite(redis_value *value, const redis_value *other);
+
+/* Keeps those that are in `other`, or those that are not. */
+void members_keep(redis_value *value, const redis_value *other, bool in_other);
 
 typedef struct redis_key {
     uint32_t database;
-    span name;
+    slice name;
 } redis_key;
 
 /* Start with zeros. */
@@ -50,6 +76,13 @@ typedef struct keyspace {
 } keyspace;
 
 void keyspace_free(keyspace *keys);
+
+/* On a manual clock. `on_removal` may be NULL. */
+kb_ttl_store *keyspace_new_store(kb_removal_fn on_removal);
+
+static inline int64_t deadline_after(const keyspace *keys, int64_t ttl) {
+    return ttl >= KB_TTL_FOREVER - keys->step->time ? KB_TTL_FOREVER : keys->step->time + ttl;
+}
 
 /* NULL if there is none. It lasts until the next change. */
 redis_value *keyspace_find(keyspace *keys, redis_key key);
@@ -67,5 +100,8 @@ void keyspace_flush(keyspace *keys, uint32_t kind, uint32_t database);
 /* `conditions` are a put's. It keeps a reference of its own to the value's members. */
 kb_operation *keyspace_write(keyspace *keys, redis_key key, redis_value value, uint32_t conditions,
                              int64_t ttl);
+
+/* Writes a changed collection back, with its TTL. Redis removes an empty one, streams aside. */
+void keyspace_write_collection(keyspace *keys, redis_key key, redis_value value);
 
 #endif

@@ -2,26 +2,26 @@
 #ifndef COMMAND_READ_CACHE_TRACES_MONITOR_H
 #define COMMAND_READ_CACHE_TRACES_MONITOR_H
 
-#include "read/cache_traces/redis.h"
-
-enum {
-    MOST_ARGUMENTS = 1 << 20
-};
+#include "read/cache_traces/keyspace.h"
 
 /* The latest line's words, unescaped, and what the lines so far have done. Start with zeros. */
-typedef struct monitor_words {
+typedef struct monitor_reader {
     char *bytes;
     size_t byte_capacity;
-    span *words;
+    slice *words;
     size_t count, capacity;
-    redis_model *server;
-} monitor_words;
+    kb_ttl_store *commands; /* by name, in small letters */
+    keyspace keys;
+} monitor_reader;
 
-bool looks_like_monitor(span line);
+bool looks_like_monitor(slice line);
+
+/* The kb_footprint of the oldest server that has the line's command. */
+uint32_t oldest_server_for(slice line);
 
 /* The step's keys last until the next call. */
-bool read_monitor_line(monitor_words *parsed, span line, trace_step *step, problem *why);
+bool read_monitor_line(monitor_reader *monitor, slice line, trace_step *step, problem *why);
 
-void monitor_words_free(monitor_words *parsed);
+void monitor_close(monitor_reader *monitor);
 
 #endif

@@ -3,8 +3,9 @@
 #define COMMAND_READ_CACHE_TRACES_READER_H
 
 #include "cli/values.h"
-#include "read/cache_traces/header.h"
+#include "read/cache_traces/fields.h"
 #include "read/cache_traces/monitor.h"
+#include "read/text/rows.h"
 
 typedef enum trace_format {
     TRACE_UNKNOWN,
@@ -26,13 +27,21 @@ typedef struct trace_hints {
     bool has_exptimes;
 } trace_hints;
 
+/* Which columns of a CSV trace hold which fields. */
+typedef struct trace_header {
+    size_t columns[FIELDS]; /* NO_COLUMN for a field that the trace lacks */
+    size_t rivals[FIELDS];  /* another column that fits as well, or NO_COLUMN */
+} trace_header;
+
 typedef struct trace_reader {
     line_reader *lines;
     trace_format format;
-    monitor_words words;
+    uint32_t server; /* the kb_footprint of the server that the trace seems to be from */
+    monitor_reader monitor;
     row_reader rows;
     trace_header header;
     field_reader fields;
+    traffic counts;
     trace_step step;    /* the latest */
     bool was_cut_short; /* the last line had no ending, could not be read, and was left out */
 } trace_reader;
@@ -41,6 +50,11 @@ typedef struct trace_reader {
 bool trace_open(trace_reader *trace, line_reader *lines, const trace_hints *hints, problem *why);
 void trace_close(trace_reader *trace);
 
+/* Reads the next step, and counts it. */
 read_result trace_next(trace_reader *trace, problem *why);
+
+static inline bool trace_has_column(const trace_reader *trace, trace_field field) {
+    return trace->format == TRACE_CSV && trace->header.columns[field] != NO_COLUMN;
+}
 
 #endif

@@ -1,4 +1,5 @@
-#include "read/cache_traces/redis_keys.h"
+/* Redis's commands on keys of any type, and those that only read. */
+#include "read/cache_traces/redis_call.h"
 
 enum {
     ONLY_IF_NEW = 1 /* a variant */
@@ -19,13 +20,11 @@ static bool model_read_range(const redis_call *call) {
 }
 
 static bool model_read_counted(const redis_call *call) {
-    int64_t count = 0;
-    if (!read_redis_integer(call->arguments[0], &count) || count < 1 ||
-        (uint64_t)count >= call->count) {
-        return false;
+    size_t end = end_of_counted(call, 0, 1);
+    for (size_t i = 1; i < end; i++) {
+        keyspace_read(call->keys, key_at(call, i));
     }
-    return model_read_each(&(redis_call){call->keys, call->database, call->arguments + 1,
-                                         (size_t)count, call->variant});
+    return end;
 }
 
 static bool model_del(const redis_call *call) {
@@ -35,29 +34,14 @@ static bool model_del(const redis_call *call) {
     return true;
 }
 
-static bool read_expire_conditions(const redis_call *call, uint32_t *conditions) {
-    for (size_t i = 2; i < call->count; i++) {
-        span word = call->arguments[i];
-        if (!span_is_any(word, "nx xx gt lt")) {
-            return false;
-        }
-        *conditions |= (uint32_t)(span_is(word, "nx")   ? KB_IF_NO_TTL
-                                  : span_is(word, "xx") ? KB_IF_HAS_TTL
-                                  : span_is(word, "gt") ? KB_IF_LATER
-                                                        : KB_IF_EARLIER);
-    }
-    bool nx_with_another = (*conditions & KB_IF_NO_TTL) && *conditions != KB_IF_NO_TTL;
-    return !nx_with_another && !((*conditions & KB_IF_LATER) && (*conditions & KB_IF_EARLIER));
-}
-
 static bool model_expire(const redis_call *call) {
-    uint32_t conditions = 0;
+    redis_options options = {0};
     int64_t ttl = 0;
-    if (!read_expire_conditions(call, &conditions) ||
+    if (read_options(call, 2, WITH_TTL_CONDITION, &options) != call->count ||
         !read_redis_ttl(call, call->arguments[1], (expiry_form)call->variant, INT64_MIN, &ttl)) {
         return false;
     }
-    keyspace_set_ttl(call->keys, key_at(call, 0), conditions, ttl);
+    keyspace_set_ttl(call->keys, key_at(call, 0), options.flags, ttl);
     return true;
 }
 
@@ -67,7 +51,7 @@ static bool model_persist(const redis_call *call) {
 }
 
 static bool is_same_key(redis_key one, redis_key other) {
-    return one.database == other.database && span_equals(one.name, other.name);
+    return one.database == other.database && slice_equals(one.name, other.name);
 }
 
 /* Gives `to` the value and the TTL of the first argument, and returns whether it did. */
@@ -99,7 +83,7 @@ static bool model_rename(const redis_call *call) {
     return exists;
 }
 
-static bool read_database(span text, uint32_t *database) {
+static bool read_database(slice text, uint32_t *database) {
     int64_t number = 0;
     bool is_good = read_redis_integer(text, &number) && number >= 0 && number < KB_MAX_DATABASES;
     *database = is_good ? (uint32_t)number : 0;
@@ -119,9 +103,9 @@ static bool model_copy(const redis_call *call) {
     redis_key to = key_at(call, 1);
     bool replaces = false;
     for (size_t i = 2; i < call->count; i++) {
-        if (span_is(call->arguments[i], "replace")) {
+        if (slice_is(call->arguments[i], "replace")) {
             replaces = true;
-        } else if (!span_is(call->arguments[i], "db") || ++i == call->count ||
+        } else if (!slice_is(call->arguments[i], "db") || ++i == call->count ||
                    !read_database(call->arguments[i], &to.database)) {
             return false;
         }
@@ -146,7 +130,7 @@ static bool model_swapdb(const redis_call *call) {
 
 /* The index of that word among the arguments from `first` on, or their count. */
 static size_t find_option(const redis_call *call, size_t first, const char *word) {
-    while (first < call->count && !span_is(call->arguments[first], word)) {
+    while (first < call->count && !slice_is(call->arguments[first], word)) {
         first++;
     }
     return first;
@@ -158,7 +142,7 @@ static bool model_restore(const redis_call *call) {
     bool is_absolute = find_option(call, 3, "absttl") < call->count;
     int64_t ttl = KB_TTL_FOREVER;
     if ((!replaces && keyspace_find(call->keys, key_at(call, 0))) ||
-        !(span_is(call->arguments[1], "0") ||
+        !(slice_is(call->arguments[1], "0") ||
           read_redis_ttl(call, call->arguments[1], is_absolute ? AT_MILLISECONDS : IN_MILLISECONDS,
                          1, &ttl))) {
         return false;
@@ -187,7 +171,7 @@ static bool model_sort(const redis_call *call) {
 }
 
 static bool model_flush(const redis_call *call) {
-    if (call->count && !span_is_any(call->arguments[0], "sync async")) {
+    if (call->count && !slice_is_any(call->arguments[0], "sync async")) {
         return false;
     }
     keyspace_flush(call->keys, call->variant, call->database);
@@ -201,11 +185,12 @@ const redis_command redis_key_commands[] = {
     {"getbit hget hexists hstrlen lindex sismember zscore", model_read, 2, 2, 0},
     {"bitcount bitfield_ro hrandfield srandmember zrandmember geopos geohash", model_read, 1,
      ANY_NUMBER, 0},
-    {"bitpos hmget hscan hgetex lpos smismember sscan zmscore zscan zrank zrevrank", model_read, 2,
+    {"bitpos hmget hscan lpos smismember sscan zmscore zscan zrank zrevrank", model_read, 2,
      ANY_NUMBER, 0},
     {"zrange zrevrange zrangebyscore zrevrangebyscore zrangebylex zrevrangebylex zcount zlexcount "
      "xrange xrevrange geodist geosearch georadius_ro georadiusbymember_ro",
      model_read, 3, ANY_NUMBER, 0},
+    {"httl hpttl hexpiretime hpexpiretime", model_read, 4, ANY_NUMBER, 0},
     {"getrange substr lrange", model_read_range, 3, 3, 0},
     {"mget exists touch pfcount", model_read_each, 1, ANY_NUMBER, 0},
     {"sintercard zinter zunion zdiff zintercard", model_read_counted, 2, ANY_NUMBER, 0},

@@ -1,4 +1,5 @@
-#include "read/cache_traces/redis_lists.h"
+/* Redis's commands that change lists and streams. Only their lengths and sizes are followed. */
+#include "read/cache_traces/redis_call.h"
 
 enum {
     ONLY_IF_THERE = 1 /* a variant */
@@ -29,7 +30,7 @@ static bool push_from(const redis_call *call, size_t first) {
     list.items += call->count - first;
     list.bytes += bytes_from(call, first);
     if (exists || call->variant != ONLY_IF_THERE) {
-        store_collection(call, key_at(call, 0), list);
+        keyspace_write_collection(call->keys, key_at(call, 0), list);
     }
     return true;
 }
@@ -39,18 +40,18 @@ static bool model_push(const redis_call *call) {
 }
 
 static bool model_linsert(const redis_call *call) {
-    return span_is_any(call->arguments[1], "before after") && push_from(call, 3);
+    return slice_is_any(call->arguments[1], "before after") && push_from(call, 3);
 }
 
-static bool shorten(const redis_call *call, redis_key key, uint64_t count) {
+static bool shorten(const redis_call *call, redis_key key, redis_type type, uint64_t count) {
     redis_value list;
     bool exists = false;
-    if (!find_typed(call, key, REDIS_LIST, &list, &exists)) {
+    if (!find_typed(call, key, type, &list, &exists)) {
         return false;
     }
     if (exists && count) {
         take_items(&list, count);
-        store_collection(call, key, list);
+        keyspace_write_collection(call->keys, key, list);
     }
     return true;
 }
@@ -60,13 +61,14 @@ static bool shorten(const redis_call *call, redis_key key, uint64_t count) {
 static bool model_pop(const redis_call *call) {
     pop_order order;
     return read_pop(call, "left right", &order) &&
-           shorten(call, key_at(call, order.key_index), order.count);
+           shorten(call, key_at(call, order.key_index), REDIS_LIST, order.count);
 }
 
 /* It is taken to find its item once, as in a queue of work in hand. */
 static bool model_lrem(const redis_call *call) {
     int64_t count = 0;
-    return read_redis_integer(call->arguments[1], &count) && shorten(call, key_at(call, 0), 1);
+    return read_redis_integer(call->arguments[1], &count) &&
+           shorten(call, key_at(call, 0), REDIS_LIST, 1);
 }
 
 static bool model_ltrim(const redis_call *call) {
@@ -74,7 +76,7 @@ static bool model_ltrim(const redis_call *call) {
     uint64_t length = list ? list->items : 0;
     index_range kept;
     return read_index_range(call, length, &kept) &&
-           shorten(call, key_at(call, 0), length - kept.count);
+           shorten(call, key_at(call, 0), REDIS_LIST, length - kept.count);
 }
 
 static bool model_lmove(const redis_call *call) {
@@ -87,12 +89,12 @@ static bool model_lmove(const redis_call *call) {
     if (!find_typed(call, key_at(call, 1), REDIS_LIST, &to, &exists)) {
         return false;
     }
-    if (!span_equals(call->arguments[0], call->arguments[1])) {
+    if (!slice_equals(call->arguments[0], call->arguments[1])) {
         to.bytes += take_items(&from, 1);
         to.items++;
-        store_collection(call, key_at(call, 0), from);
+        keyspace_write_collection(call->keys, key_at(call, 0), from);
     }
-    store_collection(call, key_at(call, 1), to);
+    keyspace_write_collection(call->keys, key_at(call, 1), to);
     return true;
 }
 
@@ -106,16 +108,20 @@ typedef struct stream_options {
 static bool read_stream_options(const redis_call *call, stream_options *options) {
     *options = (stream_options){.end = 1, .longest = INT64_MAX};
     for (size_t *at = &options->end; *at < call->count; ++*at) {
-        span word = call->arguments[*at];
-        if (span_is(word, "nomkstream")) {
-            options->only_if_there = true;
+        slice word = call->arguments[*at];
+        options->only_if_there |= slice_is(word, "nomkstream");
+        if (slice_is_any(word, "nomkstream keepref delref acked")) {
             continue;
         }
-        if (!span_is_any(word, "maxlen minid limit")) {
+        if (slice_is_any(word, "idmp idmpauto") && *at + 2 < call->count) {
+            *at += slice_is(word, "idmp") ? 2 : 1;
+            continue;
+        }
+        if (!slice_is_any(word, "maxlen minid limit")) {
             break;
         }
-        *at += *at + 2 < call->count && span_is_any(call->arguments[*at + 1], "= ~") ? 2 : 1;
-        if (*at == call->count || (span_is(word, "maxlen") &&
+        *at += *at + 2 < call->count && slice_is_any(call->arguments[*at + 1], "= ~") ? 2 : 1;
+        if (*at == call->count || (slice_is(word, "maxlen") &&
                                    !read_redis_integer(call->arguments[*at], &options->longest))) {
             return false;
         }
@@ -139,16 +145,26 @@ static bool model_stream_change(const redis_call *call) {
         take_items(&stream, stream.items - (uint64_t)options.longest);
     }
     if (exists || (adds && !options.only_if_there)) {
-        store_collection(call, key_at(call, 0), stream);
+        keyspace_write_collection(call->keys, key_at(call, 0), stream);
     }
     return true;
 }
 
+/* XDEL, XDELEX and XACKDEL. Every entry that one names is taken to be there, and to go. */
+static bool model_xdel(const redis_call *call) {
+    size_t first = 1;
+    while (first < call->count && !slice_is(call->arguments[first], "ids")) {
+        first++;
+    }
+    first = first + 2 < call->count ? first + 2 : 1;
+    return shorten(call, key_at(call, 0), REDIS_STREAM, call->count - first);
+}
+
 /* Of its forms, only CREATE with MKSTREAM can make a key. */
 static bool model_xgroup(const redis_call *call) {
-    if (call->count >= 5 && span_is(call->arguments[0], "create") &&
-        span_is(call->arguments[4], "mkstream") && !keyspace_find(call->keys, key_at(call, 1))) {
-        store_collection(call, key_at(call, 1), (redis_value){.type = REDIS_STREAM});
+    if (call->count >= 5 && slice_is(call->arguments[0], "create") &&
+        slice_is(call->arguments[4], "mkstream") && !keyspace_find(call->keys, key_at(call, 1))) {
+        keyspace_write_collection(call->keys, key_at(call, 1), (redis_value){.type = REDIS_STREAM});
     }
     return true;
 }
@@ -165,6 +181,7 @@ const redis_command redis_list_commands[] = {
     {"ltrim", model_ltrim, 3, 3, 0},
     {"rpoplpush brpoplpush lmove blmove", model_lmove, 2, 5, 0},
     {"xadd", model_stream_change, 4, ANY_NUMBER, 0},
+    {"xdel xdelex xackdel", model_xdel, 2, ANY_NUMBER, 0},
     {"xgroup", model_xgroup, 1, ANY_NUMBER, 0},
     {"xtrim", model_stream_change, 3, ANY_NUMBER, ONLY_IF_THERE},
     {0},

@@ -1,19 +1,17 @@
-#include "read/cache_traces/redis_members.h"
-
-#include "read/cache_traces/members.h"
+/* Redis's commands that change hashes, sets and sorted sets. Their members are followed by name. */
+#include "read/cache_traces/redis_call.h"
 
 #include <math.h>
 
-/* A variant is the command's type, and these. */
+/* A variant is the command's type, and options or these. */
 enum {
-    TYPE_BITS = 7,
-    ONLY_NEW = 8,
-    ONLY_OLD = 16,
-    ONLY_HIGHER = 32,
-    ONLY_LOWER = 64,
-    ADDS_TO_SCORE = 128,
-    INTERSECTS = 256,
-    SUBTRACTS = 512
+    TYPE_SHIFT = 24,
+    OF_HASH = REDIS_HASH << TYPE_SHIFT,
+    OF_SET = REDIS_SET << TYPE_SHIFT,
+    OF_SORTED_SET = REDIS_SORTED_SET << TYPE_SHIFT,
+    ADDS_TO_SCORE = 1 << 20,
+    INTERSECTS = 1 << 21,
+    SUBTRACTS = 1 << 22
 };
 
 /* A collection that is being changed. Its members must be released, by finish() or give_up(). */
@@ -25,7 +23,7 @@ typedef struct change {
 } change;
 
 static redis_type type_of(const redis_call *call) {
-    return (redis_type)(call->variant & TYPE_BITS);
+    return (redis_type)(call->variant >> TYPE_SHIFT);
 }
 
 static bool begin(change *made, const redis_call *call, size_t key_index) {
@@ -44,21 +42,21 @@ static bool give_up(change *made) {
 
 static bool finish(change *made) {
     if (made->existed || json_object_size(made->value.members)) {
-        store_collection(made->call, made->key, made->value);
+        keyspace_write_collection(made->call->keys, made->key, made->value);
     }
     json_decref(made->value.members);
     return true;
 }
 
 /* `flags` say which members are left as they are. */
-static void add_member(redis_value *value, span name, double figure, unsigned flags) {
+static void add_member(redis_value *value, slice name, double figure, unsigned flags) {
     double old = member_figure(value, name);
     figure += (flags & ADDS_TO_SCORE) && !isnan(old) ? old : 0;
-    bool stays = isnan(old) ? flags & ONLY_OLD
-                            : (flags & ONLY_NEW) || ((flags & ONLY_HIGHER) && figure <= old) ||
-                                  ((flags & ONLY_LOWER) && figure >= old);
+    bool stays = isnan(old) ? flags & WITH_XX
+                            : (flags & WITH_NX) || ((flags & WITH_GT) && figure <= old) ||
+                                  ((flags & WITH_LT) && figure >= old);
     if (!stays) {
-        member_put(value, name, figure);
+        member_put(value, name, figure, KB_TTL_FOREVER);
     }
 }
 
@@ -85,30 +83,124 @@ static bool model_hincrbyfloat(const redis_call *call) {
     return read_redis_real(call->arguments[2], &step) && isfinite(step) && model_add(call);
 }
 
-/* Returns the index of the argument after them. */
-static size_t read_zadd_options(const redis_call *call, unsigned *flags) {
-    size_t index = 1;
-    for (; index < call->count && span_is_any(call->arguments[index], "nx xx gt lt ch incr");
-         index++) {
-        span word = call->arguments[index];
-        *flags |= (unsigned)(span_is(word, "nx")     ? ONLY_NEW
-                             : span_is(word, "xx")   ? ONLY_OLD
-                             : span_is(word, "gt")   ? ONLY_HIGHER
-                             : span_is(word, "lt")   ? ONLY_LOWER
-                             : span_is(word, "incr") ? ADDS_TO_SCORE
-                                                     : 0);
+/* The fields that a command names, after the word FIELDS and their number. */
+typedef struct field_list {
+    size_t first, end;
+    redis_options options; /* before them, or after */
+} field_list;
+
+/* Opens the hash too. `width` is the arguments of each field. */
+static bool begin_on_fields(change *made, const redis_call *call, size_t at, unsigned allowed,
+                            size_t width, field_list *fields) {
+    *fields = (field_list){0};
+    at = read_options(call, at, allowed, &fields->options);
+    fields->first = at + 2;
+    fields->end = end_of_counted(call, at + 1, width);
+    return fields->end && slice_is(call->arguments[at], "fields") &&
+           read_options(call, fields->end, allowed, &fields->options) == call->count &&
+           begin(made, call, 0);
+}
+
+/* `conditions` are bits of WITH_TTL_CONDITION. */
+static void set_field_ttls(change *made, const field_list *fields, unsigned conditions,
+                           int64_t ttl) {
+    int64_t deadline = deadline_after(made->call->keys, ttl);
+    for (size_t i = fields->first; i < fields->end; i++) {
+        slice name = made->call->arguments[i];
+        double size = member_figure(&made->value, name);
+        int64_t old = member_deadline(&made->value, name);
+        unsigned holding = (old == KB_TTL_FOREVER ? WITH_NX : WITH_XX) |
+                           (deadline > old ? WITH_GT : 0U) | (deadline < old ? WITH_LT : 0U);
+        if (!isnan(size) && !(conditions & ~holding)) {
+            member_put(&made->value, name, size, deadline);
+        }
     }
-    return index;
+}
+
+static bool model_hexpire(const redis_call *call) {
+    expiry_form form = (expiry_form)(call->variant & ~(unsigned)OF_HASH);
+    int64_t ttl = 0;
+    change made;
+    field_list fields;
+    if (!read_redis_ttl(call, call->arguments[1], form, 0, &ttl) ||
+        !begin_on_fields(&made, call, 2, WITH_TTL_CONDITION, 1, &fields)) {
+        return false;
+    }
+    set_field_ttls(&made, &fields, fields.options.flags, ttl);
+    return finish(&made);
+}
+
+/* HPERSIST and HGETDEL. Neither server counts the second as a read. */
+static bool model_hpersist_or_delete(const redis_call *call) {
+    change made;
+    field_list fields;
+    if (!begin_on_fields(&made, call, 1, 0, 1, &fields)) {
+        return false;
+    }
+    for (size_t i = fields.first; i < fields.end && !(call->variant & WITH_PERSIST); i++) {
+        member_remove(&made.value, call->arguments[i]);
+    }
+    set_field_ttls(&made, &fields, 0, KB_TTL_FOREVER);
+    return finish(&made);
+}
+
+/* It counts as a read, as it does in Valkey but not in Redis. */
+static bool model_hgetex(const redis_call *call) {
+    change made;
+    field_list fields;
+    int64_t ttl = 0;
+    if (!begin_on_fields(&made, call, 1, WITH_TIME | WITH_PERSIST, 1, &fields)) {
+        return false;
+    }
+    if (!read_option_ttl(call, &fields.options, 0, &ttl)) {
+        return give_up(&made);
+    }
+    model_read(call);
+    if (!fields.options.flags) {
+        return !give_up(&made);
+    }
+    set_field_ttls(&made, &fields, 0, ttl);
+    return finish(&made);
+}
+
+static bool model_hsetex(const redis_call *call) {
+    unsigned allowed = WITH_NX | WITH_XX | WITH_FNX | WITH_FXX | WITH_TIME | WITH_KEEPTTL;
+    change made;
+    field_list fields;
+    int64_t ttl = 0;
+    if (!begin_on_fields(&made, call, 1, allowed, 2, &fields)) {
+        return false;
+    }
+    if (!read_option_ttl(call, &fields.options, 0, &ttl)) {
+        return give_up(&made);
+    }
+    unsigned failing = made.existed ? WITH_NX : WITH_XX;
+    for (size_t i = fields.first; i < fields.end; i += 2) {
+        failing |= isnan(member_figure(&made.value, call->arguments[i])) ? WITH_FXX : WITH_FNX;
+    }
+    if (fields.options.flags & failing) {
+        return !give_up(&made);
+    }
+    for (size_t i = fields.first; i < fields.end; i += 2) {
+        slice name = call->arguments[i];
+        int64_t deadline = fields.options.flags & WITH_KEEPTTL ? member_deadline(&made.value, name)
+                                                               : deadline_after(call->keys, ttl);
+        member_put(&made.value, name, (double)call->arguments[i + 1].size, deadline);
+    }
+    return finish(&made);
 }
 
 /* Each member comes last of `stride` arguments, and its score first. */
 static bool add_scored(const redis_call *call, size_t stride) {
-    unsigned flags = call->variant;
-    size_t first = read_zadd_options(call, &flags);
+    redis_options options = {.flags = call->variant};
+    size_t first = read_options(call, 1, WITH_TTL_CONDITION, &options);
+    while (first < call->count && slice_is_any(call->arguments[first], "ch incr")) {
+        options.flags |= slice_is(call->arguments[first], "incr") ? ADDS_TO_SCORE : 0;
+        first = read_options(call, first + 1, WITH_TTL_CONDITION, &options);
+    }
+    unsigned flags = options.flags;
     double score = 0;
     bool is_good = first < call->count && (call->count - first) % stride == 0 &&
-                   !((flags & ONLY_NEW) && (flags & (ONLY_OLD | ONLY_HIGHER | ONLY_LOWER))) &&
-                   !((flags & ONLY_HIGHER) && (flags & ONLY_LOWER)) &&
                    !((flags & ADDS_TO_SCORE) && call->count - first > stride);
     for (size_t i = first; is_good && i < call->count; i += stride) {
         is_good = read_redis_real(call->arguments[i], &score);
@@ -172,8 +264,8 @@ static bool model_zremrangebyrank(const redis_call *call) {
 }
 
 /* A bound after "(" is itself outside the range. */
-static bool read_bound(span text, double inwards, double *bound) {
-    bool is_open = span_skip(&text, "(");
+static bool read_bound(slice text, double inwards, double *bound) {
+    bool is_open = slice_skip(&text, "(");
     bool is_good = read_redis_real(text, bound);
     *bound = is_open ? nextafter(*bound, inwards) : *bound;
     return is_good;
@@ -191,21 +283,21 @@ static bool model_zremrangebyscore(const redis_call *call) {
 }
 
 static bool model_smove(const redis_call *call) {
-    span name = call->arguments[2];
+    slice name = call->arguments[2];
     change from;
     change to;
     if (!begin(&from, call, 0)) {
         return false;
     }
     if (isnan(member_figure(&from.value, name)) ||
-        span_equals(call->arguments[0], call->arguments[1])) {
+        slice_equals(call->arguments[0], call->arguments[1])) {
         return !give_up(&from);
     }
     if (!begin(&to, call, 1)) {
         return give_up(&from);
     }
     member_remove(&from.value, name);
-    member_put(&to.value, name, 0);
+    member_put(&to.value, name, 0, KB_TTL_FOREVER);
     return finish(&from) && finish(&to);
 }
 
@@ -254,13 +346,11 @@ static bool store_combined(const redis_call *call, size_t first, size_t end) {
 
 /* The sorted sets' commands give the number of sources first. Scores are not combined. */
 static bool model_store(const redis_call *call) {
-    size_t first = type_of(call) == REDIS_SORTED_SET ? 2 : 1;
-    int64_t sources = (int64_t)call->count - 1;
-    if (first == 2 && (!read_redis_integer(call->arguments[1], &sources) || sources < 1 ||
-                       (uint64_t)sources > call->count - first)) {
-        return false;
+    if (type_of(call) == REDIS_SET) {
+        return store_combined(call, 1, call->count);
     }
-    return store_combined(call, first, first + (size_t)sources);
+    size_t end = end_of_counted(call, 1, 1);
+    return end && store_combined(call, 2, end);
 }
 
 /* The range is taken to be the whole source. */
@@ -274,34 +364,42 @@ static bool model_store_range(const redis_call *call) {
 }
 
 const redis_command redis_member_commands[] = {
-    {"hset hmset", model_add, 3, ANY_NUMBER, REDIS_HASH},
-    {"hsetnx", model_add, 3, 3, REDIS_HASH | ONLY_NEW},
-    {"hincrby", model_hincrby, 3, 3, REDIS_HASH | ONLY_NEW},
-    {"hincrbyfloat", model_hincrbyfloat, 3, 3, REDIS_HASH | ONLY_NEW},
-    {"hdel", model_remove, 2, ANY_NUMBER, REDIS_HASH},
-    {"sadd", model_add, 2, ANY_NUMBER, REDIS_SET | ONLY_NEW},
-    {"srem", model_remove, 2, ANY_NUMBER, REDIS_SET},
-    {"spop", model_pop, 1, 2, REDIS_SET},
-    {"smove", model_smove, 3, 3, REDIS_SET},
-    {"sunion sinter sdiff", model_read_sources, 1, ANY_NUMBER, REDIS_SET},
-    {"sunionstore", model_store, 2, ANY_NUMBER, REDIS_SET},
-    {"sinterstore", model_store, 2, ANY_NUMBER, REDIS_SET | INTERSECTS},
-    {"sdiffstore", model_store, 2, ANY_NUMBER, REDIS_SET | SUBTRACTS},
-    {"zadd", model_zadd, 3, ANY_NUMBER, REDIS_SORTED_SET},
-    {"zincrby", model_zadd, 3, 3, REDIS_SORTED_SET | ADDS_TO_SCORE},
-    {"geoadd", model_geoadd, 4, ANY_NUMBER, REDIS_SORTED_SET},
-    {"zrem", model_remove, 2, ANY_NUMBER, REDIS_SORTED_SET},
-    {"zpopmin", model_pop, 1, 2, REDIS_SORTED_SET},
-    {"zpopmax", model_pop, 1, 2, REDIS_SORTED_SET | POP_HIGHEST},
-    {"bzpopmin", model_pop, 2, ANY_NUMBER, REDIS_SORTED_SET | POP_BLOCKS},
-    {"bzpopmax", model_pop, 2, ANY_NUMBER, REDIS_SORTED_SET | POP_BLOCKS | POP_HIGHEST},
-    {"zmpop", model_pop, 3, ANY_NUMBER, REDIS_SORTED_SET | POP_LISTS_KEYS},
-    {"bzmpop", model_pop, 4, ANY_NUMBER, REDIS_SORTED_SET | POP_LISTS_KEYS | POP_BLOCKS},
-    {"zremrangebyrank", model_zremrangebyrank, 3, 3, REDIS_SORTED_SET},
-    {"zremrangebyscore", model_zremrangebyscore, 3, 3, REDIS_SORTED_SET},
-    {"zunionstore", model_store, 3, ANY_NUMBER, REDIS_SORTED_SET},
-    {"zinterstore", model_store, 3, ANY_NUMBER, REDIS_SORTED_SET | INTERSECTS},
-    {"zrangestore geosearchstore", model_store_range, 4, ANY_NUMBER, REDIS_SORTED_SET},
-    {"zdiffstore", model_store, 3, ANY_NUMBER, REDIS_SORTED_SET | SUBTRACTS},
+    {"hset hmset", model_add, 3, ANY_NUMBER, OF_HASH},
+    {"hsetnx", model_add, 3, 3, OF_HASH | WITH_NX},
+    {"hincrby", model_hincrby, 3, 3, OF_HASH | WITH_NX},
+    {"hincrbyfloat", model_hincrbyfloat, 3, 3, OF_HASH | WITH_NX},
+    {"hsetex", model_hsetex, 5, ANY_NUMBER, OF_HASH},
+    {"hgetex", model_hgetex, 4, ANY_NUMBER, OF_HASH},
+    {"hexpire", model_hexpire, 5, ANY_NUMBER, OF_HASH | IN_SECONDS},
+    {"hpexpire", model_hexpire, 5, ANY_NUMBER, OF_HASH | IN_MILLISECONDS},
+    {"hexpireat", model_hexpire, 5, ANY_NUMBER, OF_HASH | AT_SECONDS},
+    {"hpexpireat", model_hexpire, 5, ANY_NUMBER, OF_HASH | AT_MILLISECONDS},
+    {"hpersist", model_hpersist_or_delete, 4, ANY_NUMBER, OF_HASH | WITH_PERSIST},
+    {"hgetdel", model_hpersist_or_delete, 4, ANY_NUMBER, OF_HASH},
+    {"hdel", model_remove, 2, ANY_NUMBER, OF_HASH},
+    {"sadd", model_add, 2, ANY_NUMBER, OF_SET | WITH_NX},
+    {"srem", model_remove, 2, ANY_NUMBER, OF_SET},
+    {"spop", model_pop, 1, 2, OF_SET},
+    {"smove", model_smove, 3, 3, OF_SET},
+    {"sunion sinter sdiff", model_read_sources, 1, ANY_NUMBER, OF_SET},
+    {"sunionstore", model_store, 2, ANY_NUMBER, OF_SET},
+    {"sinterstore", model_store, 2, ANY_NUMBER, OF_SET | INTERSECTS},
+    {"sdiffstore", model_store, 2, ANY_NUMBER, OF_SET | SUBTRACTS},
+    {"zadd", model_zadd, 3, ANY_NUMBER, OF_SORTED_SET},
+    {"zincrby", model_zadd, 3, 3, OF_SORTED_SET | ADDS_TO_SCORE},
+    {"geoadd", model_geoadd, 4, ANY_NUMBER, OF_SORTED_SET},
+    {"zrem", model_remove, 2, ANY_NUMBER, OF_SORTED_SET},
+    {"zpopmin", model_pop, 1, 2, OF_SORTED_SET},
+    {"zpopmax", model_pop, 1, 2, OF_SORTED_SET | POP_HIGHEST},
+    {"bzpopmin", model_pop, 2, ANY_NUMBER, OF_SORTED_SET | POP_BLOCKS},
+    {"bzpopmax", model_pop, 2, ANY_NUMBER, OF_SORTED_SET | POP_BLOCKS | POP_HIGHEST},
+    {"zmpop", model_pop, 3, ANY_NUMBER, OF_SORTED_SET | POP_LISTS_KEYS},
+    {"bzmpop", model_pop, 4, ANY_NUMBER, OF_SORTED_SET | POP_LISTS_KEYS | POP_BLOCKS},
+    {"zremrangebyrank", model_zremrangebyrank, 3, 3, OF_SORTED_SET},
+    {"zremrangebyscore", model_zremrangebyscore, 3, 3, OF_SORTED_SET},
+    {"zunionstore", model_store, 3, ANY_NUMBER, OF_SORTED_SET},
+    {"zinterstore", model_store, 3, ANY_NUMBER, OF_SORTED_SET | INTERSECTS},
+    {"zrangestore geosearchstore", model_store_range, 4, ANY_NUMBER, OF_SORTED_SET},
+    {"zdiffstore", model_store, 3, ANY_NUMBER, OF_SORTED_SET | SUBTRACTS},
     {0},
 };

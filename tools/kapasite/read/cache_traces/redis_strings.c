@@ -1,4 +1,5 @@
-#include "read/cache_traces/redis_strings.h"
+/* Redis's commands on strings. */
+#include "read/cache_traces/redis_call.h"
 
 #include <math.h>
 
@@ -6,39 +7,10 @@ enum {
     MOST_STRING_BYTES = 512 << 20,
     SPARSE_COUNTER_BYTES = 20, /* of a HyperLogLog, at first; each element adds two, up to... */
     DENSE_COUNTER_BYTES = 12304,
-    /* Variants. */
-    ONLY_IF_ALL_NEW = 1,
-    DOWNWARDS = 1
+    DOWNWARDS = 1 /* a variant */
 };
 
-typedef enum string_flag {
-    WITH_NX = 1,
-    WITH_XX = 2,
-    WITH_IFEQ = 4,
-    WITH_IFNE = 8,
-    WITH_IFDEQ = 16,
-    WITH_IFDNE = 32,
-    WITH_GET = 64,
-    WITH_KEEPTTL = 128,
-    WITH_PERSIST = 256,
-    WITH_EX = 512,
-    WITH_PX = 1024,
-    WITH_EXAT = 2048,
-    WITH_PXAT = 4096,
-    WITH_COMPARISON = WITH_IFEQ | WITH_IFNE | WITH_IFDEQ | WITH_IFDNE,
-    WITH_CONDITION = WITH_NX | WITH_XX | WITH_COMPARISON,
-    WITH_TIME = WITH_EX | WITH_PX | WITH_EXAT | WITH_PXAT,
-    WITH_ANY_EXPIRY = WITH_TIME | WITH_KEEPTTL | WITH_PERSIST
-} string_flag;
-
-/* The options of SET, GETEX and DELEX. */
-typedef struct string_options {
-    unsigned flags;
-    expiry_form form;
-    span time, compared;
-} string_options;
-
-static redis_value string_of(span text) {
+static redis_value string_of(slice text) {
     redis_value value = {.type = REDIS_STRING, .contents = HOLDS_INTEGER, .bytes = text.size};
     if (!read_redis_integer(text, &value.sign)) {
         value.contents = HOLDS_TEXT;
@@ -51,75 +23,17 @@ static bool find_string(const redis_call *call, redis_value *value, bool *exists
     return find_typed(call, key_at(call, 0), REDIS_STRING, value, exists);
 }
 
-/* An option may be repeated, but not joined by another of its group. */
-static bool take_string_option(const redis_call *call, size_t *index, string_options *options) {
-    static const struct {
-        const char *name;
-        unsigned flag, group;
-        expiry_form form;
-    } known[] = {
-        {"ex", WITH_EX, WITH_ANY_EXPIRY, IN_SECONDS},
-        {"px", WITH_PX, WITH_ANY_EXPIRY, IN_MILLISECONDS},
-        {"exat", WITH_EXAT, WITH_ANY_EXPIRY, AT_SECONDS},
-        {"pxat", WITH_PXAT, WITH_ANY_EXPIRY, AT_MILLISECONDS},
-        {.name = "keepttl", WITH_KEEPTTL, WITH_ANY_EXPIRY},
-        {.name = "persist", WITH_PERSIST, WITH_ANY_EXPIRY},
-        {.name = "nx", WITH_NX, WITH_CONDITION},
-        {.name = "xx", WITH_XX, WITH_CONDITION},
-        {.name = "get", WITH_GET, WITH_GET},
-        {.name = "ifeq", WITH_IFEQ, WITH_CONDITION},
-        {.name = "ifne", WITH_IFNE, WITH_CONDITION},
-        {.name = "ifdeq", WITH_IFDEQ, WITH_CONDITION},
-        {.name = "ifdne", WITH_IFDNE, WITH_CONDITION},
-    };
-    span word = call->arguments[(*index)++];
-    size_t i = 0;
-    while (i < COUNT_OF(known) && !span_is(word, known[i].name)) {
-        i++;
-    }
-    if (i == COUNT_OF(known) || (options->flags & known[i].group & ~known[i].flag)) {
-        return false;
-    }
-    options->flags |= known[i].flag;
-    if (!(known[i].flag & (WITH_TIME | WITH_COMPARISON))) {
-        return true;
-    }
-    if (*index == call->count) {
-        return false;
-    }
-    options->form = known[i].flag & WITH_TIME ? known[i].form : options->form;
-    *(known[i].flag & WITH_TIME ? &options->time : &options->compared) =
-        call->arguments[(*index)++];
-    return true;
-}
-
-static bool read_string_options(const redis_call *call, size_t first, unsigned allowed,
-                                string_options *options) {
-    for (size_t index = first; index < call->count;) {
-        if (!take_string_option(call, &index, options)) {
-            return false;
-        }
-    }
-    return !(options->flags & ~allowed);
-}
-
-static bool read_option_ttl(const redis_call *call, const string_options *options, int64_t *ttl) {
-    *ttl = KB_TTL_FOREVER;
-    return !(options->flags & WITH_TIME) ||
-           read_redis_ttl(call, options->time, options->form, 1, ttl);
-}
-
 /* A comparison that the capture cannot settle is taken to hold. */
-static bool comparison_fails(const string_options *options, const redis_value *held) {
+static bool comparison_fails(const redis_options *options, const redis_value *held) {
     if (!(options->flags & (WITH_IFEQ | WITH_IFNE)) || held->contents == HOLDS_UNKNOWN) {
         return false;
     }
-    redis_value given = string_of(options->compared);
+    redis_value given = string_of(options->operand);
     bool is_equal = given.contents == held->contents && given.sign == held->sign;
     return is_equal != !!(options->flags & WITH_IFEQ);
 }
 
-static bool delete_if(const redis_call *call, const string_options *options) {
+static bool delete_if(const redis_call *call, const redis_options *options) {
     redis_value held;
     bool exists = false;
     if (!find_string(call, &held, &exists) && options->flags) {
@@ -132,26 +46,28 @@ static bool delete_if(const redis_call *call, const string_options *options) {
 }
 
 static bool model_delex(const redis_call *call) {
-    string_options options = {0};
-    return read_string_options(call, 1, WITH_COMPARISON, &options) && delete_if(call, &options);
+    redis_options options = {0};
+    return read_options(call, 1, WITH_COMPARISON, &options) == call->count &&
+           delete_if(call, &options);
 }
 
 static bool model_delifeq(const redis_call *call) {
-    return delete_if(call, &(string_options){.flags = WITH_IFEQ, .compared = call->arguments[1]});
+    return delete_if(call, &(redis_options){.flags = WITH_IFEQ, .operand = call->arguments[1]});
 }
 
 static bool model_getdel(const redis_call *call) {
-    return model_read(call) && delete_if(call, &(string_options){.flags = WITH_GET});
+    return model_read(call) && delete_if(call, &(redis_options){.flags = WITH_GET});
 }
 
 /* The lookup counts even if the time then proves bad. */
 static bool model_getex(const redis_call *call) {
-    string_options options = {0};
+    redis_options options = {0};
     redis_value held;
     bool exists = false;
     int64_t ttl = 0;
-    if (!read_string_options(call, 1, WITH_TIME | WITH_PERSIST, &options) || !model_read(call) ||
-        !find_string(call, &held, &exists) || !read_option_ttl(call, &options, &ttl)) {
+    if (read_options(call, 1, WITH_TIME | WITH_PERSIST, &options) != call->count ||
+        !model_read(call) || !find_string(call, &held, &exists) ||
+        !read_option_ttl(call, &options, 1, &ttl)) {
         return false;
     }
     if (options.flags) {
@@ -160,11 +76,11 @@ static bool model_getex(const redis_call *call) {
     return true;
 }
 
-static bool set_with(const redis_call *call, const string_options *options) {
+static bool set_with(const redis_call *call, const redis_options *options) {
     redis_value held = {0};
     bool exists = false;
     int64_t ttl = 0;
-    if (!read_option_ttl(call, options, &ttl)) {
+    if (!read_option_ttl(call, options, 1, &ttl)) {
         return false;
     }
     if (options->flags & WITH_GET) {
@@ -185,9 +101,9 @@ static bool set_with(const redis_call *call, const string_options *options) {
 
 /* The variant has the flags that the command's name stands for. */
 static bool model_set(const redis_call *call) {
-    string_options options = {.flags = call->variant};
-    return read_string_options(call, 2, ~(unsigned)WITH_PERSIST, &options) &&
-           set_with(call, &options);
+    redis_options options = {.flags = call->variant};
+    unsigned allowed = WITH_CONDITION | WITH_GET | WITH_TIME | WITH_KEEPTTL;
+    return read_options(call, 2, allowed, &options) == call->count && set_with(call, &options);
 }
 
 static bool model_setex(const redis_call *call) {
@@ -196,16 +112,39 @@ static bool model_setex(const redis_call *call) {
            keyspace_write(call->keys, key_at(call, 0), string_of(call->arguments[2]), 0, ttl);
 }
 
+/* The pairs of a key and a value from `first` up to `end`: all of them, or none. */
+static void set_pairs(const redis_call *call, size_t first, size_t end, unsigned flags,
+                      int64_t ttl) {
+    for (size_t i = first; i < end && (flags & (WITH_NX | WITH_XX)); i += 2) {
+        if (flags & (keyspace_find(call->keys, key_at(call, i)) ? WITH_NX : WITH_XX)) {
+            return;
+        }
+    }
+    for (size_t i = first; i < end; i += 2) {
+        keyspace_write(call->keys, key_at(call, i), string_of(call->arguments[i + 1]),
+                       flags & WITH_KEEPTTL ? KB_PUT_KEEP_TTL : 0, ttl);
+    }
+}
+
 static bool model_mset(const redis_call *call) {
-    bool applies = call->count % 2 == 0;
-    for (size_t i = 0; applies && call->variant == ONLY_IF_ALL_NEW && i < call->count; i += 2) {
-        applies = !keyspace_find(call->keys, key_at(call, i));
+    if (call->count % 2) {
+        return false;
     }
-    for (size_t i = 0; applies && i < call->count; i += 2) {
-        keyspace_write(call->keys, key_at(call, i), string_of(call->arguments[i + 1]), 0,
-                       KB_TTL_FOREVER);
+    set_pairs(call, 0, call->count, call->variant, KB_TTL_FOREVER);
+    return true;
+}
+
+static bool model_msetex(const redis_call *call) {
+    unsigned allowed = WITH_NX | WITH_XX | WITH_TIME | WITH_KEEPTTL;
+    redis_options options = {0};
+    size_t end = end_of_counted(call, 0, 2);
+    int64_t ttl = 0;
+    if (!end || read_options(call, end, allowed, &options) != call->count ||
+        !read_option_ttl(call, &options, 1, &ttl)) {
+        return false;
     }
-    return call->count % 2 == 0;
+    set_pairs(call, 1, end, options.flags, ttl);
+    return true;
 }
 
 static kb_operation *change_string(const redis_call *call, redis_value value) {
@@ -218,7 +157,7 @@ static bool model_append(const redis_call *call) {
     if (!find_string(call, &held, &exists)) {
         return false;
     }
-    span tail = call->arguments[1];
+    slice tail = call->arguments[1];
     kb_operation *write = change_string(
         call, exists ? (redis_value){.bytes = held.bytes + tail.size} : string_of(tail));
     write->kind = KB_OP_APPEND;
@@ -245,7 +184,7 @@ static bool model_setrange(const redis_call *call) {
 static bool model_setbit(const redis_call *call) {
     int64_t offset = 0;
     return read_redis_integer(call->arguments[1], &offset) && offset >= 0 &&
-           span_is_any(call->arguments[2], "0 1") && lengthen(call, (uint64_t)offset / 8 + 1);
+           slice_is_any(call->arguments[2], "0 1") && lengthen(call, (uint64_t)offset / 8 + 1);
 }
 
 static bool model_pfadd(const redis_call *call) {
@@ -272,11 +211,11 @@ static bool model_pfmerge(const redis_call *call) {
 }
 
 /* The byte after a field such as "u8 100", or "u8 #3", whose offset counts in fields. */
-static bool read_bit_field(span type, span place, uint64_t *end) {
+static bool read_bit_field(slice type, slice place, uint64_t *end) {
     int64_t width = 0;
     int64_t offset = 0;
-    bool counts_fields = span_skip(&place, "#");
-    if (!(span_skip(&type, "u") || span_skip(&type, "i")) || !read_redis_integer(type, &width) ||
+    bool counts_fields = slice_skip(&place, "#");
+    if (!(slice_skip(&type, "u") || slice_skip(&type, "i")) || !read_redis_integer(type, &width) ||
         width < 1 || width > 64 || !read_redis_integer(place, &offset) || offset < 0 ||
         offset > UINT32_MAX) {
         return false;
@@ -290,7 +229,7 @@ static bool model_bitfield(const redis_call *call) {
     uint64_t size = 0;
     for (size_t i = 1; i + 3 < call->count; i++) {
         uint64_t end = 0;
-        if (span_is_any(call->arguments[i], "set incrby") &&
+        if (slice_is_any(call->arguments[i], "set incrby") &&
             !read_bit_field(call->arguments[i + 1], call->arguments[i + 2], &end)) {
             return false;
         }
@@ -317,17 +256,17 @@ static bool model_bitop(const redis_call *call) {
 }
 
 /* A new counter is as long as its first step, and keeps that size. */
-static bool store_counter(const redis_call *call, redis_value counter, bool exists) {
-    counter.bytes = exists ? counter.bytes : call->count > 1 ? call->arguments[1].size : 1;
+static bool store_counter(const redis_call *call, redis_value counter, bool exists, slice step) {
+    counter.bytes = exists ? counter.bytes : step.size;
     change_string(call, counter)->kind = KB_OP_INCREMENT;
     return true;
 }
 
-static bool model_incr(const redis_call *call) {
+static bool add_integer(const redis_call *call, slice text) {
     redis_value held;
     bool exists = false;
-    int64_t step = 1;
-    if ((call->count > 1 && !read_redis_integer(call->arguments[1], &step)) ||
+    int64_t step = 0;
+    if (!read_redis_integer(text, &step) ||
         __builtin_mul_overflow(step, call->variant == DOWNWARDS ? -1 : 1, &step) ||
         !find_string(call, &held, &exists) || held.contents == HOLDS_TEXT) {
         return false;
@@ -335,15 +274,40 @@ static bool model_incr(const redis_call *call) {
     held.contents = exists ? held.contents : HOLDS_INTEGER;
     return (held.contents == HOLDS_UNKNOWN ||
             !__builtin_add_overflow(held.sign, step, &held.sign)) &&
-           store_counter(call, held, exists);
+           store_counter(call, held, exists, text);
 }
 
-static bool model_incrbyfloat(const redis_call *call) {
+static bool add_real(const redis_call *call, slice text) {
     redis_value held;
     bool exists = false;
     double step = 0;
-    return find_string(call, &held, &exists) && read_redis_real(call->arguments[1], &step) &&
-           isfinite(step) && store_counter(call, (redis_value){.bytes = held.bytes}, exists);
+    return find_string(call, &held, &exists) && read_redis_real(text, &step) && isfinite(step) &&
+           store_counter(call, (redis_value){.bytes = held.bytes}, exists, text);
+}
+
+static bool model_incr(const redis_call *call) {
+    return add_integer(call, call->count > 1 ? call->arguments[1] : slice_of("1"));
+}
+
+static bool model_incrbyfloat(const redis_call *call) {
+    return add_real(call, call->arguments[1]);
+}
+
+/* Its bounds are taken to be met. */
+static bool model_increx(const redis_call *call) {
+    unsigned allowed = WITH_TIME | WITH_PERSIST | WITH_ENX | WITH_BYINT | WITH_BYFLOAT | WITH_BOUND;
+    redis_options options = {.operand = slice_of("1")};
+    int64_t ttl = 0;
+    if (read_options(call, 1, allowed, &options) != call->count ||
+        !read_option_ttl(call, &options, 1, &ttl) ||
+        !(options.flags & WITH_BYFLOAT ? add_real : add_integer)(call, options.operand)) {
+        return false;
+    }
+    if (options.flags & WITH_ANY_EXPIRY) {
+        keyspace_set_ttl(call->keys, key_at(call, 0), options.flags & WITH_ENX ? KB_IF_NO_TTL : 0,
+                         ttl);
+    }
+    return true;
 }
 
 const redis_command redis_string_commands[] = {
@@ -353,7 +317,8 @@ const redis_command redis_string_commands[] = {
     {"setex", model_setex, 3, 3, IN_SECONDS},
     {"psetex", model_setex, 3, 3, IN_MILLISECONDS},
     {"mset", model_mset, 2, ANY_NUMBER, 0},
-    {"msetnx", model_mset, 2, ANY_NUMBER, ONLY_IF_ALL_NEW},
+    {"msetnx", model_mset, 2, ANY_NUMBER, WITH_NX},
+    {"msetex", model_msetex, 3, ANY_NUMBER, 0},
     {"getex", model_getex, 1, ANY_NUMBER, 0},
     {"getdel", model_getdel, 1, 1, 0},
     {"delex", model_delex, 1, 3, 0},
@@ -370,5 +335,6 @@ const redis_command redis_string_commands[] = {
     {"incrby", model_incr, 2, 2, 0},
     {"decrby", model_incr, 2, 2, DOWNWARDS},
     {"incrbyfloat", model_incrbyfloat, 2, 2, 0},
+    {"increx", model_increx, 1, ANY_NUMBER, 0},
     {0},
 };

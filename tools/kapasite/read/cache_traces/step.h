@@ -1,4 +1,4 @@
-/* What one line of a trace does to a cache, whatever the trace's format. */
+/* What one line of a trace does to a cache, whatever the trace's format, and a count of that. */
 #ifndef COMMAND_READ_CACHE_TRACES_STEP_H
 #define COMMAND_READ_CACHE_TRACES_STEP_H
 
@@ -6,6 +6,8 @@
 #include "base/problem.h"
 
 #include <kapasite/replay_trace.h>
+
+#include <jansson.h>
 
 /* A bound on a trace's times, which keeps every sum inside 64 bits. */
 #define MOST_TRACE_MILLISECONDS INT64_C(1000000000000000)
@@ -15,7 +17,7 @@ typedef struct trace_step {
     kb_operation *operations;
     size_t count, capacity;
     uint64_t skips;  /* how many times the line did something that is not modelled */
-    span skipped;    /* the name of that */
+    slice skipped;   /* the name of that */
     bool is_invalid; /* the server would have answered with an error */
 } trace_step;
 
@@ -27,7 +29,7 @@ static inline void step_begin(trace_step *step, int64_t time) {
 }
 
 /* The operation, for the caller to finish. It lasts until the next is added. */
-static inline kb_operation *step_add(trace_step *step, uint32_t kind, span key) {
+static inline kb_operation *step_add(trace_step *step, uint32_t kind, slice key) {
     if (step->count == step->capacity) {
         step->operations =
             reserve(step->operations, &step->capacity, step->count + 1, sizeof(kb_operation));
@@ -45,5 +47,19 @@ static inline kapasite_status checked(kapasite_status status) {
     }
     return status;
 }
+
+/* Start with zeros. */
+typedef struct traffic {
+    bool has_started;
+    int64_t origin; /* the first step's time */
+    int64_t now;    /* from the origin */
+
+    uint64_t by_kind[KB_OP_FLUSH_ALL + 1];
+    uint64_t backward_times; /* steps that were earlier than one before them */
+    uint64_t skipped;
+    json_t *skipped_by_name; /* NULL until there is one; the owner releases it */
+} traffic;
+
+void traffic_count(traffic *counts, const trace_step *step);
 
 #endif
