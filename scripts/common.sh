@@ -12,7 +12,7 @@ library_packages=(gcc libc6-dev cmake ninja-build pkgconf libxxhash-dev)
 command_packages=(libarchive-dev libcsv-dev libjansson-dev libyajl-dev libyaml-dev zlib1g-dev)
 example_packages=(g++ libuv1-dev)
 suite_packages=(libcmocka-dev python3)
-command_test_packages=(memcached redis-server redis-tools zstd mandoc zsh python3-cffi luajit)
+command_test_packages=(memcached redis-server redis-tools zstd lz4 mandoc zsh python3-cffi luajit)
 
 # Progress goes to standard error, which leaves standard output to the results.
 say() {

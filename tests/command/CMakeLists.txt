@@ -9,3 +9,6 @@ foreach(suite IN LISTS suites)
     set_tests_properties(command_${suite} PROPERTIES
         ENVIRONMENT "KAPASITE_COMMAND=$<TARGET_FILE:kapasite_command>")
 endforeach()
+
+kapasite_add_suite(command_readers readers.c)
+target_link_libraries(test_command_readers PRIVATE kapasite_command_parts)

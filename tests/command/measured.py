@@ -1,5 +1,6 @@
 """What the tests of measurement files share."""
 
+import re
 from typing import Union
 
 from harness import CommandTest, Json
@@ -25,6 +26,15 @@ class FileTest(CommandTest):
     def assert_fault(self, content: Content, *causes: str, options: str = "") -> None:
         self.write("in.csv", content)
         self.assert_refused(RUN + options, 1, "in.csv", *causes)
+
+    def advice(self, content: Content, options: str = "") -> str:
+        """The first option that the file's refusal says to add."""
+        self.write("in.csv", content)
+        status, _, complaint = self.run_command(RUN + options)
+        self.assertEqual(status, 1, complaint)
+        found = re.search(r"(?:add|as in) (--[a-z-]+ (?:'[^']*'|\w+))", complaint)
+        assert found, complaint
+        return found[1]
 
     def drawn(self, content: Content, options: str = "") -> Json:
         """The latencies of a pool in which nothing waits."""

@@ -7,8 +7,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* More than the 100,000 that a study would take for a small sample, and draw again. */
 enum {
-    MOST_SLICES = 100000
+    MOST_SLICES = 1 << 17
 };
 
 typedef struct collector {

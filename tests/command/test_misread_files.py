@@ -1,0 +1,301 @@
+"""Files that are easy to misread. Those in misread/ are real programs' output, or follow their docs."""
+
+import json
+import lzma
+from pathlib import Path
+
+from measured import RUN, FileTest
+from test_logs import COMBINED, COMMON, HAPROXY, ISO, LOGS, MEAN_MS, NGINX, log_of
+from test_summaries import histogram
+
+FOLDER = Path(__file__).parent / "misread"
+TOMCAT = """--log-format '%h %l %u %t "%r" %s %b %D'"""
+
+
+def file(name: str) -> bytes:
+    path = FOLDER / name
+    return path.read_bytes() if path.exists() else lzma.decompress((FOLDER / f"{name}.xz").read_bytes())
+
+
+def json_lines(*objects) -> str:
+    return "".join(json.dumps(each) + "\n" for each in objects)
+
+
+class MisreadTest(FileTest):
+    def assert_figures(self, content, samples, mean_ms, failed=0, options=""):
+        read = self.read(content, options)
+        self.assertEqual((read["samples"], read["failed"]), (samples, failed), read)
+        self.assertAlmostEqual(read["mean_ms"], mean_ms, delta=mean_ms * 0.003, msg=read)
+        return read
+
+
+class Units(MisreadTest):
+    def test_a_unit_after_a_field_is_its_unit(self):
+        for options in ("", "--log-format '$method $uri $status $_ - $duration ms'"):
+            self.assert_figures(file("morgan-tiny.log"), 41, 63.5, options=options)
+        self.assert_figures(log_of("{code} {us}us"), 4, MEAN_MS, 1, "--log-format '$status ${request_time}us'")
+
+    def test_tomcat_s_w3c_log_is_in_seconds(self):
+        self.assert_figures(file("tomcat10.log"), 5, 3000)
+
+    def test_a_file_that_could_be_in_two_units_asks_and_its_advice_is_right(self):
+        for content, options, samples, mean_ms in [
+            (file("caddy-ms.json"), "", 50, 83),
+            (file("tomcat9.log"), TOMCAT, 300, 50),
+            (log_of(COMMON + " {ms}"), TOMCAT, 4, MEAN_MS),
+            ("#Fields: date time sc-status time-taken\n" + log_of("2024-05-01 12:00:00 {code} {ms}"), "", 4, MEAN_MS),
+            (log_of("{code} {s}"), "--log-format '$status $duration'", 4, MEAN_MS),
+            (log_of(LOGS["caddy"][1].replace("{s}", "{us}000")), "", 4, MEAN_MS),
+        ]:
+            with self.subTest(content[:60]):
+                read = self.read(content, f"{options} {self.advice(content, options)}")
+                self.assertEqual(read["samples"], samples)
+                self.assertAlmostEqual(read["mean_ms"], mean_ms, delta=mean_ms * 0.015)
+
+    def test_apache_s_own_signs_settle_its_unit(self):
+        self.assert_figures(log_of(COMMON + " {ms}"), 4, 0.4, 1, TOMCAT.replace("%s", "%>s"))
+        self.assert_figures(log_of(COMMON + " {us}0"), 4, 10 * MEAN_MS, 1, TOMCAT)
+
+    def test_a_usual_unit_must_give_a_likely_median(self):
+        for template in [
+            '{{"response_code":{code},"response_flags":"-","duration":{us}0}}',
+            '{{"DownstreamStatus":{code},"Duration":{us}0}}',
+            LOGS["caddy"][1].replace("{s}", "{ms}0.5"),
+        ]:
+            with self.subTest(template):
+                self.assert_fault(log_of(template), "most of its times would be")
+                read = self.read(log_of(template), self.advice(log_of(template)))
+                self.assertAlmostEqual(read["mean_ms"], 10 * MEAN_MS, delta=1)
+
+    def test_a_unit_that_is_stated_is_believed(self):
+        self.assert_figures("latency_s\n100\n300\n", 2, 200_000)
+        self.assert_figures('{"duration":"20us"}\n{"duration":"40us"}\n', 2, 0.03)
+
+    def test_one_file_s_unit_does_not_change_another_s(self):
+        self.write("work.csv", "latency_ms\n2\n4\n")
+        self.write("in.csv", "10000\n30000\n")
+        inputs = self.answer(RUN + "--work file:work.csv --unit us")["inputs"]
+        self.assertEqual((inputs["work"]["mean_ms"], inputs["call"]["mean_ms"]), (3, 20))
+
+
+class CountedOnce(MisreadTest):
+    def test_a_sidecar_s_outbound_calls_and_connections(self):
+        self.assertEqual(self.assert_figures(file("istio-sidecar.log"), 1000, 50)["left_out"], {"client_side": 2000})
+        self.assertEqual(self.assert_figures(file("istio-tcp.json"), 1000, 50)["left_out"], {"connections": 6})
+        self.write("sidecar.log", file("istio-sidecar.log"))
+        self.assertAlmostEqual(self.answer("service fit sidecar.log")["rate_per_s"], 9.6, delta=0.1)
+
+    def test_a_gateway_has_only_outbound_lines(self):
+        gateway = LOGS["istio"][1].replace("inbound", "outbound")
+        unrouted = log_of(LOGS["istio"][1].replace("inbound|80||", "-"))
+        self.assert_figures(log_of(gateway) + unrouted, 8, MEAN_MS, 2)
+        self.assert_fault(log_of(gateway) * 300 + log_of(LOGS["istio"][1]), "in.csv:1201", "outbound calls")
+
+    def test_metrics_of_both_sides(self):
+        self.assert_figures(file("istio.prom"), 1000, 120)
+        self.assert_figures(file("spanmetrics.prom"), 2000, 60.5, 1000)
+        both = histogram("http_client_requests_seconds", samples=[1]) + histogram("checkout_seconds", samples=[40, 60])
+        self.assert_figures(both, 2, 50)
+
+    def test_metrics_of_several_services_ask_for_one(self):
+        text = histogram("a_seconds", labels='service_name="db",', samples=[1])
+        text += histogram("a_seconds", labels='service_name="web",', samples=[40, 60])
+        self.assert_figures(text, 2, 50, options=self.advice(text))
+
+    def test_an_application_s_own_calls(self):
+        for key, own, call in [("span.kind", "server", "client"), ("direction", "in", "outbound"), ("msg", "served", "outgoing request")]:
+            rows = [{key: kind, "status": 200, "duration_ms": ms} for kind, ms in [(call, 1), (call, 2), (own, 50)]]
+            self.assert_figures(json_lines(*rows), 1, 50)
+
+    def test_haproxy_s_tcp_lines_beside_its_requests(self):
+        self.assert_figures(log_of(LOGS["haproxy"][1] + ("\n" + HAPROXY + "1/0/9000 133 -- 1/1/0/0/0 0/0") * 2), 4, MEAN_MS, 1)
+
+    def test_a_server_of_websockets_alone(self):
+        self.assert_figures(log_of(COMBINED.replace("{code}", "101") + " rt={s}"), 4, MEAN_MS)
+
+    def test_a_prepared_statement_is_one_request(self):
+        steps = [(1, "parse <unnamed>: SELECT $1"), (2, "bind <unnamed>: SELECT $1"), (7, "plan:"), (7, "execute <unnamed>: SELECT $1")]
+        self.assert_figures("".join(f"2024-03-03 10:00:01 UTC [7] LOG:  duration: {ms}.000 ms  {step}\n" for ms, step in steps * 2), 2, 10)
+
+    def test_a_restart_or_a_second_pod_adds_to_the_counts(self):
+        self.assert_figures(file("restart.prom"), 100_200, 25.95)
+        self.assert_figures(file("two-pods.prom"), 20_000, 262.5)
+        slow, busier = [400] * 100, [20] * 300 + [2000] * 100
+        self.assert_figures(histogram("a_seconds", samples=slow) + histogram("a_seconds", samples=busier), 500, 492)
+
+
+class NothingDropped(MisreadTest):
+    def test_postgresql(self):
+        self.assert_figures(file("postgres.log"), 10, 10)
+        messages = [line.split("LOG:  ")[1] for line in file("postgres.log").decode().splitlines()]
+        self.assert_figures(json_lines(*({"logger": "postgres", "record": {"message": text}} for text in messages)), 10, 10)
+        self.assert_figures("".join(f'2024-03-03 10:00:01.000 UTC,"u","db",7,LOG,00000,"{text}",,\n' for text in messages), 10, 10)
+
+    def test_a_word_of_one_sentence_is_no_key(self):
+        self.assert_figures(file("postgres.log").replace(b"duration:", b"elapsed:"), 10, 10)
+
+    def test_rails(self):
+        others = b'Started GET "/a" for ::1 at 2024-05-01 12:00:00 +0000\n' + b"  User Load (0.3ms)  SELECT 1\n" * 9
+        for options in ("", "--log-format 'Completed $status $_ in $duration ($_'"):
+            self.assert_figures(file("rails.log"), 2, 150, 1, options)
+            self.assert_figures(file("rails.log") + others, 2, 150, 1, options)
+
+    def test_failures_are_requests(self):
+        self.assert_figures(file("wrk-503.txt"), 627, 12.96, 311)
+        self.assert_figures(file("k6-summary.json"), 200, 11.165, 107)
+        self.assert_figures(file("caddy.json"), 50, 83, 10)
+        self.assert_figures(file("alb-504.log"), 1000, (900 * 50 + 100 * 60_000) / 1000, 100)
+
+    def test_failures_under_other_names(self):
+        for good, bad in [
+            ({"sc": 200}, {"sc": 503}),
+            ({"status": "200 OK"}, {"status": "502 Bad Gateway"}),
+            ({"status": "info", "http": {"status_code": 200}}, {"status": "warn", "http": {"status_code": 500}}),
+            ({"grpc.code": "OK"}, {"grpc.code": "DeadlineExceeded"}),
+            ({"status": 200}, {"error": "timeout"}),
+            ({"status": 200}, {"status": 0}),
+            ({"outcome": "success"}, {"outcome": "failure"}),
+        ]:
+            with self.subTest(bad):
+                self.assert_figures(json_lines({**good, "duration_ms": 10}, {**bad, "duration_ms": 30}), 2, 20, 1)
+
+    def test_failures_with_no_time_are_named(self):
+        self.assertIn("1 request with no time failed", self.read("status,latency_ms\n200,5\n504,\n")["warnings"])
+
+    def test_most_timed_lines_in_another_form_stop_the_reading(self):
+        renamed = log_of('{{"status":{code},"duration_ms":{ms}}}') * 250 + log_of('{{"status":{code},"latency_ms":{ms}}}') * 300
+        moved = NGINX * 250 + log_of(COMBINED + ' "-" {s}') * 300
+        for content in (renamed, moved):
+            self.assert_fault(content, "1,000 requests", "1,200 lines", "line 1001")
+            self.assert_figures("".join(content.splitlines(True)[1000:]), 1200, MEAN_MS, 300)
+        two_forms = log_of("A {code} {ms}ms end\nB {code} {ms}ms\nB {code} {ms}ms")
+        self.assert_fault(two_forms, "--log-format", options="--log-format 'A $status $duration end'")
+        self.assert_figures(two_forms, 12, MEAN_MS, 3, "--log-format '$_ $status $duration $_'")
+
+    def test_a_few_are_counted(self):
+        self.assertEqual(self.assert_figures(NGINX + "GET /a took 5ms\n", 4, MEAN_MS, 1)["left_out"], {"other_forms": 1})
+
+
+class WhatItIs(MisreadTest):
+    def test_spans_are_not_requests(self):
+        self.assert_figures(file("spans.csv"), 3, 100)
+        rows = [("b", "a", 1), ("a", "elsewhere", 40), ("c", "b", 1)]
+        spans = [{"trace_id": trace, "span_id": own, "parent_span_id": parent, "duration_ms": ms} for trace in "xy" for own, parent, ms in rows]
+        self.assert_figures(json_lines(*spans), 2, 40)
+        self.assert_fault("trace_id,span_id,duration_ms\nx,a,40\nx,b,1\nx,c,1\n", "spans", "parent")
+
+    def test_buckets_are_not_latencies(self):
+        """Their middles give 105 ms. Logs of the same requests have a mean of 83 to 86 ms."""
+        for options in ("", "--unit s"):
+            self.assertTrue(80 < self.read(file("promtool.txt"), options)["mean_ms"] < 110)
+        over_time = "".join(f'{{le="{bound}"}} =>\n{rate} @[1798885246]\n{rate} @[1798885256]\n' for bound, rate in [(0.04, 0), (0.06, 5), ("+Inf", 5)])
+        self.assert_figures(over_time, 100, 50)
+
+    def test_a_summary_with_no_quantiles_suggests_its_whole_mean(self):
+        self.assert_fault(file("summary.prom"), "exp:400ms")
+
+    def test_a_billion_requests_are_not_few(self):
+        self.write("in.csv", 'a_seconds_bucket{le="0.1"} 1e9\na_seconds_bucket{le="+Inf"} 1e9\na_seconds_sum 5e7\n')
+        self.assertNotIn("few", " ".join(self.answer("pool run --workers 8 --rate 155/s --call file:in.csv")["warnings"]))
+
+    def test_a_serial_number_is_no_count(self):
+        self.assertNotIn("count", self.assert_figures(file("traefik.json"), 50, 86.15, 10)["warnings"])
+        self.assertNotIn("count", self.read(json_lines(*({"count": 70 + n, "duration_ms": 5} for n in range(20))))["warnings"])
+
+    def test_a_series_is_not_a_list_of_latencies(self):
+        minutes = [f"2024-03-03 10:0{n}:00" for n in range(8)]
+        self.assert_fault(file("curve.csv"), "series over time", options="--unit ms")
+        self.assert_fault("timestamp,value\n" + "".join(f"{at},{ord(at[-4]) % 5}4\n" for at in minutes), "series over time", options="--unit ms")
+        tails = "Time,p99 latency (ms)\n" + "".join(f"{at},250\n" for at in minutes)
+        self.assertIn("spread is lost", self.assert_figures(tails, 8, 250, options=self.advice(tails))["warnings"])
+
+    def test_an_option_that_cannot_apply_is_an_error(self):
+        for content, option in [
+            (file("istio.prom"), "--count-column n"),
+            (file("istio.prom"), "--timestamps end"),
+            (file("wrk-503.txt"), "--column p99"),
+            (file("wrk-503.txt"), "--unit s"),
+            (file("collector-mixed.json"), "--unit ms"),
+            (file("rails.log"), "--unit s"),
+            ("latency_ms\n5\n", "--timestamps start"),
+            ("latency_ms\n5\n", "--rate-column all"),
+        ]:
+            with self.subTest(option):
+                self.assert_fault(content, option.split()[0], "leave it out", options=option)
+                self.read(content)
+
+
+class Refused(MisreadTest):
+    def test_files_that_were_refused_are_read(self):
+        self.assert_figures(file("collector-mixed.json"), 300, 50)
+        self.assert_figures(file("collector-zstd.json"), 300, 50)
+        self.assert_figures(b"# exported on Monday\n" + file("collector-mixed.json"), 300, 50)
+        self.assert_figures(file("utf8.prom"), 1000, 50)
+        self.assert_figures(file("oha-10sec.txt"), 1000, 300)
+
+    def test_cloudflare(self):
+        fine = '{{"EdgeStartTimestamp":1714564800000000000,"EdgeEndTimestamp":{end_ms}000000,"EdgeResponseStatus":{code},'
+        self.assert_figures(log_of(fine + '"OriginResponseTime":0,"EdgeTimeToFirstByteMs":1}}'), 4, MEAN_MS, 1)
+        coarse = '{{"EdgeStartTimestamp":"2024-05-01T12:00:0{n}Z","EdgeEndTimestamp":"2024-05-01T12:00:0{n}Z"}}'
+        self.assert_fault(log_of(coarse), "whole seconds")
+
+    def test_a_flipped_bit(self):
+        self.assert_fault(file("flipped.csv.gz"), "damaged")
+
+    def test_a_missing_file_is_refused_before_another_is_read(self):
+        self.write("in.csv", "not a time\n")
+        self.assert_refused("pool run --workers 1 --rate 1/s --work file:in.csv --call file:none.csv", 1, "none.csv")
+        self.assert_refused(RUN + "--html none/page.html", 1, "none/page.html")
+        self.write("m.yaml", file("curve.yaml").replace(b"200ms", b'"file:in.csv"'))
+        self.assert_refused("service run m.yaml", 1, "curve.csv")
+
+    def test_a_date_that_could_be_either_asks(self):
+        self.write("in.csv", "time,latency_ms\n01/05/2024 23:59:58,5\n01/05/2024 23:59:59,5\n02/05/2024 00:00:08,5\n")
+        self.assert_refused("service fit in.csv", 1, "--date-order dmy")
+        self.assertAlmostEqual(self.answer("service fit in.csv --date-order dmy")["duration_s"], 10, delta=1)
+
+    def test_a_collector_s_wrapper_and_a_terminal_s_colours(self):
+        dev = log_of("\x1b[0mGET /a \x1b[32m{code}\x1b[0m {ms}.000 ms - 2\x1b[0m")
+        self.assert_figures(dev, 4, MEAN_MS, 1)
+        for key in ("message", "textPayload", "line"):
+            self.assert_figures(json_lines(*({"timestamp": ISO.format(n=0), key: line} for line in NGINX.splitlines())), 4, MEAN_MS, 1)
+
+
+class Series(FileTest):
+    """Each file has 600 requests a minute for ten minutes, unless it says otherwise."""
+
+    MINUTES = [f"2024-03-03 10:0{n}:00" for n in range(10)]
+
+    def run_series(self, content, options=""):
+        self.write("curve.yaml", file("curve.yaml"))
+        self.write("curve.csv", content)
+        return self.answer("service run curve.yaml --runs 1 " + options)
+
+    def table(self, header, cells):
+        return header + "\n" + "".join(f"{at},{cells}\n" for at in self.MINUTES)
+
+    def test_counts_are_not_arrivals(self):
+        for options in ("", "--count-column requests"):
+            answer = self.run_series(file("curve.csv"), options)
+            self.assertEqual((answer["inputs"][0]["samples"], answer["steady"]), (6000, False))
+        self.assertEqual(self.run_series(file("curve.csv"), "--count-column none")["inputs"][0]["samples"], 10)
+
+    def test_rates_last_from_the_first_row_to_the_last(self):
+        for content, options in [
+            (self.table("Time,req/s", 10), ""),
+            (self.table("timestamp,requests per minute", 600), ""),
+            (self.table('"Time","sum(rate(http_request_duration_seconds_count[5m]))"', 10), ""),
+            (self.table('"Time","sum(increase(http_requests_total[5m]))"', 3000), ""),
+            ("\ufeffsep=,\n" + self.table('"Time","api"', "10 req/s"), ""),
+            (self.table("Time,a,b", "2.5,7.5"), "--rate-column all"),
+        ]:
+            with self.subTest(content[:50]):
+                self.assertEqual(self.run_series(content, options)["inputs"][0]["samples"], 5400)
+
+    def test_a_column_that_could_be_either_asks(self):
+        content = self.table("timestamp,value", 60)
+        self.assertEqual(self.run_series(content, "--count-column 'value'")["inputs"][0]["samples"], 600)
+        self.assertEqual(self.run_series(content, "--rate-column 'value'")["inputs"][0]["samples"], 60 * 540)
+        self.assert_refused("service run curve.yaml", 1, "--count-column 'value'", "--rate-column 'value'")
+        self.write("curve.csv", self.table("Time,a,b", "2.5,7.5"))
+        self.assert_refused("service run curve.yaml", 1, "--rate-column all")
