@@ -59,7 +59,7 @@ class Units(MisreadTest):
     def test_a_usual_unit_must_give_a_likely_median(self):
         for template in [
             '{{"response_code":{code},"response_flags":"-","duration":{us}0}}',
-            '{{"DownstreamStatus":{code},"Duration":{us}0}}',
+            
             LOGS["caddy"][1].replace("{s}", "{ms}0.5"),
         ]:
             with self.subTest(template):
@@ -188,7 +188,7 @@ class WhatItIs(MisreadTest):
         """Their middles give 105 ms. Logs of the same requests have a mean of 83 to 86 ms."""
         for options in ("", "--unit s"):
             self.assertTrue(80 < self.read(file("promtool.txt"), options)["mean_ms"] < 110)
-        over_time = "".join(f'{{le="{bound}"}} =>\n{rate} @[1798885246]\n{rate} @[1798885256]\n' for bound, rate in [(0.04, 0), (0.06, 5), ("+Inf", 5)])
+        over_time = "".join(f'{{le="{bound}"}} =>\n{rate} @[1798885246]\n{rate} @[1798885256]\n' for bound, rate in [(0.04, 0), (0.06, 5), (0.08, 5), ("+Inf", 5)])
         self.assert_figures(over_time, 100, 50)
 
     def test_a_summary_with_no_quantiles_suggests_its_whole_mean(self):

@@ -21,6 +21,18 @@ void problem_set(problem *why, exit_status status, const char *format, ...) PRIN
 /* Puts the place, such as an option or a file's line, before the message. */
 void problem_locate(problem *why, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* What an option could name, for a message that asks the user to choose. All zeros is empty. */
+typedef struct choice_list {
+    char text[1600];
+    size_t count;
+} choice_list;
+
+void add_choice(choice_list *choices, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Always false. */
+bool ask_to_choose(const choice_list *choices, const char *trouble, const char *option,
+                   problem *why);
+
 /* Each is false, as in `return FAIL(why, "...")`. */
 #define FAIL(why, ...) (problem_set(why, STATUS_FAILED, __VA_ARGS__), false)
 #define MISUSE(why, ...) (problem_set(why, STATUS_USAGE, __VA_ARGS__), false)

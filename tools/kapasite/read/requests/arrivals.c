@@ -141,8 +141,12 @@ static void level_counts(rate_series *series) {
 
 /* Makes the rows that were read into points, and counts their requests. */
 static bool finish_series(rate_series *series, const char *path, problem *why) {
-    series->count = merge_rate_points(series->points, series->count);
-    if (series->count < 2) {
+    bool is_curve = series->account.series == SERIES_OF_POINTS;
+    for (size_t i = 1; i < series->count; i++) {
+        is_curve &= series->points[i].time >= series->points[i - 1].time;
+    }
+    series->count = is_curve ? series->count : merge_rate_points(series->points, series->count);
+    if (series->points[0].time == series->points[series->count - 1].time) {
         return FAIL(why, "%s: it has only one moment, and a series needs two or more", path);
     }
     if (series->account.series == SERIES_OF_COUNTS) {

@@ -8,24 +8,23 @@
 
 enum {
     MOST_KEYS = 512, /* in a log */
-    MOST_LISTED = 12,
 
-    /* Below the ranks that names have: */
-    RANK_UPSTREAM = 0,
-    RANK_BY_UNIT = -1,
-    RANK_BARE_SECONDS = -2,
-    RANK_BARE_NUMBER = -3,
-    RANK_NEVER = -4
+    /* How well a column suits a role. The ranks of names are added to BY_NAME. */
+    AS_BARE_NUMBER = 1,
+    AS_BARE_SECONDS,
+    BY_UNIT,
+    AS_UPSTREAM,
+    BY_NAME,
+    BY_VALUES_TOO = 20,
+    BY_FORMAT = 100
 };
 
 #define EACH_COLUMN(each, plan)                                                                    \
     for (const column *each = (plan)->columns; (each) < (plan)->columns + (plan)->count; (each)++)
 
 static const request_format plain_formats[] = {
-    [SYNTAX_JSON] = {{"json-lines", "JSON lines"},
-                     .cure = "log one under a key such as duration_ms"},
-    [SYNTAX_WORDS] = {{"key-value", "key=value lines"},
-                      .cure = "log one under a key such as duration_ms"},
+    [SYNTAX_JSON] = {.label = {"json-lines", "JSON lines"}},
+    [SYNTAX_WORDS] = {.label = {"key-value", "key=value lines"}},
     [SYNTAX_TABLE] = {{"plain", "a table"}, .stamps = STAMP_START},
 };
 
@@ -52,6 +51,7 @@ static void note_time(column *seen, slice value, amount time) {
     seen->with_unit += time.unit != NULL;
     seen->first_unit = seen->first_unit ? seen->first_unit : time.unit;
     seen->has_lists |= slice_has(value, ", ") || slice_has(value, " : ");
+    seen->has_fractions |= time.number != floor(time.number) && !depends_on_mark(value);
     seen->under_one += time.number < 1;
     seen->positives += time.number > 0;
     seen->sum_of_logs += time.number > 0 ? log(time.number) : 0;
@@ -215,39 +215,24 @@ static const column *column_called(const column_plan *plan, const char *wanted) 
 /* Lists the columns that hold numbers, and is always false. */
 static bool ask_for_column(const column_plan *plan, const char *trouble, const char *option,
                            problem *why) {
-    char *listed = NULL;
-    size_t count = 0;
+    choice_list choices = {0};
     EACH_COLUMN(each, plan) {
-        if (holds_numbers(each) && each->means.role != ROLE_STATUS && count++ < MOST_LISTED) {
-            append(&listed, "%s'%.*s' (%s)", listed ? ", " : "; choose among ", EXCERPT(each->key),
-                   each->example);
+        if (holds_numbers(each) && each->means.role != ROLE_STATUS) {
+            add_choice(&choices, "'%.*s' (%s)", EXCERPT(each->key), each->example);
         }
     }
-    if (listed) {
-        append(&listed, "%s with %s", count > MOST_LISTED ? ", ..." : "", option);
-    }
+    ask_to_choose(&choices, trouble, option, why);
     bool may_be_log = plan->is_table && plan->count > 2 && is_numbered(plan->columns[0].key);
-    problem_set(why, STATUS_FAILED, "%s%s%s", trouble, listed ? listed : "",
-                may_be_log ? "; for a log, give --log-format" : "");
-    free(listed);
-    return false;
+    return may_be_log && FAIL(why, "%s; for a log, give --log-format", why->message);
 }
 
-/* The format's own column for the role, or else the one whose name fits it best. */
-static const column *best_named(const column_plan *plan, role wanted) {
-    const column *best = NULL;
-    EACH_COLUMN(each, plan) {
-        if (each->means.role == wanted && each != plan->of[ROLE_DURATION] &&
-            (!best || each->means.rank > best->means.rank)) {
-            best = each;
-        }
-    }
-    const column *own =
-        plan->format->names[wanted] ? column_called(plan, plan->format->names[wanted]) : NULL;
-    return own ? own : best;
-}
+/* ---- How well a column suits each role ----
+ *
+ * 0 is not at all. The whole part of a score is its rank, and the fraction only breaks ties. */
 
-/* ---- The duration ---- */
+static double as_fraction(double number) {
+    return 0.25 + 0.2 * number / (1 + fabs(number));
+}
 
 /* Whether a field with no name has times as nginx writes them, or gunicorn's %(L)s. */
 static bool is_bare_seconds(const column_plan *plan, const column *seen) {
@@ -256,164 +241,205 @@ static bool is_bare_seconds(const column_plan *plan, const column *seen) {
            (seen->most_decimals == 3 || seen->most_decimals == 6);
 }
 
-static int rank_as_duration(const column_plan *plan, const column *seen, bool is_templated) {
+/* Of nginx's times with no name, an upstream's may be a list or "-", and is a part of the
+ * request's; but it has its own clock, and often comes out a tick longer. */
+static double as_bare_seconds(const column_plan *plan, const column *seen) {
+    double ticks = 0.002 * sqrt((double)plan->rows) * (double)seen->place;
+    bool is_like_upstream = seen->has_lists || seen->filled < plan->rows;
+    return AS_BARE_SECONDS + (is_like_upstream ? 0 : 0.5) + as_fraction(seen->total - ticks);
+}
+
+static double as_duration(const column_plan *plan, const column *seen) {
     role named = seen->means.role;
-    if (named == ROLE_DURATION &&
-        (seen->times || !seen->filled || plan->is_table || is_templated)) {
-        return seen->means.rank;
-    }
-    if (plan->is_table && plan->count == 1) {
-        return RANK_BARE_NUMBER;
-    }
-    if (!holds_numbers(seen)) {
-        return RANK_NEVER;
-    }
-    if (named == ROLE_UPSTREAM) {
-        return RANK_UPSTREAM;
+    const unit *own = seen->means.unit ? seen->means.unit : seen->first_unit;
+    if (named == ROLE_DURATION && (seen->times || !seen->filled || !plan->is_keyed)) {
+        return BY_NAME + seen->means.rank + as_fraction(own ? 5 - log10(own->size) : 0);
     }
     /* "time_ms" is a duration unless it only rises. */
     bool is_plain_time = named == ROLE_STAMP && !seen->means.stamps &&
                          (seen->rises + seen->repeats + 1 < seen->filled || seen->filled < 5);
-    if (named != ROLE_NONE && !is_plain_time) {
-        return RANK_NEVER;
+    if (!holds_numbers(seen) || (named != ROLE_NONE && named != ROLE_UPSTREAM && !is_plain_time)) {
+        return plan->is_table && plan->count == 1 ? AS_BARE_NUMBER : 0;
     }
-    if (seen->with_unit * 2 > seen->times || seen->means.unit) {
-        bool is_ragged = plan->is_table && is_numbered(seen->key) && seen->times < plan->rows;
-        return is_ragged ? RANK_BARE_NUMBER : RANK_BY_UNIT;
+    if (named == ROLE_UPSTREAM) {
+        return AS_UPSTREAM;
     }
-    if (plan->is_table || (is_templated && is_numbered(seen->key))) {
-        return is_bare_seconds(plan, seen) ? RANK_BARE_SECONDS : RANK_BARE_NUMBER;
+    bool is_ragged = plan->is_table && is_numbered(seen->key) && seen->times < plan->rows;
+    if ((seen->with_unit * 2 > seen->times || seen->means.unit) && !is_ragged) {
+        return BY_UNIT;
     }
-    return RANK_NEVER;
+    if (plan->is_keyed || !(plan->is_table || is_numbered(seen->key))) {
+        return 0;
+    }
+    return is_bare_seconds(plan, seen) ? as_bare_seconds(plan, seen) : AS_BARE_NUMBER;
 }
 
-/* Of two of nginx's times with no name. An upstream's may be a list or "-", and is a part of the
- * request's; but it has its own clock, and often comes out a tick longer. */
-static const column *likelier_request_time(const column *first, const column *second) {
-    bool is_first_upstream = first->has_lists || first->filled < second->filled;
-    bool is_second_upstream = second->has_lists || second->filled < first->filled;
-    if (is_first_upstream != is_second_upstream) {
-        return is_first_upstream ? second : first;
+/* The finest clock, down to a millisecond, and then the best name. In a table, stamps may also be
+ * plain numbers that count from the start of a test. */
+static double as_stamp(const column_plan *plan, const column *seen) {
+    role named = seen->means.role;
+    bool is_named = named == ROLE_STAMP || named == ROLE_END || named == ROLE_DATE;
+    if (!holds_stamps(seen)) {
+        bool is_first = seen->place == 0 && holds_numbers(seen) && plan->needs_stamps;
+        return plan->is_table ? 2 * (named == ROLE_STAMP) + is_first : 0;
     }
-    double ticks = 0.002 * sqrt((double)first->times);
-    return second->total > first->total + ticks ? second : first;
+    bool is_like_msec = !plan->is_table && is_numbered(seen->key) && seen->least_decimals == 3;
+    if (is_named || is_like_msec) {
+        return BY_VALUES_TOO - round(log10(fmax(seen->resolution, 0.001))) +
+               as_fraction(seen->means.rank);
+    }
+    return plan->is_table && (seen->place == 0 || !seen->times) ? BY_NAME : 0;
 }
 
-/* How finely a column gives its times; 0 without a unit. */
-static double fineness(const column *seen) {
-    return seen->means.unit ? 1 / seen->means.unit->size : (double)(seen->with_unit > 0);
+bool holds_amounts(const column_plan *plan, const column *each) {
+    role named = each->means.role;
+    return each != plan->of[ROLE_STAMP] && each != plan->of[ROLE_STATUS] && each->example &&
+           is_digit(each->example[0]) && !holds_stamps(each) && !each->with_unit &&
+           (named == ROLE_NONE || named == ROLE_COUNT || named == ROLE_RATE);
 }
 
-/* Of two columns of one rank, the one to take; NULL if the user must say. */
-static const column *settle(const column *one, const column *other, int rank) {
-    if (rank == RANK_BARE_SECONDS) {
-        return likelier_request_time(one, other);
-    }
-    heading first = heading_of(one->key);
-    heading second = heading_of(other->key);
-    if (strcmp(first.name, second.name) != 0 || fineness(one) == fineness(other)) {
-        return NULL;
-    }
-    return fineness(other) > fineness(one) ? other : one;
+/* Beside durations. Times that only rise, beside whole numbers, look like a histogram. */
+static bool is_like_count(const column_plan *plan, const column *seen) {
+    const column *times = plan->of[ROLE_DURATION];
+    bool is_beside_bounds =
+        times && plan->count == 2 && times->rises + 1 == times->filled && !seen->most_decimals;
+    return holds_amounts(plan, seen) &&
+           (is_beside_bounds || slice_has(seen->key, "count") || slice_has(seen->key, "Count"));
 }
 
-typedef struct duration_choice {
-    const column *best;
+static double suitability(const column_plan *plan, const column *seen, role wanted) {
+    const char *own = plan->format->names[wanted];
+    double by_name = seen->means.role == wanted ? BY_NAME + seen->means.rank : 0;
+    if (own && is_same_name(seen->key, slice_of(own))) {
+        return BY_FORMAT;
+    }
+    switch (wanted) {
+    case ROLE_DURATION:
+        return as_duration(plan, seen);
+    case ROLE_UPSTREAM:
+        return is_bare_seconds(plan, seen) ? AS_BARE_SECONDS + as_fraction(seen->total) : by_name;
+    case ROLE_STAMP:
+        return plan->is_interval ? by_name : as_stamp(plan, seen);
+    case ROLE_STATUS:
+        if (by_name > 0) {
+            return by_name + (holds_statuses(seen) ? BY_VALUES_TOO : 0);
+        }
+        return !seen->means.role && !seen->means.unit && seen->successes &&
+               seen->statuses == seen->filled && !heading_of(seen->key).byte_unit;
+    case ROLE_SIDE:
+        return seen->clients ? BY_VALUES_TOO : seen->means.rank == RANK_EXACT ? by_name : 0;
+    case ROLE_COUNT:
+        return by_name > 0 ? by_name : is_like_count(plan, seen);
+    case ROLE_RATE: /* or a count, or a column with no telling name, in a series over time */
+        return holds_amounts(plan, seen) && (seen->means.role || !counts_up(seen))
+                   ? 1 + seen->means.rank + by_name
+                   : 0;
+    default:
+        return by_name;
+    }
+}
+
+typedef struct choice {
+    const column *best; /* NULL if none suits */
     int rank;
-    bool is_tied;
-} duration_choice;
+    bool is_tied; /* with a column that is not just the same thing in another unit */
+} choice;
 
-static duration_choice best_duration(const column_plan *plan, bool is_templated) {
-    duration_choice choice = {column_called(plan, plan->format->names[ROLE_DURATION]), RANK_EXACT,
-                              false};
-    if (choice.best) {
-        return choice;
-    }
-    choice.rank = RANK_NEVER;
+static choice choose(const column_plan *plan, role wanted) {
+    choice made = {0};
+    double best = 0;
     EACH_COLUMN(each, plan) {
-        int rank = rank_as_duration(plan, each, is_templated);
-        if (rank > choice.rank) {
-            choice = (duration_choice){each, rank, false};
-        } else if (rank == choice.rank && choice.best) {
-            const column *winner = settle(choice.best, each, rank);
-            choice =
-                (duration_choice){winner ? winner : choice.best, rank, choice.is_tied || !winner};
+        double score = each == plan->of[ROLE_DURATION] ? 0 : suitability(plan, each, wanted);
+        if ((int)score != made.rank) {
+            made.is_tied &= score < best;
+        } else if (made.best && made.rank != AS_BARE_SECONDS) {
+            heading one = heading_of(each->key);
+            heading other = heading_of(made.best->key);
+            made.is_tied |= score == best || strcmp(one.name, other.name) != 0;
+        }
+        if (score > best) {
+            best = score;
+            made = (choice){each, (int)score, made.is_tied};
         }
     }
-    return choice;
+    return made;
 }
 
+/* ---- The duration and its unit ---- */
+
 /* A start and an end say more than a name such as "db_duration" does, if their clock is fine. */
-static bool prefers_interval(const column_plan *plan, int rank) {
-    const column *start = best_named(plan, ROLE_STAMP);
-    const column *end = best_named(plan, ROLE_END);
-    if (!start || !end || rank >= RANK_FAIR) {
+static bool prefers_interval(column_plan *plan, int rank) {
+    plan->is_interval = true;
+    const column *start = choose(plan, ROLE_STAMP).best;
+    const column *end = choose(plan, ROLE_END).best;
+    if (!start || !end || rank >= BY_NAME + RANK_FAIR) {
         return false;
     }
     if (holds_stamps(start) && holds_stamps(end)) {
-        return end->resolution < 1 || rank <= RANK_BARE_NUMBER;
+        return end->resolution < 1 || rank <= AS_BARE_NUMBER;
     }
-    return plan->is_table && holds_numbers(start) && holds_numbers(end) && rank < RANK_LOOSE;
+    return plan->is_table && holds_numbers(start) && holds_numbers(end) && rank < BY_NAME;
 }
 
 /* Counts and averages over time are no list of requests. */
-static bool check_is_list(const column_plan *plan, duration_choice choice, problem *why) {
-    const column *stamps = best_named(plan, ROLE_STAMP);
-    bool has_counts = best_named(plan, ROLE_COUNT) || best_named(plan, ROLE_RATE);
-    if (stamps && choice.rank <= RANK_BARE_NUMBER && plan->is_table &&
-        (choice.best ? has_even_steps(stamps) && plan->rows > 4 && !stamps->repeats : has_counts)) {
+static bool check_is_list(const column_plan *plan, choice times, problem *why) {
+    const column *stamps = choose(plan, ROLE_STAMP).best;
+    bool is_regular = stamps && has_even_steps(stamps) && plan->rows > 4 && !stamps->repeats;
+    bool has_amounts = stamps && choose(plan, ROLE_RATE).best;
+    if (plan->is_table && times.rank <= AS_BARE_NUMBER && (times.best ? is_regular : has_amounts)) {
         return FAIL(why,
                     "this is a series over time, with no latencies; it can be a traffic's "
                     "'rate: file:PATH'. If a column does hold latencies, name it with --column");
     }
-    return !choice.best || !names_a_statistic(choice.best->key) || choice.is_tied ||
+    return !times.best || !names_a_statistic(times.best->key) || times.is_tied ||
            FAIL(why,
                 "'%s' sums up many requests in each row, so their spread is lost; give a row for "
                 "each request, or add --column '%s' to draw from these figures all the same",
-                choice.best->name, choice.best->name);
+                times.best->name, times.best->name);
+}
+
+/* A number may also be that of a field in the log's format. */
+static const column *wanted_duration(const record_reader *records, const column_plan *plan,
+                                     const char *wanted) {
+    size_t number = strtoul(wanted, NULL, 10);
+    const column *found = column_called(plan, wanted);
+    if (!found && !plan->format->next_word && number >= 1 &&
+        number <= records->templates[0].count) {
+        char *name = slice_copy(records->templates[0].fields[number - 1].name);
+        found = column_called(plan, name);
+        free(name);
+    }
+    return found;
 }
 
 static read_result choose_duration(const record_reader *records, const file_hints *hints,
                                    column_plan *plan, problem *why) {
-    duration_choice choice = best_duration(plan, records->syntax == SYNTAX_TEMPLATE);
-    const column *wanted = column_called(plan, hints->column);
-    size_t number = hints->column ? strtoul(hints->column, NULL, 10) : 0;
-    if (!wanted && !plan->format->next_word && number >= 1 &&
-        number <= records->templates[0].count) {
-        slice name = records->templates[0].fields[number - 1].name;
-        EACH_COLUMN(each, plan) {
-            wanted = slice_equals(each->key, name) ? each : wanted;
-        }
-    }
-    if (!wants_durations(hints) && plan->is_table) {
-        plan->of[ROLE_DURATION] = choice.rank >= RANK_LOOSE && !choice.is_tied ? choice.best : NULL;
+    choice times = choose(plan, ROLE_DURATION);
+    if (plan->needs_stamps && plan->is_table) {
+        plan->of[ROLE_DURATION] = times.rank >= BY_NAME && !times.is_tied ? times.best : NULL;
         return READ_OK;
     }
-    if (hints->column && (wanted || plan->kind.data != hints->column)) {
-        plan->of[ROLE_DURATION] = wanted;
-        return wanted || ask_for_column(plan, "--column matches nothing", "--column", why)
-                   ? READ_OK
-                   : READ_END;
+    if (hints->column && plan->kind.data != hints->column) {
+        plan->of[ROLE_DURATION] = wanted_duration(records, plan, hints->column);
+        ask_for_column(plan, "--column matches nothing", "--column", why);
+        return plan->of[ROLE_DURATION] ? READ_OK : READ_END;
     }
-    plan->is_interval = prefers_interval(plan, choice.rank);
-    if (plan->is_interval) {
+    plan->is_interval = prefers_interval(plan, times.rank);
+    if (plan->is_interval || !check_is_list(plan, times, why)) {
+        return plan->is_interval ? READ_OK : READ_FAILED;
+    }
+    plan->of[ROLE_DURATION] = times.is_tied ? NULL : times.best;
+    if (plan->of[ROLE_DURATION] || plan->needs_stamps) {
         return READ_OK;
     }
-    if (!check_is_list(plan, choice, why)) {
-        return READ_FAILED;
-    }
-    if (choice.is_tied) {
-        ask_for_column(plan, "more than one column could be the latency", "--column", why);
-    } else if (!choice.best) {
-        char *trouble = formatted(
-            "found no latencies: this is %s, but it has no duration%s%s%s",
-            plan->format->label.name, plan->count == MOST_KEYS ? " among its first 512 keys" : "",
-            plan->format->cure ? ": " : "", plan->format->cure ? plan->format->cure : "");
-        ask_for_column(plan, trouble, "--column", why);
-        free(trouble);
-    }
-    plan->of[ROLE_DURATION] = choice.is_tied ? NULL : choice.best;
-    return plan->of[ROLE_DURATION] || !wants_durations(hints) ? READ_OK : READ_END;
+    char *trouble = formatted(
+        "found no latencies: this is %s, but it has no duration%s: %s", plan->format->label.name,
+        plan->count == MOST_KEYS ? " among its first 512 keys" : "",
+        plan->format->cure ? plan->format->cure : "record one, under a name such as duration_ms");
+    ask_for_column(plan, times.is_tied ? "more than one column could be the latency" : trouble,
+                   "--column", why);
+    free(trouble);
+    return READ_END;
 }
 
 static double typical_value(const column *seen) {
@@ -440,14 +466,12 @@ static bool choose_unit(request_sink *sink, column_plan *plan, problem *why) {
     const column *seen = plan->of[ROLE_DURATION];
     file_account *account = sink->account;
     bool has_number = is_numbered(seen->key) && !plan->is_table;
-    account->field =
-        plan->kind.size && plan->format->kinds && slice_has(slice_of(plan->format->kinds), " ")
-            ? slice_copy(plan->kind)
-            : formatted(has_number ? "field %.*s" : "%.*s", EXCERPT(seen->key));
-    unit_evidence shown = {seen->means.unit, usual_unit(plan, seen),
-                           unit_called(plan->format->rival_unit),
-                           wants_durations(sink->hints) ? typical_value(seen) : 0};
-    if (!sink_choose_unit(sink, shown, why)) {
+    slice name = plan->format->is_load_tester && plan->kind.size ? plan->kind : seen->key;
+    account->field = formatted("%s%.*s", has_number ? "field " : "", EXCERPT(name));
+    unit_evidence evidence = {seen->means.unit, usual_unit(plan, seen),
+                              unit_called(plan->format->rival_unit),
+                              plan->needs_stamps ? 0 : typical_value(seen)};
+    if (!sink_choose_unit(sink, evidence, why)) {
         return false;
     }
     plan->bare = account->unit;
@@ -465,11 +489,10 @@ static bool choose_unit(request_sink *sink, column_plan *plan, problem *why) {
 }
 
 static bool choose_interval(request_sink *sink, column_plan *plan, problem *why) {
-    const column *start = plan->of[ROLE_STAMP] = best_named(plan, ROLE_STAMP);
-    const column *end = plan->of[ROLE_END] = best_named(plan, ROLE_END);
+    const column *start = plan->of[ROLE_STAMP];
+    const column *end = plan->of[ROLE_END];
     double mean = end->total / (double)end->filled - start->total / (double)start->filled;
     file_account *account = sink->account;
-    plan->stamps = STAMP_START;
     account->field = formatted("%.*s - %.*s", EXCERPT(end->key), EXCERPT(start->key));
     if (!holds_stamps(end)) {
         bool has_unit = sink_choose_unit(
@@ -487,97 +510,8 @@ static bool choose_interval(request_sink *sink, column_plan *plan, problem *why)
 
 /* ---- The other roles ---- */
 
-/* The finest clock, down to a millisecond, and then the best name. */
-static const column *best_stamp(const column_plan *plan) {
-    const column *best = NULL;
-    double finest = (double)INFINITY;
-    EACH_COLUMN(each, plan) {
-        role named = each->means.role;
-        bool is_unnamed_stamp = plan->is_table
-                                    ? each->place == 0 || !each->times
-                                    : is_numbered(each->key) && each->least_decimals == 3;
-        bool is_named = named == ROLE_STAMP || named == ROLE_END || named == ROLE_DATE;
-        double resolution =
-            is_named || !plan->is_table ? fmax(each->resolution, 0.001) : 1e6 + each->resolution;
-        if (holds_stamps(each) && (is_named || is_unnamed_stamp) &&
-            each != plan->of[ROLE_DURATION] &&
-            (resolution < finest ||
-             (best && resolution == finest && each->means.rank > best->means.rank))) {
-            best = each;
-            finest = resolution;
-        }
-    }
-    return best;
-}
-
-/* Stamps may also be plain numbers, that count from the start of a test. */
-static bool choose_stamp(request_sink *sink, column_plan *plan, problem *why) {
-    const file_hints *hints = sink->hints;
-    bool is_needed = !wants_durations(hints) && plan->is_table;
-    const column *wanted = is_needed ? column_called(plan, hints->column) : NULL;
-    const column *stamp = column_called(plan, plan->format->names[ROLE_STAMP]);
-    stamp =
-        wanted && wanted->means.role != ROLE_DURATION && hints->use != FOR_RATE ? wanted : stamp;
-    stamp = stamp ? stamp : best_stamp(plan);
-    stamp = stamp || !plan->is_table ? stamp : best_named(plan, ROLE_STAMP);
-    stamp = !stamp && is_needed && plan->columns != plan->of[ROLE_DURATION] &&
-                    holds_numbers(plan->columns)
-                ? plan->columns
-                : stamp;
-    plan->of[ROLE_STAMP] = stamp;
-    plan->stamps = stamp && stamp->means.stamps ? stamp->means.stamps : plan->format->stamps;
-    if (!stamp || holds_stamps(stamp)) {
-        return true;
-    }
-    plan->clock.offset_unit =
-        stamp->means.unit ? stamp->means.unit : unit_called(plan->format->offset_unit);
-    plan->clock.offset_unit =
-        plan->clock.offset_unit || !is_needed ? plan->clock.offset_unit : hints->unit;
-    return plan->clock.offset_unit || !is_needed || !holds_numbers(stamp) ||
-           FAIL(
-               why,
-               "nothing says what unit the moments under '%s' are in; add --unit s (or ms, us, ns)",
-               stamp->name);
-}
-
-static void choose_details(column_plan *plan) {
-    const column *duration = plan->of[ROLE_DURATION];
-    for (role each = ROLE_UPSTREAM; each < ROLE_COUNT; each++) {
-        plan->of[each] = each == ROLE_STAMP || each == ROLE_END ? NULL : best_named(plan, each);
-    }
-    const column **status = &plan->of[ROLE_STATUS];
-    const column **upstream = &plan->of[ROLE_UPSTREAM];
-    const column **side = &plan->of[ROLE_SIDE];
-    *side =
-        *side && (*side)->means.rank > RANK_LOOSE && !is_same_name((*side)->key, slice_of("kind"))
-            ? *side
-            : NULL;
-    EACH_COLUMN(each, plan) {
-        /* The values may show what a name does not. */
-        bool may_be_status = each->means.role == ROLE_STATUS ||
-                             (!each->means.role && !each->means.unit &&
-                              each->statuses == each->filled && !heading_of(each->key).byte_unit);
-        if (each != duration && may_be_status && holds_statuses(each) &&
-            (!*status || (!holds_statuses(*status) && each->means.role))) {
-            *status = each;
-        }
-        if (each != duration && is_bare_seconds(plan, each) &&
-            (!*upstream || (is_numbered((*upstream)->key) && each->total > (*upstream)->total))) {
-            *upstream = each;
-        }
-        *side = each->clients && !(*side && (*side)->clients) ? each : *side;
-    }
-    plan->is_http = plan->format->is_http || (*status && holds_statuses(*status));
-    if (slice_has(plan->kind, "grpc")) {
-        plan->of[ROLE_GRPC_STATUS] = *status;
-        *status = NULL;
-    }
-    plan->clock.fraction_unit =
-        plan->of[ROLE_FRACTION] ? plan->of[ROLE_FRACTION]->means.unit : NULL;
-}
-
 /* Spans are told from their requests by their parents, or by their kinds. */
-static bool choose_span_ids(column_plan *plan, problem *why) {
+static bool check_spans(column_plan *plan, problem *why) {
     const column *trace = plan->of[ROLE_TRACE];
     const column *id = plan->of[ROLE_SPAN];
     bool has_spans =
@@ -591,129 +525,123 @@ static bool choose_span_ids(column_plan *plan, problem *why) {
                      "export each span's parent, or only the roots");
 }
 
-/* ---- Counts and rates ---- */
-
-bool holds_amounts(const column_plan *plan, const column *each) {
-    role named = each->means.role;
-    return each != plan->of[ROLE_STAMP] && each != plan->of[ROLE_STATUS] && each->example &&
-           is_digit(each->example[0]) && !holds_stamps(each) && !each->with_unit &&
-           (named == ROLE_NONE || named == ROLE_COUNT || named == ROLE_RATE);
+static bool choose_clock(const file_hints *hints, column_plan *plan, problem *why) {
+    const column *wanted =
+        hints->use == FOR_ARRIVALS && plan->is_table ? column_called(plan, hints->column) : NULL;
+    if (wanted && wanted->means.role != ROLE_DURATION) {
+        plan->of[ROLE_STAMP] = wanted;
+    }
+    const column *stamp = plan->of[ROLE_STAMP];
+    const column *dates = plan->of[ROLE_DATE] ? plan->of[ROLE_DATE] : stamp;
+    const column *fractions = plan->of[ROLE_FRACTION];
+    plan->stamps = stamp && stamp->means.stamps ? stamp->means.stamps : plan->format->stamps;
+    plan->stamps = plan->is_interval ? STAMP_START : hints->stamps ? hints->stamps : plan->stamps;
+    plan->clock.order = hints->order || !dates ? hints->order : dates->order;
+    plan->clock.fraction_unit = fractions ? fractions->means.unit : NULL;
+    if (!stamp || !holds_numbers(stamp) || plan->is_interval) {
+        return true;
+    }
+    const unit *own =
+        stamp->means.unit ? stamp->means.unit : unit_called(plan->format->offset_unit);
+    plan->clock.offset_unit = own || !plan->needs_stamps ? own : hints->unit;
+    return plan->clock.offset_unit || !plan->needs_stamps ||
+           FAIL(why, "nothing says what unit '%s' is in; add --unit s (or ms, us, ns)",
+                stamp->name);
 }
 
-/* What a table of moments and amounts is: the heading may say, or else the file's name, and a count
- * has no fraction. */
-static role role_of_amounts(const column *amounts, const column *stamps, const char *path) {
+/* What a column of a series is. Its heading may say so, or else the file's name; a count has no
+ * fraction; and in steps of a second, the two are the same. */
+static role role_in_series(const column *amounts, const column *stamps, const char *path) {
     const char *slash = strrchr(path, '/');
-    slice file = slice_of(slash ? slash : path);
+    const char *file = slash ? slash : path;
     if (amounts->means.role) {
         return amounts->means.role;
     }
-    if (amounts->mark || fabs(stamps->step) == 1 || slice_has(slice_of(amounts->example), "/")) {
-        bool has_fractions = amounts->total != floor(amounts->total);
-        if (has_fractions || !amounts->mark || fabs(stamps->step) == 1) {
-            return ROLE_RATE;
-        }
+    if (amounts->has_fractions || fabs(stamps->step) == 1 || strchr(amounts->example, '/')) {
+        return ROLE_RATE;
     }
-    return slice_has(file, "_count") || slice_has(file, "-count") ? ROLE_COUNT : ROLE_NONE;
+    return strstr(file, "_count") || strstr(file, "-count") ? ROLE_COUNT : ROLE_NONE;
 }
 
+/* With only a vague name to go by, rows are a series if they come at even steps. */
 static bool choose_series(const char *path, column_plan *plan, problem *why) {
     const column *stamps = plan->of[ROLE_STAMP];
-    const column *best = NULL;
-    size_t rivals = 0;
-    int best_rank = -1;
-    EACH_COLUMN(each, plan) {
-        int rank = each->means.rank + (each->means.role == ROLE_RATE ? RANK_EXACT : 0);
-        if (holds_amounts(plan, each) && (each->means.role || !counts_up(each)) &&
-            rank >= best_rank) {
-            rivals = rank > best_rank ? 1 : rivals + 1;
-            best = rank > best_rank ? each : best;
-            best_rank = rank;
-        }
-    }
-    bool is_even = has_even_steps(stamps) || plan->rows == 2;
-    if (!best || (best_rank < RANK_EXACT && !(is_even && (best_rank || !stamps->repeats)))) {
+    choice amounts = choose(plan, ROLE_RATE);
+    bool is_even =
+        (has_even_steps(stamps) || plan->rows == 2) && (amounts.rank > 1 || !stamps->repeats);
+    if (!amounts.best || (amounts.rank <= RANK_EXACT && !is_even)) {
         return true;
     }
-    if (rivals > 1) {
+    if (amounts.is_tied) {
         return ask_for_column(
             plan, "more than one column could be the traffic",
             "--count-column or --rate-column, or add up rates with --rate-column all", why);
     }
-    role kind = role_of_amounts(best, stamps, path);
-    plan->of[kind] = best;
+    const char *name = amounts.best->name;
+    role kind = role_in_series(amounts.best, stamps, path);
+    plan->of[kind] = amounts.best;
     return kind ||
            FAIL(why,
                 "'%s' may be a count of the requests in each step, or a rate a second; add "
                 "--count-column '%s' or --rate-column '%s' (or --count-column none, if each row is "
                 "one request)",
-                best->name, best->name, best->name);
+                name, name, name);
 }
 
 /* A row is one request, unless a table has a column of counts. A name such as "hits" or "n" may as
  * well be a fact about one request, where rows have an id or a timestamp. The user is told of any
  * choice that could be wrong. */
 static void choose_weights(file_account *account, column_plan *plan) {
-    const column *duration = plan->of[ROLE_DURATION];
-    const column *count = best_named(plan, ROLE_COUNT);
-    bool is_sure = count && count->means.rank == RANK_EXACT;
+    const column *count = choose(plan, ROLE_COUNT).best;
     bool are_single = plan->of[ROLE_STAMP] || column_called(plan, "id") || !plan->is_table;
-    EACH_COLUMN(each, plan) {
-        /* Times that only rise, beside whole numbers, look like a histogram. */
-        bool is_beside_bounds = plan->count == 2 && duration->rises + 1 == duration->filled &&
-                                holds_amounts(plan, each) && !each->most_decimals;
-        slice name = each->key;
-        bool is_like_count =
-            (slice_has(name, "count") || slice_has(name, "Count")) && holds_numbers(each);
-        count = !count && !are_single && each != duration && (is_beside_bounds || is_like_count)
-                    ? each
-                    : count;
+    bool is_sure = count && count->means.rank == RANK_EXACT;
+    if (!count || plan->format->signs || (!is_sure && !plan->is_table) ||
+        (are_single && !count->means.role)) {
+        return;
     }
-    bool is_serial =
-        count && (count->first <= 1 || are_single) && count->filled >= (is_sure ? 8 : 2) &&
-        (are_single ? count->rises * 10 > count->filled * 8 || counts_up(count) : counts_up(count));
-    if (!count || is_serial || plan->format->signs || (!plan->is_table && !is_sure)) {
+    bool is_serial = are_single ? count->rises * 10 > count->filled * 8 || counts_up(count)
+                                : counts_up(count) && count->first <= 1;
+    if (is_serial && (!is_sure || count->filled >= 8)) {
         return;
     }
     if (plan->is_table && count->means.role && (is_sure || plan->count == 2 || !are_single)) {
         plan->of[ROLE_COUNT] = count;
-    }
-    if (!plan->of[ROLE_COUNT]) {
-        char *choice = plan->count == 2 && plan->is_table ? formatted("%zu", count->place + 1)
-                                                          : formatted("'%s'", count->name);
-        account_doubt(account,
-                      "took each row for one request; if '%s' counts a row's requests, add "
-                      "--count-column %s",
-                      count->name, choice);
-        free(choice);
-    } else if (!is_sure && plan->count > 2) {
+        if (!is_sure && plan->count > 2) {
+            account_doubt(account,
+                          "took '%s' for a count of each row's requests; if it is not, add "
+                          "--count-column none",
+                          count->name);
+        }
+    } else if (plan->count == 2 && plan->is_table) {
         account_doubt(
             account,
-            "took '%s' for a count of each row's requests; if it is not, add --count-column none",
-            count->name);
+            "took each row for one request; if column %zu counts them, add --count-column %zu",
+            count->place + 1, count->place + 1);
+    } else {
+        account_doubt(account,
+                      "took each row for one request; if '%s' counts them, add --count-column '%s'",
+                      count->name, count->name);
     }
 }
 
 static bool choose_amounts(const char *path, request_sink *sink, column_plan *plan, problem *why) {
     const file_hints *hints = sink->hints;
-    const char *rates = wants_durations(hints) ? NULL : hints->rate_column;
-    bool has_no_counts = hints->count_column && slice_is(slice_of(hints->count_column), "none");
-    plan->of[ROLE_COUNT] = column_called(plan, hints->count_column);
-    plan->of[ROLE_RATE] = column_called(plan, rates);
-    plan->sums_rates = rates && !plan->of[ROLE_RATE] && slice_is(slice_of(rates), "all");
-    if (plan->of[ROLE_COUNT] || plan->of[ROLE_RATE] || plan->sums_rates || has_no_counts) {
+    const char *rates = plan->needs_stamps ? hints->rate_column : NULL;
+    const char *wanted = rates ? rates : hints->count_column;
+    const column *named = plan->of[rates ? ROLE_RATE : ROLE_COUNT] = column_called(plan, wanted);
+    if (named || (wanted && slice_is(slice_of(wanted), rates ? "all" : "none"))) {
+        plan->sums_rates = rates && !named;
         return true;
     }
-    if ((hints->count_column || rates) && !hints->is_shared) {
-        return rates
-                   ? ask_for_column(plan, "--rate-column matches nothing", "--rate-column", why)
-                   : ask_for_column(plan, "--count-column matches nothing", "--count-column", why);
+    if (wanted && !hints->is_shared) {
+        return ask_for_column(plan, "no column has that name",
+                              rates ? "--rate-column" : "--count-column", why);
     }
     if (plan->of[ROLE_DURATION] && hints->use != FOR_RATE) {
         choose_weights(sink->account, plan);
         return true;
     }
-    return wants_durations(hints) || !plan->of[ROLE_STAMP] || plan->is_interval ||
+    return !plan->needs_stamps || !plan->of[ROLE_STAMP] || plan->is_interval ||
            choose_series(path, plan, why);
 }
 
@@ -721,20 +649,6 @@ static bool choose_amounts(const char *path, request_sink *sink, column_plan *pl
 
 /* Some tools write a row for each metric. The user may name one; else it is the first of the
  * format's kinds that the file has. */
-static void choose_kind(const record_reader *records, const file_hints *hints, column_plan *plan) {
-    slice kinds = slice_of(plan->format->kinds);
-    slice start = lines_peek(records->lines);
-    if (hints->column && !column_called(plan, hints->column) && slice_has(kinds, " ")) {
-        plan->kind = slice_of(hints->column);
-        return;
-    }
-    slice_split(kinds, " ", &plan->kind, &kinds);
-    if (kinds.size && !memmem(start.data, start.size, plan->kind.data, plan->kind.size) &&
-        slice_has(start, kinds.data)) {
-        plan->kind = kinds;
-    }
-}
-
 static void choose_format(record_reader *records, const file_hints *hints, column_plan *plan) {
     pair_list *keys = &records->pairs;
     keys->count = 0;
@@ -743,14 +657,23 @@ static void choose_format(record_reader *records, const file_hints *hints, colum
     }
     plan->format = records->format ? records->format : format_with_keys(keys, plan->is_table);
     plan->format = plan->format ? plan->format : &plain_formats[records->syntax];
-    if (plan->format->kinds) {
-        choose_kind(records, hints, plan);
+    slice start = lines_peek(records->lines);
+    slice other;
+    if (!slice_split(slice_of(plan->format->kinds ? plan->format->kinds : ""), " ", &plan->kind,
+                     &other)) {
+        return;
+    }
+    if (hints->column && !column_called(plan, hints->column)) {
+        plan->kind = slice_of(hints->column);
+    } else if (!memmem(start.data, start.size, plan->kind.data, plan->kind.size) &&
+               slice_has(start, other.data)) {
+        plan->kind = other;
     }
 }
 
 /* Surveys again, so that the other roles go by the rows that are requests. */
 static void narrow_survey(record_reader *records, column_plan *plan) {
-    const column *kind = plan->kind.size ? best_named(plan, ROLE_KIND) : NULL;
+    const column *kind = plan->kind.size ? choose(plan, ROLE_KIND).best : NULL;
     size_t place = plan->of[ROLE_DURATION]->place;
     char *duration = slice_copy(plan->of[ROLE_DURATION]->key);
     char *kind_key = kind ? slice_copy(kind->key) : NULL;
@@ -763,20 +686,36 @@ static void narrow_survey(record_reader *records, column_plan *plan) {
     free(kind_key);
 }
 
+static void choose_details(column_plan *plan) {
+    for (role each = ROLE_UPSTREAM; each < ROLE_COUNT; each++) {
+        plan->of[each] = each != ROLE_END || plan->is_interval ? choose(plan, each).best : NULL;
+    }
+    const column *status = plan->of[ROLE_STATUS];
+    plan->is_http = plan->format->is_http || (status && holds_statuses(status));
+    if (slice_has(plan->kind, "grpc")) {
+        plan->of[ROLE_GRPC_STATUS] = status;
+        plan->of[ROLE_STATUS] = NULL;
+    }
+}
+
 static unsigned options_taken(const column_plan *plan, const file_hints *hints) {
-    const column *duration = plan->of[ROLE_DURATION];
-    bool has_bare_times = duration ? duration->with_unit < duration->times || !duration->times ||
-                                         duration->first_unit == hints->unit
-                                   : plan->clock.offset_unit != NULL;
-    return TAKES_COLUMN | TAKES_COUNT_COLUMN | TAKES_DECIMAL | (has_bare_times ? TAKES_UNIT : 0) |
-           (wants_durations(hints) ? 0 : TAKES_RATE_COLUMN) |
+    const column *times = plan->of[ROLE_DURATION];
+    bool has_own_units = times && times->times && times->with_unit == times->times;
+    bool takes_unit = times ? !has_own_units || times->first_unit == hints->unit
+                            : plan->clock.offset_unit != NULL;
+    return TAKES_COLUMN | TAKES_COUNT_COLUMN | TAKES_DECIMAL | (takes_unit ? TAKES_UNIT : 0) |
+           (plan->needs_stamps ? TAKES_RATE_COLUMN : 0) |
            (plan->of[ROLE_STAMP] || !plan->is_table ? TAKES_TIMESTAMPS : 0);
 }
 
 read_result plan_columns(record_reader *records, request_sink *sink, column_plan *plan,
                          problem *why) {
     const file_hints *hints = sink->hints;
-    *plan = (column_plan){.is_table = records->syntax == SYNTAX_TABLE, .mark = hints->mark};
+    *plan =
+        (column_plan){.is_table = records->syntax == SYNTAX_TABLE,
+                      .is_keyed = records->syntax == SYNTAX_JSON || records->syntax == SYNTAX_WORDS,
+                      .needs_stamps = !wants_durations(hints),
+                      .mark = hints->mark};
     survey(records, plan, NULL, NULL);
     choose_format(records, hints, plan);
     sink->account->format = plan->format->label;
@@ -793,13 +732,11 @@ read_result plan_columns(record_reader *records, request_sink *sink, column_plan
         narrow_survey(records, plan);
     }
     choose_details(plan);
-    bool is_planned =
-        (plan->is_interval ? choose_interval(sink, plan, why) : choose_stamp(sink, plan, why)) &&
-        (!plan->of[ROLE_DURATION] || choose_unit(sink, plan, why)) && choose_span_ids(plan, why) &&
-        choose_amounts(records->lines->name, sink, plan, why) &&
-        sink_begin(sink, plan->format->label, options_taken(plan, hints), why);
-    const column *dates = plan->of[plan->of[ROLE_DATE] ? ROLE_DATE : ROLE_STAMP];
-    plan->clock.order = hints->order || !dates ? hints->order : dates->order;
-    plan->stamps = hints->stamps && !plan->is_interval ? hints->stamps : plan->stamps;
+    bool is_planned = choose_clock(hints, plan, why) &&
+                      (!plan->is_interval || choose_interval(sink, plan, why)) &&
+                      (!plan->of[ROLE_DURATION] || choose_unit(sink, plan, why)) &&
+                      check_spans(plan, why) &&
+                      choose_amounts(records->lines->name, sink, plan, why) &&
+                      sink_begin(sink, plan->format->label, options_taken(plan, hints), why);
     return is_planned ? READ_OK : READ_FAILED;
 }

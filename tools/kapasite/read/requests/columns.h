@@ -20,7 +20,7 @@ typedef struct column {
     double total, sum_of_logs, largest_whole;
     const unit *first_unit;
     decimal_mark mark;
-    bool has_lists;
+    bool has_lists, has_fractions;
 
     /* Of those that could be timestamps: */
     size_t stamps;
@@ -49,8 +49,10 @@ typedef struct column_plan {
     slice kind;      /* the value of ROLE_KIND that marks a request */
     size_t decimals; /* that a duration with no name must have, to be the field that was seen */
     bool is_table, is_http;
-    bool is_interval; /* the duration is the end less the start */
-    bool sums_rates;  /* over every column of numbers */
+    bool is_keyed;     /* as JSON or key=value is */
+    bool needs_stamps; /* rather than durations */
+    bool is_interval;  /* the duration is the end less the start */
+    bool sums_rates;   /* over every column of numbers */
 } column_plan;
 
 /* Looks ahead, goes back, and notes its choices in the account. READ_END, with a problem, if no

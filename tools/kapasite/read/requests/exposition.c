@@ -75,20 +75,22 @@ bool read_metric_value(slice text, double *value) {
     return is_read;
 }
 
-/* name{...} 12 1714564800000, or as promtool has it, {...} => 12 @[1714564800.000] */
-static bool parse_sample(slice line, exposed_sample *sample) {
+/* "12 1714564800000", or as promtool has it, "12 @[1714564800.000]". */
+static bool parse_value(slice text, exposed_sample *sample) {
     slice value;
-    instant stamp;
-    if (!take_series(&line, &sample->name, &sample->labels)) {
-        return false;
-    }
-    sample->is_query_result = take_mark(&line, "=>");
-    slice_split(line, " ", &value, &line);
-    slice_split(line, " ", &line, &(slice){0});
-    sample->time =
-        line.size && read_instant(line, &(date_order){0}, &stamp) ? stamp.seconds : (double)NAN;
-    return read_metric_value(value, &sample->value) &&
-           (sample->name.size || sample->is_query_result);
+    slice_split(text, " ", &value, &text);
+    bool is_in_seconds = slice_skip(&text, "@[");
+    slice_split(text, is_in_seconds ? "]" : " ", &text, &(slice){0});
+    instant stamp = {(double)NAN, 0};
+    sample->time = read_instant(text, &(date_order){0}, &stamp) ? stamp.seconds : (double)NAN;
+    return read_metric_value(value, &sample->value);
+}
+
+/* name{...} and a value; promtool puts "=>" between them. Gives what follows the series. */
+static bool parse_series(slice *line, exposed_sample *sample) {
+    bool is_series = take_series(line, &sample->name, &sample->labels);
+    sample->is_query_result = is_series && take_mark(line, "=>");
+    return is_series && (sample->name.size || sample->is_query_result);
 }
 
 static bool is_query_json(const line_reader *lines) {
@@ -111,33 +113,12 @@ bool holds_metrics(line_reader *lines) {
          !found && i < TELLING_LINES && lines_next(lines, &line, &met_again_later) == READ_OK;
          i++) {
         found = slice_has((slice){line.data, line.size < 7 ? line.size : 7}, "# TYPE ") ||
-                (parse_sample(line, sample) && (sample->labels.count || sample->is_query_result));
+                (parse_series(&line, sample) &&
+                 (sample->is_query_result || (sample->labels.count && parse_value(line, sample))));
     }
     free(sample);
     lines_seek(lines, start);
     return found;
-}
-
-/* A scrape begins wherever the file's first line comes again, whatever its value is then. */
-static bool read_text(line_reader *lines, exposition *reader, uint64_t *other_lines) {
-    uint64_t first_line = 0;
-    slice line;
-    read_result result = READ_OK;
-    lines_stream(lines);
-    while ((result = lines_next(lines, &line, reader->why)) == READ_OK) {
-        bool is_comment = slice_trimmed(line).data[0] == '#';
-        const char *end = is_comment ? NULL : slice_last(line, '}');
-        uint64_t hash =
-            slice_hash((slice){line.data, end ? (size_t)(end - line.data) : line.size}, 0);
-        reader->sample.scrape += hash == first_line;
-        first_line = first_line ? first_line : hash;
-        if (!is_comment && !parse_sample(line, &reader->sample)) {
-            ++*other_lines;
-        } else if (!is_comment && !reader->take(&reader->sample, reader->context, reader->why)) {
-            return lines_blame(lines, reader->why);
-        }
-    }
-    return result == READ_END;
 }
 
 static void forget_labels(exposition *reader) {
@@ -150,6 +131,41 @@ static void forget_labels(exposition *reader) {
 
 static slice kept_copy(exposition *reader, slice text) {
     return slice_of(reader->copies[reader->copy_count++] = slice_copy(text));
+}
+
+/* Over a range, promtool has a line for the series, and then one for each of its values. */
+static bool parse_sample(exposition *reader, slice line, bool *has_value) {
+    exposed_sample *sample = &reader->sample;
+    *has_value = line.data[line.size - 1] != '>';
+    if (reader->copy_count && is_digit(line.data[0])) {
+        return parse_value(line, sample);
+    }
+    forget_labels(reader);
+    line = *has_value ? line : kept_copy(reader, line);
+    return parse_series(&line, sample) && (!*has_value || parse_value(line, sample));
+}
+
+/* A scrape begins wherever the file's first line comes again, whatever its value is then. */
+static bool read_text(line_reader *lines, exposition *reader, uint64_t *other_lines) {
+    uint64_t first_line = 0;
+    slice line;
+    read_result result = READ_OK;
+    lines_stream(lines);
+    while ((result = lines_next(lines, &line, reader->why)) == READ_OK) {
+        line = slice_trimmed(line);
+        bool has_value = false;
+        const char *end = line.data[0] == '#' ? NULL : slice_last(line, '}');
+        uint64_t hash =
+            slice_hash((slice){line.data, end ? (size_t)(end - line.data) : line.size}, 0);
+        reader->sample.scrape += hash == first_line;
+        first_line = first_line ? first_line : hash;
+        if (line.data[0] != '#' && !parse_sample(reader, line, &has_value)) {
+            ++*other_lines;
+        } else if (has_value && !reader->take(&reader->sample, reader->context, reader->why)) {
+            return lines_blame(lines, reader->why);
+        }
+    }
+    return result == READ_END;
 }
 
 /* Each series is {"metric": {labels}, "values": [[time, "value"], ...]}. */

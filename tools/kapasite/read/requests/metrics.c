@@ -1,5 +1,3 @@
-/* Exporters order their lines in many ways, so all samples are kept, and then sorted into runs: the
- * values of one bucket, sum or count of one series, in order of time. */
 #include "read/requests/metrics.h"
 
 #include "base/memory.h"
@@ -12,8 +10,9 @@
 
 enum {
     MOST_FAMILIES = 100000,
-    MOST_QUERY_VALUES = 10000000,
-    MOST_LISTED = 12
+    MOST_SERIES_BUCKETS = 10000,
+    MOST_QUERY_VALUES = 20000000,
+    TELLING_POINTS = 20
 };
 
 /* The servers' histograms of OpenTelemetry, Micrometer, Istio, ingress-nginx and prom-client. */
@@ -33,10 +32,14 @@ typedef enum sample_kind {
     SAMPLE_KINDS
 } sample_kind;
 
-typedef struct sample {
-    double bound, value, time;
-    uint32_t series, order, scrape, kind;
-} sample;
+/* One bucket, sum, count or quantile of a series, through the scrapes. */
+typedef struct counter {
+    sample_kind kind;
+    double bound;
+    double first, increase;
+    double latest, time;
+    double next; /* from a scrape that is still being read; else NAN */
+} counter;
 
 typedef struct metric_family {
     char *name;
@@ -49,10 +52,14 @@ typedef struct metric_series {
     char *route;
     char *service; /* as --column would name it: label="value" */
     uint64_t replica;
-    bool failed, is_client_side, is_long_lived;
-    bool is_of_query;
+    bool failed, is_client_side, is_long_lived, is_chosen;
     bool is_rate; /* its values are a second's, and not totals */
-    const sample *first, *end;
+    size_t first_scrape;
+    double first_time, last_time;
+    counter *counters; /* by kind, and then by bound */
+    rate_point *rates; /* from a range query: of all its requests */
+    size_t count, capacity, rate_count, rate_capacity;
+    sample_kind rate_kind;
 } metric_series;
 
 struct metric_store {
@@ -62,13 +69,17 @@ struct metric_store {
     json_t *numbers; /* of families by name, and of series by the hash of their labels */
     metric_family *families;
     metric_series *series;
-    sample *samples;
-    size_t family_count, family_capacity, series_count, series_capacity, count, capacity;
-    size_t earlier_scrapes, scrapes;
+    size_t family_count, family_capacity, series_count, series_capacity;
+    size_t samples, earlier_scrapes, scrapes;
     uint64_t other_lines;
-    double start, end;
+    double start, end, step;
+    bool is_query;
     bool counts_from_zero; /* the first scrape's own counts are wanted too */
 };
+
+#define EACH_SERIES(each, store)                                                                   \
+    for (metric_series *each = (store)->series; (each) < (store)->series + (store)->series_count;  \
+         (each)++)
 
 /* ---- Keeping the samples ---- */
 
@@ -117,7 +128,7 @@ static size_t number_for(json_t *numbers, slice key, size_t next) {
 
 /* Labels have the names that a log's fields do. */
 static metric_series describe_series(const exposed_sample *found, size_t family) {
-    metric_series series = {.family = family, .is_of_query = found->is_query_result};
+    metric_series series = {.family = family, .first_time = found->time, .last_time = found->time};
     fields row = {0};
     int ranks[ROLES] = {0};
     bool is_http = false;
@@ -146,12 +157,15 @@ static metric_series describe_series(const exposed_sample *found, size_t family)
     series.failed = details.failed;
     series.is_long_lived = details.is_long_lived;
     series.is_client_side = side_of(row.of[ROLE_SIDE]) == SIDE_CLIENT;
-    /* A query's functions drop the name, and a recording rule's has colons. */
-    series.is_rate = found->is_query_result && (!found->name.size || slice_has(found->name, ":"));
+    /* A query's functions drop a counter's name. */
+    slice name = found->name;
+    series.is_rate = found->is_query_result && !take_suffix(&name, "_total") &&
+                     !take_suffix(&name, "_bucket") && !take_suffix(&name, "_count") &&
+                     !take_suffix(&name, "_sum");
     return series;
 }
 
-static uint32_t series_of(metric_store *store, const exposed_sample *found, size_t family) {
+static metric_series *series_of(metric_store *store, const exposed_sample *found, size_t family) {
     uint64_t hash = family;
     for (size_t i = 0; i < found->labels.count; i++) {
         const pair *label = &found->labels.items[i];
@@ -166,25 +180,76 @@ static uint32_t series_of(metric_store *store, const exposed_sample *found, size
         store->series = reserve(store->series, &store->series_capacity, ++store->series_count,
                                 sizeof(metric_series));
         store->series[number] = describe_series(found, family);
+        store->series[number].first_scrape = store->scrapes - 1;
     }
-    return (uint32_t)number;
+    return &store->series[number];
 }
 
-static bool keep_sample(const exposed_sample *found, void *context, problem *why) {
-    metric_store *store = context;
-    slice name = found->name;
-    slice bound;
-    sample kept = {.value = found->value,
-                   .time = found->time,
-                   .order = (uint32_t)store->count,
-                   .scrape = (uint32_t)(store->earlier_scrapes + found->scrape),
-                   .kind = kind_of(&name, &found->labels, &bound)};
-    store->scrapes = kept.scrape + 1;
-    if ((kept.kind == SAMPLE_PLAIN && !found->is_query_result) ||
-        !has_wanted_labels(store, &found->labels) || !read_metric_value(bound, &kept.bound) ||
-        !(kept.bound >= 0 && kept.value >= 0) || isinf(kept.value)) {
-        return true;
+/* Adds a scrape's values to the increases. Counters only grow, so if one has fallen, or one
+ * bucket's own share has, they are those of a process that started afresh, or of another process.
+ */
+static void end_scrape(metric_series *series) {
+    counter *end = series->counters + series->count;
+    bool is_fresh = series->is_rate;
+    double rise_below = 0;
+    for (const counter *each = series->counters; each < end && each->kind != SAMPLE_QUANTILE;
+         each++) {
+        double rise = each->next - each->latest;
+        is_fresh |= rise < 0 || rise < rise_below - 0.01 * each->next - 2;
+        rise_below = each->kind == SAMPLE_BUCKET ? rise : 0;
     }
+    for (counter *each = series->counters; each < end; each++) {
+        if (!isnan(each->next)) {
+            each->increase += each->next - (is_fresh ? 0 : each->latest);
+            each->latest = each->next;
+            each->next = (double)NAN;
+        }
+    }
+}
+
+/* Gives the series the value, and returns its counter's place. */
+static counter *count_value(metric_series *series, counter added) {
+    size_t place = series->count;
+    while (place && (series->counters[place - 1].kind != added.kind
+                         ? series->counters[place - 1].kind > added.kind
+                         : series->counters[place - 1].bound >= added.bound)) {
+        place--;
+    }
+    counter *own = place < series->count ? &series->counters[place] : NULL;
+    if (own && own->kind == added.kind && own->bound == added.bound) {
+        if (!isnan(own->next)) {
+            end_scrape(series);
+        }
+        own->next = added.first;
+        return own;
+    }
+    series->counters =
+        reserve(series->counters, &series->capacity, series->count + 1, sizeof added);
+    own = &series->counters[place];
+    memmove(own + 1, own, (series->count++ - place) * sizeof added);
+    *own = added;
+    return own;
+}
+
+/* A query gives all the values of one counter, and then those of the next. */
+static void note_rate(metric_store *store, metric_series *series, counter *own, double time) {
+    double before = own->increase;
+    double step = time - own->time;
+    end_scrape(series);
+    own->time = time;
+    store->step = step > 0 ? fmin(store->step, step) : store->step;
+    double rate = series->is_rate ? own->latest : (own->increase - before) / step;
+    bool counts_all = own->kind == SAMPLE_COUNT || own->kind == SAMPLE_PLAIN || isinf(own->bound);
+    if (counts_all && isfinite(rate + time) &&
+        (!series->rate_count || series->rate_kind == own->kind)) {
+        series->rates = reserve(series->rates, &series->rate_capacity, series->rate_count + 1,
+                                sizeof(rate_point));
+        series->rates[series->rate_count++] = (rate_point){time, rate};
+        series->rate_kind = own->kind;
+    }
+}
+
+static size_t family_of(metric_store *store, slice name, counter added) {
     size_t number = number_for(store->numbers, name, store->family_count);
     if (number == store->family_count) {
         store->families = reserve(store->families, &store->family_capacity, ++store->family_count,
@@ -193,24 +258,46 @@ static bool keep_sample(const exposed_sample *found, void *context, problem *why
             (metric_family){slice_copy(name), .least_bound = (double)INFINITY};
     }
     metric_family *family = &store->families[number];
-    family->has[kept.kind] |= kept.value > 0;
+    family->has[added.kind] |= added.first > 0;
     family->least_bound =
-        kept.bound > 0 ? fmin(family->least_bound, kept.bound) : family->least_bound;
-    if (store->family_count > MOST_FAMILIES) {
+        added.bound > 0 ? fmin(family->least_bound, added.bound) : family->least_bound;
+    return number;
+}
+
+static bool keep_sample(const exposed_sample *found, void *context, problem *why) {
+    metric_store *store = context;
+    slice name = found->name;
+    slice bound;
+    counter added = {kind_of(&name, &found->labels, &bound), .first = found->value,
+                     .latest = found->value, .time = found->time, .next = (double)NAN};
+    store->scrapes = store->earlier_scrapes + found->scrape + 1;
+    store->is_query = found->is_query_result;
+    if ((added.kind == SAMPLE_PLAIN && !store->is_query) ||
+        !has_wanted_labels(store, &found->labels) || !read_metric_value(bound, &added.bound) ||
+        !(added.bound >= 0 && added.first >= 0) || isinf(added.first)) {
+        return true;
+    }
+    size_t family = family_of(store, name, added);
+    if (family == MOST_FAMILIES) {
         return FAIL(why, "past the limit of 100,000 metrics");
     }
     if (store->wanted.size && !slice_equals(name, store->wanted)) {
         return true;
     }
-    if (store->count == (found->is_query_result ? MOST_QUERY_VALUES : MOST_BUCKETS)) {
-        return found->is_query_result
-                   ? FAIL(why, "past the limit of 10,000,000 values; ask for a longer step")
-                   : FAIL(why,
-                          "past the limit of 1,000,000 buckets; choose one metric with --column");
+    metric_series *series = series_of(store, found, family);
+    if (store->samples++ == (store->is_query ? MOST_QUERY_VALUES : MOST_BUCKETS) ||
+        series->count == MOST_SERIES_BUCKETS || store->series_count > MOST_BUCKETS) {
+        return FAIL(why, "past the limit of 1,000,000 buckets, 10,000 in a series, or 20,000,000 "
+                         "values of a query; choose one metric with --column");
     }
-    kept.series = series_of(store, found, number);
-    store->samples = reserve(store->samples, &store->capacity, store->count + 1, sizeof kept);
-    store->samples[store->count++] = kept;
+    counter *own = count_value(series, added);
+    if (found->time < own->time && !store->is_query) {
+        return FAIL(why, "this scrape is older than the one before it; give them in order");
+    }
+    if (store->is_query) {
+        note_rate(store, series, own, found->time);
+    }
+    series->last_time = fmax(series->last_time, found->time);
     return true;
 }
 
@@ -218,7 +305,7 @@ metric_store *metrics_new(const file_hints *hints) {
     metric_store *store = allocate(1, sizeof *store);
     store->hints = *hints;
     store->numbers = json_object();
-    store->start = store->end = (double)NAN;
+    store->start = store->end = store->step = (double)NAN;
     return store;
 }
 
@@ -238,22 +325,19 @@ void metrics_free(metric_store *store) {
     for (size_t i = 0; i < store->family_count; i++) {
         free(store->families[i].name);
     }
-    for (size_t i = 0; i < store->series_count; i++) {
-        free(store->series[i].route);
-        free(store->series[i].service);
+    EACH_SERIES(each, store) {
+        free(each->route);
+        free(each->service);
+        free(each->counters);
+        free(each->rates);
     }
     json_decref(store->numbers);
     free(store->families);
     free(store->series);
-    free(store->samples);
     free(store);
 }
 
 /* ---- Choosing the metric and its series ---- */
-
-static bool has_spread(const metric_family *family) {
-    return family->has[SAMPLE_BUCKET] || family->has[SAMPLE_QUANTILE];
-}
 
 /* 0 for a family that is of no use. A runtime's own metrics are never the requests, and a client's
  * are only if there is nothing else. */
@@ -261,12 +345,13 @@ static int merit_of(const metric_store *store, const metric_family *family) {
     slice name = slice_of(family->name);
     slice prefix;
     heading title = heading_of(name);
+    bool has_spread = family->has[SAMPLE_BUCKET] || family->has[SAMPLE_QUANTILE];
     if (!wants_durations(&store->hints)) {
         return family->has[SAMPLE_PLAIN] || family->has[SAMPLE_COUNT] || family->has[SAMPLE_BUCKET];
     }
     slice_split(name, "_", &prefix, &(slice){0});
     if (title.byte_unit || slice_is_any(prefix, "go jvm python nodejs process dotnet") ||
-        !(has_spread(family) || family->has[SAMPLE_COUNT])) {
+        !(has_spread || family->has[SAMPLE_COUNT])) {
         return 0;
     }
     bool is_time =
@@ -274,239 +359,150 @@ static int merit_of(const metric_store *store, const metric_family *family) {
     if (!is_time || strstr(title.name, "client")) {
         return is_time || family->has[SAMPLE_BUCKET];
     }
-    return 2 + has_spread(family) + 2 * heading_is(&title, SERVER_METRICS);
-}
-
-static bool ask_for_family(const metric_store *store, const char *trouble, int least_merit,
-                           problem *why) {
-    char *listed = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < store->family_count; i++) {
-        if (merit_of(store, &store->families[i]) >= least_merit && count++ < MOST_LISTED) {
-            append(&listed, "%s%.120s", listed ? ", " : "; choose among ", store->families[i].name);
-        }
-    }
-    problem_set(why, STATUS_FAILED, "%s%s%s%s", trouble, listed ? listed : "",
-                count > MOST_LISTED ? ", ..." : "", listed ? " with --column" : "");
-    free(listed);
-    return false;
+    return 2 + has_spread + 2 * heading_is(&title, SERVER_METRICS);
 }
 
 static bool choose_family(const metric_store *store, size_t *chosen, problem *why) {
-    if (store->wanted.size) {
-        *chosen = store->count ? store->series[0].family : 0;
-        return store->count || ask_for_family(store, "--column matches nothing", 1, why);
+    if (store->wanted.size && store->series_count) {
+        *chosen = store->series[0].family;
+        return true;
     }
-    int best = 0;
-    size_t rivals = 0;
+    int best = 1;
+    choice_list rivals = {0};
     for (size_t i = 0; i < store->family_count; i++) {
         int merit = merit_of(store, &store->families[i]);
-        rivals = merit > best ? 1 : rivals + (merit == best);
-        *chosen = merit > best ? i : *chosen;
-        best = merit > best ? merit : best;
-    }
-    if (best == 0) {
-        return FAIL(why,
-                    "found no %s: these are Prometheus metrics, but no histogram or summary of "
-                    "requests' times has counted any",
-                    wants_durations(&store->hints) ? "latencies" : "arrivals");
-    }
-    return rivals == 1 ||
-           ask_for_family(store, "more than one metric could be the requests", best, why);
-}
-
-static int in_order_of_runs(const void *one, const void *other) {
-    const sample *a = one;
-    const sample *b = other;
-    double keys[][2] = {{a->series, b->series},
-                        {a->kind, b->kind},
-                        {a->bound, b->bound},
-                        {a->time, b->time},
-                        {a->order, b->order}};
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        if (keys[i][0] < keys[i][1] || keys[i][0] > keys[i][1]) {
-            return keys[i][0] < keys[i][1] ? -1 : 1;
+        if (merit > best && !store->wanted.size) {
+            best = merit;
+            rivals = (choice_list){0};
+        }
+        if (merit >= best) {
+            *chosen = i;
+            add_choice(&rivals, "%.120s", store->families[i].name);
         }
     }
-    return 0;
+    if (store->wanted.size) {
+        return ask_to_choose(&rivals, "--column matches nothing", "--column", why);
+    }
+    if (!rivals.count) {
+        return FAIL(why,
+                    "found no latencies: these are Prometheus metrics, but no histogram or summary "
+                    "of requests' times has counted any; a query must keep the label 'le'");
+    }
+    return rivals.count == 1 ||
+           ask_to_choose(&rivals, "more than one metric could be the requests", "--column", why);
 }
 
-/* Gives each series that counts its samples. A request counts once: on the server's side, in one
- * service, and not as a connection. */
-static bool choose_series(metric_store *store, size_t family, file_account *account, problem *why) {
+/* A request counts once: on the server's side, in one service, and not as a connection. */
+static bool choose_series(metric_store *store, size_t family, problem *why) {
     bool has_servers = false;
-    const metric_series *earlier = NULL;
-    qsort(store->samples, store->count, sizeof(sample), in_order_of_runs);
-    for (size_t i = 0; i < store->series_count; i++) {
-        has_servers |= store->series[i].family == family && !store->series[i].is_client_side;
+    const char *service = NULL;
+    EACH_SERIES(each, store) {
+        has_servers |= each->family == family && !each->is_client_side;
     }
-    for (const sample *each = store->samples; each < store->samples + store->count; each++) {
-        metric_series *series = &store->series[each->series];
-        if (series->family != family || series->is_long_lived ||
-            (has_servers && series->is_client_side)) {
+    EACH_SERIES(each, store) {
+        each->is_chosen = each->family == family && !each->is_long_lived &&
+                          !(has_servers && each->is_client_side);
+        if (!each->is_chosen) {
             continue;
         }
-        if (earlier && earlier->service && series->service &&
-            strcmp(earlier->service, series->service) != 0) {
+        if (service && each->service && strcmp(service, each->service) != 0) {
             return FAIL(why,
                         "it has several services, such as %s and %s, and a request may be in both; "
                         "choose one, as in --column '%s{%s}'",
-                        earlier->service, series->service, store->families[family].name,
-                        series->service);
+                        service, each->service, store->families[family].name, each->service);
         }
-        earlier = series;
-        series->first = series->first ? series->first : each;
-        series->end = each + 1;
-        store->start = fmin(store->start, each->time);
-        store->end = fmax(store->end, each->time);
+        service = each->service;
+        store->start = fmin(store->start, each->first_time);
+        store->end = fmax(store->end, each->last_time);
+        end_scrape(each);
     }
-    account->left_out[OMIT_NOT_METRIC] = store->other_lines;
     return true;
 }
 
-/* ---- What a series counted ---- */
-
-static const sample *end_of_run(const sample *run, const sample *end) {
-    const sample *next = run;
-    while (next < end && next->kind == run->kind && next->bound == run->bound) {
-        next++;
-    }
-    return next;
-}
-
-/* Whether the series' values at that place in its runs are those of a process that has started
- * afresh, or of another process: one of its counts has fallen, or one bucket's own share has. */
-static bool is_reset(const metric_series *series, size_t length, size_t place) {
-    double lower_rise = 0;
-    for (const sample *run = series->first; run + length <= series->end; run += length) {
-        double rise = run[place].value - run[place - 1].value;
-        if (run[0].bound != run[length - 1].bound || run[0].kind != run[length - 1].kind) {
-            break;
-        }
-        if (run->kind != SAMPLE_QUANTILE &&
-            (rise < 0 || rise < lower_rise - 0.01 * run[place].value - 2)) {
-            return true;
-        }
-        lower_rise = run->kind == SAMPLE_BUCKET ? rise : 0;
-    }
-    return false;
-}
-
-/* The requests that one value of a run adds to those before it. */
-static double increase_at(const metric_store *store, const metric_series *series, const sample *run,
-                          size_t length, size_t place) {
-    const sample *own = &run[place];
-    if (series->is_rate) {
-        return own->value * (length > 1 ? own[place == 0].time - own[(place == 0) - 1].time : 1);
-    }
-    if (place > 0) {
-        bool is_like_first =
-            end_of_run(series->first,
-                       series->first + length + (series->first + length < series->end)) ==
-            series->first + length;
-        bool has_reset = own->value < own[-1].value ||
-                         (!series->is_of_query && is_like_first && is_reset(series, length, place));
-        return has_reset ? own->value : own->value - own[-1].value;
-    }
-    /* A series that appears later is a new pod's, and began at 0. */
-    bool is_later = isnan(own->time)
-                        ? own->scrape > 0
-                        : own->time > store->start + fmin((store->end - store->start) / 2, 60);
-    bool is_alone =
-        series->is_of_query ? store->end == store->start || isnan(store->end) : store->scrapes == 1;
-    return is_later || is_alone || (store->counts_from_zero && !series->is_of_query) ? own->value
-                                                                                     : 0;
+/* Whether a series' first values count, beside their increases. One that appears later is a new
+ * pod's, and began at 0. */
+static bool counts_first(const metric_store *store, const metric_series *series) {
+    double lateness = series->first_time - store->start;
+    bool is_later = isnan(lateness) ? series->first_scrape > 0
+                                    : lateness > fmin((store->end - store->start) / 2, 60);
+    bool is_wanted =
+        store->is_query ? isnan(store->step) : store->counts_from_zero || store->scrapes == 1;
+    return series->is_rate || is_later || is_wanted;
 }
 
 static bool histogram_of(const metric_store *store, const metric_series *series, histogram *shape,
                          problem *why) {
     double sum = 0;
+    double scale = series->is_rate && store->step > 0 ? store->step : 1;
     bool is_added = true;
     *shape = (histogram){.failed = series->failed, .is_reached = true};
-    for (const sample *run = series->first, *next; is_added && run < series->end; run = next) {
-        double increase = 0;
-        next = end_of_run(run, series->end);
-        for (size_t place = 0; run + place < next; place++) {
-            increase += increase_at(store, series, run, (size_t)(next - run), place);
-        }
-        if (run->kind == SAMPLE_SUM || run->kind == SAMPLE_COUNT) {
-            *(run->kind == SAMPLE_SUM ? &sum : &shape->total) = increase;
-        } else if (run->kind == SAMPLE_BUCKET) {
-            /* Rates are rounded each by itself. */
-            bool is_rounded = series->is_of_query && shape->count;
-            increase = is_rounded ? fmax(increase, shape->points[shape->count - 1].rank) : increase;
+    for (const counter *each = series->counters;
+         is_added && each < series->counters + series->count; each++) {
+        double counted = scale * (each->increase + (counts_first(store, series) ? each->first : 0));
+        if (each->kind == SAMPLE_SUM || each->kind == SAMPLE_COUNT) {
+            *(each->kind == SAMPLE_SUM ? &sum : &shape->total) = counted;
+        } else if (each->kind == SAMPLE_BUCKET) {
+            /* A query rounds each bucket by itself. */
+            counted = store->is_query && shape->count
+                          ? fmax(counted, shape->points[shape->count - 1].rank)
+                          : counted;
             shape->is_reached = false;
-            shape->total = fmax(shape->total, increase);
-            is_added = histogram_add(shape, run->bound, increase, why);
-        } else if (run->kind == SAMPLE_QUANTILE && shape->is_reached) {
-            is_added =
-                histogram_add(shape, next[-1].value, fmin(run->bound, 1) * shape->total, why);
+            shape->total = fmax(shape->total, counted);
+            is_added = histogram_add(shape, each->bound, counted, why);
+        } else if (each->kind == SAMPLE_QUANTILE && shape->is_reached) {
+            is_added = histogram_add(shape, each->latest, fmin(each->bound, 1) * shape->total, why);
         }
     }
     shape->mean = shape->total > 0 ? sum / shape->total : 0;
     return is_added;
 }
 
-/* Adds the series' rate at each moment of a range query, from the run that counts all its requests.
- */
-static void add_rates(const metric_store *store, const metric_series *series,
-                      route_metrics *route) {
-    const sample *run = series->end - 1;
-    while (run > series->first && run[-1].kind == run->kind && run[-1].bound == run->bound) {
-        run--;
+static void add_rates(const metric_series *series, route_metrics *route) {
+    if (series->is_chosen && series->rate_count) {
+        size_t count = route->rate_count + series->rate_count;
+        route->rates = or_exit(realloc(route->rates, count * sizeof(rate_point)));
+        memcpy(route->rates + route->rate_count, series->rates,
+               series->rate_count * sizeof(rate_point));
+        route->rate_count = merge_rate_points(route->rates, count);
     }
-    size_t length = (size_t)(series->end - run);
-    if (!series->is_of_query || (length < 2 && !series->is_rate) || run->kind == SAMPLE_SUM ||
-        run->kind == SAMPLE_QUANTILE) {
-        return;
-    }
-    route->rates =
-        or_exit(realloc(route->rates, (route->rate_count + length) * sizeof(rate_point)));
-    for (size_t place = !series->is_rate; place < length; place++) {
-        double step = place ? run[place].time - run[place - 1].time : 0;
-        double rate = series->is_rate ? run[place].value
-                                      : increase_at(store, series, run, length, place) / step;
-        if (isfinite(rate + run[place].time)) {
-            route->rates[route->rate_count++] = (rate_point){run[place].time, rate};
-        }
-    }
-    route->rate_count = merge_rate_points(route->rates, route->rate_count);
 }
 
 /* ---- As a file of times, or of a rate ---- */
 
-/* Seconds are Prometheus's convention, and buckets in any other unit start higher than these. */
+/* Seconds are Prometheus's convention, and buckets in any other unit start higher than these.
+ * OpenTelemetry fixes the units of its own two. */
 static unit_evidence unit_of(const metric_family *family) {
     heading title = heading_of(slice_of(family->name));
-    bool is_seconds = (!title.name[0] && family->least_bound < 0.5) ||
-                      heading_is(&title, "httpserverrequestduration");
-    const char *usual = heading_is(&title, "httpserverduration") ? "ms" : "s";
-    bool has_usual = is_seconds || usual[0] == 'm';
-    return (unit_evidence){title.time_unit,
-                           .usual = has_usual ? time_unit_named(slice_of(usual)) : NULL};
+    unit_evidence evidence = {.stated = title.time_unit};
+    if ((!title.name[0] && family->least_bound < 0.5) ||
+        heading_is(&title, "httpserverrequestduration")) {
+        evidence.usual = time_unit_named(slice_of("s"));
+    } else if (heading_is(&title, "httpserverduration")) {
+        evidence.usual = time_unit_named(slice_of("ms"));
+    }
+    return evidence;
 }
 
 static bool send_times(metric_store *store, const metric_family *family, request_sink *sink,
                        problem *why) {
     histogram_sender sender = {sink, .unit = unit_of(family)};
     file_account *account = sink->account;
-    double unspread = 0; /* requests, and the time of all */
+    const char *name = store->wanted_labels.count ? store->hints.column : family->name;
+    double unspread = 0; /* requests */
     double sum = 0;
     bool is_sent = true;
-    account->field = formatted("%s", store->wanted_labels.count ? store->hints.column
-                                     : family->name[0]          ? family->name
-                                                                : "le");
-    for (const metric_series *each = store->series;
-         is_sent && each < store->series + store->series_count; each++) {
+    account->format.name =
+        family->has[SAMPLE_BUCKET] ? "a Prometheus histogram" : "a Prometheus summary";
+    account->field = formatted("%s", name[0] ? name : "le");
+    EACH_SERIES(each, store) {
         histogram shape = {0};
-        is_sent = !each->first || histogram_of(store, each, &shape, why);
-        account->is_uncounted |= each->is_rate && !(store->end > store->start);
+        is_sent = is_sent && (!each->is_chosen || histogram_of(store, each, &shape, why)) &&
+                  (!shape.count || shape.total == 0 || sender_send(&sender, &shape, why));
+        account->is_uncounted |= each->is_rate && isnan(store->step);
         sum += shape.mean * shape.total;
         /* A summary's quantiles are NaN once it has been idle for a while. */
         unspread += shape.count ? 0 : shape.total;
         account->left_out[OMIT_NO_SPREAD] += !shape.count && shape.total > 0;
-        is_sent =
-            is_sent && (!shape.count || shape.total == 0 || sender_send(&sender, &shape, why));
         histogram_clear(&shape);
     }
     sender_close(&sender);
@@ -518,63 +514,41 @@ static bool send_times(metric_store *store, const metric_family *family, request
     return is_sent;
 }
 
-/* A query such as sum(requests_total) drops the name that would show it to be a counter. */
-static bool is_like_counter(const route_metrics *all) {
-    enum {
-        TELLING_POINTS = 20
-    };
-    bool is_like = all->rate_count >= TELLING_POINTS &&
-                   all->rates[0].rate < all->rates[all->rate_count - 1].rate;
-    for (size_t i = 1; is_like && i < all->rate_count; i++) {
-        is_like = all->rates[i].rate >= all->rates[i - 1].rate &&
-                  all->rates[i].rate == floor(all->rates[i].rate);
-    }
-    return is_like;
-}
-
 static bool send_rates(metric_store *store, const metric_family *family, request_sink *sink,
                        problem *why) {
     route_metrics all = {0};
-    slice name = slice_of(family->name);
-    bool is_gauge = family->has[SAMPLE_PLAIN] && !take_suffix(&name, "_total");
-    for (metric_series *each = store->series; each < store->series + store->series_count; each++) {
-        each->is_rate |= is_gauge;
-        if (each->first) {
-            add_rates(store, each, &all);
-        }
+    EACH_SERIES(each, store) {
+        add_rates(each, &all);
     }
-    sink->account->series = SERIES_OF_RATES;
+    /* A query such as sum(requests_total) drops the name that would show it to be a counter. */
+    bool is_like_counter = !store->hints.rate_column && !family->name[0] &&
+                           all.rate_count >= TELLING_POINTS &&
+                           all.rates[0].rate < all.rates[all.rate_count - 1].rate;
     bool is_sent = all.rate_count || FAIL(why, "a scrape does not say when requests arrived; give "
                                                "a log, or the JSON of a range query");
-    if (!store->hints.rate_column && !family->name[0] && is_like_counter(&all)) {
-        is_sent = FAIL(why, "its values only rise, as a counter's do; put rate() in the query, or "
-                            "add --rate-column all if they are rates");
-    }
+    sink->account->series = SERIES_OF_RATES;
     for (size_t i = 0; is_sent && i < all.rate_count; i++) {
         request point = blank_request();
         point.start = all.rates[i].time;
         point.weight = all.rates[i].rate;
+        is_like_counter &=
+            point.weight == floor(point.weight) && (!i || point.weight >= all.rates[i - 1].rate);
         is_sent = sink_send(sink, &point, why);
     }
     free(all.rates);
-    return is_sent;
+    return is_sent &&
+           (!is_like_counter || FAIL(why, "its values only rise, as a counter's do; put rate() in "
+                                          "the query, or add --rate-column all if they are rates"));
 }
 
 static bool send_metrics(metric_store *store, request_sink *sink, problem *why) {
     size_t chosen = 0;
     bool wants_times = wants_durations(sink->hints);
-    if (!sink_begin(sink, metric_formats[0].label,
-                    TAKES_COLUMN | (wants_times ? TAKES_UNIT : TAKES_RATE_COLUMN), why) ||
-        !choose_family(store, &chosen, why) || !choose_series(store, chosen, sink->account, why)) {
-        return false;
-    }
-    const metric_family *family = &store->families[chosen];
-    if (!wants_times) {
-        return send_rates(store, family, sink, why);
-    }
-    sink->account->format.name =
-        family->has[SAMPLE_BUCKET] ? "a Prometheus histogram" : "a Prometheus summary";
-    return send_times(store, family, sink, why);
+    unsigned takes = TAKES_COLUMN | (wants_times ? TAKES_UNIT : TAKES_RATE_COLUMN);
+    sink->account->left_out[OMIT_NOT_METRIC] = store->other_lines;
+    return sink_begin(sink, metric_formats[0].label, takes, why) &&
+           choose_family(store, &chosen, why) && choose_series(store, chosen, why) &&
+           (wants_times ? send_times : send_rates)(store, &store->families[chosen], sink, why);
 }
 
 static read_result read_metrics(line_reader *lines, request_sink *sink, problem *why) {
@@ -596,80 +570,56 @@ const request_format metric_formats[] = {
 
 /* ---- By route ---- */
 
-/* Only the bounds that both have are kept, since only there is the sum known. A summary's quantiles
- * do not add up at all, so the series with more requests speaks for both. */
-static void merge_histogram(histogram *into, histogram *added) {
-    double total = into->total + added->total;
-    double sum = into->mean * into->total + added->mean * added->total;
-    if (into->total == 0 || (added->is_reached && added->total > into->total)) {
-        histogram swapped = *into;
-        *into = *added;
-        *added = swapped;
-    }
+/* Only the bounds that both have are kept, since only there is the sum known. */
+static void merge_histogram(histogram *into, const histogram *added, double scale, problem *why) {
     size_t kept = 0;
-    for (size_t i = 0, other = 0; added->total > 0 && i < into->count; i++) {
-        histogram_point point = into->points[i];
-        while (other + 1 < added->count && added->points[other].time < point.time) {
-            other++;
+    for (size_t i = 0, own = 0; i < added->count; i++) {
+        histogram_point point = {added->points[i].time * scale, added->points[i].rank};
+        while (own < into->count && into->points[own].time < point.time) {
+            own++;
         }
-        if (into->is_reached || (added->count && added->points[other].time == point.time)) {
-            point.rank = into->is_reached ? point.rank * total / into->total
-                                          : point.rank + added->points[other].rank;
+        if (into->total == 0) {
+            kept += histogram_add(into, point.time, point.rank, why);
+        } else if (own < into->count && into->points[own].time == point.time) {
+            point.rank += into->points[own++].rank;
             into->points[kept++] = point;
         }
     }
-    into->count = added->total > 0 ? kept : into->count;
-    into->total = total;
-    into->mean = total > 0 ? sum / total : 0;
+    into->count = kept;
+    into->mean = (into->mean * into->total + added->mean * scale * added->total) /
+                 (into->total + added->total);
+    into->total += added->total;
 }
 
 static int in_order_of_route(const void *one, const void *other) {
     return strcmp(((const metric_series *)one)->route, ((const metric_series *)other)->route);
 }
 
-static bool ignore_request(const request *taken, void *context, problem *why) {
-    (void)taken;
-    (void)context;
-    (void)why;
-    return true;
-}
-
-static void add_to_route(const metric_store *store, const metric_series *series, histogram *shape,
-                         service_metrics *found) {
-    route_metrics *route = &found->routes[found->route_count ? found->route_count - 1 : 0];
-    if (!route->name || strcmp(route->name, series->route) != 0) {
-        route = &found->routes[found->route_count++];
-        route->name = formatted("%s", series->route);
-    }
-    for (size_t i = 0; i < shape->count; i++) {
-        shape->points[i].time *= found->account.unit->size;
-    }
-    shape->mean *= found->account.unit->size;
-    merge_histogram(series->failed ? &route->failed : &route->succeeded, shape);
-    add_rates(store, series, route);
-}
-
 bool metrics_finish(metric_store *store, service_metrics *found, problem *why) {
     *found = (service_metrics){.duration = (double)NAN, .scrapes = store->scrapes};
-    request_sink sink = {&store->hints, &found->account, .take = ignore_request};
+    request_sink sink = {&store->hints, .account = &found->account};
     if (!send_metrics(store, &sink, why) || !sink_check(&sink, why)) {
         return false;
     }
     json_t *replicas = json_object();
+    route_metrics *route = NULL;
     found->routes = allocate(store->series_count, sizeof *found->routes);
     qsort(store->series, store->series_count, sizeof *store->series, in_order_of_route);
-    for (const metric_series *each = store->series; each < store->series + store->series_count;
-         each++) {
+    EACH_SERIES(each, store) {
         histogram shape = {0};
-        if (each->first && histogram_of(store, each, &shape, why) && shape.total > 0 &&
-            shape.count) {
-            const sample *last = end_of_run(each->first, each->end) - 1;
-            double step =
-                each->is_rate && last > each->first ? each->first[1].time - each->first->time : 0;
-            double length = each->is_of_query ? store->end - store->start + step
-                                              : last->time - each->first->time;
+        if (each->is_chosen && histogram_of(store, each, &shape, why) && shape.total > 0 &&
+            !shape.is_reached) {
+            if (!route || strcmp(route->name, each->route) != 0) {
+                route = &found->routes[found->route_count++];
+                route->name = formatted("%s", each->route);
+            }
+            merge_histogram(each->failed ? &route->failed : &route->succeeded, &shape,
+                            found->account.unit->size, why);
+            add_rates(each, route);
+            double length = store->is_query
+                                ? store->end - store->start + (each->is_rate ? store->step : 0)
+                                : each->last_time - each->first_time;
             found->duration = length > 0 ? fmax(found->duration, length) : found->duration;
-            add_to_route(store, each, &shape, found);
             if (each->replica) {
                 number_for(replicas, (slice){(const char *)&each->replica, sizeof each->replica},
                            0);
@@ -679,7 +629,8 @@ bool metrics_finish(metric_store *store, service_metrics *found, problem *why) {
     }
     found->replicas = json_object_size(replicas);
     json_decref(replicas);
-    return found->route_count || FAIL(why, "no request was counted between the scrapes");
+    return found->route_count ||
+           FAIL(why, "no histogram's buckets counted a request between the scrapes");
 }
 
 void free_service_metrics(service_metrics *found) {

@@ -262,7 +262,9 @@ static void try_syntax(record_reader *records, trial tried, const char *wanted, 
     for (; requests < CONVINCING_LINES && records_next(records, &met_again_later) == READ_OK;
          lines++) {
         const pair_list *pairs = &records->pairs;
-        bool is_request = tried.format ? pairs->count > 0 : names_a_duration(pairs, wanted);
+        bool is_request = tried.format
+                              ? pairs->count > 0
+                              : names_a_duration(pairs, wanted) || format_with_keys(pairs, false);
         requests += is_request;
         split += tried.syntax == SYNTAX_WORDS ? is_mostly_named(pairs) : pairs->count > 0;
         rows += !is_request && tried.syntax == SYNTAX_WORDS && is_like_row(records->line);

@@ -137,7 +137,7 @@ bool sink_send(request_sink *sink, const request *found, problem *why) {
         sink->too_long += found->duration > LONGEST_MEDIAN ? weight : 0;
         sink->sum_of_logs += weight * log(found->duration);
     }
-    return sink->take(found, sink->context, why);
+    return !sink->take || sink->take(found, sink->context, why);
 }
 
 bool sink_check(const request_sink *sink, problem *why) {

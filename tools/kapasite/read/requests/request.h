@@ -113,7 +113,9 @@ typedef struct bracket {
 typedef enum series_kind {
     NO_SERIES,
     SERIES_OF_COUNTS, /* of the requests from that moment until the next */
-    SERIES_OF_RATES   /* in requests a second */
+    SERIES_OF_RATES,  /* in requests a second; those of one moment add up */
+    SERIES_OF_POINTS  /* the same, but with nothing to tell rows apart, two at one moment are a jump
+                       */
 } series_kind;
 
 /* It owns its strings. */
@@ -151,7 +153,7 @@ request blank_request(void);
 typedef struct request_sink {
     const file_hints *hints;
     file_account *account;
-    request_taker take;
+    request_taker take; /* NULL for the account alone */
     void *context;
     uint64_t sent, first_unread_line;
 

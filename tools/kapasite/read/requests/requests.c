@@ -165,6 +165,24 @@ static omission judge_request(const row_pipeline *reader, const request *found) 
     return side_of(values[ROLE_SIDE]) == SIDE_CLIENT ? OMIT_CLIENT_SIDE : OMIT_NONE;
 }
 
+/* A field that is known only by its place may have moved. */
+static omission judge_values(const row_pipeline *reader, const request *found) {
+    const file_hints *hints = reader->sink->hints;
+    slice text = reader->row.of[ROLE_DURATION];
+    if (!wants_durations(hints)) {
+        return isnan(found->start)    ? OMIT_NO_START
+               : isnan(found->weight) ? OMIT_NO_DURATION
+                                      : OMIT_NONE;
+    }
+    if (!isnan(found->duration)) {
+        return OMIT_NONE;
+    }
+    bool may_have_moved = reader->plan.decimals && !hints->column && looks_timed(reader->records);
+    bool is_unreadable = text.size && text.data[0] != '-' && !slice_has(text, "-1") &&
+                         !slice_is_any(text, "skipped failed null");
+    return may_have_moved || is_unreadable ? OMIT_UNREAD : OMIT_NO_DURATION;
+}
+
 /* ---- A row's values ---- */
 
 /* 1.172 among whole numbers such as 980 is a spreadsheet's 1172, or else a very short time. */
@@ -290,7 +308,7 @@ static bool read_weight(row_pipeline *reader, double *weight, problem *why) {
     const column_plan *plan = &reader->plan;
     file_account *account = reader->sink->account;
     slice cell = reader->row.of[ROLE_COUNT];
-    if (account->series == SERIES_OF_RATES) {
+    if (account->series >= SERIES_OF_RATES) {
         *weight = (double)NAN;
         for (const column *each = plan->columns; each < plan->columns + plan->count; each++) {
             bool is_added =
@@ -488,11 +506,7 @@ static bool read_row(row_pipeline *reader, problem *why) {
                     omission_noun(reader->stand_in));
     }
     reason = reason == reader->stand_in ? OMIT_NONE : reason;
-    if (!reason &&
-        isnan(wants_durations(sink->hints) ? found.duration : found.start + found.weight)) {
-        reason =
-            wants_durations(sink->hints) || !isnan(found.start) ? OMIT_NO_DURATION : OMIT_NO_START;
-    }
+    reason = reason ? reason : judge_values(reader, &found);
     if (reason) {
         return leave_out(reader, &found, reason, why);
     }
@@ -542,7 +556,8 @@ static bool read_planned_rows(row_pipeline *reader, problem *why) {
     file_account *account = reader->sink->account;
     if (!wants_durations(reader->sink->hints) &&
         (plan->of[ROLE_COUNT] || plan->of[ROLE_RATE] || plan->sums_rates)) {
-        account->series = plan->of[ROLE_COUNT] ? SERIES_OF_COUNTS : SERIES_OF_RATES;
+        series_kind of_rates = plan->count == 2 ? SERIES_OF_POINTS : SERIES_OF_RATES;
+        account->series = plan->of[ROLE_COUNT] ? SERIES_OF_COUNTS : of_rates;
     }
     account->is_summary = plan->of[ROLE_COUNT];
     reader->largest_whole = plan->of[ROLE_DURATION] ? plan->of[ROLE_DURATION]->largest_whole : 0;
