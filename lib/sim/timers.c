@@ -19,9 +19,11 @@ static void reverse(kk_timer *ring, size_t count) {
 /* Three reversals turn the ring in place, until it starts at index 0. */
 void kk_timers_become_heap(kk_timers *timers) {
     kk_timer *ring = timers->array.elements;
-    reverse(ring, timers->first);
-    reverse(ring + timers->first, timers->array.capacity - timers->first);
-    reverse(ring, timers->array.capacity);
+    if (timers->first != 0) {
+        reverse(ring, timers->first);
+        reverse(ring + timers->first, timers->array.capacity - timers->first);
+        reverse(ring, timers->array.capacity);
+    }
     timers->first = 0;
     timers->is_heap = true;
 }

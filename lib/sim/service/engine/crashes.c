@@ -7,10 +7,6 @@ static bool has_crashed(const kk_task *task) {
     return task->state >= KK_TASK_QUEUED && (task->replica->obstacles & KK_DOWN) != 0;
 }
 
-static bool is_step_live(const void *task) {
-    return !has_crashed(task);
-}
-
 static bool is_step_end_live(const void *world, uint64_t stamp) {
     return kk_owner_of(stamp) != KK_OWNER_TASK ||
            !has_crashed(kk_task_at(world, kk_owner_index(stamp)));
@@ -23,6 +19,7 @@ static void stop_step(kk_world *world, kk_task *task) {
         kk_sharing_clear(sharing);
         kk_reshare(world, task->replica);
     }
+    kk_calendar_remove(&world->calendar, &task->step_end);
     kk_end_timed_step(world, task);
     kk_put_on_agenda(world, task, KK_TASK_FAILING);
 }
@@ -85,7 +82,6 @@ static void fail_attempt(kk_world *world, kk_task *task) {
 }
 
 void kk_fail_attempts_in_crashed(kk_world *world) {
-    kk_shortlist_keep(&world->few_step_ends, is_step_live);
     kk_timers_keep(&world->step_ends, is_step_end_live, world);
     for (size_t i = 0; i < kk_task_count(world); i++) {
         kk_task *task = kk_task_at(world, i);

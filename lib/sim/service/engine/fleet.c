@@ -98,6 +98,8 @@ static void show_member_to_pool(fleet_event *event, uint32_t index, kk_live_pool
     pool->count = event->fleet->ready_count;
     pool->paid_for = event->fleet->alive_count;
     pool->only = only_choice_in(pool);
+    pool->takes_turns = pool->count > 1 && pool->only == NULL && pool->settings.per == 0 &&
+                        pool->settings.balance == KK_BALANCE_ROUND_ROBIN;
     if (troubles == 0) {
         kk_resume_after_hang(world, replica);
         kk_dispatch(world, replica);

@@ -119,7 +119,7 @@ static kk_replica *lay_out_pool(kk_world *world, uint32_t id, kk_replica *replic
     }
     for (; replica < pool->replicas + pool->room; replica++) {
         replica->pool = pool;
-        replica->token_alarm = replica->sharing_alarm = KK_NO_ALARM;
+        replica->token_alarm = replica->sharing_alarm.timer = KK_NO_ALARM;
     }
     return replica;
 }
@@ -245,6 +245,7 @@ static void lay_out_traffic(kk_world *world, uint32_t id) {
     traffic->settings = *kk_traffic_of(world->model, id);
     traffic->site = site_of(world, &traffic->settings.call, owner, &traffic->gauges);
     traffic->site.traffic = traffic;
+    traffic->site.is_probe_traffic = kk_is_probe(given);
     traffic->operation = given->operation != 0 ? &world->operations[given->operation] : NULL;
     traffic->site.shows_attempts = kk_parts_in(world, KK_PART_TRAFFIC) > 1 ||
                                    given->operation == 0 || given->kind == KK_TRAFFIC_REPLAYED;
@@ -349,7 +350,7 @@ kk_world *kk_world_create(const kk_service *model, const kk_plan *plan,
     world->backlog = kapasite_arena_capped(&arena.allocator, config->max_backlog_bytes);
     world->clock = KK_PLAIN_CLOCK;
     world->next_change = KK_NEVER;
-    kk_shortlist_start(&world->few_step_ends);
+    kk_calendar_start(&world->calendar);
     world->agenda_end = &world->agenda;
     world->step_ends = world->deadlines = world->wakeups = KK_NO_TIMERS;
     /* Ties between these go by their items, which only a heap heeds. */

@@ -27,6 +27,8 @@ static uint64_t attempts_so_far(const kk_world *world) {
 }
 
 static KAPASITE_NOINLINE void check_on_run(kk_world *world) {
+    kk_calendar_fit(&world->calendar, world->now, &world->step_ends, &world->backlog,
+                    &world->arena);
     kk_world_fail(world, world->arena.status);
     if (world->config.max_attempts != 0 && attempts_so_far(world) > world->config.max_attempts) {
         kk_world_fail(world, KAPASITE_ERR_LIMIT);
@@ -48,18 +50,33 @@ static KAPASITE_ALWAYS_INLINE void fetch_task_of(const kk_world *world, uint64_t
     }
 }
 
-/* Returns the task that goes on, if any. */
+/* Each returns the task that goes on, if any. This one takes the calendar's first. */
 static inline kk_task *end_next_step(kk_world *world) {
-    const uint64_t stamp = kk_timers_pop(&world->step_ends);
-    kk_task *task = KAPASITE_LIKELY(kk_owner_of(stamp) == KK_OWNER_TASK)
-                        ? kk_task_at(world, kk_owner_index(stamp))
-                        : kk_end_shared_step(world, &world->replicas[kk_owner_index(stamp)], stamp);
+    kk_calendar_entry *entry = kk_calendar_pop(&world->calendar);
+    const uint64_t stamp = entry->timer.item;
+    if (KAPASITE_UNLIKELY(kk_owner_of(stamp) != KK_OWNER_TASK)) {
+        return kk_end_shared_step(world, &world->replicas[kk_owner_index(stamp)], stamp);
+    }
+    kk_end_timed_step(world, (kk_task *)entry);
+    return (kk_task *)entry;
+}
+
+static KAPASITE_NOINLINE kk_task *end_next_kept_step(kk_world *world) {
+    const kk_timer kept = {world->now, kk_timers_peek(&world->step_ends)};
+    if (world->calendar.next_due == world->now &&
+        kk_timer_precedes(kk_calendar_first(&world->calendar)->timer, kept)) {
+        return end_next_step(world);
+    }
+    kk_timers_pop(&world->step_ends);
+    world->calendar.taken++;
     if (world->step_ends.is_heap && world->step_ends.count != 0) {
         fetch_task_of(world, kk_timers_peek(&world->step_ends));
     }
-    if (task != NULL) {
-        kk_end_timed_step(world, task);
+    if (kk_owner_of(kept.item) != KK_OWNER_TASK) {
+        return kk_end_shared_step(world, &world->replicas[kk_owner_index(kept.item)], kept.item);
     }
+    kk_task *task = kk_task_at(world, kk_owner_index(kept.item));
+    kk_end_timed_step(world, task);
     return task;
 }
 
@@ -107,7 +124,7 @@ static inline kk_task *next_on_agenda(kk_world *world) {
 
 /* Ends come before a row's end on their boundary, and beginnings after it. */
 static inline uint64_t next_end(const kk_world *world) {
-    return kapasite_min(world->few_step_ends.first->due,
+    return kapasite_min(world->calendar.next_due,
                         kapasite_min(world->step_ends.next_due, world->deadlines.next_due));
 }
 
@@ -124,12 +141,10 @@ static inline bool has_event_by(const kk_world *world, uint64_t until) {
 static inline kk_task *take_next_event(kk_world *world) {
     const uint64_t end = next_end(world), beginning = next_beginning(world);
     world->now = kapasite_min(end, beginning);
-    if (world->few_step_ends.first->due == world->now) {
-        kk_task *task = kk_shortlist_pop(&world->few_step_ends);
-        kk_end_timed_step(world, task);
-        return task;
+    if (KAPASITE_UNLIKELY(world->step_ends.next_due == world->now)) {
+        return end_next_kept_step(world);
     }
-    if (world->step_ends.next_due == world->now) {
+    if (world->calendar.next_due == world->now) {
         return end_next_step(world);
     }
     if (end == world->now) {

@@ -16,7 +16,7 @@ static void retune_replica(kk_world *world, kk_replica *replica) {
     const uint64_t due = kk_sharing_retune(sharing, &pool->settings);
     kk_level_move(&pool->busy_cores, busy_cores, sharing->busy_cores, world->now);
     kk_level_move(&pool->held_up, held_up, sharing->held_up, world->now);
-    kk_set_alarm(world, &world->step_ends, replica, &replica->sharing_alarm, due);
+    kk_set_sharing_alarm(world, replica, due);
 }
 
 void kk_reshare(kk_world *world, kk_replica *replica) {
@@ -33,15 +33,20 @@ void kk_begin_shared_step(kk_world *world, const kk_task *task, uint64_t length)
 }
 
 kk_task *kk_end_shared_step(kk_world *world, kk_replica *replica, uint64_t stamp) {
-    if (replica->sharing_alarm.item != stamp) {
+    if (replica->sharing_alarm.timer.item != stamp) {
         return NULL;
     }
     uint64_t ended = 0;
-    replica->sharing_alarm = KK_NO_ALARM;
+    replica->sharing_alarm.timer = KK_NO_ALARM;
     kk_sharing_catch_up(replica->sharing, world->now);
     const bool has_ended = kk_sharing_take_ended(replica->sharing, &ended);
     retune_replica(world, replica);
-    return has_ended ? kk_task_at(world, kk_owner_index(ended)) : NULL;
+    if (!has_ended) {
+        return NULL;
+    }
+    kk_task *task = kk_task_at(world, kk_owner_index(ended));
+    kk_end_timed_step(world, task);
+    return task;
 }
 
 /* A load with no calls to make ends before anything can join it. */

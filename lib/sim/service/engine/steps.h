@@ -11,7 +11,7 @@ uint64_t kk_slowed_length(kk_live_step *step, uint64_t length, const kk_replica 
 
 void kk_begin_shared_step(kk_world *world, const kk_task *task, uint64_t length);
 
-/* The task whose shared step has ended, or NULL if the alarm rang for nothing. */
+/* Ends a shared step. Returns its task, or NULL if the alarm rang for nothing. */
 kk_task *kk_end_shared_step(kk_world *world, kk_replica *replica, uint64_t stamp);
 
 /* After a change to its pool's cores. */
@@ -27,11 +27,9 @@ void kk_complete_by_chance(kk_world *world, kk_task *task);
 bool kk_take_cache_step(kk_world *world, kk_task *task);
 
 static inline void kk_await_step_end(kk_world *world, kk_task *task, uint64_t due) {
-    if (world->step_ends.count == 0 && kk_shortlist_has_room(&world->few_step_ends)) {
-        kk_shortlist_add(&world->few_step_ends, (kk_listed){due, task});
-    } else {
-        const kk_timer end = {due, kk_stamp_for(world, KK_OWNER_TASK, task->index)};
-        kk_timers_push(&world->step_ends, end, &world->backlog);
+    task->step_end.timer = (kk_timer){due, kk_stamp_for(world, KK_OWNER_TASK, task->index)};
+    if (KAPASITE_UNLIKELY(!kk_calendar_add(&world->calendar, &task->step_end, world->now))) {
+        kk_keep_step_end(world, task->step_end.timer);
     }
 }
 

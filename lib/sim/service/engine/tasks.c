@@ -27,7 +27,7 @@ static bool is_alarm_live(const void *context, uint64_t stamp) {
         return true;
     }
     const kk_replica *replica = &world->replicas[kk_owner_index(stamp)];
-    return replica->token_alarm.item == stamp || replica->sharing_alarm.item == stamp;
+    return replica->token_alarm.item == stamp || replica->sharing_alarm.timer.item == stamp;
 }
 
 /* Void timers are cleared out whenever they would make the array grow. */
@@ -45,11 +45,32 @@ uint64_t kk_set_deadline(kk_world *world, const kk_task *task, uint64_t turns) {
     return timer.item;
 }
 
-void kk_set_alarm(kk_world *world, kk_timers *timers, kk_replica *replica, kk_timer *alarm,
-                  uint64_t due) {
-    if (due < alarm->due) {
-        const size_t index = (size_t)(replica - world->replicas);
-        *alarm = (kk_timer){due, kk_stamp_for(world, KK_OWNER_REPLICA, index)};
-        push_voidable(world, timers, *alarm, is_alarm_live);
+static kk_timer alarm_of(kk_world *world, const kk_replica *replica, uint64_t due) {
+    return (kk_timer){due,
+                      kk_stamp_for(world, KK_OWNER_REPLICA, (size_t)(replica - world->replicas))};
+}
+
+void kk_set_token_alarm(kk_world *world, kk_replica *replica, uint64_t due) {
+    if (due < replica->token_alarm.due) {
+        replica->token_alarm = alarm_of(world, replica, due);
+        push_voidable(world, &world->wakeups, replica->token_alarm, is_alarm_live);
+    }
+}
+
+void kk_keep_step_end(kk_world *world, kk_timer end) {
+    push_voidable(world, &world->step_ends, end, is_alarm_live);
+}
+
+void kk_set_sharing_alarm(kk_world *world, kk_replica *replica, uint64_t due) {
+    kk_calendar_entry *alarm = &replica->sharing_alarm;
+    if (due >= alarm->timer.due) {
+        return;
+    }
+    if (alarm->timer.due != KK_NEVER) {
+        kk_calendar_remove(&world->calendar, alarm);
+    }
+    alarm->timer = alarm_of(world, replica, due);
+    if (!kk_calendar_add(&world->calendar, alarm, world->now)) {
+        kk_keep_step_end(world, alarm->timer);
     }
 }

@@ -84,9 +84,12 @@ static inline void kk_wake_at(kk_world *world, uint64_t due, uint64_t stamp) {
 /* Sets a timeout or a `max_wait`, and returns its stamp. It is void once the task forgets that. */
 uint64_t kk_set_deadline(kk_world *world, const kk_task *task, uint64_t turns);
 
-/* Makes sure that a replica's alarm rings by `due`. It may ring for nothing. */
-void kk_set_alarm(kk_world *world, kk_timers *timers, kk_replica *replica, kk_timer *alarm,
-                  uint64_t due);
+/* Each makes sure that one of a replica's alarms rings by `due`. It may ring for nothing. */
+void kk_set_token_alarm(kk_world *world, kk_replica *replica, uint64_t due);
+void kk_set_sharing_alarm(kk_world *world, kk_replica *replica, uint64_t due);
+
+/* For the end of a step that the calendar would not take. */
+void kk_keep_step_end(kk_world *world, kk_timer end);
 
 #define KK_NO_ALARM ((kk_timer){KK_NEVER, 0})
 

@@ -34,9 +34,7 @@ kk_replica *kk_balance(const kk_task *task, kk_live_pool *pool) {
     if (pool->count <= 1) {
         return pool->count != 0 ? ready_replica(pool, 0) : &pool->front;
     }
-    const kk_live_traffic *traffic = task->call.site->traffic;
-    const bool is_probe = traffic != NULL && kk_is_probe(&traffic->settings.given);
-    switch (is_probe ? KK_BALANCE_RANDOM : pool->settings.balance) {
+    switch (task->call.site->is_probe_traffic ? KK_BALANCE_RANDOM : pool->settings.balance) {
     case KK_BALANCE_RANDOM:
         return ready_replica(pool, kapasite_random_below(&pool->random, pool->count));
     case KK_BALANCE_LEAST_BUSY: {
@@ -46,9 +44,7 @@ kk_replica *kk_balance(const kk_task *task, kk_live_pool *pool) {
     case KK_BALANCE_TWO_CHOICES:
         return better_of_two(pool);
     default:
-        index = pool->next_in_turn < pool->count ? pool->next_in_turn : 0;
-        pool->next_in_turn = index + 1;
-        return ready_replica(pool, index);
+        return kk_next_in_turn(pool);
     }
 }
 
@@ -60,8 +56,7 @@ static void reject_attempt(kk_world *world, kk_task *task) {
 
 static void await_token(kk_world *world, kk_replica *replica) {
     if (replica->gate != NULL && replica->gate->opens_at > world->now) {
-        kk_set_alarm(world, &world->wakeups, replica, &replica->token_alarm,
-                     replica->gate->opens_at);
+        kk_set_token_alarm(world, replica, replica->gate->opens_at);
     }
 }
 

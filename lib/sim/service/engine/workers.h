@@ -93,9 +93,23 @@ static inline void kk_start_attempt(kk_world *world, kk_task *task, uint64_t wai
     kk_put_on_agenda(world, task, KK_TASK_READY);
 }
 
+static inline kk_replica *kk_next_in_turn(kk_live_pool *pool) {
+    const uint32_t place = pool->next_in_turn & -(uint32_t)(pool->next_in_turn < pool->count);
+    pool->next_in_turn = place + 1;
+    return &pool->replicas[pool->ready[place]];
+}
+
+static inline kk_replica *kk_choose_replica(const kk_task *task, kk_live_pool *pool) {
+    if (pool->only != NULL) {
+        return pool->only;
+    }
+    return pool->takes_turns && !task->call.site->is_probe_traffic ? kk_next_in_turn(pool)
+                                                                   : kk_balance(task, pool);
+}
+
 static inline void kk_arrive(kk_world *world, kk_task *task) {
     kk_live_pool *pool = task->call.operation->pool;
-    kk_replica *replica = pool->only != NULL ? pool->only : kk_balance(task, pool);
+    kk_replica *replica = kk_choose_replica(task, pool);
     const kk_task *caller = task->call.caller;
     task->replica = replica;
     task->home = pool->is_in_family ? replica : caller != NULL ? caller->home : NULL;

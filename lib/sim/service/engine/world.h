@@ -14,11 +14,11 @@
 #include "sim/clock.h"
 #include "sim/gate.h"
 #include "sim/service/parts/autoscaler.h"
+#include "sim/service/parts/calendar.h"
 #include "sim/service/parts/gauges.h"
 #include "sim/service/parts/guards.h"
 #include "sim/service/parts/load_order.h"
 #include "sim/service/parts/sharing.h"
-#include "sim/service/parts/shortlist.h"
 #include "sim/service/plan.h"
 #include "sim/service/popularity.h"
 #include "sim/slab.h"
@@ -78,7 +78,8 @@ typedef struct kk_replica {
     kk_level held, working; /* workers, and attempts in a work step */
     kk_line resuming, queue;
     kk_sharing *sharing; /* NULL until its pool has cores, a quota or a slowdown */
-    kk_timer token_alarm, sharing_alarm;
+    kk_timer token_alarm;
+    kk_calendar_entry sharing_alarm;
     kk_line hung;         /* the attempts that would have gone on */
     kk_slowness slowness; /* of the spells that struck it, apart from its whole pool's */
     struct kk_replica *next_idle;
@@ -152,6 +153,7 @@ struct kk_live_pool {
     uint32_t count, room;  /* of replicas: ready, and places for them */
     uint64_t workers;      /* UINT64_MAX for no limit */
     uint64_t slow_spells;  /* under way, in all of it or in some replicas */
+    bool takes_turns;      /* it has several ready replicas, and plain round robin */
     bool blocks, shares_work, shares_waits;
     bool is_in_family; /* it has `per`, or something has it as its `per` */
     uint32_t host, next_in_turn;
@@ -238,7 +240,8 @@ typedef struct kk_site {
     bool shows_attempts;      /* in its own gauges, as well as in their operations' */
     uint32_t whole_times;     /* its `times`, or 0 if that has a fraction */
     bool has_timeout;
-    bool is_parallel; /* it is one of a group of several */
+    bool is_probe_traffic; /* which takes no turn at a balancer */
+    bool is_parallel;      /* it is one of a group of several */
     kk_breaker *breaker;
     const kk_live_operation *last_endpoint; /* whose account was looked up last */
     kk_account *last_account;
@@ -353,6 +356,7 @@ typedef struct kk_call {
 } kk_call;
 
 struct kk_task {
+    kk_calendar_entry step_end; /* first, so that an entry is its task */
     kk_task *next, *previous;
     uint32_t index;
     kk_task_state state;
@@ -412,7 +416,7 @@ enum {
 
 struct kk_world {
     uint64_t now, serial;
-    /* In the order that they take on a boundary. */
+    /* In the order that they take on a boundary. The first has what the calendar will not take. */
     kk_timers step_ends, deadlines, changes, wakeups, arrivals;
     kk_task *agenda, **agenda_end;
     uint64_t next_change; /* as a turn; the timers of `changes` are times on `clock` */
@@ -449,9 +453,8 @@ struct kk_world {
     uint64_t *spare_buckets[KK_MEASURES]; /* for summing histograms */
     bool has_begun, is_row_warmup, is_deadlocked;
     uint64_t deadlock_turn;
+    kk_calendar calendar; /* of the ends of steps */
     kk_ziggurats ziggurats;
-    /* Takes the ends of steps while `step_ends` is empty, so on a boundary its own are older. */
-    kk_shortlist few_step_ends;
 };
 
 static inline void kk_world_fail(kk_world *world, kapasite_status status) {
