@@ -1,2 +1,4 @@
 kapasite_add_suite(sim_timers timers.c)
 kapasite_link_internals(test_sim_timers)
+kapasite_add_suite(sim_calendar calendar.c)
+kapasite_link_internals(test_sim_calendar)

@@ -19,7 +19,6 @@ static void stop_step(kk_world *world, kk_task *task) {
         kk_sharing_clear(sharing);
         kk_reshare(world, task->replica);
     }
-    kk_calendar_remove(&world->calendar, &task->step_end);
     kk_end_timed_step(world, task);
     kk_put_on_agenda(world, task, KK_TASK_FAILING);
 }
@@ -82,6 +81,7 @@ static void fail_attempt(kk_world *world, kk_task *task) {
 }
 
 void kk_fail_attempts_in_crashed(kk_world *world) {
+    kk_calendar_keep(&world->calendar, world->now, is_step_end_live, world);
     kk_timers_keep(&world->step_ends, is_step_end_live, world);
     for (size_t i = 0; i < kk_task_count(world); i++) {
         kk_task *task = kk_task_at(world, i);

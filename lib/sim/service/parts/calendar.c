@@ -70,12 +70,24 @@ static void lengthen_ring(kk_calendar *calendar, size_t days, kapasite_arena *me
 /* Returns them in order, linked to NULL. */
 static kk_calendar_entry *take_all(kk_calendar *calendar) {
     kk_calendar_entry *first = NULL, **end = &first;
+    calendar->taken -= calendar->count; /* these are not being used up */
     while (calendar->count != 0) {
         *end = kk_calendar_pop(calendar);
         end = &(*end)->next;
     }
     *end = NULL;
     return first;
+}
+
+void kk_calendar_keep(kk_calendar *calendar, uint64_t now, kk_liveness_fn is_live,
+                      const void *context) {
+    for (kk_calendar_entry *next = take_all(calendar); next != NULL;) {
+        kk_calendar_entry *entry = next;
+        next = entry->next;
+        if (is_live(context, entry->timer.item)) {
+            kk_calendar_add(calendar, entry, now);
+        }
+    }
 }
 
 void kk_calendar_fit(kk_calendar *calendar, uint64_t now, kk_timers *heap,

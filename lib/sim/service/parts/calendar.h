@@ -43,6 +43,10 @@ void kk_calendar_fit(kk_calendar *calendar, uint64_t now, kk_timers *heap,
 /* Returns whether the entry was there. Its timer is as it was when added. */
 bool kk_calendar_remove(kk_calendar *calendar, kk_calendar_entry *entry);
 
+/* Drops the entries whose items are not live. */
+void kk_calendar_keep(kk_calendar *calendar, uint64_t now, kk_liveness_fn is_live,
+                      const void *context);
+
 /* For an entry that is due before the last of its day. */
 bool kk_calendar_insert(kk_calendar_entry *last, kk_calendar_entry *entry);
 
