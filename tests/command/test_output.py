@@ -4,8 +4,10 @@ import csv
 import io
 import os
 import pty
+import re
 import resource
 import subprocess
+from xml.etree import ElementTree
 
 from harness import COMMAND, CommandTest
 
@@ -29,6 +31,27 @@ class Output(CommandTest):
         self.assertIn("&#60;img src=x&#62;", page)
         self.assertNotRegex(page, "(?i)<img|<script|\x1b")
         self.assert_refused("ttl replay '\x1b[2J'", 1, "\\x1b[2J")
+
+    def test_markdown_has_the_answer_first_and_keeps_names_as_text(self):
+        name = "<b>|*a* _b_ c_d `e` [f](g) @h #1 www.i http://j &k"
+        self.write("m.yaml", f"operations: {{page: {{steps: [wait: 1ms]}}}}\ntraffic: {{'{name}': {{rate: 9/s, call: page}}}}")
+        line = "service run m.yaml --duration 9s"
+        title, _, answer, _, headings, rule, row, *_ = self.output(line + " --format markdown").splitlines()
+        self.assertTrue(title.startswith("### "))
+        self.assertEqual(answer, self.answer(line)["conclusion"])
+        self.assertEqual(headings.count("|"), rule.count("|"))
+        written = r"| &lt;b\>\|\*a\* \_b\_ c_d \`e\` \[f\](g) \@h \#1 www\.i http\://j &amp;k | "
+        self.assertTrue(row.startswith(written), row)
+
+    def test_each_picture_of_a_page_stands_alone(self):
+        self.write("m.yaml", "operations: {'a<b': {steps: [wait: exp:1ms]}}\ntraffic: {users: {rate: 9/s, call: 'a<b'}}")
+        page = self.output("service run m.yaml --duration 9s --html -")
+        pictures = [ElementTree.fromstring(text) for text in re.findall("<svg.*?</svg>", page, re.DOTALL)]
+        self.assertGreater(len(pictures), 4)
+        for picture in pictures:
+            self.assertEqual(picture.tag, "{http://www.w3.org/2000/svg}svg")
+            self.assertTrue(picture.findall("{*}text"))
+        self.assertNotIn("var(", "".join(re.findall("<svg.*?</svg>", page, re.DOTALL)))
 
     def test_a_formula_stays_text_in_csv(self) -> None:
         self.write("=1+1", "@latency_ms\n5\n")

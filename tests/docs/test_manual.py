@@ -82,7 +82,7 @@ class Manual(unittest.TestCase):
             "po": {"pool"},
             "pool ru": {"run"},
             "ttl sim": {"simulate"},
-            "pool run --workers 8 --format ": {"table", "json", "csv"},
+            "pool run --workers 8 --format ": {"table", "json", "csv", "markdown"},
             "pool run --format=j": {"json"},
             "pool run --html s": {"sample.csv"},
             "pool run --call file:s": {"sample.csv"},

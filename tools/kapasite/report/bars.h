@@ -22,8 +22,6 @@ typedef struct bar_chart {
     struct bar_chart *next;
 } bar_chart;
 
-extern const char bars_style[];
-
 bar_chart *bar_chart_new(const char *title, quantity kind, bar_style style);
 
 /* Frees the charts that follow it too. */

@@ -1,4 +1,4 @@
-#include "report/data.h"
+#include "report/formats.h"
 
 #include <csv.h>
 #include <math.h>

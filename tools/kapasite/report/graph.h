@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 enum {
     BOX_LINES = 3,
@@ -37,5 +38,7 @@ void add_box(graph *drawn, const char *name, const char *const lines[BOX_LINES],
 
 /* Takes NULL too. */
 void graph_free(graph *drawn);
+
+void write_graph(FILE *out, const graph *drawn);
 
 #endif

@@ -1,10 +1,13 @@
-#include "report/html.h"
+/* The page is for someone who did not ask the question: the answer, its pictures, the doubts about
+ * it, and then the details. */
+#include "report/formats.h"
 
-#include "report/chart.h"
-#include "report/diagram.h"
-#include "report/markup.h"
+#include "report/svg.h"
 
 #include <kapasite/version.h>
+
+#include <stdlib.h>
+#include <string.h>
 
 static const char head[] =
     "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
@@ -12,27 +15,32 @@ static const char head[] =
     "<meta http-equiv=\"Content-Security-Policy\" "
     "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n";
 
+/* clang-format off */
 static const char page_style[] =
-    ":root{color-scheme:light "
-    "dark;--ink:#1c2430;--soft:#5a6575;--rule:#dde2e9;--paper:#fff;--tint:#f2f5f9}\n"
-    "@media(prefers-color-scheme:dark){:root{--ink:#e6eaf0;--soft:#9ba6b5;--rule:#333c49;--paper:#"
-    "14181f;--tint:#1e2530}}\n"
-    "body{max-width:68rem;margin:0 auto;padding:1.5rem 1rem;font:1rem/1.5 system-ui,sans-serif;"
-    "color:var(--ink);background:var(--paper);overflow-wrap:anywhere}\n"
-    "h1{font-size:1.6rem;margin:0}h2{font-size:1.15rem;margin:2rem 0 .5rem}\n"
-    ".conclusion,.warning{padding:.75rem 1rem;background:var(--tint);border-left:4px solid "
-    "#2a7ad4}\n"
+    ":root{color-scheme:light dark;--ink:#1c2430;--soft:#5a6575;--rule:#dde2e9;--paper:#fff;--tint:#f2f5f9}\n"
+    "@media(prefers-color-scheme:dark){\n"
+    " :root{--ink:#e6eaf0;--soft:#9ba6b5;--rule:#333c49;--paper:#14181f;--tint:#1e2530}}\n"
+    "body{max-width:740px;margin:0 auto;padding:1.5rem 1rem;font:1rem/1.5 system-ui,sans-serif;\n"
+    " color:var(--ink);background:var(--paper);overflow-wrap:anywhere}\n"
+    "h1{font-size:1.5rem;margin:0}h2{font-size:1.25rem;margin:2.5rem 0 .5rem}\n"
+    ".conclusion,.warning{padding:.75rem 1rem;background:var(--tint);border-left:4px solid #2a7ad4}\n"
     ".conclusion{font-size:1.1rem}.warning{border-color:#e0821a}\n"
+    "figure{margin:1.5rem -8px;break-inside:avoid}\n"
+    "svg{display:block;max-width:100%;height:auto;color:var(--ink)}svg.narrow{display:none}\n"
+    ".paper{fill:var(--paper)}.halo{stroke:var(--paper)}.line:hover{stroke-width:4}\n"
     "dl{display:grid;grid-template-columns:max-content 1fr;gap:.2rem 1rem}dd{margin:0}\n"
     "dt,footer,thead{color:var(--soft)}footer{margin-top:2rem;font-size:.85rem}\n"
     ".scroll{overflow-x:auto;margin-bottom:1.25rem}\n"
-    "table{border-collapse:collapse;white-space:nowrap;font-variant-numeric:tabular-nums}\n"
-    "th,td{padding:.3rem 0 .3rem 1.5rem;text-align:right;border-bottom:1px solid var(--rule)}\n"
-    "th{font-weight:600}tbody th{font-weight:400}\n"
-    "th:first-child{padding-left:0;text-align:left;position:sticky;left:0;background:var(--paper)}"
-    "\n"
-    "@media(max-width:30rem){table{font-size:.8rem}th,td{padding-left:.5rem}"
-    "tbody th{white-space:normal;min-width:5.75rem}}\n";
+    "table{border-collapse:collapse;font-size:.9rem;font-variant-numeric:tabular-nums}\n"
+    "th,td{padding:.3rem 0 .3rem 1.1rem;text-align:right;border-bottom:1px solid var(--rule)}\n"
+    "td{white-space:nowrap}thead th{font-weight:600;overflow-wrap:normal}\n"
+    "tbody th{font-weight:400;min-width:4.5rem}\n"
+    "th:first-child{padding-left:0;text-align:left;position:sticky;left:0;background:var(--paper)}\n"
+    "@media screen and (max-width:600px){\n"
+    " svg.wide{display:none}svg.narrow{display:block;width:100%;max-width:440px}\n"
+    " table{font-size:.8rem}th,td{padding-left:.5rem}.conclusion{font-size:1rem}\n"
+    " dl{display:block;font-size:.9rem}dd{margin-bottom:.4rem}}\n";
+/* clang-format on */
 
 static void write_table(FILE *out, const json_t *table) {
     fputs("<div class=\"scroll\"><table>\n<thead><tr>", out);
@@ -50,12 +58,30 @@ static void write_table(FILE *out, const json_t *table) {
     fputs("</tbody></table></div>\n", out);
 }
 
-static void write_summary(FILE *out, const report *found) {
-    write_between(out, "<h1>", found->title, "</h1>\n");
-    write_between(out, "<p class=\"conclusion\">", found->conclusion, "</p>\n");
-    for (size_t i = 0; i < json_array_size(found->warnings); i++) {
+/* Its first sentence is the answer, and the rest explains it. */
+static void write_conclusion(FILE *out, const char *conclusion) {
+    const char *stop = strstr(conclusion, ". ");
+    size_t size = stop ? (size_t)(stop + 1 - conclusion) : strlen(conclusion);
+    char *answer = slice_copy((slice){conclusion, size});
+    write_between(out, "<p class=\"conclusion\"><strong>", answer, "</strong>");
+    write_between(out, "", conclusion + size, "</p>\n");
+    free(answer);
+}
+
+static void write_warnings(FILE *out, const json_t *warnings) {
+    if (json_array_size(warnings)) {
+        fputs("<h2>Doubts</h2>\n", out);
+    }
+    for (size_t i = 0; i < json_array_size(warnings); i++) {
         write_between(out, "<p class=\"warning\">Warning: ",
-                      json_string_value(json_array_get(found->warnings, i)), "</p>\n");
+                      json_string_value(json_array_get(warnings, i)), "</p>\n");
+    }
+}
+
+static void write_figures(FILE *out, const report *found) {
+    fputs("<h2>Figures</h2>\n", out);
+    for (size_t i = 0; i < json_array_size(found->tables); i++) {
+        write_table(out, json_array_get(found->tables, i));
     }
     fputs("<dl>\n", out);
     for (size_t row = 0; row < json_array_size(found->facts); row++) {
@@ -65,41 +91,30 @@ static void write_summary(FILE *out, const report *found) {
     fputs("</dl>\n", out);
 }
 
-static void write_charts(FILE *out, const report *found) {
-    fputs("<div class=\"charts\">\n", out);
-    if (found->picture) {
-        write_diagram(out, found->picture);
-    }
-    for (const plot *drawn = found->plots; drawn; drawn = drawn->next) {
-        write_plot(out, drawn);
-    }
-    for (const bar_chart *drawn = found->bars; drawn; drawn = drawn->next) {
-        write_bar_chart(out, drawn);
-    }
-    fputs("</div>\n", out);
-}
-
 static void write_over_time(FILE *out, const series *all) {
-    fputs("<h2>Over time</h2>\n<div class=\"charts\">\n", out);
+    fputs("<h2>Over time</h2>\n", out);
     for (const chart *wanted = all->layout->charts; wanted->title; wanted++) {
         plot *drawn = series_plot(all, wanted);
-        write_plot(out, drawn);
+        write_plots(out, drawn);
         plots_free(drawn);
     }
-    fputs("</div>\n", out);
 }
 
 void write_html(FILE *out, const report *found) {
     fputs(head, out);
     write_between(out, "<title>", found->title, "</title>\n");
-    fprintf(out, "<style>\n%s%s%s%s</style>\n</head>\n<body>\n", page_style, chart_style,
-            bars_style, found->picture ? diagram_style : "");
-    write_summary(out, found);
-    write_charts(out, found);
-    fputs("<h2>Figures</h2>\n", out);
-    for (size_t i = 0; i < json_array_size(found->tables); i++) {
-        write_table(out, json_array_get(found->tables, i));
+    fprintf(out, "<style>\n%s</style>\n</head>\n<body>\n", page_style);
+    write_between(out, "<h1>", found->title, "</h1>\n");
+    write_conclusion(out, found->conclusion);
+    write_plots(out, found->plots);
+    write_warnings(out, found->warnings);
+    if (found->picture) {
+        write_graph(out, found->picture);
     }
+    for (const bar_chart *drawn = found->bars; drawn; drawn = drawn->next) {
+        write_bar_chart(out, drawn);
+    }
+    write_figures(out, found);
     if (found->over_time.count) {
         write_over_time(out, &found->over_time);
     }

@@ -1,9 +1,7 @@
 #include "report/output.h"
 
 #include "base/memory.h"
-#include "report/data.h"
-#include "report/html.h"
-#include "report/text.h"
+#include "report/formats.h"
 
 #include <errno.h>
 #include <libgen.h>
@@ -18,23 +16,35 @@ typedef void (*report_writer)(FILE *out, const report *found);
 typedef struct destination {
     const char *path;
     report_writer write; /* or NULL, to write `bytes` */
-    span bytes;
+    slice bytes;
     char *target; /* the path, with links followed */
     char *draft;  /* a file beside the target, which is renamed once every report is whole */
 } destination;
 
-static bool read_format(span value, void *field, problem *why) {
-    *(output_format *)field = span_is(value, "json")  ? FORMAT_JSON
-                              : span_is(value, "csv") ? FORMAT_CSV
-                                                      : FORMAT_TABLE;
-    return span_is_any(value, "table json csv") ||
-           MISUSE(why, "'%.*s' is not one of table, json and csv", EXCERPT(value));
+static const struct {
+    const char *names;
+    report_writer write;
+} formats[] = {
+    [FORMAT_TABLE] = {"table", write_text},
+    [FORMAT_JSON] = {"json", write_json},
+    [FORMAT_CSV] = {"csv", write_csv},
+    [FORMAT_MARKDOWN] = {"markdown md", write_markdown},
+};
+
+static bool read_format(slice value, void *field, problem *why) {
+    for (output_format format = 0; format < COUNT_OF(formats); format++) {
+        if (slice_is_any(value, formats[format].names)) {
+            *(output_format *)field = format;
+            return true;
+        }
+    }
+    return MISUSE(why, "'%.*s' is not one of table, json, csv and markdown", EXCERPT(value));
 }
 
 /* clang-format off */
 #define FORMAT_OPTION                                                                              \
     {"format", "FORMAT", read_format, offsetof(output_settings, format),                           \
-     "table (the default), json or csv"}
+     "table (the default), json, csv or markdown"}
 #define HTML_OPTION                                                                                \
     {"html", "PATH", read_path, offsetof(output_settings, html_path),                              \
      "also write one self-contained page with charts; with -, print only that"}
@@ -72,7 +82,7 @@ static char *resolved(const char *path) {
         return whole;
     }
     const char *slash = strrchr(path, '/');
-    char *folder = span_copy(slash ? (span){path, (size_t)(slash - path) + 1} : span_of("."));
+    char *folder = slice_copy(slash ? (slice){path, (size_t)(slash - path) + 1} : slice_of("."));
     char *real_folder = realpath(folder, NULL);
     whole = real_folder ? formatted("%s/%s", real_folder, slash ? slash + 1 : path) : NULL;
     free(real_folder);
@@ -228,11 +238,9 @@ bool write_whole(const whole_file *files, size_t count, problem *why) {
 }
 
 bool deliver(const output_settings *output, const report *found, problem *why) {
-    static const report_writer writers[] = {
-        [FORMAT_TABLE] = write_text, [FORMAT_JSON] = write_json, [FORMAT_CSV] = write_csv};
     destination places[] = {{.path = output->series_path, .write = write_series_csv},
                             {.path = output->html_path, .write = write_html}};
-    report_writer printed = writers[output->format];
+    report_writer printed = formats[output->format].write;
     for (destination *place = places; place < places + COUNT_OF(places); place++) {
         printed = is_standard(place->path) ? place->write : printed;
     }

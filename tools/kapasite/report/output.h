@@ -8,7 +8,8 @@
 typedef enum output_format {
     FORMAT_TABLE,
     FORMAT_JSON,
-    FORMAT_CSV
+    FORMAT_CSV,
+    FORMAT_MARKDOWN
 } output_format;
 
 typedef struct output_settings {
@@ -37,7 +38,7 @@ bool would_overwrite(const char *path, const char *input);
 
 typedef struct whole_file {
     const char *path;
-    span bytes;
+    slice bytes;
 } whole_file;
 
 /* For files that are no report. None is replaced until all have been written. */

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 void record_set(json_t *record, const char *path, json_t *value) {
-    span key;
-    span rest = span_of(path);
-    while (span_split(rest, ".", &key, &rest)) {
+    slice key;
+    slice rest = slice_of(path);
+    while (slice_split(rest, ".", &key, &rest)) {
         if (!json_object_getn(record, key.data, key.size)) {
             json_object_setn_new(record, key.data, key.size, json_object());
         }
@@ -34,9 +34,9 @@ void record_set_interval(json_t *record, const char *path, double low, double hi
 }
 
 static const json_t *record_get(const json_t *record, const char *path) {
-    span key;
-    span rest = span_of(path);
-    while (span_split(rest, ".", &key, &rest)) {
+    slice key;
+    slice rest = slice_of(path);
+    while (slice_split(rest, ".", &key, &rest)) {
         record = json_object_getn(record, key.data, key.size);
     }
     return json_object_getn(record, key.data, key.size);
@@ -80,7 +80,7 @@ const char *record_name(const json_t *record) {
     return json_string_value(json_object_get(record, "name"));
 }
 
-json_t *safe_string(span text) {
+json_t *safe_string(slice text) {
     char *safe = printable(text);
     json_t *string = json_string(safe);
     free(safe);

@@ -41,6 +41,6 @@ json_t *records_in(json_t *by_name);
 const char *record_name(const json_t *record);
 
 /* A JSON string of any bytes, made printable. */
-json_t *safe_string(span text);
+json_t *safe_string(slice text);
 
 #endif

@@ -52,7 +52,7 @@ static json_t *safe_line(const char *format, va_list values) PRINTF_LIKE(1, 0);
 
 static json_t *safe_line(const char *format, va_list values) {
     char *text = formatted_from(format, values);
-    json_t *line = safe_string(span_of(text));
+    json_t *line = safe_string(slice_of(text));
     free(text);
     return line;
 }

@@ -13,7 +13,7 @@ enum {
 
 void series_add_track(series *all, const char *name) {
     all->tracks = reserve(all->tracks, &all->capacity, all->count + 1, sizeof *all->tracks);
-    all->tracks[all->count++] = (track){.name = printable(span_of(name))};
+    all->tracks[all->count++] = (track){.name = printable(slice_of(name))};
 }
 
 void series_add_row(series *all, const double *values) {

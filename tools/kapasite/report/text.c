@@ -1,4 +1,4 @@
-#include "report/text.h"
+#include "report/formats.h"
 
 #include "base/memory.h"
 #include "cli/wrap.h"
@@ -12,7 +12,7 @@ enum {
 static size_t column_width(const json_t *table, size_t column) {
     size_t widest = 0;
     for (size_t row = 0; row < json_array_size(table); row++) {
-        size_t width = characters_in(span_of(cell_text(table, row, column)));
+        size_t width = characters_in(slice_of(cell_text(table, row, column)));
         widest = width > widest ? width : widest;
     }
     return widest;
@@ -34,7 +34,7 @@ static void write_table(FILE *out, const json_t *table) {
     for (size_t row = 0; row < json_array_size(table); row++) {
         for (size_t column = 0; column < table_width(table); column++) {
             const char *text = cell_text(table, row, column);
-            int padding = (int)(widths[column] - characters_in(span_of(text)));
+            int padding = (int)(widths[column] - characters_in(slice_of(text)));
             if (column == 0) {
                 fprintf(out, "%s%*s", text, padding, "");
             } else {
