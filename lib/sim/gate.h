@@ -6,6 +6,7 @@
 #ifndef KAPASITE_SIM_GATE_H
 #define KAPASITE_SIM_GATE_H
 
+#include "core/assert.h"
 #include "sim/turns.h"
 
 #include <stdbool.h>
@@ -33,6 +34,7 @@ static inline double kk_tokens_offered(const kk_gate *gate, uint64_t now) {
 }
 
 static inline void kk_gate_take_token(kk_gate *gate, uint64_t now) {
+    KAPASITE_ASSERT(gate->rate != 0 && gate->opens_at <= now);
     if (now > gate->saved_span.high) {
         const kapasite_wide oldest_saved =
             kapasite_wide_subtract((kapasite_wide){now, 0}, gate->saved_span);

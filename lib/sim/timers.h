@@ -7,6 +7,7 @@
 #ifndef KAPASITE_SIM_TIMERS_H
 #define KAPASITE_SIM_TIMERS_H
 
+#include "core/assert.h"
 #include "core/compiler.h"
 #include "core/list.h"
 #include "sim/turns.h"
@@ -120,6 +121,7 @@ static KAPASITE_ALWAYS_INLINE bool kk_timers_push(kk_timers *timers, kk_timer ti
 
 /* The first timer's item; there is one. */
 static inline uint64_t kk_timers_peek(const kk_timers *timers) {
+    KAPASITE_ASSERT(timers->count != 0);
     return kk_timers_at(timers, 0)->item;
 }
 

@@ -173,7 +173,7 @@ static void it_makes_every_decision_that_the_real_one_made(void **state) {
     (void)state;
     const size_t decisions = for_each_recording(NULL);
     print_message("%d decisions\n", (int)decisions);
-    assert_true(decisions > 500);
+    assert_true(decisions > 700);
 }
 
 static void simulate(const recording *run, double figures[FIGURES][RUNS]) {

@@ -7,7 +7,7 @@ static void mix_number(uint64_t *digest, double number) {
 }
 
 static void mix_part(uint64_t *digest, const kk_service_sim *sim, uint32_t part, uint32_t id) {
-    for (uint32_t figure = 0; figure <= KK_FIGURE_DEADLOCK_TURN; figure++) {
+    for (uint32_t figure = 0; figure <= KK_FIGURE_COST_PER_MONTH; figure++) {
         mix_number(digest, figure_of(sim, part, id, figure));
     }
     if (part != KK_PART_CACHE) {

@@ -1,7 +1,7 @@
 #include "sim/pool/engine/engine.h"
 
-#include "sim/pool/engine/boundary.h"
-#include "sim/pool/engine/reference.h"
+#include "core/assert.h"
+#include "sim/pool/engine/loops.h"
 
 static uint64_t limit_or_none(uint64_t limit) {
     return limit != 0 ? limit : UINT64_MAX;
@@ -58,6 +58,35 @@ static bool start_streams(kk_engine *engine, const kk_pool_config *config, uint6
     return true;
 }
 
+_Static_assert(KK_MAX_CHANGES <= 1 << KK_INDEX_BITS, "a stamp holds any change's index");
+
+bool kk_schedule_add(kk_schedule *schedule, const kk_change *change, uint64_t resample,
+                     kapasite_arena *arena) {
+    kk_pending_change pending = {change->value, change->duration, change->kind};
+    uint64_t index = 0;
+    if (!kk_duration_own(&pending.call, arena) ||
+        !kk_slab_take(&schedule->changes, sizeof pending, arena, &index) ||
+        !kk_timers_push(&schedule->times,
+                        (kk_timer){change->time, kk_slab_stamp(&schedule->changes, index)},
+                        arena)) {
+        arena->status = KAPASITE_OK; /* the caller may try again */
+        return false;
+    }
+    if (resample != 0) {
+        kk_duration_resample(&pending.call, &change->duration, resample);
+    }
+    memcpy(kk_slab_at(&schedule->changes, index, sizeof pending), &pending, sizeof pending);
+    return true;
+}
+
+static kk_pending_change next_scheduled(kk_schedule *schedule) {
+    kk_pending_change pending;
+    const uint64_t index = kk_index_of(kk_timers_pop(&schedule->times));
+    memcpy(&pending, kk_slab_at(&schedule->changes, index, sizeof pending), sizeof pending);
+    kk_slab_free(&schedule->changes, index, sizeof pending);
+    return pending;
+}
+
 static bool schedule_listed(kk_engine *engine, const kk_pool_config *config,
                             kk_alterations altered) {
     for (size_t i = 0; i < config->change_count; i++) {
@@ -81,7 +110,7 @@ kk_engine *kk_engine_create(const kk_pool_config *config, kk_alterations altered
     }
     engine->arena = arena;
     engine->memory = kapasite_arena_capped(config->allocator, config->max_backlog_bytes);
-    engine->stint_memory = kapasite_arena_start(config->allocator);
+    engine->starts_memory = kapasite_arena_start(config->allocator);
     engine->schedule.times = KK_NO_TIMERS;
     engine->clock = KK_PLAIN_CLOCK;
     engine->calls = engine->work = engine->deadlines = engine->retries = engine->thinking =
@@ -98,7 +127,7 @@ kk_engine *kk_engine_create(const kk_pool_config *config, kk_alterations altered
 
 void kk_engine_destroy(kk_engine *engine) {
     kapasite_arena_release(&engine->memory);
-    kapasite_arena_release(&engine->stint_memory);
+    kapasite_arena_release(&engine->starts_memory);
     kapasite_arena_release(&engine->arena);
 }
 
@@ -171,15 +200,33 @@ static uint64_t longest_slice(const kk_engine *engine) {
     return UINT64_MAX / 2 / kapasite_max(greatest_limit, engine->config.max_backlog_bytes / 8);
 }
 
+/* A run that is out of memory may have lost track of the attempt that it was moving. */
+static void assert_attempts_are_counted(const kk_engine *engine) {
+    const kk_level *levels = engine->meter.levels;
+    if (!kapasite_arena_ok(&engine->memory)) {
+        return;
+    }
+    KAPASITE_ASSERT(levels[KK_QUEUED].count == engine->for_worker.count);
+    KAPASITE_ASSERT(levels[KK_AWAITING_CORE].count == engine->for_core.count);
+    KAPASITE_ASSERT(levels[KK_WORKING].count == engine->work.count);
+    KAPASITE_ASSERT(levels[KK_AWAITING_DEPENDENCY].count == engine->for_admission.count);
+    KAPASITE_ASSERT(levels[KK_CALLING].count == engine->calls.count);
+    KAPASITE_ASSERT(engine->in_flight == engine->for_core.count + engine->work.count +
+                                             engine->for_admission.count + engine->calls.count);
+    KAPASITE_ASSERT(engine->held_workers ==
+                    engine->in_flight - (engine->blocks ? 0 : engine->calls.count));
+}
+
 static void run_slice(kk_engine *engine, uint64_t stop) {
     const kk_timers *changes = &engine->schedule.times;
     while (kk_turn_at(engine->clock, changes->next_due) <= engine->now) {
         const uint64_t time = changes->next_due;
-        apply_change(engine, kk_schedule_pop(&engine->schedule), time);
+        apply_change(engine, next_scheduled(&engine->schedule), time);
     }
     stop = kapasite_min(stop, kk_turn_at(engine->clock, changes->next_due));
     stop = kapasite_min(stop, engine->now + longest_slice(engine));
     (engine->is_reference ? kk_run_reference_turns : kk_run_boundaries)(engine, stop);
+    assert_attempts_are_counted(engine);
     kk_meter_integrate(&engine->meter, engine->now, engine->workers, engine->slots);
     engine->meter.tally.backlog = backlog_of(engine);
     engine->meter.tally.tokens_offered = kk_tokens_offered(&engine->dependency, engine->now);

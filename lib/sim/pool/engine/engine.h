@@ -1,10 +1,8 @@
 /* One run of a pool, and the outer loop that advances it.
  *
  * Between calls the engine rests after step 2 of a boundary (see pool_sim.h). It advances in
- * slices, which end at each scheduled change, so that the inner loop in boundary.c sees only
- * constant limits. That loop moves attempts with flow.h, and plays their clients with clients.h.
- * For the simplest pools it hands the inside of a slice to one_queue.c. The reference model has its
- * own loop, in reference.c. */
+ * slices, which end at each scheduled change, so that the inner loops of loops.h see only constant
+ * limits. */
 #ifndef KAPASITE_SIM_POOL_ENGINE_ENGINE_H
 #define KAPASITE_SIM_POOL_ENGINE_ENGINE_H
 
@@ -20,6 +18,11 @@ typedef struct kk_alterations {
 
 /* `config` has been read by kk_config_read(). NULL if out of memory. */
 kk_engine *kk_engine_create(const kk_pool_config *config, kk_alterations altered);
+
+/* False, and nothing has changed, if out of memory. Unless `resample` is 0, it seeds a redrawing of
+ * the change's samples. */
+bool kk_schedule_add(kk_schedule *schedule, const kk_change *change, uint64_t resample,
+                     kapasite_arena *arena);
 
 void kk_engine_destroy(kk_engine *engine);
 

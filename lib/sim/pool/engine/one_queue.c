@@ -1,11 +1,12 @@
-/* Such a pool needs no events (Kiefer and Wolfowitz). Requests start in the order they arrive, each
- * when it has arrived and a worker is free, so its whole future is known at once.
+/* A pool that is one plain queue needs no events (Kiefer and Wolfowitz). Requests start in the
+ * order they arrive, each when it has arrived and a worker is free, so its whole future is known at
+ * once.
  *
- * During a **stint**, the step's timers say when each worker that has been needed comes free. A
- * request that ends within the stint is measured at once, and its timer is marked as done. One that
- * is still running at the stop gets its real timer, and one that is still waiting joins the real
- * queue. */
-#include "sim/pool/engine/one_queue.h"
+ * While this loop runs, for one **stretch**, the step's timers say when each worker that has been
+ * needed comes free. A request that ends within the stretch is measured at once, and its timer is
+ * marked as done. One that is still running at the stop gets its real timer, and one that is still
+ * waiting joins the real queue. */
+#include "sim/pool/engine/loops.h"
 
 #include <math.h>
 
@@ -13,13 +14,13 @@
 
 enum {
     LEAST_REQUESTS = 32,
-    /* Of the backlog's cap, so that a stint never meets it, with room for arrays that double and
+    /* Of the backlog's cap, so that a stretch never meets it, with room for arrays that double and
      * for twice the arrivals expected. */
     BYTES_IF_QUEUED = 8 * sizeof(uint64_t),
     BYTES_IF_RUNNING = 8 * (sizeof(kk_timer) + sizeof(kk_attempt))
 };
 
-typedef struct stint {
+typedef struct stretch {
     kk_engine *engine;
     uint64_t stop, workers;
     /* Copies of the engine's, which the compiler can see that nothing else writes to. */
@@ -27,7 +28,7 @@ typedef struct stint {
     kk_queue starts; /* of the latest requests, as many as have ever waited at once */
     kk_level queued, running;
     kapasite_histogram wait, latency;
-} stint;
+} stretch;
 
 static bool is_one_queue(const kk_engine *engine, uint64_t now) {
     const kk_gate *dependency = &engine->dependency;
@@ -64,7 +65,7 @@ uint64_t kk_one_queue_reach(const kk_engine *engine, uint64_t now, uint64_t stop
 }
 
 /* Work is followed by a call of no length, and a wait is counted when the call starts. */
-static KAPASITE_ALWAYS_INLINE void measure_end(stint *s, bool is_work, uint64_t arrived,
+static KAPASITE_ALWAYS_INLINE void measure_end(stretch *s, bool is_work, uint64_t arrived,
                                                uint64_t length, uint64_t end) {
     kk_level_leave(&s->running, end);
     kapasite_histogram_add(&s->latency, end - arrived);
@@ -75,7 +76,7 @@ static KAPASITE_ALWAYS_INLINE void measure_end(stint *s, bool is_work, uint64_t 
     }
 }
 
-static KAPASITE_ALWAYS_INLINE void settle_running(stint *s, bool is_work) {
+static KAPASITE_ALWAYS_INLINE void settle_running(stretch *s, bool is_work) {
     for (size_t i = 0; i < s->free_at.count; i++) {
         kk_timer *timer = kk_timers_at(&s->free_at, i);
         if (timer->due >= s->stop) {
@@ -102,7 +103,7 @@ static KAPASITE_NOINLINE uint64_t stamp_of_work(kk_engine *engine, uint64_t arri
 }
 
 /* Returns the timer of a request that starts at `start`. */
-static KAPASITE_ALWAYS_INLINE kk_timer run_request(stint *s, bool is_work, uint64_t arrived,
+static KAPASITE_ALWAYS_INLINE kk_timer run_request(stretch *s, bool is_work, uint64_t arrived,
                                                    uint64_t start) {
     const uint64_t length =
         kk_sampler_draw(&s->engine->samplers[is_work ? KK_FOR_WORK : KK_FOR_CALL]);
@@ -121,8 +122,8 @@ static KAPASITE_ALWAYS_INLINE kk_timer run_request(stint *s, bool is_work, uint6
 }
 
 /* A new worker is taken on only when all the others are busy, so their number is the peak in
- * flight. Returns the start, or KK_NEVER if that is past the stint. */
-static KAPASITE_ALWAYS_INLINE uint64_t serve(stint *s, bool is_work, uint64_t arrived) {
+ * flight. Returns the start, or KK_NEVER if that is past the stretch. */
+static KAPASITE_ALWAYS_INLINE uint64_t serve(stretch *s, bool is_work, uint64_t arrived) {
     if (s->free_at.count < s->workers && KAPASITE_UNLIKELY(s->free_at.next_due > arrived)) {
         const kk_timer timer = run_request(s, is_work, arrived, arrived);
         if (timer.due != arrived) {
@@ -138,12 +139,12 @@ static KAPASITE_ALWAYS_INLINE uint64_t serve(stint *s, bool is_work, uint64_t ar
     return start;
 }
 
-static KAPASITE_ALWAYS_INLINE void note_start(stint *s, uint64_t start) {
-    kk_queue_push(&s->starts, start, &s->engine->stint_memory);
+static KAPASITE_ALWAYS_INLINE void note_start(stretch *s, uint64_t start) {
+    kk_queue_push(&s->starts, start, &s->engine->starts_memory);
 }
 
 /* Starts are in order, so more wait than ever before just if the oldest kept is still to come. */
-static KAPASITE_ALWAYS_INLINE bool forget_oldest_start(stint *s, uint64_t now) {
+static KAPASITE_ALWAYS_INLINE bool forget_oldest_start(stretch *s, uint64_t now) {
     if (KAPASITE_UNLIKELY(s->starts.count == 0 || *kk_queue_at(&s->starts, 0) > now)) {
         return false;
     }
@@ -151,7 +152,7 @@ static KAPASITE_ALWAYS_INLINE bool forget_oldest_start(stint *s, uint64_t now) {
     return true;
 }
 
-static KAPASITE_ALWAYS_INLINE void serve_backlog(stint *s, bool is_work) {
+static KAPASITE_ALWAYS_INLINE void serve_backlog(stretch *s, bool is_work) {
     kk_queue *backlog = &s->engine->for_worker;
     while (backlog->count != 0) {
         const uint64_t start = serve(s, is_work, *kk_queue_at(backlog, 0));
@@ -163,7 +164,7 @@ static KAPASITE_ALWAYS_INLINE void serve_backlog(stint *s, bool is_work) {
     }
 }
 
-static KAPASITE_ALWAYS_INLINE void serve_arrivals(stint *s, bool is_work) {
+static KAPASITE_ALWAYS_INLINE void serve_arrivals(stretch *s, bool is_work) {
     kk_engine *engine = s->engine;
     uint64_t requests = 0;
     for (uint64_t now = engine->arrivals.next_due; now < s->stop; now = engine->arrivals.next_due) {
@@ -181,8 +182,8 @@ static KAPASITE_ALWAYS_INLINE void serve_arrivals(stint *s, bool is_work) {
     kk_raise_peak(&engine->meter.row.peak_queued, s->starts.count);
 }
 
-/* Once one request cannot start within the stint, no later one can. */
-static KAPASITE_ALWAYS_INLINE void queue_the_rest(stint *s) {
+/* Once one request cannot start within the stretch, no later one can. */
+static KAPASITE_ALWAYS_INLINE void queue_the_rest(stretch *s) {
     kk_engine *engine = s->engine;
     for (uint64_t now = engine->arrivals.next_due;
          now < s->stop && kk_queue_push(&engine->for_worker, now, &engine->memory);
@@ -201,19 +202,19 @@ static bool is_running(const void *context, uint64_t item) {
     return item != DONE;
 }
 
-static KAPASITE_ALWAYS_INLINE void run_stint(kk_engine *engine, bool is_work, uint64_t stop) {
+static KAPASITE_ALWAYS_INLINE void run_stretch(kk_engine *engine, bool is_work, uint64_t stop) {
     kk_meter *meter = &engine->meter;
     kk_timers *timers = is_work ? &engine->work : &engine->calls;
     kk_level *running = &meter->levels[is_work ? KK_WORKING : KK_CALLING];
-    stint s = {engine,
-               stop,
-               engine->workers,
-               *timers,
-               engine->starts,
-               meter->levels[KK_QUEUED],
-               *running,
-               meter->row.wait,
-               meter->row.latency};
+    stretch s = {engine,
+                 stop,
+                 engine->workers,
+                 *timers,
+                 engine->starts,
+                 meter->levels[KK_QUEUED],
+                 *running,
+                 meter->row.wait,
+                 meter->row.latency};
     s.starts.count = 0;
     settle_running(&s, is_work);
     serve_backlog(&s, is_work);
@@ -234,11 +235,11 @@ static KAPASITE_ALWAYS_INLINE void run_stint(kk_engine *engine, bool is_work, ui
 
 void kk_run_one_queue(kk_engine *engine, uint64_t stop) {
     if (engine->has_work) {
-        run_stint(engine, true, stop);
+        run_stretch(engine, true, stop);
     } else {
-        run_stint(engine, false, stop);
+        run_stretch(engine, false, stop);
     }
-    if (engine->stint_memory.status != KAPASITE_OK) {
-        engine->memory.status = engine->stint_memory.status;
+    if (engine->starts_memory.status != KAPASITE_OK) {
+        engine->memory.status = engine->starts_memory.status;
     }
 }

@@ -1,4 +1,6 @@
-#include "sim/pool/engine/reference.h"
+/* The reference model: the rules behind the published measurements, which never change. It has a
+ * loop of its own, and shares only the engine's containers and meters. */
+#include "sim/pool/engine/loops.h"
 
 /* A rate is a binary64 that gains `rate` each turn, and gives up its whole part. The rounding is
  * part of the published figures. */

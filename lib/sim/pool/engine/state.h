@@ -11,8 +11,9 @@
 #include "sim/gate.h"
 #include "sim/pool/config/config.h"
 #include "sim/pool/engine/meter.h"
-#include "sim/pool/engine/schedule.h"
 #include "sim/queue.h"
+#include "sim/slab.h"
+#include "sim/timers.h"
 #include "sim/watch.h"
 
 #include <kapasite/pool_stats.h>
@@ -51,6 +52,23 @@ typedef enum kk_purpose {
     KK_FOR_ARRIVALS
 } kk_purpose;
 
+typedef struct kk_pending_change {
+    double value;
+    kk_duration call;
+    uint32_t kind;
+} kk_pending_change;
+
+/* The changes that have yet to apply, by time and then in the order given. They are the caller's
+ * input and not backlog, so their memory is not under the backlog's cap. */
+typedef struct kk_schedule {
+    kk_timers times; /* of stamps */
+    kk_slab changes;
+} kk_schedule;
+
+/* Between slices, each stage's level is the count of its container, and
+ *
+ *     in_flight == for_core.count + work.count + for_admission.count + calls.count
+ *     held_workers == in_flight, less calls.count if the pool does not block */
 typedef struct kk_engine {
     uint64_t now;
     kk_mode mode;
@@ -67,8 +85,8 @@ typedef struct kk_engine {
     kk_slab attempts;
     kapasite_arena memory; /* for those eight; its status is the run's */
 
-    kk_queue starts;             /* one_queue.c's */
-    kapasite_arena stint_memory; /* for that, outside the cap */
+    kk_queue starts;              /* one_queue.c's */
+    kapasite_arena starts_memory; /* for that, outside the cap */
     kapasite_arena arena; /* for the engine itself, its samples, its meter and its schedule */
 
     kk_gate dependency;

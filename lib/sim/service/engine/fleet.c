@@ -2,9 +2,8 @@
 
 #include "core/assert.h"
 #include "sim/service/engine/caches.h"
-#include "sim/service/engine/crashes.h"
 #include "sim/service/engine/pools.h"
-#include "sim/service/engine/workers.h"
+#include "sim/service/engine/steps.h"
 
 #include <math.h>
 

@@ -1,6 +1,7 @@
 #include "sim/service/engine/pools.h"
 
-#include "sim/service/engine/steps.h"
+#include "sim/service/engine/sharing.h"
+#include "sim/service/engine/workers.h"
 
 #include <math.h>
 
@@ -78,6 +79,8 @@ void kk_pool_refit(kk_world *world, kk_live_pool *pool) {
     fit_gates(world, pool);
     fit_sharing(world, pool);
     for (kk_replica *replica = pool->replicas; replica < pool->replicas + pool->room; replica++) {
+        KAPASITE_ASSERT(replica->rank.load >= replica->queued + replica->held.count);
+        KAPASITE_ASSERT(replica->rank.load == 0 || (replica->obstacles & KK_DOWN) == 0);
         replica->obstacles &= ~(uint32_t)KK_IN_OUTAGE;
         replica->obstacles |= pool->outages != 0 ? KK_IN_OUTAGE : 0;
         kk_dispatch(world, replica);

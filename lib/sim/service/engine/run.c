@@ -50,12 +50,19 @@ static KAPASITE_ALWAYS_INLINE void fetch_task_of(const kk_world *world, uint64_t
     }
 }
 
-/* Each returns the task that goes on, if any. This one takes the calendar's first. */
+/* Each of these three returns the task that goes on, if any. */
+static KAPASITE_NOINLINE kk_task *end_shared_step(kk_world *world, uint64_t stamp) {
+    kk_task *task = kk_end_shared_step(world, &world->replicas[kk_owner_index(stamp)], stamp);
+    if (task != NULL) {
+        kk_end_timed_step(world, task);
+    }
+    return task;
+}
+
 static inline kk_task *end_next_step(kk_world *world) {
     kk_calendar_entry *entry = kk_calendar_pop(&world->calendar);
-    const uint64_t stamp = entry->timer.item;
-    if (KAPASITE_UNLIKELY(kk_owner_of(stamp) != KK_OWNER_TASK)) {
-        return kk_end_shared_step(world, &world->replicas[kk_owner_index(stamp)], stamp);
+    if (KAPASITE_UNLIKELY(kk_owner_of(entry->timer.item) != KK_OWNER_TASK)) {
+        return end_shared_step(world, entry->timer.item);
     }
     kk_end_timed_step(world, (kk_task *)entry);
     return (kk_task *)entry;
@@ -73,7 +80,7 @@ static KAPASITE_NOINLINE kk_task *end_next_kept_step(kk_world *world) {
         fetch_task_of(world, kk_timers_peek(&world->step_ends));
     }
     if (kk_owner_of(kept.item) != KK_OWNER_TASK) {
-        return kk_end_shared_step(world, &world->replicas[kk_owner_index(kept.item)], kept.item);
+        return end_shared_step(world, kept.item);
     }
     kk_task *task = kk_task_at(world, kk_owner_index(kept.item));
     kk_end_timed_step(world, task);
@@ -140,6 +147,7 @@ static inline bool has_event_by(const kk_world *world, uint64_t until) {
 /* Returns the first task to go on, if any. */
 static inline kk_task *take_next_event(kk_world *world) {
     const uint64_t end = next_end(world), beginning = next_beginning(world);
+    KAPASITE_ASSERT(world->agenda == NULL && kapasite_min(end, beginning) >= world->now);
     world->now = kapasite_min(end, beginning);
     if (KAPASITE_UNLIKELY(world->step_ends.next_due == world->now)) {
         return end_next_kept_step(world);

@@ -9,46 +9,6 @@ uint64_t kk_slowed_length(kk_live_step *step, uint64_t length, const kk_replica 
     return kk_round_at_random((double)length * factor, &step->random);
 }
 
-static void retune_replica(kk_world *world, kk_replica *replica) {
-    kk_live_pool *pool = replica->pool;
-    kk_sharing *sharing = replica->sharing;
-    const uint64_t busy_cores = sharing->busy_cores, held_up = sharing->held_up;
-    const uint64_t due = kk_sharing_retune(sharing, &pool->settings);
-    kk_level_move(&pool->busy_cores, busy_cores, sharing->busy_cores, world->now);
-    kk_level_move(&pool->held_up, held_up, sharing->held_up, world->now);
-    kk_set_sharing_alarm(world, replica, due);
-}
-
-void kk_reshare(kk_world *world, kk_replica *replica) {
-    kk_sharing_catch_up(replica->sharing, world->now);
-    retune_replica(world, replica);
-}
-
-void kk_begin_shared_step(kk_world *world, const kk_task *task, uint64_t length) {
-    kk_replica *replica = task->replica;
-    const kk_timer step = {length, kk_stamp_for(world, KK_OWNER_TASK, task->index)};
-    kk_sharing_catch_up(replica->sharing, world->now);
-    kk_sharing_add(replica->sharing, task->step->kind == KK_STEP_WORK, step, &world->backlog);
-    retune_replica(world, replica);
-}
-
-kk_task *kk_end_shared_step(kk_world *world, kk_replica *replica, uint64_t stamp) {
-    if (replica->sharing_alarm.timer.item != stamp) {
-        return NULL;
-    }
-    uint64_t ended = 0;
-    replica->sharing_alarm.timer = KK_NO_ALARM;
-    kk_sharing_catch_up(replica->sharing, world->now);
-    const bool has_ended = kk_sharing_take_ended(replica->sharing, &ended);
-    retune_replica(world, replica);
-    if (!has_ended) {
-        return NULL;
-    }
-    kk_task *task = kk_task_at(world, kk_owner_index(ended));
-    kk_end_timed_step(world, task);
-    return task;
-}
-
 /* A load with no calls to make ends before anything can join it. */
 bool kk_take_cache_step(kk_world *world, kk_task *task) {
     const kk_cache_answer answer = kk_cache_read(world, task);
@@ -81,4 +41,102 @@ void kk_go_on_in_trouble(kk_world *world, kk_task *task) {
 void kk_complete_by_chance(kk_world *world, kk_task *task) {
     kk_live_operation *operation = task->call.operation;
     kk_complete(world, task, kapasite_random_bits(&operation->random) >> 11 >= operation->fails);
+}
+
+/* ---- Crashes and hangs ---- */
+
+static bool has_crashed(const kk_task *task) {
+    return task->state >= KK_TASK_QUEUED && (task->replica->obstacles & KK_DOWN) != 0;
+}
+
+static bool is_step_end_live(const void *world, uint64_t stamp) {
+    return kk_owner_of(stamp) != KK_OWNER_TASK ||
+           !has_crashed(kk_task_at(world, kk_owner_index(stamp)));
+}
+
+static void stop_step(kk_world *world, kk_task *task) {
+    if (task->replica->sharing != NULL) {
+        kk_forget_shared_steps(world, task->replica);
+    }
+    kk_end_timed_step(world, task);
+    kk_put_on_agenda(world, task, KK_TASK_FAILING);
+}
+
+/* The time so far counts, as when a caller times out. */
+static void stop_calling(kk_world *world, kk_task *task) {
+    const uint64_t lost = kk_lost_below_so_far(world, task) - task->lost_below;
+    kk_ledger_give_up(world, task->callees, true);
+    kk_ledger_hand_over(world, &task->callees->call, &task->call);
+    kk_abandon_callees(world, task);
+    if (task->step->cache != NULL) {
+        kk_move_past_load(world, task, true, false, lost);
+    } else {
+        kk_move_past_calls(world, task, true, lost);
+    }
+}
+
+/* Takes those that have crashed out of the ring of a load's followers. */
+static void fail_followers(kk_world *world, kk_task *leader) {
+    kk_task *last = leader->followers, *next = last->next;
+    last->next = NULL;
+    leader->followers = NULL;
+    while (next != NULL) {
+        kk_task *task = next;
+        next = task->next;
+        if (has_crashed(task)) {
+            kk_book_joined(world, task);
+            kk_put_on_agenda(world, task, KK_TASK_FAILING);
+        } else {
+            kk_follow_leader(task, leader);
+        }
+    }
+}
+
+static void stop_hanging(kk_world *world, kk_task *task, bool fails) {
+    kk_line_remove(&task->replica->hung, task);
+    task->served += world->now - task->since;
+    kk_put_on_agenda(world, task, fails ? KK_TASK_FAILING : KK_TASK_READY);
+}
+
+static void fail_attempt(kk_world *world, kk_task *task) {
+    switch (task->state) {
+    case KK_TASK_QUEUED:
+        kk_turn_out(world, task);
+        break;
+    case KK_TASK_RESUMING:
+        kk_stop_resuming(world, task);
+        kk_put_on_agenda(world, task, KK_TASK_FAILING);
+        break;
+    case KK_TASK_SERVED:
+        stop_step(world, task);
+        break;
+    case KK_TASK_CALLING:
+        stop_calling(world, task);
+        break;
+    default:
+        KAPASITE_ASSERT(task->state == KK_TASK_HUNG);
+        stop_hanging(world, task, true);
+    }
+}
+
+void kk_fail_attempts_in_crashed(kk_world *world) {
+    kk_calendar_keep(&world->calendar, world->now, is_step_end_live, world);
+    kk_timers_keep(&world->step_ends, is_step_end_live, world);
+    for (size_t i = 0; i < kk_task_count(world); i++) {
+        kk_task *task = kk_task_at(world, i);
+        if (task->leads_load && task->followers != NULL) {
+            fail_followers(world, task);
+        }
+    }
+    for (size_t i = 0; i < kk_task_count(world); i++) {
+        if (has_crashed(kk_task_at(world, i))) {
+            fail_attempt(world, kk_task_at(world, i));
+        }
+    }
+}
+
+void kk_resume_after_hang(kk_world *world, kk_replica *replica) {
+    while (replica->hung.first != NULL) {
+        stop_hanging(world, replica->hung.first, replica->hung.first->hung_while_failing);
+    }
 }

@@ -1,27 +1,27 @@
-/* Takes attempts through their steps. */
+/* Takes attempts through their steps, and out of them when their replica crashes or hangs. */
 #ifndef KAPASITE_SIM_SERVICE_ENGINE_STEPS_H
 #define KAPASITE_SIM_SERVICE_ENGINE_STEPS_H
 
 #include "sim/service/engine/caches.h"
 #include "sim/service/engine/calls.h"
 #include "sim/service/engine/guides.h"
+#include "sim/service/engine/sharing.h"
 
 /* A step's length in a slow spell. */
 uint64_t kk_slowed_length(kk_live_step *step, uint64_t length, const kk_replica *replica);
-
-void kk_begin_shared_step(kk_world *world, const kk_task *task, uint64_t length);
-
-/* Ends a shared step. Returns its task, or NULL if the alarm rang for nothing. */
-kk_task *kk_end_shared_step(kk_world *world, kk_replica *replica, uint64_t stamp);
-
-/* After a change to its pool's cores. */
-void kk_reshare(kk_world *world, kk_replica *replica);
 
 /* For a task on the agenda that is not ready, or whose replica hangs or is down. */
 void kk_go_on_in_trouble(kk_world *world, kk_task *task);
 
 /* After the last step of an operation that sometimes fails. */
 void kk_complete_by_chance(kk_world *world, kk_task *task);
+
+/* Fails every attempt at a replica that is down. The calls that they made run on, abandoned.
+ * O(tasks). */
+void kk_fail_attempts_in_crashed(kk_world *world);
+
+/* Lets all that waited for the replica's hang go on. */
+void kk_resume_after_hang(kk_world *world, kk_replica *replica);
 
 /* Each way to take a step returns whether the task goes straight on. */
 bool kk_take_cache_step(kk_world *world, kk_task *task);
@@ -65,6 +65,7 @@ static inline bool kk_take_timed_step(kk_world *world, kk_task *task) {
 }
 
 static inline void kk_end_timed_step(const kk_world *world, kk_task *task) {
+    KAPASITE_ASSERT(task->state == KK_TASK_SERVED);
     if (task->step->kind == KK_STEP_WORK) {
         kk_level_leave(&task->call.operation->gauges.levels[KK_AT_WORK], world->now);
         kk_level_leave(&task->replica->working, world->now);

@@ -52,6 +52,8 @@ static inline kk_task *kk_task_take(kk_world *world) {
 }
 
 static inline void kk_task_free(kk_world *world, kk_task *task) {
+    KAPASITE_ASSERT(!task->holds_worker && task->callees == NULL && !task->leads_load);
+    KAPASITE_ASSERT(task->timeout == 0 && task->max_wait == 0);
     task->state = KK_TASK_FREE;
     task->is_abandoned = false;
     task->next = world->free_tasks;
@@ -71,6 +73,7 @@ static inline void kk_line_remove(kk_line *line, const kk_task *task) {
 }
 
 static inline void kk_put_on_agenda(kk_world *world, kk_task *task, kk_task_state state) {
+    KAPASITE_ASSERT(state >= KK_TASK_BROKEN && state <= KK_TASK_READY);
     task->state = state;
     task->next = NULL;
     *world->agenda_end = task;
@@ -78,6 +81,7 @@ static inline void kk_put_on_agenda(kk_world *world, kk_task *task, kk_task_stat
 }
 
 static inline void kk_wake_at(kk_world *world, uint64_t due, uint64_t stamp) {
+    KAPASITE_ASSERT(due >= world->now);
     kk_timers_push(&world->wakeups, (kk_timer){due, stamp}, &world->backlog);
 }
 

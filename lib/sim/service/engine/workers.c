@@ -120,6 +120,7 @@ void kk_hold_back(kk_world *world, kk_task *task) {
 }
 
 static inline void leave_queue(kk_world *world, kk_task *task) {
+    KAPASITE_ASSERT(task->state == KK_TASK_QUEUED && task->replica->queued != 0);
     kk_line_remove(&task->replica->queue, task);
     task->replica->queued--;
     task->max_wait = 0;

@@ -71,12 +71,14 @@ static inline bool kk_may_start(const kk_world *world, const kk_replica *replica
 }
 
 static inline void kk_take_worker(const kk_world *world, kk_task *task) {
+    KAPASITE_ASSERT(!task->holds_worker && kk_has_free_worker(task->replica));
     kk_level_enter(&task->replica->held, world->now);
     task->holds_worker = true;
 }
 
 static inline void kk_start_attempt(kk_world *world, kk_task *task, uint64_t wait) {
     kk_replica *replica = task->replica;
+    KAPASITE_ASSERT(kk_may_start(world, replica));
     if (KAPASITE_UNLIKELY(replica->gate != NULL) && replica->gate->rate != 0) {
         kk_gate_take_token(replica->gate, world->now);
         replica->pool->total.tokens_taken++;
@@ -124,6 +126,7 @@ static inline void kk_arrive(kk_world *world, kk_task *task) {
 
 static inline void kk_free_worker(kk_world *world, kk_task *task) {
     kk_replica *replica = task->replica;
+    KAPASITE_ASSERT(task->holds_worker);
     kk_level_leave(&replica->held, world->now);
     task->holds_worker = false;
     if (replica->queued != 0 || replica->resuming.first != NULL || replica->pulls) {

@@ -18,7 +18,6 @@
 #include "sim/service/parts/gauges.h"
 #include "sim/service/parts/guards.h"
 #include "sim/service/parts/load_order.h"
-#include "sim/service/parts/sharing.h"
 #include "sim/service/plan.h"
 #include "sim/service/popularity.h"
 #include "sim/slab.h"
@@ -49,6 +48,38 @@ typedef struct kk_line {
     kk_task *first, *last;
 } kk_line;
 
+/* The next four are for sharing.h. */
+typedef struct kk_progress {
+    kk_timers steps; /* due at the bits of a double, which sort as it does */
+    double made, speed;
+} kk_progress;
+
+/* Linux's limit on CPU: so many turns of work in each period, and then none until the next. */
+typedef struct kk_quota {
+    double allowance; /* for each period; 0 is no limit */
+    double left; /* of this one. A turn is not split, so it may go below 0, and is then owed. */
+    uint64_t period, period_end;
+    bool is_spent;
+    bool has_worked, has_stopped; /* in this period */
+} kk_quota;
+
+/* The periods in which a pool's replicas had work, and those of them in which it was stopped. */
+typedef struct kk_throttling {
+    uint64_t periods, stopped;
+} kk_throttling;
+
+typedef struct kk_sharing {
+    kk_progress of[2]; /* waits, then work */
+    uint64_t since;
+    uint64_t busy_cores;
+    uint64_t held_up;  /* its steps, less the whole steps' worth of progress that they make */
+    kk_level off_core; /* its work steps, less `busy_cores` */
+    kk_quota quota;
+    kk_throttling *throttling; /* its pool's */
+} kk_sharing;
+
+#define KK_NO_SHARING ((kk_sharing){.of = {{.steps = KK_NO_TIMERS}, {.steps = KK_NO_TIMERS}}})
+
 /* Why a replica starts nothing. */
 enum kk_replica_obstacle {
     KK_IN_OUTAGE = 1,
@@ -65,7 +96,12 @@ typedef struct kk_slowness {
     double factor; /* the same, within 2^-100 and 2^100; unset while there is no spell */
 } kk_slowness;
 
-/* A place for one replica of a pool. Replicas come and go, and a place is used again. */
+/* A place for one replica of a pool. Replicas come and go, and a place is used again. Between
+ * events:
+ *
+ *     rank.load == queued + its attempts that have started
+ *     queued == 0, if it has a free worker, a token and no obstacle
+ *     rank.load == 0, if it is down */
 typedef struct kk_replica {
     kk_rank rank; /* first, so that a rank is its replica */
     kk_live_pool *pool;

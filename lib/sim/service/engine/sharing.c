@@ -1,4 +1,6 @@
-#include "sim/service/parts/sharing.h"
+#include "sim/service/engine/sharing.h"
+
+#include "sim/service/engine/tasks.h"
 
 #include <math.h>
 #include <string.h>
@@ -30,7 +32,7 @@ static void spend_quota(kk_sharing *sharing, uint64_t now) {
     }
 }
 
-void kk_sharing_catch_up(kk_sharing *sharing, uint64_t now) {
+static void catch_up_progress(kk_sharing *sharing, uint64_t now) {
     const double turns = (double)(int64_t)(now - sharing->since);
     kk_progress *waits = &sharing->of[false], *work = &sharing->of[true];
     const double working = sharing->quota.is_spent ? 0 : turns;
@@ -42,15 +44,16 @@ void kk_sharing_catch_up(kk_sharing *sharing, uint64_t now) {
     sharing->since = now;
 }
 
-void kk_sharing_add(kk_sharing *sharing, bool is_work, kk_timer length_and_item,
-                    kapasite_arena *memory) {
+static void add_shared_step(kk_sharing *sharing, bool is_work, kk_timer length_and_item,
+                            kapasite_arena *memory) {
     kk_progress *progress = &sharing->of[is_work];
     const double end = progress->made + (double)(int64_t)length_and_item.due;
     memcpy(&length_and_item.due, &end, sizeof end);
     kk_timers_push(&progress->steps, length_and_item, memory);
 }
 
-bool kk_sharing_take_ended(kk_sharing *sharing, uint64_t *item) {
+/* Takes out one step that ends on this boundary, if there is any. */
+static bool take_ended_step(kk_sharing *sharing, uint64_t *item) {
     for (kk_progress *progress = sharing->of; progress < sharing->of + 2; progress++) {
         if (progress->steps.count != 0 && turns_to_next_end(progress) == 0) {
             *item = kk_timers_pop(&progress->steps);
@@ -95,7 +98,8 @@ static uint64_t next_end_of(const kk_sharing *sharing, const kk_progress *progre
     return progress->steps.count != 0 ? sharing->since + turns_to_next_end(progress) : KK_NEVER;
 }
 
-uint64_t kk_sharing_retune(kk_sharing *sharing, const kk_service_pool *pool) {
+/* Returns the next boundary at which a step ends or a speed changes, or KK_NEVER. */
+static uint64_t set_speeds(kk_sharing *sharing, const kk_service_pool *pool) {
     kk_progress *waits = &sharing->of[false], *work = &sharing->of[true];
     const uint64_t working = work->steps.count, all = working + waits->steps.count;
     sharing->busy_cores = pool->cores != 0 ? kapasite_min(working, pool->cores) : working;
@@ -115,9 +119,49 @@ uint64_t kk_sharing_retune(kk_sharing *sharing, const kk_service_pool *pool) {
     return kapasite_min(due, next_end_of(sharing, waits));
 }
 
-void kk_sharing_clear(kk_sharing *sharing) {
+static void retune_replica(kk_world *world, kk_replica *replica) {
+    kk_live_pool *pool = replica->pool;
+    kk_sharing *sharing = replica->sharing;
+    const uint64_t busy_cores = sharing->busy_cores, held_up = sharing->held_up;
+    const uint64_t due = set_speeds(sharing, &pool->settings);
+    kk_level_move(&pool->busy_cores, busy_cores, sharing->busy_cores, world->now);
+    kk_level_move(&pool->held_up, held_up, sharing->held_up, world->now);
+    kk_set_sharing_alarm(world, replica, due);
+}
+
+void kk_reshare(kk_world *world, kk_replica *replica) {
+    catch_up_progress(replica->sharing, world->now);
+    retune_replica(world, replica);
+}
+
+KAPASITE_INLINE_CALLEES void kk_begin_shared_step(kk_world *world, const kk_task *task,
+                                                  uint64_t length) {
+    kk_replica *replica = task->replica;
+    const kk_timer step = {length, kk_stamp_for(world, KK_OWNER_TASK, task->index)};
+    catch_up_progress(replica->sharing, world->now);
+    add_shared_step(replica->sharing, task->step->kind == KK_STEP_WORK, step, &world->backlog);
+    retune_replica(world, replica);
+}
+
+KAPASITE_INLINE_CALLEES kk_task *kk_end_shared_step(kk_world *world, kk_replica *replica,
+                                                    uint64_t stamp) {
+    if (replica->sharing_alarm.timer.item != stamp) {
+        return NULL;
+    }
+    uint64_t ended = 0;
+    replica->sharing_alarm.timer = KK_NO_ALARM;
+    catch_up_progress(replica->sharing, world->now);
+    const bool has_ended = take_ended_step(replica->sharing, &ended);
+    retune_replica(world, replica);
+    return has_ended ? kk_task_at(world, kk_owner_index(ended)) : NULL;
+}
+
+void kk_forget_shared_steps(kk_world *world, kk_replica *replica) {
+    kk_sharing *sharing = replica->sharing;
+    catch_up_progress(sharing, world->now);
     for (kk_progress *progress = sharing->of; progress < sharing->of + 2; progress++) {
         progress->steps.count = 0;
         progress->steps.next_due = KK_NEVER;
     }
+    retune_replica(world, replica);
 }
