@@ -211,8 +211,9 @@ static void add_read(kb_history *history, kb_key_record *record, kb_trace_event 
     kb_evidence *evidence = &history->evidence;
     const int64_t gap = read->time - record->read_at;
     read->is_first_read = record->counted_reads == 0;
-    read->read.presence = (uint8_t)presence_at(evidence, record, read);
-    read->read.idle_class = idle_class_of(history->events - record->used_at);
+    const kb_read_context context = {(uint8_t)presence_at(evidence, record, read),
+                                     idle_class_of(history->events - record->used_at)};
+    read->read = context;
     if (read->is_first_read && read->read.presence == KB_KEY_LIVE && gap <= LONGEST_FILL) {
         evidence->writes_before_first_read += (double)record->weight;
     }
@@ -224,7 +225,7 @@ static void add_read(kb_history *history, kb_key_record *record, kb_trace_event 
     record->missing_for =
         repeats_last ? (uint16_t)kapasite_min(record->missing_for + (uint64_t)gap, UINT16_MAX) : 0;
     record->read_at = read->time;
-    record->last_read = read->read;
+    record->last_read = context;
     record->awaits_fill = true;
     record->awaits_ttl &= gap <= LONGEST_FILL;
     record->was_cleared = false;

@@ -46,9 +46,10 @@ static void set_note(kb_trace_event *event, unsigned note, bool is_set) {
 /* For a loop over the events that looks up their keys, at each `index`. */
 static void prefetch_from(const kb_recording *recording, kb_ttl_store *store, size_t index) {
     if (index % KB_FEED_BATCH == 0) {
+        kb_lookup found[KB_FEED_BATCH];
         kb_trace_store_prefetch(
             store, &recording->events.items[index],
-            (size_t)kapasite_min(KB_FEED_BATCH, recording->events.count - index));
+            (size_t)kapasite_min(KB_FEED_BATCH, recording->events.count - index), found);
     }
 }
 

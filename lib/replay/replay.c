@@ -26,8 +26,11 @@ enum {
 /* A cache that is swept on its policy's schedule, and whose dead memory is watched. */
 typedef struct policy_run {
     kb_sim_cache cache;
-    kb_dead_tally dead;
-    int64_t period, next_sweep;
+    /* With no limit every policy has the same live entries, and the first run's tally serves all.
+     */
+    kb_live_tally own_tally;
+    const kb_live_tally *tally;
+    int64_t period, next_sweep, swept_at;
     uint64_t round_size;    /* what a sweep looks at even if nothing is dead */
     uint64_t idle_examined; /* the sum of that, over the sweeps that were not run */
     uint64_t sweeps_in_gap; /* since the last event */
@@ -106,11 +109,15 @@ const char *kb_replay_config_check(const kb_replay_config *config) {
     return read_replay_config(&copy, policies, config).text;
 }
 
-static void open_run(policy_run *run, kapasite_arena *arena, const kb_replay_config *config,
+static void open_run(kb_replay *replay, policy_run *run, const kb_replay_config *config,
                      kb_replay_policy policy) {
-    kb_dead_tally_open(&run->dead, arena);
-    kb_sim_cache_open(&run->cache, arena, config, policy);
-    run->cache.dead = &run->dead;
+    kb_sim_cache_open(&run->cache, &replay->feed.arena, config, policy);
+    run->cache.next_sweep = KB_TTL_FOREVER;
+    run->tally = &replay->runs[0].own_tally;
+    if (replay->is_limited || run == replay->runs) {
+        kb_live_tally_open(&run->own_tally, &replay->feed.arena);
+        run->tally = run->cache.live = &run->own_tally;
+    }
     run->period = config->sweep_period ? config->sweep_period : USUAL_SWEEP_PERIOD;
     if (policy.expiry == KB_EXPIRY_SAMPLED) {
         run->round_size = policy.sample_size ? policy.sample_size : USUAL_SWEEP_ROUND;
@@ -121,60 +128,68 @@ static void open_run(policy_run *run, kapasite_arena *arena, const kb_replay_con
     run->next_sweep = policy.expiry == KB_EXPIRY_LAZY ? KB_TTL_FOREVER : run->period;
 }
 
-static void move_and_note_peak(policy_run *run, int64_t now) {
-    kb_sim_cache_set_time(&run->cache, now);
-    const uint64_t dead = run->dead.dead.bytes;
-    run->peak_dead_bytes = kapasite_max(run->peak_dead_bytes, dead);
-    run->recent_peak_dead_bytes = kapasite_max(run->recent_peak_dead_bytes, dead);
+static kb_entry_tally dead_in(const policy_run *run) {
+    return (kb_entry_tally){run->cache.timed.entries - run->tally->live.entries,
+                            run->cache.timed.bytes - run->tally->live.bytes};
+}
+
+static void move_runs(kb_replay *replay, int64_t now, bool notes_peaks) {
+    for (policy_run *run = replay->runs; run < replay->runs + replay->run_count; run++) {
+        kb_sim_cache_set_time(&run->cache, now);
+        const uint64_t dead = notes_peaks ? dead_in(run).bytes : 0;
+        run->peak_dead_bytes = kapasite_max(run->peak_dead_bytes, dead);
+        run->recent_peak_dead_bytes = kapasite_max(run->recent_peak_dead_bytes, dead);
+    }
 }
 
 /* With nothing dead, a sweep is one round that finds nothing. Such sweeps are counted, not run, so
  * that a quiet week in a trace takes no time. */
 static void pass_idle_sweeps(policy_run *run, int64_t until) {
-    const int64_t next_death = kb_dead_tally_next_death(&run->dead);
+    const int64_t next_death = kb_live_tally_next_death(run->tally);
     const int64_t last_idle = next_death <= until ? next_death - 1 : until;
     const int64_t count = (last_idle - run->next_sweep) / run->period + 1;
     uint64_t work = 0;
-    if (run->dead.timed_entries != 0 &&
+    if (run->cache.timed.entries != 0 &&
         !__builtin_mul_overflow((uint64_t)count, run->round_size, &work)) {
         run->idle_examined += work;
     }
     run->next_sweep += count * run->period;
 }
 
-/* Moves the clock, with the sweeps on the way. False if the gap needs too many. */
-static bool advance_run(policy_run *run, int64_t now, int64_t last_event_at) {
-    if (last_event_at == run->cache.now) {
-        run->sweeps_in_gap = 0;
+/* The run whose sweep is due first. */
+static policy_run *next_to_sweep(kb_replay *replay) {
+    policy_run *first = replay->runs;
+    for (policy_run *run = first + 1; run < replay->runs + replay->run_count; run++) {
+        first = run->next_sweep < first->next_sweep ? run : first;
     }
-    while (run->next_sweep <= now) {
-        /* What dies at the very instant of the sweep that reclaims it was never dead memory. */
-        move_and_note_peak(run, run->next_sweep - 1);
-        kb_sim_cache_set_time(&run->cache, run->next_sweep);
-        if (run->dead.dead.entries == 0) {
-            pass_idle_sweeps(run, now);
-            continue;
-        }
-        if (run->round_size != 0 && ++run->sweeps_in_gap > MOST_SWEEPS_IN_GAP) {
-            return false;
-        }
-        kb_ttl_store_sweep(run->cache.store, KB_TTL_NO_BUDGET);
-        run->next_sweep += run->period;
-    }
-    move_and_note_peak(run, now);
-    return true;
+    return first;
 }
 
+/* Moves the clock, with the sweeps on the way. */
 static kapasite_status advance_caches(kb_replay *replay, int64_t now) {
     if (now <= replay->now) {
         return KAPASITE_OK;
     }
-    for (size_t i = 0; i < replay->run_count; i++) {
-        if (!advance_run(&replay->runs[i], now, replay->last_event_at)) {
+    for (policy_run *run; (run = next_to_sweep(replay))->next_sweep <= now;) {
+        if (run->next_sweep > run->cache.now) {
+            /* What dies at the very instant of the sweep that reclaims it was never dead memory. */
+            move_runs(replay, run->next_sweep - 1, true);
+            move_runs(replay, run->next_sweep, false);
+        }
+        if (dead_in(run).entries == 0) {
+            pass_idle_sweeps(run, now);
+            continue;
+        }
+        run->sweeps_in_gap = run->swept_at > replay->last_event_at ? run->sweeps_in_gap + 1 : 1;
+        if (run->round_size != 0 && run->sweeps_in_gap > MOST_SWEEPS_IN_GAP) {
             replay->is_stuck = true;
             return KAPASITE_ERR_LIMIT;
         }
+        kb_ttl_store_sweep(run->cache.store, KB_TTL_NO_BUDGET);
+        run->swept_at = run->next_sweep;
+        run->next_sweep += run->period;
     }
+    move_runs(replay, now, true);
     if (replay->warm.store != NULL) {
         kb_sim_cache_set_time(&replay->warm, now);
     }
@@ -316,12 +331,32 @@ static void shed_needless_work(kb_replay *replay) {
     }
 }
 
+/* Looks up the batch's keys together, so that the processor's cache misses overlap. A policy's
+ * store is asked only where a get changes nothing: there is no limit, and the entry is not dead. */
+static void prefetch_batch(kb_replay *replay) {
+    const kb_feed *feed = &replay->feed;
+    kb_lookup records[KB_FEED_BATCH], entries[KB_FEED_BATCH];
+    if (replay->history.records == NULL) {
+        return;
+    }
+    kb_trace_store_prefetch(replay->history.records, feed->batch, feed->batch_count, records);
+    size_t count = 0;
+    for (size_t i = 0; i < feed->batch_count && !replay->is_limited; i++) {
+        const kb_key_record *record = records[i].value;
+        const int64_t cached_until = record != NULL ? record->cached_until : 0;
+        entries[count] = records[i];
+        count +=
+            feed->batch[i].kind != KB_OP_READ && (cached_until == 0 || cached_until > replay->now);
+    }
+    for (size_t i = 0; i < replay->run_count; i++) {
+        kb_ttl_store_get_many(replay->runs[i].cache.store, entries, count, sizeof *entries);
+    }
+}
+
 /* No event waits behind a gap that could be too long, so only memory can fail here. */
 static void apply_replay_batch(kb_feed *feed) {
     kb_replay *replay = (kb_replay *)feed;
-    if (replay->history.records != NULL) {
-        kb_trace_store_prefetch(replay->history.records, feed->batch, feed->batch_count);
-    }
+    prefetch_batch(replay);
     for (size_t i = 0; i < feed->batch_count && kapasite_arena_ok(&feed->arena); i++) {
         kb_trace_event *event = &feed->batch[i];
         advance_caches(replay, event->time);
@@ -343,7 +378,7 @@ static void open_replay(kb_replay *replay, const kb_replay_config *config,
     replay->forget_at = KEYS_BEFORE_FORGETTING;
     replay->run_count = config->policy_count;
     for (size_t i = 0; i < replay->run_count; i++) {
-        open_run(&replay->runs[i], arena, config, policies[i]);
+        open_run(replay, &replay->runs[i], config, policies[i]);
     }
     if (config->flags & (REFILL_FLAGS | INFER_FLAGS)) {
         kb_history_open(&replay->history, arena);
@@ -384,7 +419,7 @@ void kb_replay_destroy(kb_replay *replay) {
     }
     for (size_t i = 0; i < replay->run_count; i++) {
         kb_sim_cache_close(&replay->runs[i].cache);
-        kb_dead_tally_close(&replay->runs[i].dead);
+        kb_live_tally_close(&replay->runs[i].own_tally);
     }
     kb_sim_cache_close(&replay->warm);
     kb_history_close(&replay->history);
@@ -450,7 +485,7 @@ kapasite_status kb_replay_sweep(kb_replay *replay) {
 }
 
 static void restart_recent_peak(policy_run *run) {
-    run->recent_peak_dead_bytes = run->dead.dead.bytes;
+    run->recent_peak_dead_bytes = dead_in(run).bytes;
 }
 
 kapasite_status kb_replay_mark(kb_replay *replay) {
@@ -471,8 +506,8 @@ static kb_replay_stats stats_of_run(const kb_replay *replay, const policy_run *r
         .refused = cache->refused,
         .held_entries = cache->held.entries,
         .held_bytes = cache->held.bytes,
-        .dead_entries = run->dead.dead.entries,
-        .dead_bytes = run->dead.dead.bytes,
+        .dead_entries = dead_in(run).entries,
+        .dead_bytes = dead_in(run).bytes,
         .peak_held_bytes = cache->peak.bytes,
         .peak_dead_bytes = run->peak_dead_bytes,
         .recent_peak_dead_bytes = run->recent_peak_dead_bytes,

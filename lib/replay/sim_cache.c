@@ -72,15 +72,33 @@ static uint32_t node_in(const void *value) {
     return node;
 }
 
+static void add_deadline(kb_sim_cache *cache, int64_t deadline, uint64_t charge) {
+    if (deadline != KB_TTL_FOREVER) {
+        cache->timed.entries++;
+        cache->timed.bytes += charge;
+        if (cache->live != NULL) {
+            kb_live_tally_add(cache->live, deadline, charge);
+        }
+    }
+}
+
+static void remove_deadline(kb_sim_cache *cache, int64_t deadline, uint64_t charge) {
+    if (deadline != KB_TTL_FOREVER) {
+        cache->timed.entries--;
+        cache->timed.bytes -= charge;
+        if (cache->live != NULL && deadline > cache->now) {
+            kb_live_tally_remove(cache->live, deadline, charge);
+        }
+    }
+}
+
 static void on_entry_leaving(void *context, const kb_entry *entry) {
     kb_sim_cache *cache = context;
     KAPASITE_ASSERT(cache->held.entries != 0 && cache->held.bytes >= entry->charge);
     cache->held.entries--;
     cache->held.bytes -= entry->charge;
     cache->evicted += entry->cause == KB_CAUSE_EVICTED;
-    if (cache->dead != NULL) {
-        kb_dead_tally_remove(cache->dead, entry->deadline, entry->charge);
-    }
+    remove_deadline(cache, entry->deadline, entry->charge);
     if (cache->nodes.count != 0) {
         remove_node(cache, node_in(entry->value));
     }
@@ -118,7 +136,7 @@ void kb_sim_cache_open(kb_sim_cache *cache, kapasite_arena *arena, const kb_repl
 
 void kb_sim_cache_close(kb_sim_cache *cache) {
     /* Nothing needs to hear of these removals. */
-    cache->dead = NULL;
+    cache->live = NULL;
     cache->nodes.count = 0;
     kb_ttl_store_destroy(cache->store);
     kapasite_arena_give_back(cache->arena, cache->nodes.items);
@@ -132,9 +150,10 @@ void kb_sim_cache_set_time(kb_sim_cache *cache, int64_t now) {
     }
     cache->now = now;
     kb_ttl_store_set_time(cache->store, now);
-    if (cache->dead != NULL) {
-        kb_dead_tally_advance(cache->dead, now);
-    } else if (now >= cache->next_sweep) {
+    if (cache->live != NULL) {
+        kb_live_tally_advance(cache->live, now);
+    }
+    if (now >= cache->next_sweep) {
         kb_ttl_store_sweep(cache->store, KB_TTL_NO_BUDGET);
         cache->next_sweep = now + OWN_SWEEP_PERIOD;
     }
@@ -180,9 +199,7 @@ static void evict_least_used(kb_sim_cache *cache) {
 static void note_stored(kb_sim_cache *cache, int64_t deadline, uint64_t charge) {
     cache->held.entries++;
     cache->held.bytes += charge;
-    if (cache->dead != NULL) {
-        kb_dead_tally_add(cache->dead, deadline, charge);
-    }
+    add_deadline(cache, deadline, charge);
     if (cache->is_lru) {
         evict_least_used(cache);
     }
@@ -246,7 +263,7 @@ static void apply_write(kb_sim_cache *cache, const kb_trace_event *write) {
               charge + write->value_charge);
 }
 
-/* The listener hears nothing of a new deadline, so the tally of the dead is told here. */
+/* The listener hears nothing of a new deadline, so the tallies are told here. */
 static void apply_new_ttl(kb_sim_cache *cache, const kb_trace_event *change) {
     const kb_digest *key = &change->key;
     kb_entry old;
@@ -258,10 +275,8 @@ static void apply_new_ttl(kb_sim_cache *cache, const kb_trace_event *change) {
         return;
     }
     const int64_t deadline = kb_trace_deadline(cache->now, ttl);
-    if (cache->dead != NULL) {
-        kb_dead_tally_remove(cache->dead, old.deadline, old.charge);
-        kb_dead_tally_add(cache->dead, deadline, old.charge);
-    }
+    remove_deadline(cache, old.deadline, old.charge);
+    add_deadline(cache, deadline, old.charge);
     if (deadline_charge(cache, deadline) != deadline_charge(cache, old.deadline) &&
         !put_entry(cache, key, 0, deadline, bare_charge(cache, &old))) {
         kb_sim_cache_remove(cache, key);

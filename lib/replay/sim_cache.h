@@ -6,7 +6,7 @@
 #define KAPASITE_REPLAY_SIM_CACHE_H
 
 #include "core/list.h"
-#include "replay/dead_tally.h"
+#include "replay/live_tally.h"
 
 typedef enum kb_key_order {
     KB_BY_USE,
@@ -25,9 +25,8 @@ typedef struct kb_key_node {
 typedef struct kb_sim_cache {
     kapasite_arena *arena;
     kb_ttl_store *store;
-    /* The owner's, which then also does the sweeping. Without one, the cache sweeps itself so often
-     * that the dead take next to no room. */
-    kb_dead_tally *dead;
+    kb_live_tally *live; /* the owner's, to be told of every deadline; may be NULL */
+    /* Unless the owner takes over, the cache sweeps so often that the dead take next to no room. */
     int64_t now, next_sweep;
 
     kb_ttl_rule ttl_rule;
@@ -42,6 +41,7 @@ typedef struct kb_sim_cache {
     uint32_t *database_starts; /* NULL unless that order is kept */
 
     kb_entry_tally held, peak;
+    kb_entry_tally timed; /* of those held, the ones with a deadline */
     uint64_t hits, misses, refills, evicted, refused;
 } kb_sim_cache;
 

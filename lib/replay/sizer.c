@@ -76,7 +76,8 @@ const char *kb_sizer_config_check(const kb_sizer_config *config) {
 
 static void record_batch(kb_feed *feed) {
     kb_recording *recording = &((kb_sizer *)feed)->recording;
-    kb_trace_store_prefetch(recording->history.records, feed->batch, feed->batch_count);
+    kb_lookup found[KB_FEED_BATCH];
+    kb_trace_store_prefetch(recording->history.records, feed->batch, feed->batch_count, found);
     for (size_t i = 0; i < feed->batch_count && kapasite_arena_ok(&feed->arena); i++) {
         kb_recording_add(recording, &feed->batch[i]);
     }

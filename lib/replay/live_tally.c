@@ -1,4 +1,4 @@
-#include "replay/dead_tally.h"
+#include "replay/live_tally.h"
 
 #include "core/assert.h"
 
@@ -7,11 +7,11 @@ static int64_t page_start(int64_t time) {
 }
 
 /* Counts as dead what the open page has due from `first` through `last`. */
-static void pass_ticks(kb_dead_tally *tally, int64_t first, int64_t last) {
+static void pass_ticks(kb_live_tally *tally, int64_t first, int64_t last) {
     for (int64_t tick = first; tick <= last && tick < KB_DEADLINE_PAGE_TICKS; tick++) {
         kb_entry_tally *due = &tally->page.due[tick];
-        tally->dead.entries += due->entries;
-        tally->dead.bytes += due->bytes;
+        tally->live.entries -= due->entries;
+        tally->live.bytes -= due->bytes;
         tally->page.entries -= due->entries;
         *due = (kb_entry_tally){0};
     }
@@ -19,31 +19,34 @@ static void pass_ticks(kb_dead_tally *tally, int64_t first, int64_t last) {
 
 /* A page that is wholly past may come after the one that stays open. */
 static void on_page_leaving(void *context, const kb_entry *entry) {
-    kb_dead_tally *tally = context;
+    kb_live_tally *tally = context;
     const kb_deadline_page *page = entry->value;
     if (entry->cause != KB_CAUSE_EXPIRED) {
         return;
     }
     for (int64_t tick = 0; tick < KB_DEADLINE_PAGE_TICKS; tick++) {
-        const bool is_past = entry->deadline + tick <= tally->now;
-        kb_entry_tally *sum = is_past ? &tally->dead : &tally->page.due[tick];
-        sum->entries += page->due[tick].entries;
-        sum->bytes += page->due[tick].bytes;
-        tally->page.entries += is_past ? 0 : page->due[tick].entries;
+        const kb_entry_tally due = page->due[tick];
+        if (entry->deadline + tick <= tally->now) {
+            tally->live.entries -= due.entries;
+            tally->live.bytes -= due.bytes;
+        } else {
+            tally->page.due[tick] = due;
+            tally->page.entries += due.entries;
+        }
     }
 }
 
-void kb_dead_tally_open(kb_dead_tally *tally, kapasite_arena *arena) {
+void kb_live_tally_open(kb_live_tally *tally, kapasite_arena *arena) {
     const kb_ttl_config config = {.on_removal = on_page_leaving, .removal_context = tally};
-    *tally = (kb_dead_tally){.arena = arena, .later_pages = kb_trace_store_new(arena, config)};
+    *tally = (kb_live_tally){.arena = arena, .later_pages = kb_trace_store_new(arena, config)};
 }
 
-void kb_dead_tally_close(kb_dead_tally *tally) {
+void kb_live_tally_close(kb_live_tally *tally) {
     kb_ttl_store_destroy(tally->later_pages);
 }
 
 /* NULL if nothing is due on it. */
-static kb_deadline_page *page_at(kb_dead_tally *tally, int64_t start) {
+static kb_deadline_page *page_at(kb_live_tally *tally, int64_t start) {
     void *found = &tally->page;
     if (start > tally->now) {
         kb_ttl_store_update(tally->later_pages, &start, sizeof start, &found, NULL);
@@ -51,7 +54,7 @@ static kb_deadline_page *page_at(kb_dead_tally *tally, int64_t start) {
     return found;
 }
 
-static kb_deadline_page *add_page(kb_dead_tally *tally, int64_t start) {
+static kb_deadline_page *add_page(kb_live_tally *tally, int64_t start) {
     static const kb_deadline_page blank;
     kb_trace_store_ok(tally->arena,
                       kb_ttl_store_put(tally->later_pages, &start, sizeof start, &blank,
@@ -59,37 +62,36 @@ static kb_deadline_page *add_page(kb_dead_tally *tally, int64_t start) {
     return page_at(tally, start);
 }
 
-void kb_dead_tally_add(kb_dead_tally *tally, int64_t deadline, uint64_t charge) {
-    if (deadline == KB_TTL_FOREVER) {
-        return;
-    }
+void kb_live_tally_add(kb_live_tally *tally, int64_t deadline, uint64_t charge) {
+    KAPASITE_ASSERT(deadline > tally->now && deadline != KB_TTL_FOREVER);
     const int64_t start = page_start(deadline);
     kb_deadline_page *page = page_at(tally, start);
     if (page != NULL || (page = add_page(tally, start)) != NULL) {
-        tally->timed_entries++;
+        tally->live.entries++;
+        tally->live.bytes += charge;
         page->entries++;
         page->due[deadline - start].entries++;
         page->due[deadline - start].bytes += charge;
     }
 }
 
-void kb_dead_tally_remove(kb_dead_tally *tally, int64_t deadline, uint64_t charge) {
-    if (deadline == KB_TTL_FOREVER || !kapasite_arena_ok(tally->arena)) {
+void kb_live_tally_remove(kb_live_tally *tally, int64_t deadline, uint64_t charge) {
+    if (!kapasite_arena_ok(tally->arena)) {
         return;
     }
     const int64_t start = page_start(deadline);
-    kb_deadline_page *page = deadline > tally->now ? page_at(tally, start) : NULL;
-    kb_entry_tally *due = page != NULL ? &page->due[deadline - start] : &tally->dead;
-    KAPASITE_ASSERT(due->entries != 0 && due->bytes >= charge);
-    tally->timed_entries--;
-    due->entries--;
-    due->bytes -= charge;
-    if (page != NULL && --page->entries == 0 && page != &tally->page) {
+    kb_deadline_page *page = page_at(tally, start);
+    KAPASITE_ASSERT(page != NULL && page->due[deadline - start].bytes >= charge);
+    tally->live.entries--;
+    tally->live.bytes -= charge;
+    page->due[deadline - start].entries--;
+    page->due[deadline - start].bytes -= charge;
+    if (--page->entries == 0 && page != &tally->page) {
         kb_ttl_store_remove(tally->later_pages, &start, sizeof start);
     }
 }
 
-void kb_dead_tally_advance(kb_dead_tally *tally, int64_t now) {
+void kb_live_tally_advance(kb_live_tally *tally, int64_t now) {
     KAPASITE_ASSERT(now > tally->now);
     const int64_t start = page_start(tally->now);
     pass_ticks(tally, tally->now + 1 - start, now - start);
@@ -100,7 +102,7 @@ void kb_dead_tally_advance(kb_dead_tally *tally, int64_t now) {
     }
 }
 
-int64_t kb_dead_tally_next_death(const kb_dead_tally *tally) {
+int64_t kb_live_tally_next_death(const kb_live_tally *tally) {
     int64_t when = tally->now + 1;
     if (tally->page.entries == 0) {
         kb_ttl_store_next_sweep(tally->later_pages, &when);
