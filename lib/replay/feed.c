@@ -212,18 +212,3 @@ kb_ttl_store *kb_trace_store_new(kapasite_arena *arena, kb_ttl_config config) {
     kb_trace_store_ok(arena, kb_ttl_store_create(&config, &store));
     return store;
 }
-
-void kb_trace_store_prefetch(kb_ttl_store *store, const kb_trace_event *events, size_t count,
-                             kb_lookup found[KB_FEED_BATCH]) {
-    KAPASITE_ASSERT(count <= KB_FEED_BATCH);
-    for (size_t i = 0; i < count; i++) {
-        found[i] = (kb_lookup){.key = &events[i].key, .key_size = sizeof events[i].key};
-    }
-    kb_ttl_store_get_many(store, found, count, sizeof *found);
-    for (size_t i = 0; i < count; i++) {
-        if (found[i].value_size != 0) {
-            KAPASITE_PREFETCH((const char *)found[i].value + found[i].value_size / 2);
-            KAPASITE_PREFETCH((const char *)found[i].value + found[i].value_size - 1);
-        }
-    }
-}

@@ -130,10 +130,4 @@ static inline bool kb_trace_store_ok(kapasite_arena *arena, kapasite_status stat
     return status == KAPASITE_OK;
 }
 
-/* Brings the entries of up to KB_FEED_BATCH events into the processor's cache, and leaves their
- * values in `found`. It counts as a use of each, and reclaims dead ones, so it is only for a store
- * where neither matters. */
-void kb_trace_store_prefetch(kb_ttl_store *store, const kb_trace_event *events, size_t count,
-                             kb_lookup found[KB_FEED_BATCH]);
-
 #endif

@@ -3,78 +3,122 @@
 #include "core/assert.h"
 #include "core/histogram.h"
 
-#include <kapasite/ttl_stats.h>
-
-#include <string.h>
-
 enum {
     LONGEST_FILL = 1000, /* milliseconds from a miss to the write that it causes */
     /* A key's first few reads tell of its popularity only if they are not one burst: each must come
      * a 32nd of the trace after the last. */
     FEW_READS = 4,
-    BURST_SHARE = 32
+    BURST_SHARE = 32,
+    FEWEST_SLOTS = 64
 };
+
+#define TOP_HALF (~UINT64_C(0xffffffff))
+
+/* A sample has the keys with the lowest hashes, so it is the bottom half that spreads them. */
+static size_t home_slot(const kb_history *history, uint64_t hash) {
+    return (size_t)hash & (history->slot_count - 1);
+}
+
+/* The first slot from `at` on that is empty, or may be the key's. */
+static size_t next_candidate(const kb_history *history, uint64_t hash, size_t at) {
+    while (history->slots[at] != 0 && ((history->slots[at] ^ hash) & TOP_HALF) != 0) {
+        at = (at + 1) & (history->slot_count - 1);
+    }
+    return at;
+}
+
+static kb_key_record *record_in_slot(const kb_history *history, size_t at) {
+    const uint32_t place = (uint32_t)history->slots[at];
+    return place != 0 ? &history->records.items[place - 1] : NULL;
+}
+
+/* The key's slot, or the empty one where it belongs. */
+static size_t slot_of_hash(const kb_history *history, uint64_t hash) {
+    for (size_t at = home_slot(history, hash);; at = (at + 1) & (history->slot_count - 1)) {
+        at = next_candidate(history, hash, at);
+        if (history->slots[at] == 0 || record_in_slot(history, at)->hash == hash) {
+            return at;
+        }
+    }
+}
+
+static void index_record(kb_history *history, size_t index) {
+    const uint64_t hash = history->records.items[index].hash;
+    history->slots[slot_of_hash(history, hash)] = (hash & TOP_HALF) | (index + 1);
+}
+
+/* Drops the records whose weight is 0, and gives the rest `slot_count` slots. */
+static bool reindex(kb_history *history, size_t slot_count) {
+    uint64_t *slots = kapasite_arena_take(history->arena, slot_count, sizeof *slots);
+    if (slots == NULL) {
+        return false;
+    }
+    kapasite_arena_give_back(history->arena, history->slots);
+    history->slots = slots;
+    history->slot_count = slot_count;
+    size_t kept = 0;
+    for (size_t i = 0; i < history->records.count; i++) {
+        if (history->records.items[i].weight > 0) {
+            history->records.items[kept] = history->records.items[i];
+            index_record(history, kept++);
+        }
+    }
+    history->records.count = kept;
+    return true;
+}
 
 void kb_history_open(kb_history *history, kapasite_arena *arena) {
     history->arena = arena;
-    history->records = kb_trace_store_new(arena, (kb_ttl_config){.expiry = KB_EXPIRY_LAZY});
     history->threshold = UINT64_MAX;
-    history->weight = 1;
+    reindex(history, FEWEST_SLOTS);
 }
 
-void kb_history_close(kb_history *history) {
-    kb_ttl_store_destroy(history->records);
+kb_key_record *kb_history_find(const kb_history *history, const kb_digest *key) {
+    return record_in_slot(history, slot_of_hash(history, key->hash));
 }
 
-kb_key_record *kb_history_find(kb_history *history, const kb_digest *key) {
-    void *record = NULL;
-    kb_ttl_store_update(history->records, key, sizeof *key, &record, NULL);
-    return record;
-}
-
-static void scan_records(kb_history *history, kb_scan_fn visit, void *context) {
-    uint64_t cursor = 0;
-    while (kb_ttl_store_scan(history->records, &cursor, 4096, visit, context) == KAPASITE_AGAIN) {
+void kb_history_prefetch(const kb_history *history, const kb_trace_event *events, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        KAPASITE_PREFETCH(&history->slots[home_slot(history, events[i].key.hash)]);
     }
-    kb_ttl_stats stats = {0};
-    kb_ttl_store_stats(history->records, &stats, sizeof stats);
-    history->key_count = stats.held_entries;
-}
-
-typedef struct dead_key_search {
-    int64_t now;
-    bool keeps_presumed;
-} dead_key_search;
-
-static uint32_t remove_if_dead(void *context, const kb_entry *entry) {
-    const dead_key_search *search = context;
-    const kb_key_record *record = entry->value;
-    const bool is_traced =
-        record->is_presumed ? search->keeps_presumed : record->deadline > search->now;
-    const bool is_needed = is_traced || record->cached_until > search->now ||
-                           search->now - record->read_at <= LONGEST_FILL;
-    return is_needed ? KB_KEEP : KB_REMOVE;
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t hash = events[i].key.hash;
+        const kb_key_record *record =
+            record_in_slot(history, next_candidate(history, hash, home_slot(history, hash)));
+        if (record != NULL) {
+            KAPASITE_PREFETCH(record);
+            KAPASITE_PREFETCH((const char *)record + sizeof *record / 2);
+            KAPASITE_PREFETCH((const char *)(record + 1) - 1);
+        }
+        KAPASITE_READ_AGAIN(); /* or gcc drops a function that only prefetches */
+    }
 }
 
 void kb_history_forget_dead(kb_history *history, int64_t now, bool keeps_presumed) {
-    scan_records(history, remove_if_dead, &(dead_key_search){now, keeps_presumed});
+    for (size_t i = 0; i < history->records.count; i++) {
+        kb_key_record *record = &history->records.items[i];
+        const bool is_traced = record->is_presumed ? keeps_presumed : record->deadline > now;
+        if (!is_traced && record->cached_until <= now && now - record->read_at > LONGEST_FILL) {
+            record->weight = 0;
+        }
+    }
+    reindex(history, history->slot_count);
 }
 
-static uint32_t remove_if_unsampled(void *context, const kb_entry *entry) {
-    const kb_history *history = context;
-    const kb_key_record *record = entry->value;
-    kb_digest key;
-    memcpy(&key, entry->key, sizeof key);
-    return key.hash <= history->threshold || record->used_at >= history->idle_before ? KB_KEEP
-                                                                                     : KB_REMOVE;
+static float sampled_weight(const kb_history *history) {
+    return (float)(1 / kb_share_under(history->threshold));
 }
 
 void kb_history_thin(kb_history *history, uint64_t threshold, uint64_t recent_events) {
     KAPASITE_ASSERT(threshold <= history->threshold);
     history->threshold = threshold;
-    history->weight = (float)(1 / kb_share_under(threshold));
-    history->idle_before = history->events - kapasite_min(recent_events, history->events);
-    scan_records(history, remove_if_unsampled, history);
+    for (size_t i = 0; i < history->records.count; i++) {
+        kb_key_record *record = &history->records.items[i];
+        if (history->events - record->used_at > recent_events) {
+            record->weight = record->hash <= threshold ? sampled_weight(history) : 0;
+        }
+    }
+    reindex(history, history->slot_count);
 }
 
 /* Whether a change passes its conditions, where the key has `deadline` and would get `wanted`. */
@@ -368,19 +412,20 @@ static void add_change(kb_evidence *evidence, kb_key_record *record, kb_trace_ev
 }
 
 static kb_key_record *start_record(kb_history *history, const kb_trace_event *event) {
-    const kb_key_record blank = {.deadline = KB_TTL_FOREVER,
+    const kb_key_record blank = {.hash = event->key.hash,
+                                 .deadline = KB_TTL_FOREVER,
                                  .read_at = event->time,
                                  .used_at = history->events,
-                                 .weight = history->weight,
+                                 .weight = sampled_weight(history),
                                  .is_presumed = true};
-    if (event->key.hash > history->threshold ||
-        !kb_trace_store_ok(history->arena,
-                           kb_ttl_store_put(history->records, &event->key, sizeof event->key,
-                                            &blank, sizeof blank, KB_TTL_FOREVER))) {
+    KAPASITE_ASSERT(history->records.count < UINT32_MAX); /* that would be 320 GiB */
+    if ((history->records.count >= history->slot_count / 2 &&
+         !reindex(history, 2 * history->slot_count)) ||
+        !KAPASITE_APPEND(history->arena, history->records, blank)) {
         return NULL;
     }
-    history->key_count++;
-    return kb_history_find(history, &event->key);
+    index_record(history, history->records.count - 1);
+    return &history->records.items[history->records.count - 1];
 }
 
 kb_key_record *kb_history_add(kb_history *history, kb_trace_event *event) {
@@ -391,11 +436,11 @@ kb_key_record *kb_history_add(kb_history *history, kb_trace_event *event) {
         return NULL;
     }
     kb_key_record *record = kb_history_find(history, &event->key);
-    if (record == NULL && (record = start_record(history, event)) == NULL) {
-        return NULL;
+    if (record == NULL && event->key.hash <= history->threshold) {
+        record = start_record(history, event);
     }
-    if (record->used_at < history->idle_before) {
-        record->weight = history->weight;
+    if (record == NULL) {
+        return NULL;
     }
     /* A flush reaches each record when its key next comes up. */
     const uint32_t flushes = history->flushes_of_all + history->flushes_of[event->key.database];

@@ -3,9 +3,11 @@
 #ifndef KAPASITE_REPLAY_HISTORY_H
 #define KAPASITE_REPLAY_HISTORY_H
 
+#include "core/list.h"
 #include "replay/evidence.h"
 
 typedef struct kb_key_record {
+    uint64_t hash;    /* its key's */
     int64_t deadline; /* in the traced cache: 0 once removed, and endless while merely presumed */
     int64_t ttl;      /* the latest that it was given, or 0 */
     uint64_t value_charge;
@@ -35,19 +37,24 @@ typedef struct kb_key_record {
 
 typedef struct kb_history {
     kapasite_arena *arena;
-    kb_ttl_store *records; /* by digest */
-    uint64_t key_count, events;
-    /* A new key is followed only if its hash is at most this, and then stands for `weight` keys. */
+    KAPASITE_LIST(kb_key_record) records;
+    /* Finds a record by linear probing. A slot is 0, or the top half of a key's hash over its
+     * record's index plus 1. Every event comes this way, and a store or a table of names takes
+     * twice as long. */
+    uint64_t *slots;
+    size_t slot_count; /* a power of two, and at least twice the records */
+    uint64_t events;
+    /* A new key is followed only if its hash is at most this. */
     uint64_t threshold;
-    float weight;
-    uint64_t idle_before; /* a key last used before this event is here by its hash alone */
     uint32_t flushes_of_all, flushes_of[KB_MAX_DATABASES];
     kb_evidence evidence;
 } kb_history;
 
-/* `history` is zeroed. It must be closed even if memory runs out, and may be if never opened. */
+/* `history` is zeroed. If memory runs out, it is not to be used. */
 void kb_history_open(kb_history *history, kapasite_arena *arena);
-void kb_history_close(kb_history *history);
+
+/* Starts loading the records of a few events, so that the processor's cache misses overlap. */
+void kb_history_prefetch(const kb_history *history, const kb_trace_event *events, size_t count);
 
 /* Takes the next event, and fills in what it turns out to be. Returns its key's record, which lasts
  * until the next call. That is NULL for a flush, for a key that is not followed, and if memory ran
@@ -55,7 +62,7 @@ void kb_history_close(kb_history *history);
 kb_key_record *kb_history_add(kb_history *history, kb_trace_event *event);
 
 /* NULL for a key that has none. */
-kb_key_record *kb_history_find(kb_history *history, const kb_digest *key);
+kb_key_record *kb_history_find(const kb_history *history, const kb_digest *key);
 
 /* Forgets the idle keys that no cache holds. If one comes up again, it passes for a new key. */
 void kb_history_forget_dead(kb_history *history, int64_t now, bool keeps_presumed);

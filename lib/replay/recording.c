@@ -17,22 +17,17 @@ enum {
 
 /* Bits of kb_trace_event::notes. */
 enum {
-    NOTE_NEW_KEY = 1,  /* its key's first event */
-    NOTE_FILLED = 2,   /* a read that stands for the fill after it too */
-    NOTE_UNSIZED = 4,  /* the trace had not yet told its size */
-    NOTE_UNTIMED = 8,  /* or its TTL */
-    NOTE_COUNTED = 16, /* among `unlimited_misses` */
-    NOTE_ABSENT = 32   /* its key has turned out not to exist */
+    NOTE_FILLED = 1,  /* a read that stands for the fill after it too */
+    NOTE_UNSIZED = 2, /* the trace had not yet told its size */
+    NOTE_UNTIMED = 4, /* or its TTL */
+    NOTE_COUNTED = 8, /* among `unlimited_misses` */
+    NOTE_ABSENT = 16  /* its key has turned out not to exist */
 };
 
 void kb_recording_open(kb_recording *recording, kapasite_arena *arena, uint64_t budget) {
     recording->budget = recording->thin_history_at = budget;
     recording->threshold = UINT64_MAX;
     kb_history_open(&recording->history, arena);
-}
-
-void kb_recording_close(kb_recording *recording) {
-    kb_history_close(&recording->history);
 }
 
 static kb_ttl_rule ttl_rule_of(const kb_recording *recording) {
@@ -43,13 +38,15 @@ static void set_note(kb_trace_event *event, unsigned note, bool is_set) {
     event->notes = (uint8_t)(is_set ? event->notes | note : event->notes & ~note);
 }
 
-/* For a loop over the events that looks up their keys, at each `index`. */
-static void prefetch_from(const kb_recording *recording, kb_ttl_store *store, size_t index) {
+static size_t batch_from(const kb_recording *recording, size_t index) {
+    return (size_t)kapasite_min(KB_FEED_BATCH, recording->events.count - index);
+}
+
+/* For a loop over the events that looks up their records, at each `index`. */
+static void prefetch_records(const kb_recording *recording, size_t index) {
     if (index % KB_FEED_BATCH == 0) {
-        kb_lookup found[KB_FEED_BATCH];
-        kb_trace_store_prefetch(
-            store, &recording->events.items[index],
-            (size_t)kapasite_min(KB_FEED_BATCH, recording->events.count - index), found);
+        kb_history_prefetch(&recording->history, &recording->events.items[index],
+                            batch_from(recording, index));
     }
 }
 
@@ -66,15 +63,17 @@ static void thin_sample(kb_recording *recording) {
     kb_trace_event *events = recording->events.items;
     uint32_t kept = 0;
     for (size_t i = 0; i < recording->events.count; i++) {
-        prefetch_from(recording, recording->history.records, i);
+        prefetch_records(recording, i);
         if (kb_event_flushes(&events[i])) {
             events[kept++] = events[i];
         } else if (events[i].key.hash <= recording->threshold) {
             events[kept++] = events[i];
             record_of(recording, &events[i])->mark = kept;
-        } else {
-            recording->keys -= (events[i].notes & NOTE_NEW_KEY) != 0;
         }
+    }
+    recording->keys = 0;
+    for (size_t i = 0; i < recording->history.records.count; i++) {
+        recording->keys += recording->history.records.items[i].hash <= recording->threshold;
     }
     recording->events.count = kept;
 }
@@ -95,7 +94,7 @@ static void thin_history(kb_recording *recording) {
     const uint64_t threshold = history->threshold - history->threshold / 4;
     kb_history_thin(history, kapasite_max(threshold, recording->threshold), recording->budget / 16);
     recording->thin_history_at =
-        kapasite_max(recording->budget, history->key_count + history->key_count / 4 + 1);
+        kapasite_max(recording->budget, history->records.count + history->records.count / 4 + 1);
 }
 
 static kb_miss_cause cause_of_miss(const kb_trace_event *read, const kb_key_record *record) {
@@ -193,7 +192,6 @@ static void keep_event(kb_recording *recording, kb_trace_event *event, kb_key_re
     if (event->kind == KB_OP_READ) {
         tell_size_and_ttl(event, record);
     }
-    set_note(event, NOTE_NEW_KEY, record->mark == 0);
     if (KAPASITE_APPEND(recording->history.arena, recording->events, *event)) {
         recording->keys += record->mark == 0;
         record->mark = (uint32_t)recording->events.count;
@@ -224,7 +222,7 @@ void kb_recording_add(kb_recording *recording, kb_trace_event *event) {
             thin_sample(recording);
         }
     }
-    if (recording->history.key_count >= recording->thin_history_at) {
+    if (recording->history.records.count >= recording->thin_history_at) {
         thin_history(recording);
     }
 }
@@ -245,11 +243,11 @@ static uint64_t survey_keys(kb_recording *recording) {
     uint64_t sum = 0;
     double squares = 0;
     recording->sized_keys = recording->unsized_keys = recording->absent_keys = 0;
-    for (size_t i = 0; i < recording->events.count; i++) {
-        if (!(recording->events.items[i].notes & NOTE_NEW_KEY)) {
+    for (size_t i = 0; i < recording->history.records.count; i++) {
+        const kb_key_record *record = &recording->history.records.items[i];
+        if (record->hash > recording->threshold) {
             continue;
         }
-        const kb_key_record *record = record_of(recording, &recording->events.items[i]);
         const bool was_read = record->counted_reads != 0;
         sum = kapasite_add_saturating(sum, record->value_charge);
         squares += (double)record->value_charge * (double)record->value_charge;
@@ -311,6 +309,7 @@ void kb_recording_settle(kb_recording *recording, int64_t now, bool untold_get_m
     recording->verdict = kb_judge_trace(&recording->history.evidence, recording->start_rule, now);
     const uint64_t mean = survey_keys(recording);
     for (size_t i = 0; i < recording->events.count; i++) {
+        prefetch_records(recording, i);
         if (recording->events.items[i].kind == KB_OP_READ) {
             settle_read(recording, &recording->events.items[i], untold_get_mean ? &mean : NULL);
         }
@@ -399,6 +398,17 @@ static kb_recording_run scaled_up(const recording_runner *runner, int64_t filled
     return run;
 }
 
+/* A get is a use, so this is not for a store that does its own evicting. */
+static void prefetch_entries(const kb_recording *recording, kb_sim_cache *cache, size_t first) {
+    kb_lookup lookups[KB_FEED_BATCH];
+    const size_t count = batch_from(recording, first);
+    for (size_t i = 0; i < count; i++) {
+        lookups[i] = (kb_lookup){.key = &recording->events.items[first + i].key,
+                                 .key_size = sizeof(kb_digest)};
+    }
+    kb_ttl_store_get_many(cache->store, lookups, count, sizeof *lookups);
+}
+
 kb_recording_run kb_run_recording(const kb_recording *recording, uint64_t usable_bytes) {
     kapasite_arena *arena = recording->history.arena;
     kb_replay_config config = recording->cache;
@@ -415,8 +425,8 @@ kb_recording_run kb_run_recording(const kb_recording *recording, uint64_t usable
     for (size_t i = 0; i < recording->events.count && kapasite_arena_ok(arena); i++) {
         kb_trace_event event = recording->events.items[i];
         kb_sim_cache_set_time(cache, event.time);
-        if (may_prefetch) {
-            prefetch_from(recording, cache->store, i);
+        if (may_prefetch && i % KB_FEED_BATCH == 0) {
+            prefetch_entries(recording, cache, i);
         }
         if (event.kind == KB_OP_READ) {
             run_recorded_read(&runner, &event);

@@ -44,9 +44,7 @@ typedef struct kb_recording {
     double shortfall[KB_MISS_CAUSES]; /* how far the sample, scaled up, falls short */
 } kb_recording;
 
-/* It must stay where it is, and be closed even if memory runs out. */
 void kb_recording_open(kb_recording *recording, kapasite_arena *arena, uint64_t budget);
-void kb_recording_close(kb_recording *recording);
 
 void kb_recording_add(kb_recording *recording, kb_trace_event *event);
 

@@ -50,7 +50,7 @@ struct kb_replay {
     size_t run_count;
     uint64_t shared_hits, shared_misses; /* every policy's, known without asking its store */
 
-    kb_history history; /* open only to refill or to infer */
+    kb_history history; /* used only to refill or to infer */
     uint64_t forget_at; /* a count of its keys */
     /* A cache that also stores the old keys. It is needed only under a limit or a changed TTL:
      * otherwise, every unfilled read of an old key is a hit. */
@@ -284,9 +284,12 @@ static void change_warm_cache(kb_replay *replay, kb_trace_event change,
     }
 }
 
+static bool has_history(const kb_replay *replay) {
+    return replay->flags & (REFILL_FLAGS | INFER_FLAGS);
+}
+
 static void apply_event(kb_replay *replay, kb_trace_event *event) {
-    kb_key_record *record =
-        replay->history.records != NULL ? kb_history_add(&replay->history, event) : NULL;
+    kb_key_record *record = has_history(replay) ? kb_history_add(&replay->history, event) : NULL;
     const bool has_warm_cache = replay->warm.store != NULL;
     if (record == NULL) {
         apply_to_runs(replay, event, NULL);
@@ -325,9 +328,9 @@ static void shed_needless_work(kb_replay *replay) {
         replay->started_empty = true;
         kb_sim_cache_close(&replay->warm);
     }
-    if (history->key_count >= replay->forget_at) {
+    if (history->records.count >= replay->forget_at) {
         kb_history_forget_dead(history, replay->now, judge_replay(replay).trusts_fills);
-        replay->forget_at = kapasite_max(2 * history->key_count, KEYS_BEFORE_FORGETTING);
+        replay->forget_at = kapasite_max(2 * history->records.count, KEYS_BEFORE_FORGETTING);
     }
 }
 
@@ -335,18 +338,20 @@ static void shed_needless_work(kb_replay *replay) {
  * store is asked only where a get changes nothing: there is no limit, and the entry is not dead. */
 static void prefetch_batch(kb_replay *replay) {
     const kb_feed *feed = &replay->feed;
-    kb_lookup records[KB_FEED_BATCH], entries[KB_FEED_BATCH];
-    if (replay->history.records == NULL) {
+    kb_lookup entries[KB_FEED_BATCH];
+    if (!has_history(replay)) {
         return;
     }
-    kb_trace_store_prefetch(replay->history.records, feed->batch, feed->batch_count, records);
+    kb_history_prefetch(&replay->history, feed->batch, feed->batch_count);
     size_t count = 0;
     for (size_t i = 0; i < feed->batch_count && !replay->is_limited; i++) {
-        const kb_key_record *record = records[i].value;
-        const int64_t cached_until = record != NULL ? record->cached_until : 0;
-        entries[count] = records[i];
-        count +=
-            feed->batch[i].kind != KB_OP_READ && (cached_until == 0 || cached_until > replay->now);
+        const kb_trace_event *event = &feed->batch[i];
+        if (event->kind != KB_OP_READ) {
+            const kb_key_record *record = kb_history_find(&replay->history, &event->key);
+            const int64_t cached_until = record != NULL ? record->cached_until : 0;
+            entries[count] = (kb_lookup){.key = &event->key, .key_size = sizeof event->key};
+            count += cached_until == 0 || cached_until > replay->now;
+        }
     }
     for (size_t i = 0; i < replay->run_count; i++) {
         kb_ttl_store_get_many(replay->runs[i].cache.store, entries, count, sizeof *entries);
@@ -380,9 +385,7 @@ static void open_replay(kb_replay *replay, const kb_replay_config *config,
     for (size_t i = 0; i < replay->run_count; i++) {
         open_run(replay, &replay->runs[i], config, policies[i]);
     }
-    if (config->flags & (REFILL_FLAGS | INFER_FLAGS)) {
-        kb_history_open(&replay->history, arena);
-    }
+    kb_history_open(&replay->history, arena);
     if ((config->flags & INFER_FLAGS) &&
         (replay->is_limited || config->fixed_ttl != 0 || config->max_ttl != 0)) {
         kb_sim_cache_open(&replay->warm, arena, config, (kb_replay_policy){0});
@@ -422,7 +425,6 @@ void kb_replay_destroy(kb_replay *replay) {
         kb_live_tally_close(&replay->runs[i].own_tally);
     }
     kb_sim_cache_close(&replay->warm);
-    kb_history_close(&replay->history);
     kapasite_arena_release(&replay->feed.arena);
 }
 

@@ -76,8 +76,7 @@ const char *kb_sizer_config_check(const kb_sizer_config *config) {
 
 static void record_batch(kb_feed *feed) {
     kb_recording *recording = &((kb_sizer *)feed)->recording;
-    kb_lookup found[KB_FEED_BATCH];
-    kb_trace_store_prefetch(recording->history.records, feed->batch, feed->batch_count, found);
+    kb_history_prefetch(&recording->history, feed->batch, feed->batch_count);
     for (size_t i = 0; i < feed->batch_count && kapasite_arena_ok(&feed->arena); i++) {
         kb_recording_add(recording, &feed->batch[i]);
     }
@@ -125,7 +124,6 @@ kapasite_status kb_sizer_create(const kb_sizer_config *config, kb_sizer **out) {
 
 void kb_sizer_destroy(kb_sizer *sizer) {
     if (sizer != NULL && kb_feed_may_close(&sizer->feed)) {
-        kb_recording_close(&sizer->recording);
         kapasite_arena_release(&sizer->feed.arena);
     }
 }
