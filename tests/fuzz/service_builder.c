@@ -7,6 +7,7 @@ enum {
     MAX_ROWS = 40,
     MAX_ATTEMPTS = 20000,
     MAX_ENTRIES = 5000,
+    MAX_TICKING_TURNS = 10000, /* an autoscaler or a quota has events with no new attempts */
     MAX_BACKLOG_BYTES = 1 << 20
 };
 
@@ -54,22 +55,42 @@ static void edit(input *in, sketch *s, kk_service_config *config) {
                                &step->given.kind,      &step->given.flags, &step->given.cache,
                                &step->given.operation, &traffic->kind,     &traffic->operation,
                                &call->flags,           &change->kind,      &change->target,
-                               &arrival->operation,    &duration->shape};
-    uint64_t *const counts[] = {&pool->workers,       &pool->cores,    &pool->replicas,
-                                &pool->queue_limit,   &pool->max_wait, &pool->burst,
-                                &cache->keys,         &cache->ttl,     &cache->max_entries,
-                                &traffic->clients,    &call->retries,  &call->breaker_window,
-                                &call->breaker_pause, &change->time,   &change->until,
-                                &arrival->time,       &config->turns,  &config->warmup_turns};
-    double *const numbers[] = {
-        &pool->rate,         &pool->contention,    &pool->coherency, &cache->zipf,
-        &cache->ttl_jitter,  &traffic->rate,       &call->times,     &call->chance,
-        &call->retry_budget, &call->breaker_share, &change->value,   &call->backoff_jitter,
-        &duration->mean,     &duration->sigma,     &duration->low,   &duration->high};
+                               &arrival->operation,    &duration->shape,   &pool->autoscale_metric,
+                               &pool->scale_up.select};
+    uint64_t *const counts[] = {
+        &pool->workers,        &pool->cores,          &pool->replicas,      &pool->queue_limit,
+        &pool->max_wait,       &pool->burst,          &cache->keys,         &cache->ttl,
+        &cache->max_entries,   &traffic->clients,     &call->retries,       &call->breaker_window,
+        &call->breaker_pause,  &change->time,         &change->until,       &arrival->time,
+        &config->turns,        &config->warmup_turns, &pool->startup,       &pool->health_every,
+        &pool->health_timeout, &pool->autoscale_min,  &pool->autoscale_max, &change->replicas.count,
+        &change->surge.count};
+    double *const numbers[] = {&pool->rate,
+                               &pool->contention,
+                               &pool->coherency,
+                               &cache->zipf,
+                               &cache->ttl_jitter,
+                               &traffic->rate,
+                               &call->times,
+                               &call->chance,
+                               &call->retry_budget,
+                               &call->breaker_share,
+                               &change->value,
+                               &call->backoff_jitter,
+                               &duration->mean,
+                               &duration->sigma,
+                               &duration->low,
+                               &duration->high,
+                               &pool->cpu_request,
+                               &pool->cpu_limit,
+                               &pool->autoscale_target,
+                               &change->replicas.share,
+                               &change->unavailable.share,
+                               &s->fails[operation]};
     const uint8_t type = byte(in) % 3;
     if (type == 0) {
         uint32_t *field = PICK(in, words);
-        *field = byte(in) % 20;
+        *field = byte(in) % 24;
     } else if (type == 1) {
         uint64_t *field = PICK(in, counts);
         *field = count(in);
@@ -126,6 +147,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     draw_sketch(&s, config.seed << 8 | byte(&in), false);
     while (in.next < in.end) {
         edit(&in, &s, &config);
+    }
+    for (uint32_t id = 1; id <= POOLS; id++) {
+        const bool ticks = s.pools[id].autoscale_max != 0 || s.pools[id].cpu_limit != 0;
+        config.turns = ticks && config.turns > MAX_TICKING_TURNS ? MAX_TICKING_TURNS : config.turns;
     }
     kk_service *model = new_model();
     add_sketch(model, &s);

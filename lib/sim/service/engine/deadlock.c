@@ -48,7 +48,7 @@ static bool may_be_stuck(const kk_replica *replica) {
     /* Stuck workers use no CPU, but by any other metric an autoscaler would add replicas. */
     const bool will_grow = fleet->desired < pool->settings.autoscale_max &&
                            pool->settings.autoscale_metric != KK_METRIC_CPU;
-    return fleet->ready_count == fleet->alive_count && !fleet->is_rolling && !will_grow;
+    return fleet->ready_count == fleet->alive_count && !kk_is_rolling_out(fleet) && !will_grow;
 }
 
 /* Each stuck replica has a queue, so its first task stands for it. */

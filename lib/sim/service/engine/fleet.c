@@ -32,6 +32,28 @@ static void plan_for_member(const fleet_event *event, kk_event_kind kind, uint32
     kk_plan_event(event->world, kind, (size_t)(replica - event->world->replicas), time);
 }
 
+static void join_group(kk_member_group *group, kk_member *member) {
+    member->earlier = group->last;
+    member->later = NULL;
+    *(group->last != NULL ? &group->last->later : &group->first) = member;
+    group->last = member;
+    group->count++;
+}
+
+static void leave_group(kk_member_group *group, const kk_member *member) {
+    *(member->earlier != NULL ? &member->earlier->later : &group->first) = member->later;
+    *(member->later != NULL ? &member->later->earlier : &group->last) = member->earlier;
+    group->count--;
+}
+
+static kk_member_group *group_of(kk_fleet *fleet, const kk_member *member) {
+    return &fleet->alive[member->is_old][member->is_ready];
+}
+
+static uint32_t index_of_member(const kk_fleet *fleet, const kk_member *member) {
+    return (uint32_t)(member - fleet->members);
+}
+
 /* ---- Which replicas get traffic ---- */
 
 static kk_replica *only_choice_in(kk_live_pool *pool) {
@@ -60,12 +82,14 @@ static void set_readiness(const fleet_event *event, uint32_t index, bool is_read
     if (member->is_ready == is_ready) {
         return;
     }
+    leave_group(group_of(fleet, member), member);
     member->is_ready = is_ready;
+    join_group(group_of(fleet, member), member);
     member->has_been_ready = true;
     member->contrary_checks = 0;
     member->pod.ready_at = seconds_at(event);
     list_as_ready(fleet, index, is_ready);
-    if (fleet->is_rolling && !fleet->is_review_due) {
+    if (kk_is_rolling_out(fleet) && !fleet->is_review_due) {
         fleet->is_review_due = true;
         kk_plan_event(event->world, KK_EVENT_ROLLOUT_STEP,
                       (size_t)(fleet->host - event->world->pools), event->time);
@@ -234,124 +258,108 @@ static bool is_finishing(const kk_fleet *fleet, uint32_t index) {
     return pool != NULL;
 }
 
-static void make_member(fleet_event *event, uint32_t index, kk_life life) {
+/* Only if no place is empty does a new replica take one in which an old one is still finishing, and
+ * take over its attempts. */
+static uint32_t take_place(kk_fleet *fleet) {
+    kk_member *chosen = fleet->taken_away.first;
+    const bool has_unused = fleet->used < fleet->host->room;
+    if (has_unused && (chosen == NULL || is_finishing(fleet, index_of_member(fleet, chosen)))) {
+        return fleet->used++;
+    }
+    KAPASITE_ASSERT(chosen != NULL);
+    for (kk_member *member = chosen; member != NULL; member = member->later) {
+        if (!is_finishing(fleet, index_of_member(fleet, member))) {
+            chosen = member;
+            break;
+        }
+    }
+    leave_group(&fleet->taken_away, chosen);
+    return index_of_member(fleet, chosen);
+}
+
+static kk_member *add_member(fleet_event *event, kk_life life) {
     kk_fleet *fleet = event->fleet;
-    fleet->alive[fleet->alive_count++] = index;
-    fleet->members[index] = (kk_member){.life = life,
-                                        .serial = ++fleet->serial,
-                                        .generation = fleet->generation,
-                                        .check_at = KK_NEVER,
-                                        .pod.created_at = seconds_at(event)};
+    const uint32_t index = take_place(fleet);
+    kk_member *member = &fleet->members[index];
+    *member = (kk_member){.life = life,
+                          .serial = ++fleet->serial,
+                          .check_at = KK_NEVER,
+                          .pod.created_at = seconds_at(event),
+                          .use_at_sample = kk_use_so_far(fleet, index, event->world->now)};
+    join_group(group_of(fleet, member), member);
+    fleet->alive_count++;
     for (kk_live_pool *pool = fleet->host; pool != NULL; pool = pool->next_in_family) {
         pool->slow_spells -= pool->replicas[index].slowness.spells;
         pool->replicas[index].slowness.spells = 0;
     }
-    fleet->members[index].use_at_sample = kk_use_so_far(fleet, index, event->world->now);
     review_member(event, index);
+    return member;
 }
 
-/* Only if no place is empty does a new replica take one in which an old one is still finishing, and
- * take over its attempts. Returns how many it made. */
-static uint64_t add_members(fleet_event *event, uint64_t count) {
+static void take_away(fleet_event *event, kk_member *member) {
     kk_fleet *fleet = event->fleet;
-    uint64_t made = 0;
-    for (int pass = 0; pass < 2; pass++) {
-        for (uint32_t index = 0; made < count && index < fleet->host->room; index++) {
-            if (fleet->members[index].life == KK_ABSENT &&
-                (pass == 1 || !is_finishing(fleet, index))) {
-                make_member(event, index, KK_CRASHED); /* which it leaves by starting up */
-                made++;
-            }
-        }
-    }
-    return made;
-}
-
-static void take_away(fleet_event *event, uint32_t index) {
-    kk_member *member = &event->fleet->members[index];
-    const bool cannot_finish = troubles_of(event->fleet, member) != 0;
+    const uint32_t index = index_of_member(fleet, member);
+    const bool cannot_finish = troubles_of(fleet, member) != 0;
+    set_readiness(event, index, false);
+    leave_group(group_of(fleet, member), member);
+    join_group(&fleet->taken_away, member);
     member->life = KK_ABSENT;
     member->check_at = KK_NEVER;
-    event->fleet->alive_count--;
-    set_readiness(event, index, false);
+    fleet->alive_count--;
     show_member(event, index, cannot_finish ? KK_DOWN : 0);
 }
 
-/* Takes away up to `count` of the old replicas or of the new, of those that are ready or of those
- * that are not, the newest first. Returns how many it took. */
-static uint64_t remove_members(fleet_event *event, uint64_t count, bool is_old, bool is_ready) {
-    kk_fleet *fleet = event->fleet;
-    const uint32_t had = fleet->alive_count;
-    for (uint32_t place = had; place-- > 0 && had - fleet->alive_count < count;) {
-        const kk_member *member = &fleet->members[fleet->alive[place]];
-        if ((member->generation != fleet->generation) == is_old && member->is_ready == is_ready) {
-            take_away(event, fleet->alive[place]);
-        }
+/* Each gives the one that is to go first, or NULL if none may. Replicas that are not ready go
+ * before those that are, and otherwise the latest. */
+static kk_member *spare_new_member(const kk_fleet *fleet) {
+    const kk_member_group *fresh = fleet->alive[false];
+    if (fresh[false].count + fresh[true].count <= fleet->desired) {
+        return NULL;
     }
-    for (uint32_t place = 0, kept = 0; kept < fleet->alive_count; place++) {
-        if (fleet->members[fleet->alive[place]].life != KK_ABSENT) {
-            fleet->alive[kept++] = fleet->alive[place];
-        }
-    }
-    fail_casualties(event);
-    return had - fleet->alive_count;
+    return fresh[false].last != NULL ? fresh[false].last : fresh[true].last;
 }
 
-typedef struct fleet_census {
-    uint64_t old, old_ready, fresh;
-} fleet_census;
-
-static fleet_census census_of(const kk_fleet *fleet) {
-    fleet_census census = {0};
-    for (uint32_t place = 0; place < fleet->alive_count; place++) {
-        const kk_member *member = &fleet->members[fleet->alive[place]];
-        const bool is_old = member->generation != fleet->generation;
-        census.old += is_old;
-        census.old_ready += is_old && member->is_ready;
-        census.fresh += !is_old;
+/* Enough must stay ready, counting on no new replica that is not ready yet. */
+static kk_member *spare_old_member(const kk_fleet *fleet, uint64_t unavailable) {
+    const kk_member_group *old = fleet->alive[true];
+    if (fleet->ready_count + old[false].count + unavailable <= fleet->desired) {
+        return NULL;
     }
-    return census;
+    return old[false].last != NULL ? old[false].last : old[true].last;
 }
 
-static uint64_t excess_of(uint64_t count, uint64_t over) {
-    return count > over ? count - over : 0;
-}
-
-/* Old replicas go while enough stay ready, counting on none of the new that are not. Returns how
- * many went. */
-static uint64_t retire_old_members(fleet_event *event, uint64_t unavailable) {
-    const kk_fleet *fleet = event->fleet;
-    const fleet_census census = census_of(fleet);
-    const uint64_t least_ready = excess_of(fleet->desired, unavailable);
-    const uint64_t counted_on = fleet->ready_count + census.old - census.old_ready;
-    return remove_members(event, excess_of(counted_on, least_ready), true, false) +
-           remove_members(event, excess_of(fleet->ready_count, least_ready), true, true);
+static bool may_add_member(const kk_fleet *fleet, uint64_t surge) {
+    const kk_member_group *fresh = fleet->alive[false];
+    return fresh[false].count + fresh[true].count < fleet->desired &&
+           fleet->alive_count < kapasite_min(fleet->desired + surge, fleet->host->room);
 }
 
 static void keep_to_desired(fleet_event *event) {
     kk_fleet *fleet = event->fleet;
     const uint64_t surge = kk_portion_of(fleet->surge, fleet->desired, true);
-    const uint64_t unavailable = kk_portion_of(fleet->unavailable, fleet->desired, false);
-    const uint64_t spare = excess_of(census_of(fleet).fresh, fleet->desired);
-    const uint64_t unready = remove_members(event, spare, false, false);
-    remove_members(event, spare - unready, false, true);
-    for (uint64_t moves = 1; moves != 0;) {
-        const uint64_t lacking = fleet->desired - census_of(fleet).fresh;
-        const uint64_t allowed = excess_of(fleet->desired + surge, fleet->alive_count);
-        moves = add_members(event, kapasite_min(lacking, allowed));
-        moves += retire_old_members(event, surge + unavailable != 0 ? unavailable : 1);
+    const uint64_t asked = kk_portion_of(fleet->unavailable, fleet->desired, false);
+    const uint64_t unavailable = surge + asked != 0 ? asked : 1;
+    for (;;) {
+        kk_member *spare = spare_new_member(fleet);
+        spare = spare != NULL ? spare : spare_old_member(fleet, unavailable);
+        if (spare != NULL) {
+            take_away(event, spare);
+        } else if (may_add_member(fleet, surge)) {
+            fail_casualties(event);        /* before their place is taken */
+            add_member(event, KK_CRASHED); /* which it leaves by starting up */
+        } else {
+            break;
+        }
     }
     fail_casualties(event);
-    fleet->is_rolling = census_of(fleet).old != 0;
     KAPASITE_ASSERT(fleet->ready_count <= fleet->alive_count);
-    KAPASITE_ASSERT(fleet->is_rolling || fleet->alive_count == fleet->desired);
+    KAPASITE_ASSERT(kk_is_rolling_out(fleet) || fleet->alive_count == fleet->desired);
 }
 
 void kk_fleet_start_with(kk_world *world, kk_fleet *fleet, uint64_t count) {
     fleet_event event = {world, fleet, 0, false};
     for (; fleet->desired < count; fleet->desired++) {
-        make_member(&event, fleet->desired, KK_RUNNING);
-        kk_pod *pod = &fleet->members[fleet->desired].pod;
+        kk_pod *pod = &add_member(&event, KK_RUNNING)->pod;
         pod->created_at = pod->ready_at = -HUGE_VAL;
     }
 }
@@ -363,7 +371,14 @@ void kk_fleet_scale(kk_world *world, kk_fleet *fleet, uint64_t desired, uint64_t
 }
 
 void kk_fleet_roll_out(kk_world *world, kk_fleet *fleet, const kk_service_change *rollout) {
-    fleet->generation++;
+    for (kk_member_group *fresh = fleet->alive[false]; fresh < fleet->alive[false] + 2; fresh++) {
+        while (fresh->first != NULL) {
+            kk_member *member = fresh->first;
+            leave_group(fresh, member);
+            member->is_old = true;
+            join_group(group_of(fleet, member), member);
+        }
+    }
     fleet->surge = rollout->surge;
     fleet->unavailable = rollout->unavailable;
     keep_to_desired(&(fleet_event){world, fleet, rollout->time, false});
@@ -400,19 +415,23 @@ static void choose_victims(kk_world *world, kk_scheduled *incident) {
     const kk_live_pool *pool = &world->pools[incident->change.target];
     const kk_fleet *fleet = pool->fleet;
     uint64_t started = 0;
-    for (uint32_t place = 0; place < fleet->alive_count; place++) {
-        started += fleet->members[fleet->alive[place]].has_been_ready;
+    for (uint32_t index = 0; index < fleet->used; index++) {
+        started += fleet->members[index].life != KK_ABSENT && fleet->members[index].has_been_ready;
     }
     const uint64_t count =
         kapasite_min(kk_portion_of(incident->change.replicas, started, true), fleet->alive_count);
     incident->victims = kapasite_arena_take(&world->arena, (size_t)count, sizeof(kk_victim));
+    const kk_member *const longest_ready_first[] = {
+        fleet->alive[true][true].first, fleet->alive[false][true].first,
+        fleet->alive[true][false].first, fleet->alive[false][false].first};
     for (victim_rank rank = 0; incident->victims != NULL && rank < VICTIM_RANKS; rank++) {
-        for (uint32_t place = 0; place < fleet->alive_count && incident->victim_count < count;
-             place++) {
-            const uint32_t index = fleet->alive[place];
-            if (rank_as_victim(pool, index) == rank) {
-                incident->victims[incident->victim_count++] =
-                    (kk_victim){index, fleet->members[index].serial};
+        for (size_t group = 0; group < 4; group++) {
+            for (const kk_member *member = longest_ready_first[group];
+                 member != NULL && incident->victim_count < count; member = member->later) {
+                const kk_victim victim = {index_of_member(fleet, member), member->serial};
+                if (rank_as_victim(pool, victim.index) == rank) {
+                    incident->victims[incident->victim_count++] = victim;
+                }
             }
         }
     }
@@ -430,8 +449,10 @@ static void strike_all(fleet_event *event, const kk_service_change *change, bool
         return;
     }
     count_incident(change->kind == KK_SERVICE_CRASH ? &fleet->crashes : &fleet->hangs, is_end);
-    for (uint32_t place = 0; place < fleet->alive_count; place++) {
-        review_member(event, fleet->alive[place]);
+    for (uint32_t index = 0; index < fleet->used; index++) {
+        if (fleet->members[index].life != KK_ABSENT) {
+            review_member(event, index);
+        }
     }
 }
 

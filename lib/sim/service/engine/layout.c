@@ -135,7 +135,6 @@ static bool lay_out_fleet(kk_world *world, kk_live_pool *host) {
     fleet->host = host;
     fleet->members = kapasite_arena_take(arena, host->room, sizeof *fleet->members);
     fleet->ready = kapasite_arena_take(arena, host->room, sizeof *fleet->ready);
-    fleet->alive = kapasite_arena_take(arena, host->room, sizeof *fleet->alive);
     fleet->random = stream_of(world, stream_owner(KK_PART_POOL, host->host), STREAM_FLEET);
     if (kk_is_autoscaled(settings)) {
         fleet->autoscaler = kapasite_arena_take_unzeroed(arena, 1, sizeof *fleet->autoscaler);

@@ -43,8 +43,7 @@ void kk_autoscaling_start(kk_world *world, kk_fleet *fleet, const kk_flows *flow
 }
 
 void kk_autoscaling_after_lead_in(const kk_world *world, kk_fleet *fleet) {
-    for (uint32_t place = 0; place < fleet->alive_count; place++) {
-        const uint32_t index = fleet->alive[place];
+    for (uint32_t index = 0; index < fleet->used; index++) {
         fleet->members[index].use_at_sample = kk_use_so_far(fleet, index, world->now);
     }
     fleet->sampled_turn = world->now;
@@ -63,8 +62,7 @@ void kk_meet_sample(kk_world *world, kk_fleet *fleet, uint64_t time) {
     const double turns = (double)(world->now - fleet->sampled_turn);
     const double in_run = fmin((double)time / (double)period_of(world, KK_EVENT_SAMPLE), 1);
     const double at_target = kk_full_use(&pool->settings) * pool->settings.autoscale_target;
-    for (uint32_t place = 0; place < fleet->alive_count; place++) {
-        const uint32_t index = fleet->alive[place];
+    for (uint32_t index = 0; index < fleet->used; index++) {
         kk_member *member = &fleet->members[index];
         const uint64_t use = kk_use_so_far(fleet, index, world->now);
         member->pod.has_sample = can_be_sampled(fleet, member) && turns > 0;
@@ -82,10 +80,11 @@ void kk_meet_sample(kk_world *world, kk_fleet *fleet, uint64_t time) {
 void kk_meet_decision(kk_world *world, kk_fleet *fleet, uint64_t time) {
     const double now = (double)time / kk_second_of(world->model);
     kk_metrics metrics = {.queued = fleet->queued_at_sample};
-    for (uint32_t place = 0; place < fleet->alive_count; place++) {
-        kk_member *member = &fleet->members[fleet->alive[place]];
-        member->pod.is_starting = !member->has_been_ready;
-        kk_metrics_add(&metrics, &member->pod, now);
+    for (kk_member *member = fleet->members; member < fleet->members + fleet->used; member++) {
+        if (member->life != KK_ABSENT) {
+            member->pod.is_starting = !member->has_been_ready;
+            kk_metrics_add(&metrics, &member->pod, now);
+        }
     }
     const kk_service_pool *settings = &fleet->host->settings;
     const uint64_t desired = fleet->has_sample ? kk_autoscaler_decide(fleet->autoscaler, settings,

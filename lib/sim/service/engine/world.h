@@ -135,10 +135,11 @@ typedef enum kk_life {
 /* One replica's life. Its times are on the schedule's clock. */
 typedef struct kk_member {
     kk_life life;
-    uint64_t serial;         /* tells it from the others that have had its place */
-    uint64_t generation;     /* how many rollouts had begun when it was made */
-    uint64_t runs_at;        /* while it starts */
-    uint32_t crashes, hangs; /* under way, apart from its whole fleet's */
+    uint64_t serial;                   /* tells it from the others that have had its place */
+    bool is_old;                       /* a rollout has begun since it was made */
+    struct kk_member *earlier, *later; /* in its group */
+    uint64_t runs_at;                  /* while it starts */
+    uint32_t crashes, hangs;           /* under way, apart from its whole fleet's */
 
     bool is_ready, has_been_ready;
     uint32_t place_in_ready;
@@ -152,19 +153,28 @@ typedef struct kk_member {
     uint64_t use_at_sample; /* the integral of what the autoscaler measures */
 } kk_member;
 
+/* Members in the order that they joined it. */
+typedef struct kk_member_group {
+    kk_member *first, *last;
+    uint32_t count;
+} kk_member_group;
+
 /* The replicas of a pool, together with those of the pools that are `per` it: its **family**. A
  * replica has one index in all of them.
  *
  *     ready_count <= alive_count <= room, and alive_count == desired outside a rollout */
 typedef struct kk_fleet {
     kk_live_pool *host;
-    kk_member *members;      /* by index */
-    uint32_t *ready, *alive; /* indices; the second are those not absent, the oldest first */
+    kk_member *members; /* by index */
+    uint32_t used;      /* the places that have ever had a member */
+    uint32_t *ready;    /* indices, for the balancer */
     uint32_t ready_count, alive_count, desired;
+    kk_member_group alive[2][2]; /* by whether they are old, and whether they are ready */
+    kk_member_group taken_away;
     uint32_t crashes, hangs; /* under way, of the whole pool */
-    uint64_t serial, generation;
+    uint64_t serial;
     kk_portion surge, unavailable; /* of the latest rollout */
-    bool is_rolling, is_review_due;
+    bool is_review_due;
     kapasite_random random;
 
     kk_autoscaler *autoscaler; /* or NULL */
@@ -172,6 +182,10 @@ typedef struct kk_fleet {
     double queued_at_sample;
     bool has_sample;
 } kk_fleet;
+
+static inline bool kk_is_rolling_out(const kk_fleet *fleet) {
+    return fleet->alive[true][false].count + fleet->alive[true][true].count != 0;
+}
 
 /* What a pool has offered and used since turn 0, over all its replicas. */
 typedef struct kk_supply {
