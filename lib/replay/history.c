@@ -105,8 +105,8 @@ void kb_history_forget_dead(kb_history *history, int64_t now, bool keeps_presume
     reindex(history, history->slot_count);
 }
 
-static float sampled_weight(const kb_history *history) {
-    return (float)(1 / kb_share_under(history->threshold));
+static double sampled_weight(const kb_history *history) {
+    return 1 / kb_share_under(history->threshold);
 }
 
 void kb_history_thin(kb_history *history, uint64_t threshold, uint64_t recent_events) {
@@ -210,8 +210,8 @@ static void count_popularity(kb_history *history, kb_key_record *record) {
     const bool is_burst = reads != 0 && reads < FEW_READS &&
                           history->events - record->used_at <= history->events / BURST_SHARE;
     if (reads < KB_MOST_COUNTED_READS && !is_burst) {
-        history->evidence.keys_by_reads[reads] -= (double)record->weight;
-        history->evidence.keys_by_reads[++record->counted_reads] += (double)record->weight;
+        history->evidence.keys_by_reads[reads] -= record->weight;
+        history->evidence.keys_by_reads[++record->counted_reads] += record->weight;
     }
 }
 
@@ -259,7 +259,7 @@ static void add_read(kb_history *history, kb_key_record *record, kb_trace_event 
                                      idle_class_of(history->events - record->used_at)};
     read->read = context;
     if (read->is_first_read && read->read.presence == KB_KEY_LIVE && gap <= LONGEST_FILL) {
-        evidence->writes_before_first_read += (double)record->weight;
+        evidence->writes_before_first_read += record->weight;
     }
     const bool repeats_last = record->awaits_fill && !record->was_cleared &&
                               record->last_read.presence == read->read.presence;
@@ -291,7 +291,7 @@ static void add_delete(kb_evidence *evidence, kb_key_record *record, kb_trace_ev
     const bool may_start_fill = record->awaits_fill && is_close_behind_read(record, removal);
     kb_follow_tally *deletes = &evidence->deletes_after_miss;
     if (may_start_fill && !record->was_cleared && record->last_read.presence != KB_KEY_LIVE) {
-        deletes->all += (double)record->weight;
+        deletes->all += record->weight;
     }
     removal->follows_read = may_start_fill && 2 * deletes->followed > deletes->all;
     removal->read = record->last_read;
@@ -300,11 +300,11 @@ static void add_delete(kb_evidence *evidence, kb_key_record *record, kb_trace_ev
 }
 
 static void tally_write_after_live_read(kb_evidence *evidence, const kb_key_record *record) {
-    evidence->rewrites[record->last_read.idle_class] += (double)record->weight;
+    evidence->rewrites[record->last_read.idle_class] += record->weight;
     if (!record->has_plain_read) {
         return;
     }
-    evidence->live_reads[record->last_read.idle_class].followed += (double)record->weight;
+    evidence->live_reads[record->last_read.idle_class].followed += record->weight;
     if (++evidence->live_follows > evidence->next_review) {
         evidence->next_review = evidence->live_follows + evidence->live_follows / 16;
         kb_review_eviction(evidence);
@@ -374,15 +374,15 @@ static void add_write(kb_evidence *evidence, kb_key_record *record, kb_trace_eve
     record->is_sized |= !adds;
     record->was_written = true;
     record->awaits_fill = record->was_cleared = false;
-    evidence->writes += (double)record->weight;
-    evidence->written_bytes += (double)record->weight * (double)record->value_charge;
+    evidence->writes += record->weight;
+    evidence->written_bytes += record->weight * (double)record->value_charge;
 }
 
 static void add_new_ttl(kb_evidence *evidence, kb_key_record *record, kb_trace_event *change) {
     change->follows_read = record->awaits_ttl && is_close_behind_read(record, change);
     change->read = record->untimed_fill;
     if (record->deadline == KB_TTL_FOREVER && !record->is_presumed) {
-        evidence->endless_writes -= (double)record->weight;
+        evidence->endless_writes -= record->weight;
     }
     tally_ttl(evidence, change->ttl, record->weight);
     record->awaits_ttl = false;

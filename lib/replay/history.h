@@ -11,6 +11,7 @@ typedef struct kb_key_record {
     int64_t deadline; /* in the traced cache: 0 once removed, and endless while merely presumed */
     int64_t ttl;      /* the latest that it was given, or 0 */
     uint64_t value_charge;
+    double weight;    /* how many keys it stands for */
     int64_t read_at;  /* its latest read, or before any, its first event */
     uint64_t used_at; /* kb_history::events, as of its latest event */
     /* The owner's: its deadline in a modelled cache with no limit, or 0. A flush resets it. */
@@ -18,7 +19,6 @@ typedef struct kb_key_record {
     uint32_t mark;    /* the owner's too */
     uint32_t flushes; /* those that it has heard of */
     uint32_t unfilled_reads;
-    float weight; /* how many keys it stands for */
 
     kb_read_context last_read;
     kb_read_context untimed_fill; /* the read behind a fill whose TTL is still to come */

@@ -114,7 +114,7 @@ static void count_read(kb_recording *recording, kb_trace_event *read, kb_key_rec
         return;
     }
     if (read->time >= recording->warmup) {
-        recording->unlimited_misses[read->miss_cause] += (double)record->weight;
+        recording->unlimited_misses[read->miss_cause] += record->weight;
         read->notes |= NOTE_COUNTED;
     }
     bool stores = recording->refills;

@@ -1,7 +1,8 @@
 """A capture from a real Redis server replays to the server's own hits and misses.
 
 A TTL is either an hour, or so short that a pause after its round outlasts it. A key with a short one
-is not touched again before that pause, so no read comes near a deadline.
+is not touched again before that pause, so no read comes near a deadline. The server is the first
+redis-server on the path; tests/long/cache_servers also runs these with newer ones, and with Valkey.
 """
 
 import random
@@ -51,6 +52,22 @@ LPUSH {k} a|RPUSH {k} a b|LPUSHX {k} a|LPOP {k}|RPOP {k} 2|LPOP {k} -1|LTRIM {k}
 LMOVE {k} {j} LEFT RIGHT|LRANGE {k} 0 -1|LLEN {k}|LINDEX {k} 0|LMPOP 2 {k} {j} LEFT COUNT 2
 XADD {k} * a 1|XADD {k} NOMKSTREAM MAXLEN 1 * a 1|XLEN {k}|XGROUP CREATE {k} g $ MKSTREAM|SORT {k} ALPHA|SORT {k} ALPHA STORE {j}
 """
+# Of these, a server is sent the ones that it has.
+NEWER = """
+HSETEX {k} EX 3600 FIELDS 1 {m} 1|HSETEX {k} FIELDS 2 {m} 1 {n} 2|HSETEX {k} FNX EXAT {later} FIELDS 1 {m} 1
+HSETEX {k} FXX KEEPTTL FIELDS 1 {m} 1|HSETEX {k} PXAT 1 FIELDS 1 {m} 1|HSETEX {k} EX 9 FIELDS 2 {m} 1
+HEXPIRE {k} 3600 FIELDS 1 {m}|HEXPIRE {k} 0 XX FIELDS 1 {m}|HEXPIRE {k} 0 NX FIELDS 1 {m}|HEXPIRE {k} -1 FIELDS 1 {m}
+HPEXPIREAT {k} 1 LT FIELDS 1 {m}|HEXPIREAT {k} 1 GT FIELDS 1 {m}|HPERSIST {k} FIELDS 1 {m}|HTTL {k} FIELDS 1 {m}
+HGETDEL {k} FIELDS 2 {m} {n}|HGET {k} {m}|HSET {k} {m} 1|HDEL {k} {m}
+MSETEX 1 {k} 1 EX 3600|MSETEX 2 {k} 1 {j} 2 NX|MSETEX 2 {k} 1 {j} 2 XX KEEPTTL|MSETEX 1 {k} 1 EX 0|MSETEX 2 {k} 1
+INCREX {k}|INCREX {k} BYINT 2 EX 3600 ENX|INCREX {k} PERSIST|DELEX {k}|DIGEST {k}|DELIFEQ {k} 1
+"""
+# Redis counts no HGETEX as a hit or a miss.
+VALKEYS = """
+HGETEX {k} FIELDS 1 {m}|HGETEX {k} EX 3600 FIELDS 1 {m}|HGETEX {k} PERSIST FIELDS 1 {m}|HGETEX {k} EXAT 1 FIELDS 1 {m}
+HSETEX {k} NX EX 3600 FIELDS 1 {m} 1|HSETEX {k} XX FIELDS 1 {m} 1
+"""
+SHORT_FIELDS = "|HSETEX {k} PX {ms} FIELDS 1 {m} 1|HPEXPIRE {k} {ms} FIELDS 3 0 1 2|HPEXPIRE {k} {ms} FIELDS 1 {m}"
 SHORT_LIVED = "PSETEX {k} {ms} 1|SET {k} 1 PX {ms} NX|PEXPIRE {k} {ms}|PEXPIRE {k} {ms} GT|GETEX {k} PX {ms}"
 KEYS = [f"key:{number}" for number in range(12)] + ['a "b", c\\', "\0\xff\n", ""]
 
@@ -60,17 +77,29 @@ def filled_in(draw: random.Random, choices: str, **names: object) -> list[str]:
     return [word.format(**names) for word in draw.choice(re.split(r"[|\n]+", choices.strip())).split()]
 
 
+def known_to(server: Redis, choices: str) -> str:
+    """Those of the choices whose command the server has."""
+    listed = re.split(r"[|\n]+", choices.strip("|\n"))
+    found = server.send([["COMMAND", "INFO", choice.split()[0]] for choice in listed])
+    return "".join(f"|{choice}" for choice, [facts] in zip(listed, found) if facts) + "\n"
+
+
+def footprint_of(server: Redis) -> str:
+    versions = dict(re.findall(r"(redis|valkey)_version:(\S+)", server.send([["INFO", "server"]])[0].decode()))
+    return "-".join(max(versions.items()))
+
+
 class RealRedis(CommandTest):
     def replay(self, options: str = "") -> Json:
         return self.answer(f"ttl replay capture.log {options}")
 
-    def send_traffic(self, server: Redis, choices: str) -> None:
+    def send_traffic(self, server: Redis, choices: str, short_lived: str = SHORT_LIVED, pause_ms: int = 3 * SHORT_MS) -> None:
         draw = random.Random(choices)
         for flush in ["FLUSHDB", "PING", "FLUSHALL ASYNC"]:
             commands = [filled_in(draw, choices, later=int(time.time()) + 7200) for _ in range(1000)]
             commands.insert(500, flush.split())
-            server.send(commands + [filled_in(draw, SHORT_LIVED, k=key, ms=SHORT_MS) for key in draw.sample(KEYS, 8)])
-            time.sleep(3 * SHORT_MS / 1000)
+            server.send(commands + [filled_in(draw, short_lived, k=key, ms=SHORT_MS) for key in draw.sample(KEYS, 8)])
+            time.sleep(pause_ms / 1000)
 
     def test_replay_gives_the_servers_counts_for_every_type(self) -> None:
         kinds = {"strings": STRINGS, "hashes": HASHES, "sets": SETS, "sorted sets": SORTED_SETS, "lists": LISTS}
@@ -84,6 +113,17 @@ class RealRedis(CommandTest):
                 self.assertLessEqual({name for name in answer["skipped_by_name"] if "(invalid)" not in name}, {"PING", "SELECT", "ECHO"})
                 for policy in answer["policies"]:
                     self.assertEqual((policy["hits"], policy["misses"]), (counts["keyspace_hits"], counts["keyspace_misses"]))
+
+    def test_replay_gives_the_servers_counts_for_its_newest_commands(self) -> None:
+        """A hash whose fields have all expired stays until the server's next sweep, so the pause is longer."""
+        with redis_server() as server:
+            choices = known_to(server, NEWER + VALKEYS * footprint_of(server).startswith("valkey"))
+            short_lived = known_to(server, SHORT_LIVED + 3 * SHORT_FIELDS).strip("|\n")
+            with server.captured(self.folder / "capture.log"):
+                self.send_traffic(server, ANY_TYPE + 2 * choices, short_lived, 500 if "HPEXPIRE" in short_lived else 3 * SHORT_MS)
+            counts = server.counts()
+        policy = self.replay()["policies"][0]
+        self.assertEqual((policy["hits"], policy["misses"]), (counts["keyspace_hits"], counts["keyspace_misses"]))
 
     def test_what_redis_refuses_is_not_applied(self) -> None:
         with redis_server() as server, server.captured(self.folder / "capture.log"):
@@ -112,7 +152,7 @@ class RealRedis(CommandTest):
                 with server.captured(self.folder / "capture.log"):
                     server.send([[verb, "key", *words]])
                 real = server.send([["MEMORY", "USAGE", "key", "SAMPLES", 0]])[0]
-                self.assertAlmostEqual(self.replay("--count-as redis")["policies"][0]["held_bytes"], real, delta=0.3 * real)
+                self.assertAlmostEqual(self.replay(f"--count-as {footprint_of(server)}")["policies"][0]["held_bytes"], real, delta=0.3 * real)
 
     def test_the_hits_of_a_warm_cache_are_inferred(self) -> None:
         for held in (0, 1200, 1950):
