@@ -20,6 +20,7 @@ SAME_SAMPLES: dict[str, Content] = {
     "clean": "id,latency_ms\n1,12.5\n2,30\n3,17.5\n",
     "windows": "\ufeffLatency (ms),ID\r\n12.5,1\r\n30,2\r\n17.5,3",
     "returns only": "latency_ms\r12.5\r30\r17.5\r",
+    "mixed line ends": "id,latency_ms\r\n1,12.5\r2,30\n3,17.5\r",
     "semicolons": "id;LATENCY_MS\n1;12,5\n2;30\n3;17,5\n",
     "three decimals": "id;latency_ms\n1;12,500\n2;30,000\n3;17,500\n",
     "tabs": "id\tresponseTimeMs\tstatus\n1\t12.5\t200\n2\t30\t200\n3\t17.5\t200\n",
@@ -29,6 +30,7 @@ SAME_SAMPLES: dict[str, Content] = {
     "repeated header": "id,latency_ms\n1,12.5\nid,latency_ms\n2,30\n3,17.5\n",
     "total row": "id,latency_ms\n1,12.5\n2,30\n3,17.5\nTotal,60\n",
     "units row": "id,latency\n,ms\n1,12.5\n2,30\n3,17.5\n",
+    "units row with dashes": "id,latency\n-,(ms)\n1,12.5\n2,30\n3,17.5\n",
     "units in values": "12.5ms\n0.03 s\n17500\u00b5s\n",
     "seconds": "when,duration_s\n2024-05-01T10:00:00Z,1.25e-2\n2024-05-01T10:00:01Z,.03\nx,0.0175\n",
     "thousands": 'duration_us\n"12,500.0"\n"30,000"\n17 500\n',
@@ -76,6 +78,7 @@ class LatencyFiles(FileTest):
             ("start,end\n10,30\n50,90\n", "--unit", "ms", 30),
             ("Label,Mean,Min\na,20,1\n", "--column", "Mean --unit ms", 20),
             ("1,20\n2,40\n3,30\n", "--column", "2 --unit ms", 30),
+            ("id;latency_ms\n1;1.500\n2;2.500\n", "--decimal", "comma", 2000),
             ("latency_ms\n1,500\n2,500\n", "--decimal", "comma", 2),
             ("latency_ms\n1,500\n2,500\n", "--decimal", "point", 2000),
         ]:

@@ -191,6 +191,12 @@ class WhatItIs(MisreadTest):
         over_time = "".join(f'{{le="{bound}"}} =>\n{rate} @[1798885246]\n{rate} @[1798885256]\n' for bound, rate in [(0.04, 0), (0.06, 5), (0.08, 5), ("+Inf", 5)])
         self.assert_figures(over_time, 100, 50)
 
+    def test_buckets_percentiles_and_sums_among_other_columns(self):
+        for content in ("route,percentile,latency_ms\n/a,50,10\n/a,99,90\n", "route,le,count\n/a,0.1,5\n", "bucket_ms,count\n10,5\n50,9\n"):
+            self.assert_fault(content, "buckets or percentiles", "le_ms,count")
+        self.assertEqual(self.read("le_ms,count\n10,5\n50,9\n")["format"], "buckets")
+        self.assert_fault("route,count,total_time_ms\n/a,100,4000\n", "sum up many requests")
+
     def test_a_summary_with_no_quantiles_suggests_its_whole_mean(self):
         self.assert_fault(file("summary.prom"), "exp:400ms")
 
@@ -257,6 +263,8 @@ class Refused(MisreadTest):
     def test_a_collector_s_wrapper_and_a_terminal_s_colours(self):
         dev = log_of("\x1b[0mGET /a \x1b[32m{code}\x1b[0m {ms}.000 ms - 2\x1b[0m")
         self.assert_figures(dev, 4, MEAN_MS, 1)
+        exported = "".join('{},"{}"\n'.format(ISO.format(n=0), line.replace('"', '""')) for line in NGINX.splitlines())
+        self.assert_figures("@timestamp,@message\n" + exported, 4, MEAN_MS, 1)
         for key in ("message", "textPayload", "line"):
             self.assert_figures(json_lines(*({"timestamp": ISO.format(n=0), key: line} for line in NGINX.splitlines())), 4, MEAN_MS, 1)
 
@@ -278,6 +286,8 @@ class Series(FileTest):
         for options in ("", "--count-column requests"):
             answer = self.run_series(file("curve.csv"), options)
             self.assertEqual((answer["inputs"][0]["samples"], answer["steady"]), (6000, False))
+        for count in ("600.000", "6.000E+02"):
+            self.assertEqual(self.run_series(self.table("Time,requests", count))["inputs"][0]["samples"], 6000)
         self.assertEqual(self.run_series(file("curve.csv"), "--count-column none")["inputs"][0]["samples"], 10)
 
     def test_rates_last_from_the_first_row_to_the_last(self):

@@ -132,7 +132,8 @@ number_result take_number(slice *text, decimal_mark mark, double *value) {
         return NUMBER_MISSING;
     }
     bool whole = number.mark_count == 0 || only_groups(&number);
-    if (reads_two_ways(&number)) {
+    slice rest = *text;
+    if (reads_two_ways(&number) && !take_exponent(&rest)) {
         if (number.last_mark == ',' && mark == MARK_UNKNOWN) {
             return NUMBER_AMBIGUOUS;
         }
@@ -153,5 +154,5 @@ decimal_mark mark_shown_by(slice text) {
 
 bool depends_on_mark(slice text) {
     numeral number = {0};
-    return take_numeral(&text, &number) && reads_two_ways(&number);
+    return take_numeral(&text, &number) && reads_two_ways(&number) && !take_exponent(&text);
 }

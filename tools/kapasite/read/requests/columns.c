@@ -57,7 +57,9 @@ static void note_time(column *seen, slice value, amount time) {
     seen->sum_of_logs += time.number > 0 ? log(time.number) : 0;
     seen->least_decimals = decimals < seen->least_decimals ? decimals : seen->least_decimals;
     seen->most_decimals = decimals > seen->most_decimals ? decimals : seen->most_decimals;
-    seen->largest_whole = fmax(seen->largest_whole, is_whole_number(value) ? time.number : 0);
+    if (is_whole_number(value) && value.size > seen->most_whole_digits) {
+        seen->most_whole_digits = value.size;
+    }
     seen->mark = seen->mark ? seen->mark : mark_shown_by(value);
 }
 
@@ -293,9 +295,11 @@ static double as_stamp(const column_plan *plan, const column *seen) {
 
 bool holds_amounts(const column_plan *plan, const column *each) {
     role named = each->means.role;
-    return each != plan->of[ROLE_STAMP] && each != plan->of[ROLE_STATUS] && each->example &&
-           is_digit(each->example[0]) && !holds_stamps(each) && !each->with_unit &&
-           (named == ROLE_NONE || named == ROLE_COUNT || named == ROLE_RATE);
+    if (each == plan->of[ROLE_STAMP] || each == plan->of[ROLE_STATUS] || !each->example) {
+        return false;
+    }
+    return named == ROLE_COUNT || named == ROLE_RATE ||
+           (!named && is_digit(each->example[0]) && !holds_stamps(each) && !each->with_unit);
 }
 
 /* Beside durations. Times that only rise, beside whole numbers, look like a histogram. */
@@ -381,21 +385,40 @@ static bool prefers_interval(column_plan *plan, int rank) {
     return plan->is_table && holds_numbers(start) && holds_numbers(end) && rank < BY_NAME;
 }
 
-/* Counts and averages over time are no list of requests. */
-static bool check_is_list(const column_plan *plan, choice times, problem *why) {
+/* A file is what it is: a series, buckets, sums and averages are no list of requests. */
+static bool check_is_list(const column_plan *plan, choice times, const file_hints *hints,
+                          problem *why) {
     const column *stamps = choose(plan, ROLE_STAMP).best;
-    bool is_regular = stamps && has_even_steps(stamps) && plan->rows > 4 && !stamps->repeats;
+    bool is_regular = stamps && has_even_steps(stamps) && plan->rows > 4 && !stamps->repeats &&
+                      !choose(plan, ROLE_STATUS).best;
     bool has_amounts = stamps && choose(plan, ROLE_RATE).best;
     if (plan->is_table && times.rank <= AS_BARE_NUMBER && (times.best ? is_regular : has_amounts)) {
         return FAIL(why,
                     "this is a series over time, with no latencies; it can be a traffic's "
                     "'rate: file:PATH'. If a column does hold latencies, name it with --column");
     }
-    return !times.best || !names_a_statistic(times.best->key) || times.is_tied ||
+    if (!times.best || times.is_tied) {
+        return true;
+    }
+    const char *name = times.best->name;
+    heading title = heading_of(times.best->key);
+    bool has_counts =
+        choose(plan, ROLE_COUNT).rank == BY_NAME + RANK_EXACT && !stamps && plan->is_table;
+    if (column_called(plan, "percentile") || column_called(plan, "quantile") ||
+        (!hints->count_column &&
+         (column_called(plan, "le") || (has_counts && strstr(title.name, "bucket"))))) {
+        return FAIL(
+            why,
+            "its rows are buckets or percentiles, not requests; keep only the columns of one "
+            "distribution, headed as le_ms,count or from_ms,to_ms,count or percentile,latency_ms");
+    }
+    bool is_sum = has_counts && (strstr(title.name, "total") || strstr(title.name, "sum"));
+    return !(is_sum || names_a_statistic(times.best->key)) ||
            FAIL(why,
-                "'%s' sums up many requests in each row, so their spread is lost; give a row for "
-                "each request, or add --column '%s' to draw from these figures all the same",
-                times.best->name, times.best->name);
+                "'%s' seems to sum up many requests in each row; give a row for each request, or "
+                "add "
+                "--column '%s' to take these figures for single requests' times",
+                name, name);
 }
 
 /* A number may also be that of a field in the log's format. */
@@ -425,7 +448,7 @@ static read_result choose_duration(const record_reader *records, const file_hint
         return plan->of[ROLE_DURATION] ? READ_OK : READ_END;
     }
     plan->is_interval = prefers_interval(plan, times.rank);
-    if (plan->is_interval || !check_is_list(plan, times, why)) {
+    if (plan->is_interval || !check_is_list(plan, times, hints, why)) {
         return plan->is_interval ? READ_OK : READ_FAILED;
     }
     plan->of[ROLE_DURATION] = times.is_tied ? NULL : times.best;
@@ -449,9 +472,9 @@ static double typical_value(const column *seen) {
 
 static const unit *usual_unit(const column_plan *plan, const column *seen) {
     const request_format *known = plan->format;
-    /* "1.172" may be a whole number, as a spreadsheet saves it. */
+    /* A spreadsheet may save a whole number as "980.0" or "1.172". */
     bool has_decimals =
-        seen->most_decimals && (known->decimal_unit || seen->mark || !plan->is_table);
+        seen->most_decimals && (known->decimal_unit || seen->has_fractions || !plan->is_table);
     const char *symbol = has_decimals ? known->decimal_unit : known->whole_unit;
     /* Others use nginx's forms for milliseconds, but then few values are small. */
     bool is_small = seen->under_one * 2 >= seen->times;
@@ -516,7 +539,8 @@ static bool check_spans(column_plan *plan, problem *why) {
     const column *id = plan->of[ROLE_SPAN];
     bool has_spans =
         id && (trace ? trace->repeats || plan->is_table : id->means.rank == RANK_EXACT);
-    if (!has_spans || !plan->of[ROLE_PARENT]) {
+    if (!has_spans || !plan->of[ROLE_PARENT] ||
+        (!plan->of[ROLE_PARENT]->filled && trace && trace->repeats)) {
         plan->of[ROLE_SPAN] = plan->of[ROLE_PARENT] = NULL;
     }
     return !has_spans || plan->of[ROLE_PARENT] || plan->of[ROLE_SIDE] || plan->of[ROLE_STATUS] ||
@@ -544,9 +568,12 @@ static bool choose_clock(const file_hints *hints, column_plan *plan, problem *wh
     const unit *own =
         stamp->means.unit ? stamp->means.unit : unit_called(plan->format->offset_unit);
     plan->clock.offset_unit = own || !plan->needs_stamps ? own : hints->unit;
+    bool is_like_days =
+        stamp->first > 36526 && stamp->latest < 73050 && stamp->has_fractions; /* 2000 to 2100 */
     return plan->clock.offset_unit || !plan->needs_stamps ||
-           FAIL(why, "nothing says what unit '%s' is in; add --unit s (or ms, us, ns)",
-                stamp->name);
+           FAIL(why, "nothing says what unit '%s' is in; %sadd --unit s (or ms, us, ns)",
+                stamp->name,
+                is_like_days ? "if those are a spreadsheet's days, save them as dates; else " : "");
 }
 
 /* What a column of a series is. Its heading may say so, or else the file's name; a count has no

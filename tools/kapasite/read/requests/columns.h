@@ -16,8 +16,8 @@ typedef struct column {
 
     /* Of the values that could be times: */
     size_t times, with_unit, positives, under_one;
-    size_t least_decimals, most_decimals;
-    double total, sum_of_logs, largest_whole;
+    size_t least_decimals, most_decimals, most_whole_digits;
+    double total, sum_of_logs;
     const unit *first_unit;
     decimal_mark mark;
     bool has_lists, has_fractions;

@@ -180,7 +180,8 @@ bool read_logged_time(slice text, decimal_mark mark, amount *time) {
         slice item = take_item(&text);
         amount part;
         problem is_no_time;
-        slice_skip(&item, "+"); /* HAProxy's mark on a time that was logged early */
+        slice_skip(&item, "+");  /* HAProxy's mark on a time that was logged early */
+        slice_skip(&item, "PT"); /* as Java writes a duration */
         if (item.size == 1 && item.data[0] == '-') {
             continue;
         }

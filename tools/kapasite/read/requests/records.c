@@ -33,16 +33,22 @@ void records_free(record_reader *records) {
     free(records);
 }
 
-/* Takes the message out of the wrapper. Its other values, such as a time or a pod, stay there. */
-static slice unwrapped(record_reader *records, slice line) {
-    pair_list *wrapper = &records->wrapper;
-    wrapper->count = split_json(records->wrapper_json, line, wrapper) ? wrapper->count : 0;
+/* MOST_PAIRS if there is none. */
+static size_t place_of_message(const pair_list *wrapper) {
     for (size_t i = wrapper->count; i-- > 0;) {
         if (slice_is_any(wrapper->items[i].key, MESSAGE_KEYS)) {
-            line = wrapper->items[i].value;
-            wrapper->items[i] = wrapper->items[--wrapper->count];
-            break;
+            return i;
         }
+    }
+    return MOST_PAIRS;
+}
+
+/* Takes the message out of the wrapper. Its other values, such as a time or a pod, stay there. */
+static slice unwrapped(pair_list *wrapper, slice line) {
+    size_t place = place_of_message(wrapper);
+    if (place < MOST_PAIRS) {
+        line = wrapper->items[place].value;
+        wrapper->items[place] = wrapper->items[--wrapper->count];
     }
     while (line.size && (line.data[line.size - 1] == '\n' || line.data[line.size - 1] == '\r')) {
         line.size--;
@@ -96,7 +102,11 @@ static bool match_template(record_reader *records) {
 
 static void split_line(record_reader *records, slice line) {
     pair_list *pairs = &records->pairs;
-    line = records->is_wrapped ? unwrapped(records, line) : line;
+    if (records->wrapping == SYNTAX_JSON &&
+        !split_json(records->wrapper_json, line, &records->wrapper)) {
+        records->wrapper.count = 0;
+    }
+    line = records->wrapping ? unwrapped(&records->wrapper, line) : line;
     line = memchr(line.data, '\x1b', line.size) ? uncoloured(records, line) : line;
     records->line = slice_trimmed(line);
     records->reason = OMIT_NOT_REQUEST;
@@ -107,7 +117,7 @@ static void split_line(record_reader *records, slice line) {
                                                 : match_template(records))) {
         pairs->count = 0;
     }
-    for (size_t i = 0; records->is_wrapped && pairs->count && i < records->wrapper.count; i++) {
+    for (size_t i = 0; records->wrapping && pairs->count && i < records->wrapper.count; i++) {
         pairs_add(pairs, records->wrapper.items[i].key, records->wrapper.items[i].value);
     }
 }
@@ -132,9 +142,14 @@ read_result records_next(record_reader *records, problem *why) {
     if (records->syntax == SYNTAX_TABLE) {
         return table_next(&records->table, &records->pairs, &records->reason, why);
     }
+    read_result result = READ_OK;
+    if (records->wrapping == SYNTAX_TABLE) {
+        result = table_next(&records->table, &records->wrapper, &records->reason, why);
+        split_line(records, slice_of(""));
+        return result;
+    }
     const char *field_list = records->format ? records->format->field_list : NULL;
     slice line;
-    read_result result = READ_OK;
     while ((result = lines_next(records->lines, &line, why)) == READ_OK && field_list &&
            line.data[0] == field_list[0]) {
         if (slice_skip(&line, field_list) && !obey_field_list(records, line, why)) {
@@ -211,7 +226,7 @@ bool is_mostly_named(const pair_list *pairs) {
 typedef struct trial {
     syntax syntax;
     const request_format *format;
-    bool is_wrapped;
+    syntax wrapping;
     double merit; /* above 1 if any line is a request; else the share of lines that have its form */
 } trial;
 
@@ -219,7 +234,7 @@ static void adopt(record_reader *records, trial chosen) {
     problem never;
     records->syntax = chosen.syntax;
     records->format = chosen.format;
-    records->is_wrapped = chosen.is_wrapped;
+    records->wrapping = chosen.wrapping;
     records->template_count = records->last_template = 0;
     for (size_t i = 0; chosen.format && i < MOST_TEMPLATES && chosen.format->templates[i]; i++) {
         records->template_count +=
@@ -273,25 +288,25 @@ static void try_syntax(record_reader *records, trial tried, const char *wanted, 
     /* "duration=60s" in a title, or in a cell, does not make a table a log. */
     bool is_table = rows > requests && rows * 2 >= lines;
     bool needs_most = !requests || (tried.format && tried.format->is_all_numbers) ||
-                      (tried.is_wrapped && tried.syntax == SYNTAX_WORDS);
+                      (tried.wrapping && tried.syntax == SYNTAX_WORDS);
     if (!is_table && (!needs_most || split * 2 > lines)) {
         tried.merit = requests ? 1 + requests / lines : split / lines;
         *best = tried.merit > best->merit ? tried : *best;
     }
 }
 
-static void try_each_syntax(record_reader *records, bool is_wrapped, const char *wanted,
+static void try_each_syntax(record_reader *records, syntax wrapping, const char *wanted,
                             trial *best) {
     const request_format *each = NULL;
     for (size_t i = 0; best->merit < 2 && (each = format_at(i)); i++) {
         if (each->templates[0]) {
-            try_syntax(records, (trial){SYNTAX_TEMPLATE, each, is_wrapped, 0}, wanted, best);
+            try_syntax(records, (trial){SYNTAX_TEMPLATE, each, wrapping, 0}, wanted, best);
         }
     }
     /* What a template finds may have keys in it too, and is no less the template's for that. */
     if (best->merit < 1.1) {
-        try_syntax(records, (trial){SYNTAX_JSON, NULL, is_wrapped, 0}, wanted, best);
-        try_syntax(records, (trial){SYNTAX_WORDS, NULL, is_wrapped, 0}, wanted, best);
+        try_syntax(records, (trial){SYNTAX_JSON, NULL, wrapping, 0}, wanted, best);
+        try_syntax(records, (trial){SYNTAX_WORDS, NULL, wrapping, 0}, wanted, best);
     }
 }
 
@@ -302,7 +317,8 @@ static bool use_directive(record_reader *records, slice directive, bool is_json,
         records->format = format_at(i);
         text = records->format->translate ? records->format->translate(directive) : NULL;
     }
-    adopt(records, (trial){SYNTAX_TEMPLATE, records->format, is_json && text[0] != '{', 0});
+    adopt(records, (trial){SYNTAX_TEMPLATE, records->format,
+                           is_json && text[0] != '{' ? SYNTAX_JSON : SYNTAX_NONE, 0});
     records->template_count = template_compile(records->templates, text, why);
     records->templates[0].is_lenient = true;
     free(text);
@@ -328,10 +344,10 @@ bool records_recognise_log(record_reader *records, const file_hints *hints, prob
     }
     trial best = {0};
     if (is_json) {
-        try_syntax(records, (trial){SYNTAX_JSON, NULL, false, 0}, hints->column, &best);
+        try_syntax(records, (trial){SYNTAX_JSON, NULL, SYNTAX_NONE, 0}, hints->column, &best);
     }
     if (best.merit <= 1) {
-        try_each_syntax(records, best.merit > 0, hints->column, &best);
+        try_each_syntax(records, best.merit > 0 ? SYNTAX_JSON : SYNTAX_NONE, hints->column, &best);
     }
     best.syntax = best.syntax ? best.syntax : SYNTAX_TABLE;
     adopt(records, best);
@@ -376,11 +392,18 @@ read_result records_recognise(record_reader *records, request_sink *sink, proble
         i++;
     }
     if (marked && marked->field_list) {
-        adopt(records, (trial){SYNTAX_TEMPLATE, marked, false, 0});
+        adopt(records, (trial){SYNTAX_TEMPLATE, marked, SYNTAX_NONE, 0});
         return READ_OK;
     }
-    adopt(records, (trial){.syntax = SYNTAX_TABLE});
-    if (find_named_header(&records->table, hints) || records_recognise_log(records, hints, why)) {
+    if (find_named_header(&records->table, hints)) {
+        trial best = {SYNTAX_TABLE, .merit = 1};
+        if (!records->table.names_times && place_of_message(&records->table.names) < MOST_PAIRS) {
+            try_each_syntax(records, SYNTAX_TABLE, hints->column, &best);
+        }
+        adopt(records, best);
+        return READ_OK;
+    }
+    if (records_recognise_log(records, hints, why)) {
         return READ_OK;
     }
     if (marked) {

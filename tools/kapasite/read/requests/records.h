@@ -18,7 +18,7 @@ typedef struct record_reader {
     line_reader *lines;
     syntax syntax;
     const request_format *format; /* whose templates are used; NULL for the other syntaxes */
-    bool is_wrapped;              /* each line is a text within a JSON object, as Docker keeps it */
+    syntax wrapping; /* of rows that each hold a log's line, as Docker's JSON and Loki's CSV do */
 
     /* The latest row. If it does not have the file's form, it has no pairs, and a reason. */
     slice line;

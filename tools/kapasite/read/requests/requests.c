@@ -42,8 +42,8 @@ typedef struct row_pipeline {
     instant stamp; /* its seconds are NAN if it has none */
     size_t last_stamp_size, last_decimals;
 
-    double largest_whole; /* of the durations that have no mark at all */
-    bool has_upstream;    /* a request so far was timed in a server behind a proxy */
+    size_t most_whole_digits; /* of the durations that have no mark at all */
+    bool has_upstream;        /* a request so far was timed in a server behind a proxy */
     double proxied, outside_upstream, queued, untimed_failures;
 
     uint64_t *span_ids;
@@ -190,7 +190,8 @@ static bool choose_mark(row_pipeline *reader, slice cell, decimal_mark *mark, pr
     column_plan *plan = &reader->plan;
     *mark = plan->mark;
     if (plan->mark || is_whole_number(cell)) {
-        reader->largest_whole = plan->mark || cell.size < 3 ? reader->largest_whole : 100;
+        reader->most_whole_digits =
+            cell.size > reader->most_whole_digits ? cell.size : reader->most_whole_digits;
         return true;
     }
     /* Spreadsheets separate with semicolons exactly where the comma is the decimal mark. */
@@ -201,11 +202,11 @@ static bool choose_mark(row_pipeline *reader, slice cell, decimal_mark *mark, pr
     }
     bool is_dotted = slice_has(cell, ".");
     bool is_always_whole = plan->format->whole_unit && !plan->format->decimal_unit;
-    if (is_always_whole && reader->largest_whole > 0) {
+    if (is_always_whole && reader->most_whole_digits) {
         *mark = is_dotted ? MARK_COMMA : MARK_POINT;
         return true;
     }
-    return (!is_always_whole && reader->largest_whole < 100) ||
+    return (!is_always_whole && reader->most_whole_digits < 3 && !(is_dotted && *mark)) ||
            FAIL(why,
                 "the mark in '%.*s' may be for thousands or for decimals; add --decimal %s for "
                 "thousands, or --decimal %s",
@@ -323,7 +324,13 @@ static bool read_weight(row_pipeline *reader, double *weight, problem *why) {
         *weight = (double)NAN;
         return true;
     }
-    if (!read_tally(cell, weight, why)) {
+    /* "1.234" groups thousands only in a table that is not parted by commas. */
+    bool has_point = !plan->is_table || reader->records->table.rows.separator == ',' ||
+                     plan->of[ROLE_COUNT]->mark == MARK_POINT;
+    slice number = cell;
+    bool is_plain =
+        has_point && take_number(&number, MARK_POINT, weight) == NUMBER_OK && !number.size;
+    if (!is_plain && !read_tally(cell, weight, why)) {
         return FAIL_AT(why, "in the count column, which --count-column none ignores");
     }
     account->is_uncounted |=
@@ -560,7 +567,8 @@ static bool read_planned_rows(row_pipeline *reader, problem *why) {
         account->series = plan->of[ROLE_COUNT] ? SERIES_OF_COUNTS : of_rates;
     }
     account->is_summary = plan->of[ROLE_COUNT];
-    reader->largest_whole = plan->of[ROLE_DURATION] ? plan->of[ROLE_DURATION]->largest_whole : 0;
+    reader->most_whole_digits =
+        plan->of[ROLE_DURATION] ? plan->of[ROLE_DURATION]->most_whole_digits : 0;
     reader->state = allocate(1, plan->format->state_size + 1);
     rehearse(reader);
     lines_stream(lines);

@@ -50,7 +50,7 @@ static size_t count_values(const row_reader *rows) {
     size_t count = 0;
     for (size_t column = 0; column < rows->width; column++) {
         slice cell = rows_cell(rows, column);
-        count += looks_numeric(cell) || is_stamp(cell) || slice_is(cell, "-");
+        count += looks_numeric(cell) || is_stamp(cell);
     }
     return count;
 }
@@ -124,7 +124,9 @@ static bool has_value_below(row_reader *rows, size_t column, const file_hints *h
 static header_rank rank_of_header(table_reader *table, const file_hints *hints) {
     row_reader *rows = &table->rows;
     table->reader = NULL;
-    if (rows->width == 0 || count_values(rows)) {
+    /* A log's line for a request that never ended may have only words and dashes. */
+    if (rows->width == 0 || count_values(rows) ||
+        slice_has((slice){rows->bytes, rows->byte_count}, " - - ")) {
         return NO_HEADER;
     }
     for (size_t i = 0; (table->reader = format_at(i)); i++) {
@@ -182,6 +184,7 @@ bool find_named_header(table_reader *table, const file_hints *hints) {
         best = rank > best ? rank : best;
     }
     lines_seek(lines, start);
+    table->names_times = best >= NAMES_A_DURATION;
     if (best && try_header(table, best_position, hints) && !table->reader) {
         adopt_header(table);
     }

@@ -42,9 +42,9 @@ static bool check_start(line_reader *reader, problem *why) {
     if (slice_skip(&start, "PK\x03\x04")) {
         return FAIL(why, "%s: is a workbook or a zip file; save or unpack it as CSV", reader->name);
     }
-    bool only_returns =
-        !memchr(start.data, '\n', start.size) && memchr(start.data, '\r', start.size);
-    reader->terminator = only_returns ? '\r' : '\n';
+    for (slice rest = start; slice_split(rest, "\r", &start, &rest) && rest.size;) {
+        reader->has_lone_returns |= rest.data[0] != '\n' && rest.data[0] != '\r';
+    }
     return true;
 }
 
@@ -81,12 +81,22 @@ bool check_input(const char *path, problem *why) {
            FAIL(why, "%s: %s", path, strerror(errno));
 }
 
+/* Of a "\r\n", it is the second that ends the line. */
+static const char *end_of_line(const line_reader *reader, const char *start, size_t size) {
+    for (size_t i = 0; reader->has_lone_returns && i < size; i++) {
+        if (start[i] == '\n' || (start[i] == '\r' && (i + 1 == size || start[i + 1] != '\n'))) {
+            return start + i;
+        }
+    }
+    return memchr(start, '\n', size);
+}
+
 /* Reads on until the buffer holds a whole line at the reader's position. */
 static bool buffer_line(line_reader *reader, slice *line, problem *why) {
     for (size_t searched = 0;;) {
         const char *start = reader->buffer + reader->position.offset;
         size_t held = reader->filled - reader->position.offset;
-        const char *end = memchr(start + searched, reader->terminator, held - searched);
+        const char *end = end_of_line(reader, start + searched, held - searched);
         *line = (slice){start, end ? (size_t)(end - start) : held};
         if (line->size > MOST_LINE_BYTES) {
             reader->position.number++;

@@ -33,7 +33,7 @@ typedef struct line_reader {
     size_t capacity, filled;
     line_position position;
     uint64_t lines_passed; /* before those that it looks ahead at */
-    char terminator;       /* '\n', or '\r' in a file that has no other */
+    bool has_lone_returns; /* which then end lines too, as on old Macs */
     bool looking_ahead, exhausted;
     bool unterminated; /* the latest line ended with the file */
 } line_reader;

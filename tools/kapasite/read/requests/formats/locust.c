@@ -110,7 +110,10 @@ static bool read_row(locust_table *table, request_sink *sink, problem *why) {
     if (rows_is_total(rows) && table->name != 0) {
         return sink_omit(sink, OMIT_TOTAL);
     }
-    if (slice_is_any(rows_cell(rows, table->name), "aggregated total") &&
+    double count = 0;
+    bool is_sum = read_tally(rows_cell(rows, table->figures[COUNT]), &count, why) &&
+                  table->endpoint_count > 1 && count == table->endpoint_requests;
+    if ((is_sum || slice_is_any(rows_cell(rows, table->name), "aggregated total")) &&
         (!method.size || slice_is(method, "none"))) {
         return read_histogram(table, &table->whole, why);
     }
