@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
+
 #include <wchar.h>
 #include <wctype.h>
 
@@ -34,29 +34,18 @@ bool slice_equals(slice one, slice other) {
     return one.size == other.size && memcmp(one.data, other.data, one.size) == 0;
 }
 
-bool slice_skip(slice *text, const char *prefix) {
-    size_t matched = 0;
-    for (; prefix[matched]; matched++) {
-        if (matched == text->size ||
-            lower_case(text->data[matched]) != lower_case(prefix[matched])) {
-            return false;
-        }
-    }
-    *text = slice_after(*text, matched);
-    return true;
-}
-
-bool slice_is(slice text, const char *word) {
-    return slice_skip(&text, word) && text.size == 0;
-}
-
 bool slice_is_any(slice text, const char *choices) {
-    while (*choices) {
-        size_t size = strcspn(choices, " ");
-        if (size == text.size && strncasecmp(choices, text.data, size) == 0) {
+    while (text.size && *choices) {
+        size_t same = 0;
+        while (same < text.size && (unsigned char)choices[same] > ' ' &&
+               lower_case(choices[same]) == lower_case(text.data[same])) {
+            same++;
+        }
+        if (same == text.size && (choices[same] == ' ' || !choices[same])) {
             return true;
         }
-        choices += size + (choices[size] == ' ');
+        const char *space = strchr(choices + same, ' ');
+        choices = space ? space + 1 : "";
     }
     return false;
 }

@@ -51,9 +51,23 @@ slice slice_trimmed(slice text);
 bool slice_equals(slice one, slice other);
 
 /* These three ignore the case of ASCII letters. `choices` are separated by spaces. */
-bool slice_is(slice text, const char *word);
+static inline bool slice_skip(slice *text, const char *prefix) {
+    size_t matched = 0;
+    for (; prefix[matched]; matched++) {
+        if (matched == text->size ||
+            lower_case(text->data[matched]) != lower_case(prefix[matched])) {
+            return false;
+        }
+    }
+    *text = slice_after(*text, matched);
+    return true;
+}
+
+static inline bool slice_is(slice text, const char *word) {
+    return slice_skip(&text, word) && text.size == 0;
+}
+
 bool slice_is_any(slice text, const char *choices);
-bool slice_skip(slice *text, const char *prefix);
 
 /* This one heeds case. */
 bool slice_has(slice text, const char *part);

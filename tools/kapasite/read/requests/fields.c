@@ -325,6 +325,9 @@ call_side side_of(slice value) {
     if (is_untimed(value)) {
         return SIDE_UNKNOWN;
     }
+    if (slice_skip(&value, "inbound")) {
+        return SIDE_SERVER;
+    }
     for (size_t i = 0; i < COUNT_OF(openings); i++) {
         if (slice_skip(&value, openings[i])) {
             return SIDE_CLIENT;

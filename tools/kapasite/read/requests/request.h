@@ -7,7 +7,7 @@
  *   Nothing is dropped quietly.                    sink_omit(), sink_check()
  *   An option that cannot apply is an error.       sink_begin()
  *
- * The fourth rule, that a request counts once, is side_of() and its use in requests.c. */
+ * The fourth rule, that a request counts once, is side_of() and its use in extraction.c. */
 #ifndef COMMAND_READ_REQUESTS_REQUEST_H
 #define COMMAND_READ_REQUESTS_REQUEST_H
 
