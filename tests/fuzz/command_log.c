@@ -2,27 +2,6 @@
  * first line, if any, is the user's --log-format. */
 #include "measurements.h"
 
-static bool check_start(const request *taken, void *context, problem *why) {
-    (void)context;
-    (void)why;
-    if (!isfinite(taken->start)) {
-        abort();
-    }
-    return true;
-}
-
-static void read_arrivals(slice log, file_hints hints) {
-    line_reader lines;
-    file_account account = {0};
-    problem why;
-    hints.use = FOR_ARRIVALS;
-    if (lines_open_memory(&lines, log.data, log.size, &why)) {
-        read_requests(&lines, &hints, check_start, NULL, &account, &why);
-    }
-    account_free(&account);
-    lines_close(&lines);
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     slice directive;
     slice log;
@@ -31,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         file_hints hints = hints_from(data[0], "rt");
         hints.log_format = format[0] ? format : NULL;
         read_and_check((const uint8_t *)log.data, log.size, &hints);
-        read_arrivals(log, hints);
+        read_arrivals((const uint8_t *)log.data, log.size, hints);
         free(format);
     }
     return 0;

@@ -38,4 +38,25 @@ static inline void read_and_check(const uint8_t *data, size_t size, const file_h
     lines_close(&lines);
 }
 
+static inline bool check_start(const request *taken, void *context, problem *why) {
+    (void)context;
+    (void)why;
+    if (!isfinite(taken->start + taken->weight)) {
+        abort();
+    }
+    return true;
+}
+
+static inline void read_arrivals(const uint8_t *data, size_t size, file_hints hints) {
+    line_reader lines;
+    file_account account = {0};
+    problem why;
+    hints.use = FOR_ARRIVALS;
+    if (lines_open_memory(&lines, data, size, &why)) {
+        read_requests(&lines, &hints, check_start, NULL, &account, &why);
+    }
+    account_free(&account);
+    lines_close(&lines);
+}
+
 #endif

@@ -307,7 +307,7 @@ static bool read_weight(extraction *reader, double *weight, problem *why) {
     slice cell = reader->row.of[ROLE_COUNT];
     if (account->series >= SERIES_OF_RATES) {
         *weight = (double)NAN;
-        for (const column *each = plan->columns; each < plan->columns + plan->count; each++) {
+        EACH_COLUMN(each, plan) {
             bool is_added =
                 plan->sums_rates ? holds_amounts(plan, each) : each == plan->of[ROLE_RATE];
             if (is_added && !read_rate(reader, each, weight, why)) {

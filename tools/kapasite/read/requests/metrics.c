@@ -78,8 +78,8 @@ struct metric_store {
 };
 
 #define EACH_SERIES(each, store)                                                                   \
-    for (metric_series *each = (store)->series; (each) < (store)->series + (store)->series_count;  \
-         (each)++)
+    for (metric_series *each = (store)->series;                                                    \
+         (each) && (each) < (store)->series + (store)->series_count; (each)++)
 
 /* ---- Keeping the samples ---- */
 

@@ -269,10 +269,10 @@ static bool is_like_row(slice line) {
 static void try_syntax(record_reader *records, trial tried, const char *wanted, trial *best) {
     line_position start = records->lines->position;
     problem met_again_later;
-    double lines = 0;
-    double split = 0; /* lines that have its form */
-    double requests = 0;
-    double rows = 0; /* other lines, that look like a table's */
+    size_t lines = 0;
+    size_t split = 0; /* lines that have its form */
+    size_t requests = 0;
+    size_t rows = 0; /* other lines, that look like a table's */
     adopt(records, tried);
     for (; requests < CONVINCING_LINES && records_next(records, &met_again_later) == READ_OK;
          lines++) {
@@ -290,7 +290,7 @@ static void try_syntax(record_reader *records, trial tried, const char *wanted, 
     bool needs_most = !requests || (tried.format && tried.format->is_all_numbers) ||
                       (tried.wrapping && tried.syntax == SYNTAX_WORDS);
     if (!is_table && (!needs_most || split * 2 > lines)) {
-        tried.merit = requests ? 1 + requests / lines : split / lines;
+        tried.merit = (double)(requests ? lines + requests : split) / (double)lines;
         *best = tried.merit > best->merit ? tried : *best;
     }
 }

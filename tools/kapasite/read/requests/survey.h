@@ -62,7 +62,8 @@ typedef struct column_plan {
 } column_plan;
 
 #define EACH_COLUMN(each, plan)                                                                    \
-    for (const column *each = (plan)->columns; (each) < (plan)->columns + (plan)->count; (each)++)
+    for (const column *each = (plan)->columns; (each) && (each) < (plan)->columns + (plan)->count; \
+         (each)++)
 
 /* Looks ahead, and goes back. Only rows that have the `needed` key, and the plan's kind under
  * `kind_key`, count. Either may be NULL. A last line with no end may be cut anywhere, and does not

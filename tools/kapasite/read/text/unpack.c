@@ -35,20 +35,28 @@ struct unpacker {
     size_t frame_left;
 };
 
+static size_t length_in(const unsigned char *bytes) {
+    return (size_t)bytes[0] << 24 | (size_t)bytes[1] << 16 | (size_t)bytes[2] << 8 | bytes[3];
+}
+
+static size_t next_frame_part(unpacker *source) {
+    unsigned char length[LENGTH_BYTES] = {0};
+    size_t length_size = source->frame_left ? 0 : fread(length, 1, LENGTH_BYTES, source->file);
+    source->frame_left += length_in(length);
+    size_t size =
+        source->frame_left < sizeof source->block ? source->frame_left : sizeof source->block;
+    size = fread(source->block, 1, size, source->file);
+    source->frame_left -= size;
+    source->failure = length_size && !size ? DAMAGED : source->failure;
+    return size;
+}
+
 static size_t next_block(unpacker *source) {
     size_t size = source->held;
-    size_t wanted = sizeof source->block;
-    unsigned char length[LENGTH_BYTES];
-    if (!size && source->has_lengths) {
-        if (!source->frame_left && fread(length, LENGTH_BYTES, 1, source->file)) {
-            for (size_t i = 0; i < LENGTH_BYTES; i++) {
-                source->frame_left = source->frame_left << 8 | length[i];
-            }
-        }
-        wanted = source->frame_left < wanted ? source->frame_left : wanted;
-        source->frame_left -= wanted;
+    if (!size) {
+        size = source->has_lengths ? next_frame_part(source)
+                                   : fread(source->block, 1, sizeof source->block, source->file);
     }
-    size = size ? size : fread(source->block, 1, wanted, source->file);
     source->failure = ferror(source->file) ? strerror(errno) : source->failure;
     source->held = 0;
     source->passed_on += size;
@@ -92,11 +100,8 @@ unpacker *unpacker_new(FILE *file) {
     }
     source->has_lengths = memcmp(start + LENGTH_BYTES, "\x28\xb5\x2f\xfd", 4) == 0;
     if (source->has_lengths) {
-        for (size_t i = 0; i < LENGTH_BYTES; i++) {
-            source->frame_left = source->frame_left << 8 | start[i];
-        }
         source->held = LENGTH_BYTES;
-        source->frame_left -= source->held;
+        source->frame_left = length_in(start) - source->held;
         memcpy(start, start + LENGTH_BYTES, source->held);
     }
     open_archive(source);

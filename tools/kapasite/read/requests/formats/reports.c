@@ -188,7 +188,7 @@ static bool send_report(report_reader *reader, slice text, request_sink *sink, p
 
     /* Times that had their own units are now in the tool's, which the user cannot change. */
     const unit *own = time_unit_named(slice_of(tool->unit));
-    histogram_sender sender = {sink, .unit = {reader->has_bare_times ? NULL : own, own}};
+    histogram_sender sender = {sink, .unit = {reader->has_bare_times ? NULL : own, .usual = own}};
     bool takes_unit = reader->has_bare_times || sink->hints->unit == own;
     bool is_sent = sink_begin(sink, tool->label, takes_unit ? TAKES_UNIT : 0, why) &&
                    sender_send(&sender, shape, why);
