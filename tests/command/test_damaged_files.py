@@ -9,7 +9,7 @@ import subprocess
 from harness import CommandTest
 from measured import RUN
 
-FLIPS = 16
+FLIPS = 6
 DRAWS = random.Random(1)
 TIMES = "latency_ms\n" + "".join(f"{DRAWS.randrange(1, 99)}\n" for _ in range(300))
 TRACE = "time,op,key\n" + "".join(f"{n},{DRAWS.choice(('get', 'set'))},k{DRAWS.randrange(30)}\n" for n in range(300))

@@ -3,7 +3,9 @@
 import json
 import lzma
 from pathlib import Path
+from typing import Any
 
+from harness import Json
 from measured import RUN, FileTest
 from test_logs import COMBINED, COMMON, HAPROXY, ISO, LOGS, MEAN_MS, NGINX, log_of
 from test_summaries import histogram
@@ -12,7 +14,7 @@ FOLDER = Path(__file__).parent / "misread"
 TOMCAT = """--log-format '%h %l %u %t "%r" %s %b %D'"""
 
 
-def file(name: str) -> bytes:
+def file(name: str) -> Any:
     path = FOLDER / name
     return path.read_bytes() if path.exists() else lzma.decompress((FOLDER / f"{name}.xz").read_bytes())
 
@@ -147,7 +149,7 @@ class NothingDropped(MisreadTest):
         self.assert_figures(file("alb-504.log"), 1000, (900 * 50 + 100 * 60_000) / 1000, 100)
 
     def test_failures_under_other_names(self):
-        for good, bad in [
+        outcomes: list[tuple[Json, Json]] = [
             ({"sc": 200}, {"sc": 503}),
             ({"status": "200 OK"}, {"status": "502 Bad Gateway"}),
             ({"status": "info", "http": {"status_code": 200}}, {"status": "warn", "http": {"status_code": 500}}),
@@ -155,7 +157,8 @@ class NothingDropped(MisreadTest):
             ({"status": 200}, {"error": "timeout"}),
             ({"status": 200}, {"status": 0}),
             ({"outcome": "success"}, {"outcome": "failure"}),
-        ]:
+        ]
+        for good, bad in outcomes:
             with self.subTest(bad):
                 self.assert_figures(json_lines({**good, "duration_ms": 10}, {**bad, "duration_ms": 30}), 2, 20, 1)
 
@@ -199,6 +202,8 @@ class WhatItIs(MisreadTest):
 
     def test_a_summary_with_no_quantiles_suggests_its_whole_mean(self):
         self.assert_fault(file("summary.prom"), "exp:400ms")
+        answer = self.answer("pool run --workers 99 --rate 10/s --duration 1h --runs 1 --call exp:400ms")
+        self.assertAlmostEqual(answer["latency_ms"]["mean"], 400, delta=12)
 
     def test_a_billion_requests_are_not_few(self):
         self.write("in.csv", 'a_seconds_bucket{le="0.1"} 1e9\na_seconds_bucket{le="+Inf"} 1e9\na_seconds_sum 5e7\n')
@@ -309,3 +314,23 @@ class Series(FileTest):
         self.assert_refused("service run curve.yaml", 1, "--count-column 'value'", "--rate-column 'value'")
         self.write("curve.csv", self.table("Time,a,b", "2.5,7.5"))
         self.assert_refused("service run curve.yaml", 1, "--rate-column all")
+
+    def test_a_query_that_may_be_a_counter_asks(self):
+        values = [[1714564800 + 10 * n, str(n)] for n in range(21)]
+        content = json.dumps({"data": {"resultType": "matrix", "result": [{"metric": {}, "values": values}]}})
+        self.assertEqual(self.run_series(content, "--rate-column all")["inputs"][0]["samples"], 2000)
+        self.assert_refused("service run curve.yaml", 1, "counter", "add --rate-column all")
+        named = content.replace('"metric": {}', '"metric": {"__name__": "requests_total"}')
+        self.assertEqual(self.run_series(named)["inputs"][0]["samples"], 19)
+
+    def test_a_row_for_each_request_is_no_series(self):
+        for content, options in [
+            ("".join(f"{at}\n" for at in self.MINUTES), ""),
+            (self.table("time,status", 200), ""),
+            (self.table("time,path,latency_ms,bytes", "/a,5,512"), ""),
+            ("".join(f"{n * n}\n" for n in range(10)), "--unit s"),
+            (json_lines(*({"ts": 1714564800 + n * n, "path": "/a", "RequestCount": n, "rate": 1.5} for n in range(10))), ""),
+            ("id,seen\n" + "".join(f"{n},{n * n}\n" for n in range(10)), "--column seen --unit s"),
+        ]:
+            with self.subTest(content[:30]):
+                self.assertEqual(self.run_series(content, options)["inputs"][0]["samples"], 10)

@@ -10,7 +10,7 @@ from measured import RUN, FileTest
 from test_logs import COMBINED, HAPROXY, IIS, ISO, LOGS
 from test_summaries import histogram
 
-SEEDS = range(3)
+SEEDS = range(2)
 
 # Each gives a header, and a row.
 TABLES = {

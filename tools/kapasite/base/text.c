@@ -62,7 +62,7 @@ const char *slice_last(slice text, char wanted) {
 }
 
 uint64_t slice_hash(slice text, uint64_t seed) {
-    return XXH64(text.data, text.size, seed);
+    return XXH64(text.data ? text.data : "", text.size, seed);
 }
 
 size_t take_digits(slice *text, size_t most, int *value) {

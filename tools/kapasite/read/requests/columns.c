@@ -427,13 +427,16 @@ static role role_in_series(const column *amounts, const column *stamps, const ch
     return strstr(file, "_count") || strstr(file, "-count") ? ROLE_COUNT : ROLE_NONE;
 }
 
-/* With only a vague name to go by, rows are a series if they come at even steps. */
-static bool choose_series(const char *path, column_plan *plan, problem *why) {
+/* Requests come at any moment, and a series' rows at even steps. It may have several rows for each,
+ * but so may a log whose clock is in whole seconds. A curve's points may be anywhere. */
+static bool choose_series(const char *path, bool wants_rate, column_plan *plan, problem *why) {
     const column *stamps = plan->of[ROLE_STAMP];
     choice amounts = choose(plan, ROLE_RATE);
-    bool is_even =
-        (has_even_steps(stamps) || plan->rows == 2) && (amounts.rank > 1 || !stamps->repeats);
-    if (!amounts.best || (amounts.rank <= RANK_EXACT && !is_even)) {
+    bool is_named = amounts.best && amounts.best->means.role;
+    bool is_even = (has_even_steps(stamps) || plan->rows == 2) &&
+                   (!stamps->repeats || (is_named && fabs(stamps->step) > 1));
+    bool is_curve = is_named && (wants_rate || (plan->count == 2 && amounts.rank > RANK_EXACT));
+    if (!amounts.best || !(is_even || is_curve)) {
         return true;
     }
     if (amounts.is_tied) {
@@ -506,7 +509,7 @@ static bool choose_amounts(const char *path, request_sink *sink, column_plan *pl
         return true;
     }
     return !plan->needs_stamps || !plan->of[ROLE_STAMP] || plan->is_interval ||
-           choose_series(path, plan, why);
+           choose_series(path, hints->use == FOR_RATE, plan, why);
 }
 
 /* ---- The whole plan ---- */

@@ -97,7 +97,8 @@ static bool is_query_json(const line_reader *lines) {
     slice start = lines_peek(lines);
     slice_skip(&start, "\xef\xbb\xbf");
     bool has_results = slice_has(start, "\"values\"") || slice_has(start, "\"value\"");
-    return (slice_skip(&start, "{") || slice_skip(&start, "[")) &&
+    bool is_lokis = slice_has(start, "\"streams\"");
+    return (slice_skip(&start, "{") || slice_skip(&start, "[")) && !is_lokis &&
            (slice_has(start, "\"resultType\"") ||
             (has_results &&
              (slice_has(start, "\"metric\":{") || slice_has(start, "\"metric\": {"))));
@@ -198,7 +199,7 @@ static bool visit_value(void *context, slice key, slice value) {
 bool read_exposition(line_reader *lines, sample_taker take, void *context, uint64_t *other_lines,
                      problem *why) {
     exposition *reader = allocate(1, sizeof *reader);
-    problem refusal;
+    problem refusal = {0};
     reader->take = take;
     reader->context = context;
     reader->sample.is_query_result = is_query_json(lines);

@@ -299,7 +299,7 @@ static bool has_failed(const fields *row, int status, bool is_http) {
         return status == 0 || status >= CLIENT_GAVE_UP;
     }
     return says_failure(row->of[ROLE_STATUS]) ||
-           (error.size && !slice_is_any(error, "false no 0 - none null nil <nil>"));
+           (error.size && !slice_is_any(error, "false no 0 - ok none null nil <nil> n/a nan"));
 }
 
 void read_details(const fields *row, bool is_http, request *found) {

@@ -25,7 +25,7 @@ typedef struct request_format {
     const char *mark;
     bool is_table;       /* its signs count only in a table's header */
     bool is_all_numbers; /* so one line that fits its template proves nothing */
-    size_t next_word;    /* the number of the first word after its template; 0 ignores them */
+    unsigned next_word;  /* the number of the first word after its template; 0 ignores them */
 
     /* Makes a template from the server's own --log-format; NULL if that is another server's. The
      * caller frees it. */

@@ -77,9 +77,11 @@ struct metric_store {
     bool counts_from_zero; /* the first scrape's own counts are wanted too */
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `each` is declared here */
 #define EACH_SERIES(each, store)                                                                   \
     for (metric_series *each = (store)->series;                                                    \
          (each) && (each) < (store)->series + (store)->series_count; (each)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* ---- Keeping the samples ---- */
 

@@ -91,7 +91,7 @@ static bool match_template(record_reader *records) {
         size_t next = (records->last_template + i) % records->template_count;
         if (template_match(&records->templates[next], records->line, &records->pairs, &rest)) {
             records->last_template = next;
-            if (records->format->next_word) {
+            if (records->format && records->format->next_word) {
                 pairs_add_words(&records->pairs, rest, records->format->next_word);
             }
             return true;

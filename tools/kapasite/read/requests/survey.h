@@ -61,9 +61,11 @@ typedef struct column_plan {
     bool sums_rates;   /* over every column of numbers */
 } column_plan;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `each` is declared here */
 #define EACH_COLUMN(each, plan)                                                                    \
     for (const column *each = (plan)->columns; (each) && (each) < (plan)->columns + (plan)->count; \
          (each)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Looks ahead, and goes back. Only rows that have the `needed` key, and the plan's kind under
  * `kind_key`, count. Either may be NULL. A last line with no end may be cut anywhere, and does not

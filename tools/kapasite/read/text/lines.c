@@ -54,6 +54,7 @@ static bool begin(line_reader *reader, const char *name, FILE *file, problem *wh
         return FAIL(why, "%s: %s", name, strerror(errno));
     }
     reader->source = unpacker_new(file);
+    reader->buffer = reserve(NULL, &reader->capacity, BLOCK_BYTES, 1);
     return read_block(reader, why) && check_start(reader, why);
 }
 
