@@ -175,6 +175,17 @@ class NothingDropped(MisreadTest):
         self.assert_fault(two_forms, "--log-format", options="--log-format 'A $status $duration end'")
         self.assert_figures(two_forms, 12, MEAN_MS, 3, "--log-format '$_ $status $duration $_'")
 
+    def test_most_lines_with_a_path_but_no_status_stop_it_too(self):
+        call, query = {"path": "/b", "status": 200, "duration_ms": 1}, {"sql": "SELECT 1", "duration_ms": 9}
+        self.assert_fault(json_lines(call, *[{"path": "/a", "duration_ms": 50}] * 3), "1 request", "3 lines")
+        self.assert_figures(json_lines(call, *[query] * 3), 1, 1)
+        self.assert_figures(json_lines({"limit": 200, "duration_ms": 1}, *[{"duration_ms": 5}] * 3), 4, 4)
+
+    def test_a_proxy_s_own_queue_is_named(self):
+        queued = log_of(LOGS["haproxy"][1].replace("0/0/1/2/{ms}", "0/{ms}/0/7/{ms}7"))
+        self.assertRegex(self.read(queued)["warnings"], "proxy's own queue.*add --column upstream_time")
+        self.assert_figures(queued, 4, 7, 1, "--column upstream_time")
+
     def test_a_few_are_counted(self):
         self.assertEqual(self.assert_figures(NGINX + "GET /a took 5ms\n", 4, MEAN_MS, 1)["left_out"], {"other_forms": 1})
 

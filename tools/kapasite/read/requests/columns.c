@@ -166,9 +166,11 @@ static double suitability(const column_plan *plan, const column *seen, role want
             return by_name + (holds_statuses(seen) ? BY_VALUES_TOO : 0);
         }
         return !seen->means.role && !seen->means.unit && seen->successes &&
-               seen->statuses == seen->filled && !heading_of(seen->key).byte_unit;
+               seen->statuses == seen->filled && seen->filled * 10 >= plan->rows * 9 &&
+               !heading_of(seen->key).byte_unit;
     case ROLE_SIDE:
-        return seen->clients ? BY_VALUES_TOO : seen->means.rank == RANK_EXACT ? by_name : 0;
+        by_name = seen->means.rank == RANK_EXACT ? by_name : 0;
+        return seen->clients ? BY_VALUES_TOO : by_name;
     case ROLE_COUNT:
         return by_name > 0 ? by_name : is_like_count(plan, seen);
     case ROLE_RATE: /* or a count, or a column with no telling name, in a series over time */
@@ -396,7 +398,9 @@ static bool choose_clock(const file_hints *hints, column_plan *plan, problem *wh
     const column *dates = plan->of[ROLE_DATE] ? plan->of[ROLE_DATE] : stamp;
     const column *fractions = plan->of[ROLE_FRACTION];
     plan->stamps = stamp && stamp->means.stamps ? stamp->means.stamps : plan->format->stamps;
-    plan->stamps = plan->is_interval ? STAMP_START : hints->stamps ? hints->stamps : plan->stamps;
+    if (plan->is_interval || hints->stamps) {
+        plan->stamps = plan->is_interval ? STAMP_START : hints->stamps;
+    }
     plan->clock.order = hints->order || !dates ? hints->order : dates->order;
     plan->clock.fraction_unit = fractions ? fractions->means.unit : NULL;
     if (!stamp || !holds_numbers(stamp) || plan->is_interval) {

@@ -166,9 +166,8 @@ static omission judge_values(const extraction *reader, const request *found) {
     const file_hints *hints = reader->sink->hints;
     slice text = reader->row.of[ROLE_DURATION];
     if (!wants_durations(hints)) {
-        return isnan(found->start)    ? OMIT_NO_START
-               : isnan(found->weight) ? OMIT_NO_DURATION
-                                      : OMIT_NONE;
+        omission of_weight = isnan(found->weight) ? OMIT_NO_DURATION : OMIT_NONE;
+        return isnan(found->start) ? OMIT_NO_START : of_weight;
     }
     if (!isnan(found->duration)) {
         return OMIT_NONE;
@@ -256,10 +255,10 @@ static bool read_times(extraction *reader, request *found, problem *why) {
         }
     }
     if (!plan->of[ROLE_STAMP] && !plan->is_table) {
-        const char *duration = row->of[ROLE_DURATION].data;
-        bool is_within = reader->records->syntax != SYNTAX_JSON && duration;
-        row->of[ROLE_STAMP] = find_timestamp((slice){
-            row->line.data, is_within ? (size_t)(duration - row->line.data) : row->line.size});
+        /* What follows the duration may be a statement, with dates of its own. */
+        size_t before = (uintptr_t)row->of[ROLE_DURATION].data - (uintptr_t)row->line.data;
+        row->of[ROLE_STAMP] = find_timestamp(
+            (slice){row->line.data, before < row->line.size ? before : row->line.size});
     }
     if (!read_stamp(row, ROLE_STAMP, &plan->clock, &reader->stamp)) {
         stamp_reader day_first = {.order = ORDER_DAY_FIRST};
@@ -393,7 +392,9 @@ static void rehearse(extraction *reader) {
         }
     }
     reader->stand_in = best == OMISSION_KINDS ? OMIT_NONE : best;
-    plan->stamps = plan->stamps ? plan->stamps : steps_back > 0 ? STAMP_START : STAMP_END;
+    if (!plan->stamps) {
+        plan->stamps = steps_back > 0 ? STAMP_START : STAMP_END;
+    }
     plan->clock = clock;
     memset(reader->state, 0, plan->format->state_size);
     lines_seek(reader->records->lines, start);
@@ -474,7 +475,8 @@ static bool leave_out(extraction *reader, request *found, omission reason, probl
     request_sink *sink = reader->sink;
     slice kind = reader->row.of[ROLE_KIND];
     reader->untimed_failures += reason == OMIT_NO_DURATION && found->failed;
-    if (reason == OMIT_UNREAD && !sink->first_unread_line) {
+    bool has_route = reader->row.of[ROLE_METHOD].size || reader->row.of[ROLE_NAME].size;
+    if ((reason == OMIT_UNREAD || (reason == OMIT_NO_STATUS && has_route)) && !sink->unread++) {
         sink->first_unread_line = reader->records->lines->position.number;
     }
     if (reason == OMIT_OTHER_METRIC && !sink->hints->column && reader->row.of[ROLE_DURATION].data &&

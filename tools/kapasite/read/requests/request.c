@@ -142,12 +142,12 @@ bool sink_send(request_sink *sink, const request *found, problem *why) {
 
 bool sink_check(const request_sink *sink, problem *why) {
     const file_account *account = sink->account;
-    if (account->left_out[OMIT_UNREAD] > sink->sent) {
+    if (sink->unread > sink->sent) {
         return FAIL(why,
                     "read as %s, it has %s, but %s with a time in another form, such as line %llu; "
                     "describe the requests' lines with --log-format, or give a file of only those",
                     account->format.name, show_counted((double)sink->sent, "request").text,
-                    show_counted((double)account->left_out[OMIT_UNREAD], "line").text,
+                    show_counted((double)sink->unread, "line").text,
                     (unsigned long long)sink->first_unread_line);
     }
     if (2 * fmax(sink->too_short, sink->too_long) <= sink->tested) {

@@ -4,7 +4,7 @@
  * Readers send what they find to a sink, which holds every format to the same rules:
  *
  *   A unit comes from the file or from the user.   sink_choose_unit()
- *   Nothing is dropped quietly.                    sink_omit(), sink_check()
+ *   Nothing is dropped quietly.                    sink_check()
  *   An option that cannot apply is an error.       sink_begin()
  *
  * The fourth rule, that a request counts once, is side_of() and its use in extraction.c. */
@@ -155,7 +155,9 @@ typedef struct request_sink {
     file_account *account;
     request_taker take; /* NULL for the account alone */
     void *context;
-    uint64_t sent, first_unread_line;
+    uint64_t sent;
+    uint64_t unread,
+        first_unread_line; /* lines with a time that were left out, and may be requests */
 
     /* Where the unit is only the format's usual one: the weights of the times that test it. */
     bool is_unit_assumed;
