@@ -1,5 +1,6 @@
 """Times the service simulator beside its peers. Usage: measure.py PROGRAMS_FOLDER KAPASITE."""
 
+import os
 import random
 import resource
 import shutil
@@ -26,9 +27,14 @@ CHANGES = """changes:
 Process = Generator[simpy.Event, None, None]
 
 
-def run_program(name: str, *arguments: object) -> Run:
+def figures_from(name: str, *arguments: object, library_folder: str = "") -> list[float]:
     command = [str(Path(sys.argv[1], name)), *map(str, arguments)]
-    return Run(*map(float, subprocess.check_output(command, text=True).split()))
+    printed = subprocess.check_output(command, text=True, env={**os.environ, "LD_LIBRARY_PATH": library_folder})
+    return [float(word) for word in printed.split()]
+
+
+def run_program(name: str, *arguments: object, library_folder: str = "") -> Run:
+    return Run(*figures_from(name, *arguments, library_folder=library_folder))
 
 
 def library(model: str, size: int, requests: int = REQUESTS) -> partial[Run]:
@@ -81,6 +87,20 @@ def time_command(model: Path, question: str, *options: str) -> None:
     print(f"service {question} on the shop: {wall:.2f} s, and {cpu:.2f} s of CPU", flush=True)
 
 
+def compare_with_earlier(prefix: Path) -> None:
+    """Models that use nothing new must not have slowed down."""
+    folder = str(next(prefix.rglob("libkapasite.so.1")).parent)
+    for model, size in (("one-pool", 1), ("one-pool", 8), ("one-pool", 1024), ("three-tiers", 1), ("replicas", 10)):
+        earlier = partial(library(model, size), library_folder=folder)
+        compare(f"the earlier release, {model} {size}", library(model, size), earlier)
+
+
+def time_days() -> None:
+    for model, days in (("workers", 0.5), ("workers", 1), ("cpu", 1)):
+        seconds, requests, _, kib = figures_from("day", model, days)
+        print(f"{days} day autoscaled by {model}: {requests / 1e6:.0f}M requests, {seconds:.1f} s of CPU, {kib:.0f} KiB")
+
+
 def main() -> None:
     print(f"{'M requests/s':44} {'ours':>7} {'other':>7} {'ratio':>8}")
     for workers in (1, 8, 64, 1024, 65536):
@@ -93,6 +113,9 @@ def main() -> None:
     require_near(ours.latency, theirs.latency, 0.1)
     compare("1,000 pools, over 10", library("pools", 1000), library("pools", 10))
     compare("10,000 replicas, over 10", library("replicas", 10000), library("replicas", 10))
+    if "EARLIER_PREFIX" in os.environ:
+        compare_with_earlier(Path(os.environ["EARLIER_PREFIX"]))
+    time_days()
     shop = Path(shutil.copytree(EXAMPLES, Path(sys.argv[1], "models"), dirs_exist_ok=True), "shop.yaml")
     shop.write_text(shop.read_text() + CHANGES)
     time_command(shop, "run")
