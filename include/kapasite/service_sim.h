@@ -4,14 +4,14 @@
  * A **call** makes one **attempt** at an operation, and one more for each retry. An attempt goes:
  * balancer, queue, a worker (and a token, if the pool has a rate), each step in turn, done. It
  * fails if it is rejected or dropped, when one of its calls fails and is not optional, or by its
- * operation's `fails`. A caller
- * that gives up moves on, but the attempt keeps its place and its worker to the end.
+ * operation's `fails`, or when its replica crashes. A caller that gives up moves on, but the
+ * attempt keeps its place and its worker to the end.
  *
  * Turn t, from 1, is the interval [t-1, t), and things happen on boundaries, in this order:
  *
  * 1. Work and waits end, in the order they began.
  * 2. Timeouts and `max_wait` fire, in the order they were set. A row, or the run, ends here.
- * 3. Scheduled changes apply.
+ * 3. Scheduled changes apply. Then replicas start and are checked, and autoscalers act.
  * 4. Backoffs end, tokens come and clients return, in the order they were set.
  * 5. New requests arrive, in the order of their traffics' ids.
  *
@@ -21,8 +21,9 @@
  * ends on the nearest boundary.
  *
  * A **deadlock** is a set of replicas whose every worker waits for a call that is queued at one of
- * them, with no timeout or `max_wait` to end the wait and no change to their workers to come. The
- * run ends soon after one forms. That is an answer, not an error: see #KK_FIGURE_DEADLOCKED.
+ * them, with no timeout or `max_wait` to end the wait, and nothing to come that would free or add
+ * workers there. The run ends soon after one forms. That is an answer, not an error: see
+ * #KK_FIGURE_DEADLOCKED.
  *
  * Within a release, the same model and config give the same bits on every platform, with or without
  * rows. Each step and each traffic has its own random streams, so what-if runs share their draws.

@@ -6,9 +6,6 @@
 
 #include <kapasite/version.h>
 
-#include <stdlib.h>
-#include <string.h>
-
 static const char head[] =
     "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
     "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
@@ -58,16 +55,6 @@ static void write_table(FILE *out, const json_t *table) {
     fputs("</tbody></table></div>\n", out);
 }
 
-/* Its first sentence is the answer, and the rest explains it. */
-static void write_conclusion(FILE *out, const char *conclusion) {
-    const char *stop = strstr(conclusion, ". ");
-    size_t size = stop ? (size_t)(stop + 1 - conclusion) : strlen(conclusion);
-    char *answer = slice_copy((slice){conclusion, size});
-    write_between(out, "<p class=\"conclusion\"><strong>", answer, "</strong>");
-    write_between(out, "", conclusion + size, "</p>\n");
-    free(answer);
-}
-
 static void write_warnings(FILE *out, const json_t *warnings) {
     if (json_array_size(warnings)) {
         fputs("<h2>Doubts</h2>\n", out);
@@ -105,7 +92,7 @@ void write_html(FILE *out, const report *found) {
     write_between(out, "<title>", found->title, "</title>\n");
     fprintf(out, "<style>\n%s</style>\n</head>\n<body>\n", page_style);
     write_between(out, "<h1>", found->title, "</h1>\n");
-    write_conclusion(out, found->conclusion);
+    write_between(out, "<p class=\"conclusion\">", found->conclusion, "</p>\n");
     write_plots(out, found->plots);
     write_warnings(out, found->warnings);
     if (found->picture) {
