@@ -1,23 +1,29 @@
 /** @file
  * A model of a service, fitted to its access log or to its traces. All times are in seconds.
  *
- * Add requests, spans or both, call kk_fit_finish(), and read the model with the functions in
- * fit_model.h.
+ * Add requests, spans or both, call kk_fit_finish(), and take the model with kk_fit_make_service().
+ * The other functions in fit_model.h say what was measured, and how far to trust it.
  *
  * - **Requests** give one pool, and an operation for each route. They may come in any order, so
  *   long as none is more than #KK_FIT_REORDER_DEPTH places from its place in order of arrival.
  *   Memory does not grow with their number. A route that uses no worker has no pool.
  * - **Spans** give a pool for each service, and for each callee that has no spans of its own. They
- *   may come in any order, and are all kept until the end.
+ *   may come in any order, and are all kept until the end. Their flags show caches, transactions
+ *   and pools of connections.
  * - With **both**, the spans give the model. The requests give the arrivals, and the time for which
  *   a worker is held outside its root span.
  *
  * A measured time includes the wait for a worker. kk_fit_set_workers() takes that wait out: in one
  * first-come-first-served queue, a request starts at the later of its arrival and the moment when
- * the first worker falls free. That needs every request, with times good to a millisecond.
+ * the first worker falls free. That needs every request, with times good to a millisecond. Where a
+ * log's times show how many workers there were, the fit does so unasked.
  *
- * Failed requests count in the rate. They count in the times only if they took over three times the
- * mean of their route's successes, as timeouts do, which hold a worker for long.
+ * The model keeps the rate's curve and bursts, and any slow spells. Failed requests fail in it, and
+ * health checks and scrapes are a traffic of their own.
+ *
+ * A fit **checks itself**: it replays its input through the model, with no limits. If short steps,
+ * each drawn by itself, do not reproduce the measured times, it records whole requests as well; see
+ * service_recording.h.
  *
  * The same input gives the same bits on every platform. After #KAPASITE_ERR_NO_MEMORY, a fit gives
  * that status for every call, and can only be destroyed.
@@ -32,17 +38,27 @@
 /** How far out of order requests may come: 2^18 places. */
 #define KK_FIT_REORDER_DEPTH 262144
 
-/** The most spans in one fit. Each takes about 220 bytes at the peak. */
+/** The most spans in one fit. Each takes about 250 bytes at the peak. */
 #define KK_FIT_MAX_SPANS 10000000
+
+/** Bits of kk_fit_config::flags. */
+enum kk_fit_flag {
+    KK_FIT_KEEP_WAITS = 1, /**< Take no wait out for workers that were not given. */
+    /** Leave out the self-check, and so any recording. It is for a caller who wants no model. */
+    KK_FIT_UNCHECKED = 2
+};
 
 /** How to fit. */
 typedef struct kk_fit_config {
     uint32_t struct_size; /**< `sizeof(kk_fit_config)`. */
-    uint32_t flags;       /**< Must be 0. */
+    uint32_t flags;       /**< Bits of #kk_fit_flag; none by default. */
     double from;          /**< Leave out what arrives less than this long after the first. */
     double until;         /**< Leave out what arrives this long after it, or later; 0 for never. */
     const kapasite_allocator *allocator; /**< NULL for malloc. */
     const void *reserved_pointer;        /**< Must be NULL. */
+    /** The share of all requests that were added, up to 1. 0, the default, goes by their weights.
+     */
+    double sampled;
 } kk_fit_config;
 
 /** Bits of kk_fit_request::flags and kk_fit_span::flags. */
@@ -53,7 +69,16 @@ enum kk_fit_input_flag {
     /** For a request: its start is not good to a millisecond, so its wait is left in. */
     KK_FIT_INPUT_ROUGH_START = 8,
     /** For a request: it is known to have used no worker, as when a proxy serves a file. */
-    KK_FIT_INPUT_NO_WORKER = 16
+    KK_FIT_INPUT_NO_WORKER = 16,
+    /** For a request: it only counts arrivals, as metrics do. `weight` of them came in `duration`
+     * from `start`. Add their times apart, with #KK_FIT_INPUT_NO_START. */
+    KK_FIT_INPUT_PERIOD = 32,
+    /** For a span: it waits for a connection, which the call after it uses. */
+    KK_FIT_INPUT_POOL_WAIT = 64,
+    KK_FIT_INPUT_BEGIN = 128,       /**< For a span: it begins a transaction. */
+    KK_FIT_INPUT_COMMIT = 256,      /**< For a span: it ends one, or rolls it back. */
+    KK_FIT_INPUT_CACHE_READ = 512,  /**< For a span: it gets a key from a cache. */
+    KK_FIT_INPUT_CACHE_WRITE = 1024 /**< For a span: it puts one. */
 };
 
 /** One line of a log. */
@@ -63,6 +88,11 @@ typedef struct kk_fit_request {
     double start;         /**< Its arrival, on any clock; within 10^12 of 0. */
     double duration;      /**< From its arrival to its end; from 0 to 10^9. */
     kk_text route;        /**< Such as "GET /item/7?page=2", or a label; may be empty. */
+    /** How many requests it stands for, up to 10^15; 0 means 1. With a start it is a sample of
+     * them, and without one a summary. */
+    double weight;
+    double wait;     /**< The part of `duration` that it is known to have spent in a queue. */
+    kk_text replica; /**< The server that answered it; may be empty. */
 } kk_fit_request;
 
 /** Values of kk_fit_span::kind, which are OpenTelemetry's. */
@@ -93,6 +123,14 @@ typedef struct kk_fit_span {
     /** What tells it from other calls of its name, such as a query's text. Numbers and quoted
      * values in it are ignored. May be empty. */
     kk_text detail;
+
+    /** How many traces its own stands for, up to 10^15; 0 means 1. It is read from a root. */
+    double weight;
+    /** Of a cache's read or write, a hash of the key; 0 if that is hidden. Calls to one peer with
+     * one `detail` are of one cache. */
+    uint64_t key;
+    kk_text group;    /**< The service's namespace; may be empty. */
+    kk_text instance; /**< The service's replica; may be empty. */
 } kk_fit_span;
 
 /** Says why kk_fit_create() would refuse `config`. O(1).
@@ -110,8 +148,8 @@ KAPASITE_API kapasite_status kk_fit_create(const kk_fit_config *config, kk_fit *
 /** Frees the fit, and all that it lent. Cannot fail. */
 KAPASITE_API void kk_fit_destroy(kk_fit *fit);
 
-/** Says how many workers a pool had while it was measured, so that the wait for them is taken out.
- * Call it before adding anything. O(1).
+/** Says how many workers each replica of a pool had while it was measured, so that the wait for
+ * them is taken out. Call it before adding anything. O(1).
  * @param fit The fit.
  * @param pool A service or a peer of the spans; NULL for the pool that requests arrive at.
  * @param workers From 1 to 1,000,000.
@@ -119,7 +157,13 @@ KAPASITE_API void kk_fit_destroy(kk_fit *fit);
  */
 KAPASITE_API kapasite_status kk_fit_set_workers(kk_fit *fit, const char *pool, uint64_t workers);
 
-/** Adds a request. O(log #KK_FIT_REORDER_DEPTH).
+/** Leaves out the requests whose route fits `pattern`, as kk_route_match() judges, with all their
+ * calls. Call it before adding anything. O(size).
+ * @return #KAPASITE_OK; #KAPASITE_ERR_INVALID; #KAPASITE_ERR_NO_MEMORY.
+ */
+KAPASITE_API kapasite_status kk_fit_exclude(kk_fit *fit, const char *pattern);
+
+/** Adds a request. On average O(log #KK_FIT_REORDER_DEPTH).
  * @return #KAPASITE_OK; #KAPASITE_ERR_INVALID, also once the fit is finished;
  * #KAPASITE_ERR_UNSUPPORTED; #KAPASITE_ERR_NO_MEMORY.
  */
@@ -143,11 +187,12 @@ KAPASITE_API kapasite_status kk_fit_add_span(kk_fit *fit, const kk_fit_span *spa
 KAPASITE_API kapasite_status kk_fit_next_root(kk_fit *fit, uint64_t *cursor, kk_fit_request *out,
                                               size_t out_size);
 
-/** Fits the model; a second call only repeats the summary. O(spans log spans). If nothing
- * succeeded, the model has no operations.
+/** Fits the model; a second call only repeats the summary. O(spans log spans), and a few short
+ * simulations. If nothing succeeded, the model has no operations.
  * @param fit The fit.
  * @param out,out_size Receive the summary.
- * @return #KAPASITE_OK; #KAPASITE_ERR_INVALID; #KAPASITE_ERR_NO_MEMORY.
+ * @return #KAPASITE_OK; #KAPASITE_ERR_INVALID; #KAPASITE_ERR_NO_MEMORY; #KAPASITE_ERR_LIMIT if the
+ * model would pass a limit of service_parts.h, after which every call gives that.
  */
 KAPASITE_API kapasite_status kk_fit_finish(kk_fit *fit, kk_fit_summary *out, size_t out_size);
 

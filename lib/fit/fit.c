@@ -1,31 +1,32 @@
 /* The handle: checks what callers give, and passes it to the log's fit or the spans'. */
-#include "fit/log.h"
-#include "fit/peers.h"
+#include "core/assert.h"
+#include "fit/findings.h"
 #include "fit/traces.h"
 #include "model/route.h"
 
 #include <string.h>
 
-#define LATEST_START 1e12
-#define LONGEST_DURATION 1e9
 #define MOST_FITTED_WORKERS 1000000
 
 struct kk_fit {
     kapasite_arena arena;
     kk_fit_config config;
+    kk_fitted fitted;
     kk_log_fit log;
     kk_span_set spans;
     kk_known_workers known;
-    kk_fitted model;
-    bool is_finished, is_out_of_memory;
-    bool is_doomed; /* its allocator asked for it to be destroyed */
+    kapasite_names excluded;
+    bool is_finished;
+    bool is_busy;   /* in a call that may use the allocator */
+    bool is_doomed; /* the allocator asked for it to be destroyed */
 };
 
 static kapasite_fault read_fit_config(kk_fit_config *local, const kk_fit_config *given) {
     const kk_fit_config usual = {.struct_size = sizeof usual};
     const kapasite_fault fault =
         kapasite_struct_in(local, sizeof *local, given != NULL ? given : &usual,
-                           KAPASITE_SIZE_THROUGH(kk_fit_config, reserved_pointer), 0);
+                           KAPASITE_SIZE_THROUGH(kk_fit_config, reserved_pointer),
+                           KK_FIT_KEEP_WAITS | KK_FIT_UNCHECKED);
     if (fault.text != NULL) {
         return fault;
     }
@@ -34,6 +35,9 @@ static kapasite_fault read_fit_config(kk_fit_config *local, const kk_fit_config 
     }
     if (!(local->until == 0 || local->until > local->from)) {
         return kapasite_invalid("until: must be 0, or later than from");
+    }
+    if (!(local->sampled == 0 || (local->sampled >= 1e-15 && local->sampled <= 1))) {
+        return kapasite_invalid("sampled: must be 0, or a share from 10^-15 to 1");
     }
     return local->reserved_pointer != NULL ? kapasite_unsupported("reserved_pointer: must be NULL")
                                            : kapasite_allocator_check(local->allocator);
@@ -61,16 +65,20 @@ kapasite_status kk_fit_create(const kk_fit_config *config, kk_fit **out) {
     }
     fit->arena = arena;
     fit->config = local;
-    fit->log.arena = fit->spans.arena = &fit->arena;
-    fit->log.config = &fit->config;
+    fit->fitted.arena = fit->spans.arena = &fit->arena;
+    fit->fitted.config = &fit->config;
+    fit->log.fitted = &fit->fitted;
+    fit->log.excluded = &fit->excluded;
     *out = fit;
     return KAPASITE_OK;
 }
 
 void kk_fit_destroy(kk_fit *fit) {
-    if (fit != NULL && fit->arena.is_calling_out) {
+    if (fit != NULL && fit->is_busy) {
         fit->is_doomed = true;
     } else if (fit != NULL) {
+        fit->is_busy = true;
+        kk_service_destroy(fit->fitted.service);
         kapasite_arena_release(&fit->arena);
     }
 }
@@ -79,10 +87,7 @@ static kapasite_status check_fit(const kk_fit *fit) {
     if (fit == NULL) {
         return KAPASITE_ERR_INVALID;
     }
-    if (fit->arena.is_calling_out) {
-        return KAPASITE_ERR_REENTRY;
-    }
-    return fit->is_out_of_memory ? KAPASITE_ERR_NO_MEMORY : KAPASITE_OK;
+    return fit->is_busy ? KAPASITE_ERR_REENTRY : fit->fitted.status;
 }
 
 static kapasite_status check_open(const kk_fit *fit) {
@@ -90,93 +95,105 @@ static kapasite_status check_open(const kk_fit *fit) {
     return status == KAPASITE_OK && fit->is_finished ? KAPASITE_ERR_INVALID : status;
 }
 
-/* Ends a call that may have used the allocator, which may have destroyed the fit. */
-static kapasite_status settle(kk_fit *fit, bool had_memory) {
-    fit->is_out_of_memory = !had_memory;
+static kapasite_status check_empty(const kk_fit *fit) {
+    const kapasite_status status = check_open(fit);
+    const bool has_input =
+        status == KAPASITE_OK && (fit->log.added > 0 || fit->spans.spans.count > 0);
+    return has_input ? KAPASITE_ERR_INVALID : status;
+}
+
+/* Ends a call that set `is_busy`. The allocator may have destroyed the fit meanwhile. */
+static kapasite_status settle(kk_fit *fit) {
+    kk_fitted_note(&fit->fitted, fit->arena.status);
+    const kapasite_status status = fit->fitted.status;
+    fit->is_busy = false;
     if (fit->is_doomed) {
         kk_fit_destroy(fit);
     }
-    return had_memory ? KAPASITE_OK : KAPASITE_ERR_NO_MEMORY;
+    return status;
 }
 
 kapasite_status kk_fit_set_workers(kk_fit *fit, const char *pool, uint64_t workers) {
-    const kapasite_status status = check_open(fit);
-    if (status != KAPASITE_OK) {
-        return status;
+    const kapasite_status status = check_empty(fit);
+    if (status != KAPASITE_OK || workers == 0 || workers > MOST_FITTED_WORKERS) {
+        return status != KAPASITE_OK ? status : KAPASITE_ERR_INVALID;
     }
-    if (workers == 0 || workers > MOST_FITTED_WORKERS || fit->log.added > 0 ||
-        fit->spans.spans.count > 0) {
-        return KAPASITE_ERR_INVALID;
+    fit->is_busy = true;
+    kk_known_pool known = {KAPASITE_NO_ID, workers};
+    if (pool != NULL) {
+        const kk_text name = kk_text_cut((kk_text){pool, strlen(pool)}, KK_FIT_MAX_NAME);
+        known.name = kapasite_names_add(&fit->arena, &fit->spans.texts, 0, name);
+    } else {
+        fit->log.queue.workers = workers;
     }
-    if (pool == NULL) {
-        fit->log.station.workers = workers;
-        return KAPASITE_OK;
-    }
-    const kk_text name = kk_text_cut((kk_text){pool, strlen(pool)}, KK_FIT_MAX_NAME);
-    const kk_known_pool known = {kapasite_names_add(&fit->arena, &fit->spans.texts, 0, name),
-                                 workers};
-    return settle(fit,
-                  known.name != KAPASITE_NO_ID && KAPASITE_APPEND(&fit->arena, fit->known, known));
+    (void)KAPASITE_APPEND(&fit->arena, fit->known, known);
+    return settle(fit);
 }
 
-static bool is_text(kk_text text) {
-    return text.data != NULL || text.size == 0;
-}
-
-/* Sets a time that is not known to 0. */
-static bool check_times(uint32_t flags, double *start, double *duration) {
-    *start = (flags & KK_FIT_INPUT_NO_START) != 0 ? 0 : *start;
-    *duration = (flags & KK_FIT_INPUT_NO_DURATION) != 0 ? 0 : *duration;
-    return *start >= -LATEST_START && *start <= LATEST_START && *duration >= 0 &&
-           *duration <= LONGEST_DURATION;
+kapasite_status kk_fit_exclude(kk_fit *fit, const char *pattern) {
+    const kapasite_status status = check_empty(fit);
+    if (status != KAPASITE_OK || pattern == NULL) {
+        return status != KAPASITE_OK ? status : KAPASITE_ERR_INVALID;
+    }
+    fit->is_busy = true;
+    kk_route_buffer buffer;
+    kapasite_names_add(&fit->arena, &fit->excluded, 0,
+                       kk_route_folded((kk_text){pattern, strlen(pattern)}, &buffer));
+    return settle(fit);
 }
 
 kapasite_status kk_fit_add_request(kk_fit *fit, const kk_fit_request *request) {
     kk_fit_request local;
     kapasite_status status = check_open(fit);
     if (status == KAPASITE_OK) {
-        status = kapasite_struct_in(&local, sizeof local, request,
-                                    KAPASITE_SIZE_THROUGH(kk_fit_request, route),
-                                    KK_FIT_INPUT_FAILED | KK_FIT_INPUT_NO_START |
-                                        KK_FIT_INPUT_ROUGH_START | KK_FIT_INPUT_NO_WORKER)
-                     .status;
+        status = kk_request_read(&local, request);
     }
     if (status != KAPASITE_OK) {
         return status;
     }
-    if (!check_times(local.flags, &local.start, &local.duration) || !is_text(local.route)) {
-        return KAPASITE_ERR_INVALID;
+    fit->is_busy = true;
+    kk_log_add(&fit->log, &local);
+    return settle(fit);
+}
+
+static kapasite_status read_span(kk_fit_span *local, const kk_fit_span *given) {
+    const uint32_t known_flags = KK_FIT_INPUT_FAILED | KK_HELD_UNTIMED | KK_FIT_INPUT_POOL_WAIT |
+                                 KK_FIT_INPUT_BEGIN | KK_FIT_INPUT_COMMIT |
+                                 KK_FIT_INPUT_CACHE_READ | KK_FIT_INPUT_CACHE_WRITE;
+    const kapasite_fault fault = kapasite_struct_in(
+        local, sizeof *local, given, KAPASITE_SIZE_THROUGH(kk_fit_span, detail), known_flags);
+    if (fault.text != NULL) {
+        return fault.status;
     }
-    return settle(fit, kk_log_add(&fit->log, &local));
+    if (local->kind > KK_SPAN_CONSUMER || local->reserved != 0) {
+        return KAPASITE_ERR_UNSUPPORTED;
+    }
+    const bool is_sound =
+        kk_read_measured_times(local->flags, &local->start, &local->duration, &local->weight) &&
+        kk_is_text(local->service) && kk_is_text(local->name) && kk_is_text(local->peer) &&
+        kk_is_text(local->detail) && kk_is_text(local->group) && kk_is_text(local->instance);
+    return is_sound ? KAPASITE_OK : KAPASITE_ERR_INVALID;
 }
 
 kapasite_status kk_fit_add_span(kk_fit *fit, const kk_fit_span *span) {
     kk_fit_span local;
     kapasite_status status = check_open(fit);
     if (status == KAPASITE_OK) {
-        status = kapasite_struct_in(&local, sizeof local, span,
-                                    KAPASITE_SIZE_THROUGH(kk_fit_span, detail),
-                                    KK_FIT_INPUT_FAILED | KK_HELD_UNTIMED)
-                     .status;
+        status = read_span(&local, span);
     }
-    if (status != KAPASITE_OK) {
-        return status;
+    if (status != KAPASITE_OK || fit->spans.is_joined) {
+        return status != KAPASITE_OK ? status : KAPASITE_ERR_INVALID;
     }
-    if (local.kind > KK_SPAN_CONSUMER || local.reserved != 0) {
-        return KAPASITE_ERR_UNSUPPORTED;
+    if (fit->spans.spans.count == KK_FIT_MAX_SPANS) {
+        return KAPASITE_ERR_LIMIT;
     }
-    if (fit->spans.is_joined || !check_times(local.flags, &local.start, &local.duration) ||
-        !is_text(local.service) || !is_text(local.name) || !is_text(local.peer) ||
-        !is_text(local.detail)) {
-        return KAPASITE_ERR_INVALID;
-    }
-    return fit->spans.spans.count < KK_FIT_MAX_SPANS
-               ? settle(fit, kk_spans_add(&fit->spans, &local))
-               : KAPASITE_ERR_LIMIT;
+    fit->is_busy = true;
+    kk_spans_add(&fit->spans, &local);
+    return settle(fit);
 }
 
 static bool close_spans(kk_span_set *set) {
-    return set->is_joined || (kk_shorten_peers(set) && kk_spans_join(set));
+    return set->is_joined || kk_spans_join(set);
 }
 
 static bool find_root(const kk_span_set *set, uint64_t *cursor, kk_fit_request *root) {
@@ -189,7 +206,8 @@ static bool find_root(const kk_span_set *set, uint64_t *cursor, kk_fit_request *
                 .flags = span->flags & KK_FIT_INPUT_FAILED,
                 .start = span->start,
                 .duration = span->duration,
-                .route = kapasite_names_text(&set->texts, set->spans.items[named].name)};
+                .route = kapasite_names_text(&set->texts, set->spans.items[named].name),
+                .weight = (double)span->weight};
             return true;
         }
     }
@@ -202,13 +220,13 @@ kapasite_status kk_fit_next_root(kk_fit *fit, uint64_t *cursor, kk_fit_request *
     if (status != KAPASITE_OK || cursor == NULL || !kapasite_output_ok(out, out_size)) {
         return status != KAPASITE_OK ? status : KAPASITE_ERR_INVALID;
     }
-    const bool is_joined = close_spans(&fit->spans);
+    fit->is_busy = true;
     kk_fit_request root;
-    const bool is_found = is_joined && find_root(&fit->spans, cursor, &root);
+    const bool is_found = close_spans(&fit->spans) && find_root(&fit->spans, cursor, &root);
     if (is_found) {
         kapasite_struct_out(out, out_size, &root, sizeof root);
     }
-    status = settle(fit, is_joined);
+    status = settle(fit);
     return status == KAPASITE_OK && !is_found ? KAPASITE_DONE : status;
 }
 
@@ -217,10 +235,9 @@ static bool make_model(kk_fit *fit) {
         return false;
     }
     if (fit->spans.spans.count == 0) {
-        return kk_log_make_model(&fit->log, &fit->model);
+        return kk_log_make_model(&fit->log);
     }
-    return close_spans(&fit->spans) &&
-           kk_traces_make_model(&fit->spans, &fit->known, &fit->log, &fit->model);
+    return close_spans(&fit->spans) && kk_traces_make_model(&fit->spans, &fit->known, &fit->log);
 }
 
 kapasite_status kk_fit_finish(kk_fit *fit, kk_fit_summary *out, size_t out_size) {
@@ -228,45 +245,83 @@ kapasite_status kk_fit_finish(kk_fit *fit, kk_fit_summary *out, size_t out_size)
     if (status != KAPASITE_OK || !kapasite_output_ok(out, out_size)) {
         return status != KAPASITE_OK ? status : KAPASITE_ERR_INVALID;
     }
-    if (!fit->is_finished && make_model(fit)) {
-        kk_fitted_sum_up(&fit->model);
-        fit->is_finished = true;
+    fit->is_busy = true;
+    if (!fit->is_finished) {
+        fit->is_finished =
+            make_model(fit) && kk_complete_findings(&fit->fitted) && kapasite_arena_ok(&fit->arena);
+        KAPASITE_ASSERT(fit->is_finished || !kapasite_arena_ok(&fit->arena) ||
+                        fit->fitted.status != KAPASITE_OK);
     }
     if (fit->is_finished) {
-        kapasite_struct_out(out, out_size, &fit->model.summary, sizeof *out);
+        kapasite_struct_out(out, out_size, &fit->fitted.summary, sizeof *out);
     }
-    return settle(fit, fit->is_finished);
+    return settle(fit);
 }
 
 static bool can_read(const kk_fit *fit, const void *out, size_t out_size) {
     return fit != NULL && fit->is_finished && kapasite_output_ok(out, out_size);
 }
 
-kapasite_status kk_fit_get_pool(const kk_fit *fit, uint32_t pool, kk_fit_pool *out,
-                                size_t out_size) {
-    if (!can_read(fit, out, out_size) || pool - 1 >= fit->model.pools.count) {
+kapasite_status kk_fit_make_service(const kk_fit *fit, kk_service **out) {
+    if (out != NULL) {
+        *out = NULL;
+    }
+    if (out == NULL || fit == NULL || !fit->is_finished) {
         return KAPASITE_ERR_INVALID;
     }
-    kapasite_struct_out(out, out_size, &fit->model.pools.items[pool - 1], sizeof *out);
+    return fit->fitted.service != NULL ? kk_service_copy(fit->fitted.service, out)
+                                       : KAPASITE_NOT_FOUND;
+}
+
+kapasite_status kk_fit_get_doubt(const kk_fit *fit, uint64_t index, kk_fit_doubt *out,
+                                 size_t out_size) {
+    if (!can_read(fit, out, out_size)) {
+        return KAPASITE_ERR_INVALID;
+    }
+    if (index >= fit->fitted.doubts.count) {
+        return KAPASITE_DONE;
+    }
+    kapasite_struct_out(out, out_size, &fit->fitted.doubts.items[index], sizeof *out);
+    return KAPASITE_OK;
+}
+
+kapasite_status kk_fit_get_self_check(const kk_fit *fit, uint32_t operation, kk_comparison *out,
+                                      size_t out_size) {
+    if (!can_read(fit, out, out_size) || operation > fit->fitted.operations.count) {
+        return KAPASITE_ERR_INVALID;
+    }
+    if (fit->fitted.self_check == NULL || fit->fitted.self_check[operation].requests == 0) {
+        return KAPASITE_NOT_FOUND;
+    }
+    kapasite_struct_out(out, out_size, &fit->fitted.self_check[operation], sizeof *out);
+    return KAPASITE_OK;
+}
+
+kapasite_status kk_fit_get_pool(const kk_fit *fit, uint32_t pool, kk_fit_pool *out,
+                                size_t out_size) {
+    if (!can_read(fit, out, out_size) || pool - 1 >= fit->fitted.pools.count) {
+        return KAPASITE_ERR_INVALID;
+    }
+    kapasite_struct_out(out, out_size, &fit->fitted.pools.items[pool - 1].facts, sizeof *out);
     return KAPASITE_OK;
 }
 
 kapasite_status kk_fit_get_operation(const kk_fit *fit, uint32_t operation, kk_fit_operation *out,
                                      size_t out_size) {
-    if (!can_read(fit, out, out_size) || operation - 1 >= fit->model.operations.count) {
+    if (!can_read(fit, out, out_size) || operation - 1 >= fit->fitted.operations.count) {
         return KAPASITE_ERR_INVALID;
     }
-    kapasite_struct_out(out, out_size, &kk_fitted_at(&fit->model, operation)->facts, sizeof *out);
+    kapasite_struct_out(out, out_size, &kk_fitted_at(&fit->fitted, operation)->facts, sizeof *out);
     return KAPASITE_OK;
 }
 
 kapasite_status kk_fit_get_step(const kk_fit *fit, uint32_t operation, uint32_t step,
                                 kk_fit_step *out, size_t out_size) {
-    if (!can_read(fit, out, out_size) || operation - 1 >= fit->model.operations.count ||
-        step - 1 >= kk_fitted_at(&fit->model, operation)->steps.count) {
+    if (!can_read(fit, out, out_size) || operation - 1 >= fit->fitted.operations.count ||
+        step - 1 >= kk_fitted_at(&fit->fitted, operation)->steps.count) {
         return KAPASITE_ERR_INVALID;
     }
-    kapasite_struct_out(out, out_size, &kk_fitted_at(&fit->model, operation)->steps.items[step - 1],
-                        sizeof *out);
+    kapasite_struct_out(out, out_size,
+                        &kk_fitted_at(&fit->fitted, operation)->steps.items[step - 1], sizeof *out);
     return KAPASITE_OK;
 }

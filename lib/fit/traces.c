@@ -1,228 +1,414 @@
 #include "fit/traces.h"
 
-#include "fit/failures.h"
-#include "fit/grouping.h"
-#include "fit/operations.h"
-#include "fit/overhead.h"
-#include "fit/spread.h"
-#include "fit/stages.h"
-#include "fit/steps.h"
-#include "fit/waits.h"
+#include "fit/check/self_check.h"
+#include "fit/findings.h"
+#include "fit/measure/routes.h"
+#include "fit/spans/connections.h"
+#include "fit/spans/operations.h"
+#include "fit/spans/steps.h"
+
+#include <math.h>
+
+enum {
+    MOST_CHECKED = 1 << 16 /* requests, unless a cache needs them all */
+};
+
+/* A sample's own error may excuse more than this, but a recording would not need the excuse. */
+#define PLAIN_TOLERANCE 0.05
+
+/* The slowest requests say little of a small difference, and add much noise. */
+#define QUICK_SHARE 0.9
+#define LARGEST_OVERHEAD_SHARE 0.25
+#define PLAUSIBLE_OVERHEAD 0.005
 
 typedef struct trace_fit {
-    kapasite_arena *arena;
-    const kk_span_set *set;
-    kk_fitted *model;
+    kk_fitted *fitted;
+    kk_log_fit *log;
     kk_visits visits;
-    kk_ranking order;
+    kk_found_caches caches;
+    KAPASITE_LIST(kk_timed) requests; /* in order; a kind is a visit, and later an operation */
 } trace_fit;
 
-static bool order_requests(trace_fit *fit) {
-    for (size_t i = 0; i < fit->visits.count; i++) {
-        const kk_visit *visit = &fit->visits.items[i];
-        const kk_ranked entry = {fit->set->spans.items[visit->span].start, visit->duration,
-                                 (uint32_t)i, 0};
-        if ((visit->flags & KK_VISIT_REQUEST) != 0 &&
-            !kk_ranking_push(fit->arena, &fit->order, entry)) {
-            return false;
+/* ---- Requests ---- */
+
+static bool list_requests(trace_fit *fit) {
+    const kk_visits *visits = &fit->visits;
+    const kk_span_set *set = visits->set;
+    uint16_t *flags_by_name =
+        kapasite_arena_take(visits->arena, set->texts.keys.count, sizeof(uint16_t));
+    bool has_users = false;
+    for (uint32_t id = 0; flags_by_name != NULL && id < visits->of_spans; id++) {
+        const kk_visit *visit = kk_visit_at(visits, id);
+        if ((visit->flags & KK_VISIT_REQUEST) == 0) {
+            continue;
         }
+        /* Each name is matched once, and kept with a flag that no request has. */
+        const uint32_t name =
+            set->spans.items[kk_span_behind_root(set->spans.items, visit->span)].name;
+        if (flags_by_name[name] == 0) {
+            flags_by_name[name] =
+                KK_TIMED_LATE |
+                kk_flags_of_route(fit->log->excluded, kapasite_names_text(&set->texts, name));
+        }
+        has_users |= flags_by_name[name] == KK_TIMED_LATE;
+        const kk_timed request = {
+            .start = visit->start,
+            .duration = visit->duration,
+            .weight = kk_span_of(visits, visit)->weight,
+            .kind = id,
+            .flags = (flags_by_name[name] ^ KK_TIMED_LATE) |
+                     ((visit->flags & KK_VISIT_FAILED) != 0 ? KK_FIT_INPUT_FAILED : 0)};
+        (void)KAPASITE_APPEND(visits->arena, fit->requests, request);
+    }
+    for (size_t i = 0; !has_users && i < fit->requests.count; i++) {
+        fit->requests.items[i].flags &= (uint16_t)~KK_TIMED_PROBE;
+    }
+    return kapasite_arena_ok(visits->arena) && KK_SORT_LIST(visits->arena, fit->requests);
+}
+
+/* What a request started is left out with it, and other background work outside the requests' time.
+ */
+static void flag_entries(const trace_fit *fit) {
+    const kk_visits *visits = &fit->visits;
+    double first = (double)INFINITY;
+    double last = -(double)INFINITY;
+    for (size_t i = 0; i < fit->requests.count; i++) {
+        const kk_timed *request = &fit->requests.items[i];
+        const bool is_excluded = (request->flags & KK_TIMED_EXCLUDED) != 0;
+        kk_visit_at(visits, request->kind)->flags |=
+            (is_excluded ? KK_VISIT_EXCLUDED : 0) |
+            ((request->flags & KK_TIMED_PROBE) != 0 ? KK_VISIT_PROBE : 0);
+        first = is_excluded ? first : fmin(first, request->start);
+        last = is_excluded ? last : request->start;
+    }
+    for (size_t id = 0; id < visits->of_spans; id++) {
+        kk_visit *visit = kk_visit_at(visits, id);
+        if ((visit->flags & KK_VISIT_BACKGROUND) != 0 && visit->cause != KAPASITE_NO_ID) {
+            visit->flags |=
+                kk_entry_flags(visits, kk_visit_at(visits, visit->cause)) & KK_VISIT_EXCLUDED;
+        } else if ((visit->flags & KK_VISIT_BACKGROUND) != 0 &&
+                   (visit->start < first || visit->start > last)) {
+            visit->flags |= KK_VISIT_EXCLUDED;
+        }
+    }
+}
+
+static bool count_requests(trace_fit *fit) {
+    kk_fitted *fitted = fit->fitted;
+    kk_arrivals_seen *arrivals = kapasite_arena_take(fitted->arena, 1, sizeof *arrivals);
+    if (arrivals == NULL || !list_requests(fit)) {
+        return false;
+    }
+    kk_exclude_by_period(arrivals, fitted->config, fit->requests.items, fit->requests.count);
+    flag_entries(fit);
+    fitted->arrivals = arrivals;
+    const kk_call_batch batch = {fit->requests.items, fit->requests.count, .kinds = 0};
+    return kk_add_arrivals(fitted->arena, arrivals, &batch, (double)NAN,
+                           (fitted->config->flags & KK_FIT_UNCHECKED) == 0) &&
+           kk_finish_arrivals(fitted->arena, arrivals, fitted->config->sampled, &fitted->summary);
+}
+
+/* Makes the requests those of the self-check: each with its endpoint, and without its waits. */
+static void prepare_requests(trace_fit *fit) {
+    size_t kept = 0;
+    for (size_t i = 0; i < fit->requests.count; i++) {
+        kk_timed request = fit->requests.items[i];
+        const kk_visit *visit = kk_visit_at(&fit->visits, request.kind);
+        request.duration = visit->unqueued;
+        request.kind = visit->endpoint;
+        if ((request.flags & KK_TIMED_EXCLUDED) == 0) {
+            fit->requests.items[kept++] = request;
+        }
+    }
+    fit->requests.count = kept;
+}
+
+/* ---- A log of the same run ----
+ *
+ * It has every request, where traces may have only a sample. It also shows for how long a worker is
+ * held outside its root span, to read the request and to send the answer and the spans. Near its
+ * limit a pool feels even a millisecond of that. */
+
+typedef struct paired_times {
+    kk_times logged, traced;
+} paired_times;
+
+static uint32_t operation_for_route(const kk_fitted *fitted, kk_text route) {
+    uint32_t best = 0;
+    uint32_t best_score = 1;
+    for (uint32_t id = 1; id <= fitted->operations.count; id++) {
+        const kk_fitted_operation *operation = kk_fitted_at(fitted, id);
+        const uint32_t score =
+            kk_is_endpoint(operation) ? kk_route_match(operation->facts.name.data, route.data) : 0;
+        if (score > best_score) {
+            best = id;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+/* By operation; at 0, the log's other routes. */
+static paired_times *pair_times(const trace_fit *fit) {
+    kapasite_arena *arena = fit->fitted->arena;
+    const kk_log_fit *log = fit->log;
+    paired_times *pairs =
+        kapasite_arena_take(arena, fit->fitted->operations.count + 1, sizeof *pairs);
+    uint32_t *operations = kapasite_arena_take(arena, log->routes.count, sizeof *operations);
+    bool good = operations != NULL;
+    for (size_t i = 0; good && i < log->routes.count; i++) {
+        operations[i] = operation_for_route(fit->fitted, kapasite_names_text(&log->names, i));
+    }
+    for (const kk_timed *each = log->sample.items;
+         good && each < log->sample.items + log->sample.count; each++) {
+        good = (each->flags & (KK_FIT_INPUT_FAILED | KK_TIMED_PROBE)) != 0 ||
+               kk_times_add(arena, &pairs[operations[each->kind]].logged, each->duration, 1);
+    }
+    for (size_t id = 0; good && id < fit->visits.of_spans; id++) {
+        const kk_visit *visit = kk_visit_at(&fit->visits, id);
+        good = visit->flags != KK_VISIT_REQUEST ||
+               kk_times_add(arena, &pairs[visit->operation].traced, visit->duration - visit->wait,
+                            (double)kk_span_of(&fit->visits, visit)->weight);
+    }
+    return good ? pairs : NULL;
+}
+
+/* Each route counts by how exactly it shows the difference. */
+typedef struct overhead_estimate {
+    double weight, difference, traced_mean;
+    double logged, traced; /* requests */
+} overhead_estimate;
+
+static overhead_estimate estimate_overhead(kk_fitted *fitted, paired_times *pairs) {
+    overhead_estimate sum = {0};
+    for (paired_times *pair = pairs + 1; pair <= pairs + fitted->operations.count; pair++) {
+        if (fmin(pair->logged.count, pair->traced.count) >= 10 &&
+            KK_SORT_LIST(fitted->arena, pair->logged.list) &&
+            KK_SORT_LIST(fitted->arena, pair->traced.list)) {
+            const double weight = 1 / ((kk_times_variance(&pair->traced) + 1e-7) *
+                                       (1 / pair->traced.count + 1 / pair->logged.count));
+            sum.weight += weight;
+            sum.difference += weight * (kk_times_mean_of_quickest(&pair->logged, QUICK_SHARE) -
+                                        kk_times_mean_of_quickest(&pair->traced, QUICK_SHARE));
+            sum.traced_mean += weight * kk_times_mean(&pair->traced);
+            sum.logged += pair->logged.count;
+            sum.traced += pair->traced.count;
+        }
+    }
+    return sum;
+}
+
+static bool take_arrivals_from_log(trace_fit *fit) {
+    kk_fitted *fitted = fit->fitted;
+    kk_fit_summary logged = {.filled_size = 0};
+    if (!kk_finish_arrivals(fitted->arena, &fit->log->arrivals, 0, &logged)) {
+        return false;
+    }
+    if (logged.rate > 0) {
+        /* Probes do not grow, so the traces' own rate of them stays. */
+        const double growth = logged.rate / fmax(fitted->summary.rate, 1e-300);
+        const bool is_sample = fitted->summary.scale == 1 && growth > 1.5;
+        for (size_t i = 0; !is_sample && i < fitted->operations.count; i++) {
+            fitted->operations.items[i].weights[KK_PROBES] /= fmin(growth, 1e30);
+        }
+        logged.probes = fitted->summary.probes;
+        logged.out_of_order = fit->log->out_of_order;
+        fitted->summary = logged;
+        fitted->arrivals = &fit->log->arrivals;
     }
     return true;
 }
 
-static bool count_requests(trace_fit *fit, const kk_fit_config *config) {
-    kk_traffic_meter *traffic = kapasite_arena_take(fit->arena, 1, sizeof *traffic);
-    if (traffic == NULL || !order_requests(fit)) {
+static bool consult_log(trace_fit *fit) {
+    paired_times *pairs = pair_times(fit);
+    if (pairs == NULL) {
         return false;
     }
-    kk_visit *visits = fit->visits.items;
-    if (fit->order.count > 0) {
-        kk_traffic_find_origin(traffic, &fit->order);
-    }
-    while (fit->order.count > 0) {
-        const kk_ranked next = kk_ranking_pop(&fit->order);
-        if (!kk_traffic_count(traffic, config, next.key, next.value,
-                              kk_visit_input_flags(&visits[next.id]))) {
-            visits[next.id].flags |= KK_VISIT_UNUSED;
-        }
-    }
-    for (size_t i = 0; i < fit->visits.count; i++) {
-        const double start = fit->set->spans.items[visits[i].span].start;
-        if (visits[i].cause != KAPASITE_NO_ID) {
-            visits[i].flags |= visits[visits[i].cause].flags & (KK_VISIT_FAILED | KK_VISIT_UNUSED);
-        } else if ((visits[i].flags & KK_VISIT_BACKGROUND) != 0 &&
-                   (start < traffic->first || start > traffic->last)) {
-            visits[i].flags |= KK_VISIT_UNUSED;
-        }
-    }
-    kk_traffic_summarise(traffic, &fit->model->summary);
-    return true;
-}
-
-/* Comes once the waits are known, so that a request that only waited long is no slow one. */
-static bool leave_out_quick_failures(trace_fit *fit) {
-    kk_moments *by_name =
-        kapasite_arena_take(fit->arena, fit->set->texts.keys.count, sizeof *by_name);
-    if (by_name == NULL) {
-        return false;
-    }
-    kk_visit *visits = fit->visits.items;
-    const kk_held_span *spans = fit->set->spans.items;
-    kk_moments all = {0};
-    for (kk_visit *visit = visits; visit < visits + fit->visits.count; visit++) {
-        if (visit->cause == KAPASITE_NO_ID && kk_visit_input_flags(visit) == 0) {
-            kk_moments_add(&by_name[spans[visit->span].name], visit->duration - visit->wait);
-            kk_moments_add(&all, visit->duration - visit->wait);
-        }
-    }
-    for (kk_visit *visit = visits; visit < visits + fit->visits.count; visit++) {
-        if (visit->cause != KAPASITE_NO_ID) {
-            visit->flags |= visits[visit->cause].flags & KK_VISIT_UNUSED;
-        } else if ((visit->flags & KK_VISIT_FAILED) != 0 &&
-                   visit->duration - visit->wait <=
-                       kk_slow_failure_time(&by_name[spans[visit->span].name], &all)) {
-            visit->flags |= KK_VISIT_UNUSED;
-        }
-    }
-    kapasite_arena_give_back(fit->arena, by_name);
-    return true;
-}
-
-/* Leaves a time above 0 for only the busiest of the names. */
-static bool keep_busiest_pools(trace_fit *fit, double *times) {
-    for (size_t i = 0; i < fit->visits.count; i++) {
-        const kk_visit *visit = &fit->visits.items[i];
-        if (visit->pool != KAPASITE_NO_ID && (visit->flags & KK_VISIT_UNUSED) == 0) {
-            times[visit->pool] += visit->duration + 1e-9;
-        }
-    }
-    for (size_t name = 0; name < fit->set->texts.keys.count; name++) {
-        if (times[name] > 0 && !kk_ranking_add(fit->arena, &fit->order, times[name], name)) {
-            return false;
-        }
-    }
-    while (fit->order.count > KK_FIT_MOST_POOLS) {
-        times[kk_ranking_pop(&fit->order).id] = 0;
-    }
-    kapasite_arena_give_back(fit->arena, fit->order.items);
-    fit->order = (kk_ranking){0};
-    return true;
-}
-
-static uint64_t known_workers(const kk_known_workers *known, uint32_t name) {
-    uint64_t workers = 0;
-    for (size_t i = 0; i < known->count; i++) {
-        workers = known->items[i].name == name ? known->items[i].workers : workers;
-    }
-    return workers;
-}
-
-/* Callers come before their callees. */
-static bool number_pools(trace_fit *fit, const kk_known_workers *known) {
-    double *times = kapasite_arena_take(fit->arena, fit->set->texts.keys.count, sizeof *times);
-    uint32_t *ids = kapasite_arena_take(fit->arena, fit->set->texts.keys.count, sizeof *ids);
-    if (times == NULL || ids == NULL || !keep_busiest_pools(fit, times)) {
-        return false;
-    }
-    for (size_t i = 0; i < fit->visits.count; i++) {
-        const uint32_t name = fit->visits.items[i].pool;
-        if (name != KAPASITE_NO_ID && times[name] > 0 && ids[name] == 0) {
-            const kk_fit_pool pool = {.name = kapasite_names_text(&fit->set->texts, name),
-                                      .workers = known_workers(known, name)};
-            if (!KAPASITE_APPEND(fit->arena, fit->model->pools, pool)) {
-                return false;
-            }
-            ids[name] = (uint32_t)fit->model->pools.count;
-        }
-        fit->visits.items[i].pool = name != KAPASITE_NO_ID ? ids[name] : 0;
-    }
-    return true;
-}
-
-static bool write_all_steps(trace_fit *fit) {
-    const size_t operations = fit->model->operations.count;
-    uint32_t *members = kapasite_arena_take(fit->arena, fit->visits.count, sizeof *members);
-    size_t *ends = kapasite_arena_take(fit->arena, operations + 2, sizeof *ends);
-    if (members == NULL || ends == NULL) {
-        return false;
-    }
-    for (uint32_t id = 1; id <= operations; id++) {
-        ends[id + 1] = ends[id] + (size_t)kk_fitted_at(fit->model, id)->facts.count;
-    }
-    for (uint32_t i = 0; i < fit->visits.count; i++) {
-        if (fit->visits.items[i].operation != 0) {
-            members[ends[fit->visits.items[i].operation]++] = i;
-        }
-    }
-    bool good = true;
-    for (uint32_t id = 1; good && id <= operations; id++) {
-        const uint32_t *own = members + ends[id - 1];
-        const size_t count = ends[id] - ends[id - 1];
-        good = kk_mend_lanes(fit->arena, fit->visits.items, own, count) &&
-               kk_write_steps(fit->arena, fit->visits.items, own, count, fit->model, id);
-    }
-    return good;
-}
-
-/* Returns the background operations for each request. */
-static double share_out_traffic(const trace_fit *fit) {
-    double requests = 0;
-    double background = 0;
-    for (size_t i = 0; i < fit->visits.count; i++) {
-        const kk_visit *visit = &fit->visits.items[i];
-        if (visit->operation != 0 && (visit->flags & KK_VISIT_ENTRY) != 0) {
-            kk_fit_operation *facts = &kk_fitted_at(fit->model, visit->operation)->facts;
-            const bool is_request = (visit->flags & KK_VISIT_REQUEST) != 0;
-            ++*(is_request ? &facts->share : &facts->background_share);
-            ++*(is_request ? &requests : &background);
-        }
-    }
-    for (size_t i = 0; i < fit->model->operations.count; i++) {
-        kk_fit_operation *facts = &fit->model->operations.items[i].facts;
-        facts->share /= requests;
-        facts->background_share /= background > 0 ? background : 1;
-    }
-    return background / requests;
-}
-
-/* A log has every request, where traces may have only a sample. */
-static bool consult_log(trace_fit *fit, kk_log_fit *log) {
-    kk_fit_summary *summary = &fit->model->summary;
-    if (!kk_add_overhead(log, &fit->visits, fit->model)) {
-        return false;
-    }
-    if ((summary->flags & KK_FIT_SUMMARY_LOG_DIFFERS) == 0 && log->traffic.arrivals > 1) {
-        summary->flags = 0;
-        summary->out_of_order = log->out_of_order;
-        kk_traffic_summarise(&log->traffic, summary);
-    }
-    return true;
-}
-
-bool kk_traces_make_model(const kk_span_set *set, const kk_known_workers *known, kk_log_fit *log,
-                          kk_fitted *model) {
-    trace_fit fit = {.arena = set->arena, .set = set, .model = model};
-    if (!kk_find_visits(set, &fit.visits, &model->summary) || !count_requests(&fit, log->config)) {
-        return false;
-    }
-    if (model->summary.requests == model->summary.failed) {
+    const overhead_estimate sum = estimate_overhead(fit->fitted, pairs);
+    const double largest =
+        fmax(LARGEST_OVERHEAD_SHARE * sum.traced_mean, PLAUSIBLE_OVERHEAD * sum.weight);
+    double inflation = 0;
+    const kk_fit_pool logged = kk_queue_findings(&fit->log->queue, &inflation);
+    /* Waits further down are in both, and cancel. */
+    const bool has_waits = logged.workers == 0 && (logged.flags & KK_FIT_POOL_QUEUED) != 0 &&
+                           sum.difference > PLAUSIBLE_OVERHEAD * sum.weight;
+    if (has_waits || sum.logged <= pairs[0].logged.count || fabs(sum.difference) > largest) {
+        fit->fitted->summary.flags |= KK_FIT_SUMMARY_LOG_DIFFERS;
         return true;
     }
-    if (!number_pools(&fit, known) ||
-        !kk_find_waits(set, &fit.visits, log->station.workers, model) ||
-        !leave_out_quick_failures(&fit) || !kk_name_operations(set, &fit.visits, model) ||
-        !write_all_steps(&fit)) {
+    if (!take_arrivals_from_log(fit)) {
         return false;
     }
-    /* A caller's measured spread includes the waits that were taken out of its callees. */
-    if (known->count == 0) {
-        kk_judge_spreads(model);
+    /* If the traces are of only some of the requests, a small difference may be chance. */
+    const bool are_same_requests = fabs(sum.logged - sum.traced) <= sum.traced / 100;
+    if (sum.difference > (are_same_requests ? 0 : 2 * sqrt(sum.weight))) {
+        fit->fitted->summary.overhead = sum.difference / sum.weight;
     }
-    const double background = share_out_traffic(&fit);
-    if (log->added > 0 && !consult_log(&fit, log)) {
-        return false;
-    }
-    model->summary.background_rate = background * model->summary.rate;
-    kapasite_arena_give_back(fit.arena, fit.visits.items);
     return true;
+}
+
+static bool add_overhead(kk_fitted *fitted) {
+    kk_times overhead = {.weight = 1, .sum = fitted->summary.overhead};
+    for (uint32_t id = 1; overhead.sum > 0 && id <= fitted->operations.count; id++) {
+        const kk_fitted_operation *operation = kk_fitted_at(fitted, id);
+        if (operation->weights[KK_OBSERVED] == 0) {
+            continue;
+        }
+        if (operation->facts.pool != 0) {
+            fitted->pools.items[operation->facts.pool - 1].held +=
+                operation->weights[KK_OBSERVED] * overhead.sum;
+        }
+        if (!kk_add_time_step(fitted, id, KK_STEP_WAIT, &overhead, true)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* ---- The model that passes ---- */
+
+typedef struct model_form {
+    bool is_recorded, has_caches;
+    /* How it did. */
+    bool passes;
+    double plain_error;
+} model_form;
+
+static bool try_form(trace_fit *fit, kk_step_plan *plan, model_form *form) {
+    kk_fitted *fitted = fit->fitted;
+    if (!kk_build_service(plan, form->is_recorded, form->has_caches) ||
+        !kk_self_check(fitted, fit->requests.items, fit->requests.count)) {
+        return false;
+    }
+    form->passes = true;
+    form->plain_error = 0;
+    for (uint32_t id = 0; fitted->self_check != NULL && id <= fitted->operations.count; id++) {
+        const bool passes = id == 0 || kk_error_of_self_check(&fitted->self_check[id]) == 0;
+        const double error = kk_plain_error(&fitted->self_check[id]);
+        form->passes &= passes;
+        form->plain_error = fmax(form->plain_error, error);
+        if (!form->is_recorded && !passes) {
+            kk_fitted_at(fitted, id)->facts.flags |= KK_FIT_OPERATION_DEPENDENT;
+        }
+    }
+    return true;
+}
+
+/* Without limits or caches no request meets another, so a part of them checks as well as all. */
+static void thin_requests(trace_fit *fit) {
+    const uint64_t one_in = fit->requests.count / MOST_CHECKED + 1;
+    size_t kept = 0;
+    for (size_t i = 0; i < fit->requests.count; i++) {
+        if (kapasite_hash_step(0, i) % one_in == 0) {
+            fit->requests.items[kept++] = fit->requests.items[i];
+        }
+    }
+    fit->requests.count = kept;
+}
+
+/* Keeps more of what was measured together, until the model passes: first short steps, then whole
+ * requests, and then those with their own hits and misses. */
+static bool choose_form(trace_fit *fit, model_form *chosen) {
+    kk_step_plan *plan = kk_plan_steps(&fit->visits, &fit->caches, fit->fitted);
+    if (plan == NULL) {
+        return false;
+    }
+    model_form brief = {.has_caches = false};
+    bool is_irregular = false;
+    for (size_t i = 0; i < fit->caches.count; i++) {
+        brief.has_caches |= fit->caches.items[i].is_modelled;
+    }
+    for (size_t i = 0; i < fit->fitted->operations.count; i++) {
+        is_irregular |=
+            (fit->fitted->operations.items[i].facts.flags & KK_FIT_OPERATION_IRREGULAR) != 0;
+    }
+    if (!brief.has_caches) {
+        thin_requests(fit);
+    }
+    const bool may_record = (fit->fitted->config->flags & KK_FIT_UNCHECKED) == 0;
+    if ((!is_irregular || !may_record) && !try_form(fit, plan, &brief)) {
+        return false;
+    }
+    *chosen = brief;
+    if (brief.passes && brief.plain_error <= PLAIN_TOLERANCE) {
+        return true;
+    }
+    chosen->is_recorded = true;
+    if (!try_form(fit, plan, chosen)) {
+        return false;
+    }
+    if (brief.passes && (!chosen->passes || chosen->plain_error > brief.plain_error / 2)) {
+        *chosen = brief;
+        return try_form(fit, plan, chosen);
+    }
+    if (!chosen->passes && chosen->has_caches) {
+        chosen->has_caches = false;
+        return try_form(fit, plan, chosen);
+    }
+    return true;
+}
+
+static bool put_spells_in_visits(trace_fit *fit) {
+    for (size_t id = 0; id < fit->visits.list.count; id++) {
+        kk_visit *visit = kk_visit_at(&fit->visits, id);
+        if (visit->slowness > 0) {
+            visit->own *= (double)visit->slowness;
+            visit->transit *= (double)visit->slowness;
+        }
+    }
+    return kk_drop_spells(fit->fitted);
+}
+
+static bool doubt_caches(const trace_fit *fit, bool has_caches) {
+    for (size_t i = 0; i < fit->caches.count; i++) {
+        const kk_found_cache *cache = &fit->caches.items[i];
+        const uint32_t pool = kk_visit_at(&fit->visits, cache->example)->pool;
+        const double misses = cache->misses > 0 ? cache->misses : cache->followed;
+        if (!(cache->is_modelled && has_caches) && misses > 0 && misses < cache->reads &&
+            pool != 0 &&
+            !kk_add_doubt(fit->fitted, KK_FIT_DOUBT_FIXED_MISSES, pool, misses / cache->reads)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool make_model(trace_fit *fit, const kk_known_workers *known) {
+    kk_fitted *fitted = fit->fitted;
+    if (!kk_find_connections(&fit->visits) ||
+        !kk_find_caches(&fit->visits, fitted->summary.scale > 1.01, &fit->caches) ||
+        !kk_fit_pools(&fit->visits, known, fitted) || !kk_name_operations(&fit->visits, fitted)) {
+        return false;
+    }
+    if (fitted->operations.count > KK_MAX_PARTS) {
+        return kk_fitted_note(fitted, KAPASITE_ERR_LIMIT);
+    }
+    prepare_requests(fit);
+    model_form form = {.passes = false};
+    if ((fit->log->added > 0 && !consult_log(fit)) || !choose_form(fit, &form)) {
+        return false;
+    }
+    if (!form.passes && fitted->spells.count > 0 &&
+        (!put_spells_in_visits(fit) || !choose_form(fit, &form))) {
+        return false;
+    }
+    fitted->summary.flags |= form.is_recorded ? KK_FIT_SUMMARY_RECORDED : 0;
+    return add_overhead(fitted) && doubt_caches(fit, form.has_caches);
+}
+
+bool kk_traces_make_model(kk_span_set *set, const kk_known_workers *known, kk_log_fit *log) {
+    trace_fit fit = {
+        .fitted = log->fitted, .log = log, .visits = {.arena = set->arena, .set = set}};
+    kk_fit_summary *summary = &fit.fitted->summary;
+    kk_fit_summary spans = {.filled_size = 0};
+    const bool good = kk_find_visits(&fit.visits, &spans) && count_requests(&fit) &&
+                      (summary->requests == summary->failed || make_model(&fit, known));
+    summary->spans = spans.spans;
+    summary->repeated_spans = spans.repeated_spans;
+    summary->untimed_spans = spans.untimed_spans;
+    summary->stray_spans = spans.stray_spans;
+    summary->skewed_spans = spans.skewed_spans;
+    kapasite_arena_give_back(set->arena, fit.visits.list.items);
+    kapasite_arena_give_back(set->arena, fit.requests.items);
+    return good;
 }

@@ -79,9 +79,15 @@ class Fit(LogTest):
             self.assertAlmostEqual(operation["mean_ms"], mean_ms(each.service for each in own), delta=0.5)
             self.assertAlmostEqual(operation["share"], len(own) / len(served))
 
+    def test_the_times_show_the_workers(self):
+        for workers, rate in [(1, 10), (4, 50), (12, 150)]:
+            fitted = self.fit(serve(workers, rate))
+            self.assertEqual((fitted["pools"]["web"]["workers"], fitted["warnings"]), (workers, []))
+            self.assertAlmostEqual(fitted["operations"]["item"]["mean_ms"], 40, delta=1)
+
     def test_queueing_that_is_left_in_gets_a_warning(self):
         served = serve(4, 50)
-        self.assert_warns(self.fit(served), "include queueing", "--workers N (it had at least 4)")
+        self.assert_warns(self.fit(served, "--workers unlimited"), "include queueing", "--workers N (it had at least 4)")
         self.assert_warns(self.fit(served, "--workers 8"), "include queueing", "there were fewer")
         self.assert_warns(self.fit(served, "--workers 2"), "more requests at once", "at least 4")
         pool = self.answer("pool run --workers 40 --rate 50/s --duration 60s --call file:a.log")
@@ -105,7 +111,7 @@ class Fit(LogTest):
         self.assertEqual((fitted["operations"]["app-js"]["pool"], fitted["warnings"]), (None, []))
         self.assertAlmostEqual(fitted["operations"]["item"]["mean_ms"], 40, delta=1)
         self.assertAlmostEqual(self.answer("service check m.yaml a.log")["operations"]["app-js"]["predicted_ms"]["p99"], 1, delta=0.1)
-        self.assertIn("(it had at least 4)", self.fit(served + files)["warnings"][0])
+        self.assertEqual(self.fit(served + files)["pools"]["web"]["workers"], 4)
         self.assertIn("more requests at once", self.fit(served + files, "--workers 2")["warnings"][0])
 
         # Only the log's own word can tell a slow download from a request that held a worker.
@@ -115,8 +121,10 @@ class Fit(LogTest):
         self.assertEqual((fitted["operations"]["film-mp4"]["pool"], fitted["warnings"]), (None, []))
         self.assertAlmostEqual(fitted["operations"]["item"]["mean_ms"], 40, delta=1)
 
-    def test_a_queue_that_only_grows_gets_a_warning(self):
-        self.assertIn("include queueing", self.fit(serve(2, 48))["warnings"][0])
+    def test_a_queue_that_only_grows_is_a_question(self):
+        self.write("a.log", nginx(serve(2, 48)))
+        self.assert_refused("service fit a.log --output m.yaml", 1, "include queueing", "--workers N", "--workers unlimited")
+        self.assertFalse((self.folder / "m.yaml").exists())
 
     def test_a_clock_of_whole_seconds_cannot_take_the_wait_out(self):
         fitted = self.fit(serve(4, 20), "--workers 4", has_msec=False)
@@ -126,7 +134,9 @@ class Fit(LogTest):
     def test_the_busiest_period_is_offered(self):
         served = serve(99, lambda now: 60 if 100 <= now < 130 else 10, count=5000)
         fitted = self.fit(served)
-        self.assert_warns(fitted, "not level", "--from 100s --until 130s")
+        self.assertFalse(fitted["level"])
+        self.assertAlmostEqual(fitted["busiest"]["from_s"], 100, delta=1)
+        self.assertAlmostEqual(fitted["busiest"]["until_s"], 130, delta=1)
         self.assertAlmostEqual(self.fit(served, "--from 100s --until 130s")["rate_per_s"], 60, delta=4)
 
     def test_a_short_peak_in_a_long_log_is_not_diluted(self):
@@ -142,15 +152,16 @@ class Fit(LogTest):
             self.assertAlmostEqual(fitted["rate_per_s"], 4000 / served[-1].arrival, delta=0.1)
             self.assertAlmostEqual(self.fit(served, "--from 10s --until 30s")["requests"], 1000, delta=100)
 
-    def test_logs_that_overlap_are_a_warning(self):
+    def test_logs_that_overlap_count_once(self):
         lines = nginx(serve(99, 50)).splitlines(True)
         self.write("a.log", b"".join(lines[:2000]))
         self.write("next.log", b"".join(lines[2000:]))
         self.write("again.log", b"".join(lines[1000:]))
-        for files in ("a.log --with next.log", "next.log --with a.log"):
-            self.assertEqual(self.answer(f"service fit {files}")["warnings"], [])
-        for files in ("a.log --with again.log", "again.log --with a.log", "a.log --with a.log"):
-            self.assertRegex(self.answer(f"service fit {files}")["warnings"][0], "which a(gain)?.log covers too.*count twice")
+        for files in ("a.log --with next.log", "next.log --with a.log", "a.log --with again.log", "again.log --with a.log"):
+            fitted = self.answer(f"service fit {files}")
+            self.assertEqual((fitted["requests"], fitted["warnings"]), (4000, []))
+            self.assertAlmostEqual(fitted["rate_per_s"], 50, delta=2)
+        self.assertEqual(self.answer("service fit a.log --with a.log")["rate_per_s"], self.answer("service fit a.log")["rate_per_s"])
 
     def test_bursts_are_noticed(self):
         served = [each._replace(path=f"/item/{copy}") for each in serve(99, 5, count=600) for copy in range(5)]
@@ -158,7 +169,7 @@ class Fit(LogTest):
         self.assertTrue(fitted["bursty"])
         self.assertAlmostEqual(fitted["dispersion"], 5, delta=1.5)
 
-    def test_failures_count_in_the_rate_alone(self):
+    def test_quick_failures_do_not_shorten_the_times(self):
         served = serve(99, 20, count=1000)
         failing = [each._replace(status=502, end=each.arrival + 0.001) for each in served]
         fitted = self.fit(served[::2] + failing[1::2])
@@ -168,20 +179,23 @@ class Fit(LogTest):
         self.write("a.log", nginx(failing))
         self.assert_refused("service fit a.log", 1, "all of the 1,000 requests failed")
 
-    def test_slow_failures_keep_their_workers_and_quick_ones_flatter_nothing(self):
+    def test_slow_failures_keep_their_workers_and_flatter_no_model(self):
         served = serve(99, 50)
         served[::200] = [each._replace(status=504, end=each.arrival + 30) for each in served[::200]]
         busy = sum(each.end - each.arrival for each in served) / served[-1].arrival
         fitted = self.fit(served)
-        self.assert_warns(fitted, "0.5% of the requests failed, after 30 s", "fit without them")
+        self.assert_warns(fitted, "0.5% of the requests failed, after 30 s", "--set item-failure.fails=0")
         self.assertAlmostEqual(fitted["pools"]["web"]["busy_workers"] / busy, 1, delta=0.01)
-        checked = self.answer("service check m.yaml a.log")
-        self.assert_warns(checked, "20 slow failures")
+        self.write("slow.log", nginx(served))
+        checked = self.answer("service check m.yaml slow.log")
+        self.assertAlmostEqual(checked["predicted_failed_share"], 0.005, delta=0.001)
         self.assertEqual((checked["requests"], checked["measured_failed_share"]), (4000, 0.005))
         self.assertAlmostEqual(checked["error"]["mean"], 0, delta=0.1)
 
-        quick = [each._replace(status=502, end=each.arrival + 0.001) for each in served]
-        self.assertEqual(self.fit(served + quick)["operations"], fitted["operations"])
+        self.fit(serve(99, 50))
+        checked = self.answer("service check m.yaml slow.log")
+        self.assert_warns(checked, "20 slow failures")
+        self.assertLess(checked["error"]["mean"], -0.5)
 
     def test_a_route_that_always_times_out_is_in_the_model(self):
         exports = [Served(at, "/export", 30, at + 30, 504) for at in range(5, 75, 7)]
@@ -272,6 +286,26 @@ class Check(LogTest):
         self.write("b.log", nginx(serve(4, 52)))
         self.assertRegex(self.answer("service check m.yaml b.log")["conclusion"], "far from.*too low.*No pool has a limit")
         self.assertRegex(self.answer("service check m.yaml b.log --set web.workers=1")["conclusion"], "far from.*too high|cannot keep up")
+
+    def test_queueing_is_not_blamed_where_there_is_none(self):
+        served = serve(99, 10)
+        self.fit(served)
+        for factor in (0.5, 2):
+            self.write("b.log", nginx([each._replace(end=each.arrival + factor * each.service) for each in served]))
+            self.assertRegex(self.answer("service check m.yaml b.log")["conclusion"], "far from.*Its steps take other times")
+
+    def test_one_route_that_is_far_off_is_named(self):
+        served = serve(99, 10, request=lambda draws: ("/ping", 0.01) if draws.random() < 0.05 else usual_request(draws))
+        self.fit([each._replace(path=each.path.replace("ping", "count")) for each in served])
+        self.write("b.log", nginx([each._replace(path="/count", end=each.arrival + 0.02) if each.path == "/ping" else each for each in served]))
+        self.assertIn("far from the log: count's", self.answer("service check m.yaml b.log")["conclusion"])
+        self.assertEqual(self.run_command("service check m.yaml b.log --max-error 20%")[0], 3)
+        self.assertEqual(self.run_command("service check m.yaml b.log --max-error 20% --exclude /count")[0], 0)
+
+    def test_replicas_and_cost_are_shown(self):
+        self.fit(serve(99, 10, 1000))
+        checked = self.answer("service check m.yaml a.log --set web.replicas=3 --set web.cost=10/month --max-error 20%")
+        self.assertEqual((checked["pools"]["web"]["replicas_peak"], checked["cost_per_month"]), (3, 30))
 
     def test_a_model_written_by_hand_is_matched_by_name(self):
         served = serve(1, 2, 300, lambda draws: draws.choice([("/item/7", 0.05), ("/orders", 0.2), ("/health", 0)]))

@@ -39,11 +39,21 @@ class TraceTest(CommandTest):
         self.write("spans", content if isinstance(content, (str, bytes)) else json.dumps(content))
         return self.answer(f"service fit spans --output m.yaml {options}")
 
+    def assert_reproduces(self, spans, tolerance=0.05):
+        """The written model, run by itself, gives each endpoint the times of its root spans."""
+        self.assertTrue(self.fit(otlp_lines(spans))["self_check"]["passed"])
+        operations = self.answer("service run m.yaml --set observed.rate=20/s --duration 500s --runs 4")["operations"]
+        for route in {span.name for span in spans if not span.parent}:
+            times = sorted(span.duration / 1000 for span in spans if span.name == route)
+            measured = {"mean": statistics.mean(times), "p50": statistics.median(times), "p99": times[len(times) * 99 // 100]}
+            for key, real in measured.items():
+                self.assertAlmostEqual(operations[route[5:]]["latency_ms"][key] / real, 1, delta=tolerance, msg=f"{route} {key}")
+
     def steps(self):
         """Each operation's steps in the fitted model, on one line, with samples shown as their mean."""
         text = (self.folder / "m.yaml").read_text().split("\noperations:\n")[1].split("\ntraffic:")[0]
         text = re.sub(r"file:\S+  # mean ([\d.]+) ms", r"~\1ms", text)
-        found = re.findall(r"^  (\S+):.*\n(?:    [rp].*\n)*    steps:\n((?:      .*\n)+)", text, re.MULTILINE)
+        found = re.findall(r"^  (\S+):.*\n(?:    [frp].*\n)*    steps:\n((?:      .*\n)+)", text, re.MULTILINE)
         return {name: " ".join(re.sub("#.*", "", steps).split()) for name, steps in found}
 
     def assert_steps(self, expected):
@@ -115,7 +125,7 @@ class Formats(TraceTest):
             for span in reversed(one_request({"db.system": "redis"}))
         ]
         self.assertEqual(list(self.fit("\n".join(json.dumps(each, indent=4) for each in printed))["pools"]), ["shop", "redis"])
-        self.assert_steps({"a": "- call: redis-call - work: 90ms", "redis-call": "- wait: 10ms"})
+        self.assert_steps({"a": "- work: 90ms - call: redis-call", "redis-call": "- wait: 10ms"})
 
     def test_a_callee_is_named_by_what_says_most(self):
         callees = {
@@ -197,7 +207,7 @@ class Structure(TraceTest):
         self.assert_steps(
             {
                 "item": "- work: 10ms - {call: db-select, chance: 30%}",
-                "orders": "- work: 5ms - {call: db-select, times: 3} - parallel: - prices-price - stock-level - work: 8ms",
+                "orders": "- work: 13ms - {call: db-select, times: 3} - parallel: - prices-price - stock-level",
                 "db-select": "- wait: ~20ms",
                 "prices-price": "- work: 15ms - call: db-select",
                 "stock-level": "- wait: ~40ms",
@@ -208,19 +218,14 @@ class Structure(TraceTest):
         operations = {
             "page": {"pool": "web", "steps": [{"call": "miss", "chance": 0.4}, {"work": "9ms"}]},
             "list": {"pool": "web", "steps": [{"call": "row", "times": 4}, {"work": "9ms"}]},
-            "pay": {"pool": "web", "steps": [{"one-of": ["read", "put"]}, {"work": "9ms"}]},
+            "pay": {"pool": "web", "steps": [{"one-of": ["read", "put"]}, {"work": "exp:90ms"}]},
             "miss": {"steps": [{"call": "read"}, {"call": "put"}]},
             "row": {"steps": [{"call": "put"}, {"call": "read"}]},
             "read": {"pool": "db", "steps": [{"wait": "20ms"}]},
             "put": {"pool": "db", "steps": [{"wait": "3ms"}]},
         }
-        self.fit(otlp_lines(Service(operations, silent=("db",)).run({"page": 3, "list": 1, "pay": 3}, 20, 2500)))
-        steps = self.steps()
-        self.assertRegex(steps["page"], r"\{call: page-part, chance: (3[6-9]|4[0-3])")
-        self.assertEqual(steps["page-part"], "- call: db-read - call: db-put")
-        self.assertIn("{call: list-part, times: 4}", steps["list"])
-        self.assertEqual(steps["list-part"], "- call: db-put - call: db-read")
-        self.assertRegex(steps["pay"], r"one-of: - \{call: db-\w+, chance: [45].*\} - \{call: db-\w+, chance: [45]")
+        self.assert_reproduces(Service(operations, silent=("db",)).run({"page": 3, "list": 1, "pay": 4}, 20, 2400))
+        self.assertRegex(self.steps()["pay"], r"one-of: - \{call: db-\w+, chance: [45].*\} - \{call: db-\w+, chance: [45]")
 
     def test_a_branch_of_several_calls_stays_whole(self):
         operations = {
@@ -228,8 +233,7 @@ class Structure(TraceTest):
             "row": {"pool": "db", "steps": [{"wait": "12ms"}]},
             "ad": {"pool": "ads", "steps": [{"wait": "exp:30ms"}]},
         }
-        self.fit(otlp_lines(Service(operations, silent=("db", "ads")).run({"page": 1}, 20, 1000)))
-        self.assertRegex(self.steps()["page"], r"- parallel: - \{call: db-row, times: 2\} - \{call: ads-ad, chance: (4[5-9]|5[0-4])\S*\} - call: db-row")
+        self.assert_reproduces(Service(operations, silent=("db", "ads")).run({"page": 1}, 20, 1000))
 
     def test_two_choices_in_a_row_stay_apart(self):
         operations = {name: {"pool": "db", "steps": [{"wait": "5ms"}]} for name in "abcd"}
@@ -259,7 +263,7 @@ class Structure(TraceTest):
             replace(call, id=5, parent=2, name="http.receive", start=call.start + 9800, duration=300, tags={}),
         ]
         self.assertEqual(list(self.fit(otlp([root, call, *phases]))["pools"]), ["web", "pay"])
-        self.assert_steps({"a": "- call: pay-call - work: 90ms", "pay-call": "- wait: 10ms"})
+        self.assert_steps({"a": "- work: 90ms - call: pay-call", "pay-call": "- wait: 10ms"})
 
         other = replace(call, id=3, parent=2, duration=9000, tags={"server.address": "payroll"})
         self.assertIn("payroll", self.fit(otlp([root, call, other]))["pools"])
@@ -293,7 +297,7 @@ class Structure(TraceTest):
         fitted = self.fit(otlp_lines(spans))
         self.assertEqual(fitted["failed"], 500)
         for pool in ("web", "db"):
-            self.assertAlmostEqual(fitted["pools"][pool]["busy_workers"], 50 * (5 * 30 + 501 * 0.05) / 506, places=3)
+            self.assertAlmostEqual(fitted["pools"][pool]["busy_workers"], 50 * (5 * 30 + 495 * 0.001 + 501 * 0.05) / 1001, places=3)
 
     def test_lost_spans_are_counted(self):
         spans = shop(400)
@@ -324,11 +328,12 @@ class Structure(TraceTest):
         unqueued = self.answer("service run m.yaml --set observed.rate=0.1/s --duration 9000s --runs 1")
         self.assertAlmostEqual(unqueued["latency_ms"]["mean"], 24, delta=0.1)
 
-    def test_a_transaction_is_a_warning(self):
+    def test_a_transaction_is_known_by_its_end(self):
         root, *calls = one_request(*[{"db.system": "postgresql"}] * 3)
-        for last, is_warned in [("COMMIT", True), ("pg.query:COMMIT shop", True), ("SELECT commits", False), ("POST /commit", False)]:
-            named = [replace(call, name=name) for call, name in zip(calls, ["BEGIN", "UPDATE", last])]
-            self.assertEqual("between its statements" in str(self.fit(otlp([root, *named]))["warnings"]), is_warned, last)
+        for last, held in [("COMMIT", 50), ("pg.query:COMMIT shop", 50), ("SELECT commits", None), ("POST /commit", None)]:
+            named = [replace(call, name=name) for call, name in zip(calls, ["SELECT", "UPDATE", last])]
+            whole = self.fit(otlp([root, *named]))["operations"].get("postgresql-transaction", {})
+            self.assertEqual(whole and round(whole["mean_ms"]) or None, held, last)
 
     def test_a_wait_for_connections_is_found_and_taken_out(self):
         draws, spans, now, free_at = random.Random(2), [], EPOCH_US, [0, 0]

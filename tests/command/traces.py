@@ -21,6 +21,8 @@ class Span:
     start: int  # microseconds
     duration: int = 0
     tags: dict[str, str] = field(default_factory=dict)
+    resource: tuple[tuple[str, str], ...] = ()  # beside the service's name; in OTLP alone
+    state: str = ""
 
 
 class Service:
@@ -83,6 +85,7 @@ def otlp_span(span: Span) -> Json:
         "traceId": f"{span.trace:032x}",
         "spanId": f"{span.id:016x}",
         "parentSpanId": f"{span.parent:016x}" if span.parent else "",
+        "traceState": span.state,
         "name": span.name,
         "kind": ["internal", "server", "client", "producer", "consumer"].index(span.kind) + 1,
         "startTimeUnixNano": str(span.start * 1000),
@@ -95,10 +98,10 @@ def otlp(spans: list[Span]) -> Json:
     return {
         "resourceSpans": [
             {
-                "resource": {"attributes": [{"key": "service.name", "value": {"stringValue": service}}]},
-                "scopeSpans": [{"scope": {"name": "test"}, "spans": [otlp_span(each) for each in spans if each.service == service]}],
+                "resource": {"attributes": [{"key": key, "value": {"stringValue": value}} for key, value in (("service.name", service), *more)]},
+                "scopeSpans": [{"scope": {"name": "test"}, "spans": [otlp_span(each) for each in spans if (each.service, each.resource) == (service, more)]}],
             }
-            for service in dict.fromkeys(span.service for span in spans)
+            for service, more in dict.fromkeys((span.service, span.resource) for span in spans)
         ]
     }
 

@@ -10,7 +10,10 @@ static kk_text text_of(const char *string) {
 }
 
 static kapasite_status add_request(kk_fit *fit, double start, double duration, const char *route) {
-    const kk_fit_request request = {sizeof request, 0, start, duration, text_of(route)};
+    const kk_fit_request request = {.struct_size = sizeof request,
+                                    .start = start,
+                                    .duration = duration,
+                                    .route = text_of(route)};
     return kk_fit_add_request(fit, &request);
 }
 
@@ -89,16 +92,16 @@ static void spans_give_steps_and_roots(void **state) {
     kk_fit_step steps[4];
     assert_ok(kk_fit_finish(fit, &summary, sizeof summary));
     assert_int_equal(summary.pools, 3);
+    const uint32_t kinds[] = {KK_FIT_STEP_OWN_TIME, KK_FIT_STEP_CALL, KK_FIT_STEP_CALL,
+                              KK_FIT_STEP_PARALLEL};
     for (uint32_t i = 0; i < COUNT_OF(steps); i++) {
         assert_ok(kk_fit_get_step(fit, 1, i + 1, &steps[i], sizeof steps[i]));
-        assert_int_equal(steps[i].kind, i % 2 == 0 ? KK_FIT_STEP_OWN_TIME : KK_FIT_STEP_CALL);
+        assert_int_equal(steps[i].kind, kinds[i]);
     }
-    assert_near(steps[0].mean, 0.2);
+    assert_near(steps[0].mean, (0.8 + 0.9) / 2);
     assert_near(steps[1].chance, 1);
-    assert_near(steps[2].mean, (0.6 + 0.7) / 2);
+    assert_near(steps[2].chance, 0.5);
     assert_near(steps[3].chance, 0.5);
-    assert_ok(kk_fit_get_step(fit, steps[3].operation, 2, &steps[0], sizeof steps[0]));
-    assert_int_equal(steps[0].kind, KK_FIT_STEP_PARALLEL);
     kk_fit_destroy(fit);
 }
 
@@ -113,9 +116,70 @@ static void a_log_beside_the_spans_gives_the_overhead(void **state) {
         kk_fit_summary summary;
         assert_ok(kk_fit_finish(fit, &summary, sizeof summary));
         assert_near(summary.overhead, is_same_run ? 0.003 : 0);
-        assert_int_equal(summary.flags, is_same_run ? 0 : KK_FIT_SUMMARY_LOG_DIFFERS);
+        assert_int_equal(summary.flags & KK_FIT_SUMMARY_LOG_DIFFERS,
+                         is_same_run ? 0 : KK_FIT_SUMMARY_LOG_DIFFERS);
         kk_fit_destroy(fit);
     }
+}
+
+/* Every request takes 1 s, so with one worker the second of a pair, 0.5 s later, takes 1.5 s. */
+static void a_fitted_model_is_checked_against_requests(void **state) {
+    (void)state;
+    kk_fit *fit = new_fit(NULL);
+    for (uint64_t trace = 0; trace < 200; trace++) {
+        assert_ok(add_trace(fit, trace));
+    }
+    kk_fit_summary summary;
+    kk_service *model = NULL;
+    kk_comparison found;
+    assert_ok(kk_fit_finish(fit, &summary, sizeof summary));
+    assert_int_equal(summary.flags, KK_FIT_SUMMARY_RECORDED | KK_FIT_SUMMARY_REPRODUCED);
+    assert_ok(kk_fit_get_self_check(fit, 1, &found, sizeof found));
+    assert_true(fabs(found.predicted[KK_STATISTIC_P99].mean - 1) < 0.001);
+    assert_ok(kk_fit_make_service(fit, &model));
+    kk_fit_destroy(fit);
+
+    const uint32_t web = kk_service_find(model, KK_PART_POOL, "web", 3);
+    for (int workers = 1; workers <= 2; workers++) {
+        kk_check *check = NULL;
+        assert_ok(kk_service_set(model, KK_PART_POOL, web, "workers", workers));
+        assert_ok(kk_check_create(model, &check));
+        kk_fit_request request = {.struct_size = sizeof request, .route = text_of("/a/7")};
+        for (int at = 0; at < 200; at++) {
+            request.start = 5 * (at - at % 2) + 0.5 * (at % 2);
+            request.duration = 1;
+            assert_ok(kk_check_add(check, &request));
+        }
+        request.route = text_of("/other");
+        assert_int_equal(kk_check_add(check, &request), KAPASITE_NOT_FOUND);
+        kk_check_summary checked;
+        assert_int_equal(kk_check_get(check, 0, &found, sizeof found), KAPASITE_ERR_INVALID);
+        assert_ok(kk_check_run(check, NULL, NULL, &checked, sizeof checked));
+        assert_int_equal(checked.unmatched, 1);
+        assert_int_equal(checked.cause, workers == 1 ? KK_CHECK_MODEL_WAITS : KK_CHECK_CHANCE);
+        assert_true(fabs(checked.error - (workers == 1 ? 0.5 : 0)) < 0.01);
+        assert_ok(kk_check_get(check, 1, &found, sizeof found));
+        assert_true(fabs(found.error[KK_STATISTIC_MEAN] - (workers == 1 ? 0.25 : 0)) < 0.001);
+        assert_int_equal(kk_check_add(check, &request), KAPASITE_ERR_INVALID);
+        kk_check_destroy(check);
+    }
+    kk_service_destroy(model);
+}
+
+static void one_request_leaves_two_doubts(void **state) {
+    (void)state;
+    kk_fit *fit = new_fit(NULL);
+    kk_fit_summary summary;
+    kk_fit_doubt doubt;
+    assert_ok(add_request(fit, 0, 1, ""));
+    assert_ok(kk_fit_finish(fit, &summary, sizeof summary));
+    assert_ok(kk_fit_get_doubt(fit, 0, &doubt, sizeof doubt));
+    assert_int_equal(doubt.kind, KK_FIT_DOUBT_FEW_REQUESTS);
+    assert_near(doubt.value, 1);
+    assert_ok(kk_fit_get_doubt(fit, 1, &doubt, sizeof doubt));
+    assert_int_equal(doubt.kind, KK_FIT_DOUBT_NO_RATE);
+    assert_int_equal(kk_fit_get_doubt(fit, 2, &doubt, sizeof doubt), KAPASITE_DONE);
+    kk_fit_destroy(fit);
 }
 
 static void bad_calls_are_refused(void **state) {
@@ -189,13 +253,13 @@ static void memory_does_not_grow_with_a_log(void **state) {
     kk_fit *fit = new_fit(&counter.hooks);
     uint64_t seed = 1;
     uint64_t first_peak = 0;
-    for (size_t line = 1; line <= (size_t)2 * KK_FIT_REORDER_DEPTH; line++) {
+    for (size_t line = 1; line <= (size_t)4 * KK_FIT_REORDER_DEPTH; line++) {
         char route[] = "/user/........";
         for (size_t at = 6; at < sizeof route - 1; at++) {
             route[at] = (char)('g' + test_below(&seed, 20));
         }
         assert_ok(add_request(fit, (double)line / 100, 0.05, route));
-        first_peak = line == KK_FIT_REORDER_DEPTH + 1 ? counter.peak_bytes : first_peak;
+        first_peak = line == (size_t)2 * KK_FIT_REORDER_DEPTH ? counter.peak_bytes : first_peak;
     }
     kk_fit_summary summary;
     assert_ok(kk_fit_finish(fit, &summary, sizeof summary));
@@ -209,6 +273,8 @@ int main(void) {
         cmocka_unit_test(the_wait_for_a_worker_is_taken_out),
         cmocka_unit_test(spans_give_steps_and_roots),
         cmocka_unit_test(a_log_beside_the_spans_gives_the_overhead),
+        cmocka_unit_test(a_fitted_model_is_checked_against_requests),
+        cmocka_unit_test(one_request_leaves_two_doubts),
         cmocka_unit_test(bad_calls_are_refused),
         cmocka_unit_test(any_allocation_may_fail),
         cmocka_unit_test(memory_does_not_grow_with_a_log),

@@ -21,9 +21,14 @@ static kk_text name_of(unsigned choice) {
 }
 
 static void add_record(kk_fit *fit, const uint8_t *bytes) {
+    static const uint32_t roles[8] = {[3] = KK_FIT_INPUT_POOL_WAIT,
+                                      KK_FIT_INPUT_BEGIN,
+                                      KK_FIT_INPUT_COMMIT,
+                                      KK_FIT_INPUT_CACHE_READ,
+                                      KK_FIT_INPUT_CACHE_WRITE};
     const uint32_t flags = bytes[0] >= 224 ? bytes[0] & 3u : 0;
     const kk_fit_span span = {.struct_size = sizeof span,
-                              .flags = flags,
+                              .flags = flags | roles[(bytes[5] & 15u) % 8],
                               .kind = (bytes[5] >> 4) % (KK_SPAN_CONSUMER + 1u),
                               .trace = bytes[0] & 31u,
                               .id = bytes[1] >> 4,
@@ -33,10 +38,17 @@ static void add_record(kk_fit *fit, const uint8_t *bytes) {
                               .service = name_of(bytes[4]),
                               .name = name_of(bytes[4] >> 2),
                               .peer = name_of(bytes[4] >> 4),
-                              .detail = name_of(bytes[4] >> 6)};
+                              .detail = name_of(bytes[4] >> 6),
+                              .weight = bytes[0] >> 6,
+                              .key = bytes[3] & 3u,
+                              .group = name_of(bytes[0] == 31),
+                              .instance = name_of(bytes[0])};
     const uint32_t unserved = bytes[5] == 0xf0 ? KK_FIT_INPUT_NO_WORKER : 0;
-    const kk_fit_request request = {sizeof request, flags | unserved, span.start, span.duration,
-                                    span.name};
+    const kk_fit_request request = {.struct_size = sizeof request,
+                                    .flags = flags | unserved,
+                                    .start = span.start,
+                                    .duration = span.duration,
+                                    .route = span.name};
     require(((bytes[5] & 15) == 0 ? kk_fit_add_request(fit, &request)
                                   : kk_fit_add_span(fit, &span)) == KAPASITE_OK);
 }

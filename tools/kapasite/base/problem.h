@@ -8,7 +8,8 @@
 typedef enum exit_status {
     STATUS_DONE = 0,
     STATUS_FAILED = 1, /* bad input, or a run that failed */
-    STATUS_USAGE = 2
+    STATUS_USAGE = 2,
+    STATUS_MISSED = 3 /* the answer was given, and is not what a script asked it to be */
 } exit_status;
 
 typedef struct problem {

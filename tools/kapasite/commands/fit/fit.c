@@ -1,5 +1,6 @@
 /* kapasite service fit */
 #include "base/memory.h"
+#include "cli/limits.h"
 #include "cli/nearest.h"
 #include "commands/fit/family.h"
 #include "commands/fit/findings.h"
@@ -8,6 +9,7 @@
 #include "read/model_file/parts.h"
 #include "read/requests/file_options.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,13 +19,14 @@ enum {
     MOST_GIVEN_WORKERS = 1000000
 };
 
-typedef struct known_pools {
-    struct known_pool {
+/* What the user says of some pools. */
+typedef struct pool_facts {
+    struct pool_fact {
         slice name; /* empty for the pool that requests arrive at */
-        uint64_t workers;
+        double value;
     } items[MOST_KNOWN_POOLS];
     size_t count;
-} known_pools;
+} pool_facts;
 
 typedef struct source_list {
     const char *paths[MOST_SOURCES];
@@ -34,8 +37,9 @@ typedef struct fit_settings {
     const char *model_path;
     bool is_forced;
     source_list more;
-    known_pools known;
-    optional_real sampled, from, until;
+    pool_facts workers, work_shares;
+    route_list excluded;
+    optional_real sampled, from, until, covered;
     file_hints files;
     output_settings output;
 } fit_settings;
@@ -46,32 +50,52 @@ static bool read_more(slice value, void *field, problem *why) {
                                           : MISUSE(why, "past the limit of %d files", MOST_SOURCES);
 }
 
-static bool read_workers(slice value, void *field, problem *why) {
-    known_pools *known = field;
-    for (bool has_more = true; has_more;) {
+/* [POOL=]VALUE, or several with commas between them. */
+static bool read_pool_facts(slice value, pool_facts *facts,
+                            bool (*read)(slice text, double *number, problem *why), problem *why) {
+    for (bool has_more = true, is_first = true; has_more; is_first = false) {
         slice item;
         has_more = slice_split(value, ",", &item, &value);
         const char *equals = slice_last(item, '=');
         slice name = {item.data, equals ? (size_t)(equals - item.data) : 0};
-        optional_count workers = {0};
-        if (known->count == MOST_KNOWN_POOLS) {
+        if (facts->count == MOST_KNOWN_POOLS) {
             return MISUSE(why, "past the limit of %d pools", MOST_KNOWN_POOLS);
         }
-        if (known->count && is_whole_number(item) && item.size == 3 && item.data[-1] == ',') {
+        if (!is_first && is_whole_number(item) && item.size == 3) {
             return MISUSE(why, "write a number without commas, which separate the pools");
         }
-        if (!read_count_within(slice_trimmed(slice_after(item, name.size + !!equals)), 1,
-                               MOST_GIVEN_WORKERS, &workers, why)) {
+        struct pool_fact *fact = &facts->items[facts->count++];
+        fact->name = slice_trimmed(name);
+        if (!read(slice_trimmed(slice_after(item, name.size + !!equals)), &fact->value, why)) {
             return false;
         }
-        known->items[known->count++] = (struct known_pool){slice_trimmed(name), workers.value};
     }
     return true;
 }
 
+static bool parse_workers(slice text, double *workers, problem *why) {
+    optional_count count = {0};
+    bool good = means_no_limit(text) || read_count_within(text, 1, MOST_GIVEN_WORKERS, &count, why);
+    *workers = count.given ? (double)count.value : (double)INFINITY;
+    return good;
+}
+
+static bool read_workers(slice value, void *field, problem *why) {
+    return read_pool_facts(value, field, parse_workers, why);
+}
+
+static bool parse_work_share(slice text, double *share, problem *why) {
+    return parse_share(text, share, why) &&
+           ((*share > 0 && *share <= 1) || MISUSE(why, "must be above 0, and at most 100%%"));
+}
+
+static bool read_work_shares(slice value, void *field, problem *why) {
+    return read_pool_facts(value, field, parse_work_share, why);
+}
+
 static bool read_sampled(slice value, void *field, problem *why) {
     return read_share(value, field, why) &&
-           (((optional_real *)field)->value > 0 || MISUSE(why, "must be above 0"));
+           (((optional_real *)field)->value >= 1e-15 || MISUSE(why, "must be above 0"));
 }
 
 static bool read_model_path(slice value, void *field, problem *why) {
@@ -94,8 +118,7 @@ static bool check_settings(const fit_settings *settings, const source_list *sour
         return MISUSE(why, "--html and --output both name %s", model);
     }
     for (size_t i = 0; i < sources->count; i++) {
-        if (!check_input(sources->paths[i], why) ||
-            !protect_input(&settings->output, sources->paths[i], why)) {
+        if (!check_source(sources->paths[i], &settings->output, why)) {
             return false;
         }
         if (would_overwrite(model, sources->paths[i])) {
@@ -106,47 +129,43 @@ static bool check_settings(const fit_settings *settings, const source_list *sour
            (!model || check_model_path(model, settings->is_forced, why));
 }
 
-/* Waits can be worked out only from every request, which a sample of traces does not have. */
-static bool is_sample(const fit_settings *settings) {
-    return real_or(settings->sampled, 1) < 1;
-}
-
 static kk_fit *start_fit(const fit_settings *settings) {
-    kk_fit_config config = {
-        .struct_size = sizeof config, .from = settings->from.value, .until = settings->until.value};
+    kk_fit_config config = {.struct_size = sizeof config,
+                            .from = settings->from.value,
+                            .until = settings->until.value,
+                            .sampled = settings->sampled.value};
+    for (size_t i = 0; i < settings->workers.count; i++) {
+        config.flags |= isinf(settings->workers.items[i].value) ? KK_FIT_KEEP_WAITS : 0;
+    }
     kk_fit *fit = NULL;
     kk_fit_create(&config, &fit);
-    for (size_t i = 0; i < settings->known.count; i++) {
-        const struct known_pool *pool = &settings->known.items[i];
-        char *name = slice_copy(pool->name);
-        kk_fit_set_workers(fit, *name ? name : NULL, pool->workers);
+    for (size_t i = 0; i < settings->workers.count; i++) {
+        const struct pool_fact *fact = &settings->workers.items[i];
+        char *name = slice_copy(fact->name);
+        if (isfinite(fact->value)) {
+            kk_fit_set_workers(fit, *name ? name : NULL, (uint64_t)fact->value);
+        }
         free(name);
+    }
+    for (size_t i = 0; i < settings->excluded.count; i++) {
+        kk_fit_exclude(fit, settings->excluded.patterns[i]);
     }
     return or_exit(fit);
 }
 
-static bool read_sources(const fit_settings *settings, const source_list *sources, kk_fit *fit,
-                         report *found, bool *has_log, problem *why) {
-    record_set(found->document, "inputs", json_array());
-    log_list logs = {0};
-    file_hints hints = settings->files;
-    hints.is_shared = sources->count > 1;
-    bool good = true;
-    for (size_t i = 0; good && i < sources->count; i++) {
-        line_reader lines;
-        good = lines_open(&lines, sources->paths[i], why) &&
-               read_source(fit, &lines, &hints, found, &logs, why);
-        lines_close(&lines);
-    }
-    *has_log = logs.count > 0;
-    free(logs.periods);
-    return good;
+static bool add_request(const kk_fit_request *taken, void *fit, problem *why) {
+    return succeeded(kk_fit_add_request(fit, taken)) || FAIL(why, "the timestamp is out of range");
 }
 
-static bool finish_fit(const fit_settings *settings, kk_fit *fit, kk_fit_summary *summary,
+static bool finish_fit(const fit_settings *settings, kk_fit *fit, fitted_model *fitted,
                        problem *why) {
-    if (kk_fit_finish(fit, summary, sizeof *summary) != KAPASITE_OK) {
-        out_of_memory();
+    const kk_fit_summary *summary = &fitted->summary;
+    if (!succeeded(kk_fit_finish(fit, &fitted->summary, sizeof *summary))) {
+        return FAIL(why, "the model would be past the limit of 4,096 operations, 65,536 steps, or "
+                         "16,777,216 calls in a request; fit fewer services");
+    }
+    if (summary->requests == 0 && summary->excluded) {
+        return FAIL(why, "--exclude leaves no request");
     }
     if (summary->requests == 0) {
         return settings->from.given || settings->until.given
@@ -155,74 +174,66 @@ static bool finish_fit(const fit_settings *settings, kk_fit *fit, kk_fit_summary
                    : FAIL(why, "none of the %s is a root, or a server span, with a duration",
                           show_counted((double)summary->spans, "span").text);
     }
-    if (summary->operations == 0) {
-        return FAIL(why,
-                    "all of the %s failed, after %s on average, so they are no measure of the "
-                    "service",
-                    show_counted((double)summary->requests, "request").text,
-                    show(AS_SECONDS, summary->failed_mean).text);
-    }
-    return summary->operations <= KK_MAX_PARTS ||
-           FAIL(why, "the model would be past the limit of 4,096 operations; fit fewer services");
+    return succeeded(kk_fit_make_service(fit, &fitted->model)) ||
+           FAIL(why,
+                "all of the %s failed, after %s on average, so they are no measure of the service",
+                show_counted((double)summary->requests, "request").text,
+                show(AS_SECONDS, summary->failed_mean).text);
 }
 
-static bool place_workers(const struct known_pool *known, fitted_model *model, problem *why) {
-    name_search search = {.typed = known->name};
-    for (uint32_t id = 1; id <= model->summary.pools; id++) {
-        fitted_pool *pool = &model->pools[id];
-        if (known->name.size ? slice_equals(known->name, span_of_text(pool->facts.name))
-                             : pool->facts.flags & KK_FIT_POOL_FRONT) {
-            pool->workers = pool->workers ? pool->workers : known->workers;
-            return true;
-        }
-        offer_name(&search, slice_of(pool->name));
-    }
-    if (model->summary.spans == 0) {
-        return MISUSE(why, "--workers: a log has one pool, so give a number alone");
-    }
-    return refuse_name(&search, "pool", why) || FAIL_AT(why, "--workers");
-}
-
-static bool apply_settings(const fit_settings *settings, bool has_log, fitted_model *model,
+/* The id of the pool that an option names; else 0, with a problem. */
+static uint32_t pool_named(const fitted_model *fitted, slice name, const char *option,
                            problem *why) {
-    for (size_t i = 0; i < settings->known.count; i++) {
-        if (!place_workers(&settings->known.items[i], model, why)) {
+    name_search search = {.typed = name};
+    for (uint32_t id = 1; id <= fitted->summary.pools; id++) {
+        kk_fit_pool facts = fitted_pool(fitted, id);
+        if (name.size ? slice_equals(name, (slice){facts.name.data, facts.name.size})
+                      : facts.flags & KK_FIT_POOL_FRONT) {
+            return id;
+        }
+    }
+    offer_parts(&search, fitted->model, KK_PART_POOL);
+    if (fitted->summary.spans == 0) {
+        return MISUSE(why, "%s: a log has one pool, so give a number alone", option);
+    }
+    return refuse_name(&search, "pool", why) || FAIL_AT(why, "%s", option);
+}
+
+/* The fit has the workers already, so they are only checked here. */
+static bool apply_settings(const fit_settings *settings, const source_reader *reader,
+                           fitted_model *fitted, problem *why) {
+    for (size_t i = 0; i < settings->workers.count; i++) {
+        if (!pool_named(fitted, settings->workers.items[i].name, "--workers", why)) {
             return false;
         }
     }
-    bool has_rate_from_log =
-        has_log && model->summary.spans && !(model->summary.flags & KK_FIT_SUMMARY_LOG_DIFFERS);
-    model->scale = has_rate_from_log ? 1 : 1 / real_or(settings->sampled, 1);
-    model->from = settings->from.value;
-    return true;
+    for (size_t i = 0; i < settings->work_shares.count; i++) {
+        const struct pool_fact *fact = &settings->work_shares.items[i];
+        uint32_t pool = pool_named(fitted, fact->name, "--work-share", why);
+        if (!pool) {
+            return false;
+        }
+        kk_service_set(fitted->model, KK_PART_POOL, pool, "work-share", fact->value);
+    }
+    if (reader->replicas) {
+        kk_service_set(fitted->model, KK_PART_POOL, 1, "replicas", (double)reader->replicas);
+    }
+    if (settings->excluded.count && !fitted->summary.excluded) {
+        report_warn(reader->found, "no request's route fits --exclude");
+    }
+    return !reader->has_metrics || (!settings->from.given && !settings->until.given) ||
+           MISUSE(why, "--from and --until cannot cut metrics; query that period instead");
 }
 
-static bool write_model(const fit_settings *settings, const fitted_model *model, report *found,
-                        problem *why) {
-    model_output output = {.path = settings->model_path};
-    bool good = compose_model(model, found, &output) <= KK_MAX_STEPS ||
-                FAIL(why, "the model would be past the limit of 65,536 steps; fit fewer services");
-    good = good && write_model_output(&output, why);
-    conclude_fit(found, model, settings->model_path, output.count - 1);
+static bool write_model(const char *path, const fitted_model *fitted, report *found, problem *why) {
+    model_output output = {.path = path};
+    if (path) {
+        compose_model(fitted, found, &output);
+    }
+    bool good = !path || write_model_output(&output, why);
+    conclude_fit(found, fitted, path, output.count - 1);
     free_model_output(&output);
     return good;
-}
-
-static bool present_fit(const fit_settings *settings, bool has_log, fitted_model *model,
-                        report *found, problem *why) {
-    if (!apply_settings(settings, has_log, model, why)) {
-        return false;
-    }
-    report_fitted(found, model);
-    if (is_sample(settings) && settings->known.count) {
-        report_warn(found, "a sample leaves out requests that held workers, so little of its wait "
-                           "can be taken out; fit a light run");
-    }
-    if (!settings->model_path) {
-        conclude_fit(found, model, NULL, 0);
-    }
-    return (!settings->model_path || write_model(settings, model, found, why)) &&
-           deliver(&settings->output, found, why);
 }
 
 static bool run_fit(const void *given, const char *path, problem *why) {
@@ -234,15 +245,17 @@ static bool run_fit(const void *given, const char *path, problem *why) {
     }
     kk_fit *fit = start_fit(settings);
     report found = report_new("A model fitted to measurements", NULL);
-    kk_fit_summary summary;
-    bool has_log = false;
-    bool good = read_sources(settings, &sources, fit, &found, &has_log, why) &&
-                (finish_fit(settings, fit, &summary, why) || FAIL_AT(why, "%s", path));
-    if (good) {
-        fitted_model model = name_fitted(fit, &summary);
-        good = present_fit(settings, has_log, &model, &found, why);
-        free_fitted(&model);
-    }
+    source_reader reader = {settings->files, fit, add_request, fit, true, settings->covered,
+                            .found = &found};
+    fitted_model fitted = {.fit = fit};
+    bool good = read_sources(&reader, sources.paths, sources.count, why);
+    record_set(found.document, "inputs", reader.inputs);
+    good = good && (finish_fit(settings, fit, &fitted, why) || FAIL_AT(why, "%s", path)) &&
+           apply_settings(settings, &reader, &fitted, why) &&
+           (report_fitted(&found, &fitted, why) || FAIL_AT(why, "%s", path)) &&
+           write_model(settings->model_path, &fitted, &found, why) &&
+           deliver(&settings->output, &found, why);
+    kk_service_destroy(fitted.model);
     report_free(&found);
     kk_fit_destroy(fit);
     return good;
@@ -253,14 +266,22 @@ static const option_spec fit_options[] = {
      "write the model to this file, and its samples beside it"},
     {"force", NULL, read_switch, offsetof(fit_settings, is_forced),
      "replace that file even if a person wrote or changed it"},
-    {"workers", "[POOL=]N", read_workers, offsetof(fit_settings, known),
-     "the workers that served these requests, so that the wait for them is taken out; with traces, "
-     "also those of any pool, as in db=4; repeatable"},
+    {"workers", "[POOL=]N", read_workers, offsetof(fit_settings, workers),
+     "the workers of each replica that served these requests, so that the wait for them is taken "
+     "out; or unlimited, to keep the times as they are; with traces, also those of any pool, as in "
+     "db=4; repeatable"},
+    {"work-share", "[POOL=]SHARE", read_work_shares, offsetof(fit_settings, work_shares),
+     "the share of a pool's own time that uses a core, as in api=30%; questions about cores and "
+     "CPU need it; repeatable"},
     {"with", "FILE", read_more, offsetof(fit_settings, more),
-     "more of the same log or traces; or, beside traces, the access log of the same run, which "
-     "gives the rate and the time outside the spans; repeatable"},
+     "more of the same log or traces; a later scrape; or, beside traces, the access log of the "
+     "same run, which gives the rate and the time outside the spans; repeatable"},
+    {"exclude", "ROUTE", read_route, offsetof(fit_settings, excluded),
+     "leave out the requests for a route, such as /admin/**; repeatable"},
     {"sampled", "SHARE", read_sampled, offsetof(fit_settings, sampled),
-     "the share of requests that the file has, such as 1%, which corrects the rate"},
+     "the share of requests that the file has, such as 1%, in place of any that its spans state"},
+    {"covers", "TIME", read_positive_time, offsetof(fit_settings, covered),
+     "the time that scrapes of metrics count over, if they do not say"},
     {"from", "TIME", read_time, offsetof(fit_settings, from),
      "leave out what arrived less than this long after the first request"},
     {"until", "TIME", read_positive_time, offsetof(fit_settings, until),
@@ -279,11 +300,13 @@ const command service_fit_command = {
     .family = "service",
     .name = "fit",
     .operand = "FILE",
-    .summary = "Make a model from an access log or from traces",
-    .details = "A log gives one pool, web, and an operation for each route. Traces (OTLP JSON, "
-               "Jaeger or Zipkin) give a pool for each service and each thing that it calls. The "
-               "traffic is named observed.\n\nA logged time includes the wait for a worker, and a "
-               "model that keeps that wait asks for too many. Fit a light run, or give --workers.",
+    .summary = "Make a model from an access log, traces or metrics",
+    .details = "A log, or Prometheus's histograms, give one pool, web, and an operation for each "
+               "route. Traces (OTLP JSON, Jaeger, Zipkin, a table of spans, or a folder of those) "
+               "give a pool for each service and each thing that it calls. The traffic is named "
+               "observed. The model is run on its own input before it is written.\n\nA logged time "
+               "includes the wait for a worker, and a model that keeps that wait asks for too "
+               "many. Fit a light run, or give --workers.",
     .examples = "  kapasite service fit examples/access.log --workers 4 --output web.yaml\n",
     .groups = groups,
     .settings_size = sizeof(fit_settings),

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/show.h"
+#include "read/requests/queueing.h"
 #include "read/requests/requests.h"
 
 #include <kapasite/fit.h>
@@ -26,15 +27,18 @@ typedef struct arrival_list {
     size_t point_capacity;
 } arrival_list;
 
+enum {
+    ENOUGH_FOR_THE_BEGINNING = 1 << 16
+};
+
 static double beginning_of(const void *requests, size_t count, request_at at) {
-    kk_fit *fit = NULL;
-    kk_fit_create(NULL, &fit);
-    for (size_t i = 0; i < count && i < KK_FIT_REORDER_DEPTH; i++) {
+    kk_fit *fit = new_measuring_fit();
+    for (size_t i = 0; i < count && i < ENOUGH_FOR_THE_BEGINNING; i++) {
         timed_request each = at(requests, i);
         kk_fit_request added = {.struct_size = sizeof added,
                                 .start = each.start,
                                 .duration = isnan(each.duration) ? 0 : each.duration};
-        kk_fit_add_request(or_exit(fit), &added);
+        kk_fit_add_request(fit, &added);
     }
     kk_fit_summary summary;
     if (kk_fit_finish(fit, &summary, sizeof summary) != KAPASITE_OK) {

@@ -15,15 +15,25 @@ enum {
 
 #define EXACT_CLOCK 0.0011
 
-kapasite_status add_to_fit(kk_fit *fit, const request *taken, const file_account *account) {
-    char route[4 * KK_FIT_MAX_NAME];
+kk_fit *new_measuring_fit(void) {
+    kk_fit *fit = NULL;
+    kk_fit_create(&(kk_fit_config){.struct_size = sizeof(kk_fit_config),
+                                   .flags = KK_FIT_KEEP_WAITS | KK_FIT_UNCHECKED},
+                  &fit);
+    return or_exit(fit);
+}
+
+kk_fit_request as_fit_request(const request *taken, const file_account *account,
+                              route_bytes *buffer) {
+    char *route = buffer->bytes;
     size_t size = 0;
     if (taken->method.size && taken->name.size && taken->method.size < KK_FIT_MAX_NAME) {
         size = taken->method.size;
         memcpy(route, taken->method.data, size);
         route[size++] = ' ';
     }
-    size_t kept = taken->name.size < sizeof route - size ? taken->name.size : sizeof route - size;
+    size_t kept =
+        taken->name.size < sizeof *buffer - size ? taken->name.size : sizeof *buffer - size;
     memcpy(route + size, taken->name.data, kept);
     kk_fit_request added = {
         .struct_size = sizeof added,
@@ -33,8 +43,9 @@ kapasite_status add_to_fit(kk_fit *fit, const request *taken, const file_account
                  (account->start_resolution > EXACT_CLOCK ? KK_FIT_INPUT_ROUGH_START : 0u),
         .start = taken->start,
         .duration = taken->duration,
-        .route = {route, size + kept}};
-    return kk_fit_add_request(fit, &added);
+        .route = {route, size + kept},
+        .replica = {taken->replica.data, taken->replica.size}};
+    return added;
 }
 
 void watch_request(queue_watch *watch, const request *taken, const file_account *account) {
@@ -42,10 +53,10 @@ void watch_request(queue_watch *watch, const request *taken, const file_account 
         (watch->seen++ >= WATCHED_WHOLE && watch->seen / STRETCH % ONE_STRETCH_IN != 0)) {
         return;
     }
-    if (!watch->fit && kk_fit_create(NULL, &watch->fit) != KAPASITE_OK) {
-        out_of_memory();
-    }
-    add_to_fit(watch->fit, taken, account);
+    watch->fit = watch->fit ? watch->fit : new_measuring_fit();
+    route_bytes route;
+    kk_fit_request added = as_fit_request(taken, account, &route);
+    kk_fit_add_request(watch->fit, &added);
 }
 
 void end_watch(queue_watch *watch, file_account *account) {

@@ -6,8 +6,16 @@
 
 #include <kapasite/fit.h>
 
-/* Passes a request on to a fit. */
-kapasite_status add_to_fit(kk_fit *fit, const request *taken, const file_account *account);
+typedef struct route_bytes {
+    char bytes[4 * KK_FIT_MAX_NAME];
+} route_bytes;
+
+/* A request as the library takes it. Its route is in `buffer`. */
+kk_fit_request as_fit_request(const request *taken, const file_account *account,
+                              route_bytes *buffer);
+
+/* A fit that only measures, and makes no model to be trusted. */
+kk_fit *new_measuring_fit(void);
 
 /* All zeros has seen nothing. */
 typedef struct queue_watch {

@@ -5,6 +5,7 @@
 #include "read/requests/request.h"
 #include "read/text/timestamp.h"
 
+#include <math.h>
 #include <string.h>
 
 enum {
@@ -49,6 +50,17 @@ span_field field_of_attribute(slice key) {
         ATTRIBUTE("db.query.text", FIELD_QUERY),
         ATTRIBUTE("db.statement", FIELD_QUERY),
         ATTRIBUTE("sql.query", FIELD_QUERY),
+        ATTRIBUTE("db.operation.name", FIELD_VERB),
+        ATTRIBUTE("db.operation", FIELD_VERB),
+        ATTRIBUTE("w3c.tracestate", FIELD_TRACE_STATE),
+        ATTRIBUTE("sampler.type", FIELD_SAMPLER),
+        ATTRIBUTE("sampler.param", FIELD_SAMPLED_SHARE),
+        ATTRIBUTE("SampleRate", FIELD_SAMPLED_ONE_IN),
+        ATTRIBUTE("service.namespace", FIELD_OWN_NAMESPACE),
+        ATTRIBUTE("k8s.pod.name", FIELD_OWN_POD),
+        ATTRIBUTE("service.instance.id", FIELD_OWN_INSTANCE),
+        ATTRIBUTE("host.name", FIELD_OWN_HOST),
+        ATTRIBUTE("hostname", FIELD_OWN_HOST),
         ATTRIBUTE("span.kind", FIELD_KIND),
         ATTRIBUTE("otel.status_code", FIELD_STATUS),
         ATTRIBUTE("error", FIELD_ERROR),
@@ -277,8 +289,132 @@ static slice detail_of(span_draft *draft) {
                          kk_route_fold(path.data, path.size, draft->detail, sizeof draft->detail)};
 }
 
+static double number_in(const span_draft *draft, span_field field) {
+    slice text = draft_text(draft, field);
+    double value = 0;
+    return text.size && take_number(&text, MARK_POINT, &value) == NUMBER_OK ? value : 0;
+}
+
+/* OpenTelemetry's "ot=th:c" is the share that was dropped, in hexadecimal digits after the point.
+ * Before that it was "ot=p:2", for one in 2^2. 0 if the state has neither. */
+static double share_in_trace_state(slice state) {
+    slice item;
+    if (!slice_split(state, "ot=", &item, &state)) {
+        return 0;
+    }
+    slice_split(state, ",", &state, &item);
+    while (state.size) {
+        slice_split(state, ";", &item, &state);
+        int power = 0;
+        if (slice_skip(&item, "p:") && take_digits(&item, 2, &power)) {
+            return ldexp(1, -power);
+        }
+        if (slice_skip(&item, "th:")) {
+            double kept = 1;
+            for (size_t i = 0; i < item.size && i < 14; i++) {
+                char digit = lower_case(item.data[i]);
+                kept -= ldexp(is_digit(digit) ? digit - '0' : digit - 'a' + 10, -4 * (int)(i + 1));
+            }
+            return kept;
+        }
+    }
+    return 0;
+}
+
+/* How many traces this one stands for, if the span says so; else 0. */
+static double weight_of(const span_draft *draft) {
+    double share = share_in_trace_state(draft_text(draft, FIELD_TRACE_STATE));
+    if (share == 0 && slice_is(draft_text(draft, FIELD_SAMPLER), "probabilistic")) {
+        share = number_in(draft, FIELD_SAMPLED_SHARE);
+    }
+    double weight = share > 0 ? 1 / share : number_in(draft, FIELD_SAMPLED_ONE_IN);
+    return weight >= 1 && weight <= MOST_WEIGHT ? weight : 0;
+}
+
+/* Such as "generic-pool.acquire", "pg-pool.connect", "HikariDataSource.getConnection",
+ * "ConnectionPool#checkout", or SQLAlchemy's "connect". */
+static bool waits_for_connection(const span_draft *draft, bool is_cache) {
+    char bytes[64];
+    slice name = draft_text(draft, FIELD_NAME);
+    if (name.size < strlen("acquire") || name.size > sizeof bytes ||
+        memchr(name.data, '/', name.size)) {
+        return false;
+    }
+    size_t last_word = 0;
+    for (size_t i = 0; i < name.size; i++) {
+        bytes[i] = lower_case(name.data[i]);
+        last_word = strchr(".#: ", bytes[i]) ? i + 1 : last_word;
+    }
+    slice owner = {bytes, last_word};
+    slice verb = {bytes + last_word, name.size - last_word};
+    bool is_of_pool = slice_has(owner, "pool") || slice_has(owner, "conn");
+    return slice_is_any(verb,
+                        "getconnection get_connection acquireconnection acquire_connection") ||
+           (is_of_pool && slice_is_any(verb, "acquire checkout borrow borrowobject")) ||
+           (slice_has(owner, "pool") &&
+            slice_is_any(verb, "connect connection getconn get wait")) ||
+           (!owner.size && slice_is(verb, "connect") && draft_has(draft, FIELD_DATABASE) &&
+            !is_cache);
+}
+
+/* Keys such as "user:17:cart" and "p17" are of the caches "user" and "p". */
+static slice cache_of_key(slice key) {
+    size_t letters = 0;
+    while (letters < key.size && !is_digit(key.data[letters])) {
+        letters++;
+    }
+    const char *colon = slice_last((slice){key.data, letters}, ':');
+    if (colon) {
+        return (slice){key.data, (size_t)(colon - key.data)};
+    }
+    return (slice){key.data, is_whole_number(slice_after(key, letters)) ? letters : 0};
+}
+
 static kk_text as_text(slice text) {
     return (kk_text){text.data, text.size};
+}
+
+/* What a call to a database or a cache does. Its name may be "COMMIT", "pg.query:COMMIT shop" or
+ * "sql.tx.commit". */
+static void note_statement(const span_draft *draft, bool is_cache, kk_fit_span *made) {
+    slice query = slice_trimmed(draft_text(draft, FIELD_QUERY));
+    slice verb;
+    slice rest;
+    slice_split(either(query, either(draft_text(draft, FIELD_VERB), draft_text(draft, FIELD_NAME))),
+                " ", &verb, &rest);
+    verb.size -= verb.size && verb.data[verb.size - 1] == ';';
+    for (const char *mark = ":."; *mark; mark++) {
+        const char *last = slice_last(verb, *mark);
+        verb = last ? slice_after(verb, (size_t)(last - verb.data) + 1) : verb;
+    }
+    if (!is_cache) {
+        if (slice_is_any(verb, "begin begin_tx begintx") ||
+            (slice_is(verb, "start") && slice_skip(&rest, "transaction"))) {
+            made->flags |= KK_FIT_INPUT_BEGIN;
+        } else if (slice_is_any(verb, "commit rollback") && !slice_skip(&rest, "to ")) {
+            made->flags |= KK_FIT_INPUT_COMMIT;
+        }
+        return;
+    }
+    bool reads = slice_is_any(verb, "get getex gets hget hgetall hmget");
+    if (reads || slice_is_any(verb, "set setex psetex setnx add hset hmset")) {
+        slice key;
+        slice_split(query.size ? rest : query, " ", &key, &rest);
+        bool is_hidden = !key.size || key.data[0] == '?' || key.data[0] == '[';
+        made->flags |= reads ? KK_FIT_INPUT_CACHE_READ : KK_FIT_INPUT_CACHE_WRITE;
+        made->key = is_hidden ? 0 : slice_hash(key, 0);
+        made->detail = as_text(is_hidden ? slice_of("") : cache_of_key(key));
+    }
+}
+
+void place_span(const span_draft *draft, span_field first, kk_fit_span *placed) {
+    kk_text *texts[] = {&placed->service, &placed->group, &placed->instance, &placed->instance,
+                        &placed->instance};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        if (!texts[i]->size) {
+            *texts[i] = as_text(draft_text(draft, (span_field)(first + i)));
+        }
+    }
 }
 
 kk_fit_span finish_draft(span_draft *draft) {
@@ -289,11 +425,19 @@ kk_fit_span finish_draft(span_draft *draft) {
                         .id = hash_of_id(draft_text(draft, FIELD_ID)),
                         .parent = hash_of_id(either(draft_text(draft, FIELD_PARENT),
                                                     draft_text(draft, FIELD_PREDECESSOR))),
-                        .service = as_text(draft_text(draft, FIELD_OWN_SERVICE))};
+                        .weight = weight_of(draft)};
+    place_span(draft, FIELD_OWN_SERVICE, &made);
+    place_span(draft, FIELD_SERVICE, &made);
     bool serves = made.kind == KK_SPAN_SERVER || (made.kind == KK_SPAN_UNKNOWN && !made.parent);
     made.name = as_text(serves ? route_of(draft) : draft_text(draft, FIELD_NAME));
     made.peer = as_text(serves ? slice_of("") : peer_of(draft, made.kind));
     made.detail = as_text(serves ? slice_of("") : detail_of(draft));
+    bool is_cache = slice_is_any(draft_text(draft, FIELD_DATABASE), "redis valkey memcached");
+    if (!serves && made.parent && waits_for_connection(draft, is_cache)) {
+        made.flags |= KK_FIT_INPUT_POOL_WAIT;
+    } else if (!serves && (draft_has(draft, FIELD_DATABASE) || draft_has(draft, FIELD_QUERY))) {
+        note_statement(draft, is_cache, &made);
+    }
     set_times(draft, &made);
     return made;
 }

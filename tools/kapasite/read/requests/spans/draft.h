@@ -33,12 +33,23 @@ typedef enum span_field {
     FIELD_PORT,
     FIELD_PEER,
     FIELD_DATABASE,
+    FIELD_VERB, /* of a database */
+    FIELD_TRACE_STATE,
+    FIELD_SAMPLER,
+    FIELD_SAMPLED_SHARE,
+    FIELD_SAMPLED_ONE_IN,
     FIELD_PROCESS, /* stands for a service, which the file names elsewhere */
+    /* Where it ran. Of the last three, the first that is there names the replica. */
     FIELD_OWN_SERVICE,
+    FIELD_OWN_NAMESPACE,
+    FIELD_OWN_POD,
+    FIELD_OWN_INSTANCE,
+    FIELD_OWN_HOST,
     SPAN_FIELDS,
 
     /* Of what lies around or within a span. */
-    FIELD_SERVICE = SPAN_FIELDS,
+    FIELD_SERVICE = SPAN_FIELDS, /* and then the other four of where it ran */
+    FIELD_PROCESS_ID = FIELD_SERVICE + SPAN_FIELDS - FIELD_OWN_SERVICE,
     FIELD_KEY,
     FIELD_VALUE,
     FIELD_LINK_KIND,
@@ -84,7 +95,10 @@ span_field field_of_attribute(slice key);
 /* The same for an id however it is padded, in either case; 0 for an id of zeros, or none. */
 uint64_t hash_of_id(slice id);
 
-/* The span borrows from the draft. Its service is empty unless the span itself names one. */
+/* Fills in what a span lacks of where it ran, from the five fields at `first`. */
+void place_span(const span_draft *draft, span_field first, kk_fit_span *placed);
+
+/* The span borrows from the draft. Its service is empty unless the draft names one. */
 kk_fit_span finish_draft(span_draft *draft);
 
 #endif

@@ -75,6 +75,7 @@ static const key_rule span_rules[] = {
     TEXT("spanId", FIELD_ID),
     TEXT("parentSpanId", FIELD_PARENT),
     TEXT("name", FIELD_NAME),
+    TEXT("traceState", FIELD_TRACE_STATE),
     TEXT("kind", FIELD_KIND),
     TEXT("startTimeUnixNano", FIELD_START_NS),
     TEXT("endTimeUnixNano", FIELD_END_NS),
@@ -100,6 +101,7 @@ static const key_rule span_rules[] = {
     /* OTLP with the names of its protocol buffers */
     TEXT("trace_id", FIELD_TRACE),
     TEXT("span_id", FIELD_ID),
+    TEXT("trace_state", FIELD_TRACE_STATE),
     TEXT("parent_span_id", FIELD_PARENT),
     TEXT("start_time_unix_nano", FIELD_START_NS),
     TEXT("end_time_unix_nano", FIELD_END_NS),
@@ -132,11 +134,14 @@ static const key_rule *const rules_of[SPAN_PLACES] = {
     [PLACE_LINK] =
         (const key_rule[]){TEXT("refType", FIELD_LINK_KIND), TEXT("traceID", FIELD_LINK_TRACE),
                            TEXT("spanID", FIELD_LINK_SPAN), NO_OTHER},
-    [PLACE_LOCAL] = (const key_rule[]){TEXT("serviceName", FIELD_OWN_SERVICE), NO_OTHER},
+    [PLACE_LOCAL] =
+        (const key_rule[]){TEXT("serviceName", FIELD_OWN_SERVICE), TEXT("ipv4", FIELD_OWN_HOST),
+                           OBJECT("tags", PLACE_ATTRIBUTES), NO_OTHER},
     [PLACE_REMOTE] = (const key_rule[]){TEXT("serviceName", FIELD_PEER), TEXT("port", FIELD_PORT),
                                         TEXT("ipv4", FIELD_ADDRESS), NO_OTHER},
     [PLACE_PROCESSES] = (const key_rule[]){OBJECT("", PLACE_PROCESS)},
-    [PLACE_PROCESS] = (const key_rule[]){TEXT("serviceName", FIELD_VALUE), NO_OTHER},
+    [PLACE_PROCESS] = (const key_rule[]){TEXT("serviceName", FIELD_SERVICE),
+                                         OBJECT("tags", PLACE_RESOURCE_ATTRIBUTES), NO_OTHER},
 };
 
 static const key_rule *rule_for(const key_rule *rule, slice key) {
@@ -151,7 +156,9 @@ static span_field field_of_attribute_in(span_place place, slice key) {
     if (place == PLACE_ATTRIBUTES) {
         return field_of_attribute(key);
     }
-    return slice_equals(key, slice_of("service.name")) ? FIELD_SERVICE : FIELD_NONE;
+    span_field own =
+        slice_equals(key, slice_of("service.name")) ? FIELD_OWN_SERVICE : field_of_attribute(key);
+    return own >= FIELD_OWN_SERVICE ? own - FIELD_OWN_SERVICE + FIELD_SERVICE : FIELD_NONE;
 }
 
 static key_meaning meaning_of_key(span_place place, bool is_listed, slice key) {
@@ -188,8 +195,7 @@ static kk_text kept_text(span_batch *batch, kk_text text) {
     return (kk_text){json_string_value(kept), text.size};
 }
 
-/* A span with no service waits, with its `process`, which may be empty. */
-static bool batch_add(span_batch *batch, const kk_fit_span *added, slice process, problem *why) {
+bool batch_add(span_batch *batch, const kk_fit_span *added, slice process, problem *why) {
     bool is_untimed = added->flags & (KK_FIT_INPUT_NO_START | KK_FIT_INPUT_NO_DURATION);
     batch->untimed += is_untimed;
     if (added->kind == KK_SPAN_CONSUMER && !added->parent && !is_untimed) {
@@ -211,13 +217,22 @@ static bool batch_add(span_batch *batch, const kk_fit_span *added, slice process
     kept->name = kept_text(batch, added->name);
     kept->peer = kept_text(batch, added->peer);
     kept->detail = kept_text(batch, added->detail);
+    kept->group = kept_text(batch, added->group);
+    kept->instance = kept_text(batch, added->instance);
     return true;
 }
 
-static void batch_name_process(span_batch *batch, slice process, slice service) {
+static void batch_name_process(span_batch *batch, const span_draft *draft) {
+    slice process = draft_text(draft, FIELD_PROCESS_ID);
+    kk_fit_span place = {0};
+    place_span(draft, FIELD_SERVICE, &place);
+    json_t *texts = json_array();
+    for (const kk_text *text = (kk_text[]){place.service, place.group, place.instance, {0}};
+         text->data; text++) {
+        json_array_append_new(texts, json_stringn_nocheck(text->data, text->size));
+    }
     batch->services = batch->services ? batch->services : json_object();
-    json_object_setn_new_nocheck(batch->services, process.data, process.size,
-                                 json_stringn_nocheck(service.data, service.size));
+    json_object_setn_new_nocheck(batch->services, process.data, process.size, texts);
 }
 
 static void forget_texts(span_batch *batch) {
@@ -226,17 +241,23 @@ static void forget_texts(span_batch *batch) {
     batch->texts = batch->services = NULL;
 }
 
-/* Sends on the spans that wait. `service`, which may be empty, is for those with no process. */
-static bool batch_end(span_batch *batch, slice service, problem *why) {
-    service = service.size ? service : slice_of("unknown_service");
+/* Sends on the spans that wait. The draft may say where those with no process ran. */
+static bool batch_end(span_batch *batch, const span_draft *draft, problem *why) {
     bool good = true;
     for (size_t i = 0; good && i < batch->waiting_count; i++) {
         kk_fit_span *sent = &batch->waiting[i];
-        const json_t *name =
+        const json_t *process =
             json_object_getn(batch->services, sent->service.data, sent->service.size);
-        sent->service = json_string_length(name)
-                            ? (kk_text){json_string_value(name), json_string_length(name)}
-                            : (kk_text){service.data, service.size};
+        kk_text *texts[] = {&sent->service, &sent->group, &sent->instance};
+        sent->service.size = 0;
+        for (size_t at = 0; at < json_array_size(process); at++) {
+            const json_t *text = json_array_get(process, at);
+            *texts[at] = texts[at]->size
+                             ? *texts[at]
+                             : (kk_text){json_string_value(text), json_string_length(text)};
+        }
+        place_span(draft, FIELD_SERVICE, sent);
+        sent->service = sent->service.size ? sent->service : UNKNOWN_SERVICE;
         good = send_span(batch, sent, why);
     }
     batch->waiting_count = 0;
@@ -287,7 +308,7 @@ static int on_key(void *context, const unsigned char *text, size_t size) {
     const open_value *object = &parser->open[parser->depth];
     parser->next = meaning_of_key(object->place, object[-1].is_list, key);
     if (object->place == PLACE_PROCESSES) {
-        draft_set(&parser->draft, FIELD_KEY, key);
+        draft_set(&parser->draft, FIELD_PROCESS_ID, key);
     }
     return true;
 }
@@ -323,28 +344,29 @@ static bool end_span(span_parser *parser) {
     bool good = true;
     if (draft_has(draft, FIELD_ID)) {
         kk_fit_span made = finish_draft(draft);
-        slice service = draft_text(draft, FIELD_SERVICE);
-        made.service = made.service.size ? made.service : (kk_text){service.data, service.size};
         good = batch_add(parser->batch, &made, draft_text(draft, FIELD_PROCESS), parser->why);
     }
     draft_drop_span(draft);
     return good;
 }
 
+static void drop_place(span_draft *draft) {
+    for (span_field field = FIELD_SERVICE; field < FIELD_PROCESS_ID; field++) {
+        draft_drop(draft, field);
+    }
+}
+
 static bool end_batch(span_parser *parser) {
-    slice service = draft_text(&parser->draft, FIELD_SERVICE);
-    draft_drop(&parser->draft, FIELD_SERVICE);
-    return batch_end(parser->batch, service, parser->why);
+    bool good = batch_end(parser->batch, &parser->draft, parser->why);
+    drop_place(&parser->draft);
+    return good;
 }
 
 static void end_pair(span_parser *parser, span_place place) {
     span_draft *draft = &parser->draft;
-    slice key = draft_text(draft, FIELD_KEY);
-    slice value = draft_text(draft, FIELD_VALUE);
-    if (place == PLACE_PROCESS) {
-        batch_name_process(parser->batch, key, value);
-    } else {
-        draft_set(draft, field_of_attribute_in(place, key), value);
+    span_field field = field_of_attribute_in(place, draft_text(draft, FIELD_KEY));
+    if (field != FIELD_NONE) {
+        draft_set(draft, field, draft_text(draft, FIELD_VALUE));
     }
     draft_drop(draft, FIELD_KEY);
     draft_drop(draft, FIELD_VALUE);
@@ -380,8 +402,11 @@ static int on_object_end(void *context) {
         return true;
     case PLACE_ATTRIBUTES:
     case PLACE_RESOURCE_ATTRIBUTES:
-    case PLACE_PROCESS:
         end_pair(parser, place);
+        return true;
+    case PLACE_PROCESS:
+        batch_name_process(parser->batch, &parser->draft);
+        drop_place(&parser->draft);
         return true;
     default:
         return true;

@@ -18,8 +18,13 @@ typedef struct span_batch {
     kk_fit_span *waiting;                     /* each with its process in place of its service */
     size_t waiting_count, capacity;
     json_t *texts;    /* each that a waiting span has, once */
-    json_t *services; /* by process */
+    json_t *services; /* by process: its service, namespace and replica */
 } span_batch;
+
+#define UNKNOWN_SERVICE ((kk_text){"unknown_service", sizeof "unknown_service" - 1})
+
+/* A span with no service waits, with its `process`, which may be empty. */
+bool batch_add(span_batch *batch, const kk_fit_span *added, slice process, problem *why);
 
 /* A file that ends within a document sets `is_cut_short`, and gives the spans that were whole. */
 bool parse_spans(line_reader *lines, span_batch *into, bool *is_cut_short, problem *why);

@@ -2,8 +2,9 @@
 
 #include "base/memory.h"
 #include "read/requests/format.h"
-#include "read/requests/spans/parser.h"
+#include "read/requests/spans/table.h"
 
+#include <math.h>
 #include <string.h>
 
 enum {
@@ -66,8 +67,8 @@ static const trace_format *format_of(slice start) {
     return NULL;
 }
 
-bool holds_spans(slice start) {
-    return format_of(start) != NULL;
+bool holds_spans(line_reader *lines) {
+    return format_of(lines_peek(lines)) || is_table_of_spans(lines);
 }
 
 static bool read_into(line_reader *lines, span_batch *batch, file_account *account, problem *why) {
@@ -95,11 +96,35 @@ static bool read_into(line_reader *lines, span_batch *batch, file_account *accou
 }
 
 bool read_spans(line_reader *lines, kk_fit *fit, file_account *account, problem *why) {
-    return read_into(lines, &(span_batch){.fit = fit}, account, why);
+    span_batch batch = {.fit = fit};
+    if (format_of(lines_peek(lines))) {
+        return read_into(lines, &batch, account, why);
+    }
+    account->format = (file_format){"spans", "a table of spans"};
+    return read_table_of_spans(lines, &batch, why);
+}
+
+/* 0 if all of the roots weigh the same. */
+static double mean_of_uneven_weights(kk_fit *fit, double *greatest) {
+    double count = 0;
+    double sum = 0;
+    kk_fit_request root;
+    for (uint64_t cursor = 0; kk_fit_next_root(fit, &cursor, &root, sizeof root) == KAPASITE_OK;) {
+        count++;
+        sum += root.weight;
+        *greatest = fmax(*greatest, root.weight);
+    }
+    return sum < 0.999 * count * *greatest ? sum / count : 0;
 }
 
 static bool send_roots(const span_batch *batch, request_sink *sink, problem *why) {
     bool lacks_consumers = batch->has_consumer_root;
+    double greatest = 1;
+    double mean_weight = mean_of_uneven_weights(batch->fit, &greatest);
+    if (greatest > 1 && sink->hints->use == FOR_ARRIVALS) {
+        account_doubt(sink->account, "its spans say that they are a sample, so more requests "
+                                     "arrived than these; 'kapasite service fit' gives their rate");
+    }
     uint64_t cursor = 0;
     kk_fit_request root;
     kapasite_status status;
@@ -109,6 +134,8 @@ static bool send_roots(const span_batch *batch, request_sink *sink, problem *why
         request found = blank_request();
         found.start = root.start;
         found.duration = root.duration;
+        found.weight =
+            mean_weight > 0 && sink->hints->use == FOR_TIMES ? root.weight / mean_weight : 1;
         found.failed = root.flags & KK_FIT_INPUT_FAILED;
         found.name = (slice){root.route.data, root.route.size};
         if (!sink_send(sink, &found, why)) {

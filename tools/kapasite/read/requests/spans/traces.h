@@ -1,4 +1,4 @@
-/* Files of traces: OTLP JSON, Jaeger JSON and Zipkin v2. */
+/* Files of traces: OTLP JSON, Jaeger JSON, Zipkin v2, and tables of spans. */
 #ifndef COMMAND_READ_REQUESTS_SPANS_TRACES_H
 #define COMMAND_READ_REQUESTS_SPANS_TRACES_H
 
@@ -7,8 +7,8 @@
 
 #include <kapasite/fit.h>
 
-/* `start` is what lines_peek() gives. */
-bool holds_spans(slice start);
+/* Looks ahead, and goes back. */
+bool holds_spans(line_reader *lines);
 
 /* Adds every span of such a file to the fit. The account gets the format, and any doubts. */
 bool read_spans(line_reader *lines, kk_fit *fit, file_account *account, problem *why);
