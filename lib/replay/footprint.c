@@ -39,8 +39,9 @@ typedef struct kb_redis_layout {
     uint64_t reused_bytes;  /* of such an object's header */
     bool packs_sets_and_lists;
     bool packs_member_ttls;
-    uint64_t bucket_bytes, bucket_members;
-    uint64_t set_node, hash_node, sorted_set_node;
+    uint64_t
+        bucket_bytes; /* 0 where chained buckets even out the doublings, and are in the nodes */
+    uint64_t table_head, set_node, hash_node, sorted_set_node;
 } kb_redis_layout;
 
 /* The limits between encodings are the servers' defaults. */
@@ -54,12 +55,12 @@ enum {
     REDIS_PACK_HEAD = 8,
     REDIS_PACKED_STRING = 2,
     REDIS_PACKED_TTL = 10,
-    REDIS_TABLE_HEAD = 64,
+    REDIS_SIZES_TRIED = 8,
     REDIS_USUAL_FIELD = 10,
     REDIS_FIELD_HEAD = 6,
     REDIS_LARGEST_FIELD_WITH_VALUE = 128,
-    REDIS_MEMBER_TTLS_HEAD = 40,
-    REDIS_MEMBER_TTL = 24,
+    REDIS_MEMBER_TTLS_HEAD = 32,
+    REDIS_MEMBER_TTL = 22,
     REDIS_SCORE = 8,
     REDIS_SKIP_LIST_HEAD = 688,
     REDIS_LIST_HEAD = 48,
@@ -95,36 +96,43 @@ static uint64_t redis_packed_bytes(const kb_redis_layout *redis, uint64_t bytes)
     return jemalloc_bytes(redis, REDIS_PACK_HEAD + bytes);
 }
 
-/* A large one is a table, with a power of two of buckets. */
-static uint64_t redis_table_bytes(const kb_redis_layout *redis, uint64_t members,
-                                  uint64_t member_bytes) {
-    const uint64_t needed = (members + redis->bucket_members - 1) / redis->bucket_members;
-    const uint64_t buckets = needed <= 1 ? 1 : UINT64_C(2) << kapasite_highest_bit(needed - 1);
-    return REDIS_TABLE_HEAD + buckets * redis->bucket_bytes + members * member_bytes;
+/* A large one is a table, and each member has blocks of its own. Only the members' mean size and
+ * their longest are known, so the allocator's rounding is averaged over a few sizes around the
+ * mean. */
+static uint64_t
+redis_table_bytes(const kb_redis_layout *redis, const kb_item_shape *item, uint64_t node,
+                  uint64_t (*member_bytes)(const kb_redis_layout *, uint64_t size)) {
+    const uint64_t members = kapasite_max(item->members, 1);
+    const uint64_t mean = REDIS_SIZES_TRIED * item->value_bytes / members; /* in parts of a byte */
+    const uint64_t longest = (uint64_t)REDIS_SIZES_TRIED * item->longest_member;
+    const uint64_t spread = kapasite_min(longest - kapasite_min(longest, mean), mean / 4);
+    uint64_t sum = 0;
+    for (uint64_t i = 0; i < REDIS_SIZES_TRIED; i++) {
+        const uint64_t size = mean - spread + spread * (2 * i + 1) / REDIS_SIZES_TRIED;
+        sum += node + member_bytes(redis, (size + i) / REDIS_SIZES_TRIED);
+    }
+    const uint64_t buckets = UINT64_C(2) << kapasite_highest_bit((members - 1) | 1);
+    return redis->table_head + buckets * redis->bucket_bytes + members * sum / REDIS_SIZES_TRIED;
 }
 
-static uint64_t mean_member(const kb_item_shape *item) {
-    return item->value_bytes / kapasite_max(item->members, 1);
+static uint64_t redis_field_bytes(const kb_redis_layout *redis, uint64_t pair) {
+    if (redis->object_holds_key && REDIS_FIELD_HEAD + pair <= REDIS_LARGEST_FIELD_WITH_VALUE) {
+        return jemalloc_bytes(redis, REDIS_FIELD_HEAD + pair);
+    }
+    const uint64_t field = kapasite_min(pair / 2, REDIS_USUAL_FIELD);
+    return redis_string_bytes(redis, field) + redis_string_bytes(redis, pair - field) +
+           (redis->object_holds_key ? sizeof(uint64_t) : 0);
 }
 
 static uint64_t redis_hash_bytes(const kb_redis_layout *redis, const kb_item_shape *item) {
     const bool has_ttls = item->has_member_ttls;
-    const uint64_t ttls_head = has_ttls ? REDIS_MEMBER_TTLS_HEAD : 0;
     if (is_packed(item, REDIS_MOST_PACKED_FIELDS) && (!has_ttls || redis->packs_member_ttls)) {
         const uint64_t each = 2 * REDIS_PACKED_STRING + (has_ttls ? REDIS_PACKED_TTL : 0);
-        return ttls_head + redis_packed_bytes(redis, item->value_bytes + item->members * each);
+        return redis_packed_bytes(redis, item->value_bytes + item->members * each);
     }
-    const uint64_t pair = mean_member(item);
-    const uint64_t field = kapasite_min(pair / 2, REDIS_USUAL_FIELD);
-    uint64_t strings = redis_string_bytes(redis, field) + redis_string_bytes(redis, pair - field);
-    if (redis->object_holds_key && REDIS_FIELD_HEAD + pair <= REDIS_LARGEST_FIELD_WITH_VALUE) {
-        strings = jemalloc_bytes(redis, REDIS_FIELD_HEAD + pair);
-    } else if (redis->object_holds_key) {
-        strings += sizeof(uint64_t);
-    }
-    return ttls_head +
-           redis_table_bytes(redis, item->members,
-                             redis->hash_node + strings + (has_ttls ? REDIS_MEMBER_TTL : 0));
+    return (has_ttls ? REDIS_MEMBER_TTLS_HEAD : 0) +
+           redis_table_bytes(redis, item, redis->hash_node + (has_ttls ? REDIS_MEMBER_TTL : 0),
+                             redis_field_bytes);
 }
 
 static uint64_t redis_set_bytes(const kb_redis_layout *redis, const kb_item_shape *item) {
@@ -136,19 +144,24 @@ static uint64_t redis_set_bytes(const kb_redis_layout *redis, const kb_item_shap
     if (redis->packs_sets_and_lists && is_packed(item, REDIS_MOST_PACKED_MEMBERS)) {
         return redis_packed_bytes(redis, item->value_bytes + item->members * REDIS_PACKED_STRING);
     }
-    return redis_table_bytes(redis, item->members,
-                             redis->set_node + redis_string_bytes(redis, mean_member(item)));
+    return redis_table_bytes(redis, item, redis->set_node, redis_string_bytes);
+}
+
+static uint64_t redis_scored_bytes(const kb_redis_layout *redis, uint64_t size) {
+    const uint64_t name = size - kapasite_min(size, REDIS_SCORE);
+    return redis->object_holds_key ? redis_string_size(name) : redis_string_bytes(redis, name);
 }
 
 static uint64_t redis_sorted_set_bytes(const kb_redis_layout *redis, const kb_item_shape *item) {
-    if (is_packed(item, REDIS_MOST_PACKED_MEMBERS)) {
-        return redis_packed_bytes(redis, item->value_bytes + item->members);
+    if (!is_packed(item, REDIS_MOST_PACKED_MEMBERS)) {
+        return REDIS_SKIP_LIST_HEAD +
+               redis_table_bytes(redis, item, redis->sorted_set_node, redis_scored_bytes);
     }
-    const uint64_t name = mean_member(item) - kapasite_min(mean_member(item), REDIS_SCORE);
-    const uint64_t name_bytes =
-        redis->object_holds_key ? redis_string_size(name) : redis_string_bytes(redis, name);
-    return REDIS_SKIP_LIST_HEAD +
-           redis_table_bytes(redis, item->members, redis->sorted_set_node + name_bytes);
+    /* A packed score takes anything from 2 bytes to 20, so the block's size is a mean too. */
+    const uint64_t bytes = item->value_bytes + item->members;
+    return (redis_packed_bytes(redis, bytes - 3 * kapasite_min(item->members, bytes / 3)) +
+            redis_packed_bytes(redis, bytes + 6 * item->members)) /
+           2;
 }
 
 static uint64_t redis_list_bytes(const kb_redis_layout *redis, const kb_item_shape *item) {
@@ -206,8 +219,8 @@ static const kb_redis_layout redis_7_0 = {.least_step = 16,
                                           .key_node = 44,
                                           .packs_member_ttls = true,
                                           .bucket_bytes = 8,
-                                          .bucket_members = 1,
-                                          .set_node = 34,
+                                          .table_head = 88,
+                                          .set_node = 33,
                                           .hash_node = 32,
                                           .sorted_set_node = 86};
 
@@ -216,8 +229,8 @@ static const kb_redis_layout redis_7_2 = {.least_step = 8,
                                           .packs_sets_and_lists = true,
                                           .packs_member_ttls = true,
                                           .bucket_bytes = 8,
-                                          .bucket_members = 1,
-                                          .set_node = 7,
+                                          .table_head = 64,
+                                          .set_node = 5,
                                           .hash_node = 24,
                                           .sorted_set_node = 70};
 
@@ -228,9 +241,9 @@ static const kb_redis_layout redis_8 = {.least_step = 8,
                                         .packs_sets_and_lists = true,
                                         .packs_member_ttls = true,
                                         .bucket_bytes = 8,
-                                        .bucket_members = 1,
-                                        .set_node = 7,
-                                        .hash_node = 6,
+                                        .table_head = 64,
+                                        .set_node = 5,
+                                        .hash_node = 5,
                                         .sorted_set_node = 50};
 
 static const kb_redis_layout valkey_9 = {.least_step = 8,
@@ -239,11 +252,10 @@ static const kb_redis_layout valkey_9 = {.least_step = 8,
                                          .most_embedded = 128,
                                          .reused_bytes = 8,
                                          .packs_sets_and_lists = true,
-                                         .bucket_bytes = 64,
-                                         .bucket_members = 7,
-                                         .set_node = 4,
-                                         .hash_node = 4,
-                                         .sorted_set_node = 50};
+                                         .table_head = 112,
+                                         .set_node = 15,
+                                         .hash_node = 15,
+                                         .sorted_set_node = 62};
 
 enum {
     MEMCACHED_HEADER = 48 + 8 + 3, /* with a CAS number, and the ends of the key and the value */

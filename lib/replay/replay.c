@@ -20,7 +20,7 @@ enum {
     MOST_SWEEPS_IN_GAP = 2000000,
 
     FIRST_READS_TO_RULE_OUT_WARMTH = 10000,
-    KEYS_BEFORE_FORGETTING = 1 << 20
+    KEYS_BEFORE_FORGETTING = 1000000
 };
 
 /* A cache that is swept on its policy's schedule, and whose dead memory is watched. */

@@ -14,7 +14,7 @@ from pathlib import Path
 from harness import CommandTest, Json
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
-from support.cache_servers import Redis, redis_server
+from support.cache_servers import Redis, footprint_of, redis_server
 
 SHORT_MS = 20
 STRINGS = """
@@ -65,8 +65,8 @@ INCREX {k}|INCREX {k} BYINT 2 EX 3600 ENX|INCREX {k} PERSIST|DELEX {k}|DIGEST {k
 # Redis counts no HGETEX as a hit or a miss.
 VALKEYS = """
 HGETEX {k} FIELDS 1 {m}|HGETEX {k} EX 3600 FIELDS 1 {m}|HGETEX {k} PERSIST FIELDS 1 {m}|HGETEX {k} EXAT 1 FIELDS 1 {m}
-HSETEX {k} NX EX 3600 FIELDS 1 {m} 1|HSETEX {k} XX FIELDS 1 {m} 1
 """
+VALKEY_9_1S = "HSETEX {k} NX EX 3600 FIELDS 1 {m} 1|HSETEX {k} XX FIELDS 1 {m} 1"
 SHORT_FIELDS = "|HSETEX {k} PX {ms} FIELDS 1 {m} 1|HPEXPIRE {k} {ms} FIELDS 3 0 1 2|HPEXPIRE {k} {ms} FIELDS 1 {m}"
 SHORT_LIVED = "PSETEX {k} {ms} 1|SET {k} 1 PX {ms} NX|PEXPIRE {k} {ms}|PEXPIRE {k} {ms} GT|GETEX {k} PX {ms}"
 KEYS = [f"key:{number}" for number in range(12)] + ['a "b", c\\', "\0\xff\n", ""]
@@ -82,11 +82,6 @@ def known_to(server: Redis, choices: str) -> str:
     listed = re.split(r"[|\n]+", choices.strip("|\n"))
     found = server.send([["COMMAND", "INFO", choice.split()[0]] for choice in listed])
     return "".join(f"|{choice}" for choice, [facts] in zip(listed, found) if facts) + "\n"
-
-
-def footprint_of(server: Redis) -> str:
-    versions = dict(re.findall(r"(redis|valkey)_version:(\S+)", server.send([["INFO", "server"]])[0].decode()))
-    return "-".join(max(versions.items()))
 
 
 class RealRedis(CommandTest):
@@ -105,6 +100,8 @@ class RealRedis(CommandTest):
         kinds = {"strings": STRINGS, "hashes": HASHES, "sets": SETS, "sorted sets": SORTED_SETS, "lists": LISTS}
         for name, choices in {**kinds, "mixed": "".join(kinds.values())}.items():
             with self.subTest(name), redis_server() as server:
+                if footprint_of(server) >= "valkey-9.1":
+                    choices = choices.replace("GETEX {k} EX 0|", "")  # which it refuses before it looks for the key
                 with server.captured(self.folder / "capture.log"):
                     self.send_traffic(server, 2 * choices + ANY_TYPE)
                 counts = server.counts()
@@ -117,7 +114,8 @@ class RealRedis(CommandTest):
     def test_replay_gives_the_servers_counts_for_its_newest_commands(self) -> None:
         """A hash whose fields have all expired stays until the server's next sweep, so the pause is longer."""
         with redis_server() as server:
-            choices = known_to(server, NEWER + VALKEYS * footprint_of(server).startswith("valkey"))
+            name = footprint_of(server)
+            choices = known_to(server, NEWER + VALKEYS * (name >= "valkey") + VALKEY_9_1S * (name >= "valkey-9.1"))
             short_lived = known_to(server, SHORT_LIVED + 3 * SHORT_FIELDS).strip("|\n")
             with server.captured(self.folder / "capture.log"):
                 self.send_traffic(server, ANY_TYPE + 2 * choices, short_lived, 500 if "HPEXPIRE" in short_lived else 3 * SHORT_MS)
@@ -152,7 +150,7 @@ class RealRedis(CommandTest):
                 with server.captured(self.folder / "capture.log"):
                     server.send([[verb, "key", *words]])
                 real = server.send([["MEMORY", "USAGE", "key", "SAMPLES", 0]])[0]
-                self.assertAlmostEqual(self.replay(f"--count-as {footprint_of(server)}")["policies"][0]["held_bytes"], real, delta=0.3 * real)
+                self.assertAlmostEqual(self.replay("--count-as redis-7.0")["policies"][0]["held_bytes"], real, delta=0.3 * real)
 
     def test_the_hits_of_a_warm_cache_are_inferred(self) -> None:
         for held in (0, 1200, 1950):

@@ -1,8 +1,12 @@
-"""Holds the command's sizes and dead keys against real servers: against_servers.py KAPASITE"""
+"""Holds the command's sizes and dead keys against real servers: against_servers.py KAPASITE [--all]
+
+The server is the first redis-server on the path. --all adds memcached, dead keys and a second load.
+"""
 
 import bisect
 import contextlib
 import csv
+import functools
 import itertools
 import json
 import random
@@ -15,7 +19,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, Optional
 
-from support.cache_servers import Memcached, Redis, Word, memcached_server, redis_server
+from support.cache_servers import Memcached, Redis, footprint_of, memcached_server, redis_server
+from support.redis_shapes import SHAPES
 
 TARGETS = (0.90, 0.95)
 SIZE_TOLERANCE = 0.15
@@ -56,38 +61,14 @@ REDIS_LOADS = [
 MEMCACHED_LOAD = Load("1,500-byte values", 20_000, 600_000, 0.9, lambda rank: 1500)
 
 
-def fields(count: int, size: int) -> list[str]:
-    return [word for index in range(count) for word in (f"field{index}", "v" * size)]
-
-
-def scores(count: int) -> list[Word]:
-    return [word for index in range(count) for word in (f"{1_700_000_000 + index}", f"user{index}")]
-
-
-# Each side of each limit between Redis's encodings: how many keys, and what each is sent.
-SHAPES: dict[str, tuple[int, list[list[Word]]]] = {
-    "integer": (12_000, [["SET", 123_456]]),
-    "counter with a TTL": (6000, [["INCR"], ["EXPIRE", 600]]),
-    "short string": (12_000, [["SET", "v" * 20]]),
-    "long string": (300, [["SET", "v" * 20_000]]),
-    "hash of 8": (3000, [["HSET", *fields(8, 20)]]),
-    "hash with a long value": (3000, [["HSET", "body", "v" * 100, *fields(8, 10)]]),
-    "hash of 300": (100, [["HSET", *fields(300, 10)]]),
-    "hash of 1,000": (50, [["HSET", *fields(1000, 10)]]),
-    "set of 10 strings": (3000, [["SADD", *(f"tag{index}" for index in range(10))]]),
-    "set of 200 integers": (1500, [["SADD", *range(1_000_000, 1_000_200)]]),
-    "set of 800 integers": (100, [["SADD", *range(1_000_000, 1_000_800)]]),
-    "sorted set of 20": (3000, [["ZADD", *scores(20)]]),
-    "sorted set of 500": (100, [["ZADD", *scores(500)]]),
-    "list of 5": (3000, [["RPUSH", *["v" * 20] * 5]]),
-    "list of 500": (100, [["RPUSH", *["v" * 20] * 500]]),
-    "stream of 10": (300, [["XADD", "*", "a", "v" * 30]] * 10),
-    "stream of 1,000": (50, [["XADD", "*", "a", "v" * 30]] * 1000),
-}
-
-
 def kapasite(*words: str) -> Any:
     return json.loads(subprocess.check_output([sys.argv[1], "ttl", *words, "--format", "json"]))
+
+
+@functools.cache
+def server_name() -> str:
+    with redis_server() as server:
+        return footprint_of(server)
 
 
 def sizes_for(trace: Path, *options: str) -> list[int]:
@@ -137,7 +118,7 @@ def judge_sizes(name: str, sizes: list[int], limits: list[int], shares: list[flo
 def check_redis_size(load: Load, folder: Path) -> bool:
     with redis_server() as server, server.captured(folder / "size.log"):
         hit_shares(load, [server], serve_from_redis)
-    sizes = sizes_for(folder / "size.log")
+    sizes = sizes_for(folder / "size.log", "--count-as", server_name())
     limits = [round(size * multiple) for size in sizes for multiple in MULTIPLES]
     with contextlib.ExitStack() as stack:
         servers = [
@@ -145,7 +126,7 @@ def check_redis_size(load: Load, folder: Path) -> bool:
             for limit in limits
         ]
         shares = hit_shares(load, servers, serve_from_redis)
-    return judge_sizes(f"Redis, {load.name}", sizes, limits, shares)
+    return judge_sizes(f"{server_name()}, {load.name}", sizes, limits, shares)
 
 
 def check_memcached_size(load: Load, folder: Path) -> bool:
@@ -162,15 +143,18 @@ def check_memcached_size(load: Load, folder: Path) -> bool:
 def check_redis_bytes(name: str, folder: Path) -> bool:
     keys, commands = SHAPES[name]
     with redis_server("--maxmemory", "1gb", "--maxmemory-policy", "allkeys-lru") as server:
+        if not all(facts for [facts] in server.send([["COMMAND", "INFO", command[0]] for command in commands])):
+            return True  # the server is too old for such a value
         with server.captured(folder / "shape.log"):
             for key in range(keys):
-                server.send([[verb, f"item:{key}", *rest] for verb, *rest in commands])
+                server.send([[verb, f"item:{key:05}", *rest] for verb, *rest in commands])
         time.sleep(0.3)  # for the monitor's buffers to go
+        server.send([["INFO"], ["SELECT", 1], ["FLUSHDB", "SYNC"], ["SELECT", 0]])  # a command's first use takes memory
         full = server.counts()["used_memory"]
-        server.send([["FLUSHALL", "SYNC"]])
+        server.send([["FLUSHDB", "SYNC"]])
         real = (full - server.counts()["used_memory"]) / keys
-    model = kapasite("replay", str(folder / "shape.log"), "--count-as", "redis")["policies"][0]["held_bytes"] / keys
-    print(f"Redis, {name}: kapasite says {model:,.0f} bytes; the server took {real:,.0f} ({model / real - 1:+.1%})", flush=True)
+    model = kapasite("replay", str(folder / "shape.log"), "--count-as", server_name())["policies"][0]["held_bytes"] / keys
+    print(f"{server_name()}, {name}: kapasite says {model:,.0f} bytes; the server took {real:,.0f} ({model / real - 1:+.1%})", flush=True)
     return bool(abs(model / real - 1) <= SIZE_TOLERANCE)
 
 
@@ -212,9 +196,10 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         results = [check_redis_bytes(shape, folder) for shape in SHAPES]
-        results += [check_redis_size(load, folder) for load in REDIS_LOADS]
-        results.append(check_memcached_size(MEMCACHED_LOAD, folder))
-        results += [check_dead_keys(1000, [2, 5, 20], folder), check_dead_keys(4000, [1, 10, 3600], folder)]
+        results.append(check_redis_size(REDIS_LOADS[1], folder))
+        if "--all" in sys.argv:
+            results += [check_redis_size(REDIS_LOADS[0], folder), check_memcached_size(MEMCACHED_LOAD, folder)]
+            results += [check_dead_keys(1000, [2, 5, 20], folder), check_dead_keys(4000, [1, 10, 3600], folder)]
     return 0 if all(results) else 1
 
 

@@ -36,8 +36,11 @@ static kapasite_status replay_traffic(const kapasite_allocator *allocator, uint3
 
 static kapasite_status size_traffic(const kapasite_allocator *allocator, uint32_t eviction,
                                     uint64_t *answer) {
-    const kb_sizer_config config = {
-        .struct_size = sizeof config, .eviction = eviction, .allocator = allocator};
+    const kb_sizer_config config = {.struct_size = sizeof config,
+                                    .flags = eviction == KB_EVICTION_LRU ? KB_SIZER_INFER : 0,
+                                    .eviction = eviction,
+                                    .sample_after = eviction == KB_EVICTION_LRU ? 40 : 0,
+                                    .allocator = allocator};
     kb_sizer *sizer = NULL;
     kapasite_status status = kb_sizer_create(&config, &sizer);
     traffic flow = {0};

@@ -1,5 +1,6 @@
 /* A replay against a plain model of a lazy cache, and cases worked by hand. */
 #include "replay/traffic.h"
+#include "support/counting_allocator.h"
 
 typedef struct plain_entry {
     bool is_held;
@@ -103,7 +104,10 @@ static void agrees_with_a_plain_cache(void **state) {
     (void)state;
     for (uint64_t seed = 0; seed < 12; seed++) {
         plain_cache cache = {.max_entries = seed % 3 == 0 ? 10 + 5 * seed : 0};
-        kb_replay_config config = every_policy(0);
+        /* With no what-if and no limit, refills change nothing, but most reads take a short cut. */
+        const uint32_t inferring =
+            KB_REPLAY_INFER_IF_SHOWN | (cache.max_entries ? 0U : KB_REPLAY_REFILL);
+        kb_replay_config config = every_policy(seed < 6 ? 0 : inferring);
         config.eviction = KB_EVICTION_LRU;
         config.max_entries = cache.max_entries;
         kb_replay *replay = NULL;
@@ -153,6 +157,31 @@ static void a_read_that_no_write_follows_was_a_hit(void **state) {
     kb_replay_destroy(replay);
 }
 
+/* Each key lasts 100 ms. One with no TTL is read now and then, and must not be forgotten. */
+static void a_long_trace_forgets_its_dead_keys(void **state) {
+    (void)state;
+    enum {
+        KEYS = 2200000
+    };
+    counting_allocator counter;
+    counting_allocator_start(&counter);
+    const kb_replay_config config = {.struct_size = sizeof config,
+                                     .flags = KB_REPLAY_REFILL_IF_SHOWN | KB_REPLAY_INFER_IF_SHOWN,
+                                     .allocator = &counter.hooks};
+    kb_replay *replay = NULL;
+    assert_ok(kb_replay_create(&config, &replay));
+    assert_ok(step(replay, 0, KB_OP_WRITE, -1, KB_TTL_FOREVER));
+    for (int key = 0; key < KEYS; key++) {
+        assert_ok(step(replay, key / 100, KB_OP_WRITE, key, 100));
+        if (key % 100 == 99) {
+            assert_ok(step(replay, key / 100, KB_OP_READ, key % 100000 == 99 ? -1 : key - 50, 0));
+        }
+    }
+    assert_int_equal(stats_of(replay, 0).hits, KEYS / 100);
+    assert_true(counter.bytes < (uint64_t)KEYS * 60);
+    kb_replay_destroy(replay);
+}
+
 /* One dead entry among many live ones is seldom drawn, so every sweep of the gap must be run. */
 static void a_gap_of_too_many_sweeps_is_refused_at_its_step(void **state) {
     (void)state;
@@ -198,6 +227,7 @@ static void bad_input_is_refused_by_name(void **state) {
                  {{.value_type = 8}, KAPASITE_ERR_UNSUPPORTED},
                  {{.kind = KB_OP_FLUSH_DATABASE}, KAPASITE_ERR_INVALID},
                  {{.key_size = 1}, KAPASITE_ERR_INVALID},
+                 {{.flags = KB_OPERATION_HIT | KB_OPERATION_MISSED}, KAPASITE_ERR_INVALID},
                  {{.conditions = KB_PUT_IF_ABSENT | KB_PUT_IF_PRESENT}, KAPASITE_ERR_INVALID},
                  {{.database = KB_MAX_DATABASES}, KAPASITE_ERR_LIMIT},
                  {{.value_bytes = KB_MAX_ITEM_BYTES + 1}, KAPASITE_ERR_LIMIT}};
@@ -215,6 +245,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(agrees_with_a_plain_cache),
         cmocka_unit_test(a_read_that_no_write_follows_was_a_hit),
+        cmocka_unit_test(a_long_trace_forgets_its_dead_keys),
         cmocka_unit_test(a_gap_of_too_many_sweeps_is_refused_at_its_step),
         cmocka_unit_test(bad_input_is_refused_by_name),
     };

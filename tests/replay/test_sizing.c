@@ -138,6 +138,39 @@ static void the_ceiling_has_its_causes(void **state) {
     kb_sizer_destroy(sizer);
 }
 
+/* 1,000 keys are each read ten times, and only the first `filled` are ever stored. */
+static void the_flags_say_what_unstored_keys_are(void **state) {
+    (void)state;
+    const struct {
+        uint32_t flags, filled, trait;
+        double best;
+    } cases[] = {{0, 950, 0, 0.9},
+                 {KB_SIZER_INFER, 950, KB_TRACE_ABSENT_KEYS, 0.9 * 0.95},
+                 {KB_SIZER_INFER, 700, KB_TRACE_WARM, 0.93},
+                 {KB_SIZER_INFER, 0, 0, 0.9},
+                 {KB_SIZER_EMPTY, 700, KB_TRACE_ABSENT_KEYS, 0.9 * 0.7},
+                 {KB_SIZER_WARM, 950, KB_TRACE_WARM, 0.905}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        kb_sizer *sizer = sizer_of((kb_sizer_config){.flags = cases[i].flags});
+        for (int64_t now = 0; now < 10000; now++) {
+            feed(sizer, now, (uint64_t)now % 1000, (kb_operation){.kind = KB_OP_READ});
+            if (now < cases[i].filled) {
+                feed(sizer, now, (uint64_t)now,
+                     (kb_operation){.kind = KB_OP_WRITE, .ttl = KB_TTL_FOREVER});
+            }
+        }
+        const kb_sizer_summary summary = summary_of(sizer);
+        assert_int_equal(summary.traits & (KB_TRACE_WARM | KB_TRACE_ABSENT_KEYS), cases[i].trait);
+        assert_near(summary.best_hit_share, cases[i].best, 1e-9);
+        assert_near(summary.first_misses + summary.absent_misses, (1 - cases[i].best) * 10000,
+                    1e-6);
+        kb_sizer_destroy(sizer);
+    }
+    const kb_sizer_config both = {.struct_size = sizeof both,
+                                  .flags = KB_SIZER_EMPTY | KB_SIZER_WARM};
+    assert_non_null(kb_sizer_config_check(&both));
+}
+
 static void untold_sizes_are_the_mean_or_the_callers(void **state) {
     (void)state;
     for (uint64_t given = 0; given <= 7; given += 7) {
@@ -183,6 +216,7 @@ int main(void) {
         cmocka_unit_test(a_sample_finds_the_same_line),
         cmocka_unit_test(a_hot_keys_misses_do_not_hang_on_the_sample),
         cmocka_unit_test(the_ceiling_has_its_causes),
+        cmocka_unit_test(the_flags_say_what_unstored_keys_are),
         cmocka_unit_test(untold_sizes_are_the_mean_or_the_callers),
         cmocka_unit_test(the_stores_footprint_is_what_a_real_cap_holds),
     };

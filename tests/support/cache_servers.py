@@ -64,6 +64,12 @@ class Redis:
             wait_for_ending(path, b'"the end"\n')
 
 
+def footprint_of(server: Redis) -> str:
+    """Its name and version, as --count-as takes them. Valkey also claims a version of Redis."""
+    versions = dict(re.findall(r"(redis|valkey)_version:(\S+)", server.send([["INFO", "server"]])[0].decode()))
+    return "-".join(max(versions.items()))
+
+
 def wait_for_ending(path: Path, ending: bytes) -> None:
     for _ in range(6000):
         with path.open("rb") as file:

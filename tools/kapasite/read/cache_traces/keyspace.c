@@ -291,6 +291,12 @@ static uint32_t value_type_of(const redis_value *value) {
 
 kb_operation *keyspace_write(keyspace *keys, redis_key key, redis_value value, uint32_t conditions,
                              int64_t ttl) {
+    bool replaces = value.type == REDIS_STRING && (conditions & KB_PUT_KEEP_TTL);
+    const redis_value *old = replaces ? keyspace_find(keys, key) : NULL;
+    if (old && old->has_member_ttls) {
+        conditions &= ~(uint32_t)KB_PUT_KEEP_TTL;
+        ttl = ttl_until(keys, old->own_deadline);
+    }
     /* With no TTL, the deadline of 0 is past. */
     kb_put_options options = {.struct_size = sizeof options,
                               .flags = conditions | (ttl > 0 ? 0 : KB_PUT_DEADLINE),

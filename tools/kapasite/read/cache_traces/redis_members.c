@@ -87,18 +87,19 @@ static bool model_hincrbyfloat(const redis_call *call) {
 typedef struct field_list {
     size_t first, end;
     redis_options options; /* before them, or after */
+    int64_t ttl;           /* that the options give */
 } field_list;
 
-/* Opens the hash too. `width` is the arguments of each field. */
-static bool begin_on_fields(change *made, const redis_call *call, size_t at, unsigned allowed,
-                            size_t width, field_list *fields) {
+/* `width` is the arguments of each field. */
+static bool read_field_list(const redis_call *call, size_t at, unsigned allowed, size_t width,
+                            field_list *fields) {
     *fields = (field_list){0};
     at = read_options(call, at, allowed, &fields->options);
     fields->first = at + 2;
     fields->end = end_of_counted(call, at + 1, width);
     return fields->end && slice_is(call->arguments[at], "fields") &&
            read_options(call, fields->end, allowed, &fields->options) == call->count &&
-           begin(made, call, 0);
+           read_option_ttl(call, &fields->options, 0, &fields->ttl);
 }
 
 /* `conditions` are bits of WITH_TTL_CONDITION. */
@@ -123,7 +124,7 @@ static bool model_hexpire(const redis_call *call) {
     change made;
     field_list fields;
     if (!read_redis_ttl(call, call->arguments[1], form, 0, &ttl) ||
-        !begin_on_fields(&made, call, 2, WITH_TTL_CONDITION, 1, &fields)) {
+        !read_field_list(call, 2, WITH_TTL_CONDITION, 1, &fields) || !begin(&made, call, 0)) {
         return false;
     }
     set_field_ttls(&made, &fields, fields.options.flags, ttl);
@@ -134,7 +135,7 @@ static bool model_hexpire(const redis_call *call) {
 static bool model_hpersist_or_delete(const redis_call *call) {
     change made;
     field_list fields;
-    if (!begin_on_fields(&made, call, 1, 0, 1, &fields)) {
+    if (!read_field_list(call, 1, 0, 1, &fields) || !begin(&made, call, 0)) {
         return false;
     }
     for (size_t i = fields.first; i < fields.end && !(call->variant & WITH_PERSIST); i++) {
@@ -148,18 +149,14 @@ static bool model_hpersist_or_delete(const redis_call *call) {
 static bool model_hgetex(const redis_call *call) {
     change made;
     field_list fields;
-    int64_t ttl = 0;
-    if (!begin_on_fields(&made, call, 1, WITH_TIME | WITH_PERSIST, 1, &fields)) {
+    if (!read_field_list(call, 1, WITH_TIME | WITH_PERSIST, 1, &fields) || !model_read(call) ||
+        !begin(&made, call, 0)) {
         return false;
     }
-    if (!read_option_ttl(call, &fields.options, 0, &ttl)) {
-        return give_up(&made);
-    }
-    model_read(call);
     if (!fields.options.flags) {
         return !give_up(&made);
     }
-    set_field_ttls(&made, &fields, 0, ttl);
+    set_field_ttls(&made, &fields, 0, fields.ttl);
     return finish(&made);
 }
 
@@ -167,12 +164,8 @@ static bool model_hsetex(const redis_call *call) {
     unsigned allowed = WITH_NX | WITH_XX | WITH_FNX | WITH_FXX | WITH_TIME | WITH_KEEPTTL;
     change made;
     field_list fields;
-    int64_t ttl = 0;
-    if (!begin_on_fields(&made, call, 1, allowed, 2, &fields)) {
+    if (!read_field_list(call, 1, allowed, 2, &fields) || !begin(&made, call, 0)) {
         return false;
-    }
-    if (!read_option_ttl(call, &fields.options, 0, &ttl)) {
-        return give_up(&made);
     }
     unsigned failing = made.existed ? WITH_NX : WITH_XX;
     for (size_t i = fields.first; i < fields.end; i += 2) {
@@ -183,8 +176,9 @@ static bool model_hsetex(const redis_call *call) {
     }
     for (size_t i = fields.first; i < fields.end; i += 2) {
         slice name = call->arguments[i];
-        int64_t deadline = fields.options.flags & WITH_KEEPTTL ? member_deadline(&made.value, name)
-                                                               : deadline_after(call->keys, ttl);
+        int64_t deadline = fields.options.flags & WITH_KEEPTTL
+                               ? member_deadline(&made.value, name)
+                               : deadline_after(call->keys, fields.ttl);
         member_put(&made.value, name, (double)call->arguments[i + 1].size, deadline);
     }
     return finish(&made);
