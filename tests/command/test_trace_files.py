@@ -32,7 +32,10 @@ SAME_TRACE: dict[str, Union[str, bytes]] = {
     "twitter, quoted client": '0,a,1,10,"1,007",add,2\n1,a,1,0,7,get,0\n2,a,1,0,7,gets,0\n3,b,1,20,7,set,0\n',
     "twitter, trailing commas": "0,a,1,10,7,add,2,\n1,a,1,0,7,get,0,\n,,,,,,,\n2,a,1,0,7,gets,0,\n3,b,1,20,7,set,0,,\n",
     "some rows quoted or spaced": CLEAN.replace("set,a", '"set", a').replace("b,", "b ,") + CLEAN.splitlines()[0] + "\n",
+    "a total under the rows": CLEAN + "Total,,,30,\n",
+    "twitter, titled": "2024-05-01 cache trace,,,,,,\n0,a,1,10,7,add,2\n1,a,1,0,7,get,0\n2,a,1,0,7,gets,0\n3,b,1,20,7,set,0\n",
     "monitor": MONITOR,
+    "monitor, titled": "2024-05-01, production\n\n" + MONITOR.replace("\n", "\r\n").replace("OK", "ok"),
 }
 
 

@@ -145,7 +145,8 @@ static bool take_last(slice *line, char separator, slice *field) {
 /* Twitter's keys hold commas without quotes, so its lines are not CSV: the key is what remains
  * between the first field and the last five. */
 static bool split_twitter_line(slice line, slice cells[FIELDS]) {
-    size_t size = 0;
+    const char *closing = line.data[0] == '"' ? memchr(line.data + 1, '"', line.size - 1) : NULL;
+    size_t size = closing ? (size_t)(closing - line.data) : 0;
     while (size < line.size && !is_separator(line.data[size])) {
         size++;
     }
@@ -221,9 +222,18 @@ static bool start_csv(trace_reader *trace, line_position header, const trace_hin
     return true;
 }
 
+/* A title may start with a date, but has neither a capture's brackets nor several cells. */
+static bool looks_like_data(slice line) {
+    size_t cells = 1;
+    for (size_t i = 1; i < line.size; i++) {
+        cells += is_separator(line.data[i - 1]) && !is_separator(line.data[i]);
+    }
+    return is_digit(line.data[0]) && (cells > 3 || slice_has(line, " ["));
+}
+
 /* What the lines before the first recognisable one turned out to be. */
 typedef struct preamble {
-    line_position data; /* the first that starts with a digit: damaged data, not a title */
+    line_position data; /* the first that is data, perhaps damaged, and not a title */
     bool has_data, has_text;
     line_position header; /* the one that is most like a CSV header */
     int header_fields;
@@ -257,8 +267,10 @@ static bool find_start(trace_reader *trace, const trace_hints *hints, problem *w
         if ((result = lines_next(trace->lines, &line, why)) != READ_OK) {
             break;
         }
-        seen.data = !seen.has_data && is_digit(line.data[0]) ? position : seen.data;
-        seen.has_data |= is_digit(line.data[0]);
+        if (!seen.has_data && looks_like_data(line)) {
+            seen.data = position;
+            seen.has_data = true;
+        }
         seen.has_text |= !slice_is(line, "OK");
         if ((trace->format = headless_format(line, hints)) != TRACE_UNKNOWN) {
             lines_seek(trace->lines, seen.has_data ? seen.data : position);
@@ -351,6 +363,10 @@ static read_result next_row(trace_reader *trace, problem *why) {
         cells[field] = rows_cell(&trace->rows, trace->header.columns[field]);
     }
     bool is_good = read_fields(&trace->fields, cells, &trace->step, why);
+    if (!is_good && rows_is_total(&trace->rows)) {
+        step_begin(&trace->step, trace->counts.origin + trace->counts.now);
+        return READ_OK;
+    }
     trace->was_cut_short = is_cut_short(trace, is_good);
     return trace->was_cut_short ? READ_END : blamed(trace, is_good, why);
 }
