@@ -2,9 +2,8 @@
  * How far a pool's traffic can grow before it misses a target, and what gives way first.
  *
  * Traffic is scaled by a **factor**: every arrival rate, scheduled ones too, or the number of
- * clients. A target is met as pool_sizing.h says. The search narrows the factor to 0.5%. With
- * #KK_STUDY_AUTO_LENGTH, it is repeated with longer runs until its answer is good to 2%, and an
- * M/M/c pool is solved by Erlang's formula.
+ * clients. A target is met as pool_sizing.h says. The answer always meets the target, and the
+ * search goes on until it is good to 2% or the budget ends.
  */
 #ifndef KAPASITE_POOL_CAPACITY_H
 #define KAPASITE_POOL_CAPACITY_H
@@ -36,6 +35,7 @@ typedef struct kk_pool_headroom {
     uint64_t turns;
     uint64_t warmup_turns; /**< Their warm-up. */
     uint64_t runs;         /**< How many there were. */
+    double most_possible;  /**< A greater factor than this surely misses. At least `factor`. */
 } kk_pool_headroom;
 
 /** Finds the most traffic with which `config` meets `target`, whose `max_workers` is unused. Costs

@@ -13,8 +13,8 @@
  *    the pool is overloaded or never recovers: retry storm.
  * 3. `no_dependency_limits` prevails over `no_caller_limits`: dependency saturated. A fix prevails
  *    if it gains three times as much, and at least 1% unless `no_limits` gains under 2%; if it
- *    is steady and gains 95% of what `no_limits` does, and the other at most 75%; if it alone makes
- *    the pool steady; or if the other has no limit to lift.
+ *    is steady and gains 95% of what `no_limits` does, or all but 1%, and the other at most 75%; if
+ * it alone makes the pool steady; or if the other has no limit to lift.
  * 4. `no_caller_limits` prevails: workers blocked, if the pool blocks and `nonblocking` gains at
  *    least 10%, or at least half as much with half the held time spent on calls and admission. Else
  *    workers busy.
@@ -45,7 +45,7 @@ enum kk_verdict {
 enum kk_diagnosis_flag {
     KK_DIAGNOSIS_STEADY = 1,       /**< The pool's backlog was steady. */
     KK_DIAGNOSIS_FEW_REQUESTS = 2, /**< The rule needs about 10,000 requests, and had fewer. */
-    /** A run hit the backlog's cap, so all were compared over the turns that all reached. */
+    /** A run hit the backlog's cap, and counts for the turns that it reached. */
     KK_DIAGNOSIS_CUT_SHORT = 4
 };
 
@@ -99,8 +99,7 @@ typedef struct kk_pool_diagnosis {
     uint32_t doubts; /**< Bits of #kk_doubt, for the pool as it is. */
 } kk_pool_diagnosis;
 
-/** Diagnoses `config`. Costs up to seven simulations for each run, or twice that if one is cut
- * short.
+/** Diagnoses `config`. Costs up to nine simulations for each run.
  *
  * With its limits lifted, a closed pool makes `clients * turns / (think + work + call)` requests,
  * up to one a turn for each client, however few it makes as it is. See kk_pool_sim_run().
@@ -115,7 +114,7 @@ KAPASITE_API kapasite_status kk_pool_diagnose(const kk_pool_config *config,
                                               kk_pool_diagnosis *out, size_t out_size);
 
 /** As kk_pool_diagnose(), with what kk_pool_measure() gives, from the same runs of the pool as it
- * is. With #KK_DIAGNOSIS_CUT_SHORT, those are made again.
+ * is.
  * @param config The pool.
  * @param options NULL for the defaults.
  * @param diagnosis,diagnosis_size Receive the diagnosis.

@@ -1,16 +1,15 @@
 /** @file
  * What a measurement concludes beyond its figures, for a pool or a service.
  *
- * A model **keeps up** if it is steady, something succeeds, at most 1% of requests fail, nobody
- * starves, and it recovers from any outage.
+ * A model **keeps up** if it is steady, its traffic never outgrows a limit, something succeeds, at
+ * most 1% of any traffic's or endpoint's requests fail, nobody starves, and it recovers from any
+ * outage.
  *
- * **Recovery** runs from the end of the last outage, slow spell or flush until the backlog, the
- * latency and the failures are back within the range that they had before it, and stay there until
- * the next change of a setting. Each run is cut into rows: up to 1,000, or 20,000 where the trouble
- * is brief. It has recovered at the end of the row up to which those out of range most outnumber
- * the rest, so a stray row later on does not count. With only changes of settings, it runs from the
- * last of them. If those leave more load than there was, or there is no calm before them, the range
- * is the one that the run ends with.
+ * **Recovery** runs from the end of the last trouble that passes, such as an outage, until the
+ * backlog, the latency and the failures are back within the range that they had before it. A stray
+ * moment out of range later on does not count. With only lasting changes, it runs from the last of
+ * them. If those leave more load than there was, or there is no calm before them, the range is the
+ * one that the run ends with.
  */
 #ifndef KAPASITE_POOL_FINDINGS_H
 #define KAPASITE_POOL_FINDINGS_H
@@ -77,6 +76,9 @@ typedef struct kk_findings {
     /** The median and range of the mean latency over the steady ones: about a 95% interval. */
     kk_interval resampled_latency_mean;
     kk_interval resampled_latency_p99; /**< Likewise. */
+
+    double peak_load;    /**< The highest that `load` is at any time, by the replicas then ready. */
+    double turns_behind; /**< With a schedule, for how long the traffic outgrows some limit. */
 } kk_findings;
 
 #endif

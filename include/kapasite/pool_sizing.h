@@ -1,22 +1,20 @@
 /** @file
  * The fewest workers that meet a target, or the limit that no number of workers gets past.
  *
- * A pool meets a target if, on the mean over its runs, the time is under the limit, the backlog is
- * steady, and the failures are within their share.
+ * A pool **meets** a target if it is steady, and its runs show beyond their own error that the time
+ * is under the limit and the failures are within their share. Requests are pooled over all runs. A
+ * request that fails counts as a slow one, unless the target is on the mean or has
+ * #KK_TARGET_FAILED_SHARE; a quantile that falls among the failures is `INFINITY`. With a schedule,
+ * all this must hold for the requests that arrive in every window: see
+ * kk_study_options::window_turns.
  *
  * A request that is unfinished at a run's end, and already past the limit, is **overdue**. It
- * counts in the time with its age, or for a target on the wait with its attempt's wait so far; one
- * awaiting a retry counts with its age for either. A quantile still lets its share of requests take
- * any time, and a closed pool's starved clients are a smaller share of a longer run: read
+ * counts with its time so far. A quantile still lets its share of requests take any time, so read
  * kk_pool_sizing::overdue beside the answer.
  *
- * More workers can make a target worse, by moving the queue past the point where it is limited,
- * reordered or dropped from. So the search goes upward from the offered load, one worker at a time
- * at first and then in growing strides, and narrows only the last stride. Where nothing is shed, it
- * never tries a size that the offered load fills.
- *
- * With #KK_STUDY_AUTO_LENGTH, the search is repeated with longer runs until its answer is good to
- * one worker or 0.3%. An M/M/c pool is then solved by Erlang's formula, and not simulated. See also
+ * The search starts where queueing theory points, and its answer always meets the target. If sizes
+ * just below it were too close to tell, kk_pool_sizing::fewest_possible gives the range. With a
+ * length that the study chooses, an M/M/c pool is solved by Erlang's formula. See also
  * #KK_DOUBT_APPROXIMATE.
  */
 #ifndef KAPASITE_POOL_SIZING_H
@@ -42,7 +40,7 @@ typedef struct kk_pool_target {
     /** The time must be under this many turns. Above 0, unless #KK_TARGET_INCLUSIVE; required. */
     double limit;
     /** With #KK_TARGET_FAILED_SHARE, the share of requests that may fail, from 0 to below 1. Else
-     * it must be 0, and 1% may fail. */
+     * it must be 0: then 1% may fail, and they count as slow. */
     double max_failed_share;
     /** The most workers to try, up to #KK_MAX_COUNT; 0 means that many. */
     uint64_t max_workers;
@@ -83,9 +81,9 @@ typedef struct kk_pool_sizing {
     uint32_t obstacle;    /**< A #kk_obstacle. */
     uint64_t workers;     /**< The fewest that meet the target; 0 if there is an obstacle. */
 
-    uint64_t searched_from; /**< The fewest workers tried; 0 if no search was needed. */
+    uint64_t searched_from; /**< The fewest that the load allows; 0 if there is an obstacle. */
     uint64_t searched_to;   /**< The most workers tried. */
-    uint64_t sizes_tried;   /**< How many sizes in that range were simulated. */
+    uint64_t sizes_tried;   /**< How many sizes in that range were judged. */
     double offered_load;    /**< Workers held, on average, if nothing ever waits. */
 
     /** The time with `workers`; or, if there is an obstacle, with any number of workers. */
@@ -102,12 +100,13 @@ typedef struct kk_pool_sizing {
     double one_fewer_failed_share; /**< The share of requests that failed there. */
     /** The length of the runs that gave `achieved`; 0 if the times are by formula. */
     uint64_t turns;
-    uint64_t warmup_turns; /**< Their warm-up. */
-    uint64_t runs;         /**< How many there were. */
+    uint64_t warmup_turns;    /**< Their warm-up. */
+    uint64_t runs;            /**< How many there were. */
+    uint64_t fewest_possible; /**< Fewer workers than this surely miss. Up to `workers`. */
 } kk_pool_sizing;
 
-/** Sizes `config`, whose `workers` may be 0: they, and any changes to them, are left out. Costs one
- * simulation for each run of each size tried, and of up to seven what-ifs.
+/** Sizes `config`, whose `workers` may be 0: they, and any changes to them, are left out. Costs the
+ * runs of each size tried, and of a few what-ifs.
  *
  * In a what-if, or a size that rejects them, closed clients with no think time can make up to
  * `clients * turns` requests. See kk_pool_sim_run().

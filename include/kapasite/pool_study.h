@@ -6,12 +6,13 @@
  * offered load fills it, as things stand after the last scheduled change, is never steady, whatever
  * a run shows. The same loads, and the tails of the durations, tell how long a run must be. A study
  * obeys the length, warm-up and runs that it is given, and reports a #kk_doubt if they fall short.
- * Or it chooses them: see #kk_study_flag. It then also sets #KK_POOL_STAGGERED for clients that
- * think, since no warm-up would outlast their waves.
+ * It chooses a length that is left at 0, and then a warm-up of 0 too: see #kk_study_flag. Clients
+ * that think always start out of step, as with #KK_POOL_STAGGERED.
  *
- * A study makes runs `run`, `run + 1`, ... of the config's seed, so kk_pool_sim_create() can repeat
- * any of them. With kk_pool_config::rng, it takes one draw as the seed. It keeps nothing after it
- * returns. A run that stops at the backlog's cap is reported in the result, and is not an error.
+ * A study makes runs `run`, `run + 1`, ... of the config's seed. With a given length, warm-up and
+ * number of runs, kk_pool_sim_create() can repeat any of them. With kk_pool_config::rng, it takes
+ * one draw as the seed. It keeps nothing after it returns. A run that stops at the backlog's cap is
+ * reported in the result, and is not an error.
  *
  * **Errors:** a study gives #KAPASITE_ERR_INVALID, #KAPASITE_ERR_UNSUPPORTED or #KAPASITE_ERR_LIMIT
  * for an input that its check function refuses; #KAPASITE_ERR_LIMIT at
@@ -40,16 +41,25 @@ typedef void (*kk_spread_fn)(void *context, kk_task_fn task, void *batch, uint64
 
 /** Bits of kk_study_options::flags. */
 enum kk_study_flag {
-    /** The study chooses the length, and ignores the model's `turns`, which may be 0. It starts
-     * from what the loads and tails call for, and lengthens the runs until the answer is settled or
-     * the budget is spent. For a measurement, settled is mean and p99 latency within 3%. */
+    /** The study chooses the length, and ignores the model's `turns`. It lengthens the runs until
+     * the answer is settled or the budget is spent. For a measurement, settled is mean and p99
+     * latency within 3%. A schedule is followed until its whole effect has shown. Where little
+     * changes, a sample is simulated, and counts of requests are scaled up from it. */
     KK_STUDY_AUTO_LENGTH = 1,
     /** The study chooses the warm-up, and ignores the model's `warmup_turns`: from a tenth to half
-     * of the run, but ending halfway to the first change. */
+     * of the run, or none with a schedule. Each run also starts with its pools already filled. */
     KK_STUDY_AUTO_WARMUP = 2,
     /** A measurement also redraws each #KK_DURATION_SAMPLES from itself, 39 times, to find what so
      * few samples leave open: see kk_findings::resamples. It takes up to twice as long. */
     KK_STUDY_RESAMPLE = 4
+};
+
+/** What kk_pool_study() and kk_service_study() can be asked. */
+enum kk_study_question {
+    KK_QUESTION_MEASURE = 0,  /**< How does it fare, and does it meet a target, if there is one? */
+    KK_QUESTION_DIAGNOSE = 1, /**< What holds it back? It takes no target. */
+    KK_QUESTION_SIZE = 2,     /**< How large must it be to meet a target? */
+    KK_QUESTION_CAPACITY = 3  /**< With how much traffic does it meet a target? */
 };
 
 /** How a study runs. */
@@ -57,7 +67,7 @@ typedef struct kk_study_options {
     uint32_t struct_size; /**< `sizeof(kk_study_options)`. */
     uint32_t flags;       /**< Bits of #kk_study_flag; none by default. */
     /** Runs of each config, up to #KK_MAX_RUNS; 0 means 10, or 1 for a pool's diagnosis at a given
-     * length. With #KK_STUDY_AUTO_LENGTH, 0 lets a schedule of millions of requests have 3. */
+     * length. With 0, a long schedule may have fewer, and a target may get more to settle it. */
     uint64_t runs;
     kk_spread_fn spread;  /**< NULL, the default, makes the runs in turn on the calling thread. */
     void *spread_context; /**< Passed to `spread`. */
@@ -67,6 +77,10 @@ typedef struct kk_study_options {
     /** The study refuses to go on with runs that could make more attempts than this, counting
      * each call of a service as one. 0, the default, is no limit. */
     uint64_t max_requests;
+    /** With a schedule or a rate that varies, a target must hold in every stretch of this many
+     * turns. 0 means 5 minutes or, at a given length, the whole run. A pool's turn, or a service's
+     * with no "second", is taken to be a microsecond. */
+    uint64_t window_turns;
 } kk_study_options;
 
 /** Says why a study would refuse `options`. O(1).
@@ -91,10 +105,10 @@ enum kk_doubt {
     KK_DOUBT_SHORT_WARMUP = 2,
     /** The runs saw too few of the longest durations, so means may be above their intervals. */
     KK_DOUBT_HEAVY_TAIL = 4,
-    /** The budget ended before the intervals were as narrow as intended. They still hold. */
+    /** The latency is not known to 3%, or at a given length to 15%. The intervals still hold. */
     KK_DOUBT_IMPRECISE = 8,
-    /** Other draws could change the answer: whether it is steady, a size by more than one worker
-     * and 0.3%, or a capacity by more than 2%. */
+    /** The budget could not settle whether it is steady or meets a target, a size to within one or
+     * 0.3%, or a capacity to 3%. A size or a capacity is then the safe end of its range. */
     KK_DOUBT_CLOSE_CALL = 16,
     /** No run within the budget could be long enough, so a size or a capacity rests on a queueing
      * approximation. Its time's interval is then a generous range, and not a 95% one. */

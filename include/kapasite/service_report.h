@@ -51,7 +51,13 @@ enum kk_report_flag {
     KK_REPORT_CIRCULAR_WAIT = 32,
     /** The runs were cut short, and the caches would hold more than
      * kk_service_config::max_cache_entries. The figures then say nothing about the service. */
-    KK_REPORT_CACHES_TOO_LARGE = 64
+    KK_REPORT_CACHES_TOO_LARGE = 64,
+    /** It is too close to its goal to tell, within the budget. That does not count as meeting it.
+     */
+    KK_REPORT_UNSURE = 128,
+    KK_REPORT_BY_FORMULA = 256,  /**< The time is from queueing theory, and not from runs. */
+    KK_REPORT_RECOMMENDED = 512, /**< Of a diagnosis's what-ifs, the fix to make. */
+    KK_REPORT_NO_LIMITS = 1024   /**< Capacity: no pool has a limit, so nothing can give way. */
 };
 
 /** A study's conclusions. */
@@ -69,6 +75,16 @@ typedef struct kk_service_findings {
 
     double factor; /**< The traffic of the figures, over the model's: 1, but for capacity. */
     double rate;   /**< The new requests a turn that this is, after the last change. */
+
+    uint32_t failing_part; /**< The #kk_part of the traffic or endpoint whose requests fail most. */
+    uint32_t failing_id;   /**< Its id; 0 if none fail, or for a pool's study. */
+    double failing_share;  /**< The share of them that fail: with a goal, in the worst window. */
+
+    double most_possible; /**< Capacity: a greater factor than this surely misses. */
+    uint64_t candidates;  /**< How many sizes or factors a search judged. */
+
+    uint32_t verdict;  /**< Of a pool's diagnosis, a #kk_verdict; else 0. */
+    uint32_t obstacle; /**< Of a pool's sizing or capacity, its cause as a #kk_obstacle; else 0. */
 } kk_service_findings;
 
 /** Reads the conclusions. @return #KAPASITE_OK. */
@@ -110,6 +126,13 @@ typedef struct kk_service_pool_findings {
     uint64_t workers;    /**< In each replica, at the start: after sizing, the answer. */
     double offered_load; /**< Workers held in all its replicas, if nothing ever waits. */
     double load;         /**< The highest share of any of its limits that is asked for. */
+    double peak_load;    /**< The highest that `load` is at any time. `limit` is about this. */
+
+    double size; /**< If it was sized, the answer: the value of its #kk_sized_setting. Else 0. */
+    /** The other end of the answer's range: any leaner value surely misses. */
+    double leanest_possible;
+    uint64_t searched_from; /**< The fewest workers or replicas that its load allows. */
+    uint64_t searched_to;   /**< The most that were tried. */
 } kk_service_pool_findings;
 
 /** Reads the findings for the pool with id `pool`. @return #KAPASITE_OK. */
@@ -118,11 +141,16 @@ KAPASITE_API kapasite_status kk_service_report_pool(const kk_service_report *rep
 
 /** How the service did against one target. Times are in the target's measure. */
 typedef struct kk_service_target_findings {
-    uint32_t filled_size;       /**< How many bytes of this struct hold data. */
-    uint32_t flags;             /**< #KK_REPORT_MEETS_GOAL if this target is met. */
-    kk_interval achieved;       /**< With the requests that are unfinished and overdue. */
+    uint32_t filled_size; /**< How many bytes of this struct hold data. */
+    uint32_t flags;       /**< #KK_REPORT_MEETS_GOAL, #KK_REPORT_UNSURE, #KK_REPORT_BY_FORMULA. */
+    kk_interval achieved; /**< With the requests that are unfinished and overdue. */
     kk_interval without_limits; /**< If nothing ever waits. */
     double failed_share;        /**< Of the part's requests. */
+    /** With windows, when the worst one begins, which `achieved` is about. Else 0, as is the next.
+     */
+    double window_from;
+    double window_to; /**< When it ends. */
+    double overdue;   /**< Overdue requests at the end of a run, on average. */
 } kk_service_target_findings;
 
 /** Reads the findings for the goal's target number `index`, from 0.
@@ -135,17 +163,21 @@ KAPASITE_API kapasite_status kk_service_report_target(const kk_service_report *r
 
 /** Values of kk_service_what_if::fix. Later releases may add more. */
 enum kk_service_fix {
-    KK_FIX_NONE = 0,          /**< The service as it is. */
-    KK_FIX_WORKERS = 1,       /**< Pool `id` has `value` workers in each replica. */
-    KK_FIX_CORES = 2,         /**< Pool `id` has `value` cores in each replica. */
-    KK_FIX_RATE = 3,          /**< Pool `id` has a rate of `value`. */
-    KK_FIX_NO_LIMITS = 4,     /**< Nothing waits in pool `id`; with an id of 0, in any pool. */
-    KK_FIX_NONBLOCKING = 5,   /**< Pool `id` is non-blocking. */
-    KK_FIX_NO_RETRIES = 6,    /**< Nothing is retried. */
-    KK_FIX_RETRY_BUDGET = 7,  /**< Whatever retries has a budget of at most `value`. */
-    KK_FIX_SINGLE_FLIGHT = 8, /**< Cache `id` has single flight. */
-    KK_FIX_NO_INCIDENTS = 9,  /**< There is no outage, slow spell or flush. */
-    KK_FIX_TRAFFIC = 10       /**< All traffic is `value` times the model's. */
+    KK_FIX_NONE = 0,              /**< The service as it is. */
+    KK_FIX_WORKERS = 1,           /**< Pool `id` has `value` workers in each replica. */
+    KK_FIX_CORES = 2,             /**< Pool `id` has `value` cores in each replica. */
+    KK_FIX_RATE = 3,              /**< Pool `id` has a rate of `value`. */
+    KK_FIX_NO_LIMITS = 4,         /**< Nothing waits in pool `id`; with an id of 0, in any pool. */
+    KK_FIX_NONBLOCKING = 5,       /**< Pool `id` is non-blocking. */
+    KK_FIX_NO_RETRIES = 6,        /**< Nothing is retried. */
+    KK_FIX_RETRY_BUDGET = 7,      /**< Whatever retries has a budget of at most `value`. */
+    KK_FIX_SINGLE_FLIGHT = 8,     /**< Cache `id` has single flight. */
+    KK_FIX_NO_INCIDENTS = 9,      /**< There is no outage, slow spell or flush. */
+    KK_FIX_TRAFFIC = 10,          /**< All traffic is `value` times the model's. */
+    KK_FIX_REPLICAS = 11,         /**< Pool `id` has `value` replicas. */
+    KK_FIX_AUTOSCALE_MIN = 12,    /**< Its autoscaler keeps at least `value`. */
+    KK_FIX_AUTOSCALE_TARGET = 13, /**< Its autoscaler has a target of `value`. */
+    KK_FIX_CPU_LIMIT = 14         /**< It has a CPU limit of `value`. */
 };
 
 /** A fix's name, such as "no_retries", or "unknown". It is static. Cannot fail. */
@@ -169,6 +201,9 @@ typedef struct kk_service_what_if {
     uint32_t misses;      /**< With a goal, bits of #kk_miss. */
     uint32_t target;      /**< With a goal, the index of the target that it does worst on. */
     kk_interval achieved; /**< Its time in that target's measure. */
+
+    double mean_in_flight; /**< In a diagnosis, the time average of attempts in flight. */
+    double peak_in_flight; /**< The most. */
 } kk_service_what_if;
 
 /** Reads what-if number `index`, from 0. Each study says which it makes.

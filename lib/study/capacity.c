@@ -1,162 +1,113 @@
-/* The search strides away from a first guess until the targets change sides, and then halves the
- * gap. If the answer is a close call, it is all done again from there with longer runs. */
 #include "study/capacity.h"
 
-#include <math.h>
+#include "core/elementary.h"
+#include "study/allocation.h"
+
+/* Each rung has this much less traffic than the one below, which only a formula can tell. */
+#define RUNG 0x1p-20
 
 enum {
-    MOST_RETREATS = 8,
     ENOUGH_FOR_QUANTILE = 500
 };
 
-static const double usual_fullness = 0.8, reach = 1024;
-static const double resolution = 1.005, exact_resolution = 1.00001, tolerance = 1.02;
+/* As logarithms: how far from its first guess the search goes, and then as in kk_ladder. */
+static const double reach = 7, stride = 0.03, resolution = 0.0025, tolerance = 0.0198;
 
-typedef struct bracket {
-    kk_trials trials;
-    double lowest, highest; /* factors worth trying */
-    double met, missed;     /* 0 for none yet */
-    kk_headroom result;
-} bracket;
+typedef struct scaler {
+    double guess;
+    double clients; /* if all traffic is closed; else 0 */
+} scaler;
 
-static kk_trial try_traffic(const bracket *b, double factor) {
-    const kk_variant variant = {kk_as_given(b->trials.study).sizes, factor};
-    return kk_try_if_possible(&b->trials, variant);
+static kk_variant with_traffic(void *context, int64_t rung) {
+    const scaler *s = context;
+    const double factor = s->guess * kapasite_exp(-(double)rung * RUNG);
+    return (kk_variant){.traffic = s->clients > 0 ? fmax(floor(s->clients * factor), 1) / s->clients
+                                                  : factor};
 }
 
-static void try_factor(bracket *b, double factor) {
-    const kk_trial tried = try_traffic(b, factor);
-    *(tried.misses == 0 ? &b->met : &b->missed) = factor;
-    *(tried.misses == 0 ? &b->result.achieved : &b->result.beyond) = tried;
+/* A run of a given length with a handful of requests could meet any target by luck. */
+static int64_t highest_rung(const kk_study *study, const kk_estimate *estimate, double guess) {
+    const double requests = estimate->first.groups[0].rate * guess * (double)study->given.turns;
+    const double folds = kk_chooses_length(study) || requests <= 0
+                             ? reach
+                             : kapasite_log(requests / ENOUGH_FOR_QUANTILE);
+    return (int64_t)(fmin(fmax(folds, 1.4), reach) / RUNG);
 }
 
-static bool is_closed_in(const bracket *b) {
-    return b->met != 0 && b->missed != 0;
+static void report_capacity(kk_question *question, const kk_ladder *ladder,
+                            const kk_bracket *bracket) {
+    kk_study *study = &question->study;
+    kk_service_findings *found = &question->report->findings;
+    kk_report_on(question, bracket->answer);
+    if (bracket->runner_up == NULL || !kk_study_ok(study)) {
+        found->flags |= KK_REPORT_AT_LEAST;
+        return;
+    }
+    const double possible = with_traffic(ladder->context, bracket->missed + 1).traffic;
+    const bool is_sharp = bracket->runner_up->ruling == KK_MISSES;
+    kk_judgement *beyond =
+        is_sharp
+            ? NULL
+            : kk_judge(study, with_traffic(ladder->context, bracket->missed), kk_usual_work(study));
+    kk_judgement *miss = beyond != NULL && !kk_meets(beyond) ? beyond : bracket->runner_up;
+    kk_report_hindrance(question, kk_limit_in_the_way(study, miss), NULL);
+    kk_report_what_if(question,
+                      (kk_service_what_if){.fix = KK_FIX_TRAFFIC, .value = miss->variant.traffic},
+                      miss);
+    found->doubts = kk_doubts_of_search(bracket, is_sharp || bracket->met - bracket->missed <=
+                                                                 ladder->tolerance * 3 / 2);
+    found->most_possible = is_sharp ? found->factor : possible;
+    found->candidates = bracket->tried;
+    kk_judgement_release(beyond);
 }
 
-static void search_from(bracket *b, double factor, double stride) {
-    b->met = b->missed = 0;
-    try_factor(b, factor);
-    while (!is_closed_in(b) && factor > b->lowest && factor < b->highest) {
-        factor = b->met != 0 ? fmin(factor * stride, b->highest) : fmax(factor / stride, b->lowest);
-        try_factor(b, factor);
-        stride *= stride;
-    }
-    while (is_closed_in(b) &&
-           b->missed >
-               b->met * (b->result.achieved.is_by_formula ? exact_resolution : resolution)) {
-        try_factor(b, sqrt(b->met * b->missed));
-    }
+/* The figures are then of the model's own traffic. */
+static void report_obstacle(kk_question *question, kk_judgement *as_it_is, kk_hindrance hindrance,
+                            const kk_judgement *miss) {
+    kk_service_findings *found = &question->report->findings;
+    kk_report_on(question, as_it_is);
+    kk_report_hindrance(question, hindrance, miss);
+    found->flags &= ~(uint32_t)KK_REPORT_MEETS_GOAL;
+    found->doubts = miss->ruling != KK_MISSES ? KK_DOUBT_CLOSE_CALL : 0U;
+    found->factor = found->rate = 0;
 }
 
-static bool is_settled(const bracket *b) {
-    if (!is_closed_in(b)) {
-        return true;
+static void search_traffic(kk_question *question, kk_judgement *as_it_is) {
+    kk_study *study = &question->study;
+    const kk_estimate *estimate = &as_it_is->estimate;
+    const bool has_limits = estimate->peak_load > 0;
+    scaler s = {has_limits ? kk_guess_traffic(study, estimate) : 1,
+                study->subject.is_closed ? estimate->first.clients : 0};
+    const kk_ladder ladder = {with_traffic,
+                              &s,
+                              .lowest = has_limits ? -(int64_t)(reach / RUNG) : 0,
+                              .highest = highest_rung(study, estimate, s.guess),
+                              .stride = (int64_t)(stride / RUNG),
+                              .resolution = (int64_t)(resolution / RUNG),
+                              .tolerance = (int64_t)(tolerance / RUNG),
+                              .budget = 1.5 * kk_most_work(study)};
+    kk_bracket bracket = kk_search(study, &ladder, NULL);
+    if (bracket.answer != NULL) {
+        report_capacity(question, &ladder, &bracket);
+        question->report->findings.flags |= has_limits ? 0U : KK_REPORT_NO_LIMITS;
+    } else if (bracket.runner_up != NULL) {
+        report_obstacle(question, as_it_is, kk_limit_in_the_way(study, bracket.runner_up),
+                        bracket.runner_up);
     }
-    const kk_trial more =
-        b->result.beyond.is_clear ? b->result.beyond : try_traffic(b, b->met * tolerance);
-    if (more.misses == 0 || !more.is_clear) {
-        return false;
-    }
-    const kk_trial less =
-        b->result.achieved.is_clear ? b->result.achieved : try_traffic(b, b->met / tolerance);
-    return less.misses == 0 && less.is_clear;
+    kk_bracket_release(&bracket);
 }
 
-/* A run of a fixed length with a handful of requests could meet any target by luck. */
-static double lightest_traffic(kk_study *study, double guess) {
-    const kk_variant variant = {kk_as_given(study).sizes, guess};
-    const double rate = kk_outlook_of(study, variant).demand.request_rate;
-    if (kk_chooses_length(study) || rate == 0) {
-        return guess / reach;
+void kk_answer_capacity(kk_question *question) {
+    kk_study *study = &question->study;
+    kk_judgement *as_it_is = kk_judgement_start(study, KK_AS_IT_IS, 0);
+    const double load = as_it_is != NULL ? as_it_is->estimate.peak_load : 0;
+    kk_judgement *ideal = kk_judge_without_limits(study, load > 0 ? 1 / load : 1);
+    kk_report_without_limits(question, ideal);
+    if (as_it_is != NULL && kk_meets(ideal) && kk_study_ok(study)) {
+        search_traffic(question, as_it_is);
+    } else if (as_it_is != NULL && ideal != NULL) {
+        report_obstacle(question, as_it_is, kk_hindrance_without_limits(ideal), ideal);
     }
-    const double share = ENOUGH_FOR_QUANTILE / (rate * (double)study->given.turns);
-    return guess * fmax(fmin(share, 0.25), 1 / reach);
-}
-
-/* With a schedule a quantile depends on the run's length, so that must not follow the traffic. */
-static void fix_length(kk_study *study, double traffic) {
-    const kk_outlook outlook =
-        kk_outlook_of(study, (kk_variant){kk_as_given(study).sizes, traffic});
-    study->given = kk_first_length(study, &outlook, 0, 0);
-    study->options.flags &= ~(uint32_t)(KK_STUDY_AUTO_LENGTH | KK_STUDY_AUTO_WARMUP);
-}
-
-static void search_until_settled(bracket *b, double guess) {
-    b->lowest = lightest_traffic(b->trials.study, guess);
-    b->highest = guess * reach;
-    search_from(b, guess, 1.125);
-    for (;;) {
-        const kk_headroom *found = &b->result;
-        b->result.doubts = (found->achieved.doubts | found->beyond.doubts) & KK_DOUBT_APPROXIMATE;
-        if (is_settled(b)) {
-            return;
-        }
-        if (found->doubts != 0 || !kk_trials_lengthen(&b->trials, 6, 1)) {
-            b->result.doubts |= KK_DOUBT_CLOSE_CALL | found->achieved.doubts;
-            return;
-        }
-        search_from(b, b->met, resolution * resolution);
-    }
-}
-
-/* Deadlocks grow rare only slowly as the traffic falls. */
-static void retreat_from_storms(bracket *b) {
-    const double stride = b->trials.study->subject.can_deadlock ? 1.15 : tolerance;
-    for (int step = 0; b->met != 0; step++) {
-        const kk_variant variant = {kk_as_given(b->trials.study).sizes, b->met};
-        if (!kk_collapses_later(&b->trials, variant)) {
-            return;
-        }
-        const kk_trial lighter = try_traffic(b, b->met / stride);
-        if (step == MOST_RETREATS || lighter.misses != 0) {
-            b->result.doubts |= KK_DOUBT_CLOSE_CALL;
-            return;
-        }
-        b->missed = b->met;
-        b->met /= stride;
-        b->result.achieved = lighter;
-        b->result.beyond = kk_collapse(&b->trials);
-    }
-}
-
-kk_headroom kk_study_capacity(kk_study *study) {
-    bracket b = {.trials = kk_trials_start(study), .result.hindrance.limit = KK_NO_LIMIT};
-    if (study->status != KAPASITE_OK) {
-        return b.result;
-    }
-    const double load = kk_outlook_of(study, kk_as_given(study)).load;
-    const double guess = load > 0 ? usual_fullness / load : 1;
-    if (study->story.has_events) {
-        fix_length(study, guess);
-    }
-    kk_trial ideal = kk_try_without_limits(&b.trials, guess);
-    while (ideal.misses != 0 && !ideal.is_clear && kk_trials_lengthen(&b.trials, 1, 1)) {
-        ideal = kk_try_without_limits(&b.trials, guess);
-    }
-    if (ideal.misses != 0) {
-        b.result.beyond = ideal;
-        b.result.doubts = ideal.is_clear ? 0U : KK_DOUBT_CLOSE_CALL;
-        b.result.hindrance = kk_hindrance_without_limits(&ideal);
-        return b.result;
-    }
-    if (load > 0) {
-        search_until_settled(&b, guess);
-        retreat_from_storms(&b);
-    } else {
-        try_factor(&b, 1);
-    }
-    const kk_variant found = {kk_as_given(study).sizes, b.met};
-    if (b.met != 0) {
-        b.result.request_rate = kk_study_weigh(study, found, study->story.settled).request_rate;
-    }
-    if (b.missed != 0) {
-        b.result.hindrance = kk_limit_in_the_way(&b.trials, b.missed);
-    }
-    b.result.factor = b.met;
-    b.result.beyond_factor = b.missed;
-    b.result.is_unbounded = b.missed == 0;
-    b.result.length = b.result.achieved.length;
-    b.result.is_by_formula = b.result.achieved.is_by_formula;
-    return b.result;
+    kk_judgement_release(ideal);
+    kk_judgement_release(as_it_is);
 }

@@ -1,283 +1,344 @@
 #include "study/diagnosis.h"
 
 #include "sim/times.h"
-#include "study/length.h"
-#include "study/measure.h"
-#include "study/steadiness.h"
-
-#include <math.h>
 
 enum {
-    ENOUGH_REQUESTS = 10000,
-    TYPICAL_FIXES = 6
+    MOST_SUSPECTS = 6,
+    MOST_REMEDIED =
+        3, /* of the suspects, the fullest, which also get fixes that a team could make */
+    MOST_OF_CACHES = 3,
+    MOST_FIXES = MOST_SUSPECTS + 4 * MOST_REMEDIED + MOST_OF_CACHES + 4
 };
 
-static const double negligible_gain = 0.02, notable_waiting = 0.1, nearly = 0.9,
-                    notable_drift = 0.005, least_worth = 0.005;
+/* Gains closer than the first are alike, and latencies whose ratio is over the second. */
+static const double alike_gains = 0.03, notable_saving = 0.9;
 
-/* The what-ifs of one diagnosis, all of the same length where that is affordable. */
-typedef struct comparison {
-    kk_study *study;
-    kk_length length;
-    kk_length wary;       /* for a what-if that may collapse, as the model does only later */
-    double cost_per_turn; /* as it is */
-    uint64_t reached;     /* by every run so far */
-} comparison;
+typedef struct diagnosis {
+    kk_question *question;
+    const kk_judgement *as_it_is;
+    kk_fix fixes[MOST_FIXES];
+    kk_service_what_if results[MOST_FIXES];
+    size_t count;
+    size_t suspects; /* the first so many each lift all of one suspect */
+} diagnosis;
 
-/* As if the batch had all the study's runs. */
-static double successes_in_latest(const kk_study *study) {
-    return KK_OVER_RUNS(study, succeeded).mean * (double)study->options.runs;
-}
-
-/* Until gains are worked out, `gain` holds the successes. */
-static void describe_latest(kk_fix *fix, const kk_study *study, const kk_outlook *outlook) {
-    fix->result = (kk_what_if){.goodput = KK_OVER_RUNS(study, goodput).mean,
-                               .gain = successes_in_latest(study),
-                               .mean_in_flight = KK_OVER_RUNS(study, mean_in_flight).mean,
-                               .peak_in_flight = KK_OVER_RUNS(study, peak_in_flight).mean,
-                               .latency_mean = KK_OVER_RUNS(study, latency_mean).mean,
-                               .latency_p99 = KK_OVER_RUNS(study, latency_p99).mean};
-    fix->failed_share = KK_OVER_RUNS(study, failed_share).mean;
-    const kk_steadiness backlog = kk_steadiness_of(study, outlook);
-    fix->is_steady = backlog.is_steady;
-    fix->is_deadlocked = backlog.is_deadlocked;
-}
-
-/* A run that was cut short is whole only up to the boundary before. */
-static void note_early_ends(comparison *c) {
-    for (size_t run = 0; run < c->study->batch.runs; run++) {
-        const kk_outcome *outcome = &c->study->outcomes[run];
-        if (outcome->is_cut_short) {
-            c->reached = kapasite_min(c->reached, kapasite_max(outcome->turn, 1) - 1);
+const kk_service_what_if *kk_what_if_in(const kk_service_report *report, uint32_t fix,
+                                        uint32_t id) {
+    for (size_t i = 0; i < report->what_ifs.count; i++) {
+        if (report->what_ifs.items[i].fix == fix && report->what_ifs.items[i].id == id) {
+            return &report->what_ifs.items[i];
         }
     }
+    return NULL;
 }
 
-/* Unhindered, closed clients can ask thousands of times as often. Then a shorter run will do or,
- * where a schedule fixes the length, one run. */
-static kk_batch affordable_batch(const comparison *c, const kk_outlook *outlook) {
-    const kk_study *study = c->study;
-    const double allowance = kk_usual_allowance(study) / 4;
-    kk_batch batch = kk_batch_of(study, outlook, outlook->is_surely_steady ? c->length : c->wary);
-    kk_fit_runs(&batch, study, allowance);
-    if (!kk_chooses_length(study) || outlook->cost_per_turn <= 2 * c->cost_per_turn) {
-        return batch;
-    }
-    if (study->story.has_events) {
-        batch.runs = batch.pulsed_runs = batch.cost > 4 * allowance ? 1 : batch.pulsed_runs;
-        return batch;
-    }
-    return kk_batch_of(study, outlook, kk_first_length(study, outlook, allowance, 4 * allowance));
+static const kk_service_what_if *as_is_in(const kk_service_report *report) {
+    return &report->what_ifs.items[0];
 }
 
-static void try_fix(comparison *c, kk_fix *fix, kk_variant variant) {
-    const kk_outlook outlook = kk_outlook_of(c->study, variant);
-    const kk_batch batch = affordable_batch(c, &outlook);
-    kk_study_run(c->study, batch);
-    describe_latest(fix, c->study, &outlook);
-    note_early_ends(c);
-    const double measured = (double)(batch.order.turns - batch.order.warmup_turns);
-    fix->result.gain *= (double)(c->length.turns - c->length.warmup_turns) / measured;
+static const kk_service_what_if *ideal_in(const kk_service_report *report) {
+    return &report->what_ifs.items[1];
 }
 
-static bool changes_anything(const kk_subject *subject, const uint64_t *sizes) {
-    for (size_t limit = 0; limit < subject->limit_count; limit++) {
-        if (sizes[limit] != KK_AS_GIVEN && subject->limits[limit] != KK_LIMIT_ABSENT) {
-            return true;
-        }
-    }
-    return false;
+static bool is_steady(const kk_service_what_if *what_if) {
+    return (what_if->flags & KK_REPORT_STEADY) != 0;
 }
 
-static void try_all(comparison *c, kk_baseline *base, kk_fix *fixes, size_t count) {
-    try_fix(c, &base->no_limits, kk_without_limits(c->study));
-    for (size_t i = 0; i < count; i++) {
-        if (changes_anything(&c->study->subject, fixes[i].sizes)) {
-            try_fix(c, &fixes[i], (kk_variant){fixes[i].sizes, 1});
-        }
-    }
+double kk_weighed_gain(const kk_service_report *report, const kk_service_what_if *what_if) {
+    const kk_findings *runs = &report->measurement;
+    const double one_success =
+        kk_ratio(1, (double)(runs->turns - runs->warmup_turns) * (double)runs->runs);
+    const double as_is = as_is_in(report)->goodput;
+    return (what_if->goodput - as_is) /
+           fmax(fmax(as_is, ideal_in(report)->goodput / 100), one_success);
 }
 
-/* An outage leaves nothing to spare. */
-static double load_lifted_by(const kk_study *study, const uint64_t *sizes) {
-    double load = 0;
-    for (size_t limit = 0; limit < study->subject.limit_count; limit++) {
-        const bool is_outage = study->subject.limits[limit] == KK_LIMIT_OUTAGES;
-        const double fullness = is_outage ? 1 : kk_fullness_of(&study->loads[limit]);
-        load = sizes[limit] != KK_AS_GIVEN ? fmax(load, fullness) : load;
-    }
-    return load;
+bool kk_has_evidence(const kk_service_report *report) {
+    const kk_service_what_if *ideal = ideal_in(report);
+    return report->estimates[0].requests != 0 || (report->findings.flags & KK_REPORT_CUT_SHORT) == 0
+               ? as_is_in(report)->goodput != 0 || ideal->goodput != 0 || ideal->failed_share != 0
+               : false;
 }
 
-/* The floors keep the gain over a collapsed model finite. */
-static void work_out_gains(kk_study *study, kk_baseline *base, kk_fix *fixes, size_t count,
-                           double as_is) {
-    const double scale = fmax(fmax(as_is, base->no_limits.result.gain / 100), 1);
-    base->has_evidence =
-        as_is != 0 || base->no_limits.result.gain != 0 || base->no_limits.failed_share != 0;
-    base->as_is.result.gain = 0;
-    base->no_limits.result.gain = (base->no_limits.result.gain - as_is) / scale;
-    kk_study_weigh(study, kk_as_given(study), study->story.settled);
-    for (size_t i = 0; i < count; i++) {
-        const uint64_t *sizes = fixes[i].sizes;
-        if (changes_anything(&study->subject, sizes)) {
-            fixes[i].result.gain = (fixes[i].result.gain - as_is) / scale;
-        } else {
-            fixes[i] = base->as_is;
-            fixes[i].changes_nothing = true;
-        }
-        fixes[i].sizes = sizes;
-        fixes[i].load = load_lifted_by(study, sizes);
-    }
+bool kk_serves_all(const kk_service_report *report) {
+    return kk_weighed_gain(report, ideal_in(report)) < KK_NEGLIGIBLE_GAIN &&
+           is_steady(as_is_in(report));
 }
 
-static void measure_as_is(kk_study *study, kk_baseline *base) {
-    base->findings = kk_study_measure(study, kk_as_given(study));
-    const kk_outlook outlook = kk_outlook_of(study, kk_as_given(study));
-    describe_latest(&base->as_is, study, &outlook);
-    base->length = (kk_length){base->findings.turns, base->findings.warmup_turns};
-    base->doubts = base->findings.doubts;
-    base->requests = 0;
-    for (size_t run = 0; run < study->batch.runs; run++) {
-        base->requests += (uint64_t)study->outcomes[run].requests;
-    }
-    base->mostly_times_out =
-        KK_OVER_RUNS(study, timed_out).mean > KK_OVER_RUNS(study, rejected).mean;
+bool kk_is_retry_storm(const kk_service_report *report) {
+    const kk_service_what_if *fewer = kk_what_if_in(report, KK_FIX_NO_RETRIES, 0);
+    const bool stays_down =
+        !is_steady(as_is_in(report)) || report->measurement.recovery == KK_RECOVERY_NEVER;
+    const double gain = fewer != NULL && is_steady(fewer) ? kk_weighed_gain(report, fewer) : 0;
+    return gain >= KK_NEGLIGIBLE_GAIN &&
+           (stays_down || gain >= kk_weighed_gain(report, ideal_in(report)) / 2);
 }
 
-/* A model that takes long to fill, or to collapse, does better in a short run than it should. */
-static void heed_drift(comparison *c, kk_fix *brief, const kk_baseline *base) {
-    const double goodput = base->as_is.result.goodput;
-    if (fabs(brief->result.goodput - goodput) <= notable_drift * goodput) {
-        return;
-    }
-    brief->result.gain = goodput * (double)(c->length.turns - c->length.warmup_turns) *
-                         (double)c->study->options.runs;
-    if (!base->as_is.is_steady || base->as_is.failed_share > KK_TOLERATED_FAILURES) {
-        c->wary = (kk_length){base->findings.turns, base->findings.warmup_turns};
-    }
-}
-
-/* Gains need far fewer requests than the latency of the model as it is. Returns the turns that
- * every run reached. */
-static uint64_t compare(kk_study *study, kk_baseline *base, kk_fix *fixes, size_t count) {
-    measure_as_is(study, base);
-    const kk_outlook outlook = kk_outlook_of(study, kk_as_given(study));
-    const double usual = kk_usual_allowance(study);
-    comparison c = {study, base->length, base->length, outlook.cost_per_turn, UINT64_MAX};
-    note_early_ends(&c);
-    const kk_kept_batch kept = kk_study_set_aside(study);
-    kk_fix as_is = base->as_is;
-    if (kk_chooses_length(study)) {
-        if (!study->story.has_events) {
-            base->length = c.length = c.wary = kk_first_length(study, &outlook, usual / 4, usual);
-        }
-        try_fix(&c, &as_is, outlook.variant);
-        heed_drift(&c, &as_is, base);
-    }
-    try_all(&c, base, fixes, count);
-    work_out_gains(study, base, fixes, count, as_is.result.gain);
-    kk_study_restore(study, kept);
-    return c.reached;
-}
-
-kk_baseline kk_study_fixes(kk_study *study, kk_fix *fixes, size_t count) {
-    kk_baseline base = {0};
-    if (study->status != KAPASITE_OK) {
-        return base;
-    }
-    study->options.max_requests = (study->options.max_requests + TYPICAL_FIXES - 1) / TYPICAL_FIXES;
-    const uint64_t reached = compare(study, &base, fixes, count);
-    if (reached < base.length.turns) {
-        base.flags = KK_DIAGNOSIS_CUT_SHORT;
-        study->given.turns = reached;
-        study->options.flags &= ~(uint32_t)KK_STUDY_AUTO_LENGTH;
-        if (reached <=
-            ((study->options.flags & KK_STUDY_AUTO_WARMUP) != 0 ? 1 : study->given.warmup_turns)) {
-            base.has_evidence = false;
-            return base;
-        }
-        compare(study, &base, fixes, count);
-    }
-    base.flags |= base.as_is.is_steady ? KK_DIAGNOSIS_STEADY : 0U;
-    base.flags |= base.requests < ENOUGH_REQUESTS ? KK_DIAGNOSIS_FEW_REQUESTS : 0U;
-    return base;
-}
-
-size_t kk_busiest_limits(kk_study *study, size_t *limits, size_t most) {
-    const size_t count = study->subject.limit_count;
-    double *fullness = kk_study_allocate(study, count, sizeof *fullness);
-    if (fullness == NULL) {
-        return 0;
-    }
-    const kk_outlook outlook = kk_outlook_of(study, kk_as_given(study));
-    const double allowance = kk_usual_allowance(study) / 20;
-    const kk_length length = kk_first_length(study, &outlook, allowance, 4 * allowance);
-    kk_study_run(study, kk_batch_of(study, &outlook, length));
-    for (size_t limit = 0; limit < count; limit++) {
-        const kk_load *load = &study->loads[limit];
-        fullness[limit] =
-            load->capacity > 0 ? fmax(kk_fullness_of(load), kk_usage_of(study, limit).share) : -1;
-    }
-    const size_t listed = kk_highest_of(fullness, count, limits, most);
-    kk_study_release(study, fullness, count, sizeof *fullness);
-    return listed;
-}
-
-kk_what_if kk_result_of(const kk_baseline *baseline, const kk_fix *fix) {
-    kk_what_if result = fix->result;
-    const double as_is = baseline->as_is.result.goodput;
-    if (as_is > 0 && as_is < baseline->no_limits.result.goodput / 100) {
-        result.gain = result.goodput / as_is - 1;
+/* Open traffic is the same in every variant, so what differs is the share of it that is served. To
+ * go by that leaves out the chance in how many requests came. */
+static kk_service_what_if result_of(const diagnosis *d, const kk_judgement *j, const kk_fix *fix) {
+    const kk_pool_estimates whole = kk_estimates_at(&j->batch, 0);
+    const double own_rate = kk_request_rate_of(&j->batch),
+                 rate = kk_request_rate_of(&d->as_it_is->batch);
+    const bool is_same_traffic = j->estimate.first.clients == 0 && own_rate > 0 && rate > 0;
+    kk_service_what_if result = {
+        .flags = kk_flags_of(j), .fix = fix->kind, .id = fix->id, .value = fix->value};
+    if ((result.flags & KK_REPORT_DEADLOCK) == 0) {
+        result.goodput = whole.goodput.mean * (is_same_traffic ? rate / own_rate : 1);
+        result.failed_share = whole.failed_share.mean;
+        result.latency_mean = whole.latency_mean.mean;
+        result.latency_p99 = whole.latency_p99.mean;
+        result.mean_in_flight = whole.mean_in_flight.mean;
+        result.peak_in_flight = whole.peak_in_flight.mean;
     }
     return result;
 }
 
-bool kk_serves_all(const kk_baseline *baseline) {
-    return baseline->no_limits.result.gain < negligible_gain && baseline->as_is.is_steady;
+/* Gains need far fewer requests than the latency of the model as it is. With a schedule or a
+ * collapse, all are compared over the same span. */
+static kk_service_what_if try_fix(const diagnosis *d, const kk_fix *fix) {
+    kk_study *study = &d->question->study;
+    kk_judgement *j = kk_judgement_start(study, fix->variant, d->as_it_is->estimate.horizon);
+    const bool collapses = !kk_is_steady_by(d->as_it_is) && study->subject.can_collapse;
+    kk_judge_briefly(study, j,
+                     collapses ? d->as_it_is->work
+                               : fmax(kk_usual_work(study) / KK_LENGTHENING, kk_least_work(study)));
+    const kk_service_what_if result =
+        kk_study_ok(study) ? result_of(d, j, fix) : (kk_service_what_if){0};
+    kk_judgement_release(j);
+    return result;
 }
 
-bool kk_is_retry_storm(const kk_baseline *baseline, const kk_fix *fewer_retries) {
-    const double gain = fewer_retries->result.gain;
-    const bool stays_down =
-        !baseline->as_is.is_steady || baseline->findings.recovery == KK_RECOVERY_NEVER;
-    return gain >= negligible_gain && fewer_retries->is_steady &&
-           (stays_down || gain >= baseline->no_limits.result.gain / 2);
+static void add_setting_fix(diagnosis *d, uint32_t kind, uint32_t pool, const char *field,
+                            double value) {
+    kk_settings list = {0};
+    kk_add_setting(&d->question->study, &list, KK_PART_POOL, pool, field, value);
+    d->fixes[d->count++] = (kk_fix){kind, pool, value, kk_variant_of(&list, 1), true};
 }
 
-/* A steady fix beats one that is not, whatever a short run made of their gains. */
-static double worth_of(const kk_baseline *baseline, const kk_fix *fix, bool by_latency) {
-    if (by_latency) { /* the latency behind a growing queue is only that of the lucky */
-        return fix->is_steady
-                   ? 1 - kk_ratio(fix->result.latency_mean, baseline->as_is.result.latency_mean)
-                   : 0;
+/* Twice what the pool has of its fullest limit, after the last change. */
+static void add_doubling(diagnosis *d, uint32_t pool) {
+    const uint32_t cause = d->question->report->pools[pool].limit;
+    const kk_limit_estimate *limits =
+        &d->as_it_is->estimate.limits[kk_limit_of(pool, KK_LIMIT_WORKERS)];
+    const kk_load *load = &limits[cause != KK_CAUSE_NONE ? cause - KK_CAUSE_WORKERS : 0].last;
+    const double twice = fmin(2 * load->capacity, KK_MAX_COUNT);
+    if (load->capacity == 0) {
+        return;
     }
-    return fix->result.gain + (fix->is_steady && !baseline->as_is.is_steady ? 1 : 0);
+    if (cause == KK_CAUSE_WORKERS) {
+        add_setting_fix(d, KK_FIX_WORKERS, pool, "workers", twice);
+    } else if (cause == KK_CAUSE_CORES && !load->is_quota) {
+        add_setting_fix(d, KK_FIX_CORES, pool, "cores", twice);
+    } else if (cause == KK_CAUSE_CORES) {
+        add_setting_fix(d, KK_FIX_CPU_LIMIT, pool, "cpu-limit", twice);
+    } else if (cause == KK_CAUSE_RATE) {
+        add_setting_fix(d, KK_FIX_RATE, pool, "rate", fmin(2 / load->hold.mean, KK_MAX_RATE));
+    }
 }
 
-size_t kk_bottleneck_among(const kk_baseline *baseline, const kk_fix *fixes, size_t count,
-                           size_t favourite) {
+/* Those of the subject's own fixes that are about this pool; with an id of 0, all others. */
+static void add_own_fixes(diagnosis *d, uint32_t pool) {
+    const kk_subject *subject = &d->question->study.subject;
+    for (size_t i = 0, caches = 0; i < subject->fix_count; i++) {
+        const kk_fix *fix = &subject->fixes[i];
+        const bool is_of_cache = fix->kind == KK_FIX_SINGLE_FLIGHT;
+        if (is_of_cache ? pool == 0 && caches++ < MOST_OF_CACHES : fix->id == pool) {
+            d->fixes[d->count++] = *fix;
+        }
+    }
+}
+
+/* The order is also that of preference among fixes that do alike: a setting before a rewrite. */
+static void line_up(diagnosis *d) {
+    kk_study *study = &d->question->study;
+    const kk_subject *subject = &study->subject;
+    double *fullness = kapasite_arena_take(&study->arena, subject->pools, sizeof *fullness);
+    for (size_t limit = 0; fullness != NULL && limit < kk_limits_in(subject); limit++) {
+        const double peak = d->as_it_is->estimate.limits[limit].peak_load;
+        double *most = &fullness[kk_pool_of_limit(limit) - 1];
+        *most = limit % KK_LIMIT_KINDS == 0 ? (subject->is_pool ? 0 : -1) : *most;
+        *most = peak > 0 ? fmax(*most, fmax(peak, kk_usage_of(&d->as_it_is->batch, limit))) : *most;
+    }
+    size_t fullest[MOST_SUSPECTS];
+    const size_t count =
+        fullness != NULL ? kk_highest_of(fullness, subject->pools, fullest, MOST_SUSPECTS) : 0;
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t pool = (uint32_t)fullest[i] + 1;
+        kk_settings list = {0};
+        for (kk_limit_kind kind = KK_LIMIT_WORKERS; kind < KK_LIMIT_KINDS; kind++) {
+            kk_add_lifting(study, &list, pool, kind);
+        }
+        const kk_variant lifted = {list.items, list.count, 1,
+                                   subject->is_pool && pool == subject->incidents_pool};
+        if (fullness[pool - 1] > 0 || lifted.without_incidents || pool == 1) {
+            d->fixes[d->count++] =
+                (kk_fix){.kind = KK_FIX_NO_LIMITS, .id = pool, .variant = lifted};
+        }
+    }
+    if (subject->has_incidents && !subject->is_pool) {
+        d->fixes[d->count++] = (kk_fix){.kind = KK_FIX_NO_INCIDENTS,
+                                        .variant = {.traffic = 1, .without_incidents = true}};
+    }
+    d->suspects = d->count;
+    add_own_fixes(d, 0);
+    for (size_t i = 0; i < count && i < MOST_REMEDIED; i++) {
+        add_doubling(d, (uint32_t)fullest[i] + 1);
+    }
+    for (size_t i = 0; i < count && i < MOST_REMEDIED; i++) {
+        add_own_fixes(d, (uint32_t)fullest[i] + 1);
+    }
+}
+
+/* The one ranking of what-ifs. */
+static bool is_better(const kk_service_report *report, const kk_service_what_if *a,
+                      const kk_service_what_if *b) {
+    const bool a_deadlocks = (a->flags & KK_REPORT_DEADLOCK) != 0;
+    if (a_deadlocks || (b->flags & KK_REPORT_DEADLOCK) != 0) {
+        return !a_deadlocks;
+    }
+    if (is_steady(a) != is_steady(b)) {
+        return is_steady(a);
+    }
+    const double gain = kk_weighed_gain(report, a), rival = kk_weighed_gain(report, b);
+    if (fabs(gain - rival) > alike_gains * fmax(fmax(gain, rival), 1.0 / 3)) {
+        return gain > rival;
+    }
+    return is_steady(a) && gain < KK_NEGLIGIBLE_GAIN &&
+           a->latency_p99 < notable_saving * b->latency_p99;
+}
+
+static void rank(diagnosis *d) {
+    kk_service_report *report = d->question->report;
+    size_t order[MOST_FIXES];
+    for (size_t i = 0; i < d->count; i++) {
+        size_t place = i;
+        for (; place > 0 && is_better(report, &d->results[i], &d->results[order[place - 1]]);
+             place--) {
+            order[place] = order[place - 1];
+        }
+        order[place] = i;
+    }
+    size_t best = d->count;
+    for (size_t i = 0; report->findings.cause != KK_CAUSE_NONE && i < d->count; i++) {
+        const kk_service_what_if *rival = best < d->count ? &d->results[best] : as_is_in(report);
+        best = d->fixes[i].is_advisable && is_better(report, &d->results[i], rival) ? i : best;
+    }
+    for (size_t i = 0; i < d->count; i++) {
+        d->results[order[i]].flags |= order[i] == best ? KK_REPORT_RECOMMENDED : 0U;
+        (void)KAPASITE_APPEND(&report->arena, report->what_ifs, d->results[order[i]]);
+    }
+}
+
+/* A steady what-if beats one that is not, whatever a short run made of their gains. The latency
+ * behind a growing queue is only that of the lucky. */
+static double worth_of(const kk_service_report *report, const kk_service_what_if *what_if,
+                       bool by_latency) {
+    const kk_service_what_if *as_is = as_is_in(report);
+    if (by_latency) {
+        return is_steady(what_if) ? 1 - kk_ratio(what_if->latency_mean, as_is->latency_mean) : 0;
+    }
+    return kk_weighed_gain(report, what_if) + (is_steady(what_if) && !is_steady(as_is) ? 1 : 0);
+}
+
+/* An incident leaves nothing to spare. */
+static double load_of_suspect(const kk_service_report *report, const kk_fix *fix) {
+    return fix->kind == KK_FIX_NO_INCIDENTS ? 1 : report->pools[fix->id].peak_load;
+}
+
+/* The suspect whose lifting gains most or, where all is served, saves most time. Lifting a pool
+ * that is blocked on another can do about as well, by freeing the requests that do not need that
+ * one. Among such, the queues tell, unless an incident elsewhere made them; else the highest load
+ * does. */
+static const kk_fix *culprit_among(const diagnosis *d) {
+    const kk_service_report *report = d->question->report;
+    const uint32_t by_queues = report->findings.bottleneck,
+                   struck = d->question->study.subject.incidents_pool;
     const bool by_latency =
-        kk_serves_all(baseline) && baseline->as_is.failed_share <= KK_TOLERATED_FAILURES;
-    if (by_latency && worth_of(baseline, &baseline->no_limits, true) < notable_waiting) {
-        return KK_NO_FIX;
-    }
+        kk_serves_all(report) && as_is_in(report)->failed_share <= KK_TOLERATED_FAILURES;
     double most = 0;
-    for (size_t i = 0; i < count; i++) {
-        most = fmax(most, worth_of(baseline, &fixes[i], by_latency));
+    for (size_t i = 0; i < d->suspects; i++) {
+        most = fmax(most, worth_of(report, &d->results[i], by_latency));
     }
-    if (kk_serves_all(baseline) && most <= 0.001) {
-        return KK_NO_FIX;
+    if ((by_latency && worth_of(report, ideal_in(report), true) < 1 - notable_saving) ||
+        (kk_serves_all(report) && most <= 0.001)) {
+        return NULL;
     }
-    if (favourite != KK_NO_FIX && most >= least_worth &&
-        worth_of(baseline, &fixes[favourite], by_latency) >= nearly * most) {
-        return favourite;
+    const bool any_helps = most >= KK_NEGLIGIBLE_GAIN / 4;
+    const kk_fix *culprit = NULL;
+    for (const kk_fix *fix = d->fixes; fix < d->fixes + d->suspects; fix++) {
+        if (any_helps &&
+            worth_of(report, &d->results[fix - d->fixes], by_latency) < notable_saving * most) {
+            continue;
+        }
+        if (any_helps && by_queues != 0 && fix->id == by_queues &&
+            (struck == 0 || struck == by_queues)) {
+            return fix;
+        }
+        culprit = culprit == NULL || load_of_suspect(report, fix) > load_of_suspect(report, culprit)
+                      ? fix
+                      : culprit;
     }
-    size_t cause = KK_NO_FIX;
-    for (size_t i = 0; i < count; i++) {
-        const bool is_near =
-            most < least_worth || worth_of(baseline, &fixes[i], by_latency) >= nearly * most;
-        cause = is_near && (cause == KK_NO_FIX || fixes[i].load > fixes[cause].load) ? i : cause;
+    return culprit;
+}
+
+static void name_cause(const diagnosis *d) {
+    kk_service_report *report = d->question->report;
+    kk_service_findings *found = &report->findings;
+    const kk_fix *culprit = culprit_among(d);
+    const uint32_t struck = d->question->study.subject.incidents_pool;
+    if (culprit == NULL) {
+        found->bottleneck = 0;
+        found->cause =
+            found->failing_share > KK_TOLERATED_FAILURES ? KK_CAUSE_TIMEOUT : KK_CAUSE_NONE;
+    } else if (culprit->kind == KK_FIX_NO_INCIDENTS) {
+        found->bottleneck = struck != 0 ? struck : found->bottleneck;
+        found->cause = KK_CAUSE_OUTAGE;
+    } else {
+        const kk_service_what_if *lifted = &d->results[culprit - d->fixes];
+        const bool falls_short =
+            !kk_serves_all(report) && !is_steady(lifted) &&
+            kk_weighed_gain(report, lifted) < kk_weighed_gain(report, ideal_in(report)) / 2;
+        found->bottleneck = culprit->id;
+        found->cause = falls_short ? KK_CAUSE_SEVERAL_LIMITS : report->pools[culprit->id].limit;
+        found->cause = found->cause == KK_CAUSE_NONE ? KK_CAUSE_OUTAGE : found->cause;
     }
-    return cause;
+}
+
+/* Over a model that serves nothing, a gain is only a rank. */
+static void set_gain(const kk_service_report *report, kk_service_what_if *what_if) {
+    const double as_is = as_is_in(report)->goodput;
+    if ((what_if->flags & KK_REPORT_DEADLOCK) == 0) {
+        what_if->gain = as_is > 0 ? what_if->goodput / as_is - 1 : kk_weighed_gain(report, what_if);
+    }
+}
+
+void kk_diagnose(kk_question *question, const kk_judgement *as_it_is) {
+    diagnosis *d = &(diagnosis){.question = question, .as_it_is = as_it_is};
+    kk_study *study = &d->question->study;
+    kk_service_report *report = d->question->report;
+    const kk_fix ideal = {.kind = KK_FIX_NO_LIMITS, .variant = kk_without_limits(study, 1)};
+    kk_service_what_if as_is = result_of(d, d->as_it_is, &(kk_fix){.kind = KK_FIX_NONE});
+    as_is.flags = report->findings.flags;
+    (void)KAPASITE_APPEND(&report->arena, report->what_ifs, as_is);
+    (void)KAPASITE_APPEND(&report->arena, report->what_ifs, try_fix(d, &ideal));
+    line_up(d);
+    for (size_t i = 0; i < d->count; i++) {
+        d->results[i] = try_fix(d, &d->fixes[i]);
+    }
+    kk_study_fail(study, report->arena.status);
+    if (!kk_study_ok(study)) {
+        return;
+    }
+    const bool can_tell = kk_has_evidence(report) && (as_is.flags & KK_REPORT_DEADLOCK) == 0;
+    if (can_tell) {
+        name_cause(d);
+    }
+    rank(d);
+    for (size_t i = 1; i < report->what_ifs.count; i++) {
+        set_gain(report, &report->what_ifs.items[i]);
+    }
+    if (can_tell && kk_is_retry_storm(report)) {
+        report->findings.cause = KK_CAUSE_RETRIES;
+    }
 }

@@ -1,12 +1,13 @@
 #include "study/recovery.h"
 
 #include "sim/figures.h"
-#include "study/interval.h"
+#include "study/figures.h"
 
 #include <math.h>
 
 enum {
-    ROWS_IN_COLLAPSE = 20
+    ROWS_IN_COLLAPSE = 20,
+    ATTEMPTS_FOR_LATENCY = 10 /* a row with fewer says too little of it to set the range */
 };
 
 /* What is watched in a row; also the most of each that is in range. */
@@ -19,57 +20,68 @@ typedef struct stretch {
     size_t from, to;
 } stretch;
 
-typedef struct watch {
-    const kk_study *study;
+typedef struct inspection {
+    const kk_batch *batch;
+    const kk_row *rows;
     vitals range;
     stretch after; /* the trouble's end, up to the next setting */
-} watch;
+} inspection;
 
-static kk_pulse gained_over(const kk_pulse *pulse, stretch rows) {
-    const kk_pulse start = rows.from != 0 ? pulse[rows.from - 1] : (kk_pulse){0};
-    const kk_pulse end = pulse[rows.to - 1];
-    return (kk_pulse){end.backlog - start.backlog, end.attempts - start.attempts,
-                      end.succeeded - start.succeeded, end.failed - start.failed,
-                      end.latency_sum - start.latency_sum};
-}
-
-static vitals vitals_of(const kk_pulse *pulse, size_t row) {
-    const kk_pulse gained = gained_over(pulse, (stretch){row, row + 1});
-    return (vitals){pulse[row].backlog, kk_ratio(gained.latency_sum, gained.succeeded),
-                    kk_ratio(gained.failed, gained.succeeded + gained.failed)};
-}
-
-static vitals worst_of(vitals worst, const kk_pulse *pulse, stretch rows) {
+/* Its backlog is the highest. */
+static kk_pulse sum_over(kk_pulse sum, const kk_pulse *pulses, stretch rows) {
     for (size_t row = rows.from; row < rows.to; row++) {
-        const vitals seen = vitals_of(pulse, row);
-        worst = (vitals){fmax(worst.backlog, seen.backlog), fmax(worst.latency, seen.latency),
-                         fmax(worst.failed_share, seen.failed_share)};
+        sum.backlog = fmax(sum.backlog, pulses[row].backlog);
+        sum.attempts += pulses[row].attempts;
+        sum.succeeded += pulses[row].succeeded;
+        sum.failed += pulses[row].failed;
+        sum.latency += pulses[row].latency;
     }
-    return worst;
+    return sum;
 }
 
-/* With a little room, since clockwork has a range of no width. */
-static vitals range_over(const kk_study *study, stretch calm) {
-    vitals most = {0, 0, 0};
-    for (size_t run = 0; run < study->batch.pulsed_runs; run++) {
-        most = worst_of(most, study->outcomes[run].pulse, calm);
+static vitals vitals_of(const kk_pulse *pulse) {
+    return (vitals){pulse->backlog, kk_ratio(pulse->latency, pulse->succeeded),
+                    kk_ratio(pulse->failed, pulse->succeeded + pulse->failed)};
+}
+
+static double highest_latency(const kk_pulse *pulses, stretch rows, double fewest_attempts) {
+    double highest = 0;
+    for (size_t row = rows.from; row < rows.to; row++) {
+        highest = fmax(
+            highest, pulses[row].attempts >= fewest_attempts ? vitals_of(&pulses[row]).latency : 0);
     }
-    return (vitals){most.backlog + 1, most.latency * 1.05, most.failed_share + 0.01};
+    return highest;
+}
+
+/* With some room, since clockwork has a range of no width, and short rows vary more than long ones.
+ */
+static vitals range_over(const kk_batch *batch, stretch calm) {
+    kk_pulse sum = {0};
+    double latency = 0;
+    for (size_t i = 0; i < batch->lane_count; i++) {
+        sum = sum_over(sum, batch->lanes[i].pulses, calm);
+        latency =
+            fmax(latency, highest_latency(batch->lanes[i].pulses, calm, ATTEMPTS_FOR_LATENCY));
+    }
+    const vitals usual = vitals_of(&sum);
+    return (vitals){usual.backlog + 1, fmax(1.05 * latency, 1.25 * usual.latency),
+                    2 * usual.failed_share + 0.01};
 }
 
 /* 1 for a row out of range, and -1 for one within it. A row in which nothing happens is neither. */
-static int64_t score_of(const watch *w, const kk_pulse *pulse, size_t row) {
-    const vitals seen = vitals_of(pulse, row);
-    if (seen.backlog > w->range.backlog || seen.latency > w->range.latency ||
-        seen.failed_share > w->range.failed_share) {
+static int64_t vote_of(const inspection *in, const kk_pulse *pulse) {
+    const vitals seen = vitals_of(pulse);
+    const double chance = 1 + 3 / sqrt(pulse->attempts + 1); /* in the mean of so few */
+    if (seen.backlog > in->range.backlog || seen.latency > in->range.latency * chance ||
+        seen.failed_share > in->range.failed_share) {
         return 1;
     }
     return seen.latency == 0 && seen.backlog != 0 ? 0 : -1;
 }
 
-/* Of the stretches that start by `latest_start`, the one in which rows out of range most outnumber
- * the rest; empty if there is none. */
-static stretch worst_stretch(const watch *w, const kk_pulse *pulse, stretch rows,
+/* Of the stretches that start by row `latest_start`, the one with the most rows out of range, less
+ * those within it. So a stray row on either side does not count. It is empty if there is none. */
+static stretch worst_stretch(const inspection *in, const kk_pulse *pulses, stretch rows,
                              size_t latest_start) {
     stretch worst = {rows.from, rows.from};
     int64_t most = 0, lead = 0;
@@ -78,7 +90,7 @@ static stretch worst_stretch(const watch *w, const kk_pulse *pulse, stretch rows
             lead = 0;
             from = row;
         }
-        lead += score_of(w, pulse, row);
+        lead += vote_of(in, &pulses[row]);
         if (lead > most) {
             most = lead;
             worst = (stretch){from, row + 1};
@@ -87,156 +99,153 @@ static stretch worst_stretch(const watch *w, const kk_pulse *pulse, stretch rows
     return worst;
 }
 
-static size_t row_at(const kk_study *study, uint64_t turn) {
-    return (size_t)kapasite_min(turn / study->batch.order.row_turns, study->batch.order.rows);
+/* The first that starts at `time` or later. */
+static size_t row_at(const kk_run_plan *plan, uint64_t time) {
+    size_t row = 0;
+    while (row < plan->rows.count && plan->rows.items[row].from < time) {
+        row++;
+    }
+    return row;
 }
 
-static stretch last_part(stretch rows, size_t parts) {
-    return (stretch){rows.to - (rows.to - rows.from + parts - 1) / parts, rows.to};
+/* The rows in the last so much of a stretch's time; at least one, if it has any. */
+static stretch last_part(const inspection *in, stretch rows, double share) {
+    if (rows.from == rows.to) {
+        return rows;
+    }
+    const double end = (double)in->rows[rows.to - 1].to,
+                 length = end - (double)in->rows[rows.from].from;
+    while (rows.from + 1 < rows.to && (double)in->rows[rows.from].from < end - length * share) {
+        rows.from++;
+    }
+    return rows;
 }
 
 /* Whether the settings end up no harder than they were in a calm that was steady. */
-static bool returns_to_calm(kk_study *study, const kk_outlook *outlook) {
-    const kk_story *story = &study->story;
-    double loads[2] = {0, 0}, times[2] = {0, 0};
-    for (size_t i = 0; i < 2; i++) {
-        const uint64_t turn = i == 0 ? story->calm_from : story->trouble_end;
-        times[i] = kk_study_weigh(study, outlook->variant, turn).request.mean;
-        for (size_t limit = 0; limit < study->subject.limit_count; limit++) {
-            loads[i] = fmax(loads[i], kk_fullness_of(&study->loads[limit]));
-        }
-    }
-    return times[1] <= times[0] && (loads[1] == loads[0] || (loads[1] < loads[0] && loads[0] < 1));
+static bool returns_to_calm(const inspection *in, stretch calm) {
+    const kk_phase *phases = in->batch->plan->estimate->phases.items;
+    const kk_phase *before = &phases[in->rows[calm.to - 1].phase];
+    const kk_phase *after = &phases[in->rows[in->after.to - 1].phase];
+    const double leeway = 1.01; /* for a cache that has all but settled */
+    return after->request <= before->request * leeway && after->load <= before->load * leeway &&
+           (before->load < 1 || after->load * leeway >= before->load);
 }
 
-static bool is_draining(const kk_pulse *pulse, stretch rows) {
-    const kk_pulse gained = gained_over(pulse, last_part(rows, 2));
-    return -gained.backlog > kk_chance_growth(gained.attempts) / 2;
-}
-
-/* A stretch that starts after the schedule is over is chance, unless it is a collapse. */
-static stretch spell_in(const watch *w, const kk_pulse *pulse) {
-    const kk_study *study = w->study;
-    const stretch rows = {row_at(study, study->story.first), study->batch.order.rows};
-    const stretch any = worst_stretch(w, pulse, rows, rows.to);
-    const bool is_collapse = any.to == rows.to && any.to - any.from >= ROWS_IN_COLLAPSE;
-    return is_collapse ? any : worst_stretch(w, pulse, rows, row_at(study, study->story.last) + 1);
-}
-
-static void find_worst_spell(kk_findings *findings, const watch *w) {
-    const kk_study *study = w->study;
-    const double row_turns = (double)study->batch.order.row_turns;
-    kapasite_moments from = {0}, to = {0}, backlog = {0}, latency = {0}, failed = {0},
-                     goodput = {0};
-    for (size_t run = 0; run < study->batch.pulsed_runs; run++) {
-        const kk_pulse *pulse = study->outcomes[run].pulse;
-        const stretch spell = spell_in(w, pulse);
-        if (spell.to == spell.from) {
-            continue;
-        }
-        const vitals worst = worst_of((vitals){0, 0, 0}, pulse, spell);
-        const kk_pulse gained = gained_over(pulse, spell);
-        kapasite_moments_add(&from,
-                             fmax((double)spell.from * row_turns, (double)study->story.first));
-        kapasite_moments_add(&to, (double)spell.to * row_turns);
-        kapasite_moments_add(&backlog, worst.backlog);
-        kapasite_moments_add(&latency, worst.latency);
-        kapasite_moments_add(&failed, kk_ratio(gained.failed, gained.succeeded + gained.failed));
-        kapasite_moments_add(&goodput,
-                             gained.succeeded / ((double)(spell.to - spell.from) * row_turns));
-    }
-    if (2 * from.count >= study->batch.pulsed_runs || findings->recovered_share < 1) {
-        findings->spell_from = from.mean;
-        findings->spell_to = to.mean;
-        findings->spell_backlog = backlog.mean;
-        findings->spell_latency = latency.mean;
-        findings->spell_failed_share = failed.mean;
-        findings->spell_goodput = goodput.mean;
-    }
-}
-
-/* When a backlog that is still shrinking at the end would be back in range, at that pace. */
-static double projected_end(const watch *w, const kk_pulse *pulse) {
-    const stretch lately = last_part(w->after, 2);
-    const double pace = -gained_over(pulse, lately).backlog / (double)(lately.to - lately.from);
-    const double left = fmax(pulse[lately.to - 1].backlog - w->range.backlog, 0);
-    return (double)lately.to + left / pace;
-}
-
-static void add_recovery(kapasite_moments *turns, const kk_study *study, double row) {
-    const double turn = row * (double)study->batch.order.row_turns;
-    kapasite_moments_add(turns, fmax(turn - (double)study->story.trouble_end, 0));
+/* How fast the backlog has lately been shrinking, in a turn; 0 if chance could explain it. */
+static double pace_of_drain(const inspection *in, const kk_pulse *pulses) {
+    const stretch lately = last_part(in, in->after, 0.5);
+    const double before = lately.from > 0 ? pulses[lately.from - 1].backlog : 0;
+    const double fall = before - pulses[lately.to - 1].backlog;
+    const double turns = (double)(in->rows[lately.to - 1].to - in->rows[lately.from].from);
+    return fall > kk_chance_growth(sum_over((kk_pulse){0}, pulses, lately).attempts) / 2
+               ? fall / turns
+               : 0;
 }
 
 /* A run's own end is no range to return to while it is still draining. */
-static void time_recoveries(kk_findings *findings, const watch *w, bool is_own_range,
+static void time_recoveries(kk_findings *findings, const inspection *in, bool is_own_range,
                             bool must_drain) {
-    const kk_study *study = w->study;
-    const size_t runs = study->batch.pulsed_runs;
+    const size_t runs = in->batch->lane_count;
+    const double start = (double)in->batch->plan->estimate->outline.trouble_end;
     kapasite_moments turns = {0};
     size_t recovered = 0, draining = 0;
-    for (size_t run = 0; run < runs; run++) {
-        const kk_pulse *pulse = study->outcomes[run].pulse;
-        const size_t back = worst_stretch(w, pulse, w->after, w->after.from).to;
-        const bool shrinks = is_draining(pulse, w->after);
-        if (back <= last_part(w->after, 10).from && !(is_own_range && shrinks)) {
+    double longest_row = 0;
+    for (size_t i = 0; i < runs; i++) {
+        const kk_pulse *pulses = in->batch->lanes[i].pulses;
+        const size_t back = worst_stretch(in, pulses, in->after, in->after.from).to;
+        const double pace = pace_of_drain(in, pulses);
+        if (back <= last_part(in, in->after, 0.1).from && !(is_own_range && pace > 0)) {
+            const kk_row *row = &in->rows[back];
             recovered++;
-            add_recovery(&turns, study, (double)back);
+            longest_row =
+                fmax(longest_row, back > in->after.from ? (double)(row->to - row->from) : 0);
+            kapasite_moments_add(&turns, back > in->after.from ? (double)row->from - start : 0);
             continue;
         }
-        draining += must_drain || shrinks;
-        if (must_drain && shrinks && !is_own_range) {
-            add_recovery(&turns, study, projected_end(w, pulse));
+        draining += must_drain || pace > 0;
+        if (must_drain && pace > 0 && !is_own_range) {
+            const double left = fmax(pulses[in->after.to - 1].backlog - in->range.backlog, 0);
+            kapasite_moments_add(&turns,
+                                 (double)in->rows[in->after.to - 1].to - start + left / pace);
         }
     }
     findings->recovered_share = (double)recovered / (double)runs;
-    findings->recovery = recovered == runs              ? KK_RECOVERY_COMPLETE
-                         : recovered + draining == runs ? KK_RECOVERY_UNDER_WAY
-                                                        : KK_RECOVERY_NEVER;
+    if (recovered + draining == runs) {
+        findings->recovery = recovered == runs ? KK_RECOVERY_COMPLETE : KK_RECOVERY_UNDER_WAY;
+    }
     if (turns.count == runs || findings->recovery == KK_RECOVERY_NEVER) {
         kk_interval *time = &findings->recovery_turns;
         *time = kk_moments_interval(&turns);
-        /* Each run was timed to the end of a row. */
-        time->low = fmax(time->low - (double)study->batch.order.row_turns, 0);
+        *time =
+            (kk_interval){time->mean, fmax(time->low - longest_row, 0), time->high + longest_row};
     }
 }
 
-static bool all_ran_to_the_end(const kk_study *study) {
-    for (size_t run = 0; run < study->batch.pulsed_runs; run++) {
-        if (study->outcomes[run].is_cut_short || study->outcomes[run].is_deadlocked) {
-            return false;
+/* A stretch that starts after the schedule is over is chance, unless it is a collapse. */
+static stretch spell_in(const inspection *in, const kk_pulse *pulses) {
+    const kk_run_plan *plan = in->batch->plan;
+    const kk_outline *outline = &plan->estimate->outline;
+    const stretch rows = {row_at(plan, outline->first), plan->rows.count};
+    const stretch any = worst_stretch(in, pulses, rows, rows.to);
+    if (any.to == rows.to && any.to - any.from >= ROWS_IN_COLLAPSE) {
+        return any;
+    }
+    return worst_stretch(in, pulses, rows, row_at(plan, outline->last) + 1);
+}
+
+static void find_worst_spell(kk_findings *findings, const inspection *in) {
+    kk_findings sum = {0};
+    double spells = 0;
+    for (size_t i = 0; i < in->batch->lane_count; i++) {
+        const kk_pulse *pulses = in->batch->lanes[i].pulses;
+        const stretch spell = spell_in(in, pulses);
+        if (spell.to != spell.from) {
+            const kk_pulse during = sum_over((kk_pulse){0}, pulses, spell);
+            const double from = (double)in->rows[spell.from].from,
+                         to = (double)in->rows[spell.to - 1].to;
+            spells++;
+            sum.spell_from += from;
+            sum.spell_to += to;
+            sum.spell_backlog += during.backlog;
+            sum.spell_latency += highest_latency(pulses, spell, 0);
+            sum.spell_failed_share += vitals_of(&during).failed_share;
+            sum.spell_goodput += during.succeeded / (to - from);
         }
     }
-    return true;
+    if (2 * spells >= (double)in->batch->lane_count ||
+        (spells > 0 && findings->recovered_share < 1)) {
+        findings->spell_from = sum.spell_from / spells;
+        findings->spell_to = sum.spell_to / spells;
+        findings->spell_backlog = sum.spell_backlog / spells;
+        findings->spell_latency = sum.spell_latency / spells;
+        findings->spell_failed_share = sum.spell_failed_share / spells;
+        findings->spell_goodput = sum.spell_goodput / spells;
+    }
 }
 
-void kk_find_recovery(kk_findings *findings, kk_study *study, const kk_outlook *outlook) {
-    if (!study->story.has_events || study->batch.pulsed_runs == 0) {
-        return;
-    }
-    findings->recovery = KK_RECOVERY_NEVER;
-    if (!all_ran_to_the_end(study)) {
-        return;
-    }
-    const kk_story *story = &study->story;
-    const stretch before = {row_at(study, story->calm_from), row_at(study, story->calm_to)};
-    const stretch calm = before.from != 0 ? last_part(before, 2) : before;
-    watch w = {.study = study,
-               .after = {row_at(study, story->trouble_end), row_at(study, story->next_setting)}};
-    const bool is_watched = w.after.from < w.after.to;
-    const bool is_last = story->next_setting == UINT64_MAX;
+void kk_find_recovery(kk_findings *findings, const kk_batch *batch) {
+    const kk_run_plan *plan = batch->plan;
+    const kk_estimate *estimate = plan->estimate;
+    const kk_outline *outline = &estimate->outline;
+    inspection in = {
+        batch, plan->rows.items,
+        .after = {row_at(plan, outline->trouble_end), row_at(plan, outline->next_setting)}};
+    const stretch before = {row_at(plan, outline->calm_from), row_at(plan, outline->calm_to)};
+    const stretch calm = last_part(&in, before, before.from != 0 ? 0.5 : 1);
+    const bool is_watched = in.after.from < in.after.to,
+               is_last = outline->next_setting == UINT64_MAX;
     const bool is_doomed = is_last && (findings->flags & KK_FOUND_STEADY) == 0;
     const bool is_own_range =
-        is_watched && !is_doomed && (calm.from == calm.to || !returns_to_calm(study, outlook));
-    w.range = range_over(study, is_own_range ? last_part(w.after, 4) : calm);
+        is_watched && !is_doomed && (calm.from == calm.to || !returns_to_calm(&in, calm));
+    in.range = range_over(batch, is_own_range ? last_part(&in, in.after, 0.25) : calm);
     if (!is_watched) {
-        findings->recovery = outlook->is_over_capacity ? KK_RECOVERY_NEVER : KK_RECOVERY_UNDER_WAY;
-    } else if (!is_doomed || !outlook->is_over_capacity) {
-        time_recoveries(findings, &w, is_own_range, is_last && outlook->is_surely_steady);
+        findings->recovery = estimate->is_over_capacity ? KK_RECOVERY_NEVER : KK_RECOVERY_UNDER_WAY;
+    } else if (!is_doomed || !estimate->is_over_capacity) {
+        time_recoveries(findings, &in, is_own_range, is_last && estimate->is_surely_steady);
     }
     if (is_doomed && findings->recovery == KK_RECOVERY_COMPLETE) {
         findings->recovery = KK_RECOVERY_NEVER;
         findings->recovered_share = 0;
     }
-    find_worst_spell(findings, &w);
+    find_worst_spell(findings, &in);
 }

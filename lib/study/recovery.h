@@ -1,12 +1,10 @@
-/* The recovery rule that pool_findings.h states. */
+/* The rule for recovery and the worst spell that pool_findings.h states. */
 #ifndef KAPASITE_STUDY_RECOVERY_H
 #define KAPASITE_STUDY_RECOVERY_H
 
-#include "study/outlook.h"
+#include "study/runs.h"
 
-#include <kapasite/pool_findings.h>
-
-/* Sets the recovery and the worst spell from the latest batch. KK_FOUND_STEADY is already right. */
-void kk_find_recovery(kk_findings *findings, kk_study *study, const kk_outlook *outlook);
+/* The batch has a schedule, and all its runs went to the end. KK_FOUND_STEADY is already right. */
+void kk_find_recovery(kk_findings *findings, const kk_batch *batch);
 
 #endif

@@ -1,392 +1,386 @@
-/* Two what-ifs frame the search. With no limit at all, the workers held are the offered load, where
- * it starts. With any number of workers, their peak is where it can stop, and tells whether to
- * search at all.
- *
- * The search is along a ladder. With one pool, a rung is a size. Several pools first rise together,
- * each by the root of its load, which shares the waiting fairly; then each in turn comes down until
- * none can. If the answer is a close call, it is all done again from there with longer runs. */
+/* One pool is searched along its own sizes. Several are first searched together, along the ladder
+ * of allocation.h, and then each in turn comes down as far as it can. */
 #include "study/sizing.h"
 
-#include "sim/turns.h"
-#include "study/formula.h"
-
-#include <math.h>
-
-#define ALL_POOLS SIZE_MAX
+#include "core/elementary.h"
 
 enum {
-    MOST_RUNGS_PAST_STORM = 16
+    /* So many pools are tried with one fewer in vain. Arithmetic speaks for the rest. */
+    MOST_TRIED_IN_VAIN = 8
 };
 
-typedef struct bounds {
-    uint64_t least;       /* that arithmetic allows */
-    uint64_t first;       /* to try */
-    uint64_t peak;        /* with any number */
-    double share_of_rung; /* when all pools rise together */
-} bounds;
+/* A size is settled to within one, or this share of itself. */
+static const double size_tolerance = 0.003;
 
-typedef struct search {
-    kk_trials trials;
-    kk_sized_pool *pools;
-    bounds *bounds;
+typedef struct sizer {
+    kk_question *question;
+    kk_study *study;
+    kk_dimension *dimensions;
     size_t count;
-    uint64_t most;
-    bool sheds, is_closed; /* a queue does more than delay, so that more workers can hurt */
-    bool is_retrograde;
-    kk_trial unlimited;
-    kk_sizing result;
+    kk_allocation allocation;
+    kk_settings settings;
+    int64_t *best;        /* the sizes of `answer` */
+    kk_judgement *answer; /* the leanest so far, or NULL */
+    kk_bracket *brackets; /* for each dimension, of its latest search */
+    size_t moving;        /* the dimension or the target that a ladder is about */
+    int64_t rung;         /* of the allocation */
+} sizer;
 
-    size_t moving; /* a pool, or ALL_POOLS */
-    uint64_t met;  /* the lowest rung known to meet the targets; 0 for none */
-} search;
+static const struct {
+    const char *field;
+    uint32_t fix;
+} kinds[] = {[KK_SIZE_WORKERS] = {"workers", KK_FIX_WORKERS},
+             [KK_SIZE_REPLICAS] = {"replicas", KK_FIX_REPLICAS},
+             [KK_SIZE_AUTOSCALE_MIN] = {"autoscale.min", KK_FIX_AUTOSCALE_MIN},
+             [KK_SIZE_AUTOSCALE_TARGET] = {"autoscale.target", KK_FIX_AUTOSCALE_TARGET}};
 
-static uint64_t size_near(const search *s, double workers) {
-    return kapasite_min(kk_whole_turns(fmax(workers, 1)), s->most);
-}
-
-static uint64_t size_on_rung(const search *s, size_t pool, uint64_t rung) {
-    if (s->moving != ALL_POOLS) {
-        return pool == s->moving ? rung : s->pools[pool].workers;
+static double value_at(const kk_dimension *dimension, int64_t size) {
+    if (dimension->setting == KK_SIZE_AUTOSCALE_TARGET) {
+        return (double)(dimension->most + 1 - size) / dimension->steps_in_one;
     }
-    const bounds *b = &s->bounds[pool];
-    return size_near(s, (double)b->first + ceil((double)(rung - 1) * b->share_of_rung));
+    return dimension->setting == KK_SIZE_WORKERS && size == KK_MAX_COUNT ? (double)INFINITY
+                                                                         : (double)size;
 }
 
-static kk_variant variant_on_rung(const search *s, uint64_t rung) {
-    const kk_variant variant = kk_as_given(s->trials.study);
-    for (size_t pool = 0; pool < s->count; pool++) {
-        s->trials.study->sizes[s->pools[pool].limit] = size_on_rung(s, pool, rung);
+static kk_variant as_sized(sizer *s) {
+    s->settings.count = 0;
+    for (const kk_dimension *each = s->dimensions; each < s->dimensions + s->count; each++) {
+        kk_add_setting(s->study, &s->settings, KK_PART_POOL, each->pool, kinds[each->setting].field,
+                       value_at(each, each->size));
     }
-    return variant;
+    return kk_variant_of(&s->settings, 1);
 }
 
-static kk_variant with_any_number(const search *s) {
-    const kk_variant variant = kk_as_given(s->trials.study);
-    for (size_t pool = 0; pool < s->count; pool++) {
-        s->trials.study->sizes[s->pools[pool].limit] = KK_LIFTED;
-    }
-    return variant;
-}
-
-/* Keeps the latest success, and the latest miss: the search ends with them side by side. */
-static bool try_rung(search *s, uint64_t rung) {
-    const kk_trial tried = kk_try_if_possible(&s->trials, variant_on_rung(s, rung));
-    s->result.sizes_tried++;
+static void return_to_best(sizer *s) {
     for (size_t i = 0; i < s->count; i++) {
-        kk_sized_pool *pool = &s->pools[i];
-        const uint64_t size = size_on_rung(s, i, rung);
-        pool->searched_from =
-            pool->searched_to != 0 ? kapasite_min(pool->searched_from, size) : size;
-        pool->searched_to = kapasite_max(pool->searched_to, size);
-    }
-    if (tried.misses == 0) {
-        s->met = rung;
-        s->result.achieved = tried;
-    } else if (s->moving != ALL_POOLS) {
-        s->pools[s->moving].with_one_fewer = tried;
-    }
-    return tried.misses == 0;
-}
-
-/* Returns the last rung that missed, or 0. */
-static uint64_t climb(search *s, uint64_t from, uint64_t to, uint64_t slowness) {
-    uint64_t missed = 0;
-    for (uint64_t rung = from; missed < to && s->trials.study->status == KAPASITE_OK;) {
-        if (try_rung(s, rung)) {
-            break;
-        }
-        missed = rung;
-        rung = kapasite_min(rung + 1 + (rung - from) / slowness, to);
-    }
-    return missed;
-}
-
-/* Likewise, from the rung that met the targets. */
-static uint64_t descend(search *s, uint64_t least) {
-    for (uint64_t stride = 1; s->met > least; stride *= 2) {
-        const uint64_t rung = s->met - kapasite_min(stride, s->met - least);
-        if (!try_rung(s, rung)) {
-            return rung;
-        }
-    }
-    if (s->met != 0 && s->moving != ALL_POOLS) {
-        s->pools[s->moving].with_one_fewer =
-            (kk_trial){.misses = least > 1 ? KK_MISS_OVERLOADED : 0U, .is_clear = true};
-    }
-    return least - 1;
-}
-
-static void narrow(search *s, uint64_t missed) {
-    while (s->met > missed + 1) {
-        const uint64_t middle = missed + (s->met - missed) / 2;
-        missed = try_rung(s, middle) ? missed : middle;
+        s->dimensions[i].size = s->best[i];
     }
 }
 
-/* Until every pool has been tried with one fewer beside the others' final sizes. */
-static void trim_pools(search *s) {
-    for (size_t pool = 0, settled = 0; settled < s->count; pool = (pool + 1) % s->count) {
-        s->moving = pool;
-        s->met = s->pools[pool].workers;
-        narrow(s, descend(s, s->bounds[pool].least));
-        settled = s->met == s->pools[pool].workers ? settled + 1 : 1;
-        s->pools[pool].workers = s->met;
+static kk_variant with_one_moved(void *context, int64_t size) {
+    sizer *s = context;
+    return_to_best(s);
+    s->dimensions[s->moving].size = size;
+    return as_sized(s);
+}
+
+static kk_variant with_all_moved(void *context, int64_t rung) {
+    sizer *s = context;
+    kk_allocate_on_rung(&s->allocation, rung);
+    return as_sized(s);
+}
+
+static kk_variant with_one_price_moved(void *context, int64_t shift) {
+    sizer *s = context;
+    s->allocation.shifts[s->moving] = (double)shift / KK_RUNGS_IN_FOLD;
+    return with_all_moved(s, s->rung);
+}
+
+static int64_t tolerance_at(int64_t size) {
+    return (int64_t)fmax((double)size * size_tolerance, 1);
+}
+
+/* Takes over the bracket's answer, whose sizes the dimensions have. */
+static void adopt(sizer *s, kk_bracket *bracket) {
+    s->answer = bracket->answer;
+    bracket->answer = NULL;
+    for (size_t i = 0; i < s->count; i++) {
+        s->best[i] = s->dimensions[i].size;
     }
 }
 
-static uint64_t top_rung(const search *s, uint64_t from) {
-    double top = (double)from;
-    for (size_t pool = 0; pool < s->count; pool++) {
-        const bounds *b = &s->bounds[pool];
-        const double size = (double)(s->unlimited.misses == 0 ? s->most : b->peak);
-        top = fmax(top, (double)from + ceil((size - (double)b->first) / b->share_of_rung));
-    }
-    return (uint64_t)top;
-}
-
-static void search_sizes(search *s, bool is_first_round) {
-    const bool is_alone = s->count == 1;
-    const uint64_t from = is_alone ? s->bounds[0].first : 1;
-    s->moving = is_alone ? 0 : ALL_POOLS;
-    s->met = 0;
-    const uint64_t missed = climb(s, from, top_rung(s, from), s->sheds && is_first_round ? 8 : 1);
-    narrow(s, missed != 0 ? missed : descend(s, is_alone ? s->bounds[0].least : 1));
-    for (size_t pool = 0; pool < s->count; pool++) {
-        s->pools[pool].workers = s->met != 0 ? size_on_rung(s, pool, s->met) : 0;
-    }
-    if (s->met != 0 && !is_alone) {
-        trim_pools(s);
-    }
-}
-
-/* Erlang's formula, with the wait scaled by the variability, for the time that the first target
- * leaves for waiting. */
-static double guess_size(const search *s, const kk_load *load, const kk_demand *demand) {
-    const kk_study *study = s->trials.study;
-    kk_pool_target wait = study->subject.targets[s->result.without_limits.target];
-    wait.limit -= s->result.without_limits.time.mean;
-    wait.measure = KK_MEASURE_WAIT;
-    const double least = kk_least_capacity(load, demand);
-    kk_erlang_queue queue = kk_queue_like(load, demand);
-    queue.servers = least;
-    while (queue.servers < (double)s->most && queue.servers > queue.load &&
-           kk_erlang_time(queue, &wait) > fmax(wait.limit, 0)) {
-        queue.servers += ceil((queue.servers - least + 1) / 16);
-    }
-    return queue.servers;
-}
-
-/* By Little's law, with all the waiting that the first target leaves room for. */
-static double guess_closed_size(const search *s, const kk_load *load, const kk_demand *demand) {
-    const kk_study *study = s->trials.study;
-    const double spare = study->subject.targets[0].limit - s->result.without_limits.time.mean;
-    return load->offered / (1 + fmax(spare, 0) / fmax(demand->memory, 1));
-}
-
-/* Closed clients slow down with the pool, so their load without limits is no lower bound. */
-static void bound_pool(search *s, size_t pool, const kk_demand *demand) {
-    const kk_study *study = s->trials.study;
-    const kk_load *load = &study->loads[s->pools[pool].limit];
-    const bool is_known = !load->is_shed && !load->is_closed;
-    /* With a chosen length, the trial without limits may have had lighter traffic, or no run. */
-    const bool is_unmeasured =
-        kk_chooses_length(study) && (demand->is_one_line || demand->is_erlang);
-    const double offered =
-        is_known || is_unmeasured ? load->offered : kk_usage_of(study, s->pools[pool].limit).held;
-    const double least = kk_least_capacity(load, demand);
-    const double served = offered * (1 - study->subject.targets[0].max_failed_share);
-    const bool guesses = s->count == 1 && kk_chooses_length(study);
-    s->sheds = s->sheds || load->is_shed || demand->is_lifo || demand->is_retrograde;
-    s->pools[pool].offered_load = offered;
-    s->bounds[pool].least = size_near(s, least);
-    const double first = load->is_closed
-                             ? (guesses && !s->sheds ? guess_closed_size(s, load, demand) : 1)
-                         : !is_known ? served
-                         : guesses   ? guess_size(s, load, demand)
-                                     : least;
-    s->bounds[pool].first = size_near(s, first);
-    s->is_retrograde = demand->is_retrograde;
-    s->is_closed = s->is_closed || load->is_closed;
-}
-
-static bool has_other_limits(const search *s) {
-    const kk_subject *subject = &s->trials.study->subject;
-    size_t limits = 0;
-    for (size_t limit = 0; limit < subject->limit_count; limit++) {
-        limits += subject->limits[limit] <= KK_LIMIT_OUTAGES;
-    }
-    return limits > s->count;
-}
-
-static void frame(search *s) {
-    kk_study *study = s->trials.study;
-    s->result.without_limits = kk_try_without_limits(&s->trials, 1);
-    const kk_demand demand = kk_study_weigh(study, with_any_number(s), study->story.settled);
-    double greatest = 0;
-    for (size_t pool = 0; pool < s->count; pool++) {
-        bound_pool(s, pool, &demand);
-        greatest = fmax(greatest, s->pools[pool].offered_load);
-    }
-    s->unlimited =
-        has_other_limits(s) ? kk_try(&s->trials, with_any_number(s)) : s->result.without_limits;
-    for (size_t pool = 0; pool < s->count; pool++) {
-        s->bounds[pool].peak = size_near(s, kk_usage_of(study, s->pools[pool].limit).peak);
-        s->bounds[pool].share_of_rung = sqrt((s->pools[pool].offered_load + 1) / (greatest + 1));
+/* Down from the best sizes, or anywhere if there are none yet. */
+static void search_dimension(sizer *s, size_t index, double budget) {
+    const kk_dimension *dimension = &s->dimensions[index];
+    const bool is_known = s->answer != NULL;
+    const int64_t size = s->best[index];
+    const kk_ladder ladder = {with_one_moved,
+                              s,
+                              .lowest = dimension->least,
+                              .highest = is_known ? size : dimension->most,
+                              .first = is_known ? size - 1 : size,
+                              .stride = dimension->setting == KK_SIZE_AUTOSCALE_TARGET
+                                            ? 8
+                                            : 1 + (int64_t)(sqrt((double)size) / 8),
+                              .resolution = 1,
+                              .tolerance = tolerance_at(size),
+                              .budget = budget};
+    kk_bracket *bracket = &s->brackets[index];
+    s->moving = index;
+    kk_bracket_release(bracket);
+    *bracket = kk_search(s->study, &ladder, s->answer);
+    s->answer = NULL;
+    if (bracket->answer != NULL) {
+        with_one_moved(s, bracket->met);
+        adopt(s, bracket);
     }
 }
 
-/* Where unlimited workers miss, fewer can do better only by sparing what slows down in a crowd; or
- * by shedding, and then only if what lies beyond the workers can serve enough. */
-static bool is_worth_searching(const search *s) {
-    const double may_fail = s->trials.study->subject.targets[0].max_failed_share;
-    return s->result.without_limits.misses == 0 &&
-           (s->unlimited.misses == 0 || s->is_retrograde ||
-            (s->sheds && (s->is_closed || s->unlimited.served_share >= 0.99 - may_fail)));
-}
-
-static bool is_sharp(const search *s) {
-    bool is_clear = s->result.achieved.is_clear;
-    for (size_t pool = 0; pool < s->count; pool++) {
-        is_clear = is_clear && s->pools[pool].with_one_fewer.is_clear;
-    }
-    return is_clear;
-}
-
-static uint64_t tolerance_at(uint64_t workers) {
-    return kapasite_max(workers * 3 / 1000, 1);
-}
-
-/* Whether a few more clearly meet the targets, and a few fewer in any pool clearly miss them. */
-static bool is_within_tolerance(search *s) {
-    kk_study *study = s->trials.study;
-    for (s->moving = 0; s->moving < s->count; s->moving++) {
-        const kk_sized_pool *pool = &s->pools[s->moving];
-        const uint64_t gap = 1 + tolerance_at(pool->workers);
-        if (!pool->with_one_fewer.is_clear && pool->workers > gap) {
-            const kk_trial fewer =
-                kk_try_if_possible(&s->trials, variant_on_rung(s, pool->workers - gap));
-            if (fewer.misses == 0 || !fewer.is_clear) {
-                return false;
-            }
+/* More workers can do harm, by moving a queue past where it is cut short, or by crowding. So where
+ * the most will not do, a few will be tried, up to `end`. */
+static void look_among_few(sizer *s, int64_t end, double budget) {
+    const kk_subject *subject = &s->study->subject;
+    const bool can_harm = s->dimensions->setting == KK_SIZE_WORKERS &&
+                          (subject->can_collapse || subject->watch_count > subject->target_count);
+    for (int64_t size = s->dimensions->least; can_harm && size < end && s->answer == NULL;
+         size += 1 + size / 4) {
+        s->best[0] = size;
+        kk_judgement *j = kk_judge(s->study, with_one_moved(s, size), 0);
+        if (kk_meets(j)) {
+            s->answer = j;
+            search_dimension(s, 0, budget);
+        } else {
+            kk_judgement_release(j);
         }
     }
-    if (s->result.achieved.is_clear) {
-        return true;
-    }
-    const kk_variant variant = kk_as_given(study);
-    for (const kk_sized_pool *pool = s->pools; pool < s->pools + s->count; pool++) {
-        study->sizes[pool->limit] = pool->workers + tolerance_at(pool->workers);
-    }
-    const kk_trial more = kk_try(&s->trials, variant);
-    return more.misses == 0 && more.is_clear;
 }
 
-static bool has_answer(const search *s) {
-    return s->pools[0].workers != 0;
+static void search_together(sizer *s, double budget) {
+    kk_ladder ladder = {with_all_moved,
+                        s,
+                        KK_LOWEST_RUNG,
+                        KK_HIGHEST_RUNG,
+                        0,
+                        .stride = KK_RUNGS_IN_FOLD / 2,
+                        .resolution = 1,
+                        .tolerance = KK_RUNGS_IN_FOLD / 4,
+                        .budget = budget};
+    kk_bracket bracket = kk_search(s->study, &ladder, NULL);
+    s->rung = bracket.met;
+    if (bracket.answer != NULL) {
+        with_all_moved(s, s->rung);
+        adopt(s, &bracket);
+    }
+    kk_bracket_release(&bracket);
+    /* The target that arithmetic flatters most has set the rung, and the others may have slack. */
+    const size_t targets = s->study->subject.target_count;
+    for (size_t i = 0; s->answer != NULL && targets > 1 && s->count > MOST_TRIED_IN_VAIN &&
+                       i < targets && i < MOST_TRIED_IN_VAIN;
+         i++) {
+        ladder = (kk_ladder){with_one_price_moved,    s,
+                             KK_LOWEST_RUNG,          0,
+                             -ladder.stride,          ladder.stride,
+                             ladder.tolerance / 2,    ladder.tolerance,
+                             budget / (double)targets};
+        s->moving = i;
+        bracket = kk_search(s->study, &ladder, s->answer);
+        s->answer = NULL;
+        if (bracket.answer != NULL) {
+            with_one_price_moved(s, bracket.met);
+            adopt(s, &bracket);
+        }
+        kk_bracket_release(&bracket);
+    }
 }
 
-/* Longer runs would not change an answer that rests on the approximation. */
-static uint32_t approximation_in(const search *s) {
-    const kk_trial *fewer = &s->pools[0].with_one_fewer;
-    const uint32_t of_fewer = fewer->is_clear ? 0U : fewer->doubts;
-    return (s->result.achieved.doubts | of_fewer) & KK_DOUBT_APPROXIMATE;
+/* Those that arithmetic thinks most likely to have one to spare for its cost come first. */
+static void trim(sizer *s, double budget) {
+    double *promise = kapasite_arena_take(&s->study->arena, s->count, sizeof *promise);
+    size_t *order = kapasite_arena_take(&s->study->arena, s->count, sizeof *order);
+    return_to_best(s);
+    for (size_t i = 0, target = 0; order != NULL && i < s->count; i++) {
+        const kk_dimension *dimension = &s->dimensions[i];
+        promise[i] =
+            dimension->size > dimension->least
+                ? dimension->cost / (kk_cost_of_one_fewer(&s->allocation, i, &target) + 1e-9)
+                : -1;
+    }
+    const size_t count = order != NULL ? kk_highest_of(promise, s->count, order, s->count) : 0;
+    const double end = s->study->spent + budget;
+    for (size_t i = 0, in_vain = 0; s->answer != NULL && i < count && in_vain < MOST_TRIED_IN_VAIN;
+         i++) {
+        const int64_t size = s->best[order[i]];
+        const size_t left = (size_t)kapasite_min(count - i, MOST_TRIED_IN_VAIN - in_vain);
+        search_dimension(s, order[i], (end - s->study->spent) / (double)left);
+        in_vain += s->best[order[i]] == size || s->study->spent > end;
+    }
 }
 
-/* One round. Returns whether another should follow, with longer runs. */
-static bool search_round(search *s) {
-    const bool is_first = !has_answer(s);
-    if (is_first || !s->unlimited.is_clear) {
-        frame(s);
-    }
-    for (size_t pool = 0; pool < s->count; pool++) {
-        s->bounds[pool].first = is_first ? s->bounds[pool].first : s->pools[pool].workers;
-        s->pools[pool].workers = 0;
-    }
-    if (is_worth_searching(s)) {
-        search_sizes(s, is_first);
-    }
-    const double trials = 2 + 2 * (double)s->count;
-    const kk_trial *ideal = &s->result.without_limits;
-    const bool is_clear =
-        has_answer(s) ? is_sharp(s) : (ideal->misses != 0 ? ideal : &s->unlimited)->is_clear;
-    const uint32_t rough = has_answer(s) ? approximation_in(s) : 0;
-    s->result.doubts = rough;
-    if (is_clear || (rough == 0 && kk_trials_lengthen(&s->trials, trials, 0.25))) {
-        return !is_clear;
-    }
-    if (has_answer(s) && is_within_tolerance(s)) {
+/* Tries to give up one of a dear pool for more of a cheap one. Returns whether that saved anything.
+ */
+static bool trade(sizer *s, size_t dear, size_t cheap) {
+    const kk_dimension *from = &s->dimensions[dear], *to = &s->dimensions[cheap];
+    const double more = fmin(ceil(from->cost / to->cost) - 1, (double)(to->most - s->best[cheap]));
+    if (more < 1 || s->best[dear] <= from->least) {
         return false;
     }
-    s->result.doubts |= KK_DOUBT_CLOSE_CALL | s->result.achieved.doubts;
-    return rough == 0 && kk_trials_lengthen(&s->trials, trials + 1, 1);
+    return_to_best(s);
+    s->dimensions[dear].size--;
+    s->dimensions[cheap].size += (int64_t)more;
+    kk_bracket traded = {.answer = kk_judge(s->study, as_sized(s), kk_usual_work(s->study))};
+    if (kk_meets(traded.answer)) {
+        kk_judge_in_full(s->study, traded.answer);
+    }
+    const bool saves = kk_meets(traded.answer);
+    if (saves) {
+        kk_judgement_release(s->answer);
+        adopt(s, &traded);
+        search_dimension(s, cheap, kk_usual_work(s->study));
+    }
+    kk_bracket_release(&traded);
+    return saves;
 }
 
-/* Takes every pool up, in growing strides, until the storms stop. */
-static void outgrow_storms(search *s) {
-    s->moving = ALL_POOLS;
-    for (size_t pool = 0; pool < s->count; pool++) {
-        s->bounds[pool].first = s->pools[pool].workers;
+static void trade_while_it_pays(sizer *s) {
+    const double end = s->study->spent + kk_most_work(s->study);
+    for (size_t pair = 0; s->count <= MOST_TRIED_IN_VAIN && pair < s->count * s->count &&
+                          s->answer != NULL && s->study->spent < end;) {
+        pair = trade(s, pair / s->count, pair % s->count) ? 0 : pair + 1;
     }
-    uint64_t rung = 1, stormy = 0;
-    while (rung <= MOST_RUNGS_PAST_STORM &&
-           kk_collapses_later(&s->trials, variant_on_rung(s, rung))) {
-        stormy = rung;
-        rung += 1 + rung / 3;
+}
+
+static bool is_one_fewer(const sizer *s, const kk_judgement *j, size_t index) {
+    bool is_so = j != NULL;
+    for (size_t i = 0; is_so && i < s->count; i++) {
+        is_so =
+            j->variant.settings[i].value == value_at(&s->dimensions[i], s->best[i] - (i == index));
     }
-    if (stormy == 0) {
+    return is_so;
+}
+
+/* What arithmetic expects of one fewer: the answer's time, grown as the share of late requests
+ * does. */
+static void report_estimated_fewer(sizer *s, size_t index, kk_service_what_if named) {
+    size_t target = 0;
+    return_to_best(s);
+    const double loss = kk_cost_of_one_fewer(&s->allocation, index, &target);
+    const kk_service_target_findings *now = &s->question->report->targets[target];
+    const double waiting = fmax(now->achieved.mean - now->without_limits.mean, 0);
+    const double time = now->achieved.mean + waiting * kapasite_log(1 + loss);
+    named.flags = KK_REPORT_STEADY | KK_REPORT_UNSURE | KK_REPORT_BY_FORMULA;
+    named.misses = KK_MISS_TIME;
+    named.target = (uint32_t)target;
+    named.achieved = (kk_interval){time, now->achieved.low,
+                                   time + waiting * kapasite_log(1 + loss) + now->achieved.high -
+                                       now->achieved.mean};
+    (void)KAPASITE_APPEND(&s->question->report->arena, s->question->report->what_ifs, named);
+}
+
+/* Returns whether its size is settled. */
+static bool report_dimension(sizer *s, size_t index) {
+    const kk_dimension *dimension = &s->dimensions[index];
+    kk_bracket *bracket = &s->brackets[index];
+    const int64_t size = s->best[index], added = dimension->spare;
+    const bool was_searched = bracket->met != 0, is_at_least = size == dimension->least;
+    int64_t possible = is_at_least || !was_searched ? size : bracket->missed + 1;
+    possible = possible < size ? possible : size;
+    kk_service_pool_findings *found = &s->question->report->pools[dimension->pool];
+    found->size = value_at(dimension, size + added);
+    found->leanest_possible = value_at(dimension, possible + added);
+    found->searched_from = (uint64_t)dimension->least;
+    found->searched_to =
+        (uint64_t)(bracket->highest_tried > size && bracket->highest_tried < KK_MAX_COUNT
+                       ? bracket->highest_tried
+                       : size);
+    const kk_service_what_if named = {.fix = kinds[dimension->setting].fix,
+                                      .id = dimension->pool,
+                                      .value =
+                                          size > 1 ? value_at(dimension, size - 1 + added) : 0};
+    if (size > 1 && !was_searched && !is_at_least) {
+        report_estimated_fewer(s, index, named);
+    } else if (size > 1) {
+        s->moving = index;
+        if (!is_one_fewer(s, bracket->runner_up, index)) {
+            kk_judgement_release(bracket->runner_up);
+            bracket->runner_up =
+                kk_judge(s->study, with_one_moved(s, size - 1),
+                         s->count > MOST_TRIED_IN_VAIN ? 0 : kk_usual_work(s->study));
+        }
+        kk_report_what_if(s->question, named, bracket->runner_up);
+    }
+    return size - possible <= tolerance_at(size);
+}
+
+static void report_sizes(sizer *s) {
+    kk_service_report *report = s->question->report;
+    kk_report_on(s->question, s->answer);
+    kk_report_hindrance(s->question, (kk_hindrance){KK_CAUSE_NONE, 0}, NULL);
+    for (size_t i = 0; kk_study_ok(s->study) && i < s->count; i++) {
+        const bool is_settled = report_dimension(s, i);
+        report->findings.doubts |= kk_doubts_of_search(&s->brackets[i], is_settled);
+    }
+}
+
+/* `most` is the judgement with every dimension at its most. */
+static void report_obstacle(sizer *s, const kk_judgement *ideal, kk_judgement *most) {
+    kk_report_on(s->question, most);
+    if (!kk_study_ok(s->study)) {
         return;
     }
-    const kk_trial tried = kk_try(&s->trials, variant_on_rung(s, rung));
-    if (tried.misses != 0 || rung > stormy + 1 || rung > MOST_RUNGS_PAST_STORM || s->count > 1) {
-        s->result.doubts |= KK_DOUBT_CLOSE_CALL;
+    kk_hindrance hindrance = kk_hindrance_without_limits(ideal);
+    if (kk_meets(ideal)) {
+        hindrance = kk_limit_in_the_way(s->study, most);
     }
-    if (tried.misses == 0) {
-        s->result.achieved = tried;
-        for (size_t i = 0; i < s->count; i++) {
-            kk_sized_pool *pool = &s->pools[i];
-            pool->workers = size_on_rung(s, i, rung);
-            pool->searched_to = kapasite_max(pool->searched_to, pool->workers);
-            pool->with_one_fewer = kk_collapse(&s->trials);
+    for (size_t i = 0; i < s->count; i++) {
+        const bool is_its_own =
+            s->dimensions[i].setting != KK_SIZE_WORKERS || hindrance.cause == KK_CAUSE_WORKERS;
+        if (hindrance.pool == s->dimensions[i].pool && hindrance.cause <= KK_CAUSE_SLOWDOWN &&
+            is_its_own && s->dimensions[i].setting <= KK_SIZE_REPLICAS) {
+            hindrance.cause = KK_CAUSE_MAX_WORKERS;
         }
     }
+    const kk_judgement *miss = kk_meets(ideal) ? most : ideal;
+    kk_service_findings *found = &s->question->report->findings;
+    kk_report_hindrance(s->question, hindrance, miss);
+    found->flags &= ~(uint32_t)KK_REPORT_MEETS_GOAL;
+    found->doubts = miss->ruling != KK_MISSES ? KK_DOUBT_CLOSE_CALL : 0U;
 }
 
-static void name_the_obstacle(search *s) {
-    s->result.achieved = s->unlimited;
-    for (size_t pool = 0; pool < s->count; pool++) {
-        s->pools[pool].with_one_fewer = (kk_trial){0};
+static void search_sizes(sizer *s, const kk_judgement *most) {
+    const double budget = 2 * kk_most_work(s->study);
+    s->allocation =
+        kk_allocation_start(s->study, most->variant, &most->estimate, s->dimensions, s->count);
+    if (!kk_study_ok(s->study) ||
+        (most->estimate.is_over_capacity && !s->study->subject.can_collapse)) {
+        return;
     }
-    if (s->result.without_limits.misses != 0) {
-        s->result.hindrance = kk_hindrance_without_limits(&s->result.without_limits);
-    } else if (s->unlimited.misses == 0) {
-        s->result.hindrance.obstacle = KK_OBSTACLE_MAX_WORKERS;
-    } else {
-        s->result.hindrance = kk_limit_in_the_way(&s->trials, with_any_number(s).traffic);
+    if (s->count == 1) {
+        kk_allocate_on_rung(&s->allocation, 0);
+        s->best[0] = s->dimensions[0].size;
+        search_dimension(s, 0, budget);
+        look_among_few(
+            s,
+            (int64_t)fmin(
+                (double)s->best[0],
+                4 * most->estimate.limits[kk_limit_of(s->dimensions->pool, KK_LIMIT_WORKERS)]
+                        .busiest.offered),
+            budget);
+        return;
     }
+    search_together(s, budget / 2);
+    trim(s, budget / (s->count > MOST_TRIED_IN_VAIN ? 8 : 2));
+    trade_while_it_pays(s);
 }
 
-kk_sizing kk_study_size(kk_study *study, kk_sized_pool *pools, size_t count) {
-    search s = {.trials = kk_trials_start(study),
-                .pools = pools,
-                .bounds = kk_study_allocate(study, count, sizeof(bounds)),
-                .count = count,
-                .most = study->subject.targets[0].max_workers,
-                .result.hindrance.limit = KK_NO_LIMIT};
-    if (s.bounds == NULL) {
-        return s.result;
+void kk_answer_sizing(kk_question *question, kk_dimension *dimensions, size_t count) {
+    kk_study *study = &question->study;
+    sizer s = {question,
+               study,
+               dimensions,
+               count,
+               .best = kapasite_arena_take(&study->arena, count, sizeof *s.best),
+               .brackets = kapasite_arena_take(&study->arena, count, sizeof *s.brackets)};
+    for (size_t i = 0; i < count; i++) {
+        dimensions[i].size = dimensions[i].most;
     }
-    for (size_t pool = 0; pool < count; pool++) {
-        pools[pool] = (kk_sized_pool){.limit = pools[pool].limit};
+    kk_judgement *ideal = kk_judge_without_limits(study, 1);
+    kk_judgement *most = kk_judgement_start(study, as_sized(&s), 0);
+    kk_report_without_limits(question, ideal);
+    if (most != NULL && kk_meets(ideal)) {
+        search_sizes(&s, most);
     }
-    while (search_round(&s)) {
+    if (s.answer != NULL) {
+        report_sizes(&s);
+    } else if (most != NULL && ideal != NULL) {
+        report_obstacle(&s, ideal, most);
     }
-    if (has_answer(&s)) {
-        outgrow_storms(&s);
-    } else {
-        name_the_obstacle(&s);
+    for (size_t i = 0; s.brackets != NULL && i < count; i++) {
+        if (kk_study_ok(study)) {
+            question->report->findings.candidates += s.brackets[i].tried;
+        }
+        kk_bracket_release(&s.brackets[i]);
     }
-    s.result.length = s.result.achieved.length;
-    s.result.is_by_formula = s.result.achieved.is_by_formula;
-    kk_study_release(study, s.bounds, count, sizeof(bounds));
-    return s.result;
+    kk_judgement_release(s.answer);
+    kk_judgement_release(most);
+    kk_judgement_release(ideal);
 }

@@ -1,53 +1,62 @@
 #include "study/study.h"
 
-#include "study/interval.h"
+#include "model/checks.h"
+#include "sim/timers.h"
 
-#include <string.h>
+#include <math.h>
 
-enum {
-    KNOWN_STUDY_FLAGS = KK_STUDY_AUTO_LENGTH | KK_STUDY_AUTO_WARMUP | KK_STUDY_RESAMPLE
-};
+/* A few seconds of one core, and a twentieth of a second. */
+static const double most_work = 40e6, usual_work = 2.5e6, least_work = 100e3;
 
-kapasite_fault kk_study_options_read(kk_study_options *options, const kk_study_options *given) {
-    if (given == NULL) {
-        *options = (kk_study_options){0};
-        return KAPASITE_NO_FAULT;
+kapasite_fault kk_study_options_read(kk_study_options *options, const kk_study_options *given,
+                                     kk_length length) {
+    *options = (kk_study_options){0};
+    kapasite_fault fault = KAPASITE_NO_FAULT;
+    if (given != NULL) {
+        fault = kapasite_struct_in(options, sizeof *options, given,
+                                   KAPASITE_SIZE_THROUGH(kk_study_options, spread_context),
+                                   KK_STUDY_AUTO_LENGTH | KK_STUDY_AUTO_WARMUP | KK_STUDY_RESAMPLE);
     }
-    const kapasite_fault fault = kapasite_struct_in(
-        options, sizeof *options, given, KAPASITE_SIZE_THROUGH(kk_study_options, spread_context),
-        KNOWN_STUDY_FLAGS);
-    if (fault.text != NULL) {
-        return fault;
+    if (length.turns == 0 && !(options->flags & KK_STUDY_AUTO_LENGTH)) {
+        options->flags |=
+            KK_STUDY_AUTO_LENGTH | (length.warmup_turns == 0 ? KK_STUDY_AUTO_WARMUP : 0U);
     }
-    if (options->runs > KK_MAX_RUNS) {
-        return kapasite_past_limit("runs: must be at most 100000");
-    }
-    if (options->effort != 0 && !(options->effort >= 0.001 && options->effort <= 1e6)) {
-        return kapasite_invalid("effort: must be 0, or a number from 0.001 to 1000000");
-    }
-    return KAPASITE_NO_FAULT;
+    const double effort = options->effort;
+    const kapasite_fault faults[] = {
+        fault,
+        kk_count_check(options->runs, 0, KK_MAX_RUNS, "runs: must be at most 100000"),
+        kk_invalid_if(effort != 0 && !(effort >= 0.001 && effort <= 1e6),
+                      "effort: must be 0, or a number from 0.001 to 1000000"),
+        kk_count_check(options->window_turns, 0, KK_MAX_TURNS,
+                       "window_turns: must be at most 2^48"),
+    };
+    return KK_FIRST_FAULT(faults);
 }
 
 const char *kk_study_options_check(const kk_study_options *options) {
     kk_study_options local;
-    return kk_study_options_read(&local, options).text;
+    return kk_study_options_read(&local, options, (kk_length){0}).text;
 }
 
-void *kk_study_allocate(kk_study *study, size_t count, size_t size) {
-    if (study->status != KAPASITE_OK) {
-        return NULL;
-    }
-    const bool fits = count <= PTRDIFF_MAX / size;
-    void *block = fits ? kapasite_allocate(&study->allocator, count != 0 ? count * size : 1) : NULL;
-    if (block == NULL) {
-        study->status = KAPASITE_ERR_NO_MEMORY;
-        return NULL;
-    }
-    return memset(block, 0, count * size);
-}
-
-void kk_study_release(kk_study *study, void *block, size_t count, size_t size) {
-    kapasite_release(&study->allocator, block, count != 0 ? count * size : 1);
+kapasite_fault kk_target_complete(kk_service_target *target) {
+    const bool sets_failures = (target->flags & KK_TARGET_FAILED_SHARE) != 0;
+    const kapasite_fault faults[] = {
+        kk_unsupported_if(target->measure > KK_MEASURE_WAIT,
+                          "measure: is unknown, or needs a newer library"),
+        kk_unsupported_if(target->reserved != 0, "reserved: must be 0"),
+        kk_share_check(target->quantile, "quantile: must be a number from 0 to 1, such as 0.99"),
+        kk_invalid_if(kk_is_on_mean(target) && target->quantile != 0,
+                      "quantile: must be 0 with KK_TARGET_MEAN"),
+        kk_invalid_if(!kk_is_in_time(target, 0) || !isfinite(target->limit),
+                      "limit: must be a number of turns above 0"),
+        kk_invalid_if(!(target->max_failed_share >= 0 && target->max_failed_share < 1),
+                      "max_failed_share: must be a number from 0 to below 1"),
+        kk_invalid_if(!sets_failures && target->max_failed_share != 0,
+                      "max_failed_share: needs KK_TARGET_FAILED_SHARE"),
+    };
+    target->quantile = target->quantile != 0 ? target->quantile : 0.99;
+    target->max_failed_share = sets_failures ? target->max_failed_share : KK_TOLERATED_FAILURES;
+    return KK_FIRST_FAULT(faults);
 }
 
 static void spread_in_turn(void *context, kk_task_fn task, void *batch, uint64_t count) {
@@ -57,143 +66,116 @@ static void spread_in_turn(void *context, kk_task_fn task, void *batch, uint64_t
     }
 }
 
-kk_study kk_study_start(const kk_subject *subject, const kk_study_options *options, kk_length given,
+kk_study kk_study_start(const kk_study_options *options, kk_length given,
                         const kapasite_allocator *allocator) {
     kk_study study = {
-        .subject = *subject, .options = *options, .given = given, .allocator = *allocator};
-    study.chooses_runs = options->runs == 0 && kk_chooses_length(&study);
-    study.options.runs = options->runs != 0 ? options->runs : KK_DEFAULT_RUNS;
+        .options = *options, .given = given, .arena = kapasite_arena_start(allocator)};
     study.options.effort = options->effort != 0 ? options->effort : 1;
     study.options.spread = options->spread != NULL ? options->spread : spread_in_turn;
-    study.story = kk_story_of(subject, kk_chooses_length(&study) ? UINT64_MAX : given.turns);
-    study.sizes = kk_study_allocate(&study, subject->limit_count, sizeof *study.sizes);
-    study.loads = kk_study_allocate(&study, subject->limit_count, sizeof *study.loads);
     return study;
 }
 
 kapasite_status kk_study_finish(kk_study *study) {
-    kk_study_release(study, study->outcomes, study->outcome_bytes, 1);
-    kk_study_release(study, study->loads, study->subject.limit_count, sizeof *study->loads);
-    kk_study_release(study, study->sizes, study->subject.limit_count, sizeof *study->sizes);
-    return study->status;
+    const kapasite_status status = study->arena.status;
+    kapasite_arena_release(&study->arena);
+    return status;
 }
 
-kk_variant kk_as_given(kk_study *study) {
-    memset(study->sizes, 0, study->subject.limit_count * sizeof *study->sizes);
-    return (kk_variant){study->sizes, 1};
+double kk_most_work(const kk_study *study) {
+    return most_work * study->options.effort;
 }
 
-kk_variant kk_without_limits(kk_study *study) {
-    for (size_t limit = 0; limit < study->subject.limit_count; limit++) {
-        study->sizes[limit] =
-            study->subject.limits[limit] <= KK_LIMIT_OUTAGES ? KK_LIFTED : KK_AS_GIVEN;
+/* The rounds of every judgement fall on the same amounts, so that two of one variant agree. */
+static double round_from(const kk_study *study, double least) {
+    double work = kk_most_work(study);
+    while (work / KK_LENGTHENING >= least) {
+        work /= KK_LENGTHENING;
     }
-    return (kk_variant){study->sizes, 1};
+    return work;
 }
 
-kk_demand kk_study_weigh(kk_study *study, kk_variant variant, uint64_t turn) {
-    memset(study->loads, 0, study->subject.limit_count * sizeof *study->loads);
-    return study->subject.weigh(study->subject.model, variant, turn, study->loads);
+double kk_least_work(const kk_study *study) {
+    return round_from(study, least_work);
 }
 
-/* Takes the next `count` elements of a block, or with a NULL block only counts their bytes. */
-static void *carve(unsigned char *block, uint64_t *used, size_t count, size_t size) {
-    void *start = block != NULL && count != 0 ? block + (size_t)*used : NULL;
-    *used += ((uint64_t)count * size + 7) / 8 * 8;
-    return start;
+/* A collapse can be long in coming. */
+double kk_usual_work(const kk_study *study) {
+    const double usual = fmax(usual_work, kk_most_work(study) * usual_work / most_work);
+    return round_from(study, usual * (study->subject.can_collapse ? KK_LENGTHENING : 1));
 }
 
-/* A batch's outcomes and all their arrays are one block. Returns its size. */
-static uint64_t lay_out(const kk_subject *subject, const kk_batch *batch, void *block) {
-    uint64_t used = 0;
-    kk_outcome *outcomes = carve(block, &used, batch->runs, sizeof *outcomes);
-    for (size_t run = 0; run < batch->runs; run++) {
-        kk_outcome outcome = {.status = KAPASITE_AGAIN};
-        outcome.usage = carve(block, &used, subject->limit_count, sizeof(kk_usage));
-        outcome.trends = carve(block, &used, run < batch->pulsed_runs ? subject->limit_count : 0,
-                               sizeof(kk_trend));
-        outcome.scores = carve(block, &used, subject->target_count, sizeof(kk_score));
-        outcome.figures =
-            carve(block, &used, batch->has_figures ? subject->figure_count : 0, sizeof(double));
-        outcome.pulse =
-            carve(block, &used, run < batch->pulsed_runs ? batch->order.rows : 0, sizeof(kk_pulse));
-        if (outcomes != NULL) {
-            outcomes[run] = outcome;
+uint64_t kk_round_length(double turns) {
+    const uint64_t whole = (uint64_t)ceil(fmin(turns, (double)KK_MAX_TURNS / 2));
+    uint64_t place = 1;
+    while (whole / place >= 100) {
+        place *= 10;
+    }
+    return (whole + place - 1) / place * place;
+}
+
+void kk_add_events(kk_study *study, kk_events *list, uint32_t change, uint64_t at, uint64_t until) {
+    const kk_event start = {at, change, .starts_upset = until != 0};
+    (void)KAPASITE_APPEND(&study->arena, *list, start);
+    if (until > at) {
+        (void)KAPASITE_APPEND(&study->arena, *list,
+                              ((kk_event){until, change, .ends_upset = true}));
+    }
+}
+
+void kk_set_events(kk_study *study, const kk_events *list) {
+    kk_timers heap = {.next_due = KK_NEVER, .is_heap = true};
+    for (size_t i = 0; i < list->count; i++) {
+        kk_timers_push(&heap, (kk_timer){list->items[i].at, i}, &study->arena);
+    }
+    kk_subject *subject = &study->subject;
+    subject->events = kapasite_arena_take(&study->arena, list->count, sizeof(kk_event));
+    for (; kk_study_ok(study) && heap.count != 0; subject->event_count++) {
+        subject->events[subject->event_count] = list->items[kk_timers_pop(&heap)];
+    }
+}
+
+void kk_add_setting(kk_study *study, kk_settings *list, uint32_t part, uint32_t id,
+                    const char *field, double value) {
+    const kk_setting setting = {kk_field_of(part, id, field), value};
+    (void)KAPASITE_APPEND(&study->arena, *list, setting);
+}
+
+void kk_add_lifting(kk_study *study, kk_settings *list, uint32_t pool, kk_limit_kind kind) {
+    static const char *const fields[KK_LIMIT_KINDS][2] = {
+        [KK_LIMIT_WORKERS] = {"workers"},
+        [KK_LIMIT_CORES] = {"cores", "cpu-limit"},
+        [KK_LIMIT_RATE] = {"rate"},
+        [KK_LIMIT_SLOWDOWN] = {"slowdown.contention", "slowdown.coherency"}};
+    for (size_t i = 0; i < 2 && fields[kind][i] != NULL; i++) {
+        kk_add_setting(study, list, KK_PART_POOL, pool, fields[kind][i],
+                       kind == KK_LIMIT_SLOWDOWN ? 0 : (double)INFINITY);
+    }
+}
+
+kk_variant kk_without_limits(kk_study *study, double traffic) {
+    kk_settings list = {0};
+    for (kk_limit_kind kind = KK_LIMIT_WORKERS; kind < KK_LIMIT_KINDS; kind++) {
+        kk_add_lifting(study, &list, 0, kind);
+    }
+    return (kk_variant){list.items, list.count, traffic, true};
+}
+
+size_t kk_highest_of(const double *values, size_t count, size_t *indexes, size_t most) {
+    size_t listed = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (values[i] < 0) {
+            continue;
+        }
+        size_t place = listed;
+        listed += listed < most;
+        for (; place > 0 && values[i] > values[indexes[place - 1]]; place--) {
+            if (place < most) {
+                indexes[place] = indexes[place - 1];
+            }
+        }
+        if (place < most) {
+            indexes[place] = i;
         }
     }
-    return used;
-}
-
-static void make_run(void *context, uint64_t index) {
-    const kk_study *study = context;
-    if (index >= study->batch.runs) {
-        return;
-    }
-    kk_run_order order = study->batch.order;
-    /* Resamples share their draws, so that they differ by their samples alone. */
-    *(order.resample != 0 ? &order.resample : &order.run) += index;
-    kk_outcome *outcome = &study->outcomes[index];
-    outcome->status = study->subject.run(study->subject.model, &order, outcome);
-}
-
-static void prepare_batch(kk_study *study, const kk_batch *batch) {
-    const double most = (double)study->options.max_requests;
-    if (most != 0 && batch->attempts * (double)batch->runs > most && study->status == KAPASITE_OK) {
-        study->status = KAPASITE_ERR_LIMIT;
-    }
-    kk_study_release(study, study->outcomes, study->outcome_bytes, 1);
-    const uint64_t bytes = lay_out(&study->subject, batch, NULL);
-    study->outcome_bytes = bytes < SIZE_MAX ? (size_t)bytes : SIZE_MAX;
-    study->outcomes = kk_study_allocate(study, study->outcome_bytes, 1);
-    lay_out(&study->subject, batch, study->outcomes);
-    study->batch = *batch;
-}
-
-void kk_study_run(kk_study *study, kk_batch batch) {
-    prepare_batch(study, &batch);
-    if (study->status == KAPASITE_OK) {
-        study->options.spread(study->options.spread_context, make_run, study, batch.runs);
-        study->spent += batch.cost * (double)batch.runs;
-    }
-    for (size_t run = 0; run < batch.runs && study->status == KAPASITE_OK; run++) {
-        study->status = study->outcomes[run].status;
-    }
-    if (study->status != KAPASITE_OK) {
-        study->batch.runs = study->batch.pulsed_runs = 0;
-    }
-}
-
-kk_kept_batch kk_study_set_aside(kk_study *study) {
-    const kk_kept_batch kept = {study->batch, study->outcomes, study->outcome_bytes};
-    study->batch = (kk_batch){0};
-    study->outcomes = NULL;
-    return kept;
-}
-
-void kk_study_restore(kk_study *study, kk_kept_batch kept) {
-    kk_study_release(study, study->outcomes, study->outcome_bytes, 1);
-    study->batch = kept.batch;
-    study->outcomes = kept.outcomes;
-    study->outcome_bytes = kept.outcome_bytes;
-}
-
-kk_interval kk_over_runs(const kk_study *study, size_t offset) {
-    kapasite_moments moments = {0};
-    for (size_t run = 0; run < study->batch.runs; run++) {
-        double value = 0;
-        memcpy(&value, (const unsigned char *)&study->outcomes[run] + offset, sizeof value);
-        kapasite_moments_add(&moments, value);
-    }
-    return kk_moments_interval(&moments);
-}
-
-kk_usage kk_usage_of(const kk_study *study, size_t limit) {
-    kapasite_moments held = {0}, peak = {0}, share = {0};
-    for (size_t run = 0; run < study->batch.runs; run++) {
-        const kk_usage *usage = &study->outcomes[run].usage[limit];
-        kapasite_moments_add(&held, usage->held);
-        kapasite_moments_add(&peak, usage->peak);
-        kapasite_moments_add(&share, usage->share);
-    }
-    return (kk_usage){held.mean, kk_moments_interval(&peak).high, share.mean};
+    return listed;
 }

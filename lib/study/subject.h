@@ -1,157 +1,224 @@
-/* The seam between the studies and an engine. A study sees a model only as a **subject**: numbered
- * limits, numbered targets, a schedule, and two functions. `weigh` says what arithmetic knows, and
- * `run` simulates once. Both take a **variant**, which resizes or lifts limits and scales traffic.
- *
- * `run` is called on any thread, so it only reads the model. All times are in turns. */
+/* The seam between the studies and an engine. A study sees a model only as a **subject**: pools
+ * with limits, a schedule, the parts that it watches, and a few calls. `weigh` says what arithmetic
+ * knows of it, and `run` simulates it once. The pool's engine shows itself as two pools, its
+ * workers and its dependency. All times are in turns. */
 #ifndef KAPASITE_STUDY_SUBJECT_H
 #define KAPASITE_STUDY_SUBJECT_H
 
 #include "model/profile.h"
+#include "model/settings.h"
+#include "sim/watch.h"
 
-#include <kapasite/pool_sizing.h>
+#include <kapasite/service_study.h>
 
-#include <stdbool.h>
+/* A field of the model's table, and its value. An id of 0 is every part that has the field. */
+typedef struct kk_setting {
+    kk_field_ref at;
+    double value;
+} kk_setting;
 
-/* The first four have a capacity and a load. The rest can only be lifted. */
+/* The model with some fields set, and held so whatever its schedule says. */
+typedef struct kk_variant {
+    const kk_setting *settings;
+    size_t count;
+    double traffic; /* multiplies all of it */
+    bool without_incidents;
+} kk_variant;
+
+#define KK_AS_IT_IS ((kk_variant){.traffic = 1})
+
+/* Each pool has one limit of each kind. Their order is that of kk_service_cause. */
 typedef enum kk_limit_kind {
     KK_LIMIT_WORKERS,
     KK_LIMIT_CORES,
-    KK_LIMIT_SLOTS,
     KK_LIMIT_RATE,
-    KK_LIMIT_OUTAGES,
-    KK_LIMIT_RETRIES,  /* lifted, nothing is retried; "no limits" leaves it alone */
-    KK_LIMIT_BLOCKING, /* lifted, calls hold no worker; likewise */
-    KK_LIMIT_ABSENT    /* a number that this model has no use for */
+    KK_LIMIT_SLOWDOWN,
+    KK_LIMIT_KINDS
 } kk_limit_kind;
 
-#define KK_AS_GIVEN UINT64_C(0)
-#define KK_LIFTED UINT64_MAX
+static inline size_t kk_limit_of(uint32_t pool, kk_limit_kind kind) {
+    return (size_t)(pool - 1) * KK_LIMIT_KINDS + kind;
+}
 
-typedef struct kk_variant {
-    /* For each limit: KK_AS_GIVEN, KK_LIFTED or, for workers, how many in each replica. The last
-     * two also set aside its scheduled changes. */
-    const uint64_t *sizes;
-    /* Multiplies every arrival rate, scheduled ones too, and every number of clients, which is then
-     * rounded, to at least 1. */
-    double traffic;
-} kk_variant;
+static inline uint32_t kk_pool_of_limit(size_t limit) {
+    return (uint32_t)(limit / KK_LIMIT_KINDS) + 1;
+}
 
-/* One limit of one replica, if nothing waits and nothing is retried. */
+static inline uint32_t kk_cause_of_limit(size_t limit) {
+    return KK_CAUSE_WORKERS + (uint32_t)(limit % KK_LIMIT_KINDS);
+}
+
+/* Parts that share nothing are run apart, in up to so many groups, each at a speed of its own. */
+enum {
+    KK_MOST_GROUPS = 4
+};
+
+/* What one limit is asked for, over all its pool's replicas, if nothing waits and nothing is
+ * retried. A rate is taken as one server, which each start holds for the gap between two. */
 typedef struct kk_load {
-    double offered;  /* how many are held on average; for a rate, calls a turn */
-    double capacity; /* in the same unit; 0 for no limit */
-    kk_profile hold; /* how long each is held; for a rate, zeros */
-    /* How many can wait before some are shed, roughly: the queue's limit, or the arrivals in a
-     * longest wait. Only with `is_shed`. */
-    double room;
-    /* Less than `offered` may get here, or be served: this limit or one before it turns requests
-     * away, or `offered` is a guess. If false, `offered` is a true lower bound, which vetoes. */
-    bool is_shed;
-    bool is_closed; /* part of `offered` is from closed clients, who slow down; no veto either */
+    double offered;  /* how many are held on average */
+    double sure;     /* the part of that which comes however much fails or is turned away */
+    double capacity; /* of one replica; 0 for no limit */
+    double replicas; /* under an autoscaler, those that it would come to */
+    double most_replicas;
+    kk_profile hold;          /* how long each is held */
+    double brief, brief_hold; /* the part of `offered` whose holds are far shorter than the rest */
+    double irregularity;      /* of its arrivals: 1 at random, and 0 evenly paced */
+    double room;              /* how many may wait in a replica, or INFINITY */
+    double patience;          /* the wait at which an attempt fails, or INFINITY */
+    double round;             /* of the closed clients who reach it, if nothing waits; else 0 */
+    double depth;             /* how many workers of other pools each waiting attempt holds */
+    uint32_t group;
+    bool is_pooled;   /* its replicas serve as if from one queue */
+    bool takes_turns; /* they are sent its attempts in turn, which evens out their arrivals */
+    bool is_lifo;
+    bool is_quota;    /* its cores are a CPU limit */
+    bool may_be_more; /* than `offered`: it is held while waiting for another limit, or retried */
+    bool is_down;     /* in an outage */
 } kk_load;
 
-/* The whole model, as it stands at some turn. */
+typedef struct kk_group_demand {
+    double rate;     /* requests a turn; for closed clients, about what the limits allow */
+    double cost;     /* of simulating a turn, where a request through a plain M/M/c pool is 1 */
+    double attempts; /* the most in a turn, with every call and retry */
+    double reach;    /* as in kk_profile, of its slowest requests */
+    double fill;     /* the cost of a lead-in that long */
+    double memory;   /* how long its clients remember: a round, or timeouts and backoffs */
+    double lag;     /* how much longer its caches or autoscalers need to follow what has happened */
+    double fastest; /* the most that its autoscalers let the schedule's clock speed up; else 0 */
+} kk_group_demand;
+
+/* The whole model over some span, with each traffic at its highest rate there. */
 typedef struct kk_demand {
-    double request_rate;  /* new requests a turn; for closed clients, about what the limits allow */
-    double deciding_rate; /* the least of those on which a target turns; 0 if none does */
-    double attempts;      /* that a request may make at most, with all its calls and retries */
-    double cost;          /* of simulating a request, where one through a plain M/M/c pool is 1 */
-    kk_profile request;   /* its latency if nothing waits */
-    /* The longest time for which anything else remembers the start: a client's round, a TTL, a
-     * cold cache's filling, all of a request's timeouts and backoffs. */
-    double memory;
-    double timeout; /* the longest that any attempt has; 0 if none has one */
-    /* Where closed clients ask for more than a limit serves, are served in turn and never fail: the
-     * mean wait that Little's law forces on them. Else 0. */
-    double forced_wait;
-    bool is_lifo;       /* some queue serves the newest first */
-    bool is_retrograde; /* something does less in all as it takes on more */
-    bool is_paced;      /* no arrivals are random */
+    kk_group_demand groups[KK_MOST_GROUPS];
+    kk_profile request; /* its latency if nothing waits */
+    double timeout;     /* the longest that any attempt has; 0 if none has one, or under LIFO */
+    double clients;
+    double variation;      /* the logarithm of the most by which a rate differs within the span */
+    double shortest_piece; /* of the rate's curve there */
     /* Loads under their capacities prove it steady: no retries, and nothing holds one limit while
      * it waits for another. When in doubt, false: the runs then decide. */
     bool loads_suffice;
-    /* It is exactly M/M/c at the one limit with a capacity, so Erlang's formula holds. */
-    bool is_erlang;
-    /* Arrivals are open, and every request passes once through each limit, so that its wait can be
-     * approximated, and its time without one does not depend on the traffic. */
-    bool is_one_line;
-    bool can_fail; /* with that: requests can time out, or be turned away */
+    bool starts_empty; /* the model says so, and it must have no lead-in */
+    bool is_elastic;   /* an autoscaler is at work, so no rate is too low to matter */
 } kk_demand;
 
-/* A scheduled change. An outage, slow spell or flush is an upset, and anything else a setting. */
+/* A moment of the schedule. An **upset** is trouble that passes, and has a start and an end. */
 typedef struct kk_event {
-    uint64_t at, until; /* equal, for a setting or a flush */
-    bool is_upset;
+    uint64_t at;
+    uint32_t change;               /* as the model numbers them */
+    bool starts_upset, ends_upset; /* both, for a flush; neither, for a lasting change */
+    bool is_cancelled;             /* by the variant */
 } kk_event;
 
-typedef struct kk_run_order {
+/* A target's time, where that is exactly the wait at one M/M/c queue, and perhaps the service. */
+typedef struct kk_formula {
+    bool is_exact, has_service;
+    uint32_t pool;
+} kk_formula;
+
+/* One of the what-ifs that a diagnosis may try. */
+typedef struct kk_fix {
+    uint32_t kind, id; /* as in kk_service_what_if, as is the next */
+    double value;
+    kk_variant variant;
+    bool is_advisable; /* a team could do it, and it means something for this model */
+} kk_fix;
+
+/* An engine's totals since its first turn, over all traffic. */
+typedef struct kk_totals {
+    uint64_t turn;
+    double backlog; /* at that moment */
+    double attempts, succeeded, failed, latency;
+    double work; /* in the unit of kk_group_demand::cost */
+} kk_totals;
+
+/* One pool's queue, at some moment. */
+typedef struct kk_queue_state {
+    double backlog, attempts;
+} kk_queue_state;
+
+/* How kk_drive() takes an engine through a run. */
+typedef struct kk_controls {
+    void (*lead_in)(void *engine, uint64_t turns, uint64_t with_all_traffic);
+    /* Takes the schedule's clock from one time to another. False if the run has ended early. */
+    bool (*advance)(void *engine, uint64_t from, uint64_t to, uint64_t speed, kk_totals *totals);
+    /* These two may be NULL. The first adds `sign` times each pool's state, by its id less 1. The
+     * second adds the ready replicas of each pool in kk_subject::elastic. */
+    void (*add_queues)(const void *engine, kk_queue_state *queues, double sign);
+    void (*add_replicas)(const void *engine, double *replicas);
+} kk_controls;
+
+/* One run: what it is to be, and what it found. */
+typedef struct kk_run {
     kk_variant variant;
     uint64_t turns, warmup_turns;
-    uint64_t run;             /* added to the model's own run number */
-    uint64_t row_turns;       /* for kk_outcome::pulse */
-    size_t rows, watched_row; /* of the pulse; growth is judged from the end of the second on */
-    uint64_t resample;        /* unless 0, the seed for kk_duration_resample() on each duration */
-} kk_run_order;
+    uint64_t number;   /* added to the model's own run number */
+    uint64_t resample; /* unless 0, the seed for kk_duration_resample() on each duration */
+    size_t groups;     /* 1 if all are to be run together */
+    kk_watch *watches; /* one for each of the subject's targets, to be put on its part */
 
-/* All traffic, from turn 0 to the end of a row, warm-up included. */
-typedef struct kk_pulse {
-    double backlog; /* at that moment */
-    double attempts, succeeded, failed, latency_sum;
-} kk_pulse;
+    double
+        *figures;  /* the engine's own, which start with kk_figures_set()'s of the whole; or NULL */
+    double *usage; /* for each limit, the share that was used; NULL where `figures` is */
+    double starved; /* waiting since before the middle of the run, while later ones are served */
+    bool is_cut_short, is_deadlocked;
 
-/* One queue, over the watched rows. */
-typedef struct kk_trend {
-    double growth, attempts;
-} kk_trend;
-
-typedef struct kk_usage {
-    double held, peak; /* in one replica, on average and at most; lifted limits too */
-    double share;      /* of its capacity; 0 with no limit */
-} kk_usage;
-
-/* One run against one target. */
-typedef struct kk_score {
-    double time;    /* kk_target_time(), with the overdue added to the times */
-    double overdue; /* unfinished at the end, and already past the target's limit */
-    double ended, failed_share;
-} kk_score;
-
-/* What a run measured after its warm-up, over all traffic. It starts as zeros. */
-typedef struct kk_outcome {
-    bool is_cut_short; /* at the backlog's cap */
-    bool is_deadlocked;
-    uint64_t turn; /* where it ended */
-    double requests, attempts, completed, succeeded, failed, timed_out, rejected;
-    double failed_share, goodput, backlog, backlog_growth; /* as in kk_pool_summary */
-    double starved; /* waiting at the end since before the middle of the measured turns, in a queue
-                     * that serves the newest first */
-    double mean_in_flight, peak_in_flight, latency_mean, latency_p99;
-
-    /* The study's arrays, which the run fills in. */
-    kk_usage *usage;  /* for each limit */
-    kk_trend *trends; /* likewise, with a pulse; left as zeros where the whole backlog tells it */
-    kk_score *scores; /* for each target */
-    double *figures;  /* the engine's own, or NULL if they are not wanted */
-    /* NULL, or row i ends at turn (i + 1) * row_turns, for each such turn up to `turns`. */
-    kk_pulse *pulse;
-
-    kapasite_status status; /* the study's own */
-} kk_outcome;
+    struct kk_lane *lane; /* kk_drive()'s, as are the next two */
+    const struct kk_run_plan *plan;
+    size_t elastic_count;
+    uint64_t middle; /* the turn at the middle of the measured time, for the latest group */
+} kk_run;
 
 typedef struct kk_subject {
-    const void *model;
-    const kk_limit_kind *limits;
-    const kk_pool_target *targets; /* read by kk_target_read(); what each is about is the model's */
-    size_t limit_count, target_count, figure_count, event_count;
-    size_t fewest_samples; /* of any duration that has samples; else 0 */
-    bool can_deadlock;
-    bool is_replay; /* a run is the whole of its traffic, so none can be too short */
+    void *model;
+    uint32_t pools;
+    size_t groups, figure_count;
+    kk_event *events; /* in order of time */
+    size_t event_count;
 
-    kk_event (*event)(const void *model, size_t index); /* in any order */
-    /* With the settings changed up to and at `turn`, and no upset. `loads` start as zeros. */
-    kk_demand (*weigh)(const void *model, kk_variant variant, uint64_t turn, kk_load *loads);
-    /* KAPASITE_OK, also if cut short or deadlocked; or KAPASITE_ERR_NO_MEMORY. */
-    kapasite_status (*run)(const void *model, const kk_run_order *order, kk_outcome *outcome);
+    /* The goal's targets, with their defaults filled in. After them, up to `watch_count`, come the
+     * traffics and endpoints that can fail, with no limit on their time. */
+    const kk_service_target *targets;
+    size_t target_count, watch_count;
+
+    const kk_fix *fixes; /* those that are not about a limit's size */
+    size_t fix_count;
+    const uint32_t *elastic; /* the pools whose ready replicas only a run can tell */
+    size_t elastic_count;
+
+    double second;           /* in turns; 0 if the model does not say */
+    size_t fewest_samples;   /* of any duration that has samples; else 0 */
+    uint32_t incidents_pool; /* the pool that the last incident strikes, or 0 */
+    bool has_incidents;
+    bool
+        is_pool; /* then both its pools are suspects, and lifting its dependency ends the outages */
+    bool is_closed;    /* all its traffic is */
+    bool can_collapse; /* by retries, a deadlock, or a crowd that slows it for good */
+    bool is_thinnable; /* with no limits, its times do not depend on how much traffic there is */
+
+    /* The arithmetic walks through the schedule, on one thread. `begin` starts at time 0, marks
+     * the events that the variant cancels, and returns until when the rate follows a curve or a
+     * replay. `apply` makes an event happen. */
+    uint64_t (*begin)(void *model, kk_variant variant, bool *is_replay);
+    void (*apply)(void *model, kk_event event);
+    /* Over a span with no event in it. `loads` start as zeros. */
+    kk_demand (*weigh)(void *model, uint64_t from, uint64_t to, kk_load *loads);
+
+    /* The next three are about what was last weighed. This one gives the loads again, as they are
+     * if each pool, by its id less 1, makes its attempts wait so long. */
+    void (*delay)(void *model, const kk_profile *waits, kk_load *loads);
+    /* How many waits at each pool are part of one of a target's times. `visits` start as zeros. */
+    void (*visits)(void *model, const kk_service_target *target, double *visits);
+    kk_formula (*formula)(const void *model, const kk_service_target *target);
+
+    /* On any thread, so it only reads the model. For each group it makes an engine, and hands that
+     * to kk_drive(). KAPASITE_OK, also if cut short or deadlocked; or KAPASITE_ERR_NO_MEMORY. */
+    kapasite_status (*run)(const void *model, kk_run *run);
 } kk_subject;
+
+static inline size_t kk_limits_in(const kk_subject *subject) {
+    return (size_t)subject->pools * KK_LIMIT_KINDS;
+}
 
 #endif

@@ -105,7 +105,7 @@ class Pool(CommandTest):
         self.assertIn("9 requests still waiting", answer["conclusion"])
 
     def test_a_run_in_which_nothing_ends_is_inconclusive(self) -> None:
-        answer = self.answer("pool diagnose --workers 8 --rate 300/s --call 10s --duration 2s")
+        answer = self.answer("pool diagnose --workers 8 --rate 300/s --call 10s --duration 2s --warmup 0")
         self.assertEqual(answer["verdict"], "inconclusive")
         self.assertIn("lengthen --duration", answer["conclusion"])
 

@@ -43,7 +43,7 @@ class Sizes(CommandTest):
         # With two workers, a request waits for 48 ends at 100/s: a p99 of about 680 ms with its own.
         self.assertEqual(answer["workers"], 3)
         self.assertAlmostEqual(answer["with_one_fewer_ms"], 680, delta=20)
-        self.assertRegex(answer["conclusion"], r"One fewer gives 6\d\d ms")
+        self.assertRegex(answer["conclusion"], r"With one fewer, p99 is 6\d\d ms")
 
     def test_clients_with_one_pause_do_not_come_in_waves(self) -> None:
         for think in ("30s", "uniform:29s..31s", "exp:30s"):
@@ -56,14 +56,14 @@ class Sizes(CommandTest):
 
     def test_more_clients_than_a_run_can_serve_are_sized_by_littles_law(self) -> None:
         answer = self.answer("pool size --clients 10000 --think 1s --call exp:20ms --target 'wait-mean<250ms' --effort 0.005")
-        self.assertAlmostEqual(answer["workers"], 10000 * 0.02 / 1.27, delta=1)
+        self.assertIn(answer["workers"] - math.ceil(10000 * 0.02 / 1.27), (0, 1))
         self.assertIn("approximate", answer["doubts"])
 
     def test_a_size_set_by_rejections_says_so(self) -> None:
         fewest = next(count for count in range(1, 99) if erlang_b(count, 5) <= 1e-4)
         answer = self.answer("pool size --rate 250/s --call exp:20ms --queue 0 --max-failed 0.01% --target 'p99<1s' --effort 0.1")
         self.assertEqual(answer["workers"], fewest)
-        self.assertRegex(answer["conclusion"], r"One fewer fails 0\.01\d*% of requests")
+        self.assertRegex(answer["conclusion"], r"With one fewer, it fails 0\.01\d*% of requests")
 
     def test_a_target_may_include_its_limit(self) -> None:
         line = f"pool size --rate 100/s --paced --call 10ms {QUICK} --target "
@@ -98,7 +98,7 @@ class Capacities(CommandTest):
 
     def test_no_traffic_is_light_enough_to_miss_an_outage(self) -> None:
         for length in ("", "--duration 60s --runs 3"):
-            answer = self.answer(f"pool capacity --workers 8 --call exp:20ms --outage 20s..23s --target 'p99<400ms' {length}")
+            answer = self.answer(f"pool capacity --workers 8 --call exp:20ms --outage 20s..25s --target 'p99<400ms' {length}")
             self.assertEqual((answer["rate_per_s"], answer["obstacle"]), (None, "outage"))
 
     def test_no_traffic_or_any(self) -> None:

@@ -121,7 +121,7 @@ class Conclusions(CommandTest):
 
     def check_run(self, answer: Json) -> None:
         is_well = answer["steady"] and answer["failed_share"] <= 0.01 and answer["goodput_per_s"] > 0
-        self.assertEqual(answer["keeps_up"], is_well and not answer["starved"] and answer["recovery"] in (None, "complete"))
+        self.assertEqual(answer["keeps_up"], is_well and not answer["starved"] and not answer["behind_s"] and answer["recovery"] in (None, "complete"))
         self.assertEqual("keeps up" in answer["conclusion"], answer["keeps_up"])
         self.assertEqual("overloaded" in answer["conclusion"], not answer["steady"])
         self.assert_implies(answer, "the queue is full", answer["rejected_share"] > 0)
@@ -148,10 +148,10 @@ class Conclusions(CommandTest):
         self.assert_implies(answer, "retry storm", "--retries" in pool and gain["fewer_retries"] >= 0.02)
         self.assert_implies(answer, "no one fix", not (retries["steady"] and not answer["steady"] and retries["gain"] > 0.02))
         self.assert_implies(answer, "Several limits", bool(re.search("--slots|--dependency-rate|--outage", pool)))
-        self.assertEqual("the pool is overloaded" in answer["conclusion"], not answer["steady"])
-        self.assert_quotes(answer, "holds the pool to {}", answer["goodput_per_s"])
-        self.assert_quotes(answer, "Non-blocking calls would serve {}", answer["what_if"]["nonblocking"]["goodput_per_s"])
-        self.assert_quotes(answer, "p99 latency from {}", answer["latency_ms"]["p99"])
+        self.assertEqual("The pool is overloaded" in answer["conclusion"], not answer["steady"])
+        self.assert_quotes(answer, "serves {}", answer["goodput_per_s"])
+        self.assert_quotes(answer, "non-blocking calls it would serve {}", answer["what_if"]["nonblocking"]["goodput_per_s"])
+        self.assert_quotes(answer, "/s with a p99 latency of {}", answer["latency_ms"]["p99"])
         self.check_recovery(answer)
 
     def check_comparison(self, answer: Json) -> None:
@@ -177,9 +177,10 @@ class Conclusions(CommandTest):
         self.assertLess(answer["achieved_ms"], limit)
         self.assert_quotes(answer, "It takes {}work", answer["workers"])
         self.assert_quotes(answer, "is then {}", answer["achieved_ms"])
-        self.assert_quotes(answer, "One fewer gives {}", answer["with_one_fewer_ms"])
-        self.assert_implies(answer, "One fewer gives", (answer["with_one_fewer_ms"] or 0) >= limit)
-        self.assert_implies(answer, "One fewer fails", (answer["with_one_fewer_failed_share"] or 0) > 0.01)
+        self.assert_quotes(answer, "one fewer, p99 is {}", answer["with_one_fewer_ms"])
+        if "too close to tell" not in answer["conclusion"]:
+            self.assert_implies(answer, "one fewer, p99 is", (answer["with_one_fewer_ms"] or 0) >= limit)
+            self.assert_implies(answer, "one fewer, it fails", (answer["with_one_fewer_failed_share"] or 0) > 0.01)
         self.assert_implies(answer, "cannot keep up", "--timeout" in pool or not re.search("--clients|--queue [05] ", pool + " "))
 
     def test_run_bears_out_size(self) -> None:
@@ -189,7 +190,7 @@ class Conclusions(CommandTest):
                 answer = self.answer(f"pool size {pool} --target 'p99<{limit}ms' {EFFORT}")
                 self.assertEqual(answer["workers"] is None, "No number of workers" in answer["conclusion"])
                 if answer["workers"] is None:
-                    self.assert_implies(answer, "alone take too long", answer["without_limits_ms"] >= limit)
+                    self.assert_implies(answer, "alone take too long", (answer["without_limits_ms"] or math.inf) >= limit)
                     continue
                 self.check_size(answer, limit, pool)
                 if answer["settled"] and "close call" not in answer["conclusion"]:

@@ -86,7 +86,7 @@ class Conclusions(CommandTest):
         self.assert_quotes(answer, "/s with a p99 latency of #", lambda: answer["latency_ms"]["p99"])
         self.assert_quotes(answer, "but # of requests fail", lambda: answer["failed_share"])
         self.assert_quotes(answer, "takes # to recover", lambda: answer["recovery_s"] * 1000)
-        self.assert_quotes(answer, "asks? for #", lambda: answer["pools"][answer["bottleneck"]]["load"])
+        self.assert_quotes(answer, "asks? for #", lambda: answer["pools"][answer["bottleneck"]]["peak_load"])
 
     def test_run_diagnose_and_compare_agree(self):
         for model in self.each_model():
@@ -125,8 +125,10 @@ class Conclusions(CommandTest):
                     continue
                 sizes = " ".join(f"--set {pool}.workers={count}" for pool, count in answer["workers"].items())
                 self.assertTrue(self.meets(sizes, 1.01), sizes)
-                for pool, count in answer["workers"].items():
-                    self.assertFalse(count > 1 and self.meets(f"{sizes} --set {pool}.workers={count - 1}", 0.9), sizes)
+                for pool in answer["workers"]:
+                    count = answer["leanest_possible"][f"{pool}.workers"]
+                    fewer = f"{sizes} --set {pool}.workers={count - 1}"
+                    self.assertFalse(count > 1 and self.ask(f"run {fewer} --target 'p99<400ms'")["met"], fewer)
 
     def test_run_confirms_a_capacity(self):
         for model in self.each_model():

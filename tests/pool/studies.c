@@ -218,7 +218,8 @@ static void requests_in_backoff_are_backlog(void **state) {
     config.backoff = fixed(100 * MS);
     assert_int_equal(simulate(config).flags, 0);
     assert_near(replicate(config, 4).backlog.mean, (300 - 10) * 20, 4 * sqrt(300 * 20 / 4.0));
-    assert_in_range(size_for(config, KK_MEASURE_WAIT, 10 * MS, 0).workers, 30, 40);
+    /* An attempt that is turned away is late. Erlang B is 1.04% with 41, before any retry. */
+    assert_in_range(size_for(config, KK_MEASURE_WAIT, 10 * MS, 0).workers, 42, 43);
 }
 
 /* Each worker serves one client 450 times after the warm-up, and the other clients starve. They are

@@ -153,7 +153,8 @@ static void retries_keep_a_service_down_and_a_budget_saves_it(void **state) {
     const kk_call_options *retrying = OPTIONS(.timeout = fixed(8000), .retries = 2);
     assert_blames(diagnose(with_outage(retrying), &report), KK_CAUSE_RETRIES, DB);
     assert_int_equal(what_if_in(report, KK_FIX_NONE, 0).flags & KK_REPORT_STEADY, 0);
-    assert_int_equal(what_if_in(report, KK_FIX_RETRY_BUDGET, 0).flags, KK_REPORT_STEADY);
+    assert_int_equal(what_if_in(report, KK_FIX_RETRY_BUDGET, 0).flags,
+                     KK_REPORT_STEADY | KK_REPORT_RECOMMENDED);
     kk_service_report_destroy(report);
 }
 

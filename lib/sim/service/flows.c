@@ -1,8 +1,9 @@
 #include "sim/service/flows.h"
 
-#include <string.h>
-
+#include "core/elementary.h"
+#include "model/curve.h"
 #include "model/duration.h"
+#include "sim/service/parts/autoscaler.h"
 #include "sim/service/popularity.h"
 #include "sim/times.h"
 
@@ -14,7 +15,8 @@ enum {
 };
 
 enum {
-    EVENTS_IN_CACHE_STEP = 4
+    EVENTS_IN_CACHE_STEP = 4,
+    MANY_KEYS = 1000
 };
 
 kk_flows kk_flows_start(const kk_service *model, const kk_plan *plan, kapasite_arena *arena) {
@@ -23,6 +25,9 @@ kk_flows kk_flows_start(const kk_service *model, const kk_plan *plan, kapasite_a
     flows.operations =
         kapasite_arena_take(arena, lists[KK_PART_OPERATION].count, sizeof *flows.operations);
     flows.pools = kapasite_arena_take(arena, lists[KK_PART_POOL].count, sizeof *flows.pools);
+    flows.traffics =
+        kapasite_arena_take(arena, lists[KK_PART_TRAFFIC].count, sizeof *flows.traffics);
+    flows.states = kapasite_arena_take(arena, lists[KK_PART_POOL].count, sizeof *flows.states);
     flows.caches = kapasite_arena_take(arena, lists[KK_PART_CACHE].count, sizeof *flows.caches);
     return flows;
 }
@@ -47,11 +52,6 @@ uint64_t kk_replay_end(const kk_model_traffic *traffic) {
     return count != 0 ? kk_replay_time(traffic, count - 1) + 1 : 0;
 }
 
-static double chance_of_call(const kk_flows *flows, const kk_model_step *step) {
-    const uint32_t cache = step->given.cache;
-    return step->call.chance * (cache != 0 ? flows->caches[cache].miss_share : 1);
-}
-
 static bool can_call_fail(const kk_call_options *call, const kk_effort *callee) {
     return callee->can_fail || !kk_duration_is_unset(&call->timeout) || call->breaker_share != 0;
 }
@@ -61,10 +61,10 @@ static bool can_step_fail(const kk_flows *flows, const kk_model_step *step) {
            can_call_fail(&step->call, &flows->operations[step->given.operation].effort);
 }
 
-/* Under single flight, slow loads make for fewer of them. */
-static bool shares_loads(const kk_flows *flows, const kk_model_step *step) {
-    return (kk_cache_of(flows->model, step->given.cache)->flags & KK_SERVICE_CACHE_SINGLE_FLIGHT) !=
-           0;
+/* Under single flight, no more loads can be waiting than there are keys. */
+static bool has_few_loads(const kk_flows *flows, const kk_model_step *step) {
+    const kk_service_cache *cache = kk_cache_of(flows->model, step->given.cache);
+    return (cache->flags & KK_SERVICE_CACHE_SINGLE_FLIGHT) != 0 && cache->keys < MANY_KEYS;
 }
 
 static double rough_length(const kk_duration *duration) {
@@ -84,7 +84,8 @@ static kk_effort effort_of_call(const kk_call_options *call, const kk_effort *ca
                         .patience =
                             fmax(can_fail ? retries * timeout + backoffs : 0, callee->patience),
                         .timeout = fmax(timeout, callee->timeout),
-                        .can_fail = can_fail};
+                        .can_fail = can_fail,
+                        .meets_limit = callee->meets_limit};
     if (timeout != 0 && timeout < effort.latency.mean) {
         effort.latency = (kk_profile){timeout, 0, timeout};
     }
@@ -93,23 +94,29 @@ static kk_effort effort_of_call(const kk_call_options *call, const kk_effort *ca
 
 static kk_effort effort_of_step(const kk_flows *flows, const kk_model_step *step) {
     if (step->given.operation == 0) {
-        const double mean = step->profile.mean;
+        const double slowing =
+            flows->states[kk_operation_of(flows->model, step->owner)->given.pool].slowing;
+        const double factor = slowing != 0 ? kapasite_exp(fmin(slowing, 60)) : 1;
+        const kk_profile profile = kk_profile_scaled(step->profile, factor);
+        const double mean = profile.mean;
         const double work_share = kk_work_share_of(flows->model, step);
-        return (kk_effort){.latency = step->profile,
-                           .work = kk_profile_scaled(step->profile, work_share),
+        return (kk_effort){.latency = profile,
+                           .work = kk_profile_scaled(profile, work_share),
                            .sure_latency = mean,
                            .sure_work = mean * work_share,
                            .own = {mean, mean},
                            .events = step->given.cache != 0 ? EVENTS_IN_CACHE_STEP : 1};
     }
+    const uint32_t callee_pool = kk_operation_of(flows->model, step->given.operation)->given.pool;
     kk_effort effort =
         effort_of_call(&step->call, &flows->operations[step->given.operation].effort);
-    const double chance = chance_of_call(flows, step), times = step->call.times;
+    effort.latency = kk_profile_sum(effort.latency, flows->states[callee_pool].wait);
+    const double chance = kk_chance_of_call(flows, step), times = step->call.times;
     const kk_profile one = effort.latency;
     const kk_profile all = {one.mean * times, one.variance * times,
                             one.reach + one.mean * fmax(times - 1, 0)};
     effort.latency = kk_profile_either(chance, all, (kk_profile){0});
-    effort.sure_latency *= shares_loads(flows, step) ? 0 : chance * times;
+    effort.sure_latency *= has_few_loads(flows, step) ? 0 : chance * times;
     effort.attempts *= chance * times;
     effort.events =
         effort.events * chance * times + (step->given.cache != 0 ? EVENTS_IN_CACHE_STEP : 0);
@@ -140,6 +147,7 @@ static void add_own_effort(kk_effort *total, const kk_effort *step) {
     total->events += step->events;
     total->patience = fmax(total->patience, step->patience);
     total->timeout = fmax(total->timeout, step->timeout);
+    total->meets_limit = total->meets_limit || step->meets_limit;
 }
 
 static kk_effort effort_of_operation(const kk_flows *flows, uint32_t id) {
@@ -160,14 +168,23 @@ static kk_effort effort_of_operation(const kk_flows *flows, uint32_t id) {
     const kk_service_pool *pool = kk_pool_of(model, kk_operation_of(model, id)->given.pool);
     total.can_fail =
         total.can_fail || kk_rejects(pool) || kk_operation_of(model, id)->given.fails != 0;
+    total.meets_limit = total.meets_limit || kk_has_limits(pool);
     return total;
 }
 
-static void add_rate(kk_flows *flows, uint32_t operation, kk_amount rate, bool is_closed) {
+/* `sent` has all but an effort, and its `held_above` is for one attempt. */
+static void send_to(kk_flows *flows, uint32_t operation, const kk_call_options *call,
+                    kk_operation_flow sent) {
     kk_operation_flow *flow = &flows->operations[operation];
-    flow->rate.expected += rate.expected;
-    flow->rate.sure += rate.sure;
-    flow->is_closed = flow->is_closed || is_closed;
+    const double timeout = rough_length(&call->timeout);
+    flow->rate.expected += sent.rate.expected;
+    flow->rate.sure += sent.rate.sure;
+    flow->held_above += sent.rate.expected * sent.held_above;
+    flow->slack = fmin(flow->slack, sent.slack);
+    if (timeout != 0) {
+        flow->slack = fmin(flow->slack, fmax(timeout - flow->effort.latency.mean, 0));
+    }
+    flow->is_closed = flow->is_closed || sent.is_closed;
 }
 
 /* `share` is the part of the whole that `part` now makes up. */
@@ -177,6 +194,7 @@ static void blend_effort(kk_effort *mean, const kk_effort *part, double share) {
     mean->events += share * (part->events - mean->events);
     mean->patience = fmax(mean->patience, part->patience);
     mean->timeout = fmax(mean->timeout, part->timeout);
+    mean->can_fail = mean->can_fail || part->can_fail;
 }
 
 static kk_effort effort_of_request(const kk_flows *flows, uint32_t traffic) {
@@ -193,58 +211,58 @@ static kk_effort effort_of_request(const kk_flows *flows, uint32_t traffic) {
     return mean;
 }
 
-double kk_request_time(const kk_flows *flows, uint32_t traffic) {
-    return effort_of_request(flows, traffic).latency.mean;
-}
-
-static double rate_of_traffic(const kk_model_traffic *traffic, double latency) {
+static double rate_of_traffic(const kk_flows *flows, const kk_model_traffic *traffic,
+                              double latency) {
     const kk_service_traffic *given = &traffic->given;
     if (given->kind == KK_TRAFFIC_CLOSED) {
         return (double)given->clients / fmax(traffic->think_time + latency, 1);
     }
-    return given->kind == KK_TRAFFIC_REPLAYED
-               ? (double)given->arrival_count / (double)kk_replay_end(traffic)
-               : given->rate;
+    if (given->kind == KK_TRAFFIC_REPLAYED) {
+        return (double)given->arrival_count / (double)kk_replay_end(traffic);
+    }
+    return flows->to > flows->from ? kk_rates_between(traffic, flows->from, flows->to).highest
+                                   : kk_rate_at(traffic, flows->from);
 }
 
-/* Returns the rate of the closed clients among it. */
-static double send_traffic(kk_flows *flows, uint32_t id) {
+static void send_traffic(kk_flows *flows, uint32_t id) {
     const kk_model_traffic *traffic = kk_traffic_of(flows->model, id);
-    kk_effort request = effort_of_request(flows, id);
-    const double rate = rate_of_traffic(traffic, request.latency.mean);
-    const bool is_closed = traffic->given.kind == KK_TRAFFIC_CLOSED;
+    const kk_effort request = effort_of_request(flows, id);
+    const double rate = rate_of_traffic(flows, traffic, request.latency.mean);
     const bool is_sure =
         traffic->given.kind <= KK_TRAFFIC_PACED && traffic->call.breaker_share == 0;
     const kk_stretch mix = flows->plan->mix_of[id];
     for (size_t i = mix.first; rate > 0 && i < mix.first + mix.count; i++) {
         const kk_mix_entry *entry = kk_mix_at(flows->plan, i);
         const double part = rate * entry->weight;
-        add_rate(flows, entry->operation, (kk_amount){part, is_sure ? part : 0}, is_closed);
+        send_to(flows, entry->operation, &traffic->call,
+                (kk_operation_flow){.rate = {part, is_sure ? part : 0},
+                                    .slack = (double)INFINITY,
+                                    .is_closed = traffic->given.kind == KK_TRAFFIC_CLOSED});
     }
-    request.patience += is_closed ? traffic->think_time + request.latency.mean : 0;
-    flows->request_rate += rate;
-    blend_effort(&flows->request, &request, kk_ratio(rate, flows->request_rate));
-    return is_closed ? rate : 0;
+    flows->traffics[id] = (kk_traffic_flow){request, rate};
 }
 
 static bool sheds_attempts(const kk_service_pool *pool) {
     return kk_rejects(pool) || (pool->flags & KK_SERVICE_POOL_DROP_ABANDONED) != 0;
 }
 
-static void pass_rate_down(kk_flows *flows, uint32_t id, kk_amount rate) {
-    const bool is_closed = flows->operations[id].is_closed;
+static void pass_rate_down(kk_flows *flows, uint32_t id, kk_amount rate, bool holds_worker) {
+    kk_operation_flow sent = flows->operations[id];
+    sent.held_above = kk_ratio(sent.held_above, rate.expected) + holds_worker;
     for (const kk_model_step *step = kk_first_step(flows->model, id); step != NULL;
          step = kk_next_step(flows->model, step)) {
         kk_cache_flow *cache = &flows->caches[step->given.cache];
         cache->gets += rate.expected;
-        cache->is_closed = cache->is_closed || is_closed;
-        const double chance = chance_of_call(flows, step), times = step->call.times;
+        cache->is_closed = cache->is_closed || sent.is_closed;
+        cache->load_time = flows->operations[step->given.operation].effort.latency.mean;
+        const double chance = kk_chance_of_call(flows, step), times = step->call.times;
         const bool can_fail = can_step_fail(flows, step);
-        const bool is_sure = step->call.breaker_share == 0 && !shares_loads(flows, step);
+        const bool is_sure = step->call.breaker_share == 0 && !has_few_loads(flows, step);
         const double sure_times = !is_sure ? 0 : can_fail ? fmin(times, 1) : times;
-        add_rate(flows, step->given.operation,
-                 (kk_amount){rate.expected * chance * times, rate.sure * chance * sure_times},
-                 is_closed);
+        sent.rate = (kk_amount){rate.expected * chance * times, rate.sure * chance * sure_times};
+        if (step->given.operation != 0) {
+            send_to(flows, step->given.operation, &step->call, sent);
+        }
         rate.sure = can_fail ? 0 : rate.sure;
     }
 }
@@ -271,7 +289,9 @@ static void load_pool(kk_flows *flows, uint32_t id) {
     pool->hold = kk_profile_either(share, hold, pool->hold);
     pool->work = kk_profile_either(share, effort->work, pool->work);
     pool->is_closed = pool->is_closed || flow->is_closed;
-    pass_rate_down(flows, id, rate);
+    pool->held_above += flow->held_above;
+    pool->slack = fmin(pool->slack, flow->slack);
+    pass_rate_down(flows, id, rate, blocks && settings->workers != 0);
 }
 
 static double pace_of_closed_clients(const kk_flows *flows) {
@@ -280,7 +300,7 @@ static double pace_of_closed_clients(const kk_flows *flows) {
         const kk_service_pool *pool = kk_pool_of(flows->model, id);
         const kk_pool_flow *flow = &flows->pools[id];
         const double fullness = fmax(fmax(kk_ratio(flow->workers.expected, (double)pool->workers),
-                                          kk_ratio(flow->cores.expected, (double)pool->cores)),
+                                          kk_ratio(flow->cores.expected, kk_lasting_cores(pool))),
                                      fmax(kk_ratio(flow->steps.expected, kk_greatest_speedup(pool)),
                                           kk_ratio(flow->starts.expected, pool->rate)));
         fullest = flow->is_closed ? fmax(fullest, fullness / kk_replicas_of(flows, id)) : fullest;
@@ -292,63 +312,70 @@ void kk_flows_follow_misses(kk_flows *flows) {
     const kk_service *model = flows->model;
     const uint16_t *order = flows->plan->graph.order;
     const uint32_t count = kk_count_of(model, KK_PART_OPERATION);
-    memset(flows->pools, 0, model->lists[KK_PART_POOL].count * sizeof *flows->pools);
+    for (uint32_t id = 0; id <= kk_count_of(model, KK_PART_POOL); id++) {
+        flows->pools[id] = (kk_pool_flow){.slack = (double)INFINITY};
+    }
     for (uint32_t id = 0; id <= kk_count_of(model, KK_PART_CACHE); id++) {
         flows->caches[id].gets = 0;
     }
     for (uint32_t i = 0; i < count; i++) {
-        flows->operations[order[i]] =
-            (kk_operation_flow){.effort = effort_of_operation(flows, order[i])};
+        flows->operations[order[i]] = (kk_operation_flow){
+            .effort = effort_of_operation(flows, order[i]), .slack = (double)INFINITY};
     }
-    flows->request = (kk_effort){0};
-    flows->request_rate = 0;
-    double closed_rate = 0;
     for (uint32_t id = 1; id <= kk_count_of(model, KK_PART_TRAFFIC); id++) {
-        closed_rate += send_traffic(flows, id);
+        send_traffic(flows, id);
     }
     for (uint32_t i = count; i-- > 0;) {
         load_pool(flows, order[i]);
     }
     flows->closed_pace = pace_of_closed_clients(flows);
-    flows->request_rate -= closed_rate * (1 - flows->closed_pace);
-}
-
-static double paced(const kk_flows *flows, double rate, bool is_closed) {
-    return rate * (is_closed ? flows->closed_pace : 1);
 }
 
 double kk_gets_at_store(const kk_flows *flows, uint32_t cache) {
     const kk_cache_flow *flow = &flows->caches[cache];
-    return paced(flows, flow->gets, flow->is_closed) /
+    return flow->gets * (flow->is_closed ? flows->closed_pace : 1) /
            kk_replicas_of(flows, kk_cache_of(flows->model, cache)->per);
 }
 
-double kk_rate_at_part(const kk_flows *flows, uint32_t part, uint32_t id) {
-    switch (part) {
-    case KK_PART_TRAFFIC: {
-        const kk_model_traffic *traffic = kk_traffic_of(flows->model, id);
-        return paced(flows, rate_of_traffic(traffic, kk_request_time(flows, id)),
-                     traffic->given.kind == KK_TRAFFIC_CLOSED);
+/* A queue settles wherever the replicas just keep up. */
+uint64_t kk_settled_replicas(const kk_flows *flows, uint32_t id) {
+    const kk_service_pool *pool = kk_pool_of(flows->model, id);
+    const kk_pool_flow *flow = &flows->pools[id];
+    double needed = 0;
+    if (pool->autoscale_metric == KK_METRIC_QUEUE) {
+        needed = 1 + floor(fmax(kk_ratio(flow->workers.expected, (double)pool->workers),
+                                kk_ratio(flow->cores.expected, kk_lasting_cores(pool))));
+    } else {
+        const kk_amount *used =
+            pool->autoscale_metric == KK_METRIC_CPU ? &flow->cores : &flow->workers;
+        needed = ceil(kk_ratio(used->expected, kk_full_use(pool) * pool->autoscale_target) - 1e-9);
     }
-    case KK_PART_OPERATION:
-        return paced(flows, flows->operations[id].rate.expected, flows->operations[id].is_closed);
-    case KK_PART_POOL:
-        return paced(flows, flows->pools[id].starts.expected, flows->pools[id].is_closed);
-    default:
-        return flows->request_rate;
-    }
+    return kk_allowed_replicas(pool, (uint64_t)fmin(fmax(needed, 0), KK_MAX_REPLICAS));
+}
+
+/* Under single flight, a key is not loaded again while it is being loaded. */
+static double miss_share_of(const kk_flows *flows, uint32_t id, uint64_t ttl) {
+    kk_service_cache cache = *kk_cache_of(flows->model, id);
+    const bool shares_loads = (cache.flags & KK_SERVICE_CACHE_SINGLE_FLIGHT) != 0 && ttl != 0;
+    cache.ttl = ttl + (shares_loads ? kk_whole_turns(flows->caches[id].load_time) : 0);
+    return kk_least_miss_share(&cache, kk_gets_at_store(flows, id), flows->caches[id].age);
 }
 
 void kk_flows_work_out(kk_flows *flows) {
     const uint32_t caches = kk_count_of(flows->model, KK_PART_CACHE);
     for (uint32_t id = 1; id <= caches; id++) {
-        flows->caches[id] = (kk_cache_flow){.miss_share = 1};
+        flows->caches[id].miss_share = 1;
     }
     kk_flows_follow_misses(flows);
-    for (uint32_t pass = 0; caches != 0 && pass < CACHE_PASSES; pass++) {
+    const uint32_t passes = caches > 1 || flows->caches[caches].is_closed ? CACHE_PASSES : caches;
+    for (uint32_t pass = 0; caches != 0 && pass < passes; pass++) {
         for (uint32_t id = 1; id <= caches; id++) {
-            flows->caches[id].miss_share =
-                kk_least_miss_share(kk_cache_of(flows->model, id), kk_gets_at_store(flows, id));
+            kk_cache_flow *flow = &flows->caches[id];
+            flow->miss_share = miss_share_of(flows, id, kk_cache_of(flows->model, id)->ttl);
+            if (flow->old_share > 0) {
+                flow->miss_share +=
+                    flow->old_share * (miss_share_of(flows, id, flow->old_ttl) - flow->miss_share);
+            }
         }
         kk_flows_follow_misses(flows);
     }

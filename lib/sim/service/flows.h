@@ -23,36 +23,58 @@ typedef struct kk_effort {
     double patience; /* the longest that retries below it can draw it out */
     double timeout;  /* the longest of any call below it */
     bool can_fail;
+    bool meets_limit; /* in its own pool, or below it */
 } kk_effort;
 
 typedef struct kk_operation_flow {
     kk_effort effort;
     kk_amount rate;
-    bool is_closed; /* closed clients reach it */
+    double held_above; /* the limited workers that its callers hold, times its rate */
+    double slack;      /* the least wait that makes some caller time out, or INFINITY */
+    bool is_closed;    /* closed clients reach it */
 } kk_operation_flow;
+
+typedef struct kk_traffic_flow {
+    kk_effort request;
+    double rate; /* for closed clients, if nothing waits */
+} kk_traffic_flow;
 
 /* Over all of a pool's replicas. */
 typedef struct kk_pool_flow {
     kk_amount starts, workers, cores, steps; /* a turn, and then held on average */
     kk_profile hold, work;
+    double held_above, slack; /* as for an operation */
     bool is_closed;
 } kk_pool_flow;
 
+/* What a study may suppose of a pool. All zeros is the model as it is. */
+typedef struct kk_pool_state {
+    kk_profile wait; /* of each attempt */
+    double slowing;  /* the logarithm of the factor on its steps */
+} kk_pool_state;
+
 typedef struct kk_cache_flow {
     double gets, miss_share;
+    double load_time; /* of a miss */
     bool is_closed;
+
+    /* What a study may suppose: how long ago it was empty, unless that is 0, and the share of its
+     * keys that still have an earlier TTL. */
+    double age, old_share;
+    uint64_t old_ttl;
 } kk_cache_flow;
 
 typedef struct kk_flows {
     const kk_service *model;
     const kk_plan *plan;
-    kk_operation_flow *operations; /* by id, as are the next two */
+    kk_operation_flow *operations; /* by id, as are the next four */
+    kk_traffic_flow *traffics;
     kk_pool_flow *pools;
+    kk_pool_state *states;
     kk_cache_flow *caches;
 
-    kk_effort request;   /* on the mean over all traffic */
-    double request_rate; /* with closed clients slowed to what the limits allow */
-    double closed_pace;  /* that slowing, up to 1 */
+    uint64_t from, to;  /* a traffic with a curve has its highest rate between these; 0 at first */
+    double closed_pace; /* how far the limits slow closed clients, up to 1 */
 } kk_flows;
 
 /* Takes its arrays from `arena`, which shows any failure. */
@@ -71,11 +93,18 @@ static inline double kk_replicas_of(const kk_flows *flows, uint32_t pool) {
 /* The gets a turn at each of a cache's stores. */
 double kk_gets_at_store(const kk_flows *flows, uint32_t cache);
 
-/* The requests a turn that a traffic, an operation, a pool or the whole service gets. */
-double kk_rate_at_part(const kk_flows *flows, uint32_t part, uint32_t id);
+/* The replicas that a pool's autoscaler would come to. */
+uint64_t kk_settled_replicas(const kk_flows *flows, uint32_t pool);
 
-/* The mean time of a traffic's requests. */
-double kk_request_time(const kk_flows *flows, uint32_t traffic);
+static inline double kk_chance_of_call(const kk_flows *flows, const kk_model_step *step) {
+    const uint32_t cache = step->given.cache;
+    return step->call.chance * (cache != 0 ? flows->caches[cache].miss_share : 1);
+}
+
+static inline bool kk_has_limits(const kk_service_pool *pool) {
+    return pool->workers != 0 || kk_lasting_cores(pool) != 0 || pool->rate != 0 ||
+           kk_has_slowdown(pool);
+}
 
 /* Whether it can turn attempts away. */
 static inline bool kk_rejects(const kk_service_pool *pool) {

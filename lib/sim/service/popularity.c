@@ -137,11 +137,12 @@ kk_occupancy kk_occupancy_of(const kk_service_cache *cache, double get_rate) {
 }
 
 /* The best policy spends its room on the keys that are read most. */
-double kk_least_miss_share(const kk_service_cache *cache, double get_rate) {
+double kk_least_miss_share(const kk_service_cache *cache, double get_rate, double age) {
     const kk_occupancy occupancy = occupancy_without_limit(cache, get_rate);
     double room = (double)(cache->max_entries != 0 ? cache->max_entries : cache->keys), hits = 0;
     for (kk_key_band band = {0}; kk_next_band(&occupancy, &band);) {
-        const double entries = fmin((double)band.count * band.presence, room);
+        const double read_since = age > 0 ? 1 - bounded_exp(-band.rate * age) : 1;
+        const double entries = fmin((double)band.count * fmin(band.presence, read_since), room);
         hits += entries * band.rate;
         room -= entries;
     }

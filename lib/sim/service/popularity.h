@@ -62,7 +62,8 @@ static inline double kk_expected_entries(const kk_occupancy *occupancy) {
 /* About how long an empty store takes to come to this state. */
 double kk_time_to_fill(const kk_occupancy *occupancy);
 
-/* No policy of eviction misses less often than this. */
-double kk_least_miss_share(const kk_service_cache *cache, double get_rate);
+/* No policy of eviction misses less often than this. Unless `age` is 0, the store was empty so many
+ * turns ago. */
+double kk_least_miss_share(const kk_service_cache *cache, double get_rate, double age);
 
 #endif

@@ -4,7 +4,6 @@
 #include "study/service/circles.h"
 
 #include "model/duration.h"
-#include "sim/service/flows.h"
 
 typedef struct wait_node {
     uint32_t waiters;
@@ -14,7 +13,6 @@ typedef struct wait_node {
 /* The operations come first, by id, and then the pools. */
 typedef struct wait_graph {
     const kk_service *model;
-    const kk_limit_kind *limits;
     uint32_t operations;
     wait_node *nodes;
     uint32_t *peeled, peeled_count;
@@ -45,8 +43,8 @@ static bool can_hold_up_for_ever(const wait_graph *graph, uint32_t id) {
     const kk_service_pool *pool = kk_pool_of(graph->model, id);
     const bool has_no_queue =
         (pool->flags & KK_SERVICE_POOL_QUEUE_LIMIT) != 0 && pool->queue_limit == 0;
-    return graph->limits[kk_limit_of_pool(id, KK_ON_WORKERS)] != KK_LIMIT_ABSENT &&
-           pool->max_wait == 0 && !has_no_queue && kk_holds_workers_throughout(pool);
+    return pool->workers != 0 && pool->max_wait == 0 && !has_no_queue &&
+           kk_holds_workers_throughout(pool);
 }
 
 static void visit_awaited(wait_graph *graph, uint32_t node, wait_visit visit) {
@@ -64,10 +62,8 @@ static void visit_awaited(wait_graph *graph, uint32_t node, wait_visit visit) {
     visit_callees(graph, node, visit);
 }
 
-bool kk_waits_in_circle(const kk_service *model, const kk_limit_kind *limits,
-                        kapasite_arena *arena) {
-    wait_graph graph = {
-        .model = model, .limits = limits, .operations = kk_count_of(model, KK_PART_OPERATION)};
+bool kk_waits_in_circle(const kk_service *model, kapasite_arena *arena) {
+    wait_graph graph = {.model = model, .operations = kk_count_of(model, KK_PART_OPERATION)};
     const uint32_t count = graph.operations + kk_count_of(model, KK_PART_POOL);
     graph.nodes = kapasite_arena_take(arena, (size_t)count + 1, sizeof *graph.nodes);
     graph.peeled = kapasite_arena_take(arena, count, sizeof *graph.peeled);

@@ -2,11 +2,10 @@
 #ifndef KAPASITE_STUDY_SERVICE_CIRCLES_H
 #define KAPASITE_STUDY_SERVICE_CIRCLES_H
 
-#include "study/service/variant.h"
+#include "model/model.h"
 
 /* True if some pool's workers can wait for that pool, directly or through others, with nothing to
- * end the wait. `limits` tells which pools have a limit on workers. `arena` shows any failure. */
-bool kk_waits_in_circle(const kk_service *model, const kk_limit_kind *limits,
-                        kapasite_arena *arena);
+ * end the wait. `arena` shows any failure. */
+bool kk_waits_in_circle(const kk_service *model, kapasite_arena *arena);
 
 #endif

@@ -1,168 +1,218 @@
-/* The public studies of a service, but for its diagnosis. */
-#include "study/confirmation.h"
-#include "study/interval.h"
+/* The public studies of a service, and their goals. */
+#include "model/checks.h"
+#include "sim/service/engine/layout.h"
+#include "study/question.h"
 #include "study/service/reading.h"
+#include "study/service/setup.h"
 
-static void answer_how_it_fares(kk_inquiry *inquiry) {
-    const kk_variant variant = kk_as_given(&inquiry->study);
-    kk_read_batch(inquiry, variant, kk_study_measure(&inquiry->study, variant));
+#define FIRST_TARGET_SIZE KAPASITE_SIZE_THROUGH(kk_service_target, max_failed_share)
+
+static kapasite_fault read_service_target(const kk_service_goal *goal, size_t index,
+                                          const kk_service *model, kk_service_target *target) {
+    const void *given = (const unsigned char *)goal->targets + index * (size_t)goal->target_size;
+    uint32_t size = 0;
+    memcpy(&size, given, sizeof size);
+    if (size != goal->target_size) {
+        return kapasite_invalid("target_size: must be each target's struct_size");
+    }
+    kapasite_fault fault =
+        kapasite_struct_in(target, sizeof *target, given, FIRST_TARGET_SIZE, KK_TARGET_FLAGS);
+    if (fault.text == NULL) {
+        fault = kk_target_complete(target);
+    }
+    const kapasite_status status =
+        fault.text == NULL ? kk_part_check(model, target->part, target->id, true) : KAPASITE_OK;
+    return status == KAPASITE_OK
+               ? fault
+               : (kapasite_fault){status, "part, id: name no traffic, operation or pool"};
+}
+
+static uint32_t setting_in(const kk_service_goal *goal, size_t index) {
+    return goal->settings != NULL ? goal->settings[index] : KK_SIZE_WORKERS;
+}
+
+static kapasite_fault check_sized_pools(const kk_service_goal *goal, const kk_service *model) {
+    bool is_named[KK_MAX_PARTS + 1] = {false}, has_replicas = false;
+    for (size_t i = 0; i < goal->pool_count; i++) {
+        const uint32_t id = goal->pools[i], setting = setting_in(goal, i);
+        if (id == 0 || id > kk_count_of(model, KK_PART_POOL) || is_named[id]) {
+            return kapasite_invalid("pools: each must name a pool, once");
+        }
+        const kk_service_pool *pool = kk_pool_of(model, id);
+        if (setting > KK_SIZE_AUTOSCALE_TARGET) {
+            return kapasite_unsupported("settings: one is unknown, or needs a newer library");
+        }
+        if (setting == KK_SIZE_REPLICAS && (pool->per != 0 || kk_is_autoscaled(pool))) {
+            return kapasite_invalid(
+                "settings: the replicas of a pool with per or an autoscaler cannot be sized");
+        }
+        if (setting > KK_SIZE_REPLICAS && !kk_is_autoscaled(pool)) {
+            return kapasite_invalid("settings: a pool has no autoscaler to size");
+        }
+        is_named[id] = true;
+        has_replicas = has_replicas || setting == KK_SIZE_REPLICAS;
+    }
+    return kk_invalid_if(goal->spare != 0 && !has_replicas,
+                         "spare: needs a pool whose replicas are sized");
+}
+
+static kapasite_fault read_goal(kk_service_goal *goal, const kk_service_goal *given,
+                                const kk_service *model) {
+    kapasite_fault fault = kapasite_struct_in(
+        goal, sizeof *goal, given, KAPASITE_SIZE_THROUGH(kk_service_goal, max_workers), 0);
+    if (fault.text != NULL || model == NULL) {
+        return fault.text != NULL ? fault : kapasite_invalid("service: is NULL");
+    }
+    const kapasite_fault faults[] = {
+        kk_count_check(goal->target_count, 1, KK_MAX_PARTS, "targets: there must be 1 to 4096"),
+        kk_invalid_if(goal->targets == NULL, "targets: is NULL"),
+        kk_invalid_if(goal->target_size < FIRST_TARGET_SIZE ||
+                          goal->target_size > KAPASITE_MAX_STRUCT_SIZE,
+                      "target_size: must be sizeof(kk_service_target)"),
+        kk_invalid_if(goal->pool_count != 0 && goal->pools == NULL, "pools: is NULL"),
+        kk_count_check(goal->max_workers, 0, KK_MAX_COUNT, "max_workers: must be at most 2^24"),
+        kk_unsupported_if(goal->reserved_pointer != NULL, "reserved_pointer: must be NULL"),
+        kk_count_check(goal->spare, 0, KK_MAX_REPLICAS, "spare: must be at most 2^18"),
+    };
+    fault = KK_FIRST_FAULT(faults);
+    for (size_t i = 0; fault.text == NULL && i < goal->target_count; i++) {
+        kk_service_target target;
+        fault = read_service_target(goal, i, model, &target);
+    }
+    return fault.text != NULL ? fault : check_sized_pools(goal, model);
+}
+
+const char *kk_service_goal_check(const kk_service *service, const kk_service_goal *goal) {
+    kk_service_goal local;
+    return read_goal(&local, goal, service).text;
+}
+
+/* Every replica takes memory in a run, so they are tried only up to far more than their load. */
+static int64_t most_replicas_for(const kk_judgement *as_it_is, const kk_studied_service *s,
+                                 uint32_t id) {
+    double needed = 0;
+    for (size_t limit = 0; limit < kk_limits_in(s->subject); limit++) {
+        const kk_load *load = &as_it_is->estimate.limits[limit].busiest;
+        if (s->plan->graph.host[kk_pool_of_limit(limit)] == id) {
+            needed = fmax(needed, kk_fullness_of(load) * load->most_replicas);
+        }
+    }
+    return (int64_t)fmin(16 * needed + 64, KK_MAX_REPLICAS / 4);
+}
+
+/* A share is found to a hundredth, and a queue's length to one. */
+static kk_dimension dimension_of(const kk_judgement *as_it_is, const kk_studied_service *s,
+                                 const kk_service_goal *goal, size_t index) {
+    const uint32_t id = goal->pools[index];
+    const kk_service_pool *pool = kk_pool_of(s->model, id);
+    kk_dimension found = {
+        .pool = id, .setting = setting_in(goal, index), .cost = pool->cost != 0 ? pool->cost : 1};
+    if (found.setting == KK_SIZE_WORKERS) {
+        found.most = goal->max_workers != 0 ? (int64_t)goal->max_workers : KK_MAX_COUNT;
+        found.cost = 1;
+    } else if (found.setting == KK_SIZE_REPLICAS) {
+        found.most = most_replicas_for(as_it_is, s, id);
+        found.spare = (int64_t)goal->spare;
+    } else if (found.setting == KK_SIZE_AUTOSCALE_MIN) {
+        found.most = (int64_t)pool->autoscale_max;
+    } else {
+        const bool is_share = pool->autoscale_metric != KK_METRIC_QUEUE;
+        found.steps_in_one = is_share ? 100 : 1;
+        found.most = (int64_t)fmin(is_share ? fmax(100 * pool->autoscale_target, 100)
+                                            : 100 * ceil(pool->autoscale_target),
+                                   KK_MAX_COUNT);
+        found.usual =
+            (double)found.most + 1 - floor(pool->autoscale_target * found.steps_in_one + 0.5);
+    }
+    return found;
+}
+
+static void ask_of_service(kk_question *question, kk_studied_service *s, uint32_t asked,
+                           const kk_service_goal *goal) {
+    kk_study *study = &question->study;
+    kk_targets targets = {0};
+    for (size_t i = 0; i < goal->target_count; i++) {
+        kk_service_target target;
+        read_service_target(goal, i, s->model, &target);
+        (void)KAPASITE_APPEND(&study->arena, targets, target);
+    }
+    kk_take_service(study, s, targets);
+    kk_open_report(question, s->counts);
+    const size_t count = asked == KK_QUESTION_SIZE ? goal->pool_count : 0;
+    kk_dimension *dimensions = kapasite_arena_take(&study->arena, count, sizeof *dimensions);
+    kk_judgement *as_it_is = count != 0 ? kk_judgement_start(study, KK_AS_IT_IS, 0) : NULL;
+    for (size_t i = 0; as_it_is != NULL && i < count; i++) {
+        dimensions[i] = dimension_of(as_it_is, s, goal, i);
+    }
+    kk_judgement_release(as_it_is);
+    kk_answer_question(question, asked, dimensions, count);
+    kk_service_destroy(s->draft);
+}
+
+kapasite_status kk_service_study(const kk_service *service, const kk_service_config *config,
+                                 uint32_t asked, const kk_service_goal *given_goal,
+                                 const kk_study_options *given_options, kk_service_report **out) {
+    kk_studied_service s = {.model = service};
+    kk_service_goal goal = {0};
+    kk_study_options options;
+    kk_plan *plan = NULL;
+    kapasite_status status = kk_question_check(asked, given_goal != NULL, out);
+    if (status == KAPASITE_OK) {
+        kapasite_struct_in(&s.config, sizeof s.config, config,
+                           KAPASITE_SIZE_THROUGH(kk_service_config, rng_context), 0);
+        status = kk_study_options_read(&options, given_options,
+                                       (kk_length){s.config.turns, s.config.warmup_turns})
+                     .status;
+    }
+    if (status == KAPASITE_OK) {
+        status =
+            kk_service_config_read(&s.config, config, (options.flags & KK_STUDY_AUTO_LENGTH) != 0,
+                                   (options.flags & KK_STUDY_AUTO_WARMUP) != 0)
+                .status;
+    }
+    if (status == KAPASITE_OK && given_goal != NULL) {
+        status = read_goal(&goal, given_goal, service).status;
+    }
+    if (status == KAPASITE_OK) {
+        status = asked == KK_QUESTION_SIZE && goal.pool_count == 0 ? KAPASITE_ERR_INVALID
+                                                                   : kk_plan_create(service, &plan);
+    }
+    if (status != KAPASITE_OK) {
+        return status;
+    }
+    if (s.config.rng != NULL) {
+        s.config.seed = s.config.rng(s.config.rng_context);
+        s.config.rng = NULL;
+    }
+    s.plan = plan;
+    options.flags &= asked == KK_QUESTION_MEASURE ? UINT32_MAX : ~(uint32_t)KK_STUDY_RESAMPLE;
+    kk_question question = {kk_study_start(&options,
+                                           (kk_length){s.config.turns, s.config.warmup_turns},
+                                           &service->arena.allocator),
+                            .read_parts = kk_read_service};
+    ask_of_service(&question, &s, asked, &goal);
+    kk_plan_destroy(plan);
+    return kk_close_report(&question, out);
 }
 
 kapasite_status kk_service_replicate(const kk_service *service, const kk_service_config *config,
                                      const kk_study_options *options, kk_service_report **out) {
-    return kk_inquire((kk_service_question){service, config, options, NULL, KK_NO_GOAL, true,
-                                            answer_how_it_fares},
-                      out);
+    return kk_service_study(service, config, KK_QUESTION_MEASURE, NULL, options, out);
 }
 
-static kk_service_target_findings target_in_latest(const kk_study *study, size_t index) {
-    const kk_pool_target *target = &study->subject.targets[index];
-    kapasite_moments time = {0}, failed = {0};
-    double ended = 0;
-    for (size_t run = 0; run < study->batch.runs; run++) {
-        const kk_score *score = &study->outcomes[run].scores[index];
-        kapasite_moments_add(&time, score->time);
-        kapasite_moments_add(&failed, score->failed_share);
-        ended += score->ended;
-    }
-    const bool is_in_time = (target->flags & KK_TARGET_INCLUSIVE) != 0 ? time.mean <= target->limit
-                                                                       : time.mean < target->limit;
-    const bool is_met = is_in_time && ended != 0 && failed.mean <= target->max_failed_share;
-    return (kk_service_target_findings){.flags = is_met ? KK_REPORT_MEETS_GOAL : 0U,
-                                        .achieved = kk_moments_interval(&time),
-                                        .failed_share = failed.mean};
-}
-
-/* It uses the study's own variant, so it comes before another is set there. */
-static void time_targets_without_limits(kk_inquiry *inquiry, double traffic) {
-    kk_study *study = &inquiry->study;
-    const kk_outlook outlook =
-        kk_outlook_of(study, (kk_variant){kk_without_limits(study).sizes, traffic});
-    const double allowance = kk_usual_allowance(study) / 10;
-    const kk_length length = kk_first_length(study, &outlook, allowance, kk_usual_allowance(study));
-    kk_study_run(study, kk_batch_of(study, &outlook, length));
-    for (size_t i = 0; i < study->subject.target_count; i++) {
-        inquiry->report->targets[i].without_limits = target_in_latest(study, i).achieved;
-    }
-}
-
-/* What a search concluded. */
-typedef struct search_verdict {
-    bool meets_goal;
-    kk_hindrance hindrance;
-    const kk_trial *miss; /* that the hindrance explains */
-    uint32_t doubts;
-} search_verdict;
-
-static void name_hindrance(kk_service_report *report, const search_verdict *verdict) {
-    static const uint32_t causes[] = {[KK_OBSTACLE_SERVICE_TIME] = KK_CAUSE_SERVICE_TIME,
-                                      [KK_OBSTACLE_TIMEOUT] = KK_CAUSE_TIMEOUT,
-                                      [KK_OBSTACLE_CORES] = KK_CAUSE_CORES,
-                                      [KK_OBSTACLE_DEPENDENCY_SLOTS] = KK_CAUSE_SLOWDOWN,
-                                      [KK_OBSTACLE_DEPENDENCY_RATE] = KK_CAUSE_RATE,
-                                      [KK_OBSTACLE_OUTAGE] = KK_CAUSE_OUTAGE,
-                                      [KK_OBSTACLE_SEVERAL_LIMITS] = KK_CAUSE_SEVERAL_LIMITS,
-                                      [KK_OBSTACLE_MAX_WORKERS] = KK_CAUSE_MAX_WORKERS,
-                                      [KK_OBSTACLE_BACKLOG_CAP] = KK_CAUSE_BUDGET,
-                                      [KK_OBSTACLE_NO_REQUESTS] = KK_CAUSE_NO_REQUESTS,
-                                      [KK_OBSTACLE_WORKERS] = KK_CAUSE_WORKERS};
-    kk_service_findings *found = &report->findings;
-    found->cause =
-        verdict->miss->is_deadlocked ? KK_CAUSE_DEADLOCK : causes[verdict->hindrance.obstacle];
-    found->bottleneck = found->cause == KK_CAUSE_OUTAGE
-                            ? kk_pool_of_last_incident(report->shape)
-                            : kk_pool_of_limit(report->shape, verdict->hindrance.limit);
-}
-
-/* The latest batch is the answer's confirmation. If that still misses, it is a close call. */
-static void report_on_search(kk_inquiry *inquiry, double traffic, kk_findings measured,
-                             const search_verdict *verdict) {
-    kk_service_report *report = inquiry->report;
-    kk_service_findings *found = &report->findings;
-    kk_read_batch(inquiry, (kk_variant){inquiry->study.sizes, traffic}, measured);
-    bool is_confirmed = (found->flags & KK_REPORT_STEADY) != 0;
-    for (size_t i = 0; i < report->target_count; i++) {
-        const kk_interval without_limits = report->targets[i].without_limits;
-        report->targets[i] = target_in_latest(&inquiry->study, i);
-        report->targets[i].without_limits = without_limits;
-        is_confirmed = is_confirmed && report->targets[i].flags == KK_REPORT_MEETS_GOAL;
-    }
-    found->flags |= verdict->meets_goal ? KK_REPORT_MEETS_GOAL : 0U;
-    found->misses = verdict->meets_goal ? 0 : verdict->miss->misses;
-    found->doubts =
-        verdict->doubts | (verdict->meets_goal && !is_confirmed ? KK_DOUBT_CLOSE_CALL : 0U);
-    name_hindrance(report, verdict);
-}
-
-static void add_trial(kk_service_report *report, uint32_t fix, uint32_t id, double value,
-                      const kk_trial *trial) {
-    const uint32_t flags = ((trial->misses & KK_MISS_OVERLOADED) == 0 ? KK_REPORT_STEADY : 0U) |
-                           (trial->is_deadlocked ? KK_REPORT_DEADLOCK : 0U) |
-                           (trial->is_cut_short ? KK_REPORT_CUT_SHORT : 0U) |
-                           (trial->misses == 0 ? KK_REPORT_MEETS_GOAL : 0U);
-    kk_report_add_what_if(report, (kk_service_what_if){.flags = flags,
-                                                       .fix = fix,
-                                                       .id = id,
-                                                       .value = value,
-                                                       .failed_share = trial->failed_share.mean,
-                                                       .misses = trial->misses,
-                                                       .target = (uint32_t)trial->target,
-                                                       .achieved = trial->time});
-}
-
-static void answer_how_many_workers(kk_inquiry *inquiry) {
-    kk_study *study = &inquiry->study;
-    const kk_service_goal *goal = &inquiry->goal;
-    kk_sized_pool *pools = kapasite_arena_take(&inquiry->arena, goal->pool_count, sizeof *pools);
-    if (pools == NULL) {
-        return;
-    }
-    for (size_t i = 0; i < goal->pool_count; i++) {
-        pools[i].limit = kk_limit_of_pool(goal->pools[i], KK_ON_WORKERS);
-    }
-    const kk_sizing sizing = kk_study_size(study, pools, goal->pool_count);
-    time_targets_without_limits(inquiry, 1);
-    const kk_findings measured = kk_confirm_sizes(study, pools, goal->pool_count);
-    for (size_t i = 0; i < goal->pool_count; i++) {
-        if (pools[i].workers > 1) {
-            add_trial(inquiry->report, KK_FIX_WORKERS, goal->pools[i],
-                      (double)(pools[i].workers - 1), &pools[i].with_one_fewer);
-        }
-    }
-    const search_verdict verdict = {pools[0].workers != 0, sizing.hindrance, &sizing.achieved,
-                                    sizing.doubts};
-    report_on_search(inquiry, 1, measured, &verdict);
+kapasite_status kk_service_diagnose(const kk_service *service, const kk_service_config *config,
+                                    const kk_study_options *options, kk_service_report **out) {
+    return kk_service_study(service, config, KK_QUESTION_DIAGNOSE, NULL, options, out);
 }
 
 kapasite_status kk_service_size(const kk_service *service, const kk_service_config *config,
                                 const kk_service_goal *goal, const kk_study_options *options,
                                 kk_service_report **out) {
-    return kk_inquire((kk_service_question){service, config, options, goal, KK_GOAL_WITH_POOLS,
-                                            false, answer_how_many_workers},
-                      out);
-}
-
-static void answer_how_much_traffic(kk_inquiry *inquiry) {
-    kk_study *study = &inquiry->study;
-    kk_service_findings *found = &inquiry->report->findings;
-    kk_headroom headroom = kk_study_capacity(study);
-    time_targets_without_limits(inquiry, kk_traffic_to_show(&headroom));
-    const kk_findings measured = kk_confirm_capacity(study, &headroom);
-    const search_verdict verdict = {headroom.factor != 0, headroom.hindrance, &headroom.beyond,
-                                    headroom.doubts};
-    report_on_search(inquiry, kk_traffic_to_show(&headroom), measured, &verdict);
-    found->factor = headroom.factor;
-    found->rate = headroom.request_rate;
-    found->flags |= headroom.is_unbounded ? KK_REPORT_AT_LEAST : 0U;
-    if (verdict.meets_goal && !headroom.is_unbounded) {
-        add_trial(inquiry->report, KK_FIX_TRAFFIC, 0, headroom.beyond_factor, &headroom.beyond);
-    }
+    return kk_service_study(service, config, KK_QUESTION_SIZE, goal, options, out);
 }
 
 kapasite_status kk_service_capacity(const kk_service *service, const kk_service_config *config,
                                     const kk_service_goal *goal, const kk_study_options *options,
                                     kk_service_report **out) {
-    return kk_inquire((kk_service_question){service, config, options, goal, KK_GOAL_OF_TARGETS,
-                                            false, answer_how_much_traffic},
-                      out);
+    return kk_service_study(service, config, KK_QUESTION_CAPACITY, goal, options, out);
 }

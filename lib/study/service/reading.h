@@ -1,16 +1,10 @@
-/* Turns a study's latest batch, which has figures, into the report. */
+/* Reads each part's figures from a judgement's runs, and the bottleneck from their queues. */
 #ifndef KAPASITE_STUDY_SERVICE_READING_H
 #define KAPASITE_STUDY_SERVICE_READING_H
 
-#include "study/service/inquiry.h"
+#include "study/report.h"
 
-/* All but the targets and the what-ifs. The cause is a reading of the queues. */
-void kk_read_batch(kk_inquiry *inquiry, kk_variant variant, kk_findings measurement);
-
-/* The kk_service_cause for one of the study's limits. */
-uint32_t kk_cause_at(const kk_service *model, size_t limit);
-
-/* The pool that the last outage or slow spell is in, or 0. */
-uint32_t kk_pool_of_last_incident(const kk_service *model);
+/* As kk_question::read_parts. */
+void kk_read_service(kk_question *question, const kk_judgement *judgement);
 
 #endif

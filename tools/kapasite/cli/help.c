@@ -44,7 +44,7 @@ void print_command_help(const command *chosen) {
     for (const char *const *each = operands; *each; each++) {
         printf(" %s", *each);
     }
-    printf("\n\n%s.\n\n", chosen->summary);
+    printf("%s\n\n%s.\n\n", chosen->repeats_operand ? "..." : "", chosen->summary);
     write_wrapped(stdout, chosen->details, 0);
     printf("\nExamples:\n%s", chosen->examples);
     for (const option_group *group = chosen->groups; group->title; group++) {

@@ -135,6 +135,11 @@ static const char **next_operand(const command *chosen, arguments *parsed, const
 static bool take_operand(const command *chosen, const char *word, arguments *parsed, problem *why) {
     const char *name = NULL;
     const char **operand = next_operand(chosen, parsed, &name);
+    operand_list *list = (void *)((char *)parsed->settings + chosen->second_offset);
+    if (chosen->repeats_operand && list->count < MOST_OPERANDS) {
+        list->items[list->count++] = word;
+        operand = &parsed->operand;
+    }
     if (!operand) {
         return MISUSE(why, "unexpected argument '%s'", word);
     }

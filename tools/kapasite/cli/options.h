@@ -21,11 +21,22 @@ typedef struct option_group {
     size_t offset;              /* of the group's struct, in the command's settings */
 } option_group;
 
+enum {
+    MOST_OPERANDS = 100
+};
+
+typedef struct operand_list {
+    const char *items[MOST_OPERANDS];
+    size_t count;
+} operand_list;
+
 typedef struct command {
     const char *family, *name;
     const char *operand;        /* what --help calls its operand; NULL if it takes none */
     const char *second_operand; /* likewise; it goes into a const char * of the settings, ... */
     size_t second_offset;       /* ... which is here */
+    /* With this in its place, it takes any number, into an operand_list at `second_offset`. */
+    bool repeats_operand;
     const char *summary;
     const char *details;
     const char *examples;

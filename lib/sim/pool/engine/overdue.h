@@ -1,18 +1,13 @@
-/* Times are recorded as things end, so a pool that starves its requests would look quick. A request
- * that is unfinished, and already past a target's limit, is **overdue**: a miss, however it ends.
- */
+/* Tells a study of the requests that are unfinished when a run ends. */
 #ifndef KAPASITE_SIM_POOL_ENGINE_OVERDUE_H
 #define KAPASITE_SIM_POOL_ENGINE_OVERDUE_H
 
 #include "sim/pool/engine/engine.h"
 
-#include <kapasite/pool_sizing.h>
+/* Shows each to the engine's watches, with its time so far. */
+void kk_show_overdue(const kk_engine *engine);
 
-/* Adds each overdue request's time so far to `times`, and returns how many there are. */
-uint64_t kk_add_overdue(kapasite_histogram *times, const kk_engine *engine,
-                        const kk_pool_target *target);
-
-/* The requests that a LIFO queue has passed over since before the middle of the measured turns. */
-uint64_t kk_count_starved(const kk_engine *engine);
+/* The requests that a LIFO queue has passed over since before `turn`. */
+uint64_t kk_count_starved(const kk_engine *engine, uint64_t turn);
 
 #endif

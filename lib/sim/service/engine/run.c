@@ -224,10 +224,6 @@ void kk_world_advance(kk_world *world, uint64_t until) {
 /* Starts the autoscalers and the caches as the first turn's traffic would have left them. `draft`
  * is of the model, and `flows` are of the draft. */
 static void settle_start(kk_world *world, kk_service *draft, kk_flows *flows) {
-    kk_model_traffic *traffics = kk_parts_to_alter(draft, KK_PART_TRAFFIC);
-    for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_TRAFFIC); id++) {
-        traffics[id].given.rate = kk_rate_at(kk_traffic_of(world->model, id), 0);
-    }
     kk_service_pool *pools = kk_parts_to_alter(draft, KK_PART_POOL);
     bool has_autoscaler = false;
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_POOL); id++) {
@@ -271,7 +267,7 @@ static void begin_run(kk_world *world, double longest) {
         world->operations[id].reach = flows.operations[id].effort.latency.reach;
     }
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_TRAFFIC); id++) {
-        world->traffics[id].request_time = kk_request_time(&flows, id);
+        world->traffics[id].request_time = flows.traffics[id].request.latency.mean;
         kk_traffic_admit(world, &world->traffics[id], longest);
     }
     kk_service_destroy(draft);

@@ -15,25 +15,10 @@ static void plan_for_fleet(kk_world *world, const kk_fleet *fleet, kk_event_kind
     kk_plan_event(world, kind, fleet->host->host, time);
 }
 
-/* A queue settles wherever the replicas just keep up. */
-static uint64_t settled_replicas(const kk_service_pool *pool, const kk_pool_flow *flow) {
-    double needed = 0;
-    if (pool->autoscale_metric == KK_METRIC_QUEUE) {
-        needed = 1 + floor(fmax(kk_ratio(flow->workers.expected, (double)pool->workers),
-                                kk_ratio(flow->cores.expected, kk_lasting_cores(pool))));
-    } else {
-        const kk_amount *used =
-            pool->autoscale_metric == KK_METRIC_CPU ? &flow->cores : &flow->workers;
-        needed = ceil(kk_ratio(used->expected, kk_full_use(pool) * pool->autoscale_target) - 1e-9);
-    }
-    return kk_allowed_replicas(pool, (uint64_t)fmin(fmax(needed, 0), KK_MAX_REPLICAS));
-}
-
 void kk_autoscaling_start(kk_world *world, kk_fleet *fleet, const kk_flows *flows) {
     const kk_service_pool *settings = &fleet->host->settings;
     if ((settings->flags & KK_SERVICE_POOL_SETTLED) != 0) {
-        kk_fleet_start_with(world, fleet,
-                            settled_replicas(settings, &flows->pools[fleet->host->host]));
+        kk_fleet_start_with(world, fleet, kk_settled_replicas(flows, fleet->host->host));
     }
     kk_autoscaler_start(fleet->autoscaler, settings, fleet->desired, 0);
     for (kk_event_kind kind = KK_EVENT_SAMPLE; kind <= KK_EVENT_DECISION; kind++) {

@@ -3,7 +3,8 @@
 #include "commands/fit/comparison.h"
 #include "commands/fit/family.h"
 #include "commands/fit/sources.h"
-#include "commands/service/presentation.h"
+#include "commands/service/source.h"
+#include "commands/service/tables.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -312,19 +313,19 @@ static bool compare_over_time(series *rows, const checked_log *log, double lengt
     return good;
 }
 
-static bool replay_log(service_inquiry *asked, checked_log *log, problem *why) {
+static bool replay_log(service_study *asked, checked_log *log, problem *why) {
     const check_settings *given = (const check_settings *)asked->settings;
-    const timing_settings *length = &given->service.length;
+    const timing_settings *length = &given->service.study.length;
     const kk_service *model = asked->plan.service;
-    report *found = &asked->found;
+    report *found = &asked->base.found;
     kk_service_config config = asked->plan.config;
     config.turns = (uint64_t)ceil(turns_of(model, length->duration.value));
     config.warmup_turns = (uint64_t)turns_of(model, length->warmup.value);
-    asked->study.runs = length->runs.value;
-    asked->study.max_requests = 0;
-    if (!study_succeeded(
-            kk_check_run(log->check, &config, &asked->study, &log->summary, sizeof log->summary),
-            why)) {
+    asked->base.options.runs = length->runs.value;
+    asked->base.options.max_requests = 0;
+    if (!study_succeeded(kk_check_run(log->check, &config, &asked->base.options, &log->summary,
+                                      sizeof log->summary),
+                         why)) {
         return false;
     }
     describe_replay(found, log, model);
@@ -345,21 +346,22 @@ static bool replay_log(service_inquiry *asked, checked_log *log, problem *why) {
                         isinf(error) ? (shown){"beyond measure"} : show(AS_SHARE, error)};
     double seconds =
         fmax(fmin(log->summary.length, real_or(length->duration, (double)INFINITY)), 1e-3);
-    return !wants_series(&given->service.output) ||
-           compare_over_time(&found->over_time, log, seconds, given->service.output.interval, why);
+    return !wants_series(&given->service.study.output) ||
+           compare_over_time(&found->over_time, log, seconds, given->service.study.output.interval,
+                             why);
 }
 
 /* The options for files are about the log, and not about the model's samples. */
-static bool answer(service_inquiry *asked, problem *why) {
+static bool answer(service_study *asked, problem *why) {
     static const file_hints no_hints;
     const check_settings *given = (const check_settings *)asked->settings;
     checked_log log = {.excluded = &given->excluded};
     asked->files.hints = &no_hints;
     asked->is_traffic_unused = true;
-    bool good = check_source(given->log_path, &given->service.output, why) &&
-                prepare_plan(asked, &asked->plan, why) &&
+    bool good = check_source(given->log_path, &given->service.study.output, why) &&
+                load_service(asked, 0, why) &&
                 succeeded(kk_check_create(asked->plan.service, &log.check)) &&
-                read_log(given, &log, &asked->found, why) && replay_log(asked, &log, why);
+                read_log(given, &log, &asked->base.found, why) && replay_log(asked, &log, why);
     kk_check_destroy(log.check);
     free(log.unmatched_example);
     return good;
@@ -372,7 +374,7 @@ static bool run_check(const void *given, const char *path, problem *why) {
     if (strcmp(path, "-") == 0 && strcmp(settings.log_path, "-") == 0) {
         return MISUSE(why, "the model and the log cannot both be standard input");
     }
-    if (!inquire_of_model(&settings.service, path, "A model beside a log", answer, why)) {
+    if (!study_models(&settings.service, path, "A model beside a log", NULL, answer, why)) {
         return false;
     }
     if (verdict.is_missed) {

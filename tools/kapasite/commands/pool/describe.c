@@ -12,7 +12,7 @@ static void add_count(char **line, optional_count count, const char *before, con
     add_phrase(line, count.given, before, show_counted((double)count.value, noun).text);
 }
 
-static void add_typed(char **line, const char *before, span typed) {
+static void add_typed(char **line, const char *before, slice typed) {
     if (typed.size) {
         append(line, "%s%s%.*s", *line ? ", " : "", before, (int)typed.size, typed.data);
     }

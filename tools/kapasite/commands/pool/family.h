@@ -4,12 +4,6 @@
 
 #include "cli/options.h"
 
-extern const command pool_run_command;
-extern const command pool_diagnose_command;
-extern const command pool_size_command;
-extern const command pool_capacity_command;
-extern const command pool_compare_command;
-
 /* In the order of --help; ends with NULL. */
 extern const command *const pool_commands[];
 

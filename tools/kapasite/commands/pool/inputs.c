@@ -6,12 +6,12 @@
 
 #include <stdlib.h>
 
-static bool read_column(span value, void *field, problem *why) {
-    span name;
-    span column;
-    bool is_qualified = span_split(value, "=", &name, &column);
+static bool read_column(slice value, void *field, problem *why) {
+    slice name;
+    slice column;
+    bool is_qualified = slice_split(value, "=", &name, &column);
     size_t step = 0;
-    while (step < STEPS && !(is_qualified && span_is(name, step_names[step]))) {
+    while (step < STEPS && !(is_qualified && slice_is(name, step_names[step]))) {
         step++;
     }
     column = step < STEPS ? column : value;
@@ -30,7 +30,7 @@ const option_spec input_options[] = {
 const input_file *inputs_find(const inputs *loaded, step_name step, const distribution *wanted) {
     for (size_t i = 0; wanted->path.size && i < loaded->count; i++) {
         if (loaded->files[i].step == step &&
-            span_equals(span_of(loaded->files[i].path), wanted->path)) {
+            slice_equals(slice_of(loaded->files[i].path), wanted->path)) {
             return &loaded->files[i];
         }
     }
@@ -45,7 +45,7 @@ static bool load_file(inputs *loaded, step_name step, const distribution *wanted
     loaded->files =
         reserve(loaded->files, &loaded->capacity, loaded->count + 1, sizeof(input_file));
     input_file *file = &loaded->files[loaded->count++];
-    *file = (input_file){.step = step, .path = span_copy(wanted->path)};
+    *file = (input_file){.step = step, .path = slice_copy(wanted->path)};
     if (!protect_input(output, file->path, why)) {
         return false;
     }

@@ -6,30 +6,30 @@
 
 const char *const step_names[STEPS] = {"work", "call", "think", "timeout", "backoff"};
 
-static bool read_pool_count(span value, void *field, problem *why) {
+static bool read_pool_count(slice value, void *field, problem *why) {
     return read_count_within(value, 1, KK_MAX_COUNT, field, why);
 }
 
-static bool read_count_limit(span value, void *field, problem *why) {
+static bool read_count_limit(slice value, void *field, problem *why) {
     *(optional_count *)field = (optional_count){0};
     return lifts_limit(value) || read_pool_count(value, field, why);
 }
 
-static bool read_queue_limit(span value, void *field, problem *why) {
+static bool read_queue_limit(slice value, void *field, problem *why) {
     *(optional_count *)field = (optional_count){0};
     return lifts_limit(value) || read_count(value, field, why);
 }
 
-static bool read_rate_limit(span value, void *field, problem *why) {
+static bool read_rate_limit(slice value, void *field, problem *why) {
     *(optional_real *)field = (optional_real){0};
     return lifts_limit(value) || read_positive_rate(value, field, why);
 }
 
-static bool read_retries(span value, void *field, problem *why) {
+static bool read_retries(slice value, void *field, problem *why) {
     return read_count_within(value, 0, KK_MAX_RETRIES, field, why);
 }
 
-static bool read_timeout(span value, void *field, problem *why) {
+static bool read_timeout(slice value, void *field, problem *why) {
     distribution *timeout = field;
     *timeout = (distribution){0};
     return lifts_limit(value) ||

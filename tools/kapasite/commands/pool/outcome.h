@@ -1,20 +1,23 @@
-/* What the runs of one pool measured: as a record in real units, a table and a sentence. */
+/* What a study found about a pool, in the pool's own keys and words. */
 #ifndef COMMAND_COMMANDS_POOL_OUTCOME_H
 #define COMMAND_COMMANDS_POOL_OUTCOME_H
 
-#include "commands/pool/plan.h"
-#include "commands/study/figures.h"
-#include "commands/study/findings.h"
+#include "commands/study/study.h"
 
-typedef struct measurement {
-    kk_pool_estimates estimates;
-    kk_findings findings;
-} measurement;
+/* The two pools of its report. */
+enum {
+    CALLER = 1,
+    DEPENDENCY = 2
+};
 
 extern const figure outcome_figures[];
 
-void record_outcome(json_t *record, const measurement *got, const plan *pool);
+/* The keys that the question has for a pool alone. */
+void record_pool_answer(const study *running, const scenario *one);
 
-void conclude_on_outcome(report *found, const json_t *record);
+/* The calls of `family` that have these names. */
+void say_use_of_pool(report *found, const scenario *one);
+void say_verdict(report *found, const scenario *one);
+char *pool_limit_in_words(const scenario *one);
 
 #endif

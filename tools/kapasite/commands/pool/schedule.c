@@ -4,8 +4,8 @@
 
 #include <kapasite/pool_config.h>
 
-bool lifts_limit(span value) {
-    return span_is_any(value, "unlimited none");
+bool lifts_limit(slice value) {
+    return slice_is_any(value, "unlimited none");
 }
 
 static bool add_change(schedule *planned, const change *added, problem *why) {
@@ -16,7 +16,7 @@ static bool add_change(schedule *planned, const change *added, problem *why) {
     return true;
 }
 
-bool read_outage(span value, void *field, problem *why) {
+bool read_outage(slice value, void *field, problem *why) {
     change outage = {.text = value, .kind = KK_CHANGE_OUTAGE};
     double end = 0;
     if (!parse_time_range(value, &outage.at, &end, why)) {
@@ -27,7 +27,7 @@ bool read_outage(span value, void *field, problem *why) {
            add_change(field, &outage, why);
 }
 
-static bool read_new_count(span text, enum kk_change_kind kind, change *read, problem *why) {
+static bool read_new_count(slice text, enum kk_change_kind kind, change *read, problem *why) {
     optional_count count = {0};
     bool good = read_count_within(text, 1, KK_MAX_COUNT, &count, why);
     read->kind = kind;
@@ -35,7 +35,7 @@ static bool read_new_count(span text, enum kk_change_kind kind, change *read, pr
     return good;
 }
 
-static bool read_new_rate(span text, bool is_arrivals, change *read, problem *why) {
+static bool read_new_rate(slice text, bool is_arrivals, change *read, problem *why) {
     if (!parse_rate(text, &read->value, why)) {
         return false;
     }
@@ -46,32 +46,32 @@ static bool read_new_rate(span text, bool is_arrivals, change *read, problem *wh
            MISUSE(why, "a dependency that takes no calls is an --outage");
 }
 
-static bool read_setting(span name, span text, change *read, problem *why) {
-    if (span_is_any(name, "slots dependency-rate") && lifts_limit(text)) {
-        read->kind = span_is(name, "slots") ? KK_CHANGE_UNLIMITED_SLOTS : KK_CHANGE_UNLIMITED_RATE;
+static bool read_setting(slice name, slice text, change *read, problem *why) {
+    if (slice_is_any(name, "slots dependency-rate") && lifts_limit(text)) {
+        read->kind = slice_is(name, "slots") ? KK_CHANGE_UNLIMITED_SLOTS : KK_CHANGE_UNLIMITED_RATE;
         return true;
     }
-    if (span_is_any(name, "rate dependency-rate")) {
-        return read_new_rate(text, span_is(name, "rate"), read, why);
+    if (slice_is_any(name, "rate dependency-rate")) {
+        return read_new_rate(text, slice_is(name, "rate"), read, why);
     }
-    if (span_is_any(name, "workers slots")) {
+    if (slice_is_any(name, "workers slots")) {
         return read_new_count(
-            text, span_is(name, "workers") ? KK_CHANGE_WORKERS : KK_CHANGE_DEPENDENCY_SLOTS, read,
+            text, slice_is(name, "workers") ? KK_CHANGE_WORKERS : KK_CHANGE_DEPENDENCY_SLOTS, read,
             why);
     }
     read->kind = KK_CHANGE_CALL;
-    return span_is(name, "call")
+    return slice_is(name, "call")
                ? read_distribution(text, &read->call, why)
                : MISUSE(why, "'%.*s' is not one of rate, workers, slots, dependency-rate and call",
                         EXCERPT(name));
 }
 
-bool read_change(span value, void *field, problem *why) {
+bool read_change(slice value, void *field, problem *why) {
     change read = {.text = value};
-    span time;
-    span name;
-    span setting;
-    if (!span_split(value, ":", &time, &setting) || !span_split(setting, "=", &name, &setting)) {
+    slice time;
+    slice name;
+    slice setting;
+    if (!slice_split(value, ":", &time, &setting) || !slice_split(setting, "=", &name, &setting)) {
         return MISUSE(why, "'%.*s' is not TIME:NAME=VALUE, as in 60s:rate=600/s", EXCERPT(value));
     }
     return parse_seconds(time, &read.at, why) && read_setting(name, setting, &read, why) &&

@@ -11,7 +11,7 @@ enum {
 };
 
 typedef struct change {
-    span text;
+    slice text;
     enum kk_change_kind kind;
     double at;    /* in seconds */
     double value; /* a rate a second, a count, or an outage's seconds */
@@ -24,10 +24,10 @@ typedef struct schedule {
 } schedule;
 
 /* Option readers, which add to a schedule. */
-bool read_outage(span value, void *field, problem *why);
-bool read_change(span value, void *field, problem *why);
+bool read_outage(slice value, void *field, problem *why);
+bool read_change(slice value, void *field, problem *why);
 
 /* "unlimited" or "none", which a limit's option takes in place of a value. */
-bool lifts_limit(span value);
+bool lifts_limit(slice value);
 
 #endif

@@ -1,28 +1,13 @@
 #include "commands/service/outcome.h"
 
 #include "base/memory.h"
-#include "commands/study/figures.h"
 #include "commands/study/findings.h"
+#include "commands/study/what_if.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 #define MUCH_BLOCKED 0.1
-
-typedef enum settling {
-    NOT_KNOWN,
-    SETTLES,
-    GROWS
-} settling;
-
-typedef struct recorder {
-    const kk_service *model;
-    const timing *chosen;
-    const kk_service_report *result;
-    kk_service_findings findings;
-    bool nothing_settles;
-    settling *operations; /* by id */
-} recorder;
 
 typedef struct extra_figure {
     const char *path;
@@ -45,6 +30,11 @@ static const extra_figure call_figures[] = {
 static const extra_figure pool_figures[] = {
     {"expired_share", KK_FIGURE_EXPIRED_SHARE, record_share},
     {"busy_workers", KK_FIGURE_BUSY_WORKERS, record_amount},
+    {"replicas_mean", KK_FIGURE_REPLICAS_MEAN, record_amount},
+    {"replicas_peak", KK_FIGURE_REPLICAS_PEAK, record_amount},
+    {"replica_seconds", KK_FIGURE_REPLICA_TURNS, record_seconds},
+    {"throttled_share", KK_FIGURE_THROTTLED_SHARE, record_share},
+    {"cost_per_month", KK_FIGURE_COST_PER_MONTH, record_amount},
     {0}};
 static const extra_figure cache_figures[] = {
     {"hit_share", KK_FIGURE_HIT_SHARE, record_share},
@@ -55,237 +45,329 @@ static const extra_figure cache_figures[] = {
     {"entries", KK_FIGURE_ENTRIES, record_amount},
     {0}};
 
-json_t *name_or_null(const kk_service *model, enum kk_part kind, uint32_t id) {
-    return id ? json_string(kk_service_name(model, kind, id)) : json_null();
-}
-
-json_t *part_record(const json_t *record, enum kk_part kind, const char *name) {
-    return name ? json_object_get(json_object_get(record, words_for[kind].section), name) : NULL;
-}
-
-json_t *part_records(const json_t *record, enum kk_part kind) {
-    return records_in(json_object_get(record, words_for[kind].section));
-}
-
-double requests_if_endpoint(const json_t *operation) {
-    return is_endpoint(operation) ? record_number(operation, "requests") : (double)NAN;
-}
-
-json_t *highest_records(const json_t *record, enum kk_part kind, double (*rank)(const json_t *),
-                        size_t most) {
-    json_t *all = part_records(record, kind);
-    json_t *highest = json_array();
-    for (size_t i = 0; i < json_array_size(all); i++) {
-        json_t *part = json_array_get(all, i);
-        size_t at = json_array_size(highest);
-        while (at && rank(part) > rank(json_array_get(highest, at - 1))) {
-            at--;
-        }
-        if (!isnan(rank(part))) {
-            json_array_insert(highest, at, part);
-            json_array_remove(highest, most);
-        }
-    }
-    json_decref(all);
-    return highest;
-}
-
-shown show_workers(const json_t *pool) {
-    double workers = record_number(pool, "workers");
-    shown words = isnan(workers) ? (shown){"unlimited"} : show_counted(workers, "worker");
+shown show_workers(const part *pool) {
+    shown words = pool->pool.workers ? show_counted((double)pool->pool.workers, "worker")
+                                     : (shown){"unlimited"};
     shown each = words;
-    if (record_number(pool, "replicas") > 1) {
+    if (pool->replicas > 1) {
         snprintf(words.text, sizeof words.text, "%.20s x %.40s",
-                 record_show(pool, "replicas", AS_COUNT).text, each.text);
+                 show(AS_COUNT, pool->replicas).text, each.text);
     }
     return words;
 }
 
-bool is_blocked(const json_t *pool) {
-    return record_text(pool, "blocked_on") &&
-           record_number(pool, "blocked_on_queues_share") >= MUCH_BLOCKED;
+bool is_blocked(const part *pool) {
+    return pool->pool.blocked_on && pool->pool.blocked_share >= MUCH_BLOCKED;
 }
 
-static kk_service_pool_findings pool_findings(const recorder *from, uint32_t pool) {
-    kk_service_pool_findings found = {0};
-    kk_service_report_pool(from->result, pool, &found, sizeof found);
-    return found;
-}
-
-static bool pool_settles(const recorder *from, uint32_t pool) {
-    return !from->nothing_settles &&
-           (!pool || (pool_findings(from, pool).flags & KK_REPORT_STEADY));
-}
-
-/* Behind a growing queue, its own or a callee's, times only tell how long the run was. */
-static bool operation_settles(const recorder *from, uint32_t id) {
-    if (from->operations[id] == NOT_KNOWN) {
-        bool settles = pool_settles(from, pool_of(from->model, id));
-        for (uint32_t step = 0; settles && (step = kk_service_next_step(from->model, id, step));) {
-            uint32_t callee = step_of(from->model, step).operation;
-            settles = !callee || operation_settles(from, callee);
+/* A growing queue makes the times of all that call it tell only how long the runs were. */
+static void spread_unsteadiness(scenario *one, const kk_service *model) {
+    part *operations = one->parts[KK_PART_OPERATION];
+    for (bool has_spread = true; has_spread;) {
+        has_spread = false;
+        for (uint32_t id = 1; id <= one->counts[KK_PART_OPERATION]; id++) {
+            for (uint32_t step = 0;
+                 operations[id].is_steady && (step = kk_service_next_step(model, id, step));) {
+                uint32_t callee = step_of(model, step).operation;
+                operations[id].is_steady = !callee || operations[callee].is_steady;
+                has_spread = has_spread || !operations[id].is_steady;
+            }
         }
-        from->operations[id] = settles ? SETTLES : GROWS;
     }
-    return from->operations[id] == SETTLES;
+    for (uint32_t id = 1; id <= one->counts[KK_PART_TRAFFIC]; id++) {
+        kk_service_traffic traffic = traffic_of(model, id);
+        bool settles = traffic.mix_count > 0 || is_steady(one);
+        for (size_t i = 0; i < traffic.mix_count; i++) {
+            settles = settles && operations[traffic.mix[i].operation].is_steady;
+        }
+        one->parts[KK_PART_TRAFFIC][id].is_steady = settles;
+        one->is_closed = (id == 1 || one->is_closed) && traffic.kind == KK_TRAFFIC_CLOSED;
+    }
 }
 
-static bool part_settles(const recorder *from, enum kk_part kind, uint32_t id) {
-    bool settles = from->findings.flags & KK_REPORT_STEADY;
-    if (settles || kind == KK_PART_SERVICE) {
-        return settles;
+/* Under an autoscaler, those that it had on average. */
+static double replicas_of(const scenario *one, const kk_service *model, uint32_t pool) {
+    while (value_of(model, KK_PART_POOL, pool, "per") != 0) {
+        pool = (uint32_t)value_of(model, KK_PART_POOL, pool, "per");
     }
-    if (kind != KK_PART_TRAFFIC) {
-        return kind == KK_PART_POOL ? pool_settles(from, id) : operation_settles(from, id);
-    }
-    kk_service_traffic traffic = traffic_of(from->model, id);
-    settles = traffic.mix_count > 0;
-    for (size_t i = 0; settles && i < traffic.mix_count; i++) {
-        settles = operation_settles(from, traffic.mix[i].operation);
-    }
-    return settles;
+    bool is_autoscaled = value_of(model, KK_PART_POOL, pool, "autoscale.max") != 0;
+    return is_autoscaled ? round(figure_of(one, KK_PART_POOL, pool, KK_FIGURE_REPLICAS_MEAN))
+                         : value_of(model, KK_PART_POOL, pool, "replicas");
 }
 
-static void record_extras(json_t *record, const recorder *from, enum kk_part kind, uint32_t id,
+/* Where no pool is to blame for an unsteady service, none of its times can be trusted. */
+void read_parts_of_service(scenario *one, const kk_service *model) {
+    for (enum kk_part kind = KK_PART_TRAFFIC; kind <= KK_PART_CACHE; kind++) {
+        read_parts(one, kind, kk_service_count(model, kind));
+        for (uint32_t id = 1; id <= one->counts[kind]; id++) {
+            one->parts[kind][id].name = formatted("%s", kk_service_name(model, kind, id));
+        }
+    }
+    part *pools = one->parts[KK_PART_POOL];
+    bool can_tell = is_steady(one);
+    for (uint32_t id = 1; !has_flag(one, KK_REPORT_DEADLOCK) && id <= one->counts[KK_PART_POOL];
+         id++) {
+        can_tell = can_tell || !(pools[id].pool.flags & KK_REPORT_STEADY);
+    }
+    for (uint32_t id = 1; id <= one->counts[KK_PART_POOL]; id++) {
+        pools[id].is_steady = can_tell && pools[id].pool.flags & KK_REPORT_STEADY;
+        pools[id].replicas = replicas_of(one, model, id);
+    }
+    for (uint32_t id = 1; id <= one->counts[KK_PART_OPERATION]; id++) {
+        part *operation = &one->parts[KK_PART_OPERATION][id];
+        kk_time_part first;
+        operation->is_steady = pool_of(model, id) ? pools[pool_of(model, id)].is_steady : can_tell;
+        operation->is_endpoint =
+            kk_service_report_time_part(one->result, id, 0, &first, sizeof first) == KAPASITE_OK;
+    }
+    spread_unsteadiness(one, model);
+}
+
+static json_t *name_or_null(const scenario *one, enum kk_part kind, uint32_t id) {
+    return id ? json_string(one->parts[kind][id].name) : json_null();
+}
+
+static json_t *cause_or_null(uint32_t cause) {
+    return cause ? json_string(kk_service_cause_name(cause)) : json_null();
+}
+
+static void record_extras(json_t *record, const scenario *one, enum kk_part kind, uint32_t id,
                           const extra_figure *extras) {
     for (; extras->path; extras++) {
         kk_interval value = {0};
-        kk_service_report_figure(from->result, kind, id, extras->figure, &value);
-        extras->record(record, extras->path, &value, from->chosen);
+        kk_service_report_figure(one->result, kind, id, extras->figure, &value);
+        extras->record(record, extras->path, &value, &one->chosen);
     }
 }
 
-static void record_flow(json_t *record, const recorder *from, enum kk_part kind, uint32_t id) {
+static void record_flow(json_t *record, const scenario *one, enum kk_part kind, const part *each) {
     static const char *const of_pools_alone[] = {"worker_utilization", "blocked_share",
                                                  "core_utilization", "dependency_utilization"};
-    kk_pool_estimates estimates = {0};
-    kk_service_report_estimates(from->result, kind, id, &estimates, sizeof estimates);
-    blanks left_out = {.times = !part_settles(from, kind, id),
-                       .utilization = kind != KK_PART_POOL || !pool_findings(from, id).workers};
-    record_set(record, "steady", json_boolean(!left_out.times));
-    record_estimates(record, &estimates, left_out, from->chosen);
-    record_extras(record, from, kind, id, call_figures);
+    record_set(record, "steady", json_boolean(each->is_steady));
+    record_estimates(record, &each->figures, (blanks){!each->is_steady, !each->pool.workers},
+                     &one->chosen);
+    record_extras(record, one, kind, each->id, call_figures);
     record_remove(record, "slot_utilization");
     for (size_t i = 0; kind != KK_PART_POOL && i < COUNT_OF(of_pools_alone); i++) {
         record_remove(record, of_pools_alone[i]);
     }
 }
 
-static uint64_t replicas_of(const kk_service *model, uint32_t pool) {
-    while (value_of(model, KK_PART_POOL, pool, "per") != 0) {
-        pool = (uint32_t)value_of(model, KK_PART_POOL, pool, "per");
-    }
-    return (uint64_t)value_of(model, KK_PART_POOL, pool, "replicas");
-}
-
-static void record_pool(json_t *record, const recorder *from, uint32_t id) {
-    kk_service_pool_findings found = pool_findings(from, id);
+static void record_pool(json_t *record, const scenario *one, const part *each) {
+    const kk_service_pool_findings *found = &each->pool;
     record_set(record, "workers",
-               found.workers ? json_integer((json_int_t)found.workers) : json_null());
-    record_set_count(record, "replicas", replicas_of(from->model, id));
-    record_set(record, "deadlocked", json_boolean(found.flags & KK_REPORT_DEADLOCK));
-    record_set_real(record, "offered_load", found.offered_load);
-    record_set_real(record, "load", found.limit ? found.load : (double)NAN);
-    record_set(record, "limit",
-               found.limit ? json_string(kk_service_cause_name(found.limit)) : json_null());
-    record_set(record, "blocked_on", name_or_null(from->model, KK_PART_POOL, found.blocked_on));
-    record_set_real(record, "blocked_on_queues_share", found.blocked_share);
-    record_extras(record, from, KK_PART_POOL, id, pool_figures);
+               found->workers ? json_integer((json_int_t)found->workers) : json_null());
+    record_set_count(record, "replicas", (uint64_t)each->replicas);
+    record_set(record, "deadlocked", json_boolean(found->flags & KK_REPORT_DEADLOCK));
+    record_set_real(record, "offered_load", found->offered_load);
+    record_set_real(record, "load", found->limit ? found->load : (double)NAN);
+    record_set_real(record, "peak_load", found->limit ? found->peak_load : (double)NAN);
+    record_set(record, "limit", cause_or_null(found->limit));
+    record_set(record, "blocked_on", name_or_null(one, KK_PART_POOL, found->blocked_on));
+    record_set_real(record, "blocked_on_queues_share", found->blocked_share);
+    record_extras(record, one, KK_PART_POOL, each->id, pool_figures);
 }
 
-static void record_operation(json_t *record, const recorder *from, uint32_t id) {
-    double milliseconds = 1000 / from->chosen->turns_per_second;
-    json_t *times = json_array();
-    kk_time_part part;
-    uint64_t count = 0;
-    while (kk_service_report_time_part(from->result, id, count, &part, sizeof part) ==
-           KAPASITE_OK) {
-        json_t *time = json_object();
-        record_set(time, "operation", name_or_null(from->model, KK_PART_OPERATION, part.operation));
-        record_set(time, "pool", name_or_null(from->model, KK_PART_POOL, part.pool));
-        record_set_real(time, "queued_ms", part.queued * milliseconds);
-        record_set_real(time, "served_ms", part.served * milliseconds);
-        record_set_real(time, "backoff_ms", part.backoff * milliseconds);
-        record_set_real(time, "joined_ms", part.joined * milliseconds);
-        json_array_append_new(times, time);
-        count++;
+json_t *part_record(const scenario *one, enum kk_part kind, const part *each) {
+    json_t *record = json_pack("{ssss}", "kind", words_for[kind].noun, "name", each->name);
+    if (kind == KK_PART_POOL) {
+        record_pool(record, one, each);
     }
-    record_set(record, "pool", name_or_null(from->model, KK_PART_POOL, pool_of(from->model, id)));
-    record_set(record, "endpoint", json_boolean(count > 0));
+    if (kind == KK_PART_CACHE) {
+        record_extras(record, one, kind, each->id, cache_figures);
+    } else {
+        record_flow(record, one, kind, each);
+    }
+    return record;
+}
+
+static void record_operation(json_t *record, const scenario *one, const kk_service *model,
+                             const part *each) {
+    double milliseconds = 1000 * seconds_in(one, 1);
+    json_t *times = json_array();
+    kk_time_part spent;
+    for (uint64_t i = 0;
+         kk_service_report_time_part(one->result, each->id, i, &spent, sizeof spent) == KAPASITE_OK;
+         i++) {
+        json_t *time = json_object();
+        record_set(time, "operation", name_or_null(one, KK_PART_OPERATION, spent.operation));
+        record_set(time, "pool", name_or_null(one, KK_PART_POOL, spent.pool));
+        record_set_real(time, "queued_ms", spent.queued * milliseconds);
+        record_set_real(time, "served_ms", spent.served * milliseconds);
+        record_set_real(time, "backoff_ms", spent.backoff * milliseconds);
+        record_set_real(time, "joined_ms", spent.joined * milliseconds);
+        json_array_append_new(times, time);
+    }
+    record_set(record, "pool", name_or_null(one, KK_PART_POOL, pool_of(model, each->id)));
+    record_set(record, "endpoint", json_boolean(each->is_endpoint));
     record_set(record, "time", times);
 }
 
-static json_t *records_by_name(const recorder *from, enum kk_part kind) {
-    json_t *by_name = json_object();
-    for (uint32_t id = 1; id <= kk_service_count(from->model, kind); id++) {
-        const char *name = kk_service_name(from->model, kind, id);
-        json_t *record = json_pack("{ssss}", "kind", words_for[kind].noun, "name", name);
-        if (kind == KK_PART_POOL) {
-            record_pool(record, from, id);
-        } else if (kind == KK_PART_OPERATION) {
-            record_operation(record, from, id);
-        }
-        if (kind == KK_PART_CACHE) {
-            record_extras(record, from, kind, id, cache_figures);
-        } else {
-            record_flow(record, from, kind, id);
-        }
-        put_intervals_last(record);
-        json_object_set_new(by_name, name, record);
-    }
-    return by_name;
-}
-
-static void record_deadlock(json_t *record, const recorder *from) {
-    bool is_stuck = from->findings.flags & KK_REPORT_DEADLOCK;
+static void record_deadlock(const scenario *one) {
+    bool is_stuck = has_flag(one, KK_REPORT_DEADLOCK);
     json_t *pools = is_stuck ? json_array() : json_null();
-    for (uint32_t id = 1; is_stuck && id <= kk_service_count(from->model, KK_PART_POOL); id++) {
-        if (pool_findings(from, id).flags & KK_REPORT_DEADLOCK) {
-            json_array_append_new(pools, name_or_null(from->model, KK_PART_POOL, id));
+    for (uint32_t id = 1; is_stuck && id <= one->counts[KK_PART_POOL]; id++) {
+        if (one->parts[KK_PART_POOL][id].pool.flags & KK_REPORT_DEADLOCK) {
+            json_array_append_new(pools, name_or_null(one, KK_PART_POOL, id));
         }
     }
-    record_set(record, "deadlock", pools);
-    record_set(record, "circular_wait",
-               json_boolean(from->findings.flags & KK_REPORT_CIRCULAR_WAIT));
-    record_set_count(record, "deadlocked_runs", from->findings.deadlocked_runs);
-    record_set_real(record, "deadlock_after_s",
-                    is_stuck ? from->findings.deadlock_turn / from->chosen->turns_per_second
-                             : (double)NAN);
+    record_set(one->record, "deadlock", pools);
+    record_set(one->record, "circular_wait", json_boolean(has_flag(one, KK_REPORT_CIRCULAR_WAIT)));
+    record_set_count(one->record, "deadlocked_runs", one->findings.deadlocked_runs);
+    record_set_real(one->record, "deadlock_after_s",
+                    is_stuck ? seconds_in(one, one->findings.deadlock_turn) : (double)NAN);
 }
 
-/* Where no pool is to blame for an unsteady service, none of its times can be trusted. */
-static bool can_tell_what_grows(const recorder *from) {
-    if (from->findings.flags & KK_REPORT_DEADLOCK) {
-        return false;
-    }
-    for (uint32_t id = 1; id <= kk_service_count(from->model, KK_PART_POOL); id++) {
-        if (!(pool_findings(from, id).flags & KK_REPORT_STEADY)) {
+/* Whether the bottleneck holds up a pool's workers, directly or through others. */
+static bool is_held_up(const scenario *one, const part *pool) {
+    for (size_t hops = 0;
+         pool->id != one->findings.bottleneck && hops < KK_MAX_CALL_DEPTH && is_blocked(pool);
+         hops++) {
+        pool = &one->parts[KK_PART_POOL][pool->pool.blocked_on];
+        if (pool->id == one->findings.bottleneck) {
             return true;
         }
     }
     return false;
 }
 
-void record_service(json_t *record, const service_plan *plan, const kk_service_report *result) {
-    const kk_service *model = plan->service;
-    recorder from = {
-        model, &plan->chosen, result,
-        .operations = allocate(kk_service_count(model, KK_PART_OPERATION) + 1, sizeof(settling))};
-    kk_findings measured = {0};
-    from.findings = findings_of(result);
-    kk_service_report_measurement(result, &measured, sizeof measured);
-    from.nothing_settles = !can_tell_what_grows(&from);
-    record_deadlock(record, &from);
-    record_set(record, "bottleneck", name_or_null(model, KK_PART_POOL, from.findings.bottleneck));
-    record_set(record, "cause",
-               from.findings.cause ? json_string(kk_service_cause_name(from.findings.cause))
-                                   : json_null());
-    record_findings(record, &measured, &plan->chosen);
-    record_doubts(record, from.findings.doubts);
-    record_flow(record, &from, KK_PART_SERVICE, 0);
-    put_intervals_last(record);
-    for (enum kk_part kind = KK_PART_TRAFFIC; kind <= KK_PART_CACHE; kind++) {
-        record_set(record, words_for[kind].section, records_by_name(&from, kind));
+static void record_what_ifs(const study *running, const scenario *one) {
+    json_t *by_key = json_object();
+    json_t *blocked = json_array();
+    kk_service_what_if tried;
+    for (size_t i = 0; what_if_at(one, i, &tried); i++) {
+        char *key = key_of_fix(one, &tried);
+        json_object_set_new(by_key, key, what_if_record(running, &tried));
+        free(key);
     }
-    free(from.operations);
+    for (uint32_t id = 1; id <= one->counts[KK_PART_POOL]; id++) {
+        if (is_held_up(one, &one->parts[KK_PART_POOL][id])) {
+            json_array_append_new(blocked, name_or_null(one, KK_PART_POOL, id));
+        }
+    }
+    record_set(one->record, "what_if", by_key);
+    record_set(one->record, "blocked", blocked);
+}
+
+/* A single scenario's CSV has a row for the whole, and then one for each part. */
+void record_service(const study *running, const scenario *one, const kk_service *model) {
+    json_t *rows = running->posed->compares ? NULL : running->found.rows;
+    if (running->posed->asked == KK_QUESTION_DIAGNOSE) {
+        record_what_ifs(running, one);
+    }
+    record_deadlock(one);
+    record_set(one->record, "bottleneck",
+               name_or_null(one, KK_PART_POOL, one->findings.bottleneck));
+    record_set(one->record, "cause", cause_or_null(one->findings.cause));
+    record_set_real(one->record, "cost_per_month", running->cost);
+    record_flow(one->record, one, KK_PART_SERVICE,
+                &(part){.figures = one->whole, .is_steady = is_steady(one)});
+    put_intervals_last(one->record);
+    json_t *whole = json_pack("{ssss}", "kind", "service", "name", "");
+    json_object_update(whole, one->record);
+    json_array_append_new(rows, whole);
+    for (enum kk_part kind = KK_PART_TRAFFIC; kind <= KK_PART_CACHE; kind++) {
+        json_t *by_name = json_object();
+        for (const part *each = one->parts[kind] + 1; each <= one->parts[kind] + one->counts[kind];
+             each++) {
+            json_t *record = part_record(one, kind, each);
+            if (kind == KK_PART_OPERATION) {
+                record_operation(record, one, model, each);
+            }
+            put_intervals_last(record);
+            json_array_append(rows, record);
+            json_object_set_new(by_name, each->name, record);
+        }
+        record_set(one->record, words_for[kind].section, by_name);
+    }
+}
+
+static const part *bottleneck_of(const scenario *one) {
+    return &one->parts[KK_PART_POOL][one->findings.bottleneck];
+}
+
+char *service_limit_in_words(const scenario *one) {
+    uint32_t cause = one->findings.cause;
+    if (cause >= KK_CAUSE_WORKERS && cause <= KK_CAUSE_SLOWDOWN) {
+        return formatted("the %s of %s", kk_service_cause_name(cause), bottleneck_of(one)->name);
+    }
+    return formatted("%s", bottleneck_of(one)->name);
+}
+
+static const char *asker_in_words(const scenario *one, double load) {
+    if (load >= 1 && is_steady(one) && !fails_too_many(one) && !has_schedule(one)) {
+        return "If nothing held it back, the traffic would ask for";
+    }
+    return figure_of(one, KK_PART_SERVICE, 0, KK_FIGURE_RETRY_RATE) > 0
+               ? "Before any retry, the traffic asks for"
+               : "The traffic asks for";
+}
+
+static void say_load_and_blocking(report *found, const scenario *one) {
+    const kk_service_pool_findings *pool = &bottleneck_of(one)->pool;
+    if (pool->limit) {
+        report_say(found, " %s %s of %s%s%s.", asker_in_words(one, pool->peak_load),
+                   show_load(pool->peak_load).text,
+                   pool->limit == KK_CAUSE_SLOWDOWN ? "what that pool can do, given its "
+                                                    : "that pool's ",
+                   kk_service_cause_name(pool->limit), has_schedule(one) ? " at its peak" : "");
+    }
+    word_list names = {0};
+    double share = 0;
+    for (const part *each = one->parts[KK_PART_POOL] + 1;
+         each <= one->parts[KK_PART_POOL] + one->counts[KK_PART_POOL]; each++) {
+        if (is_held_up(one, each)) {
+            add_word(&names, formatted("%s", each->name));
+            share = each->pool.blocked_share;
+        }
+    }
+    if (names.count) {
+        report_say(found, " The workers of ");
+        say_list(found, &names);
+        report_say(found, " are blocked on it");
+    }
+    if (names.count == 1) {
+        report_say(found, ": they spend %s of their held time in queues further down",
+                   show(AS_SHARE, share).text);
+    }
+    report_say(found, "%s", names.count ? "." : "");
+}
+
+static double peak_load_of(const scenario *one, const part *pool) {
+    (void)one;
+    return pool->pool.peak_load > 0 ? pool->pool.peak_load : (double)NAN;
+}
+
+void say_where_it_waits(report *found, const scenario *one) {
+    const part *fullest = NULL;
+    if (one->findings.bottleneck) {
+        report_say(found, " The queues point to %s as the bottleneck.", bottleneck_of(one)->name);
+        say_load_and_blocking(found, one);
+    } else if (highest_parts(one, KK_PART_POOL, peak_load_of, &fullest, 1)) {
+        report_say(found, " The pool with the highest load is %s, at %s%s.", fullest->name,
+                   show_load(fullest->pool.peak_load).text,
+                   has_schedule(one) ? " at its peak" : "");
+    }
+}
+
+void say_cause_in_service(report *found, const scenario *one) {
+    static const char *const causes[] = {
+        [KK_CAUSE_NONE] = "No pool holds it back.",
+        [KK_CAUSE_OUTAGE] = "The cause is the model's incidents.",
+        [KK_CAUSE_SEVERAL_LIMITS] = "Several limits hold it back, so no one fix is enough.",
+        [KK_CAUSE_TIMEOUT] = "Requests fail even if nothing waits, as when a timeout is too short.",
+        [KK_CAUSE_RETRIES] = "The cause is the retries, which add the load that it cannot carry.",
+        [KK_CAUSE_BUDGET] = "The runs hit the simulator's limits, so the cause is not known.",
+        [KK_CAUSE_NO_REQUESTS] = "So the cause is not known."};
+    uint32_t cause = one->findings.cause;
+    if (cause < COUNT_OF(causes) && causes[cause]) {
+        report_say(found, " %s", causes[cause]);
+    }
+    if (one->findings.bottleneck && cause != KK_CAUSE_DEADLOCK) {
+        char *limit = service_limit_in_words(one);
+        report_say(found, " The %s is %s.",
+                   cause == KK_CAUSE_SEVERAL_LIMITS ? "tightest" : "bottleneck", limit);
+        free(limit);
+        say_load_and_blocking(found, one);
+    }
 }

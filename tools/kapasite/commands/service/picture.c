@@ -14,7 +14,7 @@ enum {
  */
 typedef struct place {
     enum kk_part kind;
-    const json_t *record;
+    const part *found;
     size_t parent; /* on a shortest way from the traffic */
     size_t box;    /* from 1; 0 if it is not drawn */
     bool is_reached;
@@ -26,7 +26,7 @@ typedef struct arrow {
 
 typedef struct sketch {
     const kk_service *model;
-    const json_t *record;
+    const scenario *one;
     size_t before[PART_KINDS + 1]; /* how many places each kind has before it */
     place *places;
     arrow *arrows;
@@ -50,9 +50,8 @@ static void list_places(sketch *made) {
     made->places = allocate(place_count(made) + 1, sizeof *made->places);
     for (enum kk_part kind = KK_PART_TRAFFIC; kind <= KK_PART_CACHE; kind++) {
         for (uint32_t id = 1; id <= kk_service_count(made->model, kind); id++) {
-            made->places[made->before[kind] + id] = (place){
-                kind, part_record(made->record, kind, kk_service_name(made->model, kind, id)),
-                .is_reached = kind == KK_PART_TRAFFIC};
+            made->places[made->before[kind] + id] =
+                (place){kind, &made->one->parts[kind][id], .is_reached = kind == KK_PART_TRAFFIC};
         }
     }
 }
@@ -71,7 +70,7 @@ static void add_arrows_of_traffic(sketch *made, uint32_t id) {
     }
     uint32_t candidates = traffic.mix_count ? 0 : kk_service_count(made->model, KK_PART_OPERATION);
     for (uint32_t routed = 1; routed <= candidates; routed++) {
-        if (is_endpoint(made->places[made->before[KK_PART_OPERATION] + routed].record)) {
+        if (made->one->parts[KK_PART_OPERATION][routed].is_endpoint) {
             add_arrow(made, id, KK_PART_OPERATION, routed);
         }
     }
@@ -105,62 +104,58 @@ static void find_ways(sketch *made) {
 
 /* NULL for a place that is in no trouble. */
 static const char *alarm_at(const sketch *made, const place *at) {
-    if (json_is_true(json_object_get(at->record, "deadlocked"))) {
+    if (at->found->pool.flags & KK_REPORT_DEADLOCK) {
         return "deadlocked";
     }
-    return at->record == bottleneck_record(made->record) ? "bottleneck" : NULL;
+    return at->kind == KK_PART_POOL && at->found->id == made->one->findings.bottleneck
+               ? "bottleneck"
+               : NULL;
 }
 
-static shown phrase(const char *before, const json_t *record, const char *path, quantity kind,
-                    const char *after) {
-    shown words = {""};
-    if (!isnan(record_number(record, path))) {
-        snprintf(words.text, sizeof words.text, "%s%.40s%s", before,
-                 record_show(record, path, kind).text, after);
-    }
+static shown phrase(const char *before, shown value, const char *after) {
+    shown words;
+    snprintf(words.text, sizeof words.text, "%s%.40s%s", before, value.text, after);
     return words;
 }
 
 static void add_pool_box(sketch *made, const place *at) {
-    const json_t *pool = at->record;
+    const part *pool = at->found;
     const char *alarm = alarm_at(made, at);
-    bool is_limited = record_text(pool, "limit") != NULL;
-    bool is_held_up = is_blocked(pool);
-    double held = record_number(pool, "worker_utilization");
+    double held = pool->pool.workers ? pool->figures.worker_utilization.mean : (double)NAN;
+    double busy = figure_of(made->one, KK_PART_POOL, pool->id, KK_FIGURE_BUSY_WORKERS);
     shown size = show_workers(pool);
-    shown use = isnan(held) ? phrase("", pool, "busy_workers", AS_NUMBER, " busy")
-                            : phrase("", pool, "worker_utilization", AS_SHARE, " held");
-    const char *const lines[] = {alarm        ? alarm
-                                 : is_held_up ? "blocked"
-                                              : "pool",
-                                 size.text, use.text};
-    add_box(made->drawn, record_name(pool), lines,
-            alarm        ? BOX_ALARMED
-            : is_held_up ? BOX_WARNED
-            : is_limited ? BOX_PLAIN
-                         : BOX_DASHED,
-            held);
+    shown use = isnan(held) ? phrase("", show(AS_NUMBER, busy), " busy")
+                            : phrase("", show(AS_SHARE, held), " held");
+    const char *lines[] = {"pool", size.text, use.text};
+    box_look style = pool->pool.limit ? BOX_PLAIN : BOX_DASHED;
+    if (alarm || is_blocked(pool)) {
+        lines[0] = alarm ? alarm : "blocked";
+        style = alarm ? BOX_ALARMED : BOX_WARNED;
+    }
+    add_box(made->drawn, pool->name, lines, style, held);
 }
 
 static void add_place_box(sketch *made, const place *at) {
-    const json_t *record = at->record;
+    const scenario *one = made->one;
+    const part *each = at->found;
     if (at->kind == KK_PART_POOL) {
         add_pool_box(made, at);
-        return;
+    } else if (at->kind == KK_PART_CACHE) {
+        double hits = figure_of(one, at->kind, each->id, KK_FIGURE_HIT_SHARE);
+        shown first = phrase("", show(AS_SHARE, hits), " hits");
+        shown second = phrase(
+            "", show_rate(one, figure_of(one, at->kind, each->id, KK_FIGURE_MISS_RATE)), " miss");
+        add_box(made->drawn, each->name, (const char *const[]){"cache", first.text, second.text},
+                BOX_PLAIN, hits);
+    } else {
+        bool is_traffic = at->kind == KK_PART_TRAFFIC,
+             has_times = each->is_steady && each->figures.goodput.mean > 0;
+        shown rate = show_rate(one, each->figures.attempt_rate.mean);
+        shown time = phrase("p99 ", show_turns(one, each->figures.latency_p99.mean), "");
+        const char *const lines[] = {is_traffic ? "traffic" : "outside", rate.text,
+                                     has_times ? time.text : ""};
+        add_box(made->drawn, each->name, lines, is_traffic ? BOX_ROUND : BOX_DASHED, (double)NAN);
     }
-    bool is_cache = at->kind == KK_PART_CACHE;
-    shown first = is_cache ? phrase("", record, "hit_share", AS_SHARE, " hits")
-                           : phrase("", record, "attempts_per_s", AS_RATE, "");
-    shown second = is_cache ? phrase("", record, "misses_per_s", AS_RATE, " miss")
-                            : phrase("p99 ", record, "latency_ms.p99", AS_MILLISECONDS, "");
-    const char *const lines[] = {at->kind == KK_PART_OPERATION ? "outside"
-                                                               : words_for[at->kind].noun,
-                                 first.text, second.text};
-    add_box(made->drawn, record_name(record), lines,
-            is_cache                      ? BOX_PLAIN
-            : at->kind == KK_PART_TRAFFIC ? BOX_ROUND
-                                          : BOX_DASHED,
-            record_number(record, "hit_share"));
 }
 
 static void draw_with_its_way(sketch *made, size_t last, size_t most) {
@@ -181,11 +176,12 @@ typedef struct ranked_place {
 } ranked_place;
 
 static double weight_of(const sketch *made, const place *at) {
-    return alarm_at(made, at) ? (double)INFINITY
-           : at->kind == KK_PART_CACHE
-               ? 1
-               : fmax(0, record_number(at->record, "queued.mean")) +
-                     fmax(0, record_number(at->record, "worker_utilization"));
+    const kk_pool_estimates *figures = &at->found->figures;
+    if (alarm_at(made, at)) {
+        return (double)INFINITY;
+    }
+    return at->kind == KK_PART_CACHE ? 1
+                                     : figures->mean_queued.mean + figures->worker_utilization.mean;
 }
 
 static int by_weight(const void *one, const void *other) {
@@ -215,8 +211,8 @@ static size_t choose_boxes(sketch *made) {
     return count;
 }
 
-void draw_service(report *found, const kk_service *model, const json_t *record) {
-    sketch made = {model, record, .drawn = allocate(1, sizeof(graph))};
+void draw_service(report *found, const kk_service *model, const scenario *one) {
+    sketch made = {model, one, .drawn = allocate(1, sizeof(graph))};
     list_places(&made);
     for (uint32_t id = 1; id <= kk_service_count(model, KK_PART_TRAFFIC); id++) {
         add_arrows_of_traffic(&made, id);

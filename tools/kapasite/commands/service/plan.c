@@ -31,6 +31,10 @@ static pace pace_of(const kk_service *model) {
         kk_service_traffic traffic = traffic_of(model, id);
         double round_time = note_durations(model, KK_PART_TRAFFIC, id, &asked) + longest_step;
         asked.rate += traffic.rate * second + (double)traffic.clients / fmax(round_time, 1e-6);
+        if (traffic.curve_count) {
+            asked.last_change = fmax(asked.last_change,
+                                     (double)traffic.curve[traffic.curve_count - 1].time / second);
+        }
         if (traffic.arrival_count) {
             double length = (double)traffic.arrivals[traffic.arrival_count - 1].time / second;
             asked.rate += (double)traffic.arrival_count / fmax(length, 1);
@@ -66,10 +70,4 @@ bool build_plan(service_plan *plan, model_source source, const timing_settings *
                                        .seed = chosen->seed};
     return chosen->turns_per_second == USUAL_SECOND ||
            read_in_turns(plan, source, chosen->turns_per_second, why);
-}
-
-kk_service_findings findings_of(const kk_service_report *result) {
-    kk_service_findings found = {0};
-    kk_service_report_findings(result, &found, sizeof found);
-    return found;
 }

@@ -17,6 +17,4 @@ typedef struct service_plan {
 bool build_plan(service_plan *plan, model_source source, const timing_settings *length,
                 problem *why);
 
-kk_service_findings findings_of(const kk_service_report *result);
-
 #endif

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 enum {
-    USUAL_ROWS = 200,
     MOST_CELLS = 50000000
 };
 
@@ -47,8 +46,8 @@ static const unsigned metrics_of[PART_KINDS] = {
     [KK_PART_CACHE] = HAS(HIT_SHARE) | HAS(MISSES),
 };
 
-static uint32_t count_of(const kk_service *model, enum kk_part kind) {
-    return kind == KK_PART_SERVICE ? 1 : kk_service_count(model, kind);
+static uint32_t count_of(const scenario *one, enum kk_part kind) {
+    return kind == KK_PART_SERVICE ? 1 : one->counts[kind];
 }
 
 static size_t bits_in(unsigned bits) {
@@ -56,26 +55,26 @@ static size_t bits_in(unsigned bits) {
 }
 
 /* `index` counts the parts of a kind from 0. */
-static size_t column_of(const kk_service *model, enum kk_part kind, uint32_t index,
+static size_t column_of(const scenario *one, enum kk_part kind, uint32_t index,
                         metric_kind metric) {
     size_t column = index * bits_in(metrics_of[kind]);
     for (enum kk_part earlier = KK_PART_SERVICE; earlier < kind; earlier++) {
-        column += count_of(model, earlier) * bits_in(metrics_of[earlier]);
+        column += count_of(one, earlier) * bits_in(metrics_of[earlier]);
     }
     return column + bits_in(metrics_of[kind] & (HAS(metric) - 1));
 }
 
-static void name_columns(timeline *rows, const kk_service *model) {
-    size_t width = column_of(model, KK_PART_CACHE, count_of(model, KK_PART_CACHE), TIME);
+static void name_columns(timeline *rows) {
+    const scenario *one = rows->parts;
+    size_t width = column_of(one, KK_PART_CACHE, count_of(one, KK_PART_CACHE), TIME);
     char **name = rows->columns = allocate(width, sizeof *rows->columns);
     for (enum kk_part kind = KK_PART_SERVICE; kind <= KK_PART_CACHE; kind++) {
-        for (uint32_t id = 1; id <= count_of(model, kind); id++) {
+        for (uint32_t id = 1; id <= count_of(one, kind); id++) {
             for (metric_kind metric = TIME; metric < METRIC_KINDS; metric++) {
                 if (metrics_of[kind] & HAS(metric)) {
-                    *name++ =
-                        kind ? formatted("%s_%s_%s", words_for[kind].section,
-                                         kk_service_name(model, kind, id), metric_names[metric])
-                             : formatted("%s", metric_names[metric]);
+                    *name++ = kind ? formatted("%s_%s_%s", words_for[kind].section,
+                                               one->parts[kind][id].name, metric_names[metric])
+                                   : formatted("%s", metric_names[metric]);
                 }
             }
         }
@@ -117,27 +116,31 @@ static void read_part_row(const kk_service_sim *sim, enum kk_part kind, uint32_t
     values[HIT_SHARE] = values[HIT_SHARE] + values[MISSES] > 0 ? values[HIT_SHARE] : (double)NAN;
 }
 
-static void read_row(const kk_service_sim *sim, const service_plan *plan, double *cell) {
+static void read_row(const kk_service_sim *sim, const scenario *one, const service_plan *plan,
+                     double *cell) {
     for (enum kk_part kind = KK_PART_SERVICE; kind <= KK_PART_CACHE; kind++) {
-        for (uint32_t id = 1; id <= count_of(plan->service, kind); id++) {
+        for (uint32_t id = 1; id <= count_of(one, kind); id++) {
             double values[METRIC_KINDS] = {0};
-            read_part_row(sim, kind, kind ? id : 0, plan->chosen.turns_per_second, values);
+            uint32_t own =
+                kind ? find_part(plan->service, kind, slice_of(one->parts[kind][id].name)) : 0;
+            read_part_row(sim, kind, own, plan->chosen.turns_per_second, values);
             for (metric_kind metric = TIME; metric < METRIC_KINDS; metric++) {
                 if (metrics_of[kind] & HAS(metric)) {
-                    *cell++ = values[metric];
+                    *cell++ = own || !kind ? values[metric] : (double)NAN;
                 }
             }
         }
     }
 }
 
-static kapasite_status run_rows(series *all, const service_plan *plan, uint64_t row_turns) {
+static kapasite_status run_rows(series *all, const scenario *one, const service_plan *plan,
+                                uint64_t row_turns) {
     kk_service_sim *sim = NULL;
     double *cells = allocate(all->layout->width, sizeof *cells);
     kapasite_status status = kk_service_sim_create(plan->service, &plan->config, &sim);
     while (status == KAPASITE_OK &&
            (status = kk_service_sim_next_row(sim, row_turns)) == KAPASITE_OK) {
-        read_row(sim, plan, cells);
+        read_row(sim, one, plan, cells);
         if (isfinite(cells[ATTEMPTS])) {
             series_add_row(all, cells);
         }
@@ -148,21 +151,20 @@ static kapasite_status run_rows(series *all, const service_plan *plan, uint64_t 
 }
 
 bool add_track(timeline *rows, series *all, const char *name, const service_plan *plan,
-               optional_real interval, problem *why) {
+               double row_seconds, problem *why) {
     if (!rows->columns) {
-        name_columns(rows, plan->service);
+        name_columns(rows);
         all->layout = &rows->layout;
     }
-    double row_seconds = real_or(interval, plan->chosen.seconds / USUAL_ROWS);
     double count = plan->chosen.seconds / row_seconds;
-    if (count > MOST_SERIES_ROWS ||
+    if (count > MOST_SERIES_ROWS + 1 ||
         count * (double)(all->count + 1) * (double)rows->layout.width > MOST_CELLS) {
         return MISUSE(why, "the series is past the limit of 100,000 rows, or 50,000,000 figures in "
                            "all; lengthen --interval");
     }
     series_add_track(all, name);
     uint64_t row_turns = whole_turns(&plan->chosen, row_seconds);
-    return study_succeeded(run_rows(all, plan, row_turns ? row_turns : 1), why);
+    return study_succeeded(run_rows(all, rows->parts, plan, row_turns ? row_turns : 1), why);
 }
 
 static double column_total(const series *all, size_t column) {
@@ -189,13 +191,13 @@ static int by_column(const void *one, const void *other) {
 /* Draws the parts that rank highest, in the file's order so that they tend to keep their colours
  * from chart to chart. Says whether there is any line at all. */
 static bool fill_chart(chart *made, const part_chart *wanted, const series *all,
-                       const kk_service *model) {
+                       const scenario *one) {
     double ranks[MOST_CHART_LINES] = {0};
     *made = (chart){.title = wanted->title, .kind = wanted->kind};
-    for (uint32_t index = 0; index < count_of(model, wanted->part); index++) {
-        chart_line line = {column_of(model, wanted->part, index, wanted->metric),
-                           kk_service_name(model, wanted->part, index + 1)};
-        double rank = column_total(all, column_of(model, wanted->part, index, wanted->ranked_by));
+    for (uint32_t index = 0; index < count_of(one, wanted->part); index++) {
+        chart_line line = {column_of(one, wanted->part, index, wanted->metric),
+                           one->parts[wanted->part][index + 1].name};
+        double rank = column_total(all, column_of(one, wanted->part, index, wanted->ranked_by));
         for (size_t at = 0; at < MOST_CHART_LINES; at++) {
             if (rank > ranks[at]) {
                 chart_line passed = made->lines[at];
@@ -245,7 +247,7 @@ void choose_charts(timeline *rows, series *all, const kk_service *model) {
         *next++ = of_service[i];
     }
     for (size_t i = 0; i < COUNT_OF(of_parts); i++) {
-        next += fill_chart(next, &of_parts[i], all, model);
+        next += fill_chart(next, &of_parts[i], all, rows->parts);
     }
     *next = (chart){0};
     mark_changes(all, model);

@@ -59,13 +59,17 @@ static const struct {
     {"slot_utilization", FROM(slot_utilization), AMOUNT},
 };
 
+static double scale_of(measure kind, double second) {
+    if (kind >= SECONDS) {
+        return (kind == SECONDS ? 1 : 1000) / second;
+    }
+    return kind == PER_TURN ? second : 1;
+}
+
 static void record_estimate(json_t *record, const char *path, const kk_interval *estimate,
                             measure kind, const timing *chosen) {
     static const kk_interval unknown = {(double)NAN, (double)NAN, (double)NAN};
-    double scale = kind == PER_TURN  ? chosen->turns_per_second
-                   : kind >= TIME    ? 1000 / chosen->turns_per_second
-                   : kind == SECONDS ? 1 / chosen->turns_per_second
-                                     : 1;
+    double scale = scale_of(kind, chosen->turns_per_second);
     const kk_interval *range = estimate && chosen->runs > 1 ? estimate : &unknown;
     double low = range->low < 0 && kind != SIGNED_AMOUNT ? 0 : range->low;
     double high = range->high > 1 && kind == SHARE ? 1 : range->high;
@@ -118,7 +122,6 @@ void record_estimates(json_t *record, const kk_pool_estimates *estimates, blanks
                         fields[i].kind, chosen);
     }
     record_set_count(record, "requests", estimates->requests);
-    put_intervals_last(record);
 }
 
 void put_intervals_last(json_t *record) {

@@ -1,39 +1,30 @@
-/* What a measurement concluded: as a record in real units, a table, warnings and sentences. */
+/* What a measurement concluded: as keys of the scenario's record, a table, warnings and sentences.
+ */
 #ifndef COMMAND_COMMANDS_STUDY_FINDINGS_H
 #define COMMAND_COMMANDS_STUDY_FINDINGS_H
 
-#include "commands/study/timing.h"
+#include "commands/study/figures.h"
+#include "commands/study/scenario.h"
 
-#include <kapasite/pool_findings.h>
-
-/* Sets steady, keeps_up, load, over_capacity, starved, recovery, recovery_s, worst_spell,
- * resampled, doubts, runs, duration_s and warmup_s. `chosen` has adopted the length. */
-void record_findings(json_t *record, const kk_findings *findings, const timing *chosen);
-
-/* Adds the names of bits of kk_doubt to the record's "doubts". */
-void record_doubts(json_t *record, uint32_t doubts);
-
-bool is_steady(const json_t *record);
-bool is_deadlocked(const json_t *record);
-bool keeps_up(const json_t *record);
-bool fails_too_many(const json_t *record); /* to keep up */
-bool has_schedule(const json_t *record);
+void record_findings(scenario *one);
 
 /* As a share, with the digits that tell 100.5% from 100%. */
 shown show_load(double load);
 
-/* A warning for each doubt, and for what a small sample leaves open. `name` is "the pool", or a
- * scenario's. */
-void warn_of_findings(report *found, const char *name, const kk_findings *findings,
-                      const timing *chosen);
+/* A warning for each doubt. With a goal, the runs were only meant to settle that. */
+void warn_of_findings(report *found, const scenario *one, bool has_goal);
+
+/* The fact that says how long the runs were. */
+void describe_runs(report *found, const scenario *scenarios, size_t count);
 
 /* With a schedule: a table of the recovery and the worst spell, and its band on the charts. */
-void report_recovery(report *found, json_t *record);
+void report_recovery(report *found, const scenario *one);
 
-/* Adds any sentences on recovery and the worst spell to a conclusion. Each starts with a space. */
-void say_recovery(report *found, const json_t *record);
+/* Starts a conclusion: whether the `noun` deadlocks, is overloaded, falls behind or keeps up. */
+void say_how_it_fares(report *found, const scenario *one, const char *noun);
 
-/* Likewise, with those on starvation and doubts. */
-void say_findings(report *found, const json_t *record);
+/* These go on with one, and may say nothing. The second adds starvation and doubts to the first. */
+void say_recovery(report *found, const scenario *one);
+void say_findings(report *found, const scenario *one);
 
 #endif

@@ -4,34 +4,51 @@
 
 #include "commands/study/timing.h"
 
-#include <kapasite/pool_sizing.h>
+#include <kapasite/service_study.h>
 
 typedef struct target {
-    span text, statistic; /* "item.wait-p99<10ms" and "p99" */
-    span subject;         /* "item"; empty for all traffic */
+    slice text, measured; /* "item.wait-p99<10ms" and "item.wait-p99" */
+    slice subject;        /* "item"; empty for all traffic */
     enum kk_measure measure;
     double quantile; /* 0 for the mean */
     double seconds;
     bool is_inclusive;
 } target;
 
-/* Option readers: into a target, an optional_real and an optional_count. */
-bool read_target(span value, void *field, problem *why);
-bool read_max_failed(span value, void *field, problem *why);
-bool read_max_workers(span value, void *field, problem *why);
+enum {
+    MOST_TARGETS = 1000,
+    USUAL_WINDOW_SECONDS = 300
+};
 
-kk_pool_target target_in_turns(const target *goal, optional_real max_failed,
-                               optional_count max_workers, const timing *chosen);
+typedef struct goal_settings {
+    target targets[MOST_TARGETS];
+    size_t count;
+    optional_real max_failed, window;
+    optional_count max_workers;
+    bool is_strict;
+} goal_settings;
 
-/* "p99 latency" */
-shown show_measure(const target *goal);
+/* Option readers: the first two into a goal_settings, and the others into their own fields. */
+bool read_only_target(slice value, void *field, problem *why);
+bool read_another_target(slice value, void *field, problem *why);
+bool read_max_failed(slice value, void *field, problem *why);
+bool read_max_workers(slice value, void *field, problem *why);
 
-/* Whether a pool that misses a target, by these bits of kk_miss, has a time to show. */
-static inline bool has_time(uint32_t misses) {
-    return misses && !(misses & (KK_MISS_OVERLOADED | KK_MISS_NO_REQUESTS));
-}
+/* The options that follow a family's own --target. */
+#define GOAL_OPTIONS                                                                               \
+    {"max-failed", "SHARE", read_max_failed, offsetof(goal_settings, max_failed),                  \
+     "the requests that may fail, which then do not count as slow (default: 1%, and they do)"},    \
+        {"window", "TIME", read_positive_time, offsetof(goal_settings, window),                    \
+         "with changes or a rate that varies, a target must hold in every stretch this long "      \
+         "(default: 5m, or all of a --duration)"},                                                 \
+    {                                                                                              \
+        "strict", NULL, read_switch, offsetof(goal_settings, is_strict),                           \
+            "exit with status 3 unless the targets are met"                                        \
+    }
 
-/* What follows a subject such as "One fewer", by the bits of kk_miss: "gives 271 ms". */
-shown show_miss(uint32_t misses, double milliseconds, double failed_share);
+bool check_goal(const goal_settings *goal, bool needs_target, const char *noun, problem *why);
+
+/* Its part is left as the whole. */
+kk_service_target target_in_turns(const goal_settings *goal, size_t index, const timing *chosen);
 
 #endif

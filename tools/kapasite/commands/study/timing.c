@@ -13,15 +13,15 @@ enum {
 
 #define MOST_REQUESTS UINT64_C(10000000000)
 
-static bool read_runs(span value, void *field, problem *why) {
+static bool read_runs(slice value, void *field, problem *why) {
     return read_count_within(value, 1, KK_MAX_RUNS, field, why);
 }
 
-static bool read_jobs(span value, void *field, problem *why) {
+static bool read_jobs(slice value, void *field, problem *why) {
     return read_count_within(value, 1, MOST_JOBS, field, why);
 }
 
-static bool read_effort(span value, void *field, problem *why) {
+static bool read_effort(slice value, void *field, problem *why) {
     optional_real *effort = field;
     effort->given = true;
     return parse_number(value, &effort->value, why) &&
@@ -34,12 +34,12 @@ const option_spec timing_options[] = {
      "the simulated length of a run, with its warm-up (default: until the answer is settled)"},
     {"warmup", "TIME", read_time, offsetof(timing_settings, warmup),
      "the start that the figures leave out (default: a tenth to a half, as the load and the tail "
-     "need, ending before any change)"},
+     "need; none with changes)"},
     {"effort", "N", read_effort, offsetof(timing_settings, effort),
      "without --duration, scales the work allowed for settling an answer (default: 1, a few "
      "seconds)"},
     {"runs", "N", read_runs, offsetof(timing_settings, runs),
-     "independent runs, which give the 95% intervals (default: 10)"},
+     "independent runs, which give the 95% intervals (default: 10, or as the budget allows)"},
     {"seed", "N", read_count, offsetof(timing_settings, seed),
      "seeds every random choice (default: 0)"},
     {"jobs", "N", read_jobs, offsetof(timing_settings, jobs),
@@ -72,11 +72,6 @@ bool choose_timing(const timing_settings *settings, pace model, timing *chosen, 
                   settings->duration.given ? "--duration" : "the run");
 }
 
-void adopt_length(timing *chosen, uint64_t turns, uint64_t warmup_turns) {
-    chosen->seconds = (double)turns / chosen->turns_per_second;
-    chosen->warmup_seconds = (double)warmup_turns / chosen->turns_per_second;
-}
-
 double turns_in(const timing *chosen, double seconds) {
     return turns_at(chosen->turns_per_second, seconds);
 }
@@ -85,15 +80,15 @@ uint64_t whole_turns(const timing *chosen, double seconds) {
     return (uint64_t)round(turns_in(chosen, seconds));
 }
 
-kk_study_options study_options(const timing_settings *settings, crew *hands) {
+kk_study_options study_options(const timing_settings *settings, thread_pool *threads) {
     return (kk_study_options){
         .struct_size = sizeof(kk_study_options),
         .flags =
             (uint32_t)((settings->duration.given ? 0 : KK_STUDY_AUTO_LENGTH) |
                        (settings->warmup.given ? 0 : KK_STUDY_AUTO_WARMUP) | KK_STUDY_RESAMPLE),
-        .runs = count_or(settings->runs, settings->duration.given ? USUAL_RUNS : 0),
-        .spread = crew_spread,
-        .spread_context = hands,
+        .runs = settings->runs.value,
+        .spread = spread_over_threads,
+        .spread_context = threads,
         .effort = settings->effort.value,
         .max_requests = MOST_REQUESTS,
     };
@@ -109,30 +104,4 @@ bool study_succeeded(kapasite_status status, problem *why) {
     return status == KAPASITE_OK ||
            FAIL(why, "the simulation failed: %s%s", kapasite_status_text(status),
                 status == KAPASITE_ERR_NO_MEMORY ? "; fewer --jobs need less" : "");
-}
-
-void describe_timing(report *found, const timing *chosen) {
-    report_fact(found, "Simulated", "%s of %s, leaving out the first %s; seed %llu",
-                show_counted((double)chosen->runs, "run").text,
-                show(AS_SECONDS, chosen->seconds).text,
-                show(AS_SECONDS, chosen->warmup_seconds).text, (unsigned long long)chosen->seed);
-}
-
-void describe_timing_of_each(report *found, const json_t *scenarios, const timing *last) {
-    double shortest = last->seconds;
-    double longest = last->seconds;
-    bool are_alike = true;
-    for (size_t i = 0; i < json_array_size(scenarios); i++) {
-        const json_t *record = json_array_get(scenarios, i);
-        shortest = fmin(shortest, record_number(record, "duration_s"));
-        longest = fmax(longest, record_number(record, "duration_s"));
-        are_alike = are_alike && record_number(record, "warmup_s") == last->warmup_seconds &&
-                    record_number(record, "runs") == (double)last->runs;
-    }
-    if (shortest == longest && are_alike) {
-        describe_timing(found, last);
-        return;
-    }
-    report_fact(found, "Simulated", "each for as long as it needs, up to %s; seed %llu",
-                show(AS_SECONDS, longest).text, (unsigned long long)last->seed);
 }

@@ -4,7 +4,7 @@
 #define COMMAND_COMMANDS_STUDY_TIMING_H
 
 #include "cli/values.h"
-#include "commands/study/crew.h"
+#include "commands/study/threads.h"
 #include "report/report.h"
 
 typedef struct timing_settings {
@@ -29,21 +29,13 @@ typedef struct pace {
 
 bool choose_timing(const timing_settings *settings, pace model, timing *chosen, problem *why);
 
-/* Takes the length that a study used. */
-void adopt_length(timing *chosen, uint64_t turns, uint64_t warmup_turns);
-
 /* Whole turns stay whole, despite the rounding of decimal seconds. */
 double turns_in(const timing *chosen, double seconds);
 uint64_t whole_turns(const timing *chosen, double seconds);
 
-/* Asks the library to choose what was not given. They borrow `hands`. */
-kk_study_options study_options(const timing_settings *settings, crew *hands);
+/* Asks the library to choose what was not given. They borrow `threads`. */
+kk_study_options study_options(const timing_settings *settings, thread_pool *threads);
 
 bool study_succeeded(kapasite_status status, problem *why);
-
-void describe_timing(report *found, const timing *chosen);
-
-/* For scenarios, each with its own duration_s and warmup_s. `last` is any one's timing. */
-void describe_timing_of_each(report *found, const json_t *scenarios, const timing *last);
 
 #endif

@@ -11,8 +11,8 @@ enum {
 };
 
 typedef struct varied_option {
-    span name;
-    span values[MOST_SCENARIOS];
+    slice name;
+    slice values[MOST_SCENARIOS];
     size_t count;
 } varied_option;
 
@@ -23,14 +23,15 @@ typedef struct variations {
 
 /* An option reader, which adds to a set of variations. What a name means is the command's affair.
  */
-bool read_variation(span value, void *field, problem *why);
+bool read_variation(slice value, void *field, problem *why);
 
 size_t scenario_count(const variations *varied);
 
 /* The value of the varied option at `index` in a scenario. The last option changes fastest. */
-span scenario_value(const variations *varied, size_t scenario, size_t index);
+slice scenario_value(const variations *varied, size_t scenario, size_t index);
 
-/* A new record with the scenario's "name" and "varied". */
-json_t *scenario_record(const variations *varied, size_t scenario);
+/* A new record with the scenario's "name" and "varied". `source` is its model's file, or NULL if
+ * there is only one. The caller frees `*name`. */
+json_t *scenario_record(const variations *varied, size_t scenario, const char *source, char **name);
 
 #endif
