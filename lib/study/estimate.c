@@ -196,6 +196,7 @@ static void add_phase(survey *s, kk_phase phase, const kk_demand *demand) {
         group->settling = MEMORIES_TO_SETTLE * group->memory + 2 * asked->memory + asked->reach;
         group->unsettled_until = fmax(group->unsettled_until, (double)phase.from + asked->lag);
         cost += asked->cost;
+        phase.rate += asked->rate;
     }
     if (cost > s->most_cost) {
         s->most_cost = cost;
@@ -312,8 +313,11 @@ static void conclude(kk_estimate *estimate, const kk_subject *subject) {
         estimate->is_surely_steady = estimate->is_surely_steady && !is_open_and_outgrown(load);
         estimate->is_over_capacity = estimate->is_over_capacity || kk_is_too_much(load, load->sure);
     }
-    for (size_t g = 0; g < subject->groups; g++) {
-        estimate->rate += estimate->last.groups[g].rate;
+    for (size_t i = 0; i < estimate->phases.count; i++) {
+        const kk_phase *phase = &estimate->phases.items[i];
+        estimate->rate = phase->rate;
+        estimate->mean_rate +=
+            phase->rate * kk_ratio((double)(phase->to - phase->from), (double)estimate->horizon);
     }
     /* The slowest of all requests is a figure of a run, and not of the queue. */
     for (size_t i = 0; !estimate->has_schedule && i < subject->target_count; i++) {

@@ -19,6 +19,7 @@ typedef struct kk_phase {
     bool follows_event;
     bool is_quiet;     /* next to nobody waits */
     double load;       /* of the fullest limit */
+    double rate;       /* of all groups */
     double request;    /* the mean latency, if nothing waits */
     double steadiness; /* the time in which the rate changes by a tenth; INFINITY if it is level */
     kk_phase_of_group groups[KK_MOST_GROUPS];
@@ -58,6 +59,7 @@ typedef struct kk_estimate {
     uint64_t window;  /* 0 if a target is about the whole run */
 
     double rate;            /* of new requests, in the last phase */
+    double mean_rate;       /* over the schedule */
     double load, peak_load; /* of the fullest limit: in the last phase, and in any */
     double time_behind; /* for how long open traffic outgrows some limit, before the last phase */
     bool outgrows;      /* in some phase, which may be the last */

@@ -68,6 +68,16 @@ static double deciding_share(const kk_service_target *target, bool is_target) {
     return kk_is_on_mean(target) ? 0.05 : kk_late_allowance(target);
 }
 
+/* The share of a window's requests that can fall in one phase. */
+static double share_in_window(const kk_estimate *estimate, size_t index) {
+    const kk_phase *phase = &estimate->phases.items[index];
+    const double turns = (double)(phase->to - phase->from);
+    const double window = (double)(estimate->window != 0 ? estimate->window : estimate->horizon);
+    return turns < window ? kk_ratio(phase->rate * turns,
+                                     phase->rate * turns + estimate->mean_rate * (window - turns))
+                          : 1;
+}
+
 /* The measure of a watch that is no target is its share of failures. */
 static unseen unseen_by_runs(const kk_study *study, const kk_judgement *j, size_t watch) {
     const kk_service_target *target = &study->subject.targets[watch];
@@ -88,17 +98,19 @@ static unseen unseen_by_runs(const kk_study *study, const kk_judgement *j, size_
             continue;
         }
         const kk_wait wait = kk_wait_at(&load, is_target ? target->limit : load.patience);
-        const double simulated =
-            kk_turns_simulated(&j->plan, j->estimate.limits[limit].lasting_phase, load.group);
-        const double met = wait.memory > 0 ? simulated * share / wait.memory : (double)INFINITY;
+        const size_t phase = j->estimate.limits[limit].lasting_phase;
+        const double weight = share_in_window(&j->estimate, phase);
+        const double simulated = kk_turns_simulated(&j->plan, phase, load.group);
+        const double met =
+            wait.memory > 0 ? kk_ratio(simulated * share / wait.memory, weight) : (double)INFINITY;
         const double spells = load.round > 0 && j->plan.is_short_of_filling ? 0 : met;
         if (spells >= SPELLS_TO_TRUST) {
             continue;
         }
         const double added =
-            is_target
-                ? visits * kk_added_by(&wait, target, &study->unhindered[watch], target->limit)
-                : wait.loss;
+            weight * (is_target ? visits * kk_added_by(&wait, target, &study->unhindered[watch],
+                                                       target->limit)
+                                : wait.loss);
         found.at_most += added * wait.error;
         found.beyond_median += added * wait.error * fmax(1 - met / SPELLS_TO_TRUST, 0);
         if (spells * longest < SPELLS_TO_TRUST) {
@@ -409,7 +421,8 @@ static double estimated_measure(const kk_study *study, const kk_judgement *j, si
         const double visits = visits_of(study, index)[kk_pool_of_limit(at) - 1];
         const kk_wait wait = visits > 0 ? kk_wait_at(&load, target->limit) : (kk_wait){.error = 1};
         const double error = power == 0 ? 1 : power > 0 ? wait.error : 1 / wait.error;
-        measure += visits * error * kk_added_by(&wait, target, alone, limit);
+        measure += share_in_window(&j->estimate, j->estimate.limits[at].lasting_phase) * visits *
+                   error * kk_added_by(&wait, target, alone, limit);
     }
     return measure;
 }

@@ -129,14 +129,6 @@ static void plan_steady_run(planner *p, double work) {
     }
 }
 
-static double rate_in(const planner *p, const kk_phase *phase) {
-    double rate = 0;
-    for (size_t g = 0; g < p->groups; g++) {
-        rate += phase->groups[g].rate;
-    }
-    return rate;
-}
-
 /* A phase that is short beside the next one is as sudden as an event. False if there would be too
  * many rows at this fineness. */
 static bool cut_into_rows(planner *p, double fineness) {
@@ -145,7 +137,7 @@ static bool cut_into_rows(planner *p, double fineness) {
     p->plan.rows.count = 0;
     for (size_t i = 0; i < p->estimate->phases.count; i++) {
         const kk_phase *phase = &phases[i];
-        const double turns = (double)(phase->to - phase->from), rate = rate_in(p, phase);
+        const double turns = (double)(phase->to - phase->from), rate = phase->rate;
         const bool is_sudden = i > 0 && 8 * (double)(phases[i - 1].to - phases[i - 1].from) < turns;
         event = phase->follows_event || is_sudden ? phase->from : event;
         const double least = rate > 0 ? fmin(REQUESTS_IN_ROW / rate, turns / 8) : turns / 8;
@@ -170,7 +162,7 @@ static bool cut_into_rows(planner *p, double fineness) {
 static double weight_of_phase(const planner *p, size_t index, const double *totals) {
     const kk_estimate *estimate = p->estimate;
     const kk_phase *phase = &estimate->phases.items[index];
-    const double requests = rate_in(p, phase) * (double)(phase->to - phase->from);
+    const double requests = phase->rate * (double)(phase->to - phase->from);
     const bool is_peak = phase->load >= 0.95 * estimate->peak_load;
     const double is_last = index + 1 == estimate->phases.count;
     return (kk_ratio(requests, totals[0]) + 2 * (is_peak ? kk_ratio(requests, totals[1]) : 0) +
@@ -199,7 +191,7 @@ static void choose_speeds(planner *p, size_t group, double work) {
     double totals[2] = {0, 0}; /* the requests of all phases, and of those at the highest load */
     for (size_t i = 0; i < estimate->phases.count; i++) {
         const kk_phase *phase = &estimate->phases.items[i];
-        const double requests = rate_in(p, phase) * (double)(phase->to - phase->from);
+        const double requests = phase->rate * (double)(phase->to - phase->from);
         totals[0] += requests;
         totals[1] += phase->load >= 0.95 * estimate->peak_load ? requests : 0;
     }

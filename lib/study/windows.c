@@ -113,7 +113,8 @@ static double median_of(const ratio *r, size_t lanes) {
 }
 
 /* Late requests come in bursts, so runs that happen to meet few also differ little. The upper bound
- * is therefore taken on a logarithmic scale. Returns the ratio, with its interval. */
+ * is therefore taken on a logarithmic scale or, past its own size, on that of a square root.
+ * Returns the ratio, with its interval. */
 static kk_interval add_to_bounds(kk_bounds *bounds, const ratio *r, size_t lanes, double seen) {
     double part = 0, whole = 0, squares = 0;
     for (size_t i = 0; i < lanes; i++) {
@@ -129,7 +130,9 @@ static kk_interval add_to_bounds(kk_bounds *bounds, const ratio *r, size_t lanes
     const double error =
         lanes > 1 ? kk_ratio(sqrt(squares * (double)lanes / (double)(lanes - 1)), whole) : 0;
     const double margin = fmax(t, standard_errors) * error;
-    const double high = value * kapasite_exp(fmin(kk_ratio(margin, value), standard_errors));
+    const double reach = kk_ratio(margin, value);
+    const double high =
+        value * fmax(kapasite_exp(fmin(reach, 1)), (1 + reach / 2) * (1 + reach / 2));
     const bool are_few = seen >= 1 && value * seen < FEW_LATE;
     const double if_independent = sqrt(value) + (are_few ? standard_errors / 2 / sqrt(seen) : 0);
     bounds->low = fmax(bounds->low, value - margin);

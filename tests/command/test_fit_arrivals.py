@@ -39,7 +39,7 @@ class Sizes(LogTest):
     def assert_sized_as_replayed(self, served, limit):
         fitted = self.fit(served, "--unit s")
         self.assertEqual(fitted["warnings"], [])
-        whole = f"--duration {math.ceil(served[-1].arrival)}s --warmup 0s --runs 4"
+        whole = f"--duration {math.ceil(served[-1].arrival)}s --warmup 0s"
         sized = self.answer(f"service size m.yaml --size web --target 'wait-p99<{limit}s' {whole}")
         needed = workers_needed(served, limit)
         self.assertAlmostEqual(sized["pools"]["web"]["workers"], needed, delta=max(1, needed / 10))
