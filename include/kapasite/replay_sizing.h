@@ -61,7 +61,7 @@ typedef struct kb_sizer_config {
     uint64_t value_bytes;
     /** Keys are sampled once there are this many operations, up to 2^26; 0 means 1,000,000. Each
      * takes 64 bytes. Up to 8 times as many are kept, for a long trace or for few keys. About as
-     * many keys are followed, at 130 bytes each, to count the misses that no size can spare. */
+     * many keys are followed, at 110 bytes each, to count the misses that no size can spare. */
     uint64_t sample_after;
     uint64_t seed; /**< Chooses the sample. Any number; 0 by default. */
 

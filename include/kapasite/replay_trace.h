@@ -3,7 +3,7 @@
  *
  * A trace arrives a **step** at a time: the operations of one instant, in order. Times are
  * milliseconds from any origin, within 2^60 of 0. One that goes backwards is held at the latest.
- * Values are charged by size and never stored, and keys are kept as 112-bit digests.
+ * Values are charged by size and never stored, and keys are kept as digests of 64 bits or more.
  *
  * A **fill** is the write with which a service stores what it has just missed. It is a write within
  * a second of a read that missed, with any delete just before it and any TTL set just after it. A

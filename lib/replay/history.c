@@ -174,14 +174,14 @@ bool kb_guard_fill(const kb_evidence *evidence, kb_trace_event *change) {
 }
 
 /* Changes a key's unfilled reads, or their class, and keeps the tallies in step. */
-static void set_unfilled(kb_evidence *evidence, kb_key_record *record, kb_unfilled_class class,
+static void set_unfilled(kb_evidence *evidence, kb_key_record *record, kb_unfilled_class group,
                          uint64_t reads) {
     kb_key_tally *from = &evidence->unfilled[record->unfilled_class];
-    kb_key_tally *to = &evidence->unfilled[class];
+    kb_key_tally *to = &evidence->unfilled[group];
     const double weight = record->weight;
     from->keys -= record->unfilled_reads != 0 ? weight : 0;
     from->reads -= weight * record->unfilled_reads;
-    record->unfilled_class = (uint8_t) class;
+    record->unfilled_class = (uint8_t)group;
     record->unfilled_reads = (uint32_t)kapasite_min(reads, UINT32_MAX);
     to->keys += record->unfilled_reads != 0 ? weight : 0;
     to->reads += weight * record->unfilled_reads;
@@ -242,11 +242,11 @@ static void tally_read(kb_evidence *evidence, kb_key_record *record, const kb_tr
     } else if (read->read.presence == KB_KEY_GONE) {
         evidence->sure_misses.all += repeats_last ? 0 : weight;
     } else {
-        kb_unfilled_class class = record->unfilled_class;
-        if (class == KB_UNFILLED_EARLY && read->time > kb_longest_ttl(evidence)) {
-            class = KB_UNFILLED_LATE;
+        kb_unfilled_class group = record->unfilled_class;
+        if (group == KB_UNFILLED_EARLY && read->time > kb_longest_ttl(evidence)) {
+            group = KB_UNFILLED_LATE;
         }
-        set_unfilled(evidence, record, class, (uint64_t)record->unfilled_reads + read->repeats);
+        set_unfilled(evidence, record, group, (uint64_t)record->unfilled_reads + read->repeats);
         evidence->first_reads.all += read->is_first_read ? weight : 0;
     }
 }
@@ -323,7 +323,11 @@ static void tally_write_after_read(kb_evidence *evidence, kb_key_record *record,
         evidence->sure_misses.followed += is_prompt ? weight : 0;
         return;
     }
-    *(is_prompt ? &evidence->first_reads.followed : &evidence->old_keys_filled) += weight;
+    if (is_prompt) {
+        evidence->first_reads.followed += weight;
+    } else {
+        evidence->old_keys_filled += weight;
+    }
     /* The read missed after all. A cache with no limit would have hit if eviction was the cause. */
     if (kb_was_evicted(evidence, record->last_read)) {
         evidence->evicted_old_reads += weight;
@@ -366,7 +370,7 @@ static void add_write(kb_evidence *evidence, kb_key_record *record, kb_trace_eve
         record->deadline = kb_trace_deadline(write->time, write->ttl);
         tally_ttl(evidence, write->ttl, record->weight);
     }
-    if (!(write->conditions & KB_PUT_KEEP_TTL) || write->ttl != KB_TTL_FOREVER) {
+    if (!keeps_ttl && !((write->conditions & KB_PUT_KEEP_TTL) && write->ttl == KB_TTL_FOREVER)) {
         record->ttl = write->ttl;
     }
     const bool adds = write->kind == KB_OP_APPEND && keeps_ttl;

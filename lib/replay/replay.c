@@ -52,6 +52,7 @@ struct kb_replay {
 
     kb_history history; /* used only to refill or to infer */
     uint64_t forget_at; /* a count of its keys */
+    bool has_forgotten; /* so a store may hold a dead entry that no record tells of */
     /* A cache that also stores the old keys. It is needed only under a limit or a changed TTL:
      * otherwise, every unfilled read of an old key is a hit. */
     kb_sim_cache warm;
@@ -236,7 +237,7 @@ static void replay_read(kb_replay *replay, const kb_trace_event *read, kb_key_re
         const kb_refill refill = refill_of(replay, read, record);
         apply_to_runs(replay, read, &refill);
         record->cached_until = refill.deadline;
-    } else if (!replay->is_limited && record->cached_until == 0) {
+    } else if (!replay->is_limited && !replay->has_forgotten && record->cached_until == 0) {
         replay->shared_misses += read->repeats;
     } else {
         apply_to_runs(replay, read, NULL);
@@ -330,6 +331,7 @@ static void shed_needless_work(kb_replay *replay) {
     }
     if (history->records.count >= replay->forget_at) {
         kb_history_forget_dead(history, replay->now, judge_replay(replay).trusts_fills);
+        replay->has_forgotten = true;
         replay->forget_at = kapasite_max(2 * history->records.count, KEYS_BEFORE_FORGETTING);
     }
 }

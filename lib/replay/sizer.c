@@ -158,7 +158,7 @@ kapasite_status kb_sizer_step(kb_sizer *sizer, int64_t time, const kb_operation 
 }
 
 static uint64_t whole_number(double value) {
-    return value < 0x1p63 ? (uint64_t)(value + 0.5) : UINT64_C(1) << 63;
+    return value < 0x1p63 ? (uint64_t)(fmax(value, 0) + 0.5) : UINT64_C(1) << 63;
 }
 
 static uint64_t fixed_bytes_of(const kb_sizer *sizer) {
