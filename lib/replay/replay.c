@@ -346,7 +346,8 @@ static void prefetch_batch(kb_replay *replay) {
     }
     kb_history_prefetch(&replay->history, feed->batch, feed->batch_count);
     size_t count = 0;
-    for (size_t i = 0; i < feed->batch_count && !replay->is_limited; i++) {
+    for (size_t i = 0; i < feed->batch_count && !replay->is_limited && !replay->has_forgotten;
+         i++) {
         const kb_trace_event *event = &feed->batch[i];
         if (event->kind != KB_OP_READ) {
             const kb_key_record *record = kb_history_find(&replay->history, &event->key);
