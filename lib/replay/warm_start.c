@@ -47,11 +47,14 @@ static void fit_rates(const double *keys_by_reads, double keys[KB_READ_RATES]) {
     for (int round = 0; round < FITTING_ROUNDS; round++) {
         double shared[KB_READ_RATES] = {0};
         for (size_t reads = 1; reads <= KB_MOST_COUNTED_READS; reads++) {
+            if (keys_by_reads[reads] <= 0) {
+                continue;
+            }
             double expected = 0;
             for (size_t i = 0; i < KB_READ_RATES; i++) {
                 expected += keys[i] * chances[i][reads];
             }
-            const double ratio = fmax(keys_by_reads[reads], 0) / expected;
+            const double ratio = keys_by_reads[reads] / expected;
             for (size_t i = 0; i < KB_READ_RATES; i++) {
                 shared[i] += keys[i] * chances[i][reads] * ratio;
             }

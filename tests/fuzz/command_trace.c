@@ -9,9 +9,9 @@
 
 static void check_figures(const policy_comparison *run, size_t policy, uint64_t reads) {
     kb_replay_stats stats = {0};
-    kb_replay_read(run->replay, policy, &stats, sizeof stats);
+    kb_replay_read(run->replay, policy, &stats, offsetof(kb_replay_stats, inferred_hits));
     if (stats.dead_entries > stats.held_entries || stats.dead_bytes > stats.held_bytes ||
-        stats.hits + stats.misses != reads || stats.inferred_hits > reads ||
+        stats.hits + stats.misses != reads ||
         (run->config.max_entries && stats.held_entries > run->config.max_entries)) {
         abort();
     }
@@ -57,12 +57,19 @@ static void replay(trace_reader *trace, uint8_t options) {
     bool good = open_policies(&run, config, &settings, &output, &why);
     while (good && trace_next(trace, &why) == READ_OK &&
            step_policies(&run, step->time, step->operations, step->count, &why)) {
-        check_figures(&run, trace->counts.by_kind[KB_OP_READ] % run.policies.count,
-                      trace->counts.by_kind[KB_OP_READ]);
+        for (size_t i = 0; i < run.policies.count; i++) {
+            check_figures(&run, i, trace->counts.by_kind[KB_OP_READ]);
+        }
         if (kb_sizer_step(sizer, step->time, step->operations, step->count,
                           sizeof *step->operations) != KAPASITE_OK) {
             abort();
         }
+    }
+    kb_replay_stats last = {0};
+    if (good && kb_replay_read(run.replay, 0, &last, sizeof last) == KAPASITE_OK &&
+        (last.inferred_hits > last.hits + last.misses ||
+         last.traced_hits > last.hits + last.misses)) {
+        abort();
     }
     check_sizes(sizer);
     kb_sizer_destroy(sizer);

@@ -27,6 +27,7 @@ static uint64_t replay_digest(uint64_t seed) {
                                      .policy_count = 1,
                                      .policy_size = sizeof policy};
     const kb_sizer_config sizing = {.struct_size = sizeof sizing,
+                                    .flags = seed % 2 != 0 ? KB_SIZER_WARM : 0,
                                     .eviction = config.eviction,
                                     .footprint = config.footprint,
                                     .sample_after = 5000,
@@ -43,8 +44,8 @@ static uint64_t replay_digest(uint64_t seed) {
     kb_replay_destroy(replay);
     kb_sizer_destroy(sizer);
     uint64_t digest = 0;
-    MIX_FIELDS(&digest, stats, now, known_fills);
-    MIX_FIELDS(&digest, point, memory_bytes, misses);
+    MIX_FIELDS(&digest, stats, now, traced_hits);
+    MIX_FIELDS(&digest, point, memory_bytes, doubts);
     return digest;
 }
 
