@@ -8,6 +8,7 @@
  * **Time passes while the process is down.** Time left is counted from the moment that the save
  * began. A handle on the default clock takes off the wall time since then, and never adds any; a
  * handle on another clock takes off kb_restore_options::elapsed. Ticks are never converted.
+ * The stale time of an entry that has one is not saved.
  *
  * **Errors:** besides those that it lists, a function gives #KAPASITE_ERR_INVALID for a NULL
  * pointer, #KAPASITE_ERR_NO_MEMORY, and #KAPASITE_ERR_REENTRY inside one of a store's callbacks.
@@ -39,9 +40,10 @@ typedef kapasite_status (*kb_snapshot_read_fn)(void *context, void *buffer, size
 /** @name Saving
  * @{ */
 
-/** Saves the live entries to a file of mode 0600, all or nothing: whatever happens, `path` holds
- * its old contents or the whole new snapshot. It writes `path` with `.saving` appended, syncs it,
- * and renames it. Two saves to one path take turns. O(entries).
+/** Saves the live entries to a file, all or nothing: whatever happens, `path` holds its old
+ * contents or the whole new snapshot. It writes `path` with `.saving` appended, syncs it, and
+ * renames it. A symbolic link is followed. A file that exists keeps its mode; a new one has 0600.
+ * Two saves to one path take turns. O(entries).
  * @return #KAPASITE_OK or #KAPASITE_ERR_IO.
  */
 KAPASITE_API kapasite_status kb_ttl_store_save(kb_ttl_store *store, const char *path);
@@ -70,7 +72,7 @@ typedef struct kb_restore_counts {
     uint32_t reserved;    /**< 0. */
     uint64_t restored;    /**< Stored. At a limit, a later one may have evicted it again. */
     uint64_t expired;     /**< Its time had run out. */
-    uint64_t left_out;    /**< A live entry had its key, or a limit refused it. */
+    uint64_t left_out;    /**< Something newer had its key, or a limit refused it. */
 } kb_restore_counts;
 
 /** Bits of kb_restore_options::flags. */
@@ -101,7 +103,8 @@ KAPASITE_API const char *kb_restore_options_check(const kb_restore_options *opti
  * @param options NULL for the defaults.
  * @return #KAPASITE_OK; #KAPASITE_NOT_FOUND if there is no such file; #KAPASITE_ERR_CORRUPT if it
  * is foreign, damaged or cut short; #KAPASITE_ERR_UNSUPPORTED if its format is a later one;
- * #KAPASITE_ERR_IO; or an error that kb_restore_options_check() explains.
+ * #KAPASITE_ERR_CLOCK, with nothing restored, if it goes by the wall clock and that is over a
+ * minute behind the save; #KAPASITE_ERR_IO; or an error that kb_restore_options_check() explains.
  */
 KAPASITE_API kapasite_status kb_ttl_store_restore(kb_ttl_store *store, const char *path,
                                                   const kb_restore_options *options);
@@ -111,7 +114,9 @@ KAPASITE_API kapasite_status kb_ttl_store_restore_from(kb_ttl_store *store,
                                                        kb_snapshot_read_fn read, void *context,
                                                        const kb_restore_options *options);
 
-/** kb_ttl_store_restore() for a cache, which other threads may go on using. */
+/** kb_ttl_store_restore() for a cache, which other threads may go on using. What they do
+ * meanwhile wins: a key that is being loaded, or that they write or remove, is left out. So is all
+ * that comes after a clear or a kb_cache_remove_if(). */
 KAPASITE_API kapasite_status kb_cache_restore(struct kb_cache *cache, const char *path,
                                               const kb_restore_options *options);
 

@@ -19,7 +19,9 @@ typedef enum kapasite_status {
     KAPASITE_ERR_LIMIT = -4,       /**< Past a documented or configured limit. */
     KAPASITE_ERR_REENTRY = -5,     /**< Called from inside one of the handle's callbacks. */
     KAPASITE_ERR_IO = -6,          /**< Reading or writing failed; `errno` says why. */
-    KAPASITE_ERR_CORRUPT = -7,     /**< Not a snapshot, or one that is damaged or cut short. */
+    KAPASITE_ERR_CORRUPT = -7,     /**< Not the kind of file wanted, or a damaged one. */
+    KAPASITE_ERR_CLOCK =
+        -8, /**< The wall clock is behind the time at which a snapshot was saved. */
     KAPASITE_STATUS_FORCE_32_BITS = 0x7fffffff /**< Never returned; fixes the type's width. */
 } kapasite_status;
 

@@ -19,7 +19,11 @@ enum kb_ttl_flag {
     /** At a limit, a put gives #KAPASITE_ERR_LIMIT and evicts no live entry. */
     KB_TTL_REFUSE_WHEN_FULL = 2,
     /** The hash's secret comes from kb_ttl_config::hash_seed, not the operating system. */
-    KB_TTL_FIXED_HASH = 4
+    KB_TTL_FIXED_HASH = 4,
+    /** Eviction does not weigh an entry's size. By default, under `max_bytes` or
+     * `max_charged_bytes`, a large entry must be used more often than a small one to stay, which
+     * gives the fewest misses. Set this where a miss costs in proportion to its bytes. */
+    KB_TTL_IGNORE_SIZE = 8
 };
 
 /** What a sweep does: kb_ttl_config::expiry. No policy ever lets a dead entry be read. */

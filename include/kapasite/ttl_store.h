@@ -75,6 +75,10 @@ typedef struct kb_put_options {
     /** With #KB_PUT_CHARGE, any number of bytes, charged in place of key, value and overhead; else
      * it must be 0. */
     uint64_t charge;
+    /** Further ticks for which the entry lives on as stale, after `ttl` or `deadline` has ended its
+     * freshness: kb_cache_fetch() then serves it while one caller reloads it. To every other call
+     * it is live until the end of both. Not negative; it must be 0 with #KB_PUT_KEEP_TTL. */
+    int64_t stale_ttl;
 } kb_put_options;
 
 /** Says why kb_ttl_store_put_with() would refuse `options`. O(1).
@@ -104,6 +108,19 @@ KAPASITE_API kapasite_status kb_ttl_store_update(kb_ttl_store *store, const void
  */
 KAPASITE_API kapasite_status kb_ttl_store_remove(kb_ttl_store *store, const void *key,
                                                  size_t key_size);
+
+/** Removes every entry whose key starts with `prefix`. O(entries).
+ * @param store,prefix,prefix_size The store, and the bytes to match; none match every key.
+ * @param removed Receives how many live entries were removed. May be NULL.
+ * @return #KAPASITE_OK, whatever was found.
+ */
+KAPASITE_API kapasite_status kb_ttl_store_remove_prefix(kb_ttl_store *store, const void *prefix,
+                                                        size_t prefix_size, uint64_t *removed);
+
+/** kb_ttl_store_remove_prefix() for the entries to which `choose` answers #KB_REMOVE. It may make
+ * the `const` calls. */
+KAPASITE_API kapasite_status kb_ttl_store_remove_if(kb_ttl_store *store, kb_scan_fn choose,
+                                                    void *context, uint64_t *removed);
 
 /** Removes every entry and gives back their memory. Time and counters go on. O(entries).
  * @return #KAPASITE_OK.
@@ -171,6 +188,12 @@ typedef struct kb_lookup {
  */
 KAPASITE_API kapasite_status kb_ttl_store_get_many(kb_ttl_store *store, kb_lookup *lookups,
                                                    size_t count, size_t lookup_size);
+
+/** kb_ttl_store_get_many() that leaves no trace: it counts nothing and reclaims nothing. It also
+ * brings the keys' memory into the processor's cache, which speeds the calls on them that follow.
+ */
+KAPASITE_API kapasite_status kb_ttl_store_peek_many(const kb_ttl_store *store, kb_lookup *lookups,
+                                                    size_t count, size_t lookup_size);
 
 /** Borrows a whole entry and leaves no trace. `out` may be NULL, to test for the key alone. O(1).
  * @return #KAPASITE_OK, or #KAPASITE_NOT_FOUND with the entry's fields zeroed.

@@ -1,153 +1,144 @@
-/* The cache's handle and its shards, and the design as a whole.
- *
- * **Shards.** A key's hash picks a shard: a store behind a lock, with a table of the loads on its
- * keys. A thread holds one lock at a time, and none while the caller's listener or callback runs.
- *
- * **Room.** The limits are one budget, and between calls a shard has leased exactly what it holds
- * (lease.h). A put that needs more leases it or, when the budget is spent, has some shard give up
- * room (donors.h). Each shard runs its own eviction; hashing gives each a fair sample of the keys,
- * so keeping their entries level comes close to one order over all.
- *
- * **Values** that are large, or that a listener must hear of, lie in blocks with a count of their
- * holders (block.h), and so can outlast their entries and the lock (departures.h). */
+/* Taking and releasing a shard's lock. Releasing it ends any write, and runs the listener. */
 #ifndef KAPASITE_CACHE_SHARD_H
 #define KAPASITE_CACHE_SHARD_H
 
-#include "cache/load_table.h"
-#include "ttl/clock.h"
+#include "cache/blocks.h"
+#include "cache/budget.h"
 
-#include <kapasite/cache.h>
+void kb_wait_for_shard(kb_cache *cache, kb_shard *shard);
 
-enum {
-    KB_CACHE_LINE = 64,
-    KB_HINTS = 256,      /* which serve up to half a million entries in a shard */
-    KB_SHARD_SHIFT = 56, /* the index uses no bit of the hash from here up */
-};
-
-/* What a shard lets others know without its lock. It may be a little stale. */
-typedef struct kb_notice {
-    _Atomic int64_t due;      /* when it may have dead entries; KB_HAS_SLACK for spare memory */
-    _Atomic uint64_t entries; /* to within a 32nd */
-} kb_notice;
-
-#define KB_HAS_SLACK INT64_MIN
-
-typedef struct kb_pin_queue {
-    kb_pin *first, *last;
-} kb_pin_queue;
-
-typedef struct kb_delivery kb_delivery;
-
-typedef struct kb_shard {
-    _Atomic(kb_segment *) hints[KB_HINTS]; /* read without the lock: see warming.h */
-    uint32_t hinted_segments;
-    kb_cache *cache;
-    kb_notice *notice;
-    bool is_metered[KB_RESOURCES]; /* its quota's cap is a lease */
-    uint64_t barren_bytes;         /* of vacant slots that compaction could not give back */
-    kb_pin_queue departed;         /* during this hold of the lock, for the listener */
-    kb_delivery *deliveries;       /* by the threads whose ids lead here, innermost first */
-    kb_load_table loads;
-    kapasite_lock lock;
-    kb_ttl_store store; /* last, since its policy's state follows it */
-} kb_shard;
-
-struct kb_cache {
-    /* Seldom or never written. */
-    unsigned char *shards;
-    size_t stride;
-    uint32_t shard_mask;
-    kb_clock_kind clock;
-    kb_secret secret;
-    atomic_bool is_over_limit; /* and evicting its way down */
-    bool is_closing;
-    kb_ttl_config config; /* the caller's, with its defaults filled in */
-    kapasite_allocator allocator;
-    size_t size; /* of the one block that holds the handle, the notices and the shards */
-    _Atomic uint64_t limits[KB_RESOURCES];
-
-    _Atomic int64_t now;       /* unless on the default clock, which each shard reads for itself */
-    kapasite_lock limits_lock; /* keeps two changes of the limits apart */
-
-    _Atomic uint64_t leased[KB_RESOURCES];
-    _Atomic uint64_t peak_bytes, pinned_bytes;
-    _Atomic uint32_t sweep_cursor; /* the shard at which the last sweep ran out of budget */
-    kb_notice notices[];
-};
-
-static inline uint32_t kb_shard_count(const kb_cache *cache) {
-    return cache->shard_mask + 1;
+static inline void kb_note_locked(kb_cache *cache, kb_shard *shard) {
+    kb_memory *memory = &shard->store.table.memory;
+    if (KAPASITE_UNLIKELY(memory->host != &cache->host)) {
+        memory->host = &cache->host;
+    }
 }
 
-/* The number wraps round. */
-static inline kb_shard *kb_shard_at(const kb_cache *cache, uint64_t number) {
-    void *shard = cache->shards + (size_t)(number & cache->shard_mask) * cache->stride;
+/* Readers go on while a shard is only locked. */
+static inline void kb_lock(kb_cache *cache, kb_shard *shard) {
+    if (KAPASITE_UNLIKELY(!kapasite_lock_try(&shard->lock, cache->member))) {
+        kb_wait_for_shard(cache, shard);
+    }
+    kb_note_locked(cache, shard);
+}
+
+/* For a thread that holds another shard's lock, or must not wait for a stopped process. It tries
+ * for a few microseconds. */
+bool kb_try_lock(kb_cache *cache, kb_shard *shard);
+
+/* Locks the shard that a hash leads to. */
+static inline kb_shard *kb_lock_home(kb_cache *cache, uint64_t hash) {
+    for (;;) {
+        kb_shard *shard = kb_shard_of(cache, hash);
+        kb_lock(cache, shard);
+        if (KAPASITE_LIKELY(shard == kb_shard_of(cache, hash))) {
+            return shard;
+        }
+        kapasite_lock_release(&shard->lock);
+    }
+}
+
+/* Turns readers away from a locked shard, if it has not yet. */
+static inline void kb_begin_write(kb_shard *shard) {
+    const uint64_t version = atomic_load_explicit(&shard->version, memory_order_relaxed);
+    atomic_store_explicit(&shard->version, version | 1, memory_order_relaxed);
+    KAPASITE_FENCE(memory_order_release);
+}
+
+/* Begins a write, and brings the store up to the cache's time. The version is odd before a clock
+ * that callers can move is read, or a reader could see the shard unchanged at a later time. */
+static inline void kb_begin_write_now(const kb_cache *cache, kb_shard *shard) {
+    atomic_fetch_or(&shard->version, 1);
+    KAPASITE_FENCE(memory_order_release);
+    kb_advance_time(&shard->store, kb_cache_time(cache));
+}
+
+/* Both at once, for the shard that a hash leads to. The default clock is read first, which shortens
+ * the hold and fills the wait for a prefetch. That reading is still within the call. */
+static inline kb_shard *kb_enter_home(kb_cache *cache, uint64_t hash) {
+    if (cache->clock != KB_DEFAULT_CLOCK) {
+        kb_shard *shard = kb_lock_home(cache, hash);
+        kb_begin_write_now(cache, shard);
+        return shard;
+    }
+    const int64_t now = kb_real_time(cache);
+    kb_shard *shard = kb_lock_home(cache, hash);
+    kb_begin_write(shard);
+    kb_advance_time(&shard->store, now);
     return shard;
 }
 
-static inline kb_shard *kb_shard_of(const kb_cache *cache, kb_key key) {
-    return kb_shard_at(cache, key.hash >> KB_SHARD_SHIFT);
+static inline kb_shard *kb_enter_shard(kb_cache *cache, uint32_t number) {
+    kb_shard *shard = kb_shard_at(cache, number);
+    kb_lock(cache, shard);
+    kb_begin_write_now(cache, shard);
+    return shard;
 }
 
-static inline bool kb_cache_evicts(const kb_cache *cache) {
-    return !(cache->config.flags & KB_TTL_REFUSE_WHEN_FULL);
+/* Shows readers what has changed, and lets them in again. */
+static inline void kb_end_write(kb_shard *shard) {
+    const kb_ttl_store *store = &shard->store;
+    const kb_index_shape *shape = &store->table.index.shape;
+    KAPASITE_RACY_STORE(shard->shape.directory, shape->directory);
+    KAPASITE_RACY_STORE(shard->shape.directory_mask, shape->directory_mask);
+    KAPASITE_RACY_STORE(shard->shape.offset_mask, shape->offset_mask);
+    KAPASITE_RACY_STORE(shard->slab_table, store->table.slabs.table);
+    KAPASITE_RACY_STORE(shard->earners, store->eviction.earners);
+    KAPASITE_RACY_STORE(shard->has_ghosts, store->eviction.ghosts.buckets);
+    const uint64_t version = atomic_load_explicit(&shard->version, memory_order_relaxed);
+    atomic_store_explicit(&shard->version, version + 1, memory_order_release);
 }
 
-/* Moves the shared time on to `time`, unless it is already later, and returns it. */
-static inline int64_t kb_raise_time(kb_cache *cache, int64_t time) {
-    const int64_t wanted = time < KB_LAST_TICK ? time : KB_LAST_TICK;
-    int64_t seen = atomic_load(&cache->now);
-    while (seen < wanted && !atomic_compare_exchange_weak(&cache->now, &seen, wanted)) {
+/* For a hold in which nothing has come or gone. */
+static inline void kb_unlock(const kb_cache *cache, kb_shard *shard) {
+    KAPASITE_ASSERT(kb_is_locked(cache, shard) && shard->departed.first == NULL);
+    (void)cache;
+    if (kb_is_being_written(shard)) {
+        kb_end_write(shard);
     }
-    return seen < wanted ? wanted : seen;
+    kapasite_lock_release(&shard->lock);
 }
 
-/* The cache's time, which never goes back from one thread to another. */
-static inline int64_t kb_cache_time(const kb_cache *cache) {
-    if (cache->clock == KB_DEFAULT_CLOCK) {
-        return kapasite_os_uptime_ms();
-    }
-    return cache->clock == KB_MANUAL_CLOCK
-               ? atomic_load(&cache->now)
-               : kb_raise_time(kapasite_without_const(cache),
-                               cache->config.clock(cache->config.clock_context));
+/* Ends any hold, and returns what the listener has yet to hear of. */
+kb_departures kb_unlock_quietly(kb_cache *cache, kb_shard *shard);
+
+/* Tells the listener of them and frees them. What that frees goes to `reserve` if it is not NULL.
+ * No lock may be held. */
+void kb_deliver(kb_cache *cache, kb_departures departed, int64_t now, kb_reserve *reserve);
+
+/* Ends the only hold that the thread has, runs the listener and trims the shard's heap. Any room
+ * that the shard can spare goes to `reserve`, as above. */
+void kb_leave_with(kb_cache *cache, kb_shard *shard, kb_reserve *reserve);
+
+static inline void kb_leave_shard(kb_cache *cache, kb_shard *shard) {
+    kb_leave_with(cache, shard, NULL);
 }
 
-/* Locks the shard and brings it up to the cache's time. kb_shard_leave() ends the hold.
- *
- * The default clock is read first, which shortens the hold and fills the wait for a prefetch. That
- * reading is still within the call. A caller who moves the time could tell the difference. */
-static inline kb_ttl_store *kb_shard_enter(kb_shard *shard) {
-    const kb_cache *cache = shard->cache;
-    const int64_t uptime = cache->clock == KB_DEFAULT_CLOCK ? kapasite_os_uptime_ms() : 0;
-    kapasite_lock_take(&shard->lock);
-    kb_advance_time(&shard->store,
-                    cache->clock == KB_DEFAULT_CLOCK ? uptime : kb_cache_time(cache));
-    return &shard->store;
+static inline bool kb_reap(kb_cache *cache, bool is_urgent) {
+    return cache->reap != NULL && cache->reap(cache, is_urgent);
 }
 
-/* Whether the cache's time is surely before `time`, at less cost than entering. The shard is
- * locked, but its own time may be behind. */
-static KAPASITE_ALWAYS_INLINE bool kb_shard_is_before(kb_shard *shard, int64_t time) {
-    return KAPASITE_LIKELY(shard->store.clock == KB_DEFAULT_CLOCK)
-               ? kb_default_clock_is_before(&shard->store, time)
-               : shard->store.clock == KB_MANUAL_CLOCK && time > atomic_load(&shard->cache->now);
-}
+/* Calls `visit` on each shard while it is being written. If a home moves meanwhile it starts over,
+ * so that none is missed. */
+void kb_visit_shards(kb_cache *cache, void (*visit)(kb_cache *, kb_shard *, const void *),
+                     const void *context);
 
-/* The same, for one step of a long job. */
-static inline kb_ttl_store *kb_shard_enter_after_others(kb_shard *shard) {
-    kapasite_lock_give_way(&shard->lock);
-    return kb_shard_enter(shard);
-}
+/* Whether the calling thread is inside this cache's listener. */
+bool kb_is_in_listener(kb_cache *cache);
 
-static KAPASITE_ALWAYS_INLINE kb_key kb_cache_key(const kb_cache *cache, const void *key,
-                                                  size_t size) {
-    return kb_key_from(&cache->secret, key, size);
-}
+/* Whether any thread is. */
+bool kb_is_delivering(kb_cache *cache);
 
-static inline kapasite_status kb_cache_check_key(const kb_cache *cache, const void *key,
-                                                 size_t size) {
-    return cache != NULL ? kb_bytes_check(key, size, KB_MAX_KEY_SIZE) : KAPASITE_ERR_INVALID;
+size_t kb_delivery_lists_size(void);
+
+/* In a child after a fork, keeps only the deliveries of the thread that forked. */
+void kb_forget_other_deliveries(kb_cache *cache);
+
+/* Takes the lock on changes of the limits and the routes. With `may_wait` it cannot fail. */
+bool kb_lock_control(kb_cache *cache, bool may_wait);
+
+static inline void kb_unlock_control(kb_cache *cache) {
+    kapasite_lock_release(&cache->state->control);
 }
 
 #endif

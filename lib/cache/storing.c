@@ -1,196 +1,284 @@
 #include "cache/storing.h"
 
-#include "cache/departures.h"
-#include "cache/donors.h"
-#include "ttl/life.h"
+#include "cache/balance.h"
+#include "cache/loads.h"
+#include "cache/read.h"
+#include "cache/shard.h"
 #include "ttl/put.h"
 #include "ttl/room.h"
 
 enum {
-    STEPS_IN_HOLD = 32,
     SHEDDING_PER_PUT = 16,
-    /* With every entry gone, the room can still be in the hands of other calls: ones that are
-     * copying a value out, or running the listener, or about to put. They get so many naps. */
-    MOST_NAPS = 1000,
+    /* Pins are added up only for a value of more than this part of the limit, or when stuck. */
+    PART_THAT_PINS_MATTER_TO = 64,
 };
 
-/* Raises each cap to what the last try wanted, from the call's room and then from the budget, and
- * notes what is still missing. False if no lease could help. */
-static bool lease_wanted(kb_appeal *appeal) {
-    bool could_help = false;
-    for (kb_resource resource = 0; resource < KB_RESOURCES; resource++) {
-        kb_quota *quota = kb_quota_for(&appeal->home->store, resource);
-        uint64_t missing = quota->wanted - kapasite_min(quota->wanted, quota->cap);
-        if (missing != 0) {
-            const uint64_t own = kapasite_min(missing, appeal->room.of[resource]);
-            const uint64_t granted = own + kb_lease(appeal->cache, resource, missing - own);
-            appeal->room.of[resource] -= own;
-            quota->cap += granted;
-            missing -= granted;
-            could_help |= missing == 0 || kb_limit_on(appeal->cache, resource) != KB_NO_LIMIT;
-        }
-        quota->wanted = 0;
-        appeal->missing.of[resource] = missing;
-    }
-    return could_help;
-}
+/* One call of kb_store_value(). */
+typedef struct store_call {
+    kb_storing *storing;
+    kb_request request;
+    kb_hold own_draft;
+    bool is_pin;      /* how a draft is to be held */
+    bool only_drafts; /* and leaves the draft unfilled */
+    bool shuns_draft; /* there is no room for one beside the old value */
+    bool has_checked; /* that it would fit */
+} store_call;
 
-static bool is_nothing(kb_amounts amounts) {
-    return (amounts.of[KB_ENTRIES] | amounts.of[KB_BYTES] | amounts.of[KB_CHARGED]) == 0;
-}
-
-static bool is_lent_and_counted(const kb_record *record) {
-    kb_spill *spill = record != NULL && record->spilled ? kb_record_spill(record) : NULL;
-    return spill != NULL && atomic_load(&spill->pins) != 0 &&
-           atomic_load(&kb_spill_pin(spill)->lent) != 0 && kb_block_is_large(kb_spill_pin(spill));
+static kb_write plan(const store_call *call) {
+    const kb_storing *storing = call->storing;
+    return kb_plan_write(&call->request.home->store, storing->key, storing->value,
+                         &storing->options, storing->draft);
 }
 
 /* Whether it would fit with every other entry gone, so that nothing is evicted in vain. */
-static bool would_fit_alone(const kb_appeal *appeal, const kb_storing *storing) {
-    const kb_cache *cache = appeal->cache;
-    const kb_ttl_store *store = &appeal->home->store;
-    const kb_write write = kb_plan_write(store, storing->key, storing->value, &storing->options);
+static bool would_fit_alone(const store_call *call, bool is_in_place) {
+    const kb_cache *cache = call->request.cache;
+    const kb_ttl_store *store = &call->request.home->store;
+    kb_write write = plan(call);
     const kb_record *old = write.old.record;
-    const bool keeps_old = old != NULL && !kb_is_dead(store, old) && !is_lent_and_counted(old);
-    const bool is_in_place = keeps_old && kb_write_fits_old(store, &write);
-    const uint64_t least = cache->size - kb_store_size(&store->config) +
-                           atomic_load(&cache->pinned_bytes) +
-                           kb_least_bytes_for(store, write.body_size, keeps_old ? old : NULL);
-    return write.charge <= kb_limit_on(cache, KB_CHARGED) &&
-           (is_in_place || least <= kb_limit_on(cache, KB_BYTES));
-}
-
-/* In a cache that refuses when full, exact notices have already shown that no shard has more. */
-static bool others_could_give(const kb_appeal *appeal) {
-    return kb_cache_evicts(appeal->cache) || !kb_tracker_is_exact(&appeal->home->store.tracker);
-}
-
-/* No lock is held. A listener would be waiting for the very call that runs it. */
-static bool wait_for_other_calls(kb_appeal *appeal, uint32_t *naps) {
-    if (!kb_cache_evicts(appeal->cache) || ++*naps > MOST_NAPS ||
-        kb_is_in_listener(appeal->cache)) {
+    const uint64_t limit = kb_limit_on(cache, KB_BYTES);
+    if (write.charge > kapasite_min(kb_limit_on(cache, KB_CHARGED), KB_NO_LIMIT - 1) ||
+        (call->request.missing.of[KB_CHARGED] != 0 &&
+         kb_limit_on(cache, KB_CHARGED) == KB_NO_LIMIT)) {
         return false;
     }
-    kb_refund(appeal->cache, &appeal->room);
-    kapasite_thread_nap();
-    return true;
-}
-
-typedef struct persistence {
-    uint32_t steps, naps;
-    bool has_run_out; /* the next refusal is the last */
-} persistence;
-
-/* One step towards the missing room. Home is locked, before and after. */
-static void seek_room(kb_appeal *appeal, persistence *so_far) {
-    kb_shard *home = appeal->home;
-    const kb_donor donor = kb_choose_donor(appeal, home->store.now);
-    const bool has_given =
-        donor.shard == home && (kb_donate_once(appeal, donor) != 0 || !donor.may_evict);
-    const bool awaits_listener = home->departed.first != NULL && appeal->missing.of[KB_BYTES] != 0;
-    if (has_given && !awaits_listener && ++so_far->steps % STEPS_IN_HOLD != 0 &&
-        kb_cache_evicts(appeal->cache)) {
-        return;
-    }
-    kb_shard_leave_with(home, kb_appeal_purse(appeal));
-    if (!has_given && !awaits_listener) {
-        const bool asks_others = donor.shard != home || others_could_give(appeal);
-        so_far->has_run_out = !(asks_others && kb_collect_from(appeal, donor) != 0) &&
-                              !wait_for_other_calls(appeal, &so_far->naps);
-    }
-    kb_shard_enter(home);
-}
-
-/* False if another try could not succeed. */
-static bool get_ready_to_retry(kb_appeal *appeal, const kb_storing *storing, persistence *so_far) {
-    if (appeal->cache->is_closing || !lease_wanted(appeal)) {
-        return false;
-    }
-    if (is_nothing(appeal->missing)) {
+    if (is_in_place || limit == KB_NO_LIMIT) {
         return true;
     }
-    if (so_far->has_run_out || !would_fit_alone(appeal, storing)) {
+    const bool counts_pins =
+        write.value.size > limit / PART_THAT_PINS_MATTER_TO || call->request.naps != 0;
+    /* A spill that is held is among the pins, or will soon be let go. */
+    const bool keeps_old =
+        old != NULL && !kb_is_dead(store, old) && !kb_is_held(&store->table, old);
+    if (write.has_draft && counts_pins && call->own_draft.spill == NULL &&
+        kb_spill_is_large(write.spill)) {
+        write.spills = false; /* the caller's draft is among the pins too */
+    }
+    return atomic_load(&cache->state->fixed_bytes) + (counts_pins ? kb_pinned_bytes(cache) : 0) +
+               kb_least_bytes_for(store, &write, keeps_old ? old : NULL) <=
+           limit + sizeof *store + sizeof(kb_heap);
+}
+
+static bool could_go_in_place(const store_call *call) {
+    const kb_write write = plan(call);
+    return !call->only_drafts && write.old.record != NULL &&
+           kb_write_fits_old(&call->request.home->store, &write);
+}
+
+static bool wants_draft(const store_call *call) {
+    const kb_storing *storing = call->storing;
+    if (storing->draft != NULL || storing->value.size < KB_LARGE_SIZE || call->shuns_draft) {
+        return call->only_drafts;
+    }
+    kb_write write = plan(call);
+    return kb_judge_write(&call->request.home->store, &write, &storing->options) == KAPASITE_OK;
+}
+
+static kapasite_status take_draft(store_call *call) {
+    kb_cache *cache = call->request.cache;
+    kb_shard *shard = call->request.home;
+    kb_storing *storing = call->storing;
+    kapasite_status status = KAPASITE_OK;
+    kb_spill *spill =
+        kb_take_spill(&shard->store, storing->key.bytes.size, storing->value.size, &status);
+    if (spill == NULL) {
+        return status;
+    }
+    spill->block.flags = KB_BLOCK_DETACHED;
+    if (!kb_hold_locked(cache, shard, spill, call->is_pin, &call->own_draft)) {
+        kb_free_spill(shard, spill);
+        return KAPASITE_ERR_NO_MEMORY;
+    }
+    storing->draft = spill;
+    kb_end_request(&call->request);
+    kb_leave_shard(cache, shard);
+    kb_trim_heaps(cache, false);
+    kb_prefault_spill(spill);
+    kb_bytes_copy(spill->body, storing->key.bytes);
+    if (!call->only_drafts) {
+        kb_bytes_copy(kb_spill_pair(spill).value, storing->value);
+    }
+    call->request.home = kb_enter_home(cache, storing->key.hash);
+    return KAPASITE_OK;
+}
+
+/* The key's home has moved since the draft was made. False if the lock had to be let go. */
+static bool bring_draft_home(store_call *call) {
+    kb_cache *cache = call->request.cache;
+    kb_shard *home = call->request.home;
+    kb_spill *draft = call->storing->draft;
+    kb_shard *former = kb_shard_at(cache, kb_block_shard(&draft->block));
+    if (!kb_try_lock(cache, former)) {
+        kb_leave_shard(cache, home);
+        kb_lock(cache, former);
+        kb_leave_shard(cache, former);
+        call->request.home = kb_enter_home(cache, call->storing->key.hash);
         return false;
     }
-    seek_room(appeal, so_far);
-    return true;
-}
-
-static kapasite_status try_storing(kb_shard *shard, kb_storing *storing) {
-    const kapasite_status status =
-        storing->prepare != NULL ? storing->prepare(storing, shard) : KAPASITE_OK;
-    return status == KAPASITE_OK
-               ? kb_put(&shard->store, storing->key, storing->value, &storing->options)
-               : status;
-}
-
-kapasite_status kb_store_with_room(kb_shard *shard, kb_storing *storing) {
-    kb_appeal appeal = {.cache = shard->cache,
-                        .home = shard,
-                        .key = storing->key,
-                        .expiry_budget = KB_EXPIRY_BUDGET,
-                        .most_steps = STEPS_IN_HOLD};
-    persistence so_far = {0};
-    kapasite_status status = KB_NO_ROOM;
-    while (status == KB_NO_ROOM && get_ready_to_retry(&appeal, storing, &so_far)) {
-        kb_memory *memory = &shard->store.memory;
-        memory->peak = memory->bytes.used;
-        status = try_storing(shard, storing);
-        kb_note_peak(shard->cache, appeal.room.of[KB_BYTES] + memory->bytes.cap - memory->peak);
+    const bool is_there = kb_block_shard(&draft->block) == former->number;
+    if (is_there) {
+        kb_reassign_spill(cache, former, home, draft);
+        kb_settle_move(cache, former, home);
     }
-    kb_refund(shard->cache, &appeal.room);
-    shard->store.refused += status == KB_NO_ROOM;
-    return status == KB_NO_ROOM ? KAPASITE_ERR_LIMIT : status;
+    kb_unlock_quietly(cache, former);
+    return is_there;
 }
 
-kapasite_status kb_store_value(kb_shard *shard, kb_storing *storing) {
-    const kapasite_status status = try_storing(shard, storing);
-    return status == KB_NO_ROOM ? kb_store_with_room(shard, storing) : status;
-}
-
-kapasite_status kb_leave_after_put(kb_shard *shard, kapasite_status status) {
-    kb_shard_leave_with(shard, NULL);
-    if (KAPASITE_UNLIKELY(atomic_load(&shard->cache->is_over_limit))) {
-        uint64_t budget = SHEDDING_PER_PUT;
-        kb_shed_excess(shard->cache, &budget);
+/* A renewed spill may have left, and have been waiting for the listener outside the cap. */
+static kapasite_status put_draft(kb_ttl_store *store, const kb_storing *storing) {
+    kb_block *block = &storing->draft->block;
+    kb_memory *memory = &store->table.memory;
+    if (block->flags & KB_BLOCK_UNCOUNTED) {
+        if (!kb_quota_grants(&memory->bytes, kb_block_cost(memory, block->size))) {
+            return KB_NO_ROOM;
+        }
+        memory->bytes.used += kb_block_cost(memory, block->size);
+        block->flags ^= KB_BLOCK_UNCOUNTED;
+    }
+    const uint8_t flags = block->flags;
+    block->flags = 0;
+    const kapasite_status status =
+        kb_put(store, storing->key, storing->value, &storing->options, storing->draft);
+    if (status != KAPASITE_OK && flags != 0) {
+        block->flags = flags;
     }
     return status;
 }
 
-static kb_amounts excess_in(const kb_cache *cache) {
-    kb_amounts excess;
-    for (kb_resource resource = 0; resource < KB_RESOURCES; resource++) {
-        excess.of[resource] = kb_excess_of(cache, resource);
+/* KAPASITE_DONE if it has let go of the lock, and must try again. */
+static kapasite_status try_storing(store_call *call) {
+    kb_cache *cache = call->request.cache;
+    kb_shard *shard = call->request.home;
+    kb_storing *storing = call->storing;
+    if (storing->draft != NULL && kb_block_shard(&storing->draft->block) != shard->number &&
+        !bring_draft_home(call)) {
+        return KAPASITE_DONE;
     }
-    return excess;
+    if (wants_draft(call)) {
+        const kapasite_status status = take_draft(call);
+        return status == KAPASITE_OK && !call->only_drafts ? KAPASITE_DONE : status;
+    }
+    kb_reader *reader = kb_known_reader(cache);
+    if (reader != NULL) {
+        kb_tell_of_gets(shard, reader);
+    }
+    return storing->draft != NULL
+               ? put_draft(&shard->store, storing)
+               : kb_put(&shard->store, storing->key, storing->value, &storing->options, NULL);
 }
 
-/* Under the lock, so that it cannot undo the flag of limits that have just been lowered again. */
-static void stop_shedding(kb_cache *cache, bool has_more_to_give) {
-    kapasite_lock_take(&cache->limits_lock);
-    atomic_store(&cache->is_over_limit, has_more_to_give && !is_nothing(excess_in(cache)));
-    kapasite_lock_release(&cache->limits_lock);
-}
-
-bool kb_shed_excess(kb_cache *cache, uint64_t *budget) {
-    kb_appeal appeal = {.cache = cache, .expiry_budget = *budget};
-    while (atomic_load(&cache->is_over_limit)) {
-        appeal.missing = excess_in(cache);
-        appeal.most_steps = kapasite_min(*budget, STEPS_IN_HOLD);
-        if (is_nothing(appeal.missing)) {
-            stop_shedding(cache, true);
-            continue;
-        }
-        if (*budget == 0) {
-            return false;
-        }
-        const kb_donor donor = kb_choose_donor(&appeal, kb_cache_time(cache));
-        kapasite_lock_give_way(&donor.shard->lock);
-        const uint64_t spent = kb_collect_from(&appeal, donor);
-        *budget -= kapasite_min(*budget, spent);
-        if (spent == 0) {
-            stop_shedding(cache, false);
+/* False if another try could not succeed. */
+static bool get_ready_to_retry(store_call *call) {
+    kb_request *request = &call->request;
+    kb_cache *cache = request->cache;
+    if (cache->is_closing) {
+        return false;
+    }
+    if (kb_lease_wanted(request)) {
+        return true;
+    }
+    const bool is_drafting = wants_draft(call);
+    if (!call->has_checked || request->naps != 0) {
+        call->has_checked = would_fit_alone(call, !is_drafting && could_go_in_place(call));
+        if (!call->has_checked &&
+            kb_reap_for(request)) { /* the pins in the way were a dead one's */
+            return true;
         }
     }
-    return true;
+    if (call->has_checked && kb_seek_room(request)) {
+        return true;
+    }
+    /* A value of the same size needs no second copy, though that keeps the lock for longer. */
+    call->shuns_draft = is_drafting && could_go_in_place(call);
+    call->has_checked = false;
+    return call->shuns_draft;
+}
+
+static kapasite_status store_with_room(store_call *call) {
+    kb_cache *cache = call->request.cache;
+    kb_storing *storing = call->storing;
+    kapasite_status status = KAPASITE_OK;
+    bool is_prepared = true;
+    do {
+        kb_shard *shard = call->request.home;
+        if (!storing->is_old_news) {
+            kb_before_write(cache, shard, storing->key);
+        }
+        status = storing->prepare != NULL ? storing->prepare(storing, shard) : KAPASITE_OK;
+        is_prepared = status == KAPASITE_OK;
+        if (is_prepared) {
+            status = try_storing(call);
+        }
+    } while (is_prepared &&
+             (status == KAPASITE_DONE || (status == KB_NO_ROOM && get_ready_to_retry(call))));
+    kb_end_request(&call->request);
+    if (status == KB_NO_ROOM) {
+        call->request.home->store.refused += !call->only_drafts;
+        status = KAPASITE_ERR_LIMIT;
+    }
+    if (!storing->is_old_news) {
+        kb_after_write(cache, call->request.home, storing->key,
+                       is_prepared && kb_counts_as_write(&storing->options, status));
+    }
+    return status;
+}
+
+kapasite_status kb_store_value(kb_cache *cache, kb_shard **shard, kb_storing *storing) {
+    store_call call = {.storing = storing, .request = kb_request_for(cache, *shard, storing->key)};
+    const kapasite_status status = store_with_room(&call);
+    *shard = call.request.home;
+    if (call.own_draft.spill != NULL &&
+        kb_block_shard(&call.own_draft.spill->block) == (*shard)->number) {
+        kb_let_go_locked(cache, *shard, &call.own_draft);
+        storing->draft = NULL;
+    } else if (call.own_draft.spill != NULL) { /* it was not stored, and its home has moved */
+        kb_leave_shard(cache, *shard);
+        kb_let_go(cache, &call.own_draft);
+        storing->draft = NULL;
+        *shard = kb_enter_home(cache, storing->key.hash);
+    }
+    return status;
+}
+
+kapasite_status kb_reserve_draft(kb_cache *cache, kb_shard **shard, kb_key key, size_t size,
+                                 kb_hold *draft) {
+    kb_storing storing = {.key = key,
+                          .value = {key.bytes.data, size},
+                          .options = {.flags = KB_PUT_CHARGE},
+                          .is_old_news = true};
+    store_call call = {.storing = &storing,
+                       .request = kb_request_for(cache, *shard, key),
+                       .is_pin = true,
+                       .only_drafts = true};
+    const kapasite_status status = store_with_room(&call);
+    *shard = call.request.home;
+    *draft = call.own_draft;
+    return status;
+}
+
+static KAPASITE_NOINLINE void keep_house(kb_cache *cache, bool is_time_for_review) {
+    kb_cache_state *state = cache->state;
+    if (is_time_for_review && !atomic_load(&state->is_warm)) {
+        atomic_store(&state->is_warm, true);
+    }
+    kb_reap(cache, false);
+    uint64_t budget = SHEDDING_PER_PUT;
+    kb_shed_excess(cache, &budget);
+    kb_review_shards(cache);
+    kb_trim_heaps(cache, false);
+}
+
+void kb_leave_after_put(kb_cache *cache, kb_shard *shard, size_t value_size) {
+    const kb_cache_state *state = cache->state;
+    const bool is_time_for_review =
+        shard->store.writes % KB_PUTS_BETWEEN_REVIEWS == 0 && shard->store.writes != 0;
+    kb_leave_shard(cache, shard);
+    if (KAPASITE_UNLIKELY(is_time_for_review || value_size >= KB_LARGE_SIZE ||
+                          atomic_load_explicit(&state->is_over_limit, memory_order_relaxed) ||
+                          atomic_load_explicit(&state->is_balancing, memory_order_relaxed))) {
+        keep_house(cache, is_time_for_review);
+    } else if (cache->large_heap != NULL &&
+               KAPASITE_UNLIKELY(kb_heap_dirty(cache->large_heap) > KB_LARGE_SIZE)) {
+        kb_trim_large_heap(cache, false);
+    }
 }

@@ -1,40 +1,36 @@
-/* A walk over a cache's live entries, a slice of one shard at a time. It holds no lock while the
- * slice is read, and nothing at all between slices. */
+/* A walk over a cache's live entries, a slice at a time. It reads the index as a get does, with no
+ * lock, so a slow walker delays no one. It holds one large value at a time, and nothing between
+ * slices.
+ *
+ * A walk cuts the homes into as many **sets** as there are shards when it starts, and takes one set
+ * after another. A cursor is that count, the set, and a cursor of the index (ttl/index/scan.h). So
+ * it outlasts any move of the homes. */
 #ifndef KAPASITE_CACHE_WALK_H
 #define KAPASITE_CACHE_WALK_H
 
-#include "cache/sighting.h"
-#include "ttl/index/scan.h"
+#include "cache/read.h"
 
-enum {
-    KB_SLICE_SIZE = 64 << 10, /* it ends with the bucket that passes this many copied bytes */
-    KB_SLICE_WORK = 256,      /* or this much work */
-};
-
-/* Starts as {.cache = cache}, and ends with kb_slice_free(). */
-typedef struct kb_slice {
+/* Starts with kb_walk_start(), and ends with kb_walk_end(). */
+typedef struct kb_walk {
     kb_cache *cache;
-    kb_shard *shard;
-    unsigned char *bytes; /* each sighting, followed by what it copied */
+    unsigned char *slice; /* copies of records, one after another */
     size_t size, capacity, read;
-    bool lacks_memory;
-} kb_slice;
+    int64_t now; /* at which they are judged */
+    kb_seen seen;
+    kb_reading large;
+} kb_walk;
 
-/* A cursor is a shard's number, above a cursor of its index. */
-static inline bool kb_walk_cursor_is_valid(const kb_cache *cache, uint64_t cursor) {
-    return cursor >> KB_CURSOR_BITS < kb_shard_count(cache) &&
-           kb_cursor_is_valid(cursor & ((UINT64_C(1) << KB_CURSOR_BITS) - 1));
-}
+void kb_walk_start(kb_walk *walk, kb_cache *cache);
+void kb_walk_end(kb_walk *walk);
 
-/* Lets go of the last slice and takes the next. The cursor is 0 at the start, and again at the end.
- * It takes what it spends from `budget`. With KAPASITE_ERR_NO_MEMORY, the slice holds just what the
- * cursor has passed. */
-kapasite_status kb_slice_take(kb_slice *slice, uint64_t *cursor, uint64_t *budget);
+bool kb_walk_cursor_is_valid(const kb_cache *cache, uint64_t cursor);
 
-/* The next entry, which lasts as long as the slice; or NULL. */
-const kb_sighting *kb_slice_next(kb_slice *slice);
+/* Takes the next slice. The cursor is 0 at the start, and again at the end. It takes what it spends
+ * from `budget`. With KAPASITE_ERR_NO_MEMORY, the slice has just what the cursor has passed. */
+kapasite_status kb_walk_take_slice(kb_walk *walk, uint64_t *cursor, uint64_t *budget);
 
-/* This and kb_slice_take() may run the listener. */
-void kb_slice_free(kb_slice *slice);
+/* Sets `seen` to the slice's next live entry, which lasts until the next call on the walk. That may
+ * run the listener. KAPASITE_DONE after the last; or KAPASITE_ERR_NO_MEMORY. */
+kapasite_status kb_walk_next(kb_walk *walk, const kb_seen **seen);
 
 #endif

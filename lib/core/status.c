@@ -28,7 +28,9 @@ const char *kapasite_status_text(kapasite_status status) {
     case KAPASITE_ERR_IO:
         return "reading or writing failed";
     case KAPASITE_ERR_CORRUPT:
-        return "not a snapshot, or one that is damaged or cut short";
+        return "not a snapshot or a cache, or one that is damaged or cut short";
+    case KAPASITE_ERR_CLOCK:
+        return "the wall clock is behind the time at which the snapshot was saved";
     default:
         return "unknown status";
     }

@@ -2,7 +2,7 @@
 #ifndef KAPASITE_SNAPSHOT_READER_H
 #define KAPASITE_SNAPSHOT_READER_H
 
-#include "core/file.h"
+#include "core/os/file.h"
 #include "snapshot/format.h"
 
 /* A file, or else a callback. */

@@ -1,6 +1,5 @@
 /* Snapshots of a store, which stays entered throughout. */
-#include "snapshot/restore.h"
-#include "snapshot/save.h"
+#include "snapshot/holder.h"
 #include "ttl/calls/guard.h"
 #include "ttl/put.h"
 
@@ -17,17 +16,8 @@ static kapasite_status write_store_entries(void *handle, int64_t start,
     kb_slab_cursor cursor = {0};
     kb_record *record = NULL;
     while (writer->status == KAPASITE_OK &&
-           (record = kb_slabs_walk(&store->slabs, &cursor).record) != NULL) {
-        if (record->deadline > start) {
-            const kb_body body = kb_record_body(record);
-            kb_writer_add(writer, (kb_saved){
-                                      .key = {body.key, body.key_size},
-                                      .value = {body.value, body.value_size},
-                                      .time_left = kb_time_left(record->deadline, start),
-                                      .charge = kb_charge_of(store, record),
-                                      .has_charge = record->has_charge,
-                                  });
-        }
+           (record = kb_slabs_walk(&store->table.slabs, &cursor).record) != NULL) {
+        kb_save_record(writer, record, kb_pair_of(store, record), start);
     }
     return KAPASITE_OK;
 }
@@ -35,19 +25,19 @@ static kapasite_status write_store_entries(void *handle, int64_t start,
 static KAPASITE_INLINE_CALLEES kb_key expect_in_store(void *handle, kb_bytes bytes) {
     const kb_ttl_store *store = handle;
     const kb_key key = kb_key_in(store, bytes.data, bytes.size);
-    kb_index_prefetch(&store->index, key.hash);
+    kb_index_prefetch(&store->table.index, key.hash);
     return key;
 }
 
 static kapasite_status put_in_store(void *handle, kb_key key, kb_bytes value,
                                     const kb_put_options *options) {
-    return kb_put(handle, key, value, options);
+    return kb_put(handle, key, value, options, NULL);
 }
 
 static kb_holder store_as_holder(kb_ttl_store *store) {
     return (kb_holder){
         .handle = store,
-        .allocator = store->memory.allocator,
+        .allocator = store->table.memory.allocator,
         .has_default_clock = store->clock == KB_DEFAULT_CLOCK,
         .now = store_time,
         .write_entries = write_store_entries,

@@ -1,16 +1,19 @@
 #include "ttl/config.h"
 
 #include "core/allocator.h"
-#include "ttl/expiry/policies.h"
+#include "ttl/expiry/tracker.h"
 
 enum {
-    KNOWN_FLAGS = KB_TTL_MANUAL_CLOCK | KB_TTL_REFUSE_WHEN_FULL | KB_TTL_FIXED_HASH,
+    KNOWN_FLAGS =
+        KB_TTL_MANUAL_CLOCK | KB_TTL_REFUSE_WHEN_FULL | KB_TTL_FIXED_HASH | KB_TTL_IGNORE_SIZE,
+    KNOWN_PUT_FLAGS =
+        KB_PUT_IF_ABSENT | KB_PUT_IF_PRESENT | KB_PUT_KEEP_TTL | KB_PUT_DEADLINE | KB_PUT_CHARGE,
     MAX_SAMPLE_SETTING = 1 << 20,
     MAX_ENTRY_OVERHEAD = 1 << 30,
 };
 
 static kapasite_fault check_expiry(const kb_ttl_config *config) {
-    if (kb_policy_for(config->expiry) == NULL) {
+    if (config->expiry >= KB_POLICIES) {
         return kapasite_unsupported("expiry: not a policy that this library knows");
     }
     if (config->sample_size > MAX_SAMPLE_SETTING) {
@@ -99,4 +102,50 @@ kapasite_fault kb_limits_read(kb_amounts *limits, const kb_ttl_limits *given) {
 const char *kb_ttl_limits_check(const kb_ttl_limits *limits) {
     kb_amounts copy;
     return kb_limits_read(&copy, limits).text;
+}
+
+static kapasite_fault check_put(const kb_put_options *options) {
+    const uint32_t flags = options->flags;
+    if ((flags & KB_PUT_IF_ABSENT) && (flags & KB_PUT_IF_PRESENT)) {
+        return kapasite_invalid("flags: KB_PUT_IF_ABSENT and KB_PUT_IF_PRESENT cannot both hold");
+    }
+    if (options->deadline != 0 && !(flags & KB_PUT_DEADLINE)) {
+        return kapasite_invalid("deadline: needs the flag KB_PUT_DEADLINE");
+    }
+    if (options->charge != 0 && !(flags & KB_PUT_CHARGE)) {
+        return kapasite_invalid("charge: needs the flag KB_PUT_CHARGE");
+    }
+    if (options->ttl != 0 && (flags & KB_PUT_DEADLINE)) {
+        return kapasite_invalid("ttl: must be 0 with KB_PUT_DEADLINE");
+    }
+    if (options->ttl < 0 || (options->ttl == 0 && !(flags & (KB_PUT_DEADLINE | KB_PUT_KEEP_TTL)))) {
+        return kapasite_invalid("ttl: must be at least 1, or KB_TTL_FOREVER");
+    }
+    if (options->stale_ttl < 0 || (options->stale_ttl != 0 && (flags & KB_PUT_KEEP_TTL))) {
+        return kapasite_invalid(
+            "stale_ttl: must not be negative, and must be 0 with KB_PUT_KEEP_TTL");
+    }
+    return KAPASITE_NO_FAULT;
+}
+
+kapasite_fault kb_put_options_read(kb_put_options *options, const kb_put_options *given) {
+    const kapasite_fault fault =
+        kapasite_struct_in(options, sizeof *options, given,
+                           KAPASITE_SIZE_THROUGH(kb_put_options, charge), KNOWN_PUT_FLAGS);
+    return fault.text != NULL ? fault : check_put(options);
+}
+
+const char *kb_put_options_check(const kb_put_options *options) {
+    kb_put_options copy;
+    return kb_put_options_read(&copy, options).text;
+}
+
+kapasite_status kb_check_conditions(uint32_t conditions) {
+    const uint32_t comparisons = KB_IF_LATER | KB_IF_EARLIER;
+    if ((conditions & ~(KB_IF_NO_TTL | KB_IF_HAS_TTL | comparisons)) != 0) {
+        return KAPASITE_ERR_UNSUPPORTED;
+    }
+    const bool contradictory = (conditions & comparisons) == comparisons ||
+                               ((conditions & KB_IF_NO_TTL) && conditions != KB_IF_NO_TTL);
+    return contradictory ? KAPASITE_ERR_INVALID : KAPASITE_OK;
 }

@@ -5,19 +5,19 @@
 #include "ttl/removal.h"
 
 static inline void kb_count_hit(kb_ttl_store *store, kb_record *record) {
-    store->hits++;
+    store->table.hits++;
     kb_eviction_note_use(&store->eviction, record);
 }
 
-static inline void kb_count_miss(kb_ttl_store *store, kb_bytes key) {
-    store->misses++;
-    kb_eviction_note_miss(&store->eviction, key);
+static inline void kb_count_miss(kb_ttl_store *store, uint64_t hash) {
+    store->table.misses++;
+    kb_eviction_note_miss(&store->eviction, hash);
 }
 
 /* Passes `record` through, which is NULL for a miss. */
-static inline kb_record *kb_count_get(kb_ttl_store *store, kb_record *record, kb_bytes key) {
+static inline kb_record *kb_count_get(kb_ttl_store *store, kb_record *record, uint64_t hash) {
     if (record == NULL) {
-        kb_count_miss(store, key);
+        kb_count_miss(store, hash);
     } else {
         kb_count_hit(store, record);
     }
@@ -27,7 +27,7 @@ static inline kb_record *kb_count_get(kb_ttl_store *store, kb_record *record, kb
 /* The same after kb_find_to_read(), which has told eviction of a miss. */
 static inline kb_record *kb_count_read(kb_ttl_store *store, kb_record *record) {
     if (record == NULL) {
-        store->misses++;
+        store->table.misses++;
     } else {
         kb_count_hit(store, record);
     }
@@ -42,15 +42,15 @@ static inline kb_record *kb_get(kb_ttl_store *store, kb_key key) {
 static inline kb_record *kb_peek(const kb_ttl_store *store, kb_key key) {
     kb_record *record = kb_find(store, key).record;
     /* A vacant record is in the index while the listener hears of the value that it replaces. */
-    return record != NULL && !record->vacant && !kb_is_dead(store, record) ? record : NULL;
+    return record != NULL && !record->header.vacant && !kb_is_dead(store, record) ? record : NULL;
 }
 
 /* The record in the first of `lanes`, if it has this key and lies in a slab; or NULL. The key is
- * not empty, so a spilled record, whose size is 0, never matches. */
+ * short, so a spilled record never matches. */
 static KAPASITE_ALWAYS_INLINE kb_record *kb_first_match(const kb_ttl_store *store, kb_probe probe,
                                                         uint32_t lanes, kb_bytes key) {
-    kb_record *record = kb_slabs_record(&store->slabs, kb_probe_ref(&store->index, probe, lanes));
-    return KAPASITE_LIKELY(record->key_size == key.size) &&
+    kb_record *record = kb_slabs_record(&store->table.slabs, kb_probe_ref(probe, lanes));
+    return KAPASITE_LIKELY(record->header.key_size == key.size) &&
                    KAPASITE_LIKELY(kb_bytes_match(key, record->body))
                ? record
                : NULL;
@@ -63,7 +63,7 @@ static KAPASITE_ALWAYS_INLINE kb_record *kb_first_candidate(const kb_ttl_store *
     if (lanes == 0) {
         return NULL;
     }
-    kb_record *record = kb_slabs_record(&store->slabs, kb_probe_ref(&store->index, probe, lanes));
+    kb_record *record = kb_slabs_record(&store->table.slabs, kb_probe_ref(probe, lanes));
     KAPASITE_PREFETCH(record);
     KAPASITE_PREFETCH(record->body + 32);
     return record;
@@ -79,13 +79,14 @@ static inline void kb_set_outputs(const void **value, size_t *value_size, const 
     }
 }
 
-static inline kapasite_status kb_lend(kb_record *record, const void **value, size_t *value_size) {
+static inline kapasite_status kb_lend(const kb_ttl_store *store, kb_record *record,
+                                      const void **value, size_t *value_size) {
     if (record == NULL) {
         kb_set_outputs(value, value_size, NULL, 0);
         return KAPASITE_NOT_FOUND;
     }
-    const kb_body body = kb_record_body(record);
-    kb_set_outputs(value, value_size, body.value, body.value_size);
+    const kb_pair pair = kb_pair_of(store, record);
+    kb_set_outputs(value, value_size, pair.value, pair.value_size);
     return KAPASITE_OK;
 }
 
@@ -104,13 +105,13 @@ static inline bool kb_buffer_is_valid(kb_buffer buffer) {
     return buffer.data != NULL || buffer.capacity == 0;
 }
 
-static KAPASITE_ALWAYS_INLINE kapasite_status kb_copy_out(kb_body body, kb_buffer buffer) {
-    kb_set_outputs(NULL, buffer.size, NULL, body.value_size);
-    if (KAPASITE_UNLIKELY(body.value_size > buffer.capacity)) {
+static KAPASITE_ALWAYS_INLINE kapasite_status kb_copy_out(kb_pair pair, kb_buffer buffer) {
+    kb_set_outputs(NULL, buffer.size, NULL, pair.value_size);
+    if (KAPASITE_UNLIKELY(pair.value_size > buffer.capacity)) {
         return KAPASITE_ERR_LIMIT;
     }
-    if (body.value_size != 0) {
-        kb_bytes_copy(buffer.data, (kb_bytes){body.value, body.value_size});
+    if (pair.value_size != 0) {
+        kb_bytes_copy(buffer.data, (kb_bytes){pair.value, pair.value_size});
     }
     return KAPASITE_OK;
 }

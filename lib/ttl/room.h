@@ -1,9 +1,9 @@
 /* Making room at a limit. Dead entries go first, then slack in the structures, and only then live
- * entries. */
+ * entries. Also the limits themselves, which may change while the store runs, and the sweep. */
 #ifndef KAPASITE_TTL_ROOM_H
 #define KAPASITE_TTL_ROOM_H
 
-#include "ttl/claim.h"
+#include "ttl/write.h"
 
 /* Enough for the wheel to deal with 1,024 entries, each re-filed at every one of its 13 levels. */
 enum {
@@ -15,9 +15,10 @@ typedef struct kb_room_search {
     bool may_move;          /* records, which would spoil an open walk */
     bool may_evict;         /* a live entry, unless the store refuses when full */
     uint64_t expiry_budget; /* what is left for finding dead entries */
-    kb_key spared_key;      /* of `spared` */
+    kb_key spared_key;      /* of the put that is waiting, if any, and of `spared` */
     kb_slot spared;         /* an entry that must stay, if any; it is followed when it moves */
-    kb_write *heir; /* of a new key, if any; it claims a slot that is given up and suits it */
+    kb_write
+        *heir; /* the write of a new key, if any; it claims a slot that is given up and suits it */
 } kb_room_search;
 
 static inline kb_room_search kb_room_search_for(bool needs_bytes, uint64_t expiry_budget) {
@@ -32,10 +33,33 @@ static inline kb_room_search kb_room_search_for(bool needs_bytes, uint64_t expir
 uint64_t kb_make_some_room(kb_ttl_store *store, kb_room_search *search);
 
 /* The bytes that a write would need if all other entries were gone, its inputs' blocks aside. */
-uint64_t kb_least_bytes_for(const kb_ttl_store *store, size_t body_size, const kb_record *old);
+uint64_t kb_least_bytes_for(const kb_ttl_store *store, const kb_write *write, const kb_record *old);
 
 /* Takes over a write whose claim gave `status`. On KB_NO_ROOM it makes room and commits, or
  * refuses before it has evicted anything. On failure it gives back what was claimed. */
 kapasite_status kb_write_at_limit(kb_ttl_store *store, kb_write *write, kapasite_status status);
+
+void kb_set_limits(kb_ttl_store *store, kb_amounts limits);
+
+/* Lowers each cap to its limit, or as near as what is held allows, so that a put has only to make
+ * room for itself. A store that never evicts takes the limits at once. */
+void kb_tighten_caps(kb_ttl_store *store);
+
+/* Entries may have left since the caps were last tightened. */
+static inline void kb_review_caps(kb_ttl_store *store) {
+    if (KAPASITE_UNLIKELY(store->is_over_limit)) {
+        kb_tighten_caps(store);
+    }
+}
+
+/* Works towards lowered limits, and takes what it spends from `budget`. False if that ran out.
+ * `just_put`, unless it is NULL, is the hash of a live entry that must stay. */
+bool kb_approach_limits(kb_ttl_store *store, uint64_t *budget, const uint64_t *just_put);
+
+/* Expiry, lowered limits and compaction, in that order. It takes what it spends from `budget`,
+ * which is not 0. */
+kapasite_status kb_sweep(kb_ttl_store *store, uint64_t *budget);
+
+int64_t kb_next_sweep(const kb_ttl_store *store);
 
 #endif

@@ -1,4 +1,8 @@
-foreach(suite calls changes fetch limits pins upkeep)
+set(suites calls changes event_loop fetch limits pins upkeep)
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+    list(APPEND suites sharing)
+endif()
+foreach(suite IN LISTS suites)
     kapasite_add_suite(cache_${suite} test_${suite}.c)
     # A failure on any thread ends the program, and a hang is a failure.
     set_tests_properties(cache_${suite} PROPERTIES ENVIRONMENT CMOCKA_TEST_ABORT=1 TIMEOUT 600)

@@ -8,6 +8,12 @@
 #include <stdatomic.h>
 #include <time.h>
 
+#ifdef _WIN32
+#include <windows.h>
+#else
+#include <poll.h>
+#endif
+
 #define MIB ((size_t)1 << 20)
 #define TEXT(literal) (literal), sizeof(literal) - 1
 
@@ -65,6 +71,35 @@ static inline bool cache_reads(kb_cache *cache, const char *key, const char *tex
     size_t size = 0;
     return kb_cache_get(cache, key, strlen(key), value, sizeof value, &size) == KAPASITE_OK &&
            size == strlen(text) && memcmp(value, text, size) == 0;
+}
+
+static inline kb_load *begin_load(kb_cache *cache, const char *key) {
+    kb_pin *pin = NULL;
+    kb_load *load = NULL;
+    require(kb_cache_fetch(cache, key, strlen(key), NULL, &pin, &load) == KAPASITE_NOT_FOUND);
+    return load;
+}
+
+/* What a fetch gave. */
+typedef struct answer {
+    bool has_come;
+    kapasite_status status;
+    kb_pin *value;
+    kb_load *load;
+} answer;
+
+static inline bool is_readable(const kb_fetch_queue *queue, int most_ms) {
+    const int64_t descriptor = kb_fetch_queue_descriptor(queue);
+#ifdef _WIN32
+    return WaitForSingleObject((HANDLE)(intptr_t)descriptor, (DWORD)most_ms) == WAIT_OBJECT_0;
+#else
+    return poll(&(struct pollfd){.fd = (int)descriptor, .events = POLLIN}, 1, most_ms) == 1;
+#endif
+}
+
+static inline void run_when_readable(kb_fetch_queue *queue) {
+    require(is_readable(queue, 60000));
+    require(kb_fetch_queue_run(queue) == KAPASITE_OK);
 }
 
 static inline void nap(void) {

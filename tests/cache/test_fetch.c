@@ -262,9 +262,10 @@ static void a_waiter_takes_over_a_load_that_has_grown_old(void **state) {
         }
         crew_join(&all);
         assert_int_equal(waiter.status, KAPASITE_NOT_FOUND);
-        assert_int_equal(kb_load_finish(stuck, TEXT("stale"), 9999), KAPASITE_NOT_APPLIED);
-        assert_ok(kb_load_finish(waiter.load, TEXT("fresh"), KB_TTL_FOREVER));
-        assert_true(cache_reads(cache, "key", "fresh"));
+        assert_ok(kb_load_finish(is_manual ? stuck : waiter.load, TEXT("first"), KB_TTL_FOREVER));
+        assert_int_equal(kb_load_finish(is_manual ? waiter.load : stuck, TEXT("second"), 9999),
+                         KAPASITE_NOT_APPLIED);
+        assert_true(cache_reads(cache, "key", "first"));
         assert_int_equal(fetch_stats_of(cache).takeovers, 1);
         end_cache(cache);
     }

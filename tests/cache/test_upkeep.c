@@ -21,8 +21,11 @@ static uint32_t tick_off(void *context, const kb_entry *entry) {
     if (key < LASTING) {
         so_far->seen[key]++;
     }
-    if (so_far->rewrites && key % 3 == 0) {
+    /* Some keys change once, and some every time. Of the first, some then stop matching. */
+    if (so_far->rewrites && key % 3 == 0 && (so_far->seen[key] == 1 || key % 5 == 0)) {
         assert_ok(put_filled(so_far->cache, key, entry->value_size + 1, 99));
+    } else if (so_far->rewrites && key % 21 == 0) {
+        return KB_KEEP;
     }
     return so_far->removes_odd && key % 2 == 1 ? KB_REMOVE : KB_KEEP;
 }
@@ -63,13 +66,16 @@ static void a_scan_sees_each_lasting_entry_once_while_the_cache_grows_and_shrink
     kb_cache_destroy(so_far.cache);
 }
 
-static void a_scan_removes_what_it_is_told_unless_the_value_has_changed(void **state) {
+static void a_scan_asks_again_before_it_removes_a_value_that_has_changed(void **state) {
     (void)state;
     survey so_far = {.cache = filled_cache(NULL), .removes_odd = true, .rewrites = true};
     uint64_t cursor = 0;
     assert_ok(kb_cache_scan(so_far.cache, &cursor, KB_TTL_NO_BUDGET, tick_off, &so_far));
     for (uint64_t key = 0; key < LASTING; key++) {
-        assert_int_equal(has_key(so_far.cache, key), key % 2 == 0 || key % 3 == 0);
+        assert_int_equal(has_key(so_far.cache, key),
+                         key % 2 == 0 || (key % 21 == 0 && key % 5 != 0));
+        const int asks = key % 5 == 0 ? 8 : 2;
+        assert_int_equal(so_far.seen[key], key % 6 == 3 ? asks : 1);
     }
     cursor = UINT64_C(1) << 60;
     assert_int_equal(kb_cache_scan(so_far.cache, &cursor, 1, tick_off, &so_far),
@@ -123,7 +129,7 @@ static void one_budget_covers_every_shard_under_every_policy(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_scan_sees_each_lasting_entry_once_while_the_cache_grows_and_shrinks),
-        cmocka_unit_test(a_scan_removes_what_it_is_told_unless_the_value_has_changed),
+        cmocka_unit_test(a_scan_asks_again_before_it_removes_a_value_that_has_changed),
         cmocka_unit_test(a_scan_goes_on_after_a_failed_allocation),
         cmocka_unit_test(one_budget_covers_every_shard_under_every_policy),
     };

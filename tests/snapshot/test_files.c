@@ -128,17 +128,20 @@ static void saves_to_one_path_take_turns(void **state) {
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-static void only_the_owner_can_read_it(void **state) {
+static void a_new_file_is_private_and_an_old_one_keeps_its_mode(void **state) {
     clear_folder();
     const subject it = make_sample(kind_in(state));
     const mode_t mask = umask(0);
-    append_to(PATH, "open to all");
     append_to(DRAFT, "open to all");
     assert_ok(CALL(it, save, PATH));
     umask(mask);
     struct stat file;
     require(stat(PATH, &file) == 0);
     assert_int_equal(file.st_mode & 07777, 0600);
+    require(chmod(PATH, 0640) == 0);
+    assert_ok(CALL(it, save, PATH));
+    require(stat(PATH, &file) == 0);
+    assert_int_equal(file.st_mode & 07777, 0640);
     end(it);
 }
 
@@ -150,8 +153,8 @@ static void nothing_but_a_file_is_replaced_or_written_through(void **state) {
     assert_true(CALL(it, save, PATH) == KAPASITE_ERR_IO && errno == EINVAL);
     clear_folder();
     require(symlink("elsewhere", DRAFT) == 0);
-    assert_true(CALL(it, save, PATH) == KAPASITE_ERR_IO && errno == ELOOP);
-    assert_int_equal(count_files(), 1);
+    assert_ok(CALL(it, save, PATH));
+    assert_int_equal(count_files(), 2); /* the link and the snapshot, and nothing elsewhere */
     clear_folder();
     end(it);
 }
@@ -219,7 +222,7 @@ int main(void) {
     require(mkdir(FOLDER, 0700) == 0 || errno == EEXIST);
     const struct CMUnitTest tests[] = {
 #ifndef _WIN32
-        FOR_BOTH(only_the_owner_can_read_it),
+        FOR_BOTH(a_new_file_is_private_and_an_old_one_keeps_its_mode),
         FOR_BOTH(nothing_but_a_file_is_replaced_or_written_through),
         FOR_BOTH(a_full_disk_leaves_the_old_file),
         FOR_BOTH(a_kill_at_any_moment_leaves_a_whole_file),

@@ -94,8 +94,7 @@ static void the_default_clock_takes_off_the_wall_time_and_never_adds(void **stat
     const kb_ttl_config plain = {0};
     const int64_t now = (int64_t)time(NULL) * 1000, slack = 60000;
     assert_in_range(left_after(which, plain, now - 400000, NULL), 600000 - slack, 600000);
-    assert_in_range(left_after(which, plain, now + 400000, NULL), 1000000 - slack, 1000000);
-    assert_in_range(left_after(which, plain, INT64_MAX, NULL), 1000000 - slack, 1000000);
+    assert_in_range(left_after(which, plain, now + 50000, NULL), 1000000 - slack, 1000000);
     assert_int_equal(left_after(which, plain, now - 1000000, NULL), 0);
     assert_int_equal(left_after(which, plain, INT64_MIN, NULL), 0);
     assert_int_equal(left_after(which, MANUAL, now - 400000, NULL), 1000000);
@@ -103,6 +102,19 @@ static void the_default_clock_takes_off_the_wall_time_and_never_adds(void **stat
     const kb_restore_options told = {
         .struct_size = sizeof told, .flags = KB_RESTORE_ELAPSED, .elapsed = 100000};
     assert_in_range(left_after(which, plain, 0, &told), 900000 - slack, 900000);
+    assert_in_range(left_after(which, plain, INT64_MAX, &told), 900000 - slack, 900000);
+}
+
+static void a_wall_clock_far_behind_the_save_restores_nothing(void **state) {
+    const int64_t saves[] = {(int64_t)time(NULL) * 1000 + 400000, INT64_MAX};
+    for (size_t i = 0; i < COUNT_OF(saves); i++) {
+        const subject it = make(kind_in(state), (kb_ttl_config){0});
+        const tape reel = forge(saves[i], "\x02\x00\xc0\x84\x3dk", 6, 1);
+        assert_int_equal(play(it, reel, NULL), KAPASITE_ERR_CLOCK);
+        assert_int_equal(time_left_of(it, "k"), 0);
+        free(reel.bytes);
+        end(it);
+    }
 }
 
 static void no_deadline_creeps_later_on_the_default_clock(void **state) {
@@ -267,6 +279,7 @@ int main(void) {
         FOR_BOTH(entries_of_any_size_survive),
         FOR_BOTH(time_left_moves_to_the_new_clock),
         FOR_BOTH(the_default_clock_takes_off_the_wall_time_and_never_adds),
+        FOR_BOTH(a_wall_clock_far_behind_the_save_restores_nothing),
         FOR_BOTH(no_deadline_creeps_later_on_the_default_clock),
         FOR_BOTH(a_slow_save_or_restore_lengthens_no_life),
         FOR_BOTH(a_live_entry_stays_and_a_dead_one_yields),

@@ -114,7 +114,7 @@ static void steady_entries_are_saved_once_and_none_is_torn(void **state) {
     }
 }
 
-static void a_restored_entry_beats_a_load_as_any_write_does(void **state) {
+static void a_load_beats_a_restored_entry(void **state) {
     (void)state;
     const subject saved = make(STORE, MANUAL), it = make(CACHE, MANUAL);
     put_text(saved, "k", "saved", 100);
@@ -123,7 +123,9 @@ static void a_restored_entry_beats_a_load_as_any_write_does(void **state) {
     kb_load *load = NULL;
     assert_int_equal(kb_cache_fetch(it.cache, "k", 1, NULL, &pin, &load), KAPASITE_NOT_FOUND);
     assert_ok(play(it, reel, NULL));
-    assert_int_equal(kb_load_finish(load, "loaded", 6, 100), KAPASITE_NOT_APPLIED);
+    assert_int_equal(time_left_of(it, "k"), 0);
+    assert_ok(kb_load_finish(load, "loaded", 6, 100));
+    put_text(saved, "k", "loaded", 100);
     require_same(it, saved);
     free(reel.bytes);
     end(saved);
@@ -133,7 +135,7 @@ static void a_restored_entry_beats_a_load_as_any_write_does(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(steady_entries_are_saved_once_and_none_is_torn),
-        cmocka_unit_test(a_restored_entry_beats_a_load_as_any_write_does),
+        cmocka_unit_test(a_load_beats_a_restored_entry),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,6 +8,7 @@ typedef struct counting_allocator {
     kapasite_allocator hooks; /* point a config at this */
     uint64_t bytes, peak_bytes, calls;
     uint64_t fail_call; /* this call, counted from 1, fails; 0 for none */
+    uint64_t fail_from; /* and so do this one and all later ones */
     bool fail_all;
 } counting_allocator;
 
@@ -18,7 +19,8 @@ enum {
 static inline void *counted_allocate(void *context, size_t size) {
     counting_allocator *counter = context;
     require(size > 0);
-    if (++counter->calls == counter->fail_call || counter->fail_all) {
+    if (++counter->calls == counter->fail_call || counter->fail_all ||
+        (counter->fail_from != 0 && counter->calls >= counter->fail_from)) {
         return NULL;
     }
     unsigned char *block = malloc(size + COUNTED_HEADER);

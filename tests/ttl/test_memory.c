@@ -126,7 +126,7 @@ static void colliding_keys_cannot_blow_up_the_directory(void **state) {
     uint64_t stored = 0, last_stored = 0;
     kapasite_status status = KAPASITE_OK;
     for (numbered_key key = {0}; status == KAPASITE_OK; key.number++) {
-        const uint64_t hash = kb_hash(&store->index.secret, kb_bytes_from(&key, sizeof key));
+        const uint64_t hash = kb_hash(&store->table.index.secret, kb_bytes_from(&key, sizeof key));
         if (kb_directory_bits(hash) % 2048 == 0 &&
             (status = put_number(store, key.number, 0, 5)) == KAPASITE_OK) {
             stored++;
@@ -134,7 +134,7 @@ static void colliding_keys_cannot_blow_up_the_directory(void **state) {
         }
     }
     assert_int_equal(status, KAPASITE_ERR_LIMIT);
-    assert_true(store->index.directory_mask < 1024 && get_number(store, last_stored));
+    assert_true(store->table.index.shape.directory_mask < 1024 && get_number(store, last_stored));
     assert_int_equal(stats_of(store).held_entries, stored);
     check_invariants(store);
     kb_ttl_store_destroy(store);

@@ -43,27 +43,48 @@ static KAPASITE_NOINLINE void get_thoroughly(kb_ttl_store *store, kb_lookup *loo
         *dead = entry.ref;
         entry = KB_NO_SLOT;
     }
-    kb_lend(kb_count_get(store, entry.record, key.bytes), &lookup->value, &lookup->value_size);
+    kb_lend(store, kb_count_get(store, entry.record, key.hash), &lookup->value,
+            &lookup->value_size);
 }
 
-static void get_batch(kb_ttl_store *store, kapasite_array batch, kb_ref *dead) {
+/* Up to BATCH lookups, whose memory is on its way. */
+typedef struct lookup_batch {
+    kapasite_array lookups;
     uint64_t hashes[BATCH];
     kb_probe probes[BATCH];
     kb_record *candidates[BATCH];
-    for (size_t i = 0; i < batch.count; i++) {
-        hashes[i] = kb_hash(&store->index.secret, key_of(lookup_at(batch, i)));
-        probes[i] = kb_index_prefetch(&store->index, hashes[i]);
+} lookup_batch;
+
+static void start_batch(lookup_batch *batch, const kb_ttl_store *store, kapasite_array all,
+                        size_t first) {
+    batch->lookups = (kapasite_array){kapasite_array_at(all, first),
+                                      (size_t)kapasite_min(BATCH, all.count - first), all.stride};
+    for (size_t i = 0; i < batch->lookups.count; i++) {
+        batch->hashes[i] =
+            kb_hash(&store->table.index.secret, key_of(lookup_at(batch->lookups, i)));
+        batch->probes[i] = kb_index_prefetch(&store->table.index, batch->hashes[i]);
     }
-    for (size_t i = 0; i < batch.count; i++) {
-        candidates[i] = kb_first_candidate(store, probes[i]);
+    for (size_t i = 0; i < batch->lookups.count; i++) {
+        batch->candidates[i] = kb_first_candidate(store, batch->probes[i]);
     }
-    for (size_t i = 0; i < batch.count; i++) {
-        kb_lookup *lookup = lookup_at(batch, i);
-        kb_record *record = candidates[i];
-        if (record != NULL ? kb_record_has_key(record, key_of(lookup)) && !kb_is_dead(store, record)
-                           : !kb_probe_goes_on(probes[i])) {
-            kb_count_get(store, record, key_of(lookup));
-            kb_lend(record, &lookup->value, &lookup->value_size);
+}
+
+/* Whether a lookup's candidate, or its lack of one, is the answer. */
+static bool is_settled(const lookup_batch *batch, const kb_ttl_store *store, size_t i) {
+    kb_record *record = batch->candidates[i];
+    if (record == NULL) {
+        return !kb_probe_goes_on(batch->probes[i]);
+    }
+    return kb_record_has_key(&store->table.slabs, record, key_of(lookup_at(batch->lookups, i))) &&
+           !kb_is_dead(store, record);
+}
+
+static void get_batch(kb_ttl_store *store, const lookup_batch *batch, kb_ref *dead) {
+    for (size_t i = 0; i < batch->lookups.count; i++) {
+        kb_lookup *lookup = lookup_at(batch->lookups, i);
+        if (is_settled(batch, store, i)) {
+            kb_count_get(store, batch->candidates[i], batch->hashes[i]);
+            kb_lend(store, batch->candidates[i], &lookup->value, &lookup->value_size);
         } else {
             get_thoroughly(store, lookup, dead);
         }
@@ -83,14 +104,37 @@ KAPASITE_INLINE_CALLEES kapasite_status kb_ttl_store_get_many(kb_ttl_store *stor
     }
     kb_ref dead = KB_NONE;
     for (size_t done = 0; done < count; done += BATCH) {
-        const size_t size = (size_t)kapasite_min(BATCH, count - done);
-        get_batch(store, (kapasite_array){all.first + done * lookup_size, size, lookup_size},
-                  &dead);
+        lookup_batch batch;
+        start_batch(&batch, store, all, done);
+        get_batch(store, &batch, &dead);
     }
     while (dead != KB_NONE) {
-        const kb_slot entry = kb_slabs_slot(&store->slabs, dead);
+        const kb_slot entry = kb_slabs_slot(&store->table.slabs, dead);
         dead = entry.record->position;
         kb_discard(store, entry, KB_EXIT_EXPIRED_ON_ACCESS);
     }
     return kb_leave(store, KAPASITE_OK);
+}
+
+KAPASITE_INLINE_CALLEES kapasite_status kb_ttl_store_peek_many(const kb_ttl_store *store,
+                                                               kb_lookup *lookups, size_t count,
+                                                               size_t lookup_size) {
+    const kapasite_array all = {(unsigned char *)lookups, count, lookup_size};
+    kapasite_status status = check_lookups(all);
+    if (status == KAPASITE_OK) {
+        status = kb_enter_to_read(store);
+    }
+    if (status != KAPASITE_OK) {
+        return status;
+    }
+    for (size_t done = 0; done < count; done += BATCH) {
+        lookup_batch batch;
+        start_batch(&batch, store, all, done);
+        for (size_t i = 0; i < batch.lookups.count; i++) {
+            kb_lookup *lookup = lookup_at(batch.lookups, i);
+            kb_record *record = kb_peek(store, (kb_key){key_of(lookup), batch.hashes[i]});
+            kb_lend(store, record, &lookup->value, &lookup->value_size);
+        }
+    }
+    return kb_leave_reading(store, KAPASITE_OK);
 }

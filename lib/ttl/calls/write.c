@@ -1,8 +1,7 @@
 /* The calls that change one key. */
 #include "ttl/calls/guard.h"
-#include "ttl/deadline.h"
+#include "ttl/config.h"
 #include "ttl/put.h"
-#include "ttl/put_options.h"
 
 static inline kapasite_status enter_to_put(kb_ttl_store *store, const void *key, size_t key_size,
                                            const void *value, size_t value_size) {
@@ -20,7 +19,7 @@ static KAPASITE_ALWAYS_INLINE kapasite_status put_for(kb_ttl_store *store, kb_by
     }
     const kb_put_options options = {.ttl = ttl};
     return kb_leave(store, kb_put_inline(store, kb_key_in(store, key.data, key.size),
-                                         kb_bytes_from(value.data, value.size), &options));
+                                         kb_bytes_from(value.data, value.size), &options, NULL));
 }
 
 static KAPASITE_NOINLINE KAPASITE_INLINE_CALLEES kapasite_status
@@ -49,7 +48,7 @@ kapasite_status kb_ttl_store_put_with(kb_ttl_store *store, const void *key, size
         return status;
     }
     return kb_leave(store, kb_put(store, kb_key_in(store, key, key_size),
-                                  kb_bytes_from(value, value_size), &checked));
+                                  kb_bytes_from(value, value_size), &checked, NULL));
 }
 
 kapasite_status kb_ttl_store_set_ttl(kb_ttl_store *store, const void *key, size_t key_size,

@@ -22,10 +22,13 @@ enum {
     SMALL_GHOST_PAGES = 8,
 };
 
-void kb_eviction_start(kb_eviction *eviction, uint64_t entry_overhead) {
-    eviction->share = FIRST_SHARE;
-    eviction->probation.slabs = eviction->slabs;
-    eviction->probation.entry_overhead = entry_overhead;
+void kb_eviction_start(kb_eviction *eviction, kb_table *table) {
+    *eviction = (kb_eviction){
+        .share = FIRST_SHARE,
+        .hits_at_arrival = table->hits,
+        .misses_answered = table->misses,
+        .probation.table = kb_link_to(&eviction->probation, table),
+    };
 }
 
 void kb_eviction_adjust(kb_eviction *eviction, bool may_evict) {
@@ -37,9 +40,9 @@ void kb_eviction_adjust(kb_eviction *eviction, bool may_evict) {
 }
 
 void kb_eviction_clear(kb_eviction *eviction) {
-    kb_line_clear(&eviction->probation.line, eviction->memory);
+    kb_queue_clear(&eviction->probation.queue, &kb_eviction_table(eviction)->memory);
     eviction->probation.entries = eviction->probation.charge = 0;
-    kb_ghosts_clear(&eviction->ghosts, eviction->memory);
+    kb_ghosts_clear(&eviction->ghosts, &kb_eviction_table(eviction)->memory);
     eviction->share = FIRST_SHARE;
     eviction->full_at = 0;
     eviction->main_pace = 0;
@@ -47,7 +50,8 @@ void kb_eviction_clear(kb_eviction *eviction) {
 
 static void move_share(kb_eviction *eviction, kb_ghost ghost) {
     const uint32_t quarter_entry =
-        UINT32_MAX / 4 / (uint32_t)kapasite_max(eviction->entries->used, LEAST_SIZE_FOR_STEPS);
+        UINT32_MAX / 4 /
+        (uint32_t)kapasite_max(kb_eviction_table(eviction)->entries.used, LEAST_SIZE_FOR_STEPS);
     const uint64_t if_new = ghost.part == KB_PROBATION ? PROBATION_GHOST_STEP : MAIN_GHOST_STEP;
     const uint64_t step =
         kapasite_max(quarter_entry, 1) * (ghost.age == 0 ? if_new : OLD_GHOST_STEP);
@@ -56,52 +60,55 @@ static void move_share(kb_eviction *eviction, kb_ghost ghost) {
                           : kapasite_max(eviction->share, LEAST_SHARE + step) - step;
 }
 
-void kb_eviction_learn_from_miss(kb_eviction *eviction, kb_bytes key) {
-    const kb_ghost ghost = kb_ghosts_find(&eviction->ghosts, key);
+void kb_eviction_learn_from_miss(kb_eviction *eviction, uint64_t hash) {
+    const kb_ghost ghost = kb_ghosts_find(&eviction->ghosts, hash);
     if (ghost.place != NULL) {
         move_share(eviction, ghost);
         eviction->avoidable_misses += ghost.part == KB_PROBATION || ghost.age < AVOIDABLE_AGE;
     }
 }
 
-static kb_ghost take_ghost(kb_eviction *eviction, kb_bytes key) {
-    const kb_ghost ghost = kb_ghosts_find(&eviction->ghosts, key);
+static kb_ghost take_ghost(kb_eviction *eviction, uint64_t hash) {
+    const kb_ghost ghost = kb_ghosts_find(&eviction->ghosts, hash);
     if (ghost.place != NULL) {
         *ghost.place = 0;
     }
     return ghost;
 }
 
-void kb_eviction_note_removal(kb_eviction *eviction, kb_bytes key) {
-    (void)take_ghost(eviction, key);
+void kb_eviction_note_removal(kb_eviction *eviction, uint64_t hash) {
+    (void)take_ghost(eviction, hash);
 }
 
 kapasite_status kb_eviction_grow(kb_eviction *eviction) {
     kapasite_status status = KAPASITE_OK;
-    if (kb_line_room(&eviction->probation.line) < KB_LINE_BLOCK_REFS) {
-        status = kb_line_grow(&eviction->probation.line, eviction->memory);
+    if (kb_queue_room(&eviction->probation.queue) < KB_QUEUE_BLOCK_REFS) {
+        status = kb_queue_grow(&eviction->probation.queue, &kb_eviction_table(eviction)->memory);
     }
     if (status == KAPASITE_OK &&
         kb_ghosts_room(&eviction->ghosts) < kb_eviction_ghosts_wanted(eviction)) {
-        status = kb_ghosts_grow(&eviction->ghosts, eviction->memory);
+        status = kb_ghosts_grow(&eviction->ghosts, &kb_eviction_table(eviction)->memory);
     }
     return status;
 }
 
-/* Slots that entries have left can make the line longer than the store. */
-static uint64_t line_excess(const kb_eviction *eviction, uint64_t leeway) {
-    const uint64_t length = kb_line_length(&eviction->probation.line);
-    const uint64_t entries = kb_eviction_is_on(eviction) ? eviction->entries->used : 0;
+/* Slots that entries have left can make the queue longer than the store. */
+static uint64_t queue_excess(const kb_eviction *eviction, uint64_t leeway) {
+    const uint64_t length = kb_queue_length(&eviction->probation.queue);
+    const uint64_t entries =
+        kb_eviction_is_on(eviction) ? kb_eviction_table(eviction)->entries.used : 0;
     return length - kapasite_min(length, entries + kapasite_min(entries, leeway));
 }
 
 static bool has_spare_block(const kb_eviction *eviction) {
-    const kb_line *line = &eviction->probation.line;
+    const kb_queue *queue = &eviction->probation.queue;
     if (!kb_eviction_is_on(eviction)) {
-        return line->last != NULL && (kb_line_length(line) == 0 || line->tail.block != line->last);
+        return queue->last != 0 &&
+               (kb_queue_length(queue) == 0 || queue->tail.block != queue->last);
     }
-    const uint64_t leeway = kapasite_min(eviction->entries->used / 8, KB_PAGE_WORDS);
-    return kb_line_room(line) > UINT64_C(2) * KB_LINE_BLOCK_REFS + leeway;
+    const uint64_t leeway =
+        kapasite_min(kb_eviction_table(eviction)->entries.used / 8, KB_PAGE_WORDS);
+    return kb_queue_room(queue) > UINT64_C(2) * KB_QUEUE_BLOCK_REFS + leeway;
 }
 
 static bool has_spare_ghosts(const kb_eviction *eviction) {
@@ -111,20 +118,20 @@ static bool has_spare_ghosts(const kb_eviction *eviction) {
 }
 
 bool kb_eviction_has_spare(const kb_eviction *eviction, bool is_pressed) {
-    const kb_line *line = &eviction->probation.line;
+    const kb_queue *queue = &eviction->probation.queue;
     const bool is_small =
         eviction->ghosts.pages.count <= SMALL_GHOST_PAGES &&
-        line->end - line->head.turn <= (uint64_t)SMALL_GHOST_PAGES * KB_PAGE_WORDS;
+        queue->end - queue->head.turn <= (uint64_t)SMALL_GHOST_PAGES * KB_PAGE_WORDS;
     if (is_small && !is_pressed && kb_eviction_is_on(eviction)) {
         return false;
     }
     return has_spare_ghosts(eviction) || has_spare_block(eviction) ||
-           line_excess(eviction, KB_PAGE_WORDS) != 0;
+           queue_excess(eviction, KB_PAGE_WORDS) != 0;
 }
 
 /* Those that it cuts off join the main part. */
-static KAPASITE_NOINLINE uint64_t shorten_line(kb_eviction *eviction, uint64_t budget) {
-    const uint64_t turns = kapasite_min(line_excess(eviction, KB_LINE_BLOCK_REFS), budget);
+static KAPASITE_NOINLINE uint64_t shorten_queue(kb_eviction *eviction, uint64_t budget) {
+    const uint64_t turns = kapasite_min(queue_excess(eviction, KB_QUEUE_BLOCK_REFS), budget);
     for (uint64_t turn = 0; turn < turns; turn++) {
         (void)kb_probation_end_turn(&eviction->probation, KB_TTL_FOREVER, KB_NO_CREDIT);
     }
@@ -133,11 +140,11 @@ static KAPASITE_NOINLINE uint64_t shorten_line(kb_eviction *eviction, uint64_t b
 
 uint64_t kb_eviction_shrink(kb_eviction *eviction, uint64_t budget) {
     if (has_spare_ghosts(eviction)) {
-        kb_ghosts_shrink(&eviction->ghosts, eviction->memory);
+        kb_ghosts_shrink(&eviction->ghosts, &kb_eviction_table(eviction)->memory);
     } else if (has_spare_block(eviction)) {
-        kb_line_shrink(&eviction->probation.line, eviction->memory);
+        kb_queue_shrink(&eviction->probation.queue, &kb_eviction_table(eviction)->memory);
     } else {
-        return shorten_line(eviction, kapasite_min(budget, KB_LINE_BLOCK_REFS));
+        return shorten_queue(eviction, kapasite_min(budget, KB_QUEUE_BLOCK_REFS));
     }
     return 1;
 }
@@ -148,24 +155,26 @@ static bool has_empty(uint64_t share, uint64_t used, uint64_t full) {
 
 /* Until the first eviction, whether more than probation's share is still empty; then, half. */
 static bool is_filling(const kb_eviction *eviction) {
-    const kb_quota *entries = eviction->entries, *bytes = &eviction->memory->bytes;
+    const kb_quota *entries = &kb_eviction_table(eviction)->entries,
+                   *bytes = &kb_eviction_table(eviction)->memory.bytes;
     const uint64_t share = eviction->full_at == 0 ? eviction->share : WHOLE_STORE / 2;
     return (eviction->full_at == 0 || has_empty(share, entries->used, eviction->full_at)) &&
            has_empty(share, entries->used, entries->limit) &&
            has_empty(share, bytes->used, bytes->limit) &&
-           has_empty(share, eviction->charged->used, eviction->charged->limit);
+           has_empty(share, kb_eviction_table(eviction)->charged.used,
+                     kb_eviction_table(eviction)->charged.limit);
 }
 
 /* Whether a get has missed for this new key, as far as counting can tell. */
 static bool answers_miss(kb_eviction *eviction) {
-    const bool answers = eviction->misses_answered < *eviction->misses;
+    const bool answers = eviction->misses_answered < kb_eviction_table(eviction)->misses;
     eviction->misses_answered += answers;
     return answers;
 }
 
-static kb_standing first_standing(kb_eviction *eviction, kb_bytes key) {
+static kb_standing first_standing(kb_eviction *eviction, uint64_t hash) {
     const bool was_missed = answers_miss(eviction);
-    const kb_ghost ghost = take_ghost(eviction, key);
+    const kb_ghost ghost = take_ghost(eviction, hash);
     if (!kb_eviction_is_on(eviction) || (was_missed && is_filling(eviction))) {
         return KB_NO_CREDIT;
     }
@@ -183,20 +192,22 @@ static kb_standing first_standing(kb_eviction *eviction, kb_bytes key) {
 
 /* Youth is counted in arrivals. Where there are next to none, it outlasts any burst. */
 static bool has_been_quiet(const kb_eviction *eviction) {
-    const uint64_t hits = *eviction->hits - eviction->hits_at_arrival;
-    return eviction->full_at == 0 || hits > LEAST_QUIET_HITS + eviction->entries->used / 2;
+    const uint64_t hits = kb_eviction_table(eviction)->hits - eviction->hits_at_arrival;
+    return eviction->full_at == 0 ||
+           hits > LEAST_QUIET_HITS + kb_eviction_table(eviction)->entries.used / 2;
 }
 
 KAPASITE_INLINE_CALLEES void kb_eviction_place_new(kb_eviction *eviction, kb_slot entry,
-                                                   kb_bytes key) {
+                                                   uint64_t hash) {
     kb_probation *probation = &eviction->probation;
-    kb_probation_place(probation, entry, first_standing(eviction, key));
+    kb_probation_place(probation, entry, first_standing(eviction, hash));
     if (has_been_quiet(eviction)) {
         kb_probation_trust(probation);
     }
-    eviction->hits_at_arrival = *eviction->hits;
+    eviction->hits_at_arrival = kb_eviction_table(eviction)->hits;
     kb_probation_ripen(probation);
-    if (kb_line_length(&probation->line) > eviction->entries->used + KB_LINE_BLOCK_REFS) {
-        (void)shorten_line(eviction, 2);
+    if (kb_queue_length(&probation->queue) >
+        kb_eviction_table(eviction)->entries.used + KB_QUEUE_BLOCK_REFS) {
+        (void)shorten_queue(eviction, 2);
     }
 }

@@ -17,7 +17,6 @@
 
 #include "ttl/eviction/ghosts.h"
 #include "ttl/eviction/probation.h"
-#include "ttl/index/index.h"
 
 enum {
     /* A smaller store keeps none, so that a value which nearly fills it can have their room. */
@@ -36,12 +35,6 @@ typedef struct kb_eviction {
     uint64_t hits_at_arrival; /* of the last new key */
     uint64_t misses_answered; /* by new keys */
     kb_probation probation;
-
-    kb_slabs *slabs;
-    const kb_index *index;
-    kb_memory *memory;
-    const kb_quota *entries, *charged;
-    const uint64_t *hits, *misses;
 } kb_eviction;
 
 /* `share` is in 2^-32, and under the whole. */
@@ -49,8 +42,12 @@ static inline uint64_t kb_part_of(uint64_t amount, uint64_t share) {
     return kapasite_multiply_high(amount, share << 32);
 }
 
-/* The store has set the pointers, and zeroed the rest. */
-void kb_eviction_start(kb_eviction *eviction, uint64_t entry_overhead);
+static inline kb_table *kb_eviction_table(const kb_eviction *eviction) {
+    return kb_probation_table(&eviction->probation);
+}
+
+/* It has no memory yet, and no entry is in its queue. */
+void kb_eviction_start(kb_eviction *eviction, kb_table *table);
 
 /* The store's limits have been set, or changed. */
 void kb_eviction_adjust(kb_eviction *eviction, bool may_evict);
@@ -62,24 +59,29 @@ static inline bool kb_eviction_is_on(const kb_eviction *eviction) {
     return eviction->earners != 0;
 }
 
+static inline bool kb_use_would_count(uint32_t earners, kb_header header) {
+    return earners >> header.standing & 1;
+}
+
 static inline void kb_eviction_note_use(const kb_eviction *eviction, kb_record *record) {
+    const kb_header header = record->header;
     if (KAPASITE_UNLIKELY(kb_eviction_is_on(eviction)) &&
-        (eviction->earners >> record->standing & 1)) {
-        record->standing =
-            (record->standing == KB_LATE ? KB_PROVEN : record->standing + 1u) & KB_STANDING_MASK;
+        kb_use_would_count(eviction->earners, header)) {
+        kb_record_set_standing(record,
+                               header.standing == KB_LATE ? KB_PROVEN : header.standing + 1u);
     }
 }
 
-void kb_eviction_learn_from_miss(kb_eviction *eviction, kb_bytes key);
+void kb_eviction_learn_from_miss(kb_eviction *eviction, uint64_t hash);
 
-static inline void kb_eviction_note_miss(kb_eviction *eviction, kb_bytes key) {
+static inline void kb_eviction_note_miss(kb_eviction *eviction, uint64_t hash) {
     if (KAPASITE_UNLIKELY(eviction->ghosts.buckets != 0)) {
-        kb_eviction_learn_from_miss(eviction, key);
+        kb_eviction_learn_from_miss(eviction, hash);
     }
 }
 
 /* A key that is not held has been removed, and so would be gone from a store of any size. */
-void kb_eviction_note_removal(kb_eviction *eviction, kb_bytes key);
+void kb_eviction_note_removal(kb_eviction *eviction, uint64_t hash);
 
 /* An entry has expired. So, by now, may those that were evicted. */
 static inline void kb_eviction_note_expiry(kb_eviction *eviction) {
@@ -90,23 +92,23 @@ static inline void kb_eviction_note_expiry(kb_eviction *eviction) {
 
 /* How many entries it should be able to keep ghosts for. Its pages come to the nearest whole. */
 static inline uint64_t kb_eviction_ghosts_wanted(const kb_eviction *eviction) {
-    const uint64_t entries = eviction->entries->used;
+    const uint64_t entries = kb_eviction_table(eviction)->entries.used;
     return kb_eviction_is_on(eviction) && entries >= KB_LEAST_FOR_GHOSTS
                ? entries - kapasite_min(entries, KB_GHOST_PAGE_ENTRIES) / 2
                : 0;
 }
 
-/* Whether a new entry can be admitted without claiming memory. The line keeps a block in hand for
+/* Whether a new entry can be admitted without claiming memory. The queue keeps a block in hand for
  * records that move. */
 static inline bool kb_eviction_has_room(const kb_eviction *eviction) {
     return !kb_eviction_is_on(eviction) ||
-           (kb_line_room(&eviction->probation.line) >= KB_LINE_BLOCK_REFS &&
+           (kb_queue_room(&eviction->probation.queue) >= KB_QUEUE_BLOCK_REFS &&
             kb_ghosts_room(&eviction->ghosts) >= kb_eviction_ghosts_wanted(eviction));
 }
 
 /* The most that it would still hold in a compacted store of two entries. */
 static inline uint64_t kb_eviction_least_bytes(const kb_eviction *eviction) {
-    return kb_eviction_is_on(eviction) ? 4 * sizeof(kb_line_block) : 0;
+    return kb_eviction_is_on(eviction) ? 4 * (sizeof(kb_queue_block) + sizeof(kb_table_block)) : 0;
 }
 
 /* Takes a bounded step towards that room, after which an entry can be admitted. */
@@ -119,25 +121,31 @@ bool kb_eviction_has_spare(const kb_eviction *eviction, bool is_pressed);
 /* Works towards giving that back. Returns the work spent: from 1 to `budget`. */
 uint64_t kb_eviction_shrink(kb_eviction *eviction, uint64_t budget);
 
-void kb_eviction_place_new(kb_eviction *eviction, kb_slot entry, kb_bytes key);
+void kb_eviction_place_new(kb_eviction *eviction, kb_slot entry, uint64_t hash);
 
 /* A new key's record is written and in the index, and not yet counted in the quotas. */
-static inline void kb_eviction_admit(kb_eviction *eviction, kb_slot entry, kb_bytes key) {
-    if (KAPASITE_UNLIKELY(kb_eviction_is_on(eviction) || kb_record_is_in_line(entry.record))) {
-        kb_eviction_place_new(eviction, entry, key);
+static inline void kb_eviction_admit(kb_eviction *eviction, kb_slot entry, uint64_t hash) {
+    if (KAPASITE_UNLIKELY(kb_eviction_is_on(eviction) || kb_record_is_queued(entry.record))) {
+        kb_eviction_place_new(eviction, entry, hash);
     }
+}
+
+/* The same for an entry that comes from another store, where it had `standing`. */
+static inline void kb_eviction_adopt(kb_eviction *eviction, kb_slot entry, kb_standing standing) {
+    kb_probation_place(&eviction->probation, entry,
+                       standing == KB_YOUNG_READ ? KB_PROVEN : standing);
 }
 
 /* An entry leaves, for whatever cause, or is about to be rewritten. Its record is still whole. */
 static inline void kb_eviction_forget(kb_eviction *eviction, kb_slot entry) {
-    if (KAPASITE_UNLIKELY(kb_record_is_in_line(entry.record))) {
+    if (KAPASITE_UNLIKELY(kb_record_is_queued(entry.record))) {
         kb_probation_count_out(&eviction->probation, entry.record);
     }
 }
 
 /* It has been rewritten where it lay. */
 static inline void kb_eviction_recall(kb_eviction *eviction, kb_slot entry) {
-    if (KAPASITE_UNLIKELY(kb_record_is_in_line(entry.record))) {
+    if (KAPASITE_UNLIKELY(kb_record_is_queued(entry.record))) {
         kb_probation_count_in(&eviction->probation, entry.record);
     }
 }
@@ -146,13 +154,25 @@ static inline void kb_eviction_recall(kb_eviction *eviction, kb_slot entry) {
  * has its slot's own standing. A young one's reads count, since it loses the turn that would have
  * said whether to trust them. */
 static inline void kb_eviction_move(kb_eviction *eviction, kb_slot from, kb_slot to) {
-    if (KAPASITE_UNLIKELY(from.record->standing != KB_NO_CREDIT ||
-                          kb_record_is_in_line(to.record))) {
+    if (KAPASITE_UNLIKELY(from.record->header.standing != KB_NO_CREDIT ||
+                          kb_record_is_queued(to.record))) {
         kb_eviction_forget(eviction, from);
-        const kb_standing standing = from.record->standing;
-        kb_probation_place(&eviction->probation, to,
-                           standing == KB_YOUNG_READ ? KB_PROVEN : standing);
+        kb_eviction_adopt(eviction, to, from.record->header.standing);
     }
 }
+
+/* What a search for a victim must leave alone. */
+typedef struct kb_exemption {
+    kb_ref spared;   /* or KB_NONE */
+    bool skips_held; /* since evicting a spill that is in use would free no memory */
+} kb_exemption;
+
+/* The entry that the store will now remove, and its hash; or KB_NO_SLOT if all are exempt. The
+ * store holds an entry. */
+kb_slot kb_eviction_choose(kb_eviction *eviction, kb_exemption exempt, int64_t now, uint64_t *hash);
+
+/* A dead entry among the next few of a round of them all or, with `is_last_look`, among the next
+ * many; or KB_NO_SLOT. The store holds an entry. */
+kb_slot kb_eviction_find_dead(kb_eviction *eviction, int64_t now, bool is_last_look);
 
 #endif

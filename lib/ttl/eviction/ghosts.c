@@ -28,9 +28,9 @@ void kb_ghosts_age(kb_ghosts *ghosts) {
 }
 
 kapasite_status kb_ghosts_grow(kb_ghosts *ghosts, kb_memory *memory) {
-    const kapasite_status status = kb_pages_push(&ghosts->pages, memory);
+    const kapasite_status status = kb_pages_push(&ghosts->pages, memory, KB_GHOST_PAGE);
     if (status == KAPASITE_OK) {
-        memset(ghosts->pages.table[ghosts->pages.count - 1], 0, KB_PAGE_SIZE);
+        memset(kb_page_at(&ghosts->pages, ghosts->pages.count - 1), 0, KB_PAGE_SIZE);
     }
     return status;
 }

@@ -1,8 +1,8 @@
 /* Remembers the keys that were evicted lately, in under four bytes for each entry held.
  *
- * A **ghost** is 16 bits of a key's plain hash, so what is evicted does not depend on the secret.
- * A bucket has a row of eight for each part of the store,
- * newest first, and a new ghost pushes the oldest out. There is a bucket for every 8.5 entries,
+ * A **ghost** is 16 bits of a key's hash. That has a secret, so no one can make up keys that pass
+ * for each other. A bucket has a row of eight for each part of the store,
+ * newest first, and a new ghost pushes the oldest out. There is a bucket for every 8.75 entries,
  * so a row spans about a store's worth of evictions from its part, and a ghost's place in the row
  * is its **age**, in eighths of that. One key in 4,000 is taken for another's ghost. */
 #ifndef KAPASITE_TTL_GHOSTS_H
@@ -10,7 +10,6 @@
 
 #include "core/arithmetic.h"
 #include "core/compiler.h"
-#include "ttl/index/hash.h"
 #include "ttl/storage/pages.h"
 
 #include <string.h>
@@ -31,9 +30,9 @@ typedef struct kb_ghost_bucket {
 
 enum {
     KB_PAGE_BUCKETS = KB_PAGE_SIZE / sizeof(kb_ghost_bucket),
-    KB_GHOST_PAGE_ENTRIES = KB_PAGE_BUCKETS * 17 / 2,
+    KB_GHOST_PAGE_ENTRIES = KB_PAGE_BUCKETS * 35 / 4,
 };
-_Static_assert(KB_PAGE_SIZE * 20 < KB_GHOST_PAGE_ENTRIES * 76, "under 3.8 bytes an entry");
+_Static_assert(KB_PAGE_BYTES * 20 < KB_GHOST_PAGE_ENTRIES * 76, "under 3.8 bytes an entry");
 
 /* All zeros is an empty table. */
 typedef struct kb_ghosts {
@@ -55,18 +54,19 @@ static inline uint64_t kb_ghosts_room(const kb_ghosts *ghosts) {
 }
 
 static inline kb_ghost_bucket *kb_ghosts_bucket(const kb_ghosts *ghosts, uint32_t number) {
-    kb_ghost_bucket *page = (void *)ghosts->pages.table[number / KB_PAGE_BUCKETS];
+    kb_ghost_bucket *page = (void *)kb_page_at(&ghosts->pages, number / KB_PAGE_BUCKETS);
     return page + number % KB_PAGE_BUCKETS;
 }
 
-/* There must be a bucket. */
+/* There must be a bucket. The keys of one shard agree in the top bits of their hashes. */
 static inline kb_ghost_bucket *kb_ghosts_home(const kb_ghosts *ghosts, uint64_t hash) {
-    return kb_ghosts_bucket(ghosts, (uint32_t)((hash >> 32) * ghosts->buckets >> 32));
+    return kb_ghosts_bucket(ghosts,
+                            (uint32_t)((uint64_t)(uint32_t)(hash >> 24) * ghosts->buckets >> 32));
 }
 
-static KAPASITE_ALWAYS_INLINE void kb_ghosts_prefetch(const kb_ghosts *ghosts, kb_bytes key) {
+static KAPASITE_ALWAYS_INLINE void kb_ghosts_prefetch(const kb_ghosts *ghosts, uint64_t hash) {
     if (ghosts->buckets != 0) {
-        KAPASITE_PREFETCH(kb_ghosts_home(ghosts, kb_plain_hash(key)));
+        KAPASITE_PREFETCH(kb_ghosts_home(ghosts, hash));
     }
 }
 
@@ -89,11 +89,10 @@ static inline bool kb_ghost_bucket_holds(const kb_ghost_bucket *bucket, uint16_t
 /* The bucket holds that print. */
 kb_ghost kb_ghost_in(kb_ghost_bucket *bucket, uint16_t print);
 
-static inline kb_ghost kb_ghosts_find(const kb_ghosts *ghosts, kb_bytes key) {
+static inline kb_ghost kb_ghosts_find(const kb_ghosts *ghosts, uint64_t hash) {
     if (ghosts->buckets == 0) {
         return (kb_ghost){0};
     }
-    const uint64_t hash = kb_plain_hash(key);
     kb_ghost_bucket *bucket = kb_ghosts_home(ghosts, hash);
     const uint16_t print = kb_ghost_print(hash);
     return kb_ghost_bucket_holds(bucket, print) ? kb_ghost_in(bucket, print) : (kb_ghost){0};
@@ -112,12 +111,11 @@ static inline void kb_ghost_row_push(uint16_t *row, uint16_t print) {
 void kb_ghosts_suit(kb_ghosts *ghosts, uint64_t entries);
 
 /* Adds the ghost of a key that is leaving a store of `entries`. */
-static inline void kb_ghosts_add(kb_ghosts *ghosts, kb_bytes key, kb_part part, uint64_t entries) {
+static inline void kb_ghosts_add(kb_ghosts *ghosts, uint64_t hash, kb_part part, uint64_t entries) {
     if (KAPASITE_UNLIKELY(entries < ghosts->suits_from || entries > ghosts->suits_until)) {
         kb_ghosts_suit(ghosts, entries);
     }
     if (ghosts->buckets != 0) {
-        const uint64_t hash = kb_plain_hash(key);
         kb_ghost_row_push(kb_ghosts_home(ghosts, hash)->rows[part], kb_ghost_print(hash));
     }
 }

@@ -17,24 +17,12 @@ enum {
     CYCLE_ENTRIES = 25000,
 };
 
-typedef struct kb_cycler {
-    uint32_t count;  /* of entries, and of buckets */
-    uint32_t cursor; /* counts with its bits reversed, so that no split or merge makes it skip */
-    uint32_t passed; /* live entries of the cursor's bucket that a cut cycle has seen */
-    uint32_t seen, dead, seen_in_cycle;
-    int64_t next_cycle;
-} kb_cycler;
-
-static kb_cycler *cycler_of(const kb_tracker *tracker) {
-    return tracker->state;
-}
-
 static void start(kb_tracker *tracker, int64_t now) {
-    cycler_of(tracker)->next_cycle = kb_time_after(now, tracker->config->sample_period);
+    tracker->state.cycler.next_cycle = kb_time_after(now, tracker->sample_period);
 }
 
 static void clear(kb_tracker *tracker) {
-    *cycler_of(tracker) = (kb_cycler){.next_cycle = cycler_of(tracker)->next_cycle};
+    tracker->state.cycler = (kb_cycler){.next_cycle = tracker->state.cycler.next_cycle};
 }
 
 /* The bits of a hash that choose among `count` buckets: one more, if its bucket has been split. */
@@ -45,21 +33,21 @@ static uint32_t bucket_mask(uint32_t count, uint32_t bits) {
 }
 
 static kb_ref *chain_for(const kb_tracker *tracker, uint32_t bits) {
-    return kb_pages_word(&tracker->pages, bits & bucket_mask(cycler_of(tracker)->count, bits));
+    return kb_pages_word(&tracker->pages, bits & bucket_mask(tracker->state.cycler.count, bits));
 }
 
 static kb_ref *chain_of(const kb_tracker *tracker, const kb_record *record) {
-    const uint64_t hash = kb_index_hash_of(tracker->index, kapasite_without_const(record));
+    const uint64_t hash = kb_index_hash_of(&kb_tracked_table(tracker)->index, record);
     return chain_for(tracker, kb_directory_bits(hash));
 }
 
 static kb_ref *link_after(const kb_tracker *tracker, kb_ref ref) {
-    return &kb_slabs_record(tracker->slabs, ref)->position;
+    return &kb_slabs_record(kb_tracked_slabs(tracker), ref)->position;
 }
 
 static kb_ref *link_to(const kb_tracker *tracker, const kb_record *record) {
     kb_ref *link = chain_of(tracker, record);
-    while (kb_slabs_record(tracker->slabs, *link) != record) {
+    while (kb_slabs_record(kb_tracked_slabs(tracker), *link) != record) {
         link = link_after(tracker, *link);
     }
     return link;
@@ -80,7 +68,7 @@ static void scatter_chain(kb_tracker *tracker, uint32_t bucket) {
     kb_ref ref = *kb_pages_word(&tracker->pages, bucket);
     *kb_pages_word(&tracker->pages, bucket) = KB_NONE;
     while (ref != KB_NONE) {
-        const kb_slot entry = kb_slabs_slot(tracker->slabs, ref);
+        const kb_slot entry = kb_slabs_slot(kb_tracked_slabs(tracker), ref);
         ref = entry.record->position;
         append(tracker, entry);
     }
@@ -88,7 +76,7 @@ static void scatter_chain(kb_tracker *tracker, uint32_t bucket) {
 
 static void track(kb_tracker *tracker, kb_slot entry, int64_t now) {
     (void)now;
-    const uint32_t added = cycler_of(tracker)->count++;
+    const uint32_t added = tracker->state.cycler.count++;
     *kb_pages_word(&tracker->pages, added) = KB_NONE;
     if (added != 0) {
         scatter_chain(tracker, added - (UINT32_C(1) << kapasite_highest_bit(added)));
@@ -98,7 +86,7 @@ static void track(kb_tracker *tracker, kb_slot entry, int64_t now) {
 
 static void untrack(kb_tracker *tracker, const kb_record *record) {
     *link_to(tracker, record) = record->position;
-    scatter_chain(tracker, --cycler_of(tracker)->count);
+    scatter_chain(tracker, --tracker->state.cycler.count);
 }
 
 static void repoint(kb_tracker *tracker, const kb_record *from, kb_ref to) {
@@ -113,7 +101,7 @@ static uint32_t next_cursor(uint32_t cursor, uint32_t mask) {
 }
 
 static kb_ref next_in_bucket(const kb_tracker *tracker) {
-    const kb_cycler *cycler = cycler_of(tracker);
+    const kb_cycler *cycler = &tracker->state.cycler;
     kb_ref ref = cycler->count != 0 ? *chain_for(tracker, cycler->cursor) : KB_NONE;
     for (uint32_t passed = 0; passed < cycler->passed && ref != KB_NONE; passed++) {
         ref = *link_after(tracker, ref);
@@ -121,8 +109,8 @@ static kb_ref next_in_bucket(const kb_tracker *tracker) {
     return ref;
 }
 
-static void examine(kb_tracker *tracker, kb_slot entry, int64_t now) {
-    kb_cycler *cycler = cycler_of(tracker);
+static void examine(kb_tracker *tracker, kb_slot entry, int64_t now, kb_reclaim_fn reclaim) {
+    kb_cycler *cycler = &tracker->state.cycler;
     cycler->seen++;
     tracker->examined++;
     if (entry.record->deadline > now) {
@@ -131,12 +119,12 @@ static void examine(kb_tracker *tracker, kb_slot entry, int64_t now) {
     }
     cycler->dead++;
     untrack(tracker, entry.record);
-    tracker->reclaim(tracker->store, &entry, 1);
+    reclaim(tracker, &entry, 1);
 }
 
 /* Moves on from a bucket, and says whether the cycle goes on. */
 static bool leave_bucket(kb_tracker *tracker) {
-    kb_cycler *cycler = cycler_of(tracker);
+    kb_cycler *cycler = &tracker->state.cycler;
     cycler->cursor = next_cursor(cycler->cursor, bucket_mask(cycler->count, cycler->cursor));
     cycler->passed = 0;
     if (cycler->cursor != 0 && cycler->seen < ROUND_ENTRIES) {
@@ -150,15 +138,15 @@ static bool leave_bucket(kb_tracker *tracker) {
     return repeats && cycler->seen_in_cycle < CYCLE_ENTRIES;
 }
 
-static bool sweep(kb_tracker *tracker, int64_t now, uint64_t *budget) {
-    kb_cycler *cycler = cycler_of(tracker);
+static bool sweep(kb_tracker *tracker, int64_t now, uint64_t *budget, kb_reclaim_fn reclaim) {
+    kb_cycler *cycler = &tracker->state.cycler;
     cycler->next_cycle = now;
     do {
         for (kb_ref ref = 0; (ref = next_in_bucket(tracker)) != KB_NONE; --*budget) {
             if (*budget == 0) {
                 return false;
             }
-            examine(tracker, kb_slabs_slot(tracker->slabs, ref), now);
+            examine(tracker, kb_slabs_slot(kb_tracked_slabs(tracker), ref), now, reclaim);
         }
     } while (leave_bucket(tracker));
     cycler->seen_in_cycle = 0;
@@ -167,7 +155,7 @@ static bool sweep(kb_tracker *tracker, int64_t now, uint64_t *budget) {
 }
 
 static int64_t next_due(const kb_tracker *tracker) {
-    return cycler_of(tracker)->next_cycle;
+    return tracker->state.cycler.next_cycle;
 }
 
 static uint64_t capacity(uint32_t pages) {
@@ -175,7 +163,6 @@ static uint64_t capacity(uint32_t pages) {
 }
 
 const kb_policy kb_redis_policy = {
-    .state_size = sizeof(kb_cycler),
     .start = start,
     .clear = clear,
     .track = track,

@@ -13,7 +13,3 @@ kb_secret kb_secret_from_seed(uint64_t seed) {
 KAPASITE_INLINE_CALLEES uint64_t kb_hash_long(const kb_secret *secret, kb_bytes key) {
     return XXH3_64bits_withSecret(key.data, key.size, secret->bytes, sizeof secret->bytes);
 }
-
-KAPASITE_NOINLINE KAPASITE_INLINE_CALLEES uint64_t kb_plain_hash_any(kb_bytes key) {
-    return XXH3_64bits(key.data, key.size);
-}

@@ -43,15 +43,6 @@ static KAPASITE_ALWAYS_INLINE uint64_t kb_hash_two_words(kb_bytes key, uint64_t 
     return kapasite_multiply_folded(kapasite_multiply_folded(first, last) ^ key.size, golden_ratio);
 }
 
-uint64_t kb_plain_hash_any(kb_bytes key);
-
-/* A hash with no secret, the same in every store. The masks are the first digits of pi. */
-static KAPASITE_ALWAYS_INLINE uint64_t kb_plain_hash(kb_bytes key) {
-    return kb_key_is_short(key.data, key.size)
-               ? kb_hash_two_words(key, UINT64_C(0x243f6a8885a308d3), UINT64_C(0x13198a2e03707344))
-               : kb_plain_hash_any(key);
-}
-
 /* Short keys take only a few instructions. xxHash leaves inlining them to the compiler, so hot
  * callers insist, with KAPASITE_INLINE_CALLEES. */
 static KAPASITE_ALWAYS_INLINE uint64_t kb_hash(const kb_secret *secret, kb_bytes key) {
@@ -63,6 +54,18 @@ static KAPASITE_ALWAYS_INLINE uint64_t kb_hash(const kb_secret *secret, kb_bytes
                                  kb_load_little_endian(secret->bytes + 8));
     }
     return XXH3_64bits_withSecret(key.data, key.size, secret->bytes, sizeof secret->bytes);
+}
+
+/* A key, with its hash. */
+typedef struct kb_key {
+    kb_bytes bytes;
+    uint64_t hash;
+} kb_key;
+
+static KAPASITE_ALWAYS_INLINE kb_key kb_key_from(const kb_secret *secret, const void *data,
+                                                 size_t size) {
+    const kb_bytes bytes = kb_bytes_from(data, size);
+    return (kb_key){bytes, kb_hash(secret, bytes)};
 }
 
 #endif

@@ -17,6 +17,35 @@ enum {
     KB_CURSOR_BITS = 38
 };
 
+/* The positions that one step of a scan passes, from `first` to `last`. */
+typedef struct kb_stretch {
+    uint32_t first, last;
+    uint64_t next_cursor; /* 0 after the last */
+} kb_stretch;
+
+/* The first cursor, for an index of about so many groups in all. */
+uint64_t kb_scan_start(uint64_t groups);
+
+/* A hash that leads to the bucket at which a cursor stands. */
+uint64_t kb_scan_hash_at(uint32_t max_groups, uint64_t cursor);
+
+/* From the cursor to the end of its range, or of its bucket, whose hashes agree in `bucket_bits`.
+ */
+kb_stretch kb_scan_stretch(uint64_t cursor, uint32_t bucket_bits);
+
+static inline uint32_t kb_bucket_bits(kb_probe home) {
+    return kapasite_lowest_bit(home.offset_mask / sizeof(kb_group) + 1) +
+           kb_segment_depth(home.segment);
+}
+
+bool kb_stretch_has(kb_stretch stretch, uint32_t max_groups, uint64_t hash);
+
+static inline bool kb_group_has_overflowed(const kb_group *group) {
+    uint32_t counters = 0;
+    memcpy(&counters, group->overflows, sizeof counters);
+    return counters != 0;
+}
+
 /* It may remove that entry, and must otherwise leave the index alone. */
 typedef void (*kb_meet_fn)(void *context, kb_slot entry, uint64_t hash);
 

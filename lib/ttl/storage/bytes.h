@@ -3,6 +3,7 @@
 #define KAPASITE_TTL_BYTES_H
 
 #include "core/compiler.h"
+#include "core/racy.h"
 
 #include <kapasite/status.h>
 
@@ -59,6 +60,35 @@ static KAPASITE_ALWAYS_INLINE void kb_bytes_copy(unsigned char *to, kb_bytes fro
     } else {
         memmove(to, from.data, from.size);
     }
+}
+
+/* The same, into and out of memory that a cache's readers see without a lock (core/racy.h). */
+
+static KAPASITE_ALWAYS_INLINE void kb_bytes_store(unsigned char *to, kb_bytes from) {
+    if (KAPASITE_CHECKS_RACES) {
+        kapasite_store_each_byte(to, from.data, from.size);
+    } else {
+        kb_bytes_copy(to, from);
+    }
+}
+
+static KAPASITE_ALWAYS_INLINE void kb_bytes_load(unsigned char *to, kb_bytes from) {
+    if (KAPASITE_CHECKS_RACES) {
+        kapasite_load_each_byte(to, from.data, from.size);
+    } else {
+        kb_bytes_copy(to, from);
+    }
+}
+
+static KAPASITE_ALWAYS_INLINE bool kb_bytes_match_racy(kb_bytes bytes, const unsigned char *other) {
+    if (!KAPASITE_CHECKS_RACES) {
+        return kb_bytes_match(bytes, other);
+    }
+    size_t same = 0;
+    while (same < bytes.size && bytes.data[same] == KAPASITE_RACY_LOAD(other[same])) {
+        same++;
+    }
+    return same == bytes.size;
 }
 
 #endif

@@ -1,7 +1,7 @@
 #include "ttl/storage/heap.h"
 
 #include "core/arithmetic.h"
-#include "core/os.h"
+#include "core/os/system.h"
 
 #include <stdlib.h>
 
@@ -10,11 +10,18 @@ enum {
     LEAST_BLOCK = 32,
     IS_HOLE = 1,
     IS_FROM_MALLOC = 2,
+    IS_FRESH = 4,
+    IS_BEING_PURGED = 8,
     SMALL_HEAP = 64 << 10,
     LEAST_REGION = 256 << 10,
-    LARGEST_REGION = 4 << 20, /* but for one large block; it bounds the pause of a purge */
+    USUAL_REGION = 4 << 20,
+    LARGEST_REGION = 1 << 30, /* but for one block that is larger */
+    /* Large blocks share a region, so that the hole of one can serve others of other sizes. */
+    LARGE_BLOCKS_IN_REGION = sizeof(void *) == 8 ? 32 : 1,
+    MOST_PURGED_AT_ONCE = 8 << 20,
     LEAST_DIRTY = 64 << 10,
     FIT_TRIES = 4,
+    GAP_TRIES = 8,
 };
 
 /* Lies just before each block. A region's first has no previous size, and its last no size. */
@@ -35,6 +42,21 @@ struct kb_hole {
     kb_hole *older, *newer;
 };
 _Static_assert(offsetof(kb_hole, dirty) <= LEAST_BLOCK, "any block can become a hole");
+
+static void lock_heap(kb_heap *heap) {
+    if (heap->is_for_threads) {
+        kapasite_lock_take(&heap->lock);
+    }
+}
+
+static void unlock_heap(kb_heap *heap) {
+    if (heap->is_for_threads) {
+        kapasite_lock_release(&heap->lock);
+    }
+}
+
+/* Only the holder of the lock writes a figure. To subtract, add the negative. */
+#define ADD_TO(figure, bytes) __atomic_store_n(&(figure), (figure) + (bytes), __ATOMIC_RELAXED)
 
 static size_t size_of(const heap_header *header) {
     return header->size_and_flags & ~(uint32_t)(ALIGNMENT - 1);
@@ -100,13 +122,13 @@ static void list_as_dirty(kb_heap *heap, kb_hole *hole) {
     hole->newer = NULL;
     *(hole->older != NULL ? &hole->older->newer : &heap->oldest_dirty) = hole;
     heap->newest_dirty = hole;
-    heap->dirty += range_size(hole->dirty);
+    ADD_TO(heap->dirty, range_size(hole->dirty));
 }
 
 static void unlist_as_dirty(kb_heap *heap, const kb_hole *hole) {
     *(hole->older != NULL ? &hole->older->newer : &heap->oldest_dirty) = hole->newer;
     *(hole->newer != NULL ? &hole->newer->older : &heap->newest_dirty) = hole->older;
-    heap->dirty -= range_size(hole->dirty);
+    ADD_TO(heap->dirty, -(range_size(hole->dirty)));
 }
 
 /* Makes a hole, whose pages within `touched` are dirty. */
@@ -123,7 +145,7 @@ static void file_hole(kb_heap *heap, heap_header *header, size_t size, page_rang
     heap->classes_in_use[rank / 64] |= UINT64_C(1) << rank % 64;
 
     const page_range pages = whole_pages_of(heap, hole);
-    heap->stranded += size - range_size(pages);
+    ADD_TO(heap->stranded, size - range_size(pages));
     if (range_size(pages) != 0) {
         hole->dirty = touched;
         if (range_size(touched) != 0) {
@@ -147,7 +169,7 @@ static page_range unfile_hole(kb_heap *heap, kb_hole *hole) {
         heap->classes_in_use[rank / 64] &= ~(UINT64_C(1) << rank % 64);
     }
     const size_t paged = range_size(whole_pages_of(heap, hole));
-    heap->stranded -= size_of(&hole->header) - paged;
+    ADD_TO(heap->stranded, -(size_of(&hole->header) - paged));
     if (paged == 0 || range_size(hole->dirty) == 0) {
         return (page_range){0};
     }
@@ -173,11 +195,8 @@ static kb_hole *find_hole(const kb_heap *heap, size_t size) {
     return NULL;
 }
 
-static kb_hole *add_region(kb_heap *heap, size_t block_size) {
-    heap->page_size = kapasite_os_page_size();
-    const uint64_t usual = kapasite_min(kapasite_max(heap->used, LEAST_REGION), LARGEST_REGION);
-    const size_t least = (size_t)kapasite_max(usual, block_size + ALIGNMENT);
-    const size_t size = (least + heap->page_size - 1) & ~(heap->page_size - 1);
+static kb_hole *map_region(kb_heap *heap, uint64_t least) {
+    const size_t size = ((size_t)least + heap->page_size - 1) & ~(heap->page_size - 1);
     void *region = kapasite_os_map(size);
     if (region == NULL) {
         return NULL;
@@ -187,22 +206,17 @@ static kb_hole *add_region(kb_heap *heap, size_t block_size) {
     return (void *)first;
 }
 
-static void drop_region(kb_heap *heap, kb_hole *hole) {
-    unfile_hole(heap, hole);
-    kapasite_os_unmap(page_below(heap, hole), size_of(&hole->header) + ALIGNMENT);
+static kb_hole *add_region(kb_heap *heap, size_t block_size) {
+    heap->page_size = kapasite_os_page_size();
+    const uint64_t least = block_size + ALIGNMENT;
+    const uint64_t usual = kapasite_min(kapasite_max(heap->used, LEAST_REGION), USUAL_REGION);
+    const uint64_t roomy = kapasite_min(least * LARGE_BLOCKS_IN_REGION, LARGEST_REGION);
+    kb_hole *hole = map_region(heap, kapasite_max(kapasite_max(usual, roomy), least));
+    return hole != NULL ? hole : map_region(heap, least);
 }
 
-void kb_heap_trim(kb_heap *heap, uint64_t leeway) {
-    while (heap->dirty > kapasite_max(heap->used / 32, LEAST_DIRTY) + leeway) {
-        kb_hole *hole = heap->oldest_dirty;
-        if (fills_region(hole)) {
-            drop_region(heap, hole);
-        } else {
-            unlist_as_dirty(heap, hole);
-            kapasite_os_purge(hole->dirty.from, range_size(hole->dirty));
-            hole->dirty = (page_range){0};
-        }
-    }
+static void unmap_region(const kb_heap *heap, kb_hole *hole) {
+    kapasite_os_unmap(page_below(heap, hole), size_of(&hole->header) + ALIGNMENT);
 }
 
 static heap_header *take_from_malloc(size_t size) {
@@ -224,72 +238,156 @@ static heap_header *take_from_region(kb_heap *heap, size_t size) {
     const page_range dirty = unfile_hole(heap, hole);
     heap_header *header = &hole->header;
     const size_t rest = size_of(header) - needed;
-    set_size(header, rest >= LEAST_BLOCK ? needed : needed + rest, 0);
+    const unsigned char *start = (unsigned char *)header;
+    const bool is_fresh = range_size(dirty) == 0 || dirty.from > start + 2 * heap->page_size ||
+                          dirty.to + heap->page_size < start + needed;
+    set_size(header, rest >= LEAST_BLOCK ? needed : needed + rest, is_fresh ? IS_FRESH : 0);
     if (rest >= LEAST_BLOCK) {
         file_hole(heap, next_header(header), rest, dirty);
     }
-    heap->stranded += size_of(header) - size;
     return header;
 }
 
 void *kb_heap_take(kb_heap *heap, size_t size) {
-    heap_header *header =
-        heap->used + size <= SMALL_HEAP ? take_from_malloc(size) : take_from_region(heap, size);
-    if (header == NULL) {
-        return NULL;
+    lock_heap(heap);
+    const bool is_small = !heap->is_for_threads && heap->used + size <= SMALL_HEAP;
+    heap_header *header = is_small ? take_from_malloc(size) : take_from_region(heap, size);
+    if (header != NULL) {
+        ADD_TO(heap->used, size);
     }
-    heap->used += size;
-    kb_heap_trim(heap, 0);
-    return header + 1;
+    unlock_heap(heap);
+    return header != NULL ? header + 1 : NULL;
 }
 
-static void join_holes(kb_heap *heap, heap_header *header) {
+bool kb_heap_block_is_fresh(const void *block) {
+    return ((const heap_header *)block - 1)->size_and_flags & IS_FRESH;
+}
+
+/* Makes a hole of a block, whose pages within `touched` are dirty. */
+static void join_holes(kb_heap *heap, heap_header *header, page_range touched) {
     heap_header *next = next_header(header);
     size_t size = size_of(header);
-    page_range touched = {page_below(heap, header), page_above(heap, next)};
     if (next->size_and_flags & IS_HOLE) {
         const uint64_t fields = kapasite_min(size_of(next), sizeof(kb_hole));
-        touched.to = page_above(heap, header_at(next, (ptrdiff_t)fields));
+        touched =
+            hull_of(touched, (page_range){page_below(heap, next),
+                                          page_above(heap, header_at(next, (ptrdiff_t)fields))});
         size += size_of(next);
         touched = hull_of(touched, unfile_hole(heap, (void *)next));
     }
     heap_header *previous = header_at(header, -(ptrdiff_t)header->previous_size);
     if (previous != header && (previous->size_and_flags & IS_HOLE)) {
         size += size_of(previous);
+        touched = hull_of(touched, (page_range){page_below(heap, header),
+                                                page_above(heap, (kb_hole *)(void *)header + 1)});
         touched = hull_of(touched, unfile_hole(heap, (void *)previous));
         header = previous;
     }
     file_hole(heap, header, size, touched);
-    kb_hole *hole = (void *)header;
-    if (fills_region(hole) && range_size(hole->dirty) == 0) {
-        drop_region(heap, hole); /* no purge would come across it */
-    }
 }
 
 void kb_heap_give_back(kb_heap *heap, void *block, size_t size) {
     heap_header *header = (heap_header *)block - 1;
-    heap->used -= size;
+    lock_heap(heap);
+    ADD_TO(heap->used, -size);
     if (header->size_and_flags & IS_FROM_MALLOC) {
         free(header_at(block, -ALIGNMENT));
     } else {
-        heap->stranded -= size_of(header) - size;
-        join_holes(heap, header);
+        const size_t fading = heap->largest_freed - heap->largest_freed / 16;
+        __atomic_store_n(&heap->largest_freed, size > fading ? size : fading, __ATOMIC_RELAXED);
+        join_holes(heap, header,
+                   (page_range){page_below(heap, header), page_above(heap, next_header(header))});
     }
-    /* A large value is often freed to make room for another, which these pages would suit. */
-    kb_heap_trim(heap, kapasite_min(size, LARGEST_REGION));
+    unlock_heap(heap);
 }
 
-bool kb_heap_has_gap_for(const kb_heap *heap, size_t size) {
-    kb_hole *hole = find_hole(heap, block_size_for(size));
-    return hole != NULL && range_size(whole_pages_of(heap, hole)) == 0;
+size_t kb_heap_dirty_at_rest(const kb_heap *heap) {
+    return (size_t)kapasite_max(kb_heap_used(heap) / 32, LEAST_DIRTY);
+}
+
+/* A large value is often freed to make room for another, which its pages would suit. */
+size_t kb_heap_dirty_in_use(const kb_heap *heap, uint64_t spare, uint64_t used) {
+    const uint64_t lenience = used / 7 - kapasite_min(used / 7, kb_heap_stranded(heap));
+    const uint64_t allowance = kapasite_add_saturating(spare, lenience);
+    const uint64_t useful = UINT64_C(8) * __atomic_load_n(&heap->largest_freed, __ATOMIC_RELAXED);
+    const uint64_t most = kapasite_max(kb_heap_used(heap) / 2, useful / 4);
+    return (size_t)kapasite_max(kb_heap_dirty_at_rest(heap),
+                                kapasite_min(kapasite_min(useful, most), allowance));
+}
+
+/* New blocks are cut from the start of a hole, so its end is purged first. Meanwhile it passes for
+ * a block, and no other thread uses it. */
+static void purge_oldest(kb_heap *heap, size_t excess) {
+    kb_hole *hole = heap->oldest_dirty;
+    page_range dirty = unfile_hole(heap, hole);
+    const size_t wanted = (size_t)kapasite_min(excess + LEAST_DIRTY / 2, MOST_PURGED_AT_ONCE);
+    unsigned char *from =
+        range_size(dirty) > wanted ? page_below(heap, dirty.to - wanted) : dirty.from;
+    const bool unmaps = !heap->stays_mapped && from == dirty.from && fills_region(hole);
+    set_size(&hole->header, size_of(&hole->header), IS_BEING_PURGED);
+    heap->purges++;
+    unlock_heap(heap);
+    if (unmaps) {
+        unmap_region(heap, hole);
+    } else {
+        kapasite_os_purge(from, (size_t)(dirty.to - from));
+    }
+    lock_heap(heap);
+    heap->purges--;
+    if (!unmaps) {
+        dirty.to = from;
+        join_holes(heap, &hole->header, dirty);
+    }
+}
+
+void kb_heap_trim(kb_heap *heap, size_t kept) {
+    if (kb_heap_dirty(heap) > kept) {
+        lock_heap(heap);
+        while (heap->dirty > kept) {
+            purge_oldest(heap, heap->dirty - kept);
+        }
+        unlock_heap(heap);
+    }
+}
+
+void kb_heap_lock_for_fork(kb_heap *heap) {
+    for (lock_heap(heap); heap->purges != 0; lock_heap(heap)) {
+        unlock_heap(heap);
+        kapasite_thread_yield();
+    }
+}
+
+/* The largest gaps come first, since they are the nearest to freeing a page. */
+static void *find_block_after_gap(kb_heap *heap, bool (*may_move)(void *context, const void *block),
+                                  void *context) {
+    for (uint32_t rank = hole_class(8 * heap->page_size); rank-- > 0;) {
+        kb_hole *hole = heap->holes[rank];
+        for (int tried = 0; hole != NULL && tried < GAP_TRIES; tried++, hole = hole->next) {
+            heap_header *next = next_header(&hole->header);
+            if (size_of(next) != 0 && size_of(next) <= 16 * heap->page_size &&
+                !(next->size_and_flags & IS_BEING_PURGED) && may_move(context, next + 1)) {
+                return next + 1;
+            }
+        }
+    }
+    return NULL;
+}
+
+void *kb_heap_block_after_gap(kb_heap *heap, bool (*may_move)(void *context, const void *block),
+                              void *context) {
+    lock_heap(heap);
+    void *block = heap->page_size != 0 ? find_block_after_gap(heap, may_move, context) : NULL;
+    unlock_heap(heap);
+    return block;
 }
 
 void kb_heap_drop_regions(kb_heap *heap) {
-    for (uint32_t rank = hole_class(LEAST_REGION / 2); rank < KB_HOLE_CLASSES; rank++) {
+    for (uint32_t rank = 0; rank < KB_HOLE_CLASSES; rank++) {
         for (kb_hole *hole = heap->holes[rank], *next = NULL; hole != NULL; hole = next) {
             next = hole->next;
             if (fills_region(hole)) {
-                drop_region(heap, hole);
+                unfile_hole(heap, hole);
+                unmap_region(heap, hole);
             }
         }
     }

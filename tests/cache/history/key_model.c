@@ -1,5 +1,7 @@
 #include "key_model.h"
 
+#include <string.h>
+
 static bool is_live(const key_model *key) {
     return key->held.size != 0;
 }
@@ -12,11 +14,31 @@ static kapasite_status status_of_lookup(const key_model *key) {
     return is_live(key) ? KAPASITE_OK : KAPASITE_NOT_FOUND;
 }
 
-/* Every write overtakes the key's load. */
+static size_t place_of_load(const key_model *key, int64_t load) {
+    size_t place = 0;
+    while (place < MOST_THREADS - 1 && key->running[place] > load) {
+        place++;
+    }
+    return place;
+}
+
+static bool is_running(const key_model *key, int64_t load) {
+    return key->running[place_of_load(key, load)] == load;
+}
+
+static void set_running(key_model *key, int64_t load, bool runs) {
+    const size_t place = place_of_load(key, load);
+    int64_t *at = &key->running[place];
+    memmove(at + runs, at + !runs, (MOST_THREADS - 1 - place) * sizeof *at);
+    *(runs ? at : &key->running[MOST_THREADS - 1]) = runs ? load : 0;
+}
+
+/* Every write overtakes the key's loads. */
 static bool overwrite(key_model *key, value stored, int64_t deadline) {
     key->held = stored;
     key->deadline = deadline;
     key->load = key->load_began = 0;
+    memset(key->running, 0, sizeof key->running);
     key->written_since_failure = key->failure_ends != 0;
     return true;
 }
@@ -45,6 +67,7 @@ static bool begin_load(key_model *key, const call *made) {
         return false;
     }
     key->load = made->load;
+    set_running(key, made->load, true);
     key->load_began = key->now;
     key->failure_ends = key->written_since_failure = 0;
     return true;
@@ -70,6 +93,9 @@ static bool fetch(key_model *key, const call *made) {
 }
 
 static bool fail_load(key_model *key, const call *made) {
+    if (is_running(key, made->load)) {
+        set_running(key, made->load, false);
+    }
     if (key->load == made->load) {
         key->load = key->load_began = 0;
         key->failure_ends = made->ticks > 0 ? key->now + made->ticks : 0;
@@ -118,7 +144,7 @@ bool model_call(key_model *key, const call *made, int64_t now) {
     case CALL_FETCH:
         return fetch(key, made);
     case CALL_FINISH:
-        return key->load == made->load ? store_given(key, made) : not_applied;
+        return is_running(key, made->load) ? store_given(key, made) : not_applied;
     default:
         return fail_load(key, made);
     }

@@ -9,7 +9,8 @@ typedef struct key_model {
     int64_t now;
     value held;
     int64_t deadline;
-    int64_t load, load_began;
+    int64_t load, load_began;      /* of the current one */
+    int64_t running[MOST_THREADS]; /* the loads that could finish, in order, and then zeros */
     int64_t failure_ends;
     int64_t written_since_failure; /* the cache may then have forgotten the failure */
 } key_model;
