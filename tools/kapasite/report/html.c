@@ -78,9 +78,22 @@ static void write_figures(FILE *out, const report *found) {
     fputs("</dl>\n", out);
 }
 
+static void write_opening_charts(FILE *out, const series *all) {
+    plot *first = NULL;
+    plot **end = &first;
+    for (size_t i = 0; i < all->opening_charts; i++) {
+        *end = series_plot(all, &all->layout->charts[i]);
+        (*end)->across.label = "Time, in one run";
+        (*end)->shares_axis = i > 0;
+        end = &(*end)->next;
+    }
+    write_plots(out, first);
+    plots_free(first);
+}
+
 static void write_over_time(FILE *out, const series *all) {
     fputs("<h2>Over time</h2>\n", out);
-    for (const chart *wanted = all->layout->charts; wanted->title; wanted++) {
+    for (const chart *wanted = all->layout->charts + all->opening_charts; wanted->title; wanted++) {
         plot *drawn = series_plot(all, wanted);
         write_plots(out, drawn);
         plots_free(drawn);
@@ -93,6 +106,7 @@ void write_html(FILE *out, const report *found) {
     fprintf(out, "<style>\n%s</style>\n</head>\n<body>\n", page_style);
     write_between(out, "<h1>", found->title, "</h1>\n");
     write_between(out, "<p class=\"conclusion\">", found->conclusion, "</p>\n");
+    write_opening_charts(out, &found->over_time);
     write_plots(out, found->plots);
     write_warnings(out, found->warnings);
     if (found->picture) {

@@ -9,7 +9,8 @@
 
 enum {
     TICKS = 4,
-    MOST_RATIO_TICKS = 5
+    MOST_RATIO_TICKS = 5,
+    MOST_PLACES = 24 /* that are tried for a label */
 };
 
 plot *plot_new(const char *title, axis_style across, axis_style up) {
@@ -302,32 +303,71 @@ static void draw_line(canvas *page, const frame *area, const plot_line *line, si
     write_between(page->out, "\"><title>", line->label, "</title></path>\n");
 }
 
-static void draw_level(canvas *page, const frame *area, const plot_note *note) {
-    text_style style = {.size = PLAIN_TEXT, .colour = ALARM_COLOUR, .has_halo = true};
-    double y = y_of(area, note->at.y);
-    double height = text_height(note->label, style, area->width - 8);
-    fprintf(page->out,
-            "<path class=\"level\" d=\"M%.1f %.1fh%.1f\" stroke=\"" ALARM_COLOUR
-            "\" stroke-width=\"1.5\" stroke-dasharray=\"6 4\"/>\n",
-            area->left, y, area->width);
-    draw_text(page, area->left + 4, y - height < area->top ? y + 1 : y - height - 1,
-              area->width - 8, style, note->label);
+typedef struct box {
+    double left, top, width, height;
+} box;
+
+static bool is_clear(box label, const frame *area, const box *taken, size_t count) {
+    bool is_so = label.top >= area->top && label.top + label.height <= area->top + area->height;
+    for (const box *other = taken; is_so && other < taken + count; other++) {
+        is_so = label.left >= other->left + other->width ||
+                other->left >= label.left + label.width ||
+                label.top >= other->top + other->height || other->top >= label.top + label.height;
+    }
+    return is_so;
 }
 
-/* A line rises to the right, so there is room under it on that side, and over it on the other. */
-static void draw_callout(canvas *page, const frame *area, const plot_note *note, bool is_under) {
-    text_style style = {.size = PLAIN_TEXT, .is_bold = true, .has_halo = true};
-    double x = x_of(area, note->at.x);
+/* The nearest free place, under the note or over it. A line rises to the right, so a point has room
+ * under it on that side, and over it on the other. A level's label starts at the left. */
+static box place_label(const frame *area, const plot_note *note, box label, const box *taken,
+                       size_t count) {
+    bool is_level = isnan(note->at.x);
     double y = y_of(area, note->at.y);
-    double width = fmin(text_width(slice_of(note->label), style), area->width);
-    double height = text_height(note->label, style, width);
-    double left = is_under ? x + 4 : x - width - 4;
-    double top = is_under ? y + 6 : y - height - 6;
-    top = top + height > area->top + area->height ? y - height - 6 : top;
-    fprintf(page->out, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"4.5\"/>\n", x, y);
-    style.align = CENTRED;
-    left = fmax(fmin(left, area->left + area->width - width), area->left);
-    draw_text(page, left + width / 2, top < area->top ? y + 6 : top, width, style, note->label);
+    double gap = is_level ? 1 : 6;
+    for (int attempt = 0; attempt < MOST_PLACES; attempt++) {
+        bool is_under = (attempt % 2 == 0) != is_level;
+        double away = gap + floor(attempt / 2.0) * label.height / 2;
+        double left = area->left + 4;
+        if (!is_level) {
+            left = x_of(area, note->at.x) + (is_under ? 4 : -label.width - 4);
+        }
+        label.left = fmax(fmin(left, area->left + area->width - label.width), area->left);
+        label.top = is_under ? y + away : y - away - label.height;
+        if (is_clear(label, area, taken, count)) {
+            break;
+        }
+    }
+    return label;
+}
+
+static void draw_notes(canvas *page, const frame *area, const plot *drawn) {
+    box *taken = allocate(2 * drawn->note_count + 1, sizeof *taken);
+    size_t count = 0;
+    for (const plot_note *note = drawn->notes; note < drawn->notes + drawn->note_count; note++) {
+        if (isnan(note->at.x)) {
+            taken[count++] = (box){area->left, y_of(area, note->at.y), area->width, 0};
+        }
+    }
+    for (const plot_note *note = drawn->notes; note < drawn->notes + drawn->note_count; note++) {
+        text_style style = {.size = PLAIN_TEXT, .align = CENTRED, .has_halo = true};
+        if (isnan(note->at.x)) {
+            style.colour = ALARM_COLOUR;
+            fprintf(page->out,
+                    "<path class=\"level\" d=\"M%.1f %.1fh%.1f\" stroke=\"" ALARM_COLOUR
+                    "\" stroke-width=\"1.5\" stroke-dasharray=\"6 4\"/>\n",
+                    area->left, y_of(area, note->at.y), area->width);
+        } else {
+            style.is_bold = true;
+            fprintf(page->out, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"4.5\"/>\n",
+                    x_of(area, note->at.x), y_of(area, note->at.y));
+        }
+        box label = {.width = fmin(text_width(slice_of(note->label), style), area->width - 8)};
+        label.height = text_height(note->label, style, label.width);
+        label = place_label(area, note, label, taken, count);
+        taken[count++] = label;
+        draw_text(page, label.left + label.width / 2, label.top, label.width, style, note->label);
+    }
+    free(taken);
 }
 
 static void draw_panel(canvas *page, frame *area, const plot *drawn, const plot_marks *marks) {
@@ -343,15 +383,7 @@ static void draw_panel(canvas *page, frame *area, const plot *drawn, const plot_
     for (size_t i = 0; i < drawn->line_count; i++) {
         draw_line(page, area, &drawn->lines[i], i);
     }
-    bool is_under = true;
-    for (const plot_note *note = drawn->notes; note < drawn->notes + drawn->note_count; note++) {
-        if (isnan(note->at.x)) {
-            draw_level(page, area, note);
-        } else if (isfinite(note->at.y)) {
-            draw_callout(page, area, note, is_under);
-            is_under = !is_under;
-        }
-    }
+    draw_notes(page, area, drawn);
 }
 
 /* A label that would touch the one before is left out, and its grid line stands for it. */

@@ -39,7 +39,8 @@ typedef struct series {
     const series_layout *layout;
     track *tracks;
     size_t count, capacity;
-    plot_marks spells; /* in seconds, on every chart: add with marks_add() */
+    plot_marks spells;     /* in seconds, on every chart: add with marks_add() */
+    size_t opening_charts; /* so many of the first come right after the answer, on one time axis */
 } series;
 
 /* Starts a track, which later rows go to. */

@@ -87,37 +87,48 @@ static bool load_pool(study *running, size_t index, timing *chosen, problem *why
     return good;
 }
 
-/* So that the series shows the answer. */
+/* `changes` are the config's own. */
+static void scale_traffic(kk_pool_config *config, kk_change *changes, double factor) {
+    double clients = config->clients ? fmax(round((double)config->clients * factor), 1) : 0;
+    config->clients = (uint64_t)fmin(clients, KK_MAX_COUNT);
+    config->arrival_rate = fmin(config->arrival_rate * factor, KK_MAX_RATE);
+    for (size_t i = 0; i < config->change_count; i++) {
+        if (changes[i].kind == KK_CHANGE_ARRIVAL_RATE) {
+            changes[i].value = fmin(changes[i].value * factor, KK_MAX_RATE);
+        }
+    }
+}
+
+/* So that the charts show the answer. */
 static void adopt_answer(pool_study *own, const scenario *one) {
     kk_pool_config *config = &own->pool.config;
     double size = one->parts[KK_PART_POOL][CALLER].pool.size;
-    double factor = one->findings.factor > 0 ? one->findings.factor : 1;
     if (own->base.sized_count) {
         config->workers = size > 0 ? (uint64_t)fmin(size, KK_MAX_COUNT)
                                    : count_or(own->base.settings->goal.max_workers, KK_MAX_COUNT);
     }
-    config->clients = (uint64_t)fmin(round((double)config->clients * factor), KK_MAX_COUNT);
-    config->arrival_rate = fmin(config->arrival_rate * factor, KK_MAX_RATE);
-    for (kk_change *each = own->pool.changes; each < own->pool.changes + config->change_count;
-         each++) {
-        each->value = each->kind == KK_CHANGE_ARRIVAL_RATE ? fmin(each->value * factor, KK_MAX_RATE)
-                                                           : each->value;
-    }
+    scale_traffic(config, own->pool.changes, one->findings.factor > 0 ? one->findings.factor : 1);
     own->base.clients = one->findings.factor > 0 ? config->clients : 0;
+}
+
+static kapasite_status put_question(const study *running, const kk_pool_config *config,
+                                    enum kk_study_question asked, const kk_study_options *options,
+                                    kk_service_report **out) {
+    const goal_settings *goal = &running->settings->goal;
+    kk_service_target typed = target_in_turns(goal, 0, &((const pool_study *)running)->pool.chosen);
+    kk_pool_target wanted = {
+        sizeof wanted,  typed.flags, typed.measure,          0,
+        typed.quantile, typed.limit, typed.max_failed_share, goal->max_workers.value};
+    return kk_pool_study(config, asked, goal->count ? &wanted : NULL, options, out);
 }
 
 /* Newest first, those who are served have a latency even while the rest pile up. */
 static bool ask_of_pool(study *running, scenario *one, problem *why) {
     pool_study *own = (pool_study *)running;
-    const goal_settings *goal = &running->settings->goal;
-    kk_service_target typed = target_in_turns(goal, 0, &one->chosen);
-    kk_pool_target wanted = {
-        sizeof wanted,  typed.flags, typed.measure,          0,
-        typed.quantile, typed.limit, typed.max_failed_share, goal->max_workers.value};
     kk_study_options options = options_for(running, &one->chosen);
-    if (!study_succeeded(kk_pool_study(&own->pool.config, running->posed->asked,
-                                       goal->count ? &wanted : NULL, &options, &one->result),
-                         why)) {
+    if (!study_succeeded(
+            put_question(running, &own->pool.config, running->posed->asked, &options, &one->result),
+            why)) {
         return false;
     }
     adopt_result(one);
@@ -178,15 +189,33 @@ static bool chart_pool(study *running, size_t index, timing length, double row_s
     config.warmup_turns = (uint64_t)fmin((double)whole_turns(&length, length.warmup_seconds),
                                          (double)config.turns - 1);
     const char *name = running->posed->compares ? running->scenarios[index].name : "pool";
+    if (has_schedule(&running->scenarios[index])) {
+        running->found.over_time.opening_charts = 2; /* the throughput and the latency */
+    }
     return study_succeeded(
         add_timeline(&running->found.over_time, name, &config, &length, row_seconds), why);
 }
 
+static kapasite_status measure_pool(study *running, double factor, const kk_study_options *options,
+                                    kk_service_report **out) {
+    const plan *pool = &((pool_study *)running)->pool;
+    kk_pool_config config = pool->config;
+    kk_change *changes = allocate(config.change_count + 1, sizeof *changes);
+    for (size_t i = 0; i < config.change_count; i++) {
+        changes[i] = pool->changes[i];
+    }
+    config.changes = changes;
+    scale_traffic(&config, changes, factor);
+    kapasite_status status = put_question(running, &config, KK_QUESTION_MEASURE, options, out);
+    free(changes);
+    return status;
+}
+
 static bool study_pool(const pool_settings *settings, const question *posed, const char *title,
                        problem *why) {
-    static const family pools = {
-        "pool",     load_pool,       ask_of_pool, record_pool,         show_pool,
-        chart_pool, say_use_of_pool, say_verdict, pool_limit_in_words, false};
+    static const family pools = {"pool",      load_pool,           ask_of_pool,  record_pool,
+                                 show_pool,   chart_pool,          measure_pool, say_use_of_pool,
+                                 say_verdict, pool_limit_in_words, false};
     const goal_settings *goal = &settings->study.goal;
     if (goal->targets->subject.size) {
         return MISUSE(why, "--target: a pool has no part named '%.*s'; write it as in 'p99<250ms'",

@@ -183,6 +183,26 @@ static bool chart_service(study *running, size_t index, timing length, double ro
     return good;
 }
 
+static kapasite_status measure_service(study *running, double factor,
+                                       const kk_study_options *options, kk_service_report **out) {
+    const service_study *own = (service_study *)running;
+    kk_service_target targets[MOST_TARGETS];
+    kk_service_goal goal;
+    kk_service *scaled = NULL;
+    make_goal(own, targets, &goal, &(problem){0}); /* as it did when it was loaded */
+    goal.pool_count = goal.spare = 0;
+    kapasite_status status = kk_service_copy(own->plan.service, &scaled);
+    if (status == KAPASITE_OK) {
+        status = kk_service_scale_traffic(scaled, 0, factor);
+    }
+    if (status == KAPASITE_OK) {
+        status = kk_service_study(scaled, &own->plan.config, KK_QUESTION_MEASURE,
+                                  goal.target_count ? &goal : NULL, options, out);
+    }
+    kk_service_destroy(scaled);
+    return status;
+}
+
 static bool read_sources(service_study *own, problem *why) {
     const study *running = &own->base;
     const setting_list *sets = &own->settings->sets;
@@ -210,6 +230,7 @@ bool study_models(const service_settings *settings, const char *path, const char
                                     record_scenario,
                                     show_service,
                                     chart_service,
+                                    measure_service,
                                     say_where_it_waits,
                                     say_cause_in_service,
                                     service_limit_in_words,

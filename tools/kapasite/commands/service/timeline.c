@@ -24,6 +24,7 @@ typedef enum metric_kind {
     QUEUED,
     IN_FLIGHT,
     UTILIZATION,
+    REPLICAS,
     HIT_SHARE,
     MISSES,
     METRIC_KINDS
@@ -32,8 +33,8 @@ typedef enum metric_kind {
 static const char *const metric_names[METRIC_KINDS] = {
     "time_s",         "warmup",         "attempts_per_s",  "throughput_per_s",   "goodput_per_s",
     "failed_per_s",   "rejected_per_s", "timed_out_per_s", "latency_ms_mean",    "latency_ms_p50",
-    "latency_ms_p99", "queued_mean",    "in_flight_mean",  "worker_utilization", "hit_share",
-    "misses_per_s"};
+    "latency_ms_p99", "queued_mean",    "in_flight_mean",  "worker_utilization", "replicas_mean",
+    "hit_share",      "misses_per_s"};
 
 #define HAS(kind) (1U << (kind))
 
@@ -42,7 +43,8 @@ static const unsigned metrics_of[PART_KINDS] = {
     [KK_PART_SERVICE] = HAS(UTILIZATION) - 1,
     [KK_PART_TRAFFIC] = HAS(GOODPUT) | HAS(FAILED) | HAS(LATENCY_P99),
     [KK_PART_OPERATION] = HAS(GOODPUT) | HAS(FAILED) | HAS(LATENCY_P99),
-    [KK_PART_POOL] = HAS(ATTEMPTS) | HAS(THROUGHPUT) | HAS(QUEUED) | HAS(UTILIZATION),
+    [KK_PART_POOL] =
+        HAS(ATTEMPTS) | HAS(THROUGHPUT) | HAS(QUEUED) | HAS(UTILIZATION) | HAS(REPLICAS),
     [KK_PART_CACHE] = HAS(HIT_SHARE) | HAS(MISSES),
 };
 
@@ -108,6 +110,10 @@ static void read_part_row(const kk_service_sim *sim, enum kk_part kind, uint32_t
         kk_pool_summary row = {0};
         kk_service_sim_summary(sim, KK_PERIOD_ROW, kind, id, &row, sizeof row);
         read_summary(&row, second, values);
+        if (kind == KK_PART_POOL) {
+            kk_service_sim_figure(sim, KK_PERIOD_ROW, kind, id, KK_FIGURE_REPLICAS_MEAN,
+                                  &values[REPLICAS]);
+        }
         return;
     }
     kk_service_sim_figure(sim, KK_PERIOD_ROW, kind, id, KK_FIGURE_HIT_SHARE, &values[HIT_SHARE]);
@@ -177,6 +183,19 @@ static double column_total(const series *all, size_t column) {
     return total;
 }
 
+/* How far its least and its greatest are apart. */
+static double column_range(const series *all, size_t column) {
+    double least = (double)INFINITY;
+    double most = 0;
+    for (size_t i = 0; i < all->count; i++) {
+        for (size_t row = 0; row < all->tracks[i].rows; row++) {
+            least = fmin(least, track_value(all, &all->tracks[i], row, column));
+            most = fmax(most, track_value(all, &all->tracks[i], row, column));
+        }
+    }
+    return most - least > 1e-6 ? most - least : 0;
+}
+
 typedef struct part_chart {
     const char *title;
     quantity kind;
@@ -197,7 +216,9 @@ static bool fill_chart(chart *made, const part_chart *wanted, const series *all,
     for (uint32_t index = 0; index < count_of(one, wanted->part); index++) {
         chart_line line = {column_of(one, wanted->part, index, wanted->metric),
                            one->parts[wanted->part][index + 1].name};
-        double rank = column_total(all, column_of(one, wanted->part, index, wanted->ranked_by));
+        size_t ranked = column_of(one, wanted->part, index, wanted->ranked_by);
+        double rank =
+            wanted->ranked_by == REPLICAS ? column_range(all, ranked) : column_total(all, ranked);
         for (size_t at = 0; at < MOST_CHART_LINES; at++) {
             if (rank > ranks[at]) {
                 chart_line passed = made->lines[at];
@@ -220,7 +241,8 @@ static bool fill_chart(chart *made, const part_chart *wanted, const series *all,
 static void mark_changes(series *all, const kk_service *model) {
     for (uint32_t id = 1; id <= kk_service_count(model, KK_PART_CHANGE); id++) {
         kk_service_change change = change_of(model, id);
-        bool lasts = change.kind == KK_SERVICE_OUTAGE || change.kind == KK_SERVICE_SLOW;
+        bool lasts = change.kind == KK_SERVICE_OUTAGE || change.kind == KK_SERVICE_SLOW ||
+                     change.kind == KK_SERVICE_CRASH || change.kind == KK_SERVICE_HANG;
         double start = (double)change.time / second_of(model);
         double end = lasts ? (double)INFINITY : start;
         char *label = change_in_words(model, &change);
@@ -231,10 +253,13 @@ static void mark_changes(series *all, const kk_service *model) {
 }
 
 void choose_charts(timeline *rows, series *all, const kk_service *model) {
-    static const chart of_service[] = {
-        {"Requests", AS_RATE, {{GOODPUT, "goodput"}, {FAILED, "failed"}, {ATTEMPTS, "arriving"}}},
-        {"Latency of successes", AS_MILLISECONDS, {{LATENCY_P99, "p99"}, {LATENCY_P50, "p50"}}}};
-    static const part_chart of_parts[TIMELINE_CHARTS - COUNT_OF(of_service)] = {
+    static const chart requests = {
+        "Requests", AS_RATE, {{GOODPUT, "goodput"}, {FAILED, "failed"}, {ATTEMPTS, "arriving"}}};
+    static const part_chart replicas = {"Ready replicas", AS_NUMBER, KK_PART_POOL, REPLICAS,
+                                        REPLICAS};
+    static const chart latency = {
+        "Latency of successes", AS_MILLISECONDS, {{LATENCY_P99, "p99"}, {LATENCY_P50, "p50"}}};
+    static const part_chart of_parts[TIMELINE_CHARTS - 3] = {
         {"p99 latency by operation", AS_MILLISECONDS, KK_PART_OPERATION, LATENCY_P99, GOODPUT},
         {"Failures by operation", AS_RATE, KK_PART_OPERATION, FAILED, FAILED},
         {"Waiting for a worker", AS_NUMBER, KK_PART_POOL, QUEUED, QUEUED},
@@ -243,9 +268,10 @@ void choose_charts(timeline *rows, series *all, const kk_service *model) {
         {"Cache hits", AS_SHARE, KK_PART_CACHE, HIT_SHARE, MISSES},
         {"Cache misses", AS_RATE, KK_PART_CACHE, MISSES, MISSES}};
     chart *next = rows->charts;
-    for (size_t i = 0; i < COUNT_OF(of_service); i++) {
-        *next++ = of_service[i];
-    }
+    *next++ = requests;
+    next += fill_chart(next, &replicas, all, rows->parts);
+    *next++ = latency;
+    all->opening_charts = has_schedule(rows->parts) ? (size_t)(next - rows->charts) : 0;
     for (size_t i = 0; i < COUNT_OF(of_parts); i++) {
         next += fill_chart(next, &of_parts[i], all, rows->parts);
     }

@@ -6,7 +6,7 @@
 #include "commands/study/scenario.h"
 
 enum {
-    TIMELINE_CHARTS = 9
+    TIMELINE_CHARTS = 10
 };
 
 /* The layout of a model's series, which starts as zeros. */
@@ -22,8 +22,7 @@ typedef struct timeline {
 bool add_track(timeline *rows, series *all, const char *name, const service_plan *plan,
                double row_seconds, problem *why);
 
-/* After the last track: picks the lines to draw, and marks the
- * changes. */
+/* After the last track: picks the lines to draw, and marks the changes. */
 void choose_charts(timeline *rows, series *all, const kk_service *model);
 
 void free_timeline(timeline *rows);

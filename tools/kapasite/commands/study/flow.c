@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "commands/study/findings.h"
 #include "commands/study/goal.h"
+#include "commands/study/load_curve.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -137,6 +138,10 @@ bool answer_question(study *running, problem *why) {
         report_targets(&running->found, &settings->goal, running->scenarios);
     }
     running->posed->conclude(running);
+    if (settings->output.html_path && !running->posed->compares &&
+        !chart_load_curve(running, options_for(running, &running->scenarios->chosen), why)) {
+        return false;
+    }
     return !wants_series(&settings->output) || chart_scenarios(running, why);
 }
 

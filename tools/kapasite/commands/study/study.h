@@ -43,6 +43,9 @@ typedef struct family {
     void (*show)(study *running);
     /* Adds one run's rows to the series. `length` has that run's. */
     bool (*chart)(study *running, size_t index, timing length, double row_seconds, problem *why);
+    /* Measures it against the targets, with `factor` times its traffic. */
+    kapasite_status (*measure)(study *running, double factor, const kk_study_options *options,
+                               kk_service_report **out);
 
     /* Sentences that start with a space: where a run's time goes, and a diagnosis's cause. */
     void (*say_use)(report *found, const scenario *one);
