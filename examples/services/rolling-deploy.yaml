@@ -22,7 +22,7 @@ operations:
       - wait: exp:30ms
 
 traffic:
-  users: {rate: 300/s, call: page}
+  users: {rate: 480/s, call: page}
 
 changes:
   - {at: 2m, rollout: api, surge: 25%, unavailable: 25%}
