@@ -157,7 +157,7 @@ static kk_refusal check_replicas(const kk_graph *graph, const kk_service *model)
     const uint32_t pools = kk_count_of(model, KK_PART_POOL);
     uint32_t replicas = 0, stores = 0;
     for (uint32_t id = 1; id <= pools; id++) {
-        replicas += kk_room_of(graph, id);
+        replicas += kk_places_of(graph, id);
         if (replicas > KK_MAX_REPLICAS) {
             return (kk_refusal){
                 kapasite_past_limit("replicas: a model has at most 2^18 in all, and those that are "
@@ -170,7 +170,7 @@ static kk_refusal check_replicas(const kk_graph *graph, const kk_service *model)
         if (per > pools) {
             return (kk_refusal){kapasite_invalid("per: names no pool"), KK_PART_CACHE, id, 0};
         }
-        stores += kk_room_of(graph, per);
+        stores += kk_places_of(graph, per);
         if (stores > KK_MAX_REPLICAS) {
             return (kk_refusal){kapasite_past_limit("per: a model has at most 2^18 stores in all"),
                                 KK_PART_CACHE, id, 0};

@@ -30,7 +30,7 @@ kk_refusal kk_graph_build(kk_graph *graph, const kk_service *model);
 kapasite_fault kk_change_target_check(const kk_service *model, const kk_service_change *change);
 
 /* How many replicas a pool can come to, or a cache with `per` set to it. */
-static inline uint32_t kk_room_of(const kk_graph *graph, uint32_t pool) {
+static inline uint32_t kk_places_of(const kk_graph *graph, uint32_t pool) {
     const uint32_t host = graph->host[pool];
     return graph->most_replicas[host] * (graph->replaces_replicas[host] ? 2 : 1);
 }

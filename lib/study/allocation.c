@@ -1,7 +1,7 @@
 #include "study/allocation.h"
 
 #include "core/elementary.h"
-#include "sim/times.h"
+#include "sim/figures.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "study/diagnosis.h"
 
-#include "sim/times.h"
+#include "sim/figures.h"
 
 enum {
     MOST_SUSPECTS = 6,

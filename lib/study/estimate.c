@@ -1,6 +1,6 @@
 #include "study/estimate.h"
 
-#include "sim/times.h"
+#include "sim/figures.h"
 #include "sim/turns.h"
 
 #include <math.h>

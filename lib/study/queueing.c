@@ -1,7 +1,7 @@
 #include "study/queueing.h"
 
 #include "core/elementary.h"
-#include "sim/times.h"
+#include "sim/figures.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 #include "study/windows.h"
 
 #include "core/elementary.h"
-#include "sim/times.h"
+#include "sim/figures.h"
 #include "study/figures.h"
 
 #include <math.h>

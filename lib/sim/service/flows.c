@@ -3,9 +3,9 @@
 #include "core/elementary.h"
 #include "model/curve.h"
 #include "model/duration.h"
+#include "sim/figures.h"
 #include "sim/service/parts/autoscaler.h"
 #include "sim/service/popularity.h"
-#include "sim/times.h"
 
 #include <math.h>
 
@@ -32,7 +32,7 @@ kk_flows kk_flows_start(const kk_service *model, const kk_plan *plan, kapasite_a
     return flows;
 }
 
-double kk_best_crowd(const kk_service_pool *pool) {
+double kk_best_concurrency(const kk_service_pool *pool) {
     const double below = fmax(floor(sqrt((1 - pool->contention) / pool->coherency)), 1);
     const double above = below + 1;
     return above / kk_slowdown_at(pool, above) > below / kk_slowdown_at(pool, below) ? above
@@ -43,7 +43,7 @@ double kk_greatest_speedup(const kk_service_pool *pool) {
     if (pool->coherency == 0) {
         return kk_ratio(1, pool->contention);
     }
-    const double best = kk_best_crowd(pool);
+    const double best = kk_best_concurrency(pool);
     return best / kk_slowdown_at(pool, best);
 }
 

@@ -112,7 +112,7 @@ static inline bool kk_rejects(const kk_service_pool *pool) {
 }
 
 /* How many steps at once get most done, in a replica with a `coherency`. */
-double kk_best_crowd(const kk_service_pool *pool);
+double kk_best_concurrency(const kk_service_pool *pool);
 
 /* The most steps' worth of progress that a replica with a slowdown can make; else 0. */
 double kk_greatest_speedup(const kk_service_pool *pool);

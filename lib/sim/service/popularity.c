@@ -1,7 +1,7 @@
 #include "sim/service/popularity.h"
 
 #include "core/elementary.h"
-#include "sim/times.h"
+#include "sim/figures.h"
 
 #include <math.h>
 
@@ -32,10 +32,10 @@ void kk_popularity_fit(kk_popularity *popularity, const kk_service_cache *cache,
     for (uint64_t first = 1; first <= cache->keys; first += keys_in_band(cache, first)) {
         fit.bands++;
     }
-    if (fit.bands > fit.room) {
-        fit.room = fit.bands;
-        fit.choices = kapasite_arena_take(arena, fit.room, sizeof *fit.choices);
-        fit.firsts = kapasite_arena_take(arena, (size_t)fit.room + 1, sizeof *fit.firsts);
+    if (fit.bands > fit.capacity) {
+        fit.capacity = fit.bands;
+        fit.choices = kapasite_arena_take(arena, fit.capacity, sizeof *fit.choices);
+        fit.firsts = kapasite_arena_take(arena, (size_t)fit.capacity + 1, sizeof *fit.firsts);
     }
     if (fit.firsts == NULL) {
         return;

@@ -3,7 +3,7 @@
 #define KAPASITE_SIM_SERVICE_POPULARITY_H
 
 #include "core/list.h"
-#include "sim/service/weighted_choice.h"
+#include "sim/service/parts/weighted_choice.h"
 
 #include <kapasite/service_parts.h>
 
@@ -14,7 +14,7 @@
 typedef struct kk_popularity {
     double exponent;
     double sure_share; /* below which a draw is never rejected */
-    uint32_t bands, room;
+    uint32_t bands, capacity;
     kk_choice *choices;
     uint64_t *firsts; /* of each band, and then the one after the last key */
 } kk_popularity;

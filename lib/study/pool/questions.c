@@ -1,6 +1,6 @@
 /* The public studies of a pool. Each asks its question as a service would, and reads the report. */
 #include "model/checks.h"
-#include "sim/pool/config/config.h"
+#include "sim/pool/config.h"
 #include "study/pool/subject.h"
 #include "study/pool/verdict.h"
 #include "study/question.h"

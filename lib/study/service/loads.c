@@ -2,9 +2,9 @@
 
 #include "core/elementary.h"
 #include "model/curve.h"
+#include "sim/figures.h"
 #include "sim/service/parts/autoscaler.h"
 #include "sim/service/popularity.h"
-#include "sim/times.h"
 #include "study/queueing.h"
 
 enum {

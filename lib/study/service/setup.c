@@ -212,9 +212,10 @@ static void list_service_fixes(kk_study *study, const kk_studied_service *s) {
         const kk_service_pool *pool = kk_pool_of(s->model, id);
         const kk_pool_flow *flow = &s->flows.pools[id];
         if (pool->coherency != 0 &&
-            (pool->workers == 0 || kk_best_crowd(pool) < (double)pool->workers)) {
-            add_fix(study, &list, (kk_fix){.kind = KK_FIX_WORKERS, id, kk_best_crowd(pool)},
-                    (kk_setting){kk_field_of(KK_PART_POOL, id, "workers"), kk_best_crowd(pool)});
+            (pool->workers == 0 || kk_best_concurrency(pool) < (double)pool->workers)) {
+            add_fix(
+                study, &list, (kk_fix){.kind = KK_FIX_WORKERS, id, kk_best_concurrency(pool)},
+                (kk_setting){kk_field_of(KK_PART_POOL, id, "workers"), kk_best_concurrency(pool)});
         }
         if (pool->workers != 0 && flow->work.mean > 0 && flow->hold.mean > flow->work.mean &&
             !kk_work_is_unknown(pool)) {

@@ -123,7 +123,7 @@ static KAPASITE_ALWAYS_INLINE void start_call(kk_engine *engine, kk_mode mode, u
     kapasite_histogram_add(&engine->meter.row.wait, wait);
     kk_note_time(engine, KK_MEASURE_WAIT, now - wait, wait);
     if (engine->dependency.rate != 0) {
-        kk_gate_take_token(&engine->dependency, now);
+        kk_limiter_take_token(&engine->dependency, now);
         engine->meter.tally.tokens_taken++;
     }
     engine->held_workers -= !engine->blocks;

@@ -23,7 +23,7 @@ static void take_settings(kk_engine *engine, const kk_pool_config *config) {
         (config->flags & KK_POOL_QUEUE_LIMIT) != 0 ? config->queue_limit : UINT64_MAX;
     engine->slots = limit_or_none(config->dependency_slots);
     engine->dependency.burst = config->dependency_burst;
-    kk_gate_set_rate(&engine->dependency, config->dependency_rate, 0);
+    kk_limiter_set_rate(&engine->dependency, config->dependency_rate, 0);
 }
 
 static kapasite_random stream_for(const kk_pool_config *config, kk_purpose purpose) {
@@ -174,11 +174,11 @@ static void apply_change(kk_engine *engine, kk_pending_change change, uint64_t t
         break;
     case KK_CHANGE_DEPENDENCY_RATE:
     case KK_CHANGE_UNLIMITED_RATE:
-        kk_gate_set_rate(&engine->dependency, change.value, engine->now);
+        kk_limiter_set_rate(&engine->dependency, change.value, engine->now);
         break;
     case KK_CHANGE_OUTAGE:
         engine->outage_end = kapasite_max(engine->outage_end, time + (uint64_t)change.value);
-        kk_gate_close_until(&engine->dependency, kk_turn_at(engine->clock, engine->outage_end));
+        kk_limiter_close_until(&engine->dependency, kk_turn_at(engine->clock, engine->outage_end));
         break;
     default:
         kapasite_arena_give_back(
@@ -235,7 +235,7 @@ static void run_slice(kk_engine *engine, uint64_t stop) {
 void kk_engine_set_speed(kk_engine *engine, uint64_t time, uint64_t speed) {
     engine->clock = (kk_clock){engine->now, time, speed};
     if (engine->outage_end > time) {
-        kk_gate_close_until(&engine->dependency, kk_turn_at(engine->clock, engine->outage_end));
+        kk_limiter_close_until(&engine->dependency, kk_turn_at(engine->clock, engine->outage_end));
     }
 }
 

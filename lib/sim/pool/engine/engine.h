@@ -6,7 +6,7 @@
 #ifndef KAPASITE_SIM_POOL_ENGINE_ENGINE_H
 #define KAPASITE_SIM_POOL_ENGINE_ENGINE_H
 
-#include "sim/pool/config/change.h"
+#include "sim/pool/config.h"
 #include "sim/pool/engine/state.h"
 
 /* What a study alters, beyond the config's own numbers. */

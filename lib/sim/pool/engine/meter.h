@@ -7,8 +7,8 @@
 #define KAPASITE_SIM_POOL_ENGINE_METER_H
 
 #include "core/arena.h"
+#include "sim/figures.h"
 #include "sim/level.h"
-#include "sim/times.h"
 
 /* Where an attempt can be. */
 typedef enum kk_stage {

@@ -31,7 +31,7 @@ typedef struct stretch {
 } stretch;
 
 static bool is_one_queue(const kk_engine *engine, uint64_t now) {
-    const kk_gate *dependency = &engine->dependency;
+    const kk_limiter *dependency = &engine->dependency;
     const bool has_one_step = engine->has_work
                                   ? engine->cores >= engine->workers && engine->calls.count == 0 &&
                                         kk_duration_is_unset(&engine->samplers[KK_FOR_CALL].source)

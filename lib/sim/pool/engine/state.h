@@ -8,10 +8,10 @@
 
 #include "sim/arrivals.h"
 #include "sim/clock.h"
-#include "sim/gate.h"
-#include "sim/pool/config/config.h"
+#include "sim/limiter.h"
+#include "sim/pool/config.h"
 #include "sim/pool/engine/meter.h"
-#include "sim/queue.h"
+#include "sim/pool/engine/queue.h"
 #include "sim/slab.h"
 #include "sim/timers.h"
 #include "sim/watch.h"
@@ -89,7 +89,7 @@ typedef struct kk_engine {
     kapasite_arena starts_memory; /* for that, outside the cap */
     kapasite_arena arena; /* for the engine itself, its samples, its meter and its schedule */
 
-    kk_gate dependency;
+    kk_limiter dependency;
     struct {
         double arrival_fraction, token_fraction;
     } reference; /* reference.c's */

@@ -3,8 +3,8 @@
  * last, such **warm entries** take their share of `max_entries` from the store. */
 #include "sim/service/engine/caches.h"
 
+#include "sim/figures.h"
 #include "sim/service/engine/workers.h"
-#include "sim/times.h"
 
 #include <kapasite/ttl_stats.h>
 
@@ -168,7 +168,7 @@ static void review_room(kk_live_cache *cache) {
     warm->stores = left > 0 ? warm->stores : 0;
     warm->puts_to_review =
         (limit != 0 ? 1 : FEW_KEYS) + kk_whole_turns(stride * cache->pool->count);
-    for (uint32_t index = 0; index < cache->pool->room; index++) {
+    for (uint32_t index = 0; index < cache->pool->places; index++) {
         kb_ttl_limits limits = {.struct_size = sizeof limits,
                                 .max_entries = cache->settings.max_entries};
         if (has_warm_entries(cache, index) && limit != 0) {
@@ -196,7 +196,7 @@ static void warm_cache(kk_live_cache *cache, double get_rate) {
     const uint32_t stores = cache->pool->count;
     const uint64_t evictions = cache->total.evictions;
     kk_cache_empty(cache);
-    for (uint32_t index = 0; index < cache->pool->room; index++) {
+    for (uint32_t index = 0; index < cache->pool->places; index++) {
         warm->is_in[index] = cache->pool->replicas[index].is_ready;
     }
     *warm = (kk_warm_entries){.is_in = warm->is_in,
@@ -278,7 +278,7 @@ void kk_caches_catch_up(kk_world *world) {
 void kk_caches_release(kk_world *world) {
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_CACHE); id++) {
         const kk_live_cache *cache = &world->caches[id];
-        for (uint32_t index = 0; cache->stores != NULL && index < cache->pool->room; index++) {
+        for (uint32_t index = 0; cache->stores != NULL && index < cache->pool->places; index++) {
             kb_ttl_store_destroy(cache->stores[index]);
         }
     }
@@ -327,7 +327,7 @@ kk_cache_answer kk_cache_read(kk_world *world, kk_task *task) {
     kk_live_cache *cache = step->cache;
     task->key = kk_draw_key(&cache->popularity, &step->random);
     task->store = 0;
-    if (cache->pool->room > 1 && !kk_find_home(task, cache->pool, &task->store) &&
+    if (cache->pool->places > 1 && !kk_find_home(task, cache->pool, &task->store) &&
         cache->pool->count != 0) {
         task->store = cache->pool->ready[kapasite_random_below(&step->random, cache->pool->count)];
     }
@@ -370,7 +370,7 @@ kk_task *kk_cache_end_load(kk_world *world, kk_task *task, bool is_loaded) {
 
 void kk_cache_empty(kk_live_cache *cache) {
     cache->warm.stores = 0;
-    for (uint32_t index = 0; index < cache->pool->room; index++) {
+    for (uint32_t index = 0; index < cache->pool->places; index++) {
         kk_cache_empty_store(cache, index);
     }
 }
@@ -390,7 +390,7 @@ void kk_cache_empty_store(kk_live_cache *cache, uint32_t index) {
 void kk_cache_refit(kk_live_cache *cache) {
     kk_popularity_fit(&cache->popularity, &cache->settings, &cache->world->arena);
     review_room(cache);
-    for (uint32_t index = 0; index < cache->pool->room; index++) {
+    for (uint32_t index = 0; index < cache->pool->places; index++) {
         if (cache->stores[index] != NULL) {
             kb_ttl_store_sweep(cache->stores[index], KB_TTL_NO_BUDGET);
         }

@@ -123,26 +123,26 @@ void kk_end_backoff(kk_world *world, kk_task *task) {
 }
 
 void kk_time_out(kk_world *world, kk_task *task) {
-    kk_task *heir = kk_task_take(world), *caller = task->call.caller;
-    if (heir == NULL) {
+    kk_task *receiver = kk_task_take(world), *caller = task->call.caller;
+    if (receiver == NULL) {
         return;
     }
     kk_account *account = task->call.account;
     kk_hear_of_attempt(world, task, false, kk_queued_so_far(world, task),
                        kk_lost_below_so_far(world, task));
     kk_ledger_give_up(world, task, true);
-    heir->call = task->call;
-    heir->call.account = account;
-    heir->arrived = task->arrived;
+    receiver->call = task->call;
+    receiver->call.account = account;
+    receiver->arrived = task->arrived;
     task->call.notes = 0;
     abandon_attempt(task);
     if (caller != NULL) {
         kk_disown_callee(task);
-        kk_adopt_callee(caller, heir);
+        kk_adopt_callee(caller, receiver);
     } else {
         task->call.site->gauges->total.counts[KK_COUNT_TIMED_OUT]++;
     }
-    kk_retry_or_fail(world, heir);
+    kk_retry_or_fail(world, receiver);
 }
 
 void kk_let_client_think(kk_world *world, kk_live_traffic *traffic, uint64_t least) {

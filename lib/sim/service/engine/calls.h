@@ -58,19 +58,19 @@ static inline void kk_begin_call(kk_world *world, kk_task *task) {
 
 static inline void kk_adopt_callee(kk_task *caller, kk_task *callee) {
     callee->call.caller = caller;
-    callee->younger = NULL;
-    callee->elder = caller->callees;
+    callee->newer = NULL;
+    callee->older = caller->callees;
     if (caller->callees != NULL) {
-        caller->callees->younger = callee;
+        caller->callees->newer = callee;
     }
     caller->callees = callee;
 }
 
 static inline void kk_disown_callee(kk_task *callee) {
     kk_call *call = &callee->call;
-    *(callee->younger != NULL ? &callee->younger->elder : &call->caller->callees) = callee->elder;
-    if (callee->elder != NULL) {
-        callee->elder->younger = callee->younger;
+    *(callee->newer != NULL ? &callee->newer->older : &call->caller->callees) = callee->older;
+    if (callee->older != NULL) {
+        callee->older->newer = callee->newer;
     }
     call->caller = NULL;
 }

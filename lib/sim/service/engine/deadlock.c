@@ -13,7 +13,7 @@ static bool waits_for_ever(const kk_task *task) {
     if (task->state == KK_TASK_JOINED) {
         return waits_for_ever(task->leader);
     }
-    for (const kk_task *callee = task->callees; callee != NULL; callee = callee->elder) {
+    for (const kk_task *callee = task->callees; callee != NULL; callee = callee->older) {
         if (callee->timeout != 0 || !waits_for_ever(callee)) {
             return false;
         }
@@ -96,7 +96,7 @@ static void mark_awaited(const kk_task *task) {
     } else if (task->state == KK_TASK_JOINED) {
         mark_awaited(task->leader);
     }
-    for (const kk_task *callee = task->callees; callee != NULL; callee = callee->elder) {
+    for (const kk_task *callee = task->callees; callee != NULL; callee = callee->older) {
         mark_awaited(callee);
     }
 }
@@ -131,7 +131,7 @@ static bool let_off_victims(const kk_world *world) {
 
 static uint64_t waiting_since(const kk_task *task) {
     uint64_t since = task->since;
-    for (const kk_task *callee = task->callees; callee != NULL; callee = callee->elder) {
+    for (const kk_task *callee = task->callees; callee != NULL; callee = callee->older) {
         since = kapasite_max(since, waiting_since(callee));
     }
     return since;

@@ -60,7 +60,7 @@ static kk_replica *only_choice_in(kk_live_pool *pool) {
     if (kk_shares_queue(&pool->settings)) {
         return &pool->front;
     }
-    const bool may_go_home = pool->settings.per != 0 && pool->room > 1;
+    const bool may_go_home = pool->settings.per != 0 && pool->places > 1;
     return pool->count == 1 && !may_go_home ? &pool->replicas[pool->ready[0]] : NULL;
 }
 
@@ -106,7 +106,7 @@ static void show_member_to_pool(fleet_event *event, uint32_t index, kk_live_pool
     kk_replica *replica = &pool->replicas[index];
     const bool is_ready = event->fleet->members[index].is_ready;
     kk_pool_note_change(pool, world->now);
-    if (pool->settings.balance == KK_BALANCE_LEAST_BUSY && pool->room > 1) {
+    if (pool->settings.balance == KK_BALANCE_LEAST_BUSY && pool->places > 1) {
         if (is_ready && !replica->is_ready) {
             kk_load_order_add(&pool->load_order, &replica->rank, &world->backlog);
         } else if (!is_ready) {
@@ -262,7 +262,7 @@ static bool is_finishing(const kk_fleet *fleet, uint32_t index) {
  * take over its attempts. */
 static uint32_t take_place(kk_fleet *fleet) {
     kk_member *chosen = fleet->taken_away.first;
-    const bool has_unused = fleet->used < fleet->host->room;
+    const bool has_unused = fleet->used < fleet->host->places;
     if (has_unused && (chosen == NULL || is_finishing(fleet, index_of_member(fleet, chosen)))) {
         return fleet->used++;
     }
@@ -331,7 +331,7 @@ static kk_member *spare_old_member(const kk_fleet *fleet, uint64_t unavailable) 
 static bool may_add_member(const kk_fleet *fleet, uint64_t surge) {
     const kk_member_group *fresh = fleet->alive[false];
     return fresh[false].count + fresh[true].count < fleet->desired &&
-           fleet->alive_count < kapasite_min(fleet->desired + surge, fleet->host->room);
+           fleet->alive_count < kapasite_min(fleet->desired + surge, fleet->host->places);
 }
 
 static void keep_to_desired(fleet_event *event) {

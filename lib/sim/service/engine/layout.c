@@ -106,7 +106,7 @@ static kk_replica *lay_out_pool(kk_world *world, uint32_t id, kk_replica *replic
     pool->settings = *kk_pool_of(world->model, id);
     pool->host = graph->host[id];
     pool->replicas = replica;
-    pool->room = kk_room_of(graph, id);
+    pool->places = kk_places_of(graph, id);
     pool->blocks = kk_holds_workers_throughout(&pool->settings);
     pool->random = stream_of(world, stream_owner(KK_PART_POOL, id), STREAM_OWN);
     pool->front.pool = pool;
@@ -117,7 +117,7 @@ static kk_replica *lay_out_pool(kk_world *world, uint32_t id, kk_replica *replic
         pool->next_in_family = host->next_in_family;
         host->next_in_family = pool;
     }
-    for (; replica < pool->replicas + pool->room; replica++) {
+    for (; replica < pool->replicas + pool->places; replica++) {
         replica->pool = pool;
         replica->token_alarm = replica->sharing_alarm.timer = KK_NO_ALARM;
     }
@@ -133,8 +133,8 @@ static bool lay_out_fleet(kk_world *world, kk_live_pool *host) {
         return false;
     }
     fleet->host = host;
-    fleet->members = kapasite_arena_take(arena, host->room, sizeof *fleet->members);
-    fleet->ready = kapasite_arena_take(arena, host->room, sizeof *fleet->ready);
+    fleet->members = kapasite_arena_take(arena, host->places, sizeof *fleet->members);
+    fleet->ready = kapasite_arena_take(arena, host->places, sizeof *fleet->ready);
     fleet->random = stream_of(world, stream_owner(KK_PART_POOL, host->host), STREAM_FLEET);
     if (kk_is_autoscaled(settings)) {
         fleet->autoscaler = kapasite_arena_take_unzeroed(arena, 1, sizeof *fleet->autoscaler);
@@ -172,8 +172,8 @@ static void lay_out_cache(kk_world *world, uint32_t id) {
     cache->settings = *kk_cache_of(world->model, id);
     kk_popularity_fit(&cache->popularity, &cache->settings, &world->arena);
     cache->pool = &world->pools[cache->settings.per];
-    cache->stores = kapasite_arena_take(&world->arena, cache->pool->room, sizeof(kb_ttl_store *));
-    cache->warm.is_in = kapasite_arena_take(&world->arena, cache->pool->room, sizeof(bool));
+    cache->stores = kapasite_arena_take(&world->arena, cache->pool->places, sizeof(kb_ttl_store *));
+    cache->warm.is_in = kapasite_arena_take(&world->arena, cache->pool->places, sizeof(bool));
     cache->random = stream_of(world, stream_owner(KK_PART_CACHE, id), STREAM_OWN);
     if (cache->settings.per != 0) {
         world->pools[cache->settings.per].is_in_family = true;
@@ -262,7 +262,7 @@ static void lay_out_traffic(kk_world *world, uint32_t id) {
 static size_t replicas_in_all(const kk_world *world) {
     size_t replicas = 0;
     for (uint32_t id = 0; id <= kk_parts_in(world, KK_PART_POOL); id++) {
-        replicas += kk_room_of(&world->plan->graph, id);
+        replicas += kk_places_of(&world->plan->graph, id);
     }
     return replicas;
 }

@@ -35,21 +35,21 @@ void kk_ledger_note(kk_world *world, kk_call *call, double *total, uint64_t turn
     }
 }
 
-void kk_ledger_hand_over(kk_world *world, kk_call *call, kk_call *heir) {
+void kk_ledger_hand_over(kk_world *world, kk_call *call, kk_call *receiver) {
     const uint32_t last = call->notes;
     call->notes = 0;
     if (last == 0) {
         return;
     }
-    if (heir != NULL && heir->is_tentative) {
-        join_notes(world, heir, last);
+    if (receiver != NULL && receiver->is_tentative) {
+        join_notes(world, receiver, last);
         return;
     }
     for (uint32_t name = 0, next = note_named(world, last)->next; name != last;) {
         name = next;
         const ledger_note *note = note_named(world, name);
         next = note->next;
-        *note->total += heir != NULL ? note->turns : 0;
+        *note->total += receiver != NULL ? note->turns : 0;
         kk_slab_free(&world->notes, name - 1, sizeof *note);
     }
 }
@@ -98,7 +98,7 @@ void kk_ledger_give_up(kk_world *world, kk_task *task, bool counts) {
     if (counts) {
         book_so_far(world, task);
     }
-    for (kk_task *callee = task->callees; callee != NULL; callee = callee->elder) {
+    for (kk_task *callee = task->callees; callee != NULL; callee = callee->older) {
         const bool covers = counts && callee == task->callees;
         kk_ledger_give_up(world, callee, covers);
         kk_ledger_hand_over(world, &callee->call, covers ? &task->call : NULL);

@@ -37,8 +37,8 @@ static inline void kk_book(kk_world *world, kk_call *call, kk_account *account, 
 /* Books the time since a task joined a load. */
 void kk_book_joined(kk_world *world, kk_task *task);
 
-/* Hands a call's notes to `heir`, or drops them if that is NULL. */
-void kk_ledger_hand_over(kk_world *world, kk_call *call, kk_call *heir);
+/* Hands a call's notes to `receiver`, or drops them if that is NULL. */
+void kk_ledger_hand_over(kk_world *world, kk_call *call, kk_call *receiver);
 
 /* Closes the accounts of a task that is given up, and of all below it. With `counts`, their time so
  * far is booked first, and is left in the task's notes if it is tentative. */

@@ -12,7 +12,7 @@
 void kk_pool_integrate(kk_live_pool *pool, uint64_t now) {
     const double turns = (double)(now - pool->changed_at);
     const double replica_turns = (double)(pool->count + pool->hung_aside) * turns;
-    kk_supply *total = &pool->total;
+    kk_pool_totals *total = &pool->total;
     total->workers = pool->at_change.workers + (double)pool->settings.workers * replica_turns;
     total->cores = pool->at_change.cores + (double)pool->settings.cores * replica_turns;
     total->tokens = pool->at_change.tokens + pool->settings.rate * replica_turns;
@@ -33,16 +33,16 @@ void kk_pool_note_change(kk_live_pool *pool, uint64_t now) {
     pool->changed_at = now;
 }
 
-static void fit_gates(kk_world *world, const kk_live_pool *pool) {
-    if (pool->replicas->gate == NULL && pool->settings.rate != 0) {
-        kk_gate *gates = kapasite_arena_take(&world->arena, pool->room, sizeof *gates);
-        for (uint32_t i = 0; gates != NULL && i < pool->room; i++) {
-            gates[i].burst = pool->settings.burst;
-            pool->replicas[i].gate = &gates[i];
+static void fit_limiters(kk_world *world, const kk_live_pool *pool) {
+    if (pool->replicas->limiter == NULL && pool->settings.rate != 0) {
+        kk_limiter *limiters = kapasite_arena_take(&world->arena, pool->places, sizeof *limiters);
+        for (uint32_t i = 0; limiters != NULL && i < pool->places; i++) {
+            limiters[i].burst = pool->settings.burst;
+            pool->replicas[i].limiter = &limiters[i];
         }
     }
-    for (uint32_t i = 0; pool->replicas->gate != NULL && i < pool->room; i++) {
-        kk_gate_set_rate(pool->replicas[i].gate, pool->settings.rate, world->now);
+    for (uint32_t i = 0; pool->replicas->limiter != NULL && i < pool->places; i++) {
+        kk_limiter_set_rate(pool->replicas[i].limiter, pool->settings.rate, world->now);
     }
 }
 
@@ -50,7 +50,7 @@ void kk_pool_start_quotas(const kk_world *world, kk_live_pool *pool) {
     const uint64_t period =
         kapasite_max(kk_whole_turns(QUOTA_SECONDS * kk_second_of(world->model) + 0.5), 1);
     const double allowance = pool->settings.cpu_limit * (double)period;
-    for (uint32_t i = 0; allowance != 0 && i < pool->room; i++) {
+    for (uint32_t i = 0; allowance != 0 && i < pool->places; i++) {
         const uint64_t phase = kapasite_random_below(&pool->fleet->random, period);
         pool->replicas[i].sharing->quota = (kk_quota){
             .allowance = allowance, .left = allowance, .period = period, .period_end = 1 + phase};
@@ -60,8 +60,8 @@ void kk_pool_start_quotas(const kk_world *world, kk_live_pool *pool) {
 static void fit_sharing(kk_world *world, kk_live_pool *pool) {
     const bool slows_down = kk_has_slowdown(&pool->settings);
     if (!pool->shares_work && (kk_lasting_cores(&pool->settings) != 0 || slows_down)) {
-        kk_sharing *sharings = kapasite_arena_take(&world->arena, pool->room, sizeof *sharings);
-        for (uint32_t i = 0; sharings != NULL && i < pool->room; i++) {
+        kk_sharing *sharings = kapasite_arena_take(&world->arena, pool->places, sizeof *sharings);
+        for (uint32_t i = 0; sharings != NULL && i < pool->places; i++) {
             sharings[i] = KK_NO_SHARING;
             sharings[i].throttling = &pool->total.throttling;
             pool->replicas[i].sharing = &sharings[i];
@@ -69,16 +69,16 @@ static void fit_sharing(kk_world *world, kk_live_pool *pool) {
         pool->shares_work = sharings != NULL;
         pool->shares_waits = pool->shares_work && slows_down;
     }
-    for (uint32_t i = 0; pool->shares_work && i < pool->room; i++) {
+    for (uint32_t i = 0; pool->shares_work && i < pool->places; i++) {
         kk_reshare(world, &pool->replicas[i]);
     }
 }
 
 void kk_pool_refit(kk_world *world, kk_live_pool *pool) {
     pool->workers = pool->settings.workers != 0 ? pool->settings.workers : UINT64_MAX;
-    fit_gates(world, pool);
+    fit_limiters(world, pool);
     fit_sharing(world, pool);
-    for (kk_replica *replica = pool->replicas; replica < pool->replicas + pool->room; replica++) {
+    for (kk_replica *replica = pool->replicas; replica < pool->replicas + pool->places; replica++) {
         KAPASITE_ASSERT(replica->rank.load >= replica->queued + replica->held.count);
         KAPASITE_ASSERT(replica->rank.load == 0 || (replica->obstacles & KK_DOWN) == 0);
         replica->obstacles &= ~(uint32_t)KK_IN_OUTAGE;

@@ -143,8 +143,8 @@ static const kk_peaks *peaks_of(kk_view view) {
     const kk_world *world = view.world;
     return view.part == KK_PART_TRAFFIC     ? &world->traffics[view.id].gauges.peaks
            : view.part == KK_PART_OPERATION ? &world->operations[view.id].gauges.peaks
-           : view.part == KK_PART_POOL      ? &world->pools[view.id].crowd.peaks
-                                            : &world->crowd.peaks;
+           : view.part == KK_PART_POOL      ? &world->pools[view.id].joint.peaks
+                                            : &world->joint.peaks;
 }
 
 static void read_levels(kk_pool_summary *out, kk_view view, const gauges_sum *sum) {
@@ -166,7 +166,7 @@ static kapasite_wide held_turns(const kk_live_pool *pool, const gauges_sum *sum)
 
 static uint64_t oldest_age_in(const kk_live_pool *pool, uint64_t now) {
     uint64_t oldest = pool->front.queued != 0 ? pool->front.queue.first->arrived : now;
-    for (uint32_t i = 0; pool->crowd.counts[KK_IN_QUEUE] != 0 && i < pool->room; i++) {
+    for (uint32_t i = 0; pool->joint.counts[KK_IN_QUEUE] != 0 && i < pool->places; i++) {
         const kk_task *first = pool->replicas[i].queue.first;
         oldest = first != NULL ? kapasite_min(oldest, first->arrived) : oldest;
     }
@@ -176,7 +176,7 @@ static uint64_t oldest_age_in(const kk_live_pool *pool, uint64_t now) {
 /* Steps that slow each other down count as waiting for a core, by as much as they are held up. */
 static void read_pool(kk_pool_summary *out, kk_view view, gauges_sum *sum) {
     const kk_live_pool *pool = &view.world->pools[view.id];
-    const kk_supply *start = &pool->start[view.period], *end = &pool->total;
+    const kk_pool_totals *start = &pool->start[view.period], *end = &pool->total;
     const kapasite_wide held = held_turns(pool, sum), working = sum->turns_in[KK_AT_WORK];
     const kapasite_wide blocked = kapasite_wide_subtract(held, working);
     const double held_in_all = kapasite_wide_to_double(held);
@@ -307,7 +307,7 @@ static double cost_of_pool(kk_view view, const kk_live_pool *pool) {
 
 static double figure_of_pool(kk_view view, uint32_t figure) {
     const kk_live_pool *pool = &view.world->pools[view.id];
-    const kk_supply *start = &pool->start[view.period], *end = &pool->total;
+    const kk_pool_totals *start = &pool->start[view.period], *end = &pool->total;
     switch (figure) {
     case KK_FIGURE_BUSY_WORKERS: {
         const gauges_sum sum = sum_of_part(view);

@@ -193,7 +193,7 @@ static void catch_up_gauges(kk_world *world) {
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_TRAFFIC); id++) {
         kk_live_traffic *traffic = &world->traffics[id];
         if (!traffic->site.shows_attempts) {
-            kk_gauges_mirror(&traffic->gauges, &world->crowd, &traffic->operation->gauges);
+            kk_gauges_mirror(&traffic->gauges, &world->joint, &traffic->operation->gauges);
         }
         kk_gauges_catch_up(&traffic->gauges, world->now, memory);
     }
@@ -293,9 +293,9 @@ uint64_t kk_world_open_row(kk_world *world) {
         kk_gauges_open_row(gauges_at(world, i));
     }
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_POOL); id++) {
-        kk_crowd_open_row(&world->pools[id].crowd);
+        kk_joint_peaks_open_row(&world->pools[id].joint);
     }
-    kk_crowd_open_row(&world->crowd);
+    kk_joint_peaks_open_row(&world->joint);
     start_period_here(world, KK_PERIOD_ROW);
     world->is_row_warmup = kk_is_in_warmup(world);
     if (world->clock.speed > 1) {
@@ -311,8 +311,8 @@ static void weigh_row(kk_world *world, uint64_t times) {
                    world->now, times);
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_POOL); id++) {
         kk_live_pool *pool = &world->pools[id];
-        kk_supply *run = &pool->start[KK_PERIOD_RUN];
-        const kk_supply *row = &pool->start[KK_PERIOD_ROW], *end = &pool->total;
+        kk_pool_totals *run = &pool->start[KK_PERIOD_RUN];
+        const kk_pool_totals *row = &pool->start[KK_PERIOD_ROW], *end = &pool->total;
         run->workers -= (end->workers - row->workers) * (double)times;
         run->cores -= (end->cores - row->cores) * (double)times;
         run->tokens -= (end->tokens - row->tokens) * (double)times;
@@ -348,9 +348,9 @@ void kk_world_close_row(kk_world *world) {
                             &world->arena);
     }
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_POOL); id++) {
-        kk_crowd_close_row(&world->pools[id].crowd, world->is_row_warmup);
+        kk_joint_peaks_close_row(&world->pools[id].joint, world->is_row_warmup);
     }
-    kk_crowd_close_row(&world->crowd, world->is_row_warmup);
+    kk_joint_peaks_close_row(&world->joint, world->is_row_warmup);
     if (world->is_row_warmup) {
         start_period_here(world, KK_PERIOD_RUN);
         kk_ledger_scale(world, 0);

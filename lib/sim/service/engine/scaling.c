@@ -1,7 +1,7 @@
 #include "sim/service/engine/scaling.h"
 
+#include "sim/figures.h"
 #include "sim/service/engine/fleet.h"
-#include "sim/times.h"
 
 #include <math.h>
 
@@ -56,7 +56,7 @@ void kk_meet_sample(kk_world *world, kk_fleet *fleet, uint64_t time) {
                            (1 - in_run) * at_target;
         member->use_at_sample = use;
     }
-    fleet->queued_at_sample = (double)pool->crowd.counts[KK_IN_QUEUE];
+    fleet->queued_at_sample = (double)pool->joint.counts[KK_IN_QUEUE];
     fleet->sampled_turn = world->now;
     fleet->has_sample = true;
     plan_for_fleet(world, fleet, KK_EVENT_SAMPLE, time + period_of(world, KK_EVENT_SAMPLE));

@@ -28,7 +28,7 @@ void kk_go_on_in_trouble(kk_world *world, kk_task *task) {
         task->hung_while_failing = task->state == KK_TASK_FAILING;
         task->state = KK_TASK_HUNG;
         task->since = world->now;
-        kk_line_append(&task->replica->hung, task);
+        kk_task_list_append(&task->replica->hung, task);
     } else if (has_started) {
         kk_complete(world, task, false);
     } else if (task->state == KK_TASK_REFUSED || task->is_abandoned) {
@@ -93,7 +93,7 @@ static void fail_followers(kk_world *world, kk_task *leader) {
 }
 
 static void stop_hanging(kk_world *world, kk_task *task, bool fails) {
-    kk_line_remove(&task->replica->hung, task);
+    kk_task_list_remove(&task->replica->hung, task);
     task->served += world->now - task->since;
     kk_put_on_agenda(world, task, fails ? KK_TASK_FAILING : KK_TASK_READY);
 }

@@ -60,14 +60,14 @@ static inline void kk_task_free(kk_world *world, kk_task *task) {
     world->free_tasks = task;
 }
 
-static inline void kk_line_append(kk_line *line, kk_task *task) {
+static inline void kk_task_list_append(kk_task_list *line, kk_task *task) {
     task->next = NULL;
     task->previous = line->last;
     *(line->last != NULL ? &line->last->next : &line->first) = task;
     line->last = task;
 }
 
-static inline void kk_line_remove(kk_line *line, const kk_task *task) {
+static inline void kk_task_list_remove(kk_task_list *line, const kk_task *task) {
     *(task->previous != NULL ? &task->previous->next : &line->first) = task->next;
     *(task->next != NULL ? &task->next->previous : &line->last) = task->previous;
 }

@@ -55,8 +55,8 @@ static void reject_attempt(kk_world *world, kk_task *task) {
 }
 
 static void await_token(kk_world *world, kk_replica *replica) {
-    if (replica->gate != NULL && replica->gate->opens_at > world->now) {
-        kk_set_token_alarm(world, replica, replica->gate->opens_at);
+    if (replica->limiter != NULL && replica->limiter->opens_at > world->now) {
+        kk_set_token_alarm(world, replica, replica->limiter->opens_at);
     }
 }
 
@@ -109,7 +109,7 @@ void kk_hold_back(kk_world *world, kk_task *task) {
         return;
     }
     task->state = KK_TASK_QUEUED;
-    kk_line_append(&replica->queue, task);
+    kk_task_list_append(&replica->queue, task);
     replica->queued++;
     kk_set_load(world, replica, replica->rank.load + 1);
     kk_attempt_enter(world, task, KK_IN_QUEUE);
@@ -121,7 +121,7 @@ void kk_hold_back(kk_world *world, kk_task *task) {
 
 static inline void leave_queue(kk_world *world, kk_task *task) {
     KAPASITE_ASSERT(task->state == KK_TASK_QUEUED && task->replica->queued != 0);
-    kk_line_remove(&task->replica->queue, task);
+    kk_task_list_remove(&task->replica->queue, task);
     task->replica->queued--;
     task->max_wait = 0;
     kk_attempt_leave(world, task, KK_IN_QUEUE);
@@ -150,13 +150,13 @@ bool kk_regain_worker(kk_world *world, kk_task *task) {
     }
     task->state = KK_TASK_RESUMING;
     task->since = world->now;
-    kk_line_append(&task->replica->resuming, task);
+    kk_task_list_append(&task->replica->resuming, task);
     kk_level_enter(&task->call.operation->gauges.levels[KK_RESUMING], world->now);
     return false;
 }
 
 void kk_stop_resuming(kk_world *world, kk_task *task) {
-    kk_line_remove(&task->replica->resuming, task);
+    kk_task_list_remove(&task->replica->resuming, task);
     kk_level_leave(&task->call.operation->gauges.levels[KK_RESUMING], world->now);
     task->queued += world->now - task->since;
 }

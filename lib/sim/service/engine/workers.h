@@ -39,17 +39,17 @@ static inline void kk_count_attempt(const kk_task *task, kk_count count) {
 
 static inline void kk_attempt_enter(kk_world *world, const kk_task *task, kk_place place) {
     kk_live_operation *operation = task->call.operation;
-    kk_gauges_enter(&operation->gauges, &operation->pool->crowd, place, world->now);
+    kk_gauges_enter(&operation->gauges, &operation->pool->joint, place, world->now);
     if (task->call.site->shows_attempts) {
-        kk_gauges_enter(task->call.site->gauges, &world->crowd, place, world->now);
+        kk_gauges_enter(task->call.site->gauges, &world->joint, place, world->now);
     }
 }
 
 static inline void kk_attempt_leave(kk_world *world, const kk_task *task, kk_place place) {
     kk_live_operation *operation = task->call.operation;
-    kk_gauges_leave(&operation->gauges, &operation->pool->crowd, place, world->now);
+    kk_gauges_leave(&operation->gauges, &operation->pool->joint, place, world->now);
     if (task->call.site->shows_attempts) {
-        kk_gauges_leave(task->call.site->gauges, &world->crowd, place, world->now);
+        kk_gauges_leave(task->call.site->gauges, &world->joint, place, world->now);
     }
 }
 
@@ -67,7 +67,7 @@ static inline bool kk_has_free_worker(const kk_replica *replica) {
 
 static inline bool kk_may_start(const kk_world *world, const kk_replica *replica) {
     return replica->obstacles == 0 &&
-           (replica->gate == NULL || replica->gate->opens_at <= world->now);
+           (replica->limiter == NULL || replica->limiter->opens_at <= world->now);
 }
 
 static inline void kk_take_worker(const kk_world *world, kk_task *task) {
@@ -79,8 +79,8 @@ static inline void kk_take_worker(const kk_world *world, kk_task *task) {
 static inline void kk_start_attempt(kk_world *world, kk_task *task, uint64_t wait) {
     kk_replica *replica = task->replica;
     KAPASITE_ASSERT(kk_may_start(world, replica));
-    if (KAPASITE_UNLIKELY(replica->gate != NULL) && replica->gate->rate != 0) {
-        kk_gate_take_token(replica->gate, world->now);
+    if (KAPASITE_UNLIKELY(replica->limiter != NULL) && replica->limiter->rate != 0) {
+        kk_limiter_take_token(replica->limiter, world->now);
         replica->pool->total.tokens_taken++;
     }
     kk_take_worker(world, task);

@@ -12,11 +12,11 @@
 
 #include "sim/arrivals.h"
 #include "sim/clock.h"
-#include "sim/gate.h"
+#include "sim/limiter.h"
 #include "sim/service/parts/autoscaler.h"
+#include "sim/service/parts/breaker.h"
 #include "sim/service/parts/calendar.h"
 #include "sim/service/parts/gauges.h"
-#include "sim/service/parts/guards.h"
 #include "sim/service/parts/load_order.h"
 #include "sim/service/plan.h"
 #include "sim/service/popularity.h"
@@ -44,9 +44,9 @@ static inline uint64_t kk_next_length(const kk_lengths *lengths) {
 }
 
 /* Tasks in order, linked through themselves. A task is in at most one. */
-typedef struct kk_line {
+typedef struct kk_task_list {
     kk_task *first, *last;
-} kk_line;
+} kk_task_list;
 
 /* The next four are for sharing.h. */
 typedef struct kk_progress {
@@ -110,13 +110,13 @@ typedef struct kk_replica {
     bool pulls;             /* it takes from its pool's shared queue */
     bool is_idle;           /* it is in its pool's list of those that might take more */
     uint64_t queued;        /* the length of `queue` */
-    kk_gate *gate;          /* NULL until its pool has a rate */
+    kk_limiter *limiter;    /* NULL until its pool has a rate */
     kk_level held, working; /* workers, and attempts in a work step */
-    kk_line resuming, queue;
+    kk_task_list resuming, queue;
     kk_sharing *sharing; /* NULL until its pool has cores, a quota or a slowdown */
     kk_timer token_alarm;
     kk_calendar_entry sharing_alarm;
-    kk_line hung;         /* the attempts that would have gone on */
+    kk_task_list hung;    /* the attempts that would have gone on */
     kk_slowness slowness; /* of the spells that struck it, apart from its whole pool's */
     struct kk_replica *next_idle;
 
@@ -162,7 +162,7 @@ typedef struct kk_member_group {
 /* The replicas of a pool, together with those of the pools that are `per` it: its **family**. A
  * replica has one index in all of them.
  *
- *     ready_count <= alive_count <= room, and alive_count == desired outside a rollout */
+ *     ready_count <= alive_count <= places, and alive_count == desired outside a rollout */
 typedef struct kk_fleet {
     kk_live_pool *host;
     kk_member *members; /* by index */
@@ -188,26 +188,26 @@ static inline bool kk_is_rolling_out(const kk_fleet *fleet) {
 }
 
 /* What a pool has offered and used since turn 0, over all its replicas. */
-typedef struct kk_supply {
+typedef struct kk_pool_totals {
     double workers, cores, tokens;
     double ready, paid_for; /* turns of replicas */
     kapasite_wide busy_cores, held_up;
     uint64_t tokens_taken, held_up_now;
     kk_throttling throttling;
-} kk_supply;
+} kk_pool_totals;
 
 struct kk_live_pool {
     kk_replica *only; /* where every attempt goes, if there is no choice; else NULL */
     kk_replica *replicas;
-    const uint32_t *ready; /* its fleet's */
-    uint32_t count, room;  /* of replicas: ready, and places for them */
-    uint64_t workers;      /* UINT64_MAX for no limit */
-    uint64_t slow_spells;  /* under way, in all of it or in some replicas */
-    bool takes_turns;      /* it has several ready replicas, and plain round robin */
+    const uint32_t *ready;  /* its fleet's */
+    uint32_t count, places; /* of replicas: the ready ones, and the most that there can be */
+    uint64_t workers;       /* UINT64_MAX for no limit */
+    uint64_t slow_spells;   /* under way, in all of it or in some replicas */
+    bool takes_turns;       /* it has several ready replicas, and plain round robin */
     bool blocks, shares_work, shares_waits;
     bool is_in_family; /* it has `per`, or something has it as its `per` */
     uint32_t host, next_in_turn;
-    kk_crowd crowd;
+    kk_joint_peaks joint;
     kk_service_pool settings;
 
     kk_load_order load_order;
@@ -227,7 +227,7 @@ struct kk_live_pool {
     kk_level busy_cores, held_up;  /* the sums of those of kk_sharing */
     uint32_t paid_for, hung_aside; /* replicas that are alive; that hang, and are not ready */
     uint64_t changed_at, integrated_at;
-    kk_supply at_change, total, start[KK_PERIODS];
+    kk_pool_totals at_change, total, start[KK_PERIODS];
     uint32_t most_ready[KK_PERIODS];
     bool is_deadlocked;
     kk_watch *watches[KK_MEASURES];
@@ -416,10 +416,10 @@ struct kk_task {
 
     kk_live_step *step;
     kk_replica *replica;
-    kk_replica *home;         /* its own or its nearest caller's, in a pool that is in a family */
-    kk_task *callees;         /* the youngest */
-    kk_task *elder, *younger; /* among its caller's callees */
-    uint64_t arrived, since;  /* `since` is when it came to its state */
+    kk_replica *home;        /* its own or its nearest caller's, in a pool that is in a family */
+    kk_task *callees;        /* the newest */
+    kk_task *older, *newer;  /* among its caller's callees */
+    uint64_t arrived, since; /* `since` is when it came to its state */
     uint64_t queued, served, lost_below;
     uint64_t timeout, max_wait; /* the stamps of those timers; 0 for none */
 
@@ -491,7 +491,7 @@ struct kk_world {
     kk_live_traffic *traffics;
     kk_replica *replicas;
     kk_account *accounts; /* as in the plan's `reached` */
-    kk_crowd crowd;       /* of all traffic */
+    kk_joint_peaks joint; /* of all traffic */
 
     KAPASITE_LIST(kk_scheduled) schedule;
     kb_ttl_store *loads; /* the task that leads each load under single flight */

@@ -26,27 +26,27 @@ static void add_times(kk_lean_histogram *into, const kapasite_histogram *times, 
     }
 }
 
-/* No time passes 2^48, so a tray's sum cannot wrap. */
+/* No time passes 2^48, so a buffer's sum cannot wrap. */
 void kk_gauges_file(kk_gauges *gauges, uint32_t measure, kapasite_arena *memory) {
-    kk_tray *tray = &gauges->trays[measure];
+    kk_time_buffer *buffer = &gauges->buffers[measure];
     kk_lean_histogram *row = &gauges->times[KK_PERIOD_ROW][measure];
-    const uint64_t *const times = tray->times, *const end = times + tray->count;
+    const uint64_t *const times = buffer->times, *const end = times + buffer->count;
     uint64_t least = row->values.least, greatest = row->values.greatest, sum = 0;
     for (const uint64_t *time = times; time < end; time++) {
         least = kapasite_min(least, *time);
         greatest = kapasite_max(greatest, *time);
         sum += *time;
     }
-    if (tray->count != 0 && cover_time(row, greatest, memory)) {
+    if (buffer->count != 0 && cover_time(row, greatest, memory)) {
         uint64_t *buckets = row->values.buckets;
         for (const uint64_t *time = times; time < end; time++) {
             buckets[kapasite_bucket_of(*time)]++;
         }
-        row->values = (kapasite_histogram){buckets, row->values.count + tray->count, least,
+        row->values = (kapasite_histogram){buckets, row->values.count + buffer->count, least,
                                            greatest, row->values.sum};
         kapasite_wide_grow(&row->values.sum, sum);
     }
-    tray->count = 0;
+    buffer->count = 0;
 }
 
 static void file_undelayed(kk_gauges *gauges, kapasite_arena *memory) {
@@ -65,14 +65,14 @@ void kk_gauges_catch_up(kk_gauges *gauges, uint64_t now, kapasite_arena *memory)
     gauges->total.backlog = kk_backlog_at(gauges);
 }
 
-void kk_gauges_mirror(kk_gauges *traffic, kk_crowd *crowd, const kk_gauges *operation) {
+void kk_gauges_mirror(kk_gauges *traffic, kk_joint_peaks *joint, const kk_gauges *operation) {
     for (size_t count = KK_COUNT_ATTEMPTS; count <= KK_COUNT_DROPPED; count++) {
         traffic->total.counts[count] = operation->total.counts[count];
     }
     for (size_t place = 0; place < KK_PEAKED_PLACES; place++) {
         traffic->levels[place] = operation->levels[place];
     }
-    traffic->peaks = crowd->peaks = operation->peaks;
+    traffic->peaks = joint->peaks = operation->peaks;
 }
 
 void kk_gauges_mirror_waits(kk_gauges *traffic, const kk_gauges *operation,
@@ -122,12 +122,12 @@ void kk_gauges_close_row(kk_gauges *gauges, bool is_warmup, uint64_t weight,
     }
 }
 
-void kk_crowd_open_row(kk_crowd *crowd) {
-    memcpy(crowd->peaks.in[KK_PERIOD_ROW], crowd->counts, sizeof crowd->counts);
+void kk_joint_peaks_open_row(kk_joint_peaks *joint) {
+    memcpy(joint->peaks.in[KK_PERIOD_ROW], joint->counts, sizeof joint->counts);
 }
 
-void kk_crowd_close_row(kk_crowd *crowd, bool is_warmup) {
+void kk_joint_peaks_close_row(kk_joint_peaks *joint, bool is_warmup) {
     if (!is_warmup) {
-        keep_peaks_of_row(&crowd->peaks);
+        keep_peaks_of_row(&joint->peaks);
     }
 }

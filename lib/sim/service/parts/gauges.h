@@ -13,7 +13,7 @@
 enum {
     KK_PERIODS = KK_PERIOD_ROW + 1,
     KK_MEASURES = KK_MEASURE_WAIT + 1,
-    KK_TRAY_SIZE = 31
+    KK_BUFFERED_TIMES = 31
 };
 
 typedef enum kk_place {
@@ -54,9 +54,9 @@ typedef struct kk_lean_histogram {
 } kk_lean_histogram;
 
 /* Times on their way to a histogram. Filed together, their cache misses overlap. */
-typedef struct kk_tray {
-    uint64_t count, times[KK_TRAY_SIZE];
-} kk_tray;
+typedef struct kk_time_buffer {
+    uint64_t count, times[KK_BUFFERED_TIMES];
+} kk_time_buffer;
 
 typedef struct kk_peaks {
     uint64_t in[KK_PERIODS][KK_PEAKED_PLACES];
@@ -67,17 +67,17 @@ typedef struct kk_gauges {
     kk_peaks peaks;
     uint64_t undelayed; /* waits of 0 that are yet to be filed */
     kk_reading total;   /* its counts are live, and the rest is as of the last close */
-    kk_tray trays[KK_MEASURES];
+    kk_time_buffer buffers[KK_MEASURES];
     kk_lean_histogram times[KK_PERIODS][KK_MEASURES];
     kk_reading start[KK_PERIODS];
     double earlier_successes, earlier_latency; /* of the rows before the open one */
 } kk_gauges;
 
 /* The peaks of several gauges together, which their own do not tell. */
-typedef struct kk_crowd {
+typedef struct kk_joint_peaks {
     uint64_t counts[KK_PEAKED_PLACES];
     kk_peaks peaks;
-} kk_crowd;
+} kk_joint_peaks;
 
 void kk_gauges_start(kk_gauges *gauges);
 
@@ -86,7 +86,7 @@ void kk_gauges_catch_up(kk_gauges *gauges, uint64_t now, kapasite_arena *memory)
 
 /* Gives a traffic the attempts of an operation that has no others. The first comes before the
  * traffic catches up, and the second before its row closes. */
-void kk_gauges_mirror(kk_gauges *traffic, kk_crowd *crowd, const kk_gauges *operation);
+void kk_gauges_mirror(kk_gauges *traffic, kk_joint_peaks *joint, const kk_gauges *operation);
 void kk_gauges_mirror_waits(kk_gauges *traffic, const kk_gauges *operation, kapasite_arena *memory);
 
 void kk_gauges_open_row(kk_gauges *gauges);
@@ -95,18 +95,18 @@ void kk_gauges_open_row(kk_gauges *gauges);
 void kk_gauges_close_row(kk_gauges *gauges, bool is_warmup, uint64_t weight,
                          kapasite_arena *memory);
 
-void kk_crowd_open_row(kk_crowd *crowd);
+void kk_joint_peaks_open_row(kk_joint_peaks *joint);
 
-void kk_crowd_close_row(kk_crowd *crowd, bool is_warmup);
+void kk_joint_peaks_close_row(kk_joint_peaks *joint, bool is_warmup);
 
 void kk_gauges_file(kk_gauges *gauges, uint32_t measure, kapasite_arena *memory);
 
 static inline void kk_gauges_time(kk_gauges *gauges, uint32_t measure, uint64_t time,
                                   kapasite_arena *memory) {
-    kk_tray *tray = &gauges->trays[measure];
-    const uint64_t count = ++tray->count;
-    tray->times[count - 1] = time;
-    if (KAPASITE_UNLIKELY(count == KK_TRAY_SIZE)) {
+    kk_time_buffer *buffer = &gauges->buffers[measure];
+    const uint64_t count = ++buffer->count;
+    buffer->times[count - 1] = time;
+    if (KAPASITE_UNLIKELY(count == KK_BUFFERED_TIMES)) {
         kk_gauges_file(gauges, measure, memory);
     }
 }
@@ -120,17 +120,17 @@ static inline void kk_gauges_wait(kk_gauges *gauges, uint64_t wait, kapasite_are
 }
 
 /* For the places with peaks. */
-static inline void kk_gauges_enter(kk_gauges *gauges, kk_crowd *crowd, kk_place place,
+static inline void kk_gauges_enter(kk_gauges *gauges, kk_joint_peaks *joint, kk_place place,
                                    uint64_t now) {
     kk_level_enter(&gauges->levels[place], now);
     kk_raise_peak(&gauges->peaks.in[KK_PERIOD_ROW][place], gauges->levels[place].count);
-    kk_raise_peak(&crowd->peaks.in[KK_PERIOD_ROW][place], ++crowd->counts[place]);
+    kk_raise_peak(&joint->peaks.in[KK_PERIOD_ROW][place], ++joint->counts[place]);
 }
 
-static inline void kk_gauges_leave(kk_gauges *gauges, kk_crowd *crowd, kk_place place,
+static inline void kk_gauges_leave(kk_gauges *gauges, kk_joint_peaks *joint, kk_place place,
                                    uint64_t now) {
     kk_level_leave(&gauges->levels[place], now);
-    crowd->counts[place]--;
+    joint->counts[place]--;
 }
 
 static inline uint64_t kk_backlog_at(const kk_gauges *gauges) {

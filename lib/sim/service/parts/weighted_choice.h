@@ -2,8 +2,8 @@
  *
  * They are laid along a line as long as there are things. Each has a slot, which also names the
  * thing that a search starts from for a point between its own number and the next. */
-#ifndef KAPASITE_SIM_SERVICE_WEIGHTED_CHOICE_H
-#define KAPASITE_SIM_SERVICE_WEIGHTED_CHOICE_H
+#ifndef KAPASITE_SIM_SERVICE_PARTS_WEIGHTED_CHOICE_H
+#define KAPASITE_SIM_SERVICE_PARTS_WEIGHTED_CHOICE_H
 
 #include "core/random.h"
 

@@ -1,6 +1,6 @@
 /* What a caller keeps to spare a callee that is failing: a retry budget, and a breaker. */
-#ifndef KAPASITE_SIM_SERVICE_PARTS_GUARDS_H
-#define KAPASITE_SIM_SERVICE_PARTS_GUARDS_H
+#ifndef KAPASITE_SIM_SERVICE_PARTS_BREAKER_H
+#define KAPASITE_SIM_SERVICE_PARTS_BREAKER_H
 
 #include <kapasite/service_parts.h>
 

@@ -1,6 +1,6 @@
 /* A line of waiting attempts: a ring of 8-byte entries that can be served from either end. */
-#ifndef KAPASITE_SIM_QUEUE_H
-#define KAPASITE_SIM_QUEUE_H
+#ifndef KAPASITE_SIM_POOL_ENGINE_QUEUE_H
+#define KAPASITE_SIM_POOL_ENGINE_QUEUE_H
 
 #include "core/compiler.h"
 #include "core/list.h"
