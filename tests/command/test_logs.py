@@ -71,6 +71,14 @@ LOGS = {
     "JSON, nested": ("json-lines", '{{"http":{{"status_code":{code},"latency_ms":{ms}}},"msg":"done"}}'),
     "JSON, Google's": ("json-lines", '{{"httpRequest":{{"status":{code},"latency":"{s}s"}}}}'),
     "JSON, in a container's log": ("json-lines", ISO + ' stdout F {{"status":{code},"duration_us":{us}}}'),
+    "squid": ("squid", "171456480{n}.125 {ms:>6} 10.0.0.1 TCP_MISS/{code} 234 GET http://shop.example/a - HIER_NONE/- -"),
+    "gin": ("text-log", '[GIN] 2024/05/01 - 12:00:0{n} | {code} | {ms:>9}ms |  ::1 | GET      "/a"'),
+    "tornado": ("text-log", "[I 240501 12:00:0{n} web:2243] {code} GET /a (::1) {ms}.00ms"),
+    "next.js": ("text-log", " GET /a {code} in {ms}ms (compile: 1ms, render: 2ms)"),
+    "asp.net": ("text-log", "      Request finished HTTP/1.1 GET http://localhost/a - {code} 512 text/plain {ms}.0000ms"),
+    "strapi": ("text-log", "[2024-05-01 12:00:0{n}.250] http: GET /a ({ms} ms) {code}"),
+    "words, with time=": ("key-value", "INFO served status={code} time={ms}ms"),
+    "JSON, with a unit": ("json-lines", '{{"status":{code},"duration":{{"value":{ms},"unit":"ms"}}}}'),
     "gatling": ("gatling", "REQUEST\t\thome\t1714564800000\t{end_ms}\t{verdict}\t "),
     "gatling 3.3": ("gatling", "REQUEST\t{n}\t\thome\t1714564800000\t{end_ms}\t{verdict}\t "),
 }
@@ -163,7 +171,7 @@ class Arrivals(FileTest):
     def test_each_log_s_stamps_mark_the_right_moment(self) -> None:
         for seconds, names in [
             (3, ("haproxy", "envoy", "istio", "elb")),
-            (2.972, ("alb", "caddy", "nginx, with msec", "heroku", "words")),
+            (2.972, ("alb", "caddy", "squid", "nginx, with msec", "heroku", "words")),
         ]:
             for name in names:
                 with self.subTest(name):
@@ -195,7 +203,7 @@ class Doubts(FileTest):
             (COMBINED + " {us}", "--unit us", "--unit us"),
             (COMBINED + " {ms}", "--unit", "--unit ms"),
             (COMBINED + " {ms}.000", "add --unit ms", "--unit ms"),
-            ('[GIN] 2024/05/01 - 12:00:00 | {code} | {ms}ms | ::1 | GET "/a"', "--log-format", "--log-format '$_| $status | $duration |$_'"),
+            ('[info] Task a succeeded in {s}s: None', "--log-format", "--log-format '$_ in $duration: $_'"),
             (COMBINED + " 480 {us}", "--column", "--column 11 --unit us"),
             ('{{"path":"/a","duration":{ms}}}', "--unit ms", "--unit ms"),
             ('{{"path":"/a","request_time":{ms}.0}}', "--unit ms", "--unit ms"),
@@ -255,6 +263,10 @@ class OwnFormats(FileTest):
             ),
             ('%(h)s %(l)s %(u)s %(t)s "%(r)s" %(s)s %(b)s %(M)s', COMMON + " {ms}"),
             ("Completed $status $_ in $duration ($_", "Completed {code} Not in Time in {ms}ms (Views: 1.0ms)"),
+            ("[GIN] $status | $duration | $_", "[GIN] {code} | {ms:>9}ms | GET /a"),
+            ("$_ Sent $status in $duration", "Sent {code} in {ms}ms"),
+            (r'accesslog.format = "%h %l %u %t \"%r\" %>s %b %D"', COMMON + " {us}"),
+            ('pattern="%h %l %u %t &quot;%r&quot; %s %b %{ms}T"', COMMON + " {ms}"),
             ("%(L)s %(s)s %({x-request-id}i)s", "{s}000 {code} a b"),
         ]:
             with self.subTest(directive):

@@ -1,7 +1,9 @@
 """Files that are easy to misread. Those in misread/ are real programs' output, or follow their docs."""
 
+import io
 import json
 import lzma
+import tarfile
 from pathlib import Path
 from typing import Any
 
@@ -73,6 +75,18 @@ class Units(MisreadTest):
         self.assert_figures("latency_s\n100\n300\n", 2, 200_000)
         self.assert_figures('{"duration":"20us"}\n{"duration":"40us"}\n', 2, 0.03)
 
+    def test_a_unit_in_another_field(self):
+        self.assert_figures("latency,unit\n20,ms\n0.1,s\n", 2, 60)
+        self.assert_figures("unit,latency\ns,20\nretail,100\n", 2, 60, options="--unit ms")
+        for whole in ("seconds", "secs"):
+            self.assert_figures(json_lines({"latency": {whole: 2, "nanos": 5 * 10**8}}, {"latency": {"nanos": 10**8}}), 2, 1300)
+
+    def test_whole_seconds_are_too_coarse_for_quick_requests(self):
+        for options in ("", TOMCAT.replace("%D", "%T")):
+            self.assert_fault(log_of(COMMON + " 0"), "too coarse", "%D", options=options)
+        self.assert_figures("latency_s\n0\n3\n6\n", 3, 3000)
+        self.assert_figures("latency_ms\n0\n0\n6\n", 3, 2)
+
     def test_one_file_s_unit_does_not_change_another_s(self):
         self.write("work.csv", "latency_ms\n2\n4\n")
         self.write("in.csv", "10000\n30000\n")
@@ -105,9 +119,41 @@ class CountedOnce(MisreadTest):
         self.assert_figures(text, 2, 50, options=self.advice(text))
 
     def test_an_application_s_own_calls(self):
-        for key, own, call in [("span.kind", "server", "client"), ("direction", "in", "outbound"), ("msg", "served", "outgoing request")]:
+        for key, own, call in [("span.kind", "server", "client"), ("direction", "in", "outbound"), ("msg", "served", "outgoing request"), ("Category", "Hosting", "System.Net.Http.HttpClient.A"), ("itemType", "request", "dependency")]:
             rows = [{key: kind, "status": 200, "duration_ms": ms} for kind, ms in [(call, 1), (call, 2), (own, 50)]]
             self.assert_figures(json_lines(*rows), 1, 50)
+
+    def test_a_text_log_s_calls_to_other_services(self):
+        call = "client: GET https://db.example/x 200 in 5ms\n"
+        self.assert_figures(log_of(call + "server: GET /a {code} in {ms}ms"), 4, MEAN_MS, 1)
+        self.assert_fault(log_of(call * 2 + "server: GET /a {code} in {ms}ms"), "4 requests", "8 lines", "--log-format")
+
+    def test_a_request_with_a_line_for_each_step(self):
+        for first, ms in [("started", 0), ("handler done", 48)]:
+            steps = [(first, ms), ("done", 50)]
+            self.assert_figures(json_lines(*({"request_id": n, "msg": msg, "duration_ms": ms} for n in range(5) for msg, ms in steps)), 5, 50)
+
+    def test_calls_that_share_their_caller_s_id_all_count(self):
+        for calls in ([("done", 200, 48), ("done", 200, 52)], [("read", 200, 20), ("write", 200, 80)], [("failed", 500, 49), ("done", 200, 51)]):
+            rows = [{"request_id": n, "msg": msg, "status": code, "duration_ms": ms} for n in range(5) for msg, code, ms in calls]
+            self.assert_read(json_lines(*rows), 10, 50)
+
+    def test_metrics_of_phases_or_copies_ask_for_the_whole(self):
+        for whole, part in [('type="request"', 'type="upstream"'), ('phase="all"', 'phase="db"'), ('handler="subroute"', 'handler="file_server"'), ('job="a",prometheus_replica="0"', 'job="a",prometheus_replica="1"')]:
+            text = histogram("a_seconds", labels=whole + ",", samples=[40, 60]) + histogram("a_seconds", labels=part + ",", samples=[30, 50])
+            self.assert_figures(text, 2, 50, options=self.advice(text))
+
+    def test_streams_are_connections(self):
+        for call, stream in [('grpc_type="unary",', 'grpc_type="bidi_stream",'), ('verb="GET",', 'verb="WATCH",')]:
+            streams = histogram("a_seconds", labels=stream, samples=[9000])
+            read = self.assert_figures(histogram("a_seconds", labels=call, samples=[40, 60]) + streams, 2, 50)
+            self.assertEqual(read["left_out"], {"connections": 1})
+            self.assert_figures(streams, 1, 9000)
+
+    def test_a_process_that_started_at_another_time_is_added(self):
+        for later, samples in [(1714564800, 30), (1714564801, 30), (1714564900, 40)]:
+            scrapes = [f"# TYPE up gauge\n{histogram('a_seconds', samples=[50] * count)}process_start_time_seconds {at}\n" for count, at in [(10, 1714564800), (30, later)]]
+            self.assert_figures("".join(scrapes), samples, 50)
 
     def test_haproxy_s_tcp_lines_beside_its_requests(self):
         self.assert_figures(log_of(LOGS["haproxy"][1] + ("\n" + HAPROXY + "1/0/9000 133 -- 1/1/0/0/0 0/0") * 2), 4, MEAN_MS, 1)
@@ -162,6 +208,14 @@ class NothingDropped(MisreadTest):
             with self.subTest(bad):
                 self.assert_figures(json_lines({**good, "duration_ms": 10}, {**bad, "duration_ms": 30}), 2, 20, 1)
 
+    def test_an_error_rate_of_nothing_is_no_failure(self):
+        self.assert_figures("latency_ms,Error %\n10,0.00%\n30,0\n", 2, 20)
+
+    def test_a_summary_that_lacks_the_quantiles_of_its_slow_route(self):
+        text = 'a_seconds{path="/a",quantile="0.5"} 0.01\na_seconds{path="/b",quantile="0.5"} NaN\n'
+        text += "".join(f'a_seconds_sum{{path="{path}"}} {total}\na_seconds_count{{path="{path}"}} 500\n' for path, total in [("/a", 5), ("/b", 35)])
+        self.assert_fault(text, "exp:40ms")
+
     def test_failures_with_no_time_are_named(self):
         self.assertIn("1 request with no time failed", self.read("status,latency_ms\n200,5\n504,\n")["warnings"])
 
@@ -181,6 +235,11 @@ class NothingDropped(MisreadTest):
         self.assert_figures(json_lines(call, *[query] * 3), 1, 1)
         self.assert_figures(json_lines({"limit": 200, "duration_ms": 1}, *[{"duration_ms": 5}] * 3), 4, 4)
 
+    def test_a_stray_request_among_other_timed_lines(self):
+        for stray, other in [("GET /health 200 1ms\n", "Task a succeeded in 0.5s\n"), (json_lines({"status": 200, "duration_ms": 1}), json_lines({"task": "a", "duration_ms": 500}))]:
+            self.assert_figures(stray + other * 5, 1, 1)
+            self.assert_fault(stray + other * 99, "1 request", "99 lines", "line 2")
+
     def test_a_proxy_s_own_queue_is_named(self):
         queued = log_of(LOGS["haproxy"][1].replace("0/0/1/2/{ms}", "0/{ms}/0/7/{ms}7"))
         self.assertRegex(self.read(queued)["warnings"], "proxy's own queue.*add --column upstream_time")
@@ -199,9 +258,10 @@ class WhatItIs(MisreadTest):
         self.assert_fault("trace_id,span_id,duration_ms\nx,a,40\nx,b,1\nx,c,1\n", "spans", "parent")
 
     def test_buckets_are_not_latencies(self):
-        """Their middles give 105 ms. Logs of the same requests have a mean of 83 to 86 ms."""
+        """As histogram_quantile() has them: the mean is that of the buckets' middles."""
         for options in ("", "--unit s"):
-            self.assertTrue(80 < self.read(file("promtool.txt"), options)["mean_ms"] < 110)
+            self.assertAlmostEqual(self.read(file("promtool.txt"), options)["mean_ms"], 86_040 / 883.6, delta=0.05)
+        self.assertAlmostEqual(self.drawn(file("promtool.txt"))["p50"], 50 + 50 * (441.8 - 266.17) / 282.39, delta=1.5)
         over_time = "".join(f'{{le="{bound}"}} =>\n{rate} @[1798885246]\n{rate} @[1798885256]\n' for bound, rate in [(0.04, 0), (0.06, 5), (0.08, 5), ("+Inf", 5)])
         self.assert_figures(over_time, 100, 50)
 
@@ -210,6 +270,27 @@ class WhatItIs(MisreadTest):
             self.assert_fault(content, "buckets or percentiles", "le_ms,count")
         self.assertEqual(self.read("le_ms,count\n10,5\n50,9\n")["format"], "buckets")
         self.assert_fault("route,count,total_time_ms\n/a,100,4000\n", "sum up many requests")
+
+    def test_statistics_are_not_latencies(self):
+        rows = "count,1000\nmin,3\nmean,40\nstd,9\nmedian,30\np95,100\nmax,900\n"
+        for content in ("stat,latency_ms\n" + rows, json_lines({"duration_s": 60, "latency": {"mean": 40, "p99": 100}})):
+            self.assert_fault(content, "percentile,latency_ms")
+        self.assertAlmostEqual(self.read("percentile,latency_ms\n" + rows)["mean_ms"], 40)
+
+    def test_a_spreadsheet_s_last_rows(self):
+        for footer in (",60\n", "Max,30\nStd dev,10\nCount,3\n"):
+            self.assert_figures("id,latency_ms\n1,10\n2,20\n3,30\n" + footer, 3, 20)
+        self.assert_figures("op,latency_ms\n2fa,10\ncount,20\nmax,30\n" + "find,20\n" * 3, 6, 20)
+
+    def test_a_request_s_own_count_does_not_weigh_it(self):
+        self.assert_figures("time,duration_ms,count\n" + log_of(ISO + ",{ms},{us}").replace(":03.25", ":07.31"), 4, MEAN_MS)
+
+    def test_sentences_and_archives_are_not_tables(self):
+        self.assert_fault("Target URL: http://a/\nMax requests: 200\nMean latency was 40.6 ms\n50% 22 ms\nin all 20 of 200 failed\n", "--log-format")
+        packed = io.BytesIO()
+        with tarfile.open(fileobj=packed, mode="w:gz") as archive:
+            archive.addfile(tarfile.TarInfo("in.csv"))
+        self.assert_fault(packed.getvalue(), "tar archive")
 
     def test_a_summary_with_no_quantiles_suggests_its_whole_mean(self):
         self.assert_fault(file("summary.prom"), "exp:400ms")
@@ -228,6 +309,8 @@ class WhatItIs(MisreadTest):
         minutes = [f"2024-03-03 10:0{n}:00" for n in range(8)]
         self.assert_fault(file("curve.csv"), "series over time", options="--unit ms")
         self.assert_fault("timestamp,value\n" + "".join(f"{at},{ord(at[-4]) % 5}4\n" for at in minutes), "series over time", options="--unit ms")
+        for header, cells in [("Time,Latency (ms)", "250"), ("Time,latency_ms,requests", "250,600")]:
+            self.assert_fault(header + "\n" + "".join(f"{at},{cells}\n" for at in minutes), "sum up many requests")
         tails = "Time,p99 latency (ms)\n" + "".join(f"{at},250\n" for at in minutes)
         self.assertIn("spread is lost", self.assert_figures(tails, 8, 250, options=self.advice(tails))["warnings"])
 
@@ -302,6 +385,10 @@ class Series(FileTest):
         for options in ("", "--count-column requests"):
             answer = self.run_series(file("curve.csv"), options)
             self.assertEqual((answer["inputs"][0]["samples"], answer["steady"]), (6000, False))
+        for content in (self.table("time,requests,latency_ms", "600,25.5"), self.table("time,route,requests", "/a,600") + self.table("time,route,requests", "Total,600")):
+            self.assertEqual(self.run_series("".join(sorted(content.splitlines(True), key=lambda line: (line[0] != "t", line))))["inputs"][0]["samples"], 6000)
+        kibana = "@timestamp per minute,Count of records\n" + "".join(f'"Mar 3, 2024 @ 10:0{n}:00.000",600\n' for n in range(10))
+        self.assertEqual(self.run_series(kibana)["inputs"][0]["samples"], 6000)
         for count in ("600.000", "6.000E+02"):
             self.assertEqual(self.run_series(self.table("Time,requests", count))["inputs"][0]["samples"], 6000)
         self.assertEqual(self.run_series(file("curve.csv"), "--count-column none")["inputs"][0]["samples"], 10)
@@ -313,6 +400,9 @@ class Series(FileTest):
             (self.table('"Time","sum(rate(http_request_duration_seconds_count[5m]))"', 10), ""),
             (self.table('"Time","sum(increase(http_requests_total[5m]))"', 3000), ""),
             ("\ufeffsep=,\n" + self.table('"Time","api"', "10 req/s"), ""),
+            (self.table("Time,Requests", "10 req/s"), ""),
+            (self.table("time,Throughput (rpm)", 600), ""),
+            (self.table("Time,sum(rate(a_total[5m])) * 60", 600), ""),
             (self.table("Time,a,b", "2.5,7.5"), "--rate-column all"),
         ]:
             with self.subTest(content[:50]):
@@ -325,6 +415,17 @@ class Series(FileTest):
         self.assert_refused("service run curve.yaml", 1, "--count-column 'value'", "--rate-column 'value'")
         self.write("curve.csv", self.table("Time,a,b", "2.5,7.5"))
         self.assert_refused("service run curve.yaml", 1, "--rate-column all")
+
+    def test_a_counter_s_column_is_neither(self):
+        self.write("curve.yaml", file("curve.yaml"))
+        self.write("curve.csv", "Time,http_requests_total\n" + "".join(f"{at},{9000 + 600 * n}\n" for n, at in enumerate(self.MINUTES)))
+        self.assert_refused("service run curve.yaml", 1, "counter", "rate()")
+
+    def test_a_request_with_two_lines_arrives_once(self):
+        router = "{} heroku[router]: method=GET path=/a dyno=web.1 connect=1ms service=5ms status=200\n{} app[web.1]: method=GET path=/a status=200 duration=3.1\n"
+        job = "{} pid=1 jid=a{} INFO: start\n{} pid=1 jid=a{} elapsed=0.02 INFO: done\n"
+        for content in ("".join(router.format(at, at) for at in self.MINUTES), "".join(job.format(at, n, at, n) for n, at in enumerate(self.MINUTES))):
+            self.assertEqual(self.run_series(content)["inputs"][0]["samples"], 10)
 
     def test_a_query_that_may_be_a_counter_asks(self):
         values = [[1714564800 + 10 * n, str(n)] for n in range(21)]

@@ -212,11 +212,14 @@ class LoadTesters(SummaryTest):
             "statusCodeDistribution": {"200": 3990, "503": 10},
         }
         vegeta = {"mean": MEAN_MS, "max": most, "min": least, **{f"{p}th": ms for p, ms in marks.items()}}
+        named = {"mean": MEAN_MS, "min": least, "max": most, **{f"p{p}": ms for p, ms in marks.items()}}
         k6 = {"avg": MEAN_MS, "min": least, "max": most, "med": marks[50], "p(90)": marks[90], "p(99)": marks[99]}
         for content in [
             wrk + "".join(f"     {p}%   {ms}ms\n" for p, ms in marks.items()) + "  4000 requests in 9.00s, 4KB read\n",
             hey + "".join(f"  {p}% in {ms / 1000} secs\n" for p, ms in marks.items()) + "  [200]\t4000 responses\n",
             json.dumps(oha, indent=2),
+            json.dumps({"duration": 9, "errors": 0, "non2xx": 0, "latency": {**named, "totalCount": COUNT}}),
+            json.dumps({"aggregate": {"counters": {"http.codes.200": COUNT}, "summaries": {"http.response_time": named}}}),
             json.dumps({"latencies": {key: ms * 1e6 for key, ms in vegeta.items()}, "status_codes": {"200": COUNT}}),
             json.dumps({"metrics": {"http_req_duration": k6, "http_reqs": {"count": COUNT, "rate": 9}}}, indent=4),
         ]:

@@ -7,7 +7,10 @@
 #include <string.h>
 
 enum {
+    MOST_STATISTICS = 20
+};
 
+enum {
     /* How well a column suits a role. The ranks of names are added to BY_NAME. */
     AS_BARE_NUMBER = 1,
     AS_BARE_SECONDS,
@@ -17,6 +20,8 @@ enum {
     BY_VALUES_TOO = 20,
     BY_FORMAT = 100
 };
+
+#define SERIES_STEP 10.0 /* seconds: rows this far apart, and evenly, are a dashboard's */
 
 static const request_format plain_formats[] = {
     [SYNTAX_JSON] = {.label = {"json-lines", "JSON lines"}},
@@ -168,6 +173,13 @@ static double suitability(const column_plan *plan, const column *seen, role want
         return !seen->means.role && !seen->means.unit && seen->successes &&
                seen->statuses == seen->filled && seen->filled * 10 >= plan->rows * 9 &&
                !heading_of(seen->key).byte_unit;
+    case ROLE_UNIT:
+        return seen->units && seen->units == seen->filled ? by_name : 0;
+    case ROLE_KIND: /* or a message, if it varies */
+        if (seen->means.role != ROLE_KIND && seen->means.role != ROLE_SIDE) {
+            return 0;
+        }
+        return seen->repeats + 1 < seen->filled;
     case ROLE_SIDE:
         by_name = seen->means.rank == RANK_EXACT ? by_name : 0;
         return seen->clients ? BY_VALUES_TOO : by_name;
@@ -224,40 +236,57 @@ static bool prefers_interval(column_plan *plan, int rank) {
     return plan->is_table && holds_numbers(start) && holds_numbers(end) && rank < BY_NAME;
 }
 
+/* Whether each row is a step in time, as on a dashboard, with nothing that a request has. */
+static bool is_regular(const column_plan *plan, const column *stamps) {
+    return plan->is_table && stamps && has_even_steps(stamps) && plan->rows > 4 &&
+           !stamps->repeats && !choose(plan, ROLE_STATUS).best;
+}
+
+/* A load tester's report may be one object, and a table may have a row for each statistic. */
+static bool is_report(const column_plan *plan) {
+    size_t percentiles = 0;
+    EACH_COLUMN(each, plan) {
+        percentiles += names_a_statistic(each->key);
+    }
+    return plan->is_table
+               ? plan->rows <= MOST_STATISTICS && plan->columns->statistics * 2 > plan->rows
+               : plan->rows == 1 && percentiles;
+}
+
 /* A file is what it is: a series, buckets, sums and averages are no list of requests. */
 static bool check_is_list(const column_plan *plan, choice times, const file_hints *hints,
                           problem *why) {
     const column *stamps = choose(plan, ROLE_STAMP).best;
-    bool is_regular = stamps && has_even_steps(stamps) && plan->rows > 4 && !stamps->repeats &&
-                      !choose(plan, ROLE_STATUS).best;
-    bool has_amounts = stamps && choose(plan, ROLE_RATE).best;
-    if (plan->is_table && times.rank <= AS_BARE_NUMBER && (times.best ? is_regular : has_amounts)) {
+    const column *amounts = choose(plan, ROLE_RATE).best;
+    const column *counts = stamps || !plan->is_table ? NULL : choose(plan, ROLE_COUNT).best;
+    if (plan->is_table && times.rank <= AS_BARE_NUMBER &&
+        (times.best ? is_regular(plan, stamps) : stamps && amounts)) {
         return FAIL(why,
                     "this is a series over time, with no latencies; it can be a traffic's "
                     "'rate: file:PATH'. If a column does hold latencies, name it with --column");
     }
-    if (!times.best || times.is_tied) {
-        return true;
+    heading title = heading_of(times.best ? times.best->key : slice_of(""));
+    bool has_bounds = column_called(plan, "le") || (counts && strstr(title.name, "bucket"));
+    bool is_one_column = times.best && !times.is_tied;
+    if (is_report(plan) ||
+        (is_one_column && (column_called(plan, "percentile") || column_called(plan, "quantile") ||
+                           (has_bounds && !hints->count_column)))) {
+        return FAIL(why,
+                    "it has buckets or percentiles, not requests; give only the columns of one "
+                    "distribution, headed as le_ms,count or from_ms,to_ms,count or "
+                    "percentile,latency_ms");
     }
-    const char *name = times.best->name;
-    heading title = heading_of(times.best->key);
-    bool has_counts =
-        choose(plan, ROLE_COUNT).rank == BY_NAME + RANK_EXACT && !stamps && plan->is_table;
-    if (column_called(plan, "percentile") || column_called(plan, "quantile") ||
-        (!hints->count_column &&
-         (column_called(plan, "le") || (has_counts && strstr(title.name, "bucket"))))) {
-        return FAIL(
-            why,
-            "its rows are buckets or percentiles, not requests; keep only the columns of one "
-            "distribution, headed as le_ms,count or from_ms,to_ms,count or percentile,latency_ms");
+    bool is_sum = counts && counts->means.rank == RANK_EXACT && counts->means.role == ROLE_COUNT &&
+                  (strstr(title.name, "total") || strstr(title.name, "sum"));
+    bool is_of_step = is_regular(plan, stamps) && !choose(plan, ROLE_NAME).best &&
+                      (fabs(stamps->step) >= SERIES_STEP || (amounts && amounts->means.role));
+    if (is_one_column && (is_sum || is_of_step || names_a_statistic(times.best->key))) {
+        return FAIL(why,
+                    "'%s' seems to sum up many requests in each row; give a row for each request, "
+                    "or add --column '%s' to take these figures for single requests' times",
+                    times.best->name, times.best->name);
     }
-    bool is_sum = has_counts && (strstr(title.name, "total") || strstr(title.name, "sum"));
-    return !(is_sum || names_a_statistic(times.best->key)) ||
-           FAIL(why,
-                "'%s' seems to sum up many requests in each row; give a row for each request, or "
-                "add "
-                "--column '%s' to take these figures for single requests' times",
-                name, name);
+    return true;
 }
 
 /* A number may also be that of a field in the log's format. */
@@ -330,8 +359,16 @@ static bool choose_unit(request_sink *sink, column_plan *plan, problem *why) {
     bool has_number = is_numbered(seen->key) && !plan->is_table;
     slice name = plan->format->is_load_tester && plan->kind.size ? plan->kind : seen->key;
     account->field = formatted("%s%.*s", has_number ? "field " : "", EXCERPT(name));
-    unit_evidence evidence = {seen->means.unit, usual_unit(plan, seen),
-                              unit_called(plan->format->rival_unit),
+    if (seen->means.unit || sink->hints->unit) {
+        plan->of[ROLE_UNIT] = NULL;
+    }
+    const column *units = plan->of[ROLE_UNIT];
+    const char *dot = slice_last(seen->key, '.');
+    if (dot && strcmp(dot, ".nanos") == 0) {
+        plan->nanos_prefix = (slice){seen->name, (size_t)(dot + 1 - seen->name)};
+    }
+    unit_evidence evidence = {units ? unit_called(units->example) : seen->means.unit,
+                              usual_unit(plan, seen), unit_called(plan->format->rival_unit),
                               plan->needs_stamps ? 0 : typical_value(seen)};
     if (!sink_choose_unit(sink, evidence, why)) {
         return false;
@@ -422,10 +459,11 @@ static bool choose_clock(const file_hints *hints, column_plan *plan, problem *wh
 static role role_in_series(const column *amounts, const column *stamps, const char *path) {
     const char *slash = strrchr(path, '/');
     const char *file = slash ? slash : path;
-    if (amounts->means.role) {
+    bool has_period = strchr(amounts->example, '/');
+    if (amounts->means.role && !has_period) {
         return amounts->means.role;
     }
-    if (amounts->has_fractions || fabs(stamps->step) == 1 || strchr(amounts->example, '/')) {
+    if (amounts->has_fractions || fabs(stamps->step) == 1 || has_period) {
         return ROLE_RATE;
     }
     return strstr(file, "_count") || strstr(file, "-count") ? ROLE_COUNT : ROLE_NONE;
@@ -451,6 +489,10 @@ static bool choose_series(const char *path, bool wants_rate, column_plan *plan, 
     const char *name = amounts.best->name;
     role kind = role_in_series(amounts.best, stamps, path);
     plan->of[kind] = amounts.best;
+    if (!is_named && slice_has(amounts.best->key, "_total") &&
+        amounts.best->rises * 10 > plan->rows * 8) {
+        return FAIL(why, "'%s' only rises, as a counter does; export its rate() instead", name);
+    }
     return kind ||
            FAIL(why,
                 "'%s' may be a count of the requests in each step, or a rate a second; add "
@@ -466,6 +508,8 @@ static void choose_weights(file_account *account, column_plan *plan) {
     const column *count = choose(plan, ROLE_COUNT).best;
     bool are_single = plan->of[ROLE_STAMP] || column_called(plan, "id") || !plan->is_table;
     bool is_sure = count && count->means.rank == RANK_EXACT;
+    bool are_moments = plan->of[ROLE_STAMP] && plan->of[ROLE_STAMP]->resolution < 1 &&
+                       !has_even_steps(plan->of[ROLE_STAMP]);
     if (!count || plan->format->signs || (!is_sure && !plan->is_table) ||
         (are_single && !count->means.role)) {
         return;
@@ -475,7 +519,8 @@ static void choose_weights(file_account *account, column_plan *plan) {
     if (is_serial && (!is_sure || count->filled >= 8)) {
         return;
     }
-    if (plan->is_table && count->means.role && (is_sure || plan->count == 2 || !are_single)) {
+    if (plan->is_table && count->means.role && !are_moments &&
+        (is_sure || plan->count == 2 || !are_single)) {
         plan->of[ROLE_COUNT] = count;
         if (!is_sure && plan->count > 2) {
             account_doubt(account,
@@ -508,12 +553,19 @@ static bool choose_amounts(const char *path, request_sink *sink, column_plan *pl
         return ask_for_column(plan, "no column has that name",
                               rates ? "--rate-column" : "--count-column", why);
     }
-    if (plan->of[ROLE_DURATION] && hints->use != FOR_RATE) {
-        choose_weights(sink->account, plan);
-        return true;
+    /* Beside a duration, only a telling name makes a number the traffic. */
+    bool is_timed = plan->of[ROLE_DURATION] && hints->use != FOR_RATE;
+    const column *amounts = choose(plan, ROLE_RATE).best;
+    bool may_be_series =
+        plan->needs_stamps && plan->of[ROLE_STAMP] && !plan->is_interval &&
+        (!is_timed || (amounts && amounts->means.role && is_regular(plan, plan->of[ROLE_STAMP])));
+    if (may_be_series) {
+        return choose_series(path, hints->use == FOR_RATE, plan, why);
     }
-    return !plan->needs_stamps || !plan->of[ROLE_STAMP] || plan->is_interval ||
-           choose_series(path, hints->use == FOR_RATE, plan, why);
+    if (is_timed) {
+        choose_weights(sink->account, plan);
+    }
+    return true;
 }
 
 /* ---- The whole plan ---- */

@@ -4,31 +4,31 @@
 
 #define LOGNORMAL_FORMS "give two of pNN, mean and sigma, as in lognormal:p50=20ms,p99=200ms"
 
-bool parse_time_range(span text, double *from, double *to, problem *why) {
-    span first;
-    span second;
-    if (!span_split(text, "..", &first, &second)) {
+bool parse_time_range(slice text, double *from, double *to, problem *why) {
+    slice first;
+    slice second;
+    if (!slice_split(text, "..", &first, &second)) {
         return MISUSE(why, "'%.*s' is not a range such as 30s..40s", EXCERPT(text));
     }
     return parse_seconds(first, from, why) && parse_seconds(second, to, why) &&
            (*from <= *to || MISUSE(why, "'%.*s' ends before it starts", EXCERPT(text)));
 }
 
-bool read_quantile_name(span name, double *quantile) {
-    span rest = name;
-    return (span_is(name, "median") || span_skip(&rest, "p")) && read_percentile(name, quantile) &&
-           *quantile > 0;
+bool read_quantile_name(slice name, double *quantile) {
+    slice rest = name;
+    return (slice_is(name, "median") || slice_skip(&rest, "p")) &&
+           read_percentile(name, quantile) && *quantile > 0;
 }
 
-static bool read_lognormal_fact(span text, kk_lognormal_fact *fact, problem *why) {
-    span name;
-    span value;
-    span_split(span_trimmed(text), "=", &name, &value);
-    if (span_is(name, "sigma")) {
+static bool read_lognormal_fact(slice text, kk_lognormal_fact *fact, problem *why) {
+    slice name;
+    slice value;
+    slice_split(slice_trimmed(text), "=", &name, &value);
+    if (slice_is(name, "sigma")) {
         fact->kind = KK_FACT_SIGMA;
         return parse_number(value, &fact->value, why);
     }
-    fact->kind = span_is(name, "mean") ? KK_FACT_MEAN : KK_FACT_QUANTILE;
+    fact->kind = slice_is(name, "mean") ? KK_FACT_MEAN : KK_FACT_QUANTILE;
     if (fact->kind == KK_FACT_QUANTILE &&
         (!read_quantile_name(name, &fact->quantile) || fact->quantile == 1)) {
         return MISUSE(why, LOGNORMAL_FORMS);
@@ -37,12 +37,12 @@ static bool read_lognormal_fact(span text, kk_lognormal_fact *fact, problem *why
            (fact->value > 0 || MISUSE(why, "a lognormal's times must be above 0"));
 }
 
-static bool read_lognormal(span text, kk_duration *seconds, problem *why) {
+static bool read_lognormal(slice text, kk_duration *seconds, problem *why) {
     kk_lognormal_fact facts[2] = {{0}};
-    span first;
-    span second;
-    span third;
-    if (!span_split(text, ",", &first, &second) || span_split(second, ",", &second, &third)) {
+    slice first;
+    slice second;
+    slice third;
+    if (!slice_split(text, ",", &first, &second) || slice_split(second, ",", &second, &third)) {
         return MISUSE(why, LOGNORMAL_FORMS);
     }
     if (!read_lognormal_fact(first, &facts[0], why) ||
@@ -60,31 +60,31 @@ static bool read_lognormal(span text, kk_duration *seconds, problem *why) {
                   EXCERPT(text));
 }
 
-bool read_distribution(span value, void *field, problem *why) {
+bool read_distribution(slice value, void *field, problem *why) {
     distribution *read = field;
     *read = (distribution){.text = value};
     kk_duration *seconds = &read->seconds;
-    span shape;
-    span rest;
-    if (!span_split(value, ":", &shape, &rest)) {
+    slice shape;
+    slice rest;
+    if (!slice_split(value, ":", &shape, &rest)) {
         return parse_seconds(value, &seconds->mean, why);
     }
-    if (span_is_any(shape, "exp exponential fixed")) {
+    if (slice_is_any(shape, "exp exponential fixed")) {
         bool good = parse_seconds(rest, &seconds->mean, why);
-        seconds->shape = span_is(shape, "fixed") || seconds->mean == 0 ? KK_DURATION_FIXED
-                                                                       : KK_DURATION_EXPONENTIAL;
+        seconds->shape = slice_is(shape, "fixed") || seconds->mean == 0 ? KK_DURATION_FIXED
+                                                                        : KK_DURATION_EXPONENTIAL;
         return good;
     }
-    if (span_is(shape, "uniform")) {
+    if (slice_is(shape, "uniform")) {
         seconds->shape = KK_DURATION_UNIFORM;
         return parse_time_range(rest, &seconds->low, &seconds->high, why);
     }
-    if (span_is(shape, "file")) {
+    if (slice_is(shape, "file")) {
         seconds->shape = KK_DURATION_SAMPLES;
         read->path = rest;
         return rest.size || MISUSE(why, "file: needs a path, as in file:latencies.csv");
     }
-    return span_is(shape, "lognormal")
+    return slice_is(shape, "lognormal")
                ? read_lognormal(rest, seconds, why)
                : MISUSE(why,
                         "'%.*s' is not one of 20ms, exp:20ms, uniform:5ms..40ms, "

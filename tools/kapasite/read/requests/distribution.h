@@ -8,18 +8,18 @@
 #include <kapasite/pool_duration.h>
 
 typedef struct distribution {
-    span text;           /* empty if none was given */
+    slice text;          /* empty if none was given */
     kk_duration seconds; /* a file's samples are not here */
-    span path;           /* of a file */
+    slice path;          /* of a file */
 } distribution;
 
 /* An option reader, into a distribution. */
-bool read_distribution(span value, void *field, problem *why);
+bool read_distribution(slice value, void *field, problem *why);
 
 /* "5ms..40ms" */
-bool parse_time_range(span text, double *from, double *to, problem *why);
+bool parse_time_range(slice text, double *from, double *to, problem *why);
 
 /* "p99", "p99.9", "p999" or "median", as a number above 0 and up to 1. */
-bool read_quantile_name(span name, double *quantile);
+bool read_quantile_name(slice name, double *quantile);
 
 #endif

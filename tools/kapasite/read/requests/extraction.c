@@ -4,26 +4,19 @@
 #include "base/show.h"
 #include "read/requests/account.h"
 #include "read/requests/columns.h"
+#include "read/requests/parts.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    MOST_HELD_SPANS = 10000000,
     ROWS_BEFORE_CHECK = 20000 /* enough to refuse a wrong reading without going on to the end */
 };
 
 #define FINE_RESOLUTION 0.0011 /* a clock at least this fine is taken at its word */
 #define MUCH_OF_THE_TIME 0.2
 #define PROXY_OVERHEAD 0.002 /* with the rounding of two clocks */
-
-/* A row that is a request only if its parent is not in the file. */
-typedef struct held_span {
-    uint64_t parent;
-    request found;
-    char *text; /* of its method and name */
-} held_span;
 
 typedef struct extraction {
     record_reader *records;
@@ -42,9 +35,8 @@ typedef struct extraction {
     bool has_upstream;        /* a request so far was timed in a server behind a proxy */
     double proxied, outside_upstream, queued, untimed_failures;
 
-    uint64_t *span_ids;
-    held_span *held;
-    size_t id_count, id_capacity, held_count, held_capacity;
+    held_spans spans;
+    logged_steps steps;
 } extraction;
 
 /* ---- Whether a row is a request ---- */
@@ -109,8 +101,11 @@ static omission judge_form(const extraction *reader) {
     if (!records->pairs.count) {
         /* The user's format may be one that the server took up part way. */
         bool is_before_format = reader->sink->hints->log_format && !reader->sink->sent;
-        return !plan->is_table && !is_before_format && looks_timed(records) ? OMIT_UNREAD
-                                                                            : records->reason;
+        if (plan->is_table || is_before_format || !looks_timed(records)) {
+            return records->reason;
+        }
+        bool lacks_path = plan->format == &sentence_format && !slice_has(records->line, "/");
+        return lacks_path ? OMIT_NO_STATUS : OMIT_UNREAD;
     }
     if (plan->kind.size && (!is_of_kind(values[ROLE_KIND], plan->kind) ||
                             (plan->of[ROLE_DURATION] && !values[ROLE_DURATION].data))) {
@@ -124,13 +119,24 @@ static omission judge_form(const extraction *reader) {
         return is_mostly_named(&records->pairs) ? OMIT_NO_STATUS : OMIT_UNREAD;
     }
     if (plan->of[ROLE_DURATION] && !values[ROLE_DURATION].data &&
-        wants_durations(reader->sink->hints)) {
+        (wants_durations(reader->sink->hints) || plan->format->signs)) {
         if (looks_timed(records)) {
             return OMIT_UNREAD;
         }
         return records->syntax == SYNTAX_TEMPLATE ? OMIT_NO_DURATION : OMIT_NOT_REQUEST;
     }
     return OMIT_NONE;
+}
+
+/* A spreadsheet's sum may have no label, and a series may have a row for all routes together. */
+static bool is_total(const extraction *reader, const request *found) {
+    const file_account *account = reader->sink->account;
+    if (account->series) {
+        return slice_is(found->name, "total");
+    }
+    return reader->plan.is_table && !reader->records->pairs.items[0].value.size &&
+           reader->sink->sent > 2 && found->duration > 0 &&
+           fabs(found->duration / account->total_duration - 1) < 1e-6;
 }
 
 /* A request counts once: on the server's side, and not as the connection that carried it. */
@@ -154,6 +160,12 @@ static omission judge_request(const extraction *reader, const request *found) {
         (found->duration == 0 || slice_has(error, "dial") || slice_has(error, "refused") ||
          slice_has(error, "no such host"))) {
         return OMIT_NOT_CONNECTED;
+    }
+    if (is_total(reader, found)) {
+        return OMIT_TOTAL;
+    }
+    if (is_inner_step(&reader->steps, &reader->row)) {
+        return OMIT_PART;
     }
     if (found->is_long_lived) {
         return OMIT_CONNECTION;
@@ -208,6 +220,22 @@ static bool choose_mark(extraction *reader, slice cell, decimal_mark *mark, prob
                 EXCERPT(cell), is_dotted ? "comma" : "point", is_dotted ? "point" : "comma");
 }
 
+/* Protocol Buffers and Rust write {"seconds": 1, "nanos": 5}, or "secs", and may leave out a 0. */
+static double whole_seconds(const extraction *reader) {
+    const pair_list *pairs = &reader->records->pairs;
+    slice prefix = reader->plan.nanos_prefix;
+    amount time;
+    for (size_t i = 0; prefix.size && i < pairs->count; i++) {
+        slice key = pairs->items[i].key;
+        if (key.size > prefix.size && slice_equals((slice){key.data, prefix.size}, prefix) &&
+            slice_is_any(slice_after(key, prefix.size), "seconds secs") &&
+            read_logged_time(pairs->items[i].value, MARK_POINT, &time)) {
+            return time.number;
+        }
+    }
+    return 0;
+}
+
 /* In a table, a cell that is not a time is an error. A log has lines of all sorts. */
 static bool read_duration(extraction *reader, double *seconds, problem *why) {
     const column_plan *plan = &reader->plan;
@@ -226,8 +254,11 @@ static bool read_duration(extraction *reader, double *seconds, problem *why) {
                (plan->decimals && is_digit(text.data[0]) && decimals_of(text) != plan->decimals)) {
         return true;
     }
-    const unit *given = time.unit ? time.unit : plan->bare;
-    *seconds = time.number * (given ? given->size : 0);
+    const unit *given = time.unit;
+    if (!given) {
+        given = plan->of[ROLE_UNIT] ? time_unit_named(reader->row.of[ROLE_UNIT]) : plan->bare;
+    }
+    *seconds = time.number * (given ? given->size : 0) + whole_seconds(reader);
     return given || time.number == 0 ||
            FAIL(why, "nothing says what unit '%.*s' is in; add --unit ms (or s, us, ns)",
                 EXCERPT(text));
@@ -384,6 +415,9 @@ static void rehearse(extraction *reader) {
         if (is_proper(reader, reason) || (reason >= OMIT_CLIENT_SIDE && reason < best)) {
             best = reason;
         }
+        if (!reason) {
+            note_step_of_request(&reader->steps, &reader->row, &found);
+        }
         if (!isnan(found.start + found.duration)) {
             steps_back += found.start < latest_stamp;
             steps_back -= found.start + found.duration + reader->stamp.resolution < latest_end;
@@ -391,6 +425,7 @@ static void rehearse(extraction *reader) {
             latest_end = found.start + found.duration;
         }
     }
+    learn_inner_steps(&reader->steps);
     reader->stand_in = best == OMISSION_KINDS ? OMIT_NONE : best;
     if (!plan->stamps) {
         plan->stamps = steps_back > 0 ? STAMP_START : STAMP_END;
@@ -410,7 +445,7 @@ static void place_start(extraction *reader, request *found) {
     /* Some programs drop a fraction's last zeros, so the finest stamp so far shows the clock. */
     double *step = &sink->account->start_resolution;
     *step = *step > 0 && *step < reader->stamp.resolution ? *step : reader->stamp.resolution;
-    found->start += *step > FINE_RESOLUTION ? *step * scatter(sink->sent + reader->held_count) : 0;
+    found->start += *step > FINE_RESOLUTION ? *step * scatter(sink->sent + reader->spans.count) : 0;
     found->start -=
         reader->plan.stamps == STAMP_END && !isnan(found->duration) ? found->duration : 0;
 }
@@ -433,50 +468,16 @@ static void note_proxy(extraction *reader, request *found) {
     found->is_proxys_own = reader->has_upstream && text.data && is_untimed(text) && !found->failed;
 }
 
-static uint64_t span_id(const fields *row, role which) {
-    return slice_hash(row->of[which],
-                      row->of[ROLE_TRACE].size ? slice_hash(row->of[ROLE_TRACE], 0) : 0);
-}
-
-static void hold_span(extraction *reader, request found) {
-    char *text = formatted("%.*s%.*s", (int)found.method.size, found.method.data,
-                           (int)found.name.size, found.name.data);
-    found.method = (slice){text, strnlen(text, found.method.size)};
-    found.name = slice_of(text + found.method.size);
-    found.replica = slice_of("");
-    reader->held =
-        reserve(reader->held, &reader->held_capacity, reader->held_count + 1, sizeof(held_span));
-    reader->held[reader->held_count++] =
-        (held_span){span_id(&reader->row, ROLE_PARENT), found, text};
-}
-
-static int in_order_of_id(const void *one, const void *other) {
-    uint64_t first = *(const uint64_t *)one;
-    uint64_t second = *(const uint64_t *)other;
-    return (first > second) - (first < second);
-}
-
-static bool send_held_spans(extraction *reader, problem *why) {
-    if (reader->held_count) {
-        qsort(reader->span_ids, reader->id_count, sizeof(uint64_t), in_order_of_id);
-    }
-    for (size_t i = 0; i < reader->held_count; i++) {
-        if (bsearch(&reader->held[i].parent, reader->span_ids, reader->id_count, sizeof(uint64_t),
-                    in_order_of_id)) {
-            sink_omit(reader->sink, OMIT_PART);
-        } else if (!sink_send(reader->sink, &reader->held[i].found, why)) {
-            return false;
-        }
-    }
-    return true;
-}
-
 static bool leave_out(extraction *reader, request *found, omission reason, problem *why) {
     request_sink *sink = reader->sink;
     slice kind = reader->row.of[ROLE_KIND];
     reader->untimed_failures += reason == OMIT_NO_DURATION && found->failed;
     bool has_route = reader->row.of[ROLE_METHOD].size || reader->row.of[ROLE_NAME].size;
-    if ((reason == OMIT_UNREAD || (reason == OMIT_NO_STATUS && has_route)) && !sink->unread++) {
+    bool may_be_request = reason == OMIT_UNREAD || (reason == OMIT_NO_STATUS && has_route) ||
+                          (reason == OMIT_CLIENT_SIDE && reader->plan.format == &sentence_format);
+    sink->unread += may_be_request;
+    if ((may_be_request && sink->unread == 1) ||
+        (reason == OMIT_NO_STATUS && !sink->first_unread_line)) {
         sink->first_unread_line = reader->records->lines->position.number;
     }
     if (reason == OMIT_OTHER_METRIC && !sink->hints->column && reader->row.of[ROLE_DURATION].data &&
@@ -496,16 +497,9 @@ static bool read_row(extraction *reader, problem *why) {
     request_sink *sink = reader->sink;
     request found;
     omission reason = OMIT_NONE;
-    if (!interpret(reader, &found, &reason, why)) {
+    if (!interpret(reader, &found, &reason, why) ||
+        (reader->row.of[ROLE_SPAN].size && !note_span(&reader->spans, &reader->row, why))) {
         return false;
-    }
-    if (reader->row.of[ROLE_SPAN].size) {
-        if (reader->id_count == MOST_HELD_SPANS) {
-            return FAIL(why, "past the limit of 10,000,000 spans; a part of the file will do");
-        }
-        reader->span_ids =
-            reserve(reader->span_ids, &reader->id_capacity, reader->id_count + 1, sizeof(uint64_t));
-        reader->span_ids[reader->id_count++] = span_id(&reader->row, ROLE_SPAN);
     }
     if (reader->stand_in && is_proper(reader, reason)) {
         return FAIL(why,
@@ -521,7 +515,7 @@ static bool read_row(extraction *reader, problem *why) {
     place_start(reader, &found);
     note_proxy(reader, &found);
     if (!is_untimed(reader->row.of[ROLE_PARENT])) {
-        hold_span(reader, found);
+        hold_span(&reader->spans, &reader->row, found);
         return true;
     }
     return (found.weight == 0 && !sink->account->series) || sink_send(sink, &found, why);
@@ -583,12 +577,11 @@ static bool read_planned_rows(extraction *reader, problem *why) {
         if (!read_row(reader, why)) {
             return lines_blame(lines, why);
         }
-        if (rows == ROWS_BEFORE_CHECK && !reader->held_count && !sink_check(reader->sink, why)) {
-            return FAIL_AT(why, "%s", lines->name);
+        if (rows == ROWS_BEFORE_CHECK && !reader->spans.count && !sink_check(reader->sink, why)) {
+            return false;
         }
     }
-    bool is_read =
-        result == READ_END && (send_held_spans(reader, why) || FAIL_AT(why, "%s", lines->name));
+    bool is_read = result == READ_END && send_held_spans(&reader->spans, reader->sink, why);
     add_doubts(reader);
     return is_read;
 }
@@ -600,16 +593,10 @@ read_result read_rows(record_reader *records, request_sink *sink, problem *why) 
     }
     extraction reader = {.records = records, .sink = sink};
     read_result result = plan_columns(records, sink, &reader.plan, why);
-    if (result != READ_OK) {
-        problem_locate(why, "%s", records->lines->name);
-    } else if (!read_planned_rows(&reader, why)) {
+    if (result == READ_OK && !read_planned_rows(&reader, why)) {
         result = READ_FAILED;
     }
-    while (reader.held_count) {
-        free(reader.held[--reader.held_count].text);
-    }
-    free(reader.held);
-    free(reader.span_ids);
+    free_held_spans(&reader.spans);
     free(reader.state);
     free_column_plan(&reader.plan);
     return result;

@@ -21,18 +21,21 @@ static const struct {
 } vocabulary[] = {
     {ROLE_DURATION, RANK_EXACT,
      "requesttime reqtime rt duration latency elapsed elapsedtime responsetime resptime timetaken "
-     "took totaltime dur requestduration requestlatency httpduration processingtime eventduration"},
+     "took totaltime dur requestduration requestlatency httpduration processingtime eventduration "
+     "responselatency"},
     {ROLE_DURATION, RANK_LOOSE, "rtt grpctime"},
     {ROLE_UPSTREAM, RANK_EXACT,
      "upstreamresponsetime upstreamtime urt apptime upstreamservicetime upstreamduration "
-     "upstreamlatency originduration originresponseduration"},
+     "upstreamlatency originduration originresponseduration integrationlatency"},
     {ROLE_QUEUE, RANK_EXACT, "queuetime upstreamqueuetime queueduration timequeue tw"},
+    {ROLE_UNIT, RANK_EXACT, "unit units timeunit durationunit latencyunit"},
     {ROLE_STAMP, RANK_EXACT,
      "start starttime startedat started startutc starttimestamp requeststart begin arrival "
-     "arrivaltime arrivedat offset starttimeunixnano receivedat"},
+     "arrivaltime arrivedat offset starttimeunixnano receivedat requestreceivedtimestamp"},
     {ROLE_STAMP, RANK_FAIR, "timestamp time ts t datetime when epoch timelocal timeiso8601 msec"},
     {ROLE_END, RANK_EXACT,
-     "end endtime endedat finishedat finished completedat endtimestamp requestend endtimeunixnano"},
+     "end endtime endedat finishedat finished completedat endtimestamp requestend endtimeunixnano "
+     "stagetimestamp"},
     {ROLE_DATE, RANK_EXACT, "date"},
     {ROLE_FRACTION, RANK_EXACT, "timefraction"},
     {ROLE_REQUEST, RANK_EXACT, "request requestline req"},
@@ -54,7 +57,11 @@ static const struct {
     {ROLE_ERROR, RANK_EXACT,
      "error err errormessage errmessage errortype exception failed iserror haserror"},
     {ROLE_SIDE, RANK_EXACT, "upstreamcluster reporter spankind direction grpccomponent"},
-    {ROLE_SIDE, RANK_LOOSE, "kind msg message event logger loggername component sourcecontext"},
+    {ROLE_SIDE, RANK_LOOSE,
+     "kind msg message event logger loggername component sourcecontext category itemtype"},
+    {ROLE_KIND, RANK_EXACT, "type stage"},
+    {ROLE_STREAMING, RANK_EXACT, "grpctype grpcmethodtype"},
+    {ROLE_REQUEST_ID, RANK_EXACT, "requestid reqid xrequestid queryid auditid jid"},
     {ROLE_REPLICA, RANK_EXACT,
      "upstreamaddr upstreamaddress upstreamhost serviceaddr dyno replica serviceinstanceid"},
     {ROLE_REPLICA, RANK_FAIR, "pod podname k8spodname"},
@@ -66,7 +73,7 @@ static const struct {
     {ROLE_COUNT, RANK_EXACT,
      "count counts frequency freq occurrences observations requestcount samplecount numrequests "
      "numberofrequests countofrequests numsamples numberofsamples callcount doccount eventcount "
-     "reqcount numcalls numberofcalls"},
+     "reqcount countofrecords numcalls numberofcalls"},
     {ROLE_COUNT, RANK_LOOSE,
      "requests reqs samples calls hits n cnt num weight share percent percentage probability"},
     {ROLE_RATE, RANK_EXACT, "rate requestrate rps qps tps rpm throughput"},
@@ -102,8 +109,8 @@ static bool has_any(const heading *title, const char *parts) {
     return false;
 }
 
-/* The seconds that a rate is for, in "rpm", "req/s", "calls per minute", "sum(rate(x[5m]))" or
- * "increase(x[5m])". Any other name gives 0. */
+/* The seconds that a rate is for, in "rpm", "req/s", "calls per minute", "sum(rate(x[5m]))",
+ * "rate(x[5m]) * 60" or "increase(x[5m])". Any other name gives 0. */
 static double period_in(slice name, const heading *title, role named) {
     slice window;
     slice rest;
@@ -116,12 +123,18 @@ static double period_in(slice name, const heading *title, role named) {
         slice_split(rest, "]", &window, &rest)) {
         return parse_seconds(window, &seconds, &is_no_time) ? seconds : 0;
     }
+    if (slice_has(name, "rate(") && slice_split(name, "*", &window, &rest)) {
+        return parse_number(rest, &seconds, &is_no_time) ? seconds : 0;
+    }
     size_t size = strlen(title->name);
     bool is_per = slice_has(name, "/") || (size > 3 && strcmp(title->name + size - 3, "per") == 0);
     if (title->time_unit && is_per && named != ROLE_DURATION && named != ROLE_STAMP) {
         return title->time_unit->size;
     }
-    return heading_is(title, "rpm") ? 60 : named == ROLE_RATE || slice_has(name, "rate(");
+    if (size >= 3 && strcmp(title->name + size - 3, "rpm") == 0) {
+        return 60;
+    }
+    return named == ROLE_RATE || slice_has(name, "rate(");
 }
 
 meaning meaning_of(slice name) {
@@ -152,6 +165,13 @@ meaning meaning_of(slice name) {
 bool names_a_statistic(slice name) {
     heading title = heading_of(name);
     return has_any(&title, "avg average mean median p50 p75 p9 percentile quantile");
+}
+
+bool labels_a_statistic(slice label) {
+    heading title = heading_of(label);
+    double quantile = 0;
+    return heading_is(&title, "count minimum maximum std stdev stddev standarddeviation") ||
+           (read_percentile(label, &quantile) && (quantile == 0 || quantile >= 0.25));
 }
 
 bool is_untimed(slice text) {
@@ -276,6 +296,16 @@ int status_in(slice text) {
     return digits && (text.size == 0 || has_reason || slice_is(text, ".0")) ? status : -1;
 }
 
+bool is_http_status(int code) {
+    static const int highest[] = {0, 101, 208, 308, 431, 530};
+    return (code >= 0 && code < 600 && code <= highest[code / 100]) || code == 460 || code == 499;
+}
+
+bool is_http_method(slice word) {
+    return word.size > 2 && !is_small_letter(word.data[1]) &&
+           slice_is_any(word, "GET POST PUT PATCH DELETE HEAD OPTIONS CONNECT");
+}
+
 /* The last of these words are gRPC's, for the codes that blame the server. */
 static bool says_failure(slice text) {
     return text.size && lower_case(text.data[0]) != 'o' &&
@@ -298,8 +328,13 @@ static bool has_failed(const fields *row, int status, bool is_http) {
     if (status >= 100 || (status == 0 && is_http)) {
         return status == 0 || status >= CLIENT_GAVE_UP;
     }
+    double number = 1;
+    slice rest = error;
+    bool is_zero = error.size && take_number(&rest, MARK_PROBABLY_COMMA, &number) == NUMBER_OK &&
+                   number == 0 && rest.size <= 1; /* as "0" or "0.00%" */
     return says_failure(row->of[ROLE_STATUS]) ||
-           (error.size && !slice_is_any(error, "false no 0 - ok none null nil <nil> n/a nan"));
+           (error.size && !is_zero &&
+            !slice_is_any(error, "false no - ok none null nil <nil> n/a nan"));
 }
 
 void read_details(const fields *row, bool is_http, request *found) {
@@ -307,7 +342,9 @@ void read_details(const fields *row, bool is_http, request *found) {
     read_target(row, found);
     found->status = status >= 100 ? (unsigned)status : 0;
     found->failed = has_failed(row, status, is_http);
-    found->is_long_lived = status == SWITCHING_PROTOCOLS || slice_is(found->method, "CONNECT");
+    found->is_long_lived = status == SWITCHING_PROTOCOLS || slice_is(found->method, "CONNECT") ||
+                           slice_is(found->method, "WATCH") ||
+                           slice_is_any(row->of[ROLE_STREAMING], "server_stream bidi_stream");
 
     /* After retries, nginx lists each server that it tried. HAProxy writes <NOSRV> for none. */
     slice replica = row->of[ROLE_REPLICA];
@@ -336,8 +373,9 @@ call_side side_of(slice value) {
     if (!slice_skip(&value, "span_kind_")) {
         slice_skip(&value, "spankind.");
     }
-    return slice_is_any(value, "client producer internal source egress PassthroughCluster "
-                               "BlackHoleCluster")
+    return slice_is_any(value,
+                        "client producer internal source egress dependency PassthroughCluster "
+                        "BlackHoleCluster")
                ? SIDE_CLIENT
                : SIDE_SERVER;
 }

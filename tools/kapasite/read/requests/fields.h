@@ -11,6 +11,7 @@ typedef enum role {
     ROLE_DURATION,
     ROLE_UPSTREAM, /* the time in the server behind a proxy */
     ROLE_QUEUE,    /* the time in a proxy's own queue */
+    ROLE_UNIT,     /* of a duration that has none of its own */
     ROLE_STAMP,
     ROLE_END,      /* with the stamp, it gives the duration where no field does */
     ROLE_DATE,     /* of a stamp that is only a time of day */
@@ -22,9 +23,11 @@ typedef enum role {
     ROLE_GRPC_STATUS,
     ROLE_VERDICT, /* true, false, OK or KO */
     ROLE_ERROR,
-    ROLE_KIND, /* which tells requests from a tool's other rows */
-    ROLE_SIDE, /* which tells a server's requests from the calls that it makes */
+    ROLE_KIND,      /* which tells requests from a tool's other rows */
+    ROLE_SIDE,      /* which tells a server's requests from the calls that it makes */
+    ROLE_STREAMING, /* gRPC's type of call */
     ROLE_REPLICA,
+    ROLE_REQUEST_ID,
     ROLE_THREAD,
     ROLE_TRACE,
     ROLE_SPAN,
@@ -53,6 +56,9 @@ meaning meaning_of(slice name);
 
 /* Whether the name is that of a mean or a percentile. */
 bool names_a_statistic(slice name);
+
+/* Whether a row's label is "max", "p99", "std dev" or the like. */
+bool labels_a_statistic(slice label);
 
 /* One row's values by role. A field that the row lacks has no data. */
 typedef struct fields {
@@ -86,6 +92,11 @@ bool read_stamp(const fields *row, role which, stamp_reader *clock, instant *sta
 
 /* The number in "200", "200.0", "502 Bad Gateway" or, as 500, in "5xx"; else -1. */
 int status_in(slice text);
+
+/* Whether servers and proxies really send it. */
+bool is_http_status(int code);
+
+bool is_http_method(slice word);
 
 /* Gives a request its method, name, replica and outcome. Over HTTP, a status of 0 is no answer. */
 void read_details(const fields *row, bool is_http, request *found);

@@ -27,6 +27,9 @@ typedef struct request_format {
     bool is_all_numbers; /* so one line that fits its template proves nothing */
     unsigned next_word;  /* the number of the first word after its template; 0 ignores them */
 
+    /* In place of templates: gives a line's fields, and whether it is a request's. */
+    bool (*split)(slice line, pair_list *pairs);
+
     /* Makes a template from the server's own --log-format; NULL if that is another server's. The
      * caller frees it. */
     char *(*translate)(slice directive);
@@ -79,6 +82,9 @@ typedef struct request_format {
 
 #define DECLARE_FORMATS(list) extern const request_format list[];
 FORMAT_LISTS(DECLARE_FORMATS)
+
+/* For a log that is none of those. */
+extern const request_format sentence_format;
 
 /* Each format in turn, from 0; NULL past the last. */
 const request_format *format_at(size_t index);

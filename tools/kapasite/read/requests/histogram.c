@@ -285,7 +285,7 @@ static bool send_buckets(histogram_sender *sender, const histogram *shape, bucke
         return refuse_bare_mean(mean, why);
     }
     for (bucket *own = buckets->at; own < buckets->at + buckets->count; own++) {
-        own->slope = guess_slope(buckets, own);
+        own->slope = shape->is_even && mean == 0 ? 0 : guess_slope(buckets, own);
     }
     double tilt = mean > 0 ? tilt_for(buckets, mean) : 0;
     double reached = mean_with(buckets, tilt);

@@ -23,6 +23,7 @@ typedef struct histogram {
     double total;    /* of requests, or 0 for as many as the highest rank */
     double mean;     /* 0 if unknown */
     double failed;   /* the share of the requests that did */
+    bool is_even;    /* with no mean, its buckets have no slopes */
     bool is_reached; /* the points are percentiles, which a request took, and not bounds */
 } histogram;
 

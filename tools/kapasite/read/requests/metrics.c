@@ -15,13 +15,18 @@ enum {
     TELLING_POINTS = 20
 };
 
+#define MUCH_OF_THE_SUM 0.25
+
 /* The servers' histograms of OpenTelemetry, Micrometer, Istio, ingress-nginx and prom-client. */
 #define SERVER_METRICS                                                                             \
     "httpserverrequestduration httpserverduration httpserverrequests istiorequestduration "        \
     "nginxingresscontrollerrequestduration httprequestduration"
 
-/* Labels that tell one service from another. A request that passes through both is in both. */
-#define SERVICE_LABELS "service_name service.name destination_workload application job"
+/* Most labels divide the requests. These, and any with such a value, tell apart services, phases
+ * or copies that may each count the same request. */
+#define SCOPE_LABELS                                                                               \
+    "service_name service.name destination_workload application job phase prometheus_replica"
+#define SCOPE_VALUES "total request upstream subroute"
 
 typedef enum sample_kind {
     SAMPLE_SUM,
@@ -50,9 +55,10 @@ typedef struct metric_family {
 typedef struct metric_series {
     size_t family;
     char *route;
-    char *service; /* as --column would name it: label="value" */
+    char *scope; /* as --column would name it: label="value" */
     uint64_t replica;
-    bool failed, is_client_side, is_long_lived, is_chosen;
+    omission reason; /* to leave it out, if the metric has better series */
+    bool failed, is_chosen;
     bool is_rate; /* its values are a second's, and not totals */
     size_t first_scrape;
     double first_time, last_time;
@@ -73,6 +79,8 @@ struct metric_store {
     size_t samples, earlier_scrapes, scrapes;
     uint64_t other_lines;
     double start, end, step;
+    double process_start, last_process_start; /* in the latest scrape, and in the one before */
+    size_t processes;                         /* in the latest scrape */
     bool is_query;
     bool counts_from_zero; /* the first scrape's own counts are wanted too */
 };
@@ -144,8 +152,9 @@ static metric_series describe_series(const exposed_sample *found, size_t family)
             row.of[means.role] = label->value;
             ranks[means.role] = means.rank;
         }
-        if (!series.service && slice_is_any(label->key, SERVICE_LABELS)) {
-            series.service = formatted("%.*s=\"%.*s\"", EXCERPT(label->key), EXCERPT(label->value));
+        if (slice_is_any(label->key, SCOPE_LABELS) || slice_is_any(label->value, SCOPE_VALUES)) {
+            append(&series.scope, "%s%.*s=\"%.*s\"", series.scope ? "," : "", EXCERPT(label->key),
+                   EXCERPT(label->value));
         }
         is_http |= slice_is(label->key, "response_code");
     }
@@ -157,8 +166,8 @@ static metric_series describe_series(const exposed_sample *found, size_t family)
                   (int)details.name.size, details.name.data);
     series.replica = details.replica.size ? slice_hash(details.replica, 0) : 0;
     series.failed = details.failed;
-    series.is_long_lived = details.is_long_lived;
-    series.is_client_side = side_of(row.of[ROLE_SIDE]) == SIDE_CLIENT;
+    series.reason = side_of(row.of[ROLE_SIDE]) == SIDE_CLIENT ? OMIT_CLIENT_SIDE : OMIT_NONE;
+    series.reason = details.is_long_lived ? OMIT_CONNECTION : series.reason;
     /* A query's functions drop a counter's name. */
     slice name = found->name;
     series.is_rate = found->is_query_result && !take_suffix(&name, "_total") &&
@@ -190,9 +199,9 @@ static metric_series *series_of(metric_store *store, const exposed_sample *found
 /* Adds a scrape's values to the increases. Counters only grow, so if one has fallen, or one
  * bucket's own share has, they are those of a process that started afresh, or of another process.
  */
-static void end_scrape(metric_series *series) {
+static void end_scrape(metric_series *series, bool is_fresh) {
     counter *end = series->counters + series->count;
-    bool is_fresh = series->is_rate;
+    is_fresh |= series->is_rate;
     double rise_below = 0;
     for (const counter *each = series->counters; each < end && each->kind != SAMPLE_QUANTILE;
          each++) {
@@ -209,6 +218,18 @@ static void end_scrape(metric_series *series) {
     }
 }
 
+/* A second process may have counted more than the first, but says that it started at another time.
+ * Some clients' figure wavers by a second. */
+static void end_scrapes(metric_store *store) {
+    bool is_another =
+        store->processes == 1 && fabs(store->process_start - store->last_process_start) > 1.5;
+    EACH_SERIES(each, store) {
+        end_scrape(each, is_another);
+    }
+    store->last_process_start = store->processes == 1 ? store->process_start : (double)NAN;
+    store->processes = 0;
+}
+
 /* Gives the series the value, and returns its counter's place. */
 static counter *count_value(metric_series *series, counter added) {
     size_t place = series->count;
@@ -220,7 +241,7 @@ static counter *count_value(metric_series *series, counter added) {
     counter *own = place < series->count ? &series->counters[place] : NULL;
     if (own && own->kind == added.kind && own->bound == added.bound) {
         if (!isnan(own->next)) {
-            end_scrape(series);
+            end_scrape(series, false);
         }
         own->next = added.first;
         return own;
@@ -237,7 +258,7 @@ static counter *count_value(metric_series *series, counter added) {
 static void note_rate(metric_store *store, metric_series *series, counter *own, double time) {
     double before = own->increase;
     double step = time - own->time;
-    end_scrape(series);
+    end_scrape(series, false);
     own->time = time;
     store->step = step > 0 ? fmin(store->step, step) : store->step;
     double rate = series->is_rate ? own->latest : (own->increase - before) / step;
@@ -272,6 +293,13 @@ static bool keep_sample(const exposed_sample *found, void *context, problem *why
     slice bound;
     counter added = {kind_of(&name, &found->labels, &bound), .first = found->value,
                      .latest = found->value, .time = found->time, .next = (double)NAN};
+    if (store->processes && store->scrapes != store->earlier_scrapes + found->scrape + 1) {
+        end_scrapes(store);
+    }
+    if (slice_is(name, "process_start_time_seconds")) {
+        store->process_start = found->value;
+        store->processes++;
+    }
     store->scrapes = store->earlier_scrapes + found->scrape + 1;
     store->is_query = found->is_query_result;
     if ((added.kind == SAMPLE_PLAIN && !store->is_query) ||
@@ -307,7 +335,7 @@ metric_store *metrics_new(const file_hints *hints) {
     metric_store *store = allocate(1, sizeof *store);
     store->hints = *hints;
     store->numbers = json_object();
-    store->start = store->end = store->step = (double)NAN;
+    store->start = store->end = store->step = store->last_process_start = (double)NAN;
     return store;
 }
 
@@ -329,7 +357,7 @@ void metrics_free(metric_store *store) {
     }
     EACH_SERIES(each, store) {
         free(each->route);
-        free(each->service);
+        free(each->scope);
         free(each->counters);
         free(each->rates);
     }
@@ -359,7 +387,7 @@ static int merit_of(const metric_store *store, const metric_family *family) {
     bool is_time =
         title.time_unit || meaning_of(name).role == ROLE_DURATION || strstr(title.name, "time");
     if (!is_time || strstr(title.name, "client")) {
-        return is_time || family->has[SAMPLE_BUCKET];
+        return is_time || has_spread;
     }
     return 2 + has_spread + 2 * heading_is(&title, SERVER_METRICS);
 }
@@ -394,31 +422,45 @@ static bool choose_family(const metric_store *store, size_t *chosen, problem *wh
            ask_to_choose(&rivals, "more than one metric could be the requests", "--column", why);
 }
 
-/* A request counts once: on the server's side, in one service, and not as a connection. */
+/* 0 if the series has no sum and count, which are its first two counters. */
+static double latest_mean(const metric_series *series) {
+    const counter *sum = series->counters;
+    bool has_both = series->count > 1 && sum[1].kind == SAMPLE_COUNT && sum[1].latest > 0;
+    return has_both ? sum[0].latest / sum[1].latest : 0;
+}
+
+/* A request counts once: on the server's side, in one scope, and not as a connection. */
 static bool choose_series(metric_store *store, size_t family, problem *why) {
-    bool has_servers = false;
-    const char *service = NULL;
+    omission best = OMISSION_KINDS;
     EACH_SERIES(each, store) {
-        has_servers |= each->family == family && !each->is_client_side;
+        best = each->family == family && each->reason < best ? each->reason : best;
+    }
+    end_scrapes(store);
+    const metric_series *outermost = NULL;
+    const metric_series *other = NULL;
+    EACH_SERIES(each, store) {
+        each->is_chosen = each->family == family && each->reason == best;
+        if (each->is_chosen) {
+            store->start = fmin(store->start, each->first_time);
+            store->end = fmax(store->end, each->last_time);
+        }
+        if (each->is_chosen && each->scope &&
+            (!outermost || latest_mean(each) >= latest_mean(outermost))) {
+            outermost = each;
+        }
     }
     EACH_SERIES(each, store) {
-        each->is_chosen = each->family == family && !each->is_long_lived &&
-                          !(has_servers && each->is_client_side);
-        if (!each->is_chosen) {
-            continue;
+        if (outermost && each->is_chosen &&
+            (!each->scope || strcmp(each->scope, outermost->scope) != 0)) {
+            other = other && other->scope ? other : each;
         }
-        if (service && each->service && strcmp(service, each->service) != 0) {
-            return FAIL(why,
-                        "it has several services, such as %s and %s, and a request may be in both; "
-                        "choose one, as in --column '%s{%s}'",
-                        service, each->service, store->families[family].name, each->service);
-        }
-        service = each->service;
-        store->start = fmin(store->start, each->first_time);
-        store->end = fmax(store->end, each->last_time);
-        end_scrape(each);
     }
-    return true;
+    return !other ||
+           FAIL(why,
+                "it has several services or phases, such as %s and %s, and a request may be in "
+                "both; choose one, as in --column '%s{%s}'",
+                outermost->scope, other->scope ? other->scope : "the rest",
+                store->families[family].name, outermost->scope);
 }
 
 /* Whether a series' first values count, beside their increases. One that appears later is a new
@@ -437,7 +479,10 @@ static bool histogram_of(const metric_store *store, const metric_series *series,
     double sum = 0;
     double scale = series->is_rate && store->step > 0 ? store->step : 1;
     bool is_added = true;
-    *shape = (histogram){.failed = series->failed, .is_reached = true};
+    /* A query has no sum unless it asks for one. Its buckets are then spread as
+     * histogram_quantile() spreads them, so that the percentiles are those on the user's dashboard.
+     */
+    *shape = (histogram){.failed = series->failed, .is_even = store->is_query, .is_reached = true};
     for (const counter *each = series->counters;
          is_added && each < series->counters + series->count; each++) {
         double counted = scale * (each->increase + (counts_first(store, series) ? each->first : 0));
@@ -491,6 +536,7 @@ static bool send_times(metric_store *store, const metric_family *family, request
     file_account *account = sink->account;
     const char *name = store->wanted_labels.count ? store->hints.column : family->name;
     double unspread = 0; /* requests */
+    double unspread_sum = 0;
     double sum = 0;
     bool is_sent = true;
     account->format.name =
@@ -498,17 +544,26 @@ static bool send_times(metric_store *store, const metric_family *family, request
     account->field = formatted("%s", name[0] ? name : "le");
     EACH_SERIES(each, store) {
         histogram shape = {0};
-        is_sent = is_sent && (!each->is_chosen || histogram_of(store, each, &shape, why)) &&
-                  (!shape.count || shape.total == 0 || sender_send(&sender, &shape, why));
+        if (!is_sent || &store->families[each->family] != family) {
+            continue;
+        }
+        is_sent = histogram_of(store, each, &shape, why);
+        if (!each->is_chosen) {
+            account->left_out[each->reason] += (uint64_t)fmin(shape.total, MOST_WEIGHT);
+            histogram_clear(&shape);
+        }
+        is_sent =
+            is_sent && (!shape.count || shape.total == 0 || sender_send(&sender, &shape, why));
         account->is_uncounted |= each->is_rate && isnan(store->step);
         sum += shape.mean * shape.total;
         /* A summary's quantiles are NaN once it has been idle for a while. */
         unspread += shape.count ? 0 : shape.total;
+        unspread_sum += shape.count ? 0 : shape.mean * shape.total;
         account->left_out[OMIT_NO_SPREAD] += !shape.count && shape.total > 0;
         histogram_clear(&shape);
     }
     sender_close(&sender);
-    if (is_sent && unspread > account->requests) {
+    if (is_sent && (unspread > account->requests || unspread_sum > MUCH_OF_THE_SUM * sum)) {
         sender.unit.typical = sum / (unspread + account->requests);
         return sink_choose_unit(sink, sender.unit, why) &&
                refuse_bare_mean(account->unit ? sender.unit.typical * account->unit->size : 0, why);
@@ -559,8 +614,7 @@ static read_result read_metrics(line_reader *lines, request_sink *sink, problem 
     }
     metric_store *store = metrics_new(sink->hints);
     store->counts_from_zero = true;
-    bool is_read = metrics_add(store, lines, why) &&
-                   (send_metrics(store, sink, why) || FAIL_AT(why, "%s", lines->name));
+    bool is_read = metrics_add(store, lines, why) && send_metrics(store, sink, why);
     metrics_free(store);
     return is_read ? READ_OK : READ_FAILED;
 }
@@ -588,6 +642,7 @@ static void merge_histogram(histogram *into, const histogram *added, double scal
         }
     }
     into->count = kept;
+    into->is_even = added->is_even;
     into->mean = (into->mean * into->total + added->mean * scale * added->total) /
                  (into->total + added->total);
     into->total += added->total;

@@ -87,6 +87,9 @@ static bool split_object(record_reader *records) {
 
 static bool match_template(record_reader *records) {
     slice rest;
+    if (records->format && records->format->split) {
+        return records->format->split(records->line, &records->pairs);
+    }
     for (size_t i = 0; i < records->template_count; i++) {
         size_t next = (records->last_template + i) % records->template_count;
         if (template_match(&records->templates[next], records->line, &records->pairs, &rest)) {
@@ -236,6 +239,7 @@ static void adopt(record_reader *records, trial chosen) {
     records->format = chosen.format;
     records->wrapping = chosen.wrapping;
     records->template_count = records->last_template = 0;
+    records->templates[0].keyword.size = 0;
     for (size_t i = 0; chosen.format && i < MOST_TEMPLATES && chosen.format->templates[i]; i++) {
         records->template_count +=
             template_compile(&records->templates[i], chosen.format->templates[i], &never);
@@ -245,8 +249,11 @@ static void adopt(record_reader *records, trial chosen) {
 static bool names_a_duration(const pair_list *pairs, const char *wanted) {
     for (size_t i = 0; i < pairs->count; i++) {
         slice key = pairs->items[i].key;
+        slice value = pairs->items[i].value;
+        bool is_time = slice_is(key, "time") && looks_numeric(value) &&
+                       !is_digit(value.data[value.size - 1]); /* as in "time=12ms" */
         if (!is_numbered(key) &&
-            (wanted ? slice_is(key, wanted) : meaning_of(key).role == ROLE_DURATION)) {
+            (wanted ? slice_is(key, wanted) : is_time || meaning_of(key).role == ROLE_DURATION)) {
             return true;
         }
     }
@@ -273,6 +280,7 @@ static void try_syntax(record_reader *records, trial tried, const char *wanted, 
     size_t split = 0; /* lines that have its form */
     size_t requests = 0;
     size_t rows = 0; /* other lines, that look like a table's */
+    bool is_loose = tried.syntax == SYNTAX_WORDS || tried.format == &sentence_format;
     adopt(records, tried);
     for (; requests < CONVINCING_LINES && records_next(records, &met_again_later) == READ_OK;
          lines++) {
@@ -282,7 +290,7 @@ static void try_syntax(record_reader *records, trial tried, const char *wanted, 
                               : names_a_duration(pairs, wanted) || format_with_keys(pairs, false);
         requests += is_request;
         split += tried.syntax == SYNTAX_WORDS ? is_mostly_named(pairs) : pairs->count > 0;
-        rows += !is_request && tried.syntax == SYNTAX_WORDS && is_like_row(records->line);
+        rows += !is_request && is_loose && is_like_row(records->line);
     }
     lines_seek(records->lines, start);
     /* "duration=60s" in a title, or in a cell, does not make a table a log. */
@@ -307,6 +315,9 @@ static void try_each_syntax(record_reader *records, syntax wrapping, const char 
     if (best->merit < 1.1) {
         try_syntax(records, (trial){SYNTAX_JSON, NULL, wrapping, 0}, wanted, best);
         try_syntax(records, (trial){SYNTAX_WORDS, NULL, wrapping, 0}, wanted, best);
+    }
+    if (best->merit <= 1 && !wanted) {
+        try_syntax(records, (trial){SYNTAX_TEMPLATE, &sentence_format, wrapping, 0}, NULL, best);
     }
 }
 
@@ -364,20 +375,21 @@ static bool is_binary(slice start) {
 }
 
 /* For a file that is no log, before it is tried as a table with no names. */
-static bool check_text(const char *name, slice start, problem *why) {
+static bool check_text(slice start, problem *why) {
     slice first;
     slice rest;
     slice_split(start, "\n", &first, &rest);
-    bool is_list = slice_skip(&first, "[") && !(slice_has(first, ":") && !slice_has(first, "{"));
+    /* A log's line may start with "[info]" or "[12:00:00]". */
+    bool is_list = slice_skip(&first, "[") &&
+                   !(first.size && is_small_letter(lower_case(first.data[0]))) &&
+                   (!slice_has(first, ":") || slice_has(first, "{"));
     if (is_list || slice_skip(&first, "{")) {
-        return FAIL(why, "%s: this JSON is not a line for each request; make it so with jq -c '%s'",
-                    name, is_list ? ".[]" : ".");
+        return FAIL(why, "this JSON is not a line for each request; make it so with jq -c '%s'",
+                    is_list ? ".[]" : ".");
     }
     return !is_binary(start) ||
-           FAIL(why,
-                "%s: is not text. For vegeta's results, use 'vegeta encode'; for OTLP, export "
-                "JSON; Gatling wrote a text log until 3.11",
-                name);
+           FAIL(why, "is not text. For vegeta's results, use 'vegeta encode'; for OTLP, export "
+                     "JSON; Gatling wrote a text log until 3.11");
 }
 
 read_result records_recognise(record_reader *records, request_sink *sink, problem *why) {
@@ -407,10 +419,9 @@ read_result records_recognise(record_reader *records, request_sink *sink, proble
         return READ_OK;
     }
     if (marked) {
-        problem_set(why, STATUS_FAILED, "%s: this is %s; %s", records->lines->name,
-                    marked->label.name, marked->cure);
+        problem_set(why, STATUS_FAILED, "this is %s; %s", marked->label.name, marked->cure);
     }
-    if (marked || !check_text(records->lines->name, start_of(records->lines), why)) {
+    if (marked || !check_text(start, why)) {
         return READ_FAILED;
     }
     return find_first_row(&records->table, sink, why) ? READ_OK : READ_END;

@@ -13,6 +13,9 @@
 #define LONGEST_MEDIAN 30.0
 #define COMMONEST_MEDIAN 0.05
 
+/* A request may log a line for each of its queries. Past this many, those lines are the file. */
+#define MOST_OTHER_TIMES 50
+
 void account_free(file_account *account) {
     free(account->field);
     for (size_t i = 0; i < account->doubt_count; i++) {
@@ -126,6 +129,7 @@ bool sink_send(request_sink *sink, const request *found, problem *why) {
     account->requests += weight;
     account->failed += found->failed ? weight : 0;
     account->instant += found->duration == 0 ? weight : 0;
+    sink->has_fine_times = sink->has_fine_times || found->duration != floor(found->duration);
     account->total_duration += isnan(found->duration) ? 0 : found->duration * weight;
     if (found->status >= 400 && !found->failed && wants_durations(sink->hints)) {
         account->turned_away += weight;
@@ -142,13 +146,20 @@ bool sink_send(request_sink *sink, const request *found, problem *why) {
 
 bool sink_check(const request_sink *sink, problem *why) {
     const file_account *account = sink->account;
-    if (sink->unread > sink->sent) {
+    uint64_t others = account->left_out[OMIT_NO_STATUS];
+    uint64_t unread = others > MOST_OTHER_TIMES * sink->sent ? others : sink->unread;
+    if (unread > sink->sent) {
         return FAIL(why,
                     "read as %s, it has %s, but %s with a time in another form, such as line %llu; "
                     "describe the requests' lines with --log-format, or give a file of only those",
                     account->format.name, show_counted((double)sink->sent, "request").text,
-                    show_counted((double)sink->unread, "line").text,
+                    show_counted((double)unread, "line").text,
                     (unsigned long long)sink->first_unread_line);
+    }
+    if (wants_durations(sink->hints) && !sink->has_fine_times &&
+        account->instant * 2 > account->requests) {
+        return FAIL(why, "most of its times are 0, so its clock is too coarse for them; log finer "
+                         "ones, as with %%D in place of %%T");
     }
     if (2 * fmax(sink->too_short, sink->too_long) <= sink->tested) {
         return true;

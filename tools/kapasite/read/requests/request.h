@@ -159,6 +159,8 @@ typedef struct request_sink {
     uint64_t unread,
         first_unread_line; /* lines with a time that were left out, and may be requests */
 
+    bool has_fine_times; /* one was not a whole number of seconds */
+
     /* Where the unit is only the format's usual one: the weights of the times that test it. */
     bool is_unit_assumed;
     double tested, too_short, too_long, sum_of_logs;

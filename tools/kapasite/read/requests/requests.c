@@ -7,6 +7,7 @@
 #include "read/requests/extraction.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MOST_FORMLESS_LOOKS = 100,
@@ -70,8 +71,13 @@ bool read_requests(line_reader *lines, const file_hints *hints, request_taker ta
     *account = (file_account){0};
     request_sink sink = {.hints = hints, .account = account, .take = take, .context = context};
     bool is_read =
-        read_any_kind(lines, &sink, why) &&
-        ((sink_check(&sink, why) && check_found(&sink, why)) || FAIL_AT(why, "%s", lines->name));
+        read_any_kind(lines, &sink, why) && sink_check(&sink, why) && check_found(&sink, why);
+    /* A reader names the file only when it can name a line too. */
+    size_t name_size = strlen(lines->name);
+    if (!is_read && why->status == STATUS_FAILED &&
+        (strncmp(why->message, lines->name, name_size) != 0 || why->message[name_size] != ':')) {
+        problem_locate(why, "%s", lines->name);
+    }
     /* Damage may also be why a file made no sense, and is then the better thing to report. */
     return lines_verify(lines, is_read ? UINT64_MAX : BYTES_SEARCHED_FOR_DAMAGE, why) && is_read;
 }

@@ -33,12 +33,6 @@ static void note_time(column *seen, slice value, amount time) {
     seen->mark = seen->mark ? seen->mark : mark_shown_by(value);
 }
 
-/* Those that servers and proxies really send. */
-static bool is_http_status(int code) {
-    static const int highest[] = {0, 101, 208, 308, 431, 530};
-    return (code >= 0 && code < 600 && code <= highest[code / 100]) || code == 460 || code == 499;
-}
-
 static void note_value(column *seen, slice value, bool is_table) {
     if (is_untimed(value)) {
         return;
@@ -48,6 +42,8 @@ static void note_value(column *seen, slice value, bool is_table) {
     seen->latest_hash = slice_hash(value, 0);
     seen->statuses += is_http_status(status_in(value));
     seen->successes += status_in(value) >= 200 && status_in(value) <= 204;
+    seen->statistics += is_table && !seen->place && labels_a_statistic(value);
+    seen->units += seen->means.role == ROLE_UNIT && time_unit_named(value);
     seen->clients += seen->means.role == ROLE_SIDE && side_of(value) == SIDE_CLIENT;
 
     fields alone = {.of[ROLE_STAMP] = value};

@@ -33,8 +33,10 @@ typedef struct column {
     double resolution;
     date_order order;
 
-    /* Of those that could be HTTP's statuses, or say which side of a call a row is: */
-    size_t statuses, successes, clients;
+    /* Of those that could be HTTP's statuses, mark a call as a client's, or be a label like "p99":
+     */
+    size_t statuses, successes, clients, statistics;
+    size_t units; /* that name a unit of time */
 
     /* How each value follows the one before. A step is even if it is the same as the last. */
     size_t repeats, rises, even_steps;
@@ -49,6 +51,7 @@ typedef struct column_plan {
 
     const column *of[ROLES]; /* NULL for a role that none has */
     const unit *bare;        /* of durations that have no unit of their own */
+    slice nanos_prefix;      /* "latency." where the duration is "latency.nanos"; else empty */
     decimal_mark mark;
     stamp_reader clock;
     stamp_meaning stamps;

@@ -5,6 +5,10 @@
 
 #include <stdlib.h>
 
+#define NO_KNOWN_FORM                                                                              \
+    "found no latencies: its lines are neither a table's rows, nor requests in a known form; for " \
+    "a log, give --log-format"
+
 /* How sure a sign of a header a line's names are. */
 typedef enum header_rank {
     NO_HEADER,
@@ -193,7 +197,8 @@ bool find_named_header(table_reader *table, const file_hints *hints) {
 
 /* What the lines ahead show, where "12,5" and "1 200" may each be one number or two. */
 typedef struct line_shapes {
-    size_t lines, spaced, single_numbers;
+    size_t lines, spaced;
+    size_t last_width, as_wide; /* lines with as many words as the one before */
     size_t pairs; /* lines of two runs of digits, with a comma or a space between them */
     size_t stamped_pairs, rising_pairs, pairs_like_tenths;
     bool has_plain_number; /* such as "12", "12.5" or "12,05", which cannot be two columns */
@@ -238,7 +243,8 @@ static line_shapes look_over_lines(row_reader *rows) {
     for (slice line; lines_next(rows->lines, &line, &met_again_later) == READ_OK; seen.lines++) {
         line = slice_trimmed(line);
         seen.spaced += is_parted_by_spaces(rows, line);
-        seen.single_numbers += looks_numeric(line);
+        seen.as_wide += !seen.lines || rows->width == seen.last_width;
+        seen.last_width = rows->width;
         note_pair_of_numbers(&seen, line);
     }
     lines_seek(rows->lines, start);
@@ -280,7 +286,9 @@ static bool split_first_row(row_reader *rows, line_position position, size_t hea
     } else {
         rows_split_widest(rows, line);
     }
-    return true;
+    /* Sentences have spaces too, but not in the same places. */
+    return rows->separator != ' ' || hints->column || seen.as_wide * 3 >= seen.lines * 2 ||
+           FAIL(why, NO_KNOWN_FORM);
 }
 
 /* Names the columns of the first row of data, which is the latest row. */
@@ -322,10 +330,7 @@ bool find_first_row(table_reader *table, request_sink *sink, problem *why) {
     }
     if (result != READ_OK || lines_above == HEADER_SEARCH_LINES) {
         return result != READ_FAILED &&
-               FAIL(why, "%s: found no latencies: %s", lines->name,
-                    lines_above ? "no line near the start is a row of numbers, or a request in a "
-                                  "known form; for a log, give --log-format"
-                                : "it is empty");
+               FAIL(why, "%s", lines_above ? NO_KNOWN_FORM : "found no latencies: it is empty");
     }
     rows_split_widest(rows, lines_above ? line_at(lines, above) : slice_of(""));
     if (!split_first_row(rows, data, rows->width, sink, why)) {
@@ -366,7 +371,13 @@ read_result table_next(table_reader *table, pair_list *pairs, omission *reason, 
         result = rows_next(rows, why);
     } while (result == READ_OK && is_comment(rows));
     pairs->count = 0;
-    if (result != READ_OK || rows_is_total(rows)) {
+    /* "Max" or "Count" may be an operation's name, but not in a column of numbers. */
+    slice label = rows_cell(rows, 0);
+    bool is_numbered_row = label.size && is_digit(label.data[0]);
+    table->has_numbered_rows =
+        table->has_numbered_rows || (is_numbered_row && (looks_numeric(label) || is_stamp(label)));
+    if (result != READ_OK || rows_is_total(rows) ||
+        (table->has_numbered_rows && !is_numbered_row && labels_a_statistic(label))) {
         *reason = result == READ_OK ? OMIT_TOTAL : OMIT_CUT_SHORT;
         return result == READ_FAILED && rows->ends_in_last_quote ? READ_OK : result;
     }

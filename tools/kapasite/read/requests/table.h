@@ -9,6 +9,7 @@ typedef struct table_reader {
     pair_list names;              /* its keys are the columns' names, or their numbers */
     char *copies[MOST_COLUMNS];   /* of those keys */
     size_t width;                 /* of a whole row */
+    bool has_numbered_rows;       /* a row has started with a number or a timestamp */
     bool names_times;             /* its header is a known format's, or names a duration */
     const request_format *reader; /* that reads the table itself, from its header on; or NULL */
 } table_reader;

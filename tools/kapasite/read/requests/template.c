@@ -102,6 +102,8 @@ static template_field take_field(slice *text, slice before) {
     field.after = take_text(text);
     field.shape = shape_named(field.name);
     field.unit_size = field.shape == SHAPE_TIMES ? size_of_unit(field.after) : 0;
+    field.is_padded = field.shape == SHAPE_STATUS || field.shape == SHAPE_NUMBER ||
+                      meaning_of(field.name).role == ROLE_DURATION;
     field.is_kept = !slice_is_any(field.name, "_ number");
     field.is_quoted = before.size && before.data[before.size - 1] == '"' && field.after.size &&
                       field.after.data[0] == '"';
@@ -242,6 +244,9 @@ static bool match_from(const line_template *compiled, const char *end, slice *va
     *rest = (slice){values[*index].data, (size_t)(end - values[*index].data)};
     for (; *index < compiled->count; ++*index, least = 0) {
         const template_field *field = &compiled->fields[*index];
+        while (field->is_padded && rest->size && rest->data[0] == ' ') {
+            *rest = slice_after(*rest, 1);
+        }
         slice value = {rest->data, value_size(field, compiled->is_open, *rest, least)};
         bool ends_early = value.size == SIZE_MAX && compiled->is_lenient &&
                           *index + 1 >= compiled->needed && field->shape != SHAPE_TEXT;
@@ -267,6 +272,13 @@ bool template_match(const line_template *compiled, slice line, pair_list *pairs,
         return false;
     }
     values[0] = (slice){line.data + compiled->lead.size, 0};
+    /* Lines are trimmed, so in "$_ Sent", the space goes too if nothing comes before it. */
+    slice opening = compiled->fields[0].after;
+    if (compiled->is_lenient && compiled->count > 1 && !compiled->lead.size &&
+        !compiled->fields[0].is_kept && slice_skip(&opening, " ") && opening.size &&
+        starts_with(line, opening)) {
+        values[++index] = (slice){line.data + opening.size, 0};
+    }
     for (int retries = 0; !match_from(compiled, line.data + line.size, values, &index, rest);) {
         do {
             if (index-- == 0) {

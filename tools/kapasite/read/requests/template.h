@@ -37,6 +37,7 @@ typedef struct template_field {
     unsigned spaces;
     size_t unit_size; /* of the unit that starts `after` */
     bool is_quoted, is_kept;
+    bool is_padded; /* it is a number that is never empty, so spaces before it only line it up */
 } template_field;
 
 typedef struct line_template {

@@ -39,6 +39,9 @@ static bool check_start(line_reader *reader, problem *why) {
     if (slice_skip(&start, "\xff\xfe") || slice_skip(&start, "\xfe\xff")) {
         return FAIL(why, "%s: is UTF-16; save it as UTF-8", reader->name);
     }
+    if (start.size > 512 && memcmp(start.data + 257, "ustar", 5) == 0) {
+        return FAIL(why, "%s: is a tar archive; unpack it, and give the file inside", reader->name);
+    }
     if (slice_skip(&start, "PK\x03\x04")) {
         return FAIL(why, "%s: is a workbook or a zip file; save or unpack it as CSV", reader->name);
     }

@@ -182,6 +182,7 @@ static date_result read_moment(slice text, date_order *order, moment *read) {
     }
     *read = (moment){0, 1440 * MINUTE};
     slice_skip(&text, ",");
+    slice_skip(&text, " @"); /* as Kibana writes it */
     bool has_time = !has_date || take_any(&text, 'T', ' ') || take_any(&text, 't', '_') ||
                     take_any(&text, ':', ':');
     if ((has_time && !take_time_of_day(&text, read)) ||

@@ -90,13 +90,18 @@ static void take_gunicorn_field(slice *rest, char **text) {
 }
 
 static bool is_whole_directive(slice text) {
-    return slice_skip(&text, "log_format ") || slice_skip(&text, "LogFormat ") ||
-           slice_skip(&text, "access_log_format") || slice_skip(&text, "'") ||
-           (slice_skip(&text, "\"") && slice_has(text, "\\\""));
+    slice name;
+    slice_split(text, "=", &name, &(slice){0});
+    slice_split(name, " ", &name, &(slice){0});
+    return (slice_is_any(
+                name,
+                "log_format LogFormat CustomLog access_log_format accesslog.format pattern") &&
+            name.size < text.size) ||
+           slice_skip(&text, "'") || (slice_skip(&text, "\"") && slice_has(text, "\\\""));
 }
 
-/* Undoes a configuration file's \" and \t. Of a whole directive, keeps only what is inside quotes,
- * which joins the pieces of nginx's long formats and drops a format's name. */
+/* Undoes a configuration file's \", &quot; and \t. Of a whole directive, keeps only what is inside
+ * quotes, which joins the pieces of nginx's long formats and drops a format's name. */
 static char *unescaped(slice text) {
     bool is_quoted = is_whole_directive(text = slice_trimmed(text));
     char *result = allocate(text.size + 1, 1);
@@ -110,6 +115,11 @@ static char *unescaped(slice text) {
         }
         if (c == '\\' && i + 1 < text.size && strchr("\"'t\\", text.data[i + 1])) {
             c = (char)(text.data[++i] == 't' ? '\t' : text.data[i]);
+        }
+        slice rest = slice_after(text, i);
+        if (slice_skip(&rest, "&quot;")) {
+            c = '"';
+            i = text.size - rest.size - 1;
         }
         if ((quote || !is_quoted) && c != '\n') {
             *end++ = c;

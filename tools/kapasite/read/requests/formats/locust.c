@@ -156,15 +156,13 @@ static bool read_locust(row_reader *rows, request_sink *sink, problem *why) {
     read_header(table, rows);
     sink->account->field = formatted("response time");
     bool is_read = sink_begin(sink, locust_formats[table->is_history].label,
-                              TAKES_UNIT | TAKES_DECIMAL | (wants_times ? TAKES_COLUMN : 0), why) ||
-                   FAIL_AT(why, "%s", rows->lines->name);
+                              TAKES_UNIT | TAKES_DECIMAL | (wants_times ? TAKES_COLUMN : 0), why);
     read_result result = READ_OK;
     lines_stream(rows->lines);
     while (is_read && (result = rows_next(rows, why)) == READ_OK) {
         is_read = read_row(table, sink, why) || lines_blame(rows->lines, why);
     }
-    is_read = is_read && result == READ_END &&
-              (send_table(table, sink, why) || FAIL_AT(why, "%s", rows->lines->name));
+    is_read = is_read && result == READ_END && send_table(table, sink, why);
     for (size_t i = 0; i < table->endpoint_count && i < MOST_ENDPOINTS; i++) {
         histogram_clear(&table->endpoints[i]);
     }

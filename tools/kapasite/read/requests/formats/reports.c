@@ -41,6 +41,19 @@ static const tool_report reports[] = {
      .times = {"metrics.http_req_duration.values.", "metrics.http_req_duration."},
      .counts = "metrics.http_reqs.",
      .failures = {"metrics.http_req_failed.passes", "metrics.http_req_failed.values.passes"}},
+    {{"autocannon-report", "autocannon's JSON"},
+     "\"non2xx\"",
+     "ms",
+     .times = {"latency."},
+     .counts = "latency.total",
+     .failures = {"5xx"},
+     .errors = "errors"},
+    {{"artillery-report", "Artillery's JSON"},
+     "\"http.response_time\"",
+     "ms",
+     .times = {"aggregate.summaries.http.response_time."},
+     .counts = "aggregate.counters.http.codes.",
+     .errors = "aggregate.counters.errors."},
     {{"hey-report", "hey's or oha's report"},
      "Response time histogram:",
      "s",
@@ -101,7 +114,7 @@ static bool note_pair(report_reader *reader, slice key, slice value, problem *wh
     problem is_not_one;
     bool is_count = read_tally(value, &count, &is_not_one);
     if (take_prefix(&rest, tool->errors)) {
-        reader->has_errors = true;
+        reader->has_errors |= !slice_is(value, "0");
     } else if (take_prefix(&rest, tool->failures[0]) || take_prefix(&rest, tool->failures[1])) {
         reader->failed += is_count ? count : 0;
     } else if (is_count && take_prefix(&rest, tool->counts) &&
@@ -210,8 +223,7 @@ static read_result read_report(line_reader *lines, request_sink *sink, problem *
         if (!note_figures(reader, text, why)) {
             result = READ_FAILED;
         } else if (reader->shape.count) {
-            bool is_sent = send_report(reader, text, sink, why) || FAIL_AT(why, "%s", lines->name);
-            result = is_sent ? READ_OK : READ_FAILED;
+            result = send_report(reader, text, sink, why) ? READ_OK : READ_FAILED;
         }
         histogram_clear(&reader->shape);
         free(reader);
@@ -227,6 +239,9 @@ const request_format report_formats[] = {
     {{"ab-report", "ab's report"},
      .mark = "This is ApacheBench",
      .cure = "give the file that 'ab -g FILE' writes instead"},
+    {{"h2load-report", "h2load's report"},
+     .mark = "time for request:",
+     .cure = "give the file that its --log-file writes, with --column 3 --unit us"},
     {{"k6-report", "k6's report"},
      .mark = "http_req_duration.....",
      .cure = "run it with --out csv=FILE or --out json=FILE"},

@@ -113,6 +113,8 @@ static bool add_percentile(spectrum *table, const row_reader *rows, double time,
     if (read_percentile(cell, &bare.number)) {
         bare.number *= 100;
         table->shape.total = 100;
+    } else if (labels_a_statistic(cell)) {
+        return true;
     } else if (!read_amount(cell, MARK_PROBABLY_COMMA, NULL, &bare, why) || bare.number > 100) {
         return FAIL(why, "'%.*s' is not a percentile", EXCERPT(cell));
     }
@@ -260,13 +262,11 @@ static bool read_spectrum(row_reader *rows, request_sink *sink, problem *why) {
     } else {
         rows_learn_mark(rows, table.time);
     }
-    bool read = (sink_begin(sink, labels[table.kind], takes, why) ||
-                 FAIL_AT(why, "%s", rows->lines->name)) &&
-                read_points(&table, rows, sink, why);
+    bool read =
+        sink_begin(sink, labels[table.kind], takes, why) && read_points(&table, rows, sink, why);
     histogram_sender sender = {sink, .unit.stated = own ? own : table.bare};
     settle_ranks(&table, sink->account);
-    read =
-        read && (sender_send(&sender, &table.shape, why) || FAIL_AT(why, "%s", rows->lines->name));
+    read = read && sender_send(&sender, &table.shape, why);
     sender_close(&sender);
     histogram_clear(&table.shape);
     return read;
