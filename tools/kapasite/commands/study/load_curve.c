@@ -21,8 +21,9 @@ enum {
 
 #define SHARE_OF_EFFORT 0.03
 #define LEAST_EFFORT 0.001
-#define NARROWEST_PIECE 0.03 /* of the width; in any less, chance would make the line jagged */
-#define LIGHT_LOAD 0.125     /* of the lightest that is marked */
+#define NARROWEST_PIECE 0.03   /* of the width; in any less, chance would make the line jagged */
+#define WEIGHT_OF_THE_EDGE 5.0 /* of the piece in which the load becomes too much */
+#define LIGHT_LOAD 0.125       /* of the lightest that is marked */
 
 typedef struct load_point {
     double factor;                   /* on the traffic of the model in hand */
@@ -89,8 +90,9 @@ static bool measure_point(load_curve *curve, double factor) {
 
 /* The failures that even a light load has are no sign of too much. */
 static bool is_too_much(const load_curve *curve, const load_point *point) {
-    double allowed = real_or(curve->goal->max_failed, TOLERATED_FAILURES);
-    return !point->is_steady || point->failing_share > curve->points->failing_share + allowed;
+    double allowed =
+        real_or(curve->goal->max_failed, curve->points->failing_share + TOLERATED_FAILURES);
+    return !point->is_steady || point->failing_share > allowed;
 }
 
 static double greatest_time(const load_curve *curve, const load_point *point) {
@@ -126,8 +128,11 @@ static double next_factor(const load_curve *curve) {
     for (const load_point *left = curve->points; left + 1 < curve->points + curve->count; left++) {
         double across = (left[1].factor - left->factor) / width;
         double length = hypot(across, height_of(curve, left + 1) - height_of(curve, left));
-        bool is_seen = height_of(curve, left) < 1 || height_of(curve, left + 1) < 1 ||
-                       is_too_much(curve, left) != is_too_much(curve, left + 1);
+        bool is_seen = height_of(curve, left) < 1 || height_of(curve, left + 1) < 1;
+        if (is_too_much(curve, left) != is_too_much(curve, left + 1)) {
+            is_seen = true;
+            length = fmax(length, WEIGHT_OF_THE_EDGE * across);
+        }
         if (is_seen && across > NARROWEST_PIECE && length > longest) {
             longest = length;
             middle = (left->factor + left[1].factor) / 2;
