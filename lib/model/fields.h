@@ -33,8 +33,8 @@ typedef struct kk_field {
     uint32_t holder;
     enum kk_unit unit;
     kk_storage storage;
-    size_t offset;
     uint32_t flag; /* in the struct's `flags`: the value itself, or that it is set */
+    size_t offset;
 
     double least, most;
     bool is_limit;

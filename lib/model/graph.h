@@ -32,6 +32,7 @@ kapasite_fault kk_change_target_check(const kk_service *model, const kk_service_
 /* How many replicas a pool can come to, or a cache with `per` set to it. */
 static inline uint32_t kk_places_of(const kk_graph *graph, uint32_t pool) {
     const uint32_t host = graph->host[pool];
+    /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Branch): every pool has a checked host */
     return graph->most_replicas[host] * (graph->replaces_replicas[host] ? 2 : 1);
 }
 

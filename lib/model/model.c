@@ -384,8 +384,9 @@ kapasite_status kk_service_set_name(kk_service *service, uint32_t part, uint32_t
         return KAPASITE_ERR_INVALID;
     }
     /* It may be the name of another kind of part, which moves as the table grows. */
-    char copy[KK_MAX_NAME];
-    keep_name(service, part, id, (kk_text){memcpy(copy, name, size), size});
+    char copy[KK_MAX_NAME + 1];
+    memcpy(copy, name, size + 1);
+    keep_name(service, part, id, (kk_text){copy, size});
     return kk_memory_status(service);
 }
 

@@ -1,9 +1,7 @@
 /* Rates that follow a curve, against the area under it. */
 #include "builders.h"
 
-enum {
-    ROW = 100000
-};
+#define ROW UINT64_C(100000)
 
 /* Nothing, a ramp, a jump, a fall to nothing, and another jump to a level. */
 static const kk_rate_point hills[] = {{1 * ROW, 0}, {3 * ROW, 0.2}, {3 * ROW, 0.4},

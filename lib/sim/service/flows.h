@@ -94,7 +94,7 @@ static inline double kk_replicas_of(const kk_flows *flows, uint32_t pool) {
 double kk_gets_at_store(const kk_flows *flows, uint32_t cache);
 
 /* The replicas that a pool's autoscaler would come to. */
-uint64_t kk_settled_replicas(const kk_flows *flows, uint32_t pool);
+uint64_t kk_settled_replicas(const kk_flows *flows, uint32_t id);
 
 static inline double kk_chance_of_call(const kk_flows *flows, const kk_model_step *step) {
     const uint32_t cache = step->given.cache;

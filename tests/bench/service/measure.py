@@ -1,5 +1,6 @@
 """Times the service simulator beside its peers. Usage: measure.py PROGRAMS_FOLDER KAPASITE."""
 
+import math
 import os
 import random
 import resource
@@ -24,6 +25,13 @@ CHANGES = """changes:
   - {at: 200s, until: 260s, slow: db, by: 3}
   - {at: 300s, set: users.rate=116/s}
 """
+DAY = """pools:
+  api: {workers: 8, startup: 60s, cost: 35/month, autoscale: {min: 4, max: 200, target: 70%%}}
+operations:
+  page: {pool: api, steps: [work: 4ms, wait: "lognormal:mean=60ms,sigma=0.5"]}
+traffic:
+  users: {rate: {%s}, call: page}
+""" % ", ".join(f"{15 * i}m: {2000 - 1200 * math.cos(math.tau * i / 96):.0f}/s" for i in range(97))
 Process = Generator[simpy.Event, None, None]
 
 
@@ -72,19 +80,19 @@ def three_tiers_in_simpy() -> Run:
     return Run(time.process_time() - started, len(latencies), statistics.fmean(latencies))
 
 
-def time_command(model: Path, question: str, *options: str) -> None:
+def time_command(model: Path, question: str, *options: str, repeats: int = 3) -> None:
     def cpu_seconds() -> float:
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
         return usage.ru_utime + usage.ru_stime
 
     command = [sys.argv[2], "service", question, str(model), *options]
     rounds = []
-    for _ in range(3):
+    for _ in range(repeats):
         wall, cpu = time.perf_counter(), cpu_seconds()
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         rounds.append((time.perf_counter() - wall, cpu_seconds() - cpu))
     wall, cpu = (statistics.median(column) for column in zip(*rounds))
-    print(f"service {question} on the shop: {wall:.2f} s, and {cpu:.2f} s of CPU", flush=True)
+    print(f"service {question} on {model.name}: {wall:.2f} s, and {cpu:.2f} s of CPU", flush=True)
 
 
 def compare_with_earlier(prefix: Path) -> None:
@@ -120,6 +128,10 @@ def main() -> None:
     shop.write_text(shop.read_text() + CHANGES)
     time_command(shop, "run")
     time_command(shop, "size", "--size", "web,db", "--target", "item.p99<300ms")
+    day = shop.with_name("day.yaml")
+    day.write_text(DAY)
+    time_command(day, "run")
+    time_command(day, "size", "--size", "api.autoscale.target", "--target", "p99<250ms", repeats=1)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ _Static_assert((UINT64_C(1) << 34) / sizeof(kk_task) <= UINT64_C(1) << KK_OWNER_
 
 bool kk_tasks_grow(kk_world *world) {
     kk_task *block = kapasite_arena_take(&world->backlog, KK_TASKS_IN_BLOCK, sizeof *block);
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): the list is of pointers */
     if (block == NULL || !KAPASITE_APPEND(&world->backlog, world->task_blocks, block)) {
         return false;
     }

@@ -60,7 +60,7 @@ typedef struct reading {
 
 /* It is false, and has put the node's line or option before the message. */
 #define REFUSE(from, at, ...)                                                                      \
-    (problem_set((from)->why, STATUS_USAGE, __VA_ARGS__), blame_node(at, (from)->why))
+    (problem_set((from)->why, STATUS_USAGE, __VA_ARGS__), blame_node(at, (from)->why), false)
 
 /* They move when a later part of that kind gets its own. */
 part_notes *notes_on(reading *from, part_ref part);
