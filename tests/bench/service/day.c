@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <time.h>
 
 #define SIZED(type, ...) (&(type){.struct_size = sizeof(type), __VA_ARGS__})
@@ -49,6 +48,23 @@ static void build(kk_service *model, bool is_by_cpu) {
         model, SIZED(kk_service_traffic, .operation = 1, .curve = curve, .curve_count = count));
 }
 
+/* getrusage() would give the peak of the process that started this one. */
+static long peak_kib(void) {
+    FILE *status = fopen("/proc/self/status", "r");
+    if (status == NULL) {
+        return 0;
+    }
+    long kib = 0;
+    char line[256];
+    while (fgets(line, sizeof line, status) != NULL) {
+        if (strncmp(line, "VmHWM:", 6) == 0) {
+            kib = strtol(line + 6, NULL, 10);
+        }
+    }
+    fclose(status);
+    return kib;
+}
+
 int main(int argc, char **argv) {
     const clock_t started = clock();
     kk_service *model = NULL;
@@ -60,17 +76,15 @@ int main(int argc, char **argv) {
                                       .turns = (uint64_t)(strtod(argv[2], NULL) * day)};
     kk_service_sim *sim = NULL;
     kk_pool_summary all;
-    struct rusage usage;
     if (kk_service_sim_create(model, &config, &sim) != KAPASITE_OK ||
         kk_service_sim_run(sim) != KAPASITE_OK ||
         kk_service_sim_summary(sim, KK_PERIOD_RUN, KK_PART_SERVICE, 0, &all, sizeof all) !=
-            KAPASITE_OK ||
-        getrusage(RUSAGE_SELF, &usage) != 0) {
+            KAPASITE_OK) {
         return EXIT_FAILURE;
     }
     kk_service_sim_destroy(sim);
     kk_service_destroy(model);
     printf("%.3f %.0f %.3f %ld\n", (double)(clock() - started) / CLOCKS_PER_SEC,
-           (double)all.succeeded, all.latency_mean / second * 1000, usage.ru_maxrss);
+           (double)all.succeeded, all.latency_mean / second * 1000, peak_kib());
     return EXIT_SUCCESS;
 }
