@@ -56,10 +56,11 @@ static bool reindex(kb_history *history, size_t slot_count) {
     kapasite_arena_give_back(history->arena, history->slots);
     history->slots = slots;
     history->slot_count = slot_count;
+    kb_key_record *records = history->records.items;
     size_t kept = 0;
     for (size_t i = 0; i < history->records.count; i++) {
-        if (history->records.items[i].weight > 0) {
-            history->records.items[kept] = history->records.items[i];
+        if (records[i].weight > 0) {
+            records[kept] = records[i];
             index_record(history, kept++);
         }
     }
@@ -70,7 +71,8 @@ static bool reindex(kb_history *history, size_t slot_count) {
 void kb_history_open(kb_history *history, kapasite_arena *arena) {
     history->arena = arena;
     history->threshold = UINT64_MAX;
-    reindex(history, FEWEST_SLOTS);
+    history->slot_count = FEWEST_SLOTS;
+    history->slots = kapasite_arena_take(arena, FEWEST_SLOTS, sizeof *history->slots);
 }
 
 kb_key_record *kb_history_find(const kb_history *history, const kb_digest *key) {

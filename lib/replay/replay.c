@@ -39,12 +39,9 @@ typedef struct policy_run {
 
 struct kb_replay {
     kb_feed feed;
-    uint32_t flags;
     kb_ttl_rule ttl_rule;
-    bool is_limited;
     int64_t now; /* that the caches have reached */
     int64_t last_event_at;
-    bool is_stuck; /* in a gap that needs too many sweeps */
 
     policy_run runs[KB_MAX_REPLAY_POLICIES];
     size_t run_count;
@@ -52,10 +49,14 @@ struct kb_replay {
 
     kb_history history; /* used only to refill or to infer */
     uint64_t forget_at; /* a count of its keys */
-    bool has_forgotten; /* so a store may hold a dead entry that no record tells of */
     /* A cache that also stores the old keys. It is needed only under a limit or a changed TTL:
      * otherwise, every unfilled read of an old key is a hit. */
     kb_sim_cache warm;
+
+    uint32_t flags;
+    bool is_limited;
+    bool is_stuck;      /* in a gap that needs too many sweeps */
+    bool has_forgotten; /* so a store may hold a dead entry that no record tells of */
     bool started_empty; /* so surely that `warm` has been closed */
 };
 

@@ -3,17 +3,17 @@
 import csv
 import sys
 from pathlib import Path
+from typing import Any
 
 from harness import CommandTest
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
-from support.cache_servers import Word
 from support.redis_shapes import SHAPES
 
 RECORDED = Path(__file__).resolve().parent / "servers"
 
 
-def capture_of(commands: list[list[Word]], gap_s: float = 0) -> bytes:
+def capture_of(commands: Any, gap_s: float = 0) -> bytes:
     lines = (" ".join(f'"{word}"' for word in command) for command in commands)
     return "".join(f"{1_700_000_000 + turn * gap_s:.6f} [0 127.0.0.1:1] {line}\n" for turn, line in enumerate(lines)).encode()
 
