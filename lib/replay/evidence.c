@@ -2,10 +2,7 @@
 
 #include <math.h>
 
-enum {
-    ENOUGH_TO_JUDGE = 20
-};
-
+#define ENOUGH_TO_JUDGE 20.0
 #define NEARLY_ALL 0.9
 #define LEAST_EVICTED_SHARE 0.6 /* of the reads of the keys that have been idle longest */
 #define MOST_UPDATED_SHARE 0.25 /* of the reads of those that have been idle least */

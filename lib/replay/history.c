@@ -441,8 +441,11 @@ kb_key_record *kb_history_add(kb_history *history, kb_trace_event *event) {
         history->flushes_of[event->key.database] += event->kind == KB_OP_FLUSH_DATABASE;
         return NULL;
     }
-    kb_key_record *record = kb_history_find(history, &event->key);
-    if (record == NULL && event->key.hash <= history->threshold) {
+    const size_t slot = slot_of_hash(history, event->key.hash);
+    kb_key_record *record = NULL;
+    if (history->slots[slot] != 0) {
+        record = record_in_slot(history, slot);
+    } else if (event->key.hash <= history->threshold) {
         record = start_record(history, event);
     }
     if (record == NULL) {

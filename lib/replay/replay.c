@@ -19,9 +19,10 @@ enum {
     USUAL_SWEEP_ROUND = 20,
     MOST_SWEEPS_IN_GAP = 2000000,
 
-    FIRST_READS_TO_RULE_OUT_WARMTH = 10000,
     KEYS_BEFORE_FORGETTING = 1000000
 };
+
+#define FIRST_READS_TO_RULE_OUT_WARMTH 1e4
 
 /* A cache that is swept on its policy's schedule, and whose dead memory is watched. */
 typedef struct policy_run {

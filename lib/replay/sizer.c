@@ -13,11 +13,13 @@ enum {
     USUAL_SAMPLE_AFTER = 1000000,
     REMEMBERED_POINTS = 64,
     MOST_CURVE_SIZES = 64,
-    FINE_SIZES = 8, /* the largest, which stand half an octave apart; the rest a whole one */
-    FEWEST_SAMPLED_ON_CURVE = 32, /* entries */
-    FEWEST_SAMPLED_TO_TRUST = 200,
+    FINE_SIZES = 8,        /* the largest, which stand half an octave apart; the rest a whole one */
     SEARCH_PRECISION = 128 /* a search ends within one part in this many */
 };
+
+/* In entries. */
+#define FEWEST_SAMPLED_ON_CURVE 32.0
+#define FEWEST_SAMPLED_TO_TRUST 200.0
 
 struct kb_sizer {
     kb_feed feed;
