@@ -398,7 +398,6 @@ static kb_recording_run scaled_up(const recording_runner *runner, int64_t filled
     return run;
 }
 
-/* A get is a use, so this is not for a store that does its own evicting. */
 static void prefetch_entries(const kb_recording *recording, kb_sim_cache *cache, size_t first) {
     kb_lookup lookups[KB_FEED_BATCH];
     const size_t count = batch_from(recording, first);
@@ -406,7 +405,7 @@ static void prefetch_entries(const kb_recording *recording, kb_sim_cache *cache,
         lookups[i] = (kb_lookup){.key = &recording->events.items[first + i].key,
                                  .key_size = sizeof(kb_digest)};
     }
-    kb_ttl_store_get_many(cache->store, lookups, count, sizeof *lookups);
+    kb_ttl_store_peek_many(cache->store, lookups, count, sizeof *lookups);
 }
 
 kb_recording_run kb_run_recording(const kb_recording *recording, uint64_t usable_bytes) {
@@ -420,12 +419,11 @@ kb_recording_run kb_run_recording(const kb_recording *recording, uint64_t usable
     recording_runner runner = {.recording = recording};
     kb_sim_cache *cache = &runner.cache;
     kb_sim_cache_open(cache, arena, &config, (kb_replay_policy){.expiry = KB_EXPIRY_ORDERED});
-    const bool may_prefetch = config.max_bytes == 0 || cache->is_lru;
     int64_t filled_at = KB_TTL_FOREVER;
     for (size_t i = 0; i < recording->events.count && kapasite_arena_ok(arena); i++) {
         kb_trace_event event = recording->events.items[i];
         kb_sim_cache_set_time(cache, event.time);
-        if (may_prefetch && i % KB_FEED_BATCH == 0) {
+        if (i % KB_FEED_BATCH == 0) {
             prefetch_entries(recording, cache, i);
         }
         if (event.kind == KB_OP_READ) {

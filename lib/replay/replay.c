@@ -338,28 +338,32 @@ static void shed_needless_work(kb_replay *replay) {
     }
 }
 
-/* Looks up the batch's keys together, so that the processor's cache misses overlap. A policy's
- * store is asked only where a get changes nothing: there is no limit, and the entry is not dead. */
-static void prefetch_batch(kb_replay *replay) {
-    const kb_feed *feed = &replay->feed;
-    kb_lookup entries[KB_FEED_BATCH];
-    if (!has_history(replay)) {
-        return;
+/* Whether the policies' stores are likely to be asked about the event. */
+static bool reaches_stores(const kb_replay *replay, const kb_trace_event *event) {
+    if (replay->is_limited || event->kind != KB_OP_READ || !has_history(replay)) {
+        return true;
     }
-    kb_history_prefetch(&replay->history, feed->batch, feed->batch_count);
+    const kb_key_record *record = kb_history_find(&replay->history, &event->key);
+    return record != NULL && record->cached_until != 0 && record->cached_until <= event->time;
+}
+
+/* Looks up the batch's keys together, so that the processor's cache misses overlap. */
+static void prefetch_batch(const kb_replay *replay) {
+    const kb_feed *feed = &replay->feed;
+    if (has_history(replay)) {
+        kb_history_prefetch(&replay->history, feed->batch, feed->batch_count);
+    }
+    kb_lookup keys[KB_FEED_BATCH];
     size_t count = 0;
-    for (size_t i = 0; i < feed->batch_count && !replay->is_limited && !replay->has_forgotten;
-         i++) {
-        const kb_trace_event *event = &feed->batch[i];
-        if (event->kind != KB_OP_READ) {
-            const kb_key_record *record = kb_history_find(&replay->history, &event->key);
-            const int64_t cached_until = record != NULL ? record->cached_until : 0;
-            entries[count] = (kb_lookup){.key = &event->key, .key_size = sizeof event->key};
-            count += cached_until == 0 || cached_until > replay->now;
-        }
+    for (size_t i = 0; i < feed->batch_count; i++) {
+        keys[count] = (kb_lookup){.key = &feed->batch[i].key, .key_size = sizeof(kb_digest)};
+        count += reaches_stores(replay, &feed->batch[i]);
     }
     for (size_t i = 0; i < replay->run_count; i++) {
-        kb_ttl_store_get_many(replay->runs[i].cache.store, entries, count, sizeof *entries);
+        kb_ttl_store_peek_many(replay->runs[i].cache.store, keys, count, sizeof *keys);
+    }
+    if (replay->warm.store != NULL) {
+        kb_ttl_store_peek_many(replay->warm.store, keys, count, sizeof *keys);
     }
 }
 

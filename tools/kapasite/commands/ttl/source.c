@@ -8,8 +8,8 @@
 #include <string.h>
 
 enum {
-    BATCH_STEPS = 16384,
-    BATCH_OPERATIONS = 2 * BATCH_STEPS,
+    BATCHES = 4,
+    BATCH_SIZE = 4096, /* in steps, and in operations */
     BATCH_KEY_BYTES = 1 << 20,
     CACHE_LINE = 128,
     MOST_NAMES_SHOWN = 12
@@ -80,29 +80,39 @@ void source_close(trace_source *source) {
     }
 }
 
-/* Steps that have been read, for a thread to take while the next batch is read. */
+/* Steps that have been read. Lines with the same time share one. */
 typedef struct step_batch {
     struct batched_step {
         int64_t time;
         uint64_t line;
         size_t count;
-    } steps[BATCH_STEPS];
+    } steps[BATCH_SIZE];
     kb_operation *operations;
     char *keys; /* end to end */
     size_t step_count, operation_count, operation_capacity, key_bytes, key_capacity;
-
-    step_taker take;
-    void *context;
-    bool has_thread;
-    pthread_t thread;
-    uint64_t refused_line; /* 0 for none */
-    problem why;
     char gap[CACHE_LINE]; /* so that the threads share no line */
 } step_batch;
 
+/* A ring of batches, which the reading thread fills and a second thread takes. */
+typedef struct step_queue {
+    step_batch batches[BATCHES];
+    step_taker take;
+    void *context;
+    problem why; /* the taker's, until it has ended */
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t changed;
+    uint64_t filled, taken;
+    bool is_closed;
+    uint64_t refused_line; /* 0 for none */
+} step_queue;
+
 /* Returns whether the batch has room for more. */
 static bool add_to_batch(step_batch *batch, const trace_step *step, uint64_t line) {
-    batch->steps[batch->step_count++] = (struct batched_step){step->time, line, step->count};
+    if (!batch->step_count || batch->steps[batch->step_count - 1].time != step->time) {
+        batch->steps[batch->step_count++] = (struct batched_step){step->time, line, 0};
+    }
+    batch->steps[batch->step_count - 1].count += step->count;
     for (size_t i = 0; i < step->count; i++) {
         const kb_operation *operation = &step->operations[i];
         size_t key_end = batch->key_bytes + operation->key_size;
@@ -115,65 +125,89 @@ static bool add_to_batch(step_batch *batch, const trace_step *step, uint64_t lin
         memcpy(batch->keys + batch->key_bytes, operation->key, operation->key_size);
         batch->key_bytes = key_end;
     }
-    return batch->step_count < BATCH_STEPS && batch->operation_count < BATCH_OPERATIONS &&
+    return batch->step_count < BATCH_SIZE && batch->operation_count < BATCH_SIZE &&
            batch->key_bytes < BATCH_KEY_BYTES;
 }
 
-static void *take_batch(void *context) {
-    step_batch *batch = context;
-    size_t taken = 0;
-    size_t key_at = 0;
-    for (size_t i = 0; i < batch->step_count && !batch->refused_line; i++) {
-        const struct batched_step *step = &batch->steps[i];
-        kb_operation *operations = step->count ? batch->operations + taken : NULL;
-        for (size_t j = 0; j < step->count; key_at += operations[j++].key_size) {
-            operations[j].key = batch->keys + key_at;
-        }
-        if (!batch->take(batch->context, step->time, operations, step->count, &batch->why)) {
-            batch->refused_line = step->line;
-        }
-        taken += step->count;
-    }
+static read_result fill_batch(step_batch *batch, trace_reader *trace, problem *why) {
     batch->step_count = batch->operation_count = batch->key_bytes = 0;
+    read_result result = READ_OK;
+    while ((result = trace_next(trace, why)) == READ_OK &&
+           add_to_batch(batch, &trace->step, trace->lines->position.number)) {
+    }
+    for (size_t i = 0, at = 0; i < batch->operation_count; at += batch->operations[i++].key_size) {
+        batch->operations[i].key = batch->keys + at;
+    }
+    return result;
+}
+
+/* Returns the line of a step that was refused, or 0. */
+static uint64_t take_batch(step_queue *queue, const step_batch *batch) {
+    for (size_t i = 0, first = 0; i < batch->step_count; first += batch->steps[i++].count) {
+        const struct batched_step *step = &batch->steps[i];
+        if (!queue->take(queue->context, step->time, step->count ? &batch->operations[first] : NULL,
+                         step->count, &queue->why)) {
+            return step->line;
+        }
+    }
+    return 0;
+}
+
+static void *take_batches(void *context) {
+    step_queue *queue = context;
+    pthread_mutex_lock(&queue->lock);
+    while (!queue->refused_line && !(queue->is_closed && queue->taken == queue->filled)) {
+        if (queue->taken == queue->filled) {
+            pthread_cond_wait(&queue->changed, &queue->lock);
+            continue;
+        }
+        const step_batch *batch = &queue->batches[queue->taken % BATCHES];
+        pthread_mutex_unlock(&queue->lock);
+        uint64_t refused_line = take_batch(queue, batch);
+        pthread_mutex_lock(&queue->lock);
+        queue->refused_line = refused_line;
+        queue->taken++;
+        pthread_cond_signal(&queue->changed);
+    }
+    pthread_mutex_unlock(&queue->lock);
     return NULL;
 }
 
-/* Returns whether every step was taken. If not, that comes before any fault in reading. */
-static bool wait_for_batch(step_batch *batch, line_reader *lines, problem *why) {
-    if (batch->has_thread) {
-        pthread_join(batch->thread, NULL);
-        batch->has_thread = false;
+/* Hands over a batch, and waits for a free one. Returns whether to go on reading. */
+static bool pass_batch(step_queue *queue, bool is_last) {
+    pthread_mutex_lock(&queue->lock);
+    queue->filled++;
+    queue->is_closed = is_last;
+    pthread_cond_signal(&queue->changed);
+    while (queue->filled - queue->taken == BATCHES && !queue->refused_line) {
+        pthread_cond_wait(&queue->changed, &queue->lock);
     }
-    if (!batch->refused_line) {
-        return true;
-    }
-    *why = batch->why;
-    lines->position.number = batch->refused_line;
-    return lines_blame(lines, why);
+    bool goes_on = !is_last && !queue->refused_line;
+    pthread_mutex_unlock(&queue->lock);
+    return goes_on;
 }
 
-static bool play_batches(trace_source *source, step_batch batches[2], problem *why) {
+static bool play_through(step_queue *queue, trace_source *source, problem *why) {
+    pthread_t taker;
+    int error = pthread_create(&taker, NULL, take_batches, queue);
+    if (error) {
+        return FAIL(why, "cannot start a thread: %s", strerror(error));
+    }
     progress meter = progress_start();
     read_result result = READ_OK;
-    bool is_good = true;
-    for (size_t turn = 0; is_good && result == READ_OK; turn ^= 1) {
-        step_batch *batch = &batches[turn];
-        while ((result = trace_next(&source->reader, why)) == READ_OK &&
-               add_to_batch(batch, &source->reader.step, source->lines.position.number)) {
-        }
-        is_good = wait_for_batch(&batches[turn ^ 1], &source->lines, why);
-        if (is_good && result == READ_OK) {
-            progress_update(&meter, (double)source->lines.position.number, "line",
-                            lines_share_read(&source->lines));
-            batch->has_thread = pthread_create(&batch->thread, NULL, take_batch, batch) == 0;
-        }
-        if (is_good && !batch->has_thread) {
-            take_batch(batch);
-            is_good = wait_for_batch(batch, &source->lines, why);
-        }
-    }
+    do {
+        result = fill_batch(&queue->batches[queue->filled % BATCHES], &source->reader, why);
+        progress_update(&meter, (double)source->lines.position.number, "line",
+                        lines_share_read(&source->lines));
+    } while (pass_batch(queue, result != READ_OK));
+    pthread_join(taker, NULL);
     progress_end(&meter);
-    return is_good && result == READ_END;
+    if (queue->refused_line) {
+        *why = queue->why;
+        source->lines.position.number = queue->refused_line;
+        return lines_blame(&source->lines, why);
+    }
+    return result == READ_END;
 }
 
 /* How often the trace does something to a key that is not modelled, and the commonest such name. */
@@ -208,15 +242,19 @@ static double count_modelled(const traffic *counts) {
 }
 
 bool source_play(trace_source *source, step_taker take, void *context, problem *why) {
-    step_batch *batches = allocate(2, sizeof *batches);
-    batches[0].take = batches[1].take = take;
-    batches[0].context = batches[1].context = context;
-    bool is_whole = play_batches(source, batches, why);
-    for (size_t i = 0; i < 2; i++) {
-        free(batches[i].operations);
-        free(batches[i].keys);
+    step_queue *queue = allocate(1, sizeof *queue);
+    queue->take = take;
+    queue->context = context;
+    pthread_mutex_init(&queue->lock, NULL);
+    pthread_cond_init(&queue->changed, NULL);
+    bool is_whole = play_through(queue, source, why);
+    pthread_cond_destroy(&queue->changed);
+    pthread_mutex_destroy(&queue->lock);
+    for (size_t i = 0; i < BATCHES; i++) {
+        free(queue->batches[i].operations);
+        free(queue->batches[i].keys);
     }
-    free(batches);
+    free(queue);
     const trace_reader *trace = &source->reader;
     if (!is_whole || !trace->counts.has_started) {
         return is_whole && FAIL(why, "%s: the trace has no operations", source->lines.name);
