@@ -84,8 +84,8 @@ static toll toll_of(const kk_allocation *a, uint32_t pool, const kk_dimension *d
         sum.wait = kk_profile_sum(
             sum.wait, (kk_profile){mean, fmin(2 * wait.scale, 100 * load.hold.mean) * mean, 0});
         if (dimension != NULL && dimension->setting == KK_SIZE_WORKERS) {
-            sum.priced +=
-                load.depth * mean * load.offered / load.hold.mean / load.replicas * dimension->cost;
+            sum.priced += 2 * load.depth * mean * load.offered / load.hold.mean / load.replicas *
+                          dimension->cost;
         }
         for (size_t i = 0; i <= study->subject.target_count; i++) {
             const double harm = harm_of(study, i, pool, &load),
@@ -93,7 +93,7 @@ static toll toll_of(const kk_allocation *a, uint32_t pool, const kk_dimension *d
             const bool is_own = dimension != NULL &&
                                 (dimension->setting != KK_SIZE_WORKERS || kind == KK_LIMIT_WORKERS);
             sum.worst = is_own ? fmax(sum.worst, harm) : sum.worst;
-            sum.priced += all > 0 ? all * kapasite_exp(a->prices[i] + a->shifts[i] + shift) : 0;
+            sum.priced += all > 0 ? all * kapasite_exp(a->prices[i] + shift) : 0;
             if (harms != NULL) {
                 harms[i] += dimension != NULL ? all : 0;
             }
@@ -210,7 +210,6 @@ kk_allocation kk_allocation_start(kk_study *study, kk_variant variant, const kk_
     a.delayed = kapasite_arena_take(arena, limits, sizeof *a.delayed);
     a.waits = kapasite_arena_take(arena, study->subject.pools, sizeof *a.waits);
     a.prices = kapasite_arena_take(arena, study->subject.target_count + 1, sizeof *a.prices);
-    a.shifts = kapasite_arena_take(arena, study->subject.target_count + 1, sizeof *a.shifts);
     if (!kk_study_ok(study)) {
         return a;
     }
@@ -241,6 +240,24 @@ void kk_allocate_on_rung(kk_allocation *allocation, int64_t rung) {
         kk_dimension *dimension = &allocation->dimensions[i];
         dimension->size = (int64_t)fmin((double)dimension->size * growth, (double)dimension->most);
     }
+}
+
+int64_t kk_cheapest_rung(kk_allocation *allocation) {
+    int64_t cheapest = 0;
+    double least = (double)INFINITY;
+    for (int64_t rung = 4 * KK_RUNGS_IN_FOLD; rung >= KK_LOWEST_RUNG;
+         rung -= KK_RUNGS_IN_FOLD / 2) {
+        double cost = 0;
+        kk_allocate_on_rung(allocation, rung);
+        for (size_t i = 0; i < allocation->count; i++) {
+            cost += allocation->dimensions[i].cost * (double)allocation->dimensions[i].size;
+        }
+        if (cost < 0.98 * least) {
+            cheapest = rung;
+            least = cost;
+        }
+    }
+    return cheapest;
 }
 
 double kk_cost_of_one_fewer(kk_allocation *allocation, size_t dimension, size_t *target) {

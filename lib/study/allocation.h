@@ -43,7 +43,6 @@ typedef struct kk_allocation {
     kk_load *loads, *unhindered, *delayed;
     kk_profile *waits;
     double *prices; /* their logarithms: for each target, and then for failures */
-    double *shifts; /* added to those on every rung */
 } kk_allocation;
 
 /* `estimate` is of the model with every dimension at its most, and must outlast the allocation. It
@@ -53,6 +52,9 @@ kk_allocation kk_allocation_start(kk_study *study, kk_variant variant, const kk_
 
 /* Sets each dimension's size. */
 void kk_allocate_on_rung(kk_allocation *allocation, int64_t rung);
+
+/* Below it little is saved, since queues hold up the workers of other pools. */
+int64_t kk_cheapest_rung(kk_allocation *allocation);
 
 /* The share of its slack that a target would lose, were a dimension one smaller and all others as
  * they are. It gives the target that would lose most. */

@@ -86,7 +86,7 @@ static void search_traffic(kk_question *question, kk_judgement *as_it_is) {
                               .resolution = (int64_t)(resolution / RUNG),
                               .tolerance = (int64_t)(tolerance / RUNG),
                               .budget = 1.5 * kk_most_work(study)};
-    kk_bracket bracket = kk_search(study, &ladder, NULL);
+    kk_bracket bracket = kk_search(study, &ladder);
     if (bracket.answer != NULL) {
         report_capacity(question, &ladder, &bracket);
         question->report->findings.flags |= has_limits ? 0U : KK_REPORT_NO_LIMITS;

@@ -96,8 +96,27 @@ static steadiness judge_backlogs(const kk_batch *batch) {
     return found;
 }
 
+/* Short runs understate how far other queues stretch a pool's holds, and an overload of a percent
+ * does not show in them. */
+static bool is_too_full_to_tell(const kk_study *study, const kk_batch *batch) {
+    const kk_estimate *estimate = batch->plan->estimate;
+    const bool is_long = 2 * batch->plan->cost * (double)batch->plan->runs >= kk_most_work(study);
+    for (size_t limit = 0; !estimate->has_schedule && limit < kk_limits_in(batch->subject);
+         limit++) {
+        const kk_load load = kk_load_in_hindsight(batch, limit);
+        const double full = kk_fullness_of(&load),
+                     stretch = full - kk_fullness_of(&estimate->limits[limit].lasting);
+        if (stretch > 0.01 && isinf(load.room) &&
+            full + fmin(stretch / 4, is_long ? 0.015 : 0.04) >= 1) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Arithmetic decides where it can. */
-static steadiness judge_steadiness(const kk_batch *batch, const kk_conclusion *so_far) {
+static steadiness judge_steadiness(const kk_study *study, const kk_batch *batch,
+                                   const kk_conclusion *so_far) {
     const kk_estimate *estimate = batch->plan->estimate;
     if (so_far->is_cut_short || so_far->deadlocked_runs != 0 || estimate->is_over_capacity) {
         return (steadiness){false, true};
@@ -105,7 +124,9 @@ static steadiness judge_steadiness(const kk_batch *batch, const kk_conclusion *s
     if (estimate->is_surely_steady && estimate->outline.last <= batch->plan->length.turns) {
         return (steadiness){true, true};
     }
-    return judge_backlogs(batch);
+    const steadiness found = judge_backlogs(batch);
+    return (steadiness){found.is_steady,
+                        found.is_clear && !(found.is_steady && is_too_full_to_tell(study, batch))};
 }
 
 /* How many draws it takes until those not yet seen hold only about 1% of the `power`th moment, if
@@ -246,7 +267,7 @@ kk_conclusion kk_conclude(kk_study *study, const kk_batch *batch, kk_estimate *e
     /* With open arrivals and capacity to spare, even the oldest is served in the end. */
     const bool starves =
         starved >= 1 && !(estimate->is_surely_steady && estimate->last.clients == 0);
-    const steadiness backlog = judge_steadiness(batch, &c);
+    const steadiness backlog = judge_steadiness(study, batch, &c);
     c.findings = (kk_findings){.flags = (backlog.is_steady ? KK_FOUND_STEADY : 0U) |
                                         (estimate->is_over_capacity ? KK_FOUND_OVER_CAPACITY : 0U) |
                                         (starves ? KK_FOUND_STARVATION : 0U),

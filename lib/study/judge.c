@@ -169,18 +169,19 @@ static kk_ruling rule_on_time(const kk_study *study, const kk_judgement *j, size
         const kk_unhindered *alone = &study->unhindered[index];
         const double base = kk_is_on_mean(target) ? alone->mean : alone->late;
         const unseen queues = unseen_by_runs(study, j, index);
-        /* Then one lane may have met a long spell, which says nothing of how often they come. */
-        watch->is_approximate =
-            queues.hopeless_at_most > kk_slack_of(target, alone) / 2 && is_allowed(target, low);
-        high = fmax(watch->is_approximate ? 0 : high,
-                    fmax(base + queues.at_most, time->median + queues.beyond_median));
+        /* Short runs measure a load too roughly for arithmetic to go by. */
+        const bool is_guess =
+            j->has_runs && j->work < kk_usual_work(study) && !j->estimate.is_surely_steady;
+        watch->is_approximate = queues.hopeless_at_most > kk_slack_of(target, alone) / 2 &&
+                                is_allowed(target, low) && !is_guess;
+        watch->is_beyond_runs = watch->is_approximate && !is_allowed(target, base + queues.at_most);
+        high = fmax(high, fmax(base + queues.at_most, time->median + queues.beyond_median));
         low = watch->is_approximate ? base + queues.hopeless_at_least : low;
         if (!j->has_runs && j->estimate.has_schedule && is_swamped(study, j, index)) {
             return KK_MISSES;
         }
     }
-    const bool is_beyond_runs = watch->is_approximate && !is_allowed(target, high);
-    if (!j->has_runs && !is_beyond_runs) {
+    if (!j->has_runs && !watch->is_beyond_runs) {
         return KK_UNSURE;
     }
     return ruling_between(is_allowed(target, low), is_allowed(target, high));
@@ -192,7 +193,7 @@ static kk_ruling rule_on_failures(const kk_study *study, const kk_judgement *j, 
     const kk_bounds *failures = &j->watches[index].score.failures;
     const bool is_target = index < study->subject.target_count;
     if (is_target && (target->part <= KK_PART_TRAFFIC || target->measure == KK_MEASURE_WAIT ||
-                      j->watches[index].is_exact)) {
+                      study->subject.watch_count == study->subject.target_count)) {
         return KK_MEETS;
     }
     if (!j->has_runs) {
@@ -238,13 +239,12 @@ static kk_ruling rule_on_steadiness(const kk_judgement *j) {
                               j->estimate.is_surely_steady && !j->estimate.has_schedule);
     }
     const bool is_clear = (j->conclusion.findings.doubts & KK_DOUBT_CLOSE_CALL) == 0;
-    return ruling_between(kk_is_steady_by(j) || !is_clear,
-                          kk_is_steady_by(j) && (is_clear || j->is_final));
+    return ruling_between(kk_is_steady_by(j) || !is_clear, kk_is_steady_by(j) && is_clear);
 }
 
 static void rule(const kk_study *study, kk_judgement *j) {
     const kk_ruling steadiness = rule_on_steadiness(j);
-    bool needs_runs = steadiness == KK_UNSURE;
+    bool is_beyond = false;
     j->ruling = steadiness;
     j->worst = 0;
     for (size_t i = 0; i < study->subject.watch_count; i++) {
@@ -256,10 +256,10 @@ static void rule(const kk_study *study, kk_judgement *j) {
     for (size_t i = 0; i < study->subject.watch_count; i++) {
         const kk_ruled_watch *watch = &j->watches[i];
         j->misses |= watch->ruling == j->ruling ? watch->misses : 0U;
-        needs_runs = needs_runs || (watch->ruling == KK_UNSURE && !watch->is_approximate);
+        is_beyond = is_beyond || watch->is_beyond_runs;
     }
     j->misses |= j->ruling == KK_UNSURE && j->misses == 0 ? KK_MISS_OVERLOADED : 0U;
-    j->is_beyond_runs = j->ruling == KK_UNSURE && !needs_runs;
+    j->is_beyond_runs = j->ruling == KK_UNSURE && is_beyond;
 }
 
 static double total_of(const kk_run_plan *plan) {
@@ -391,10 +391,10 @@ void kk_judge_briefly(kk_study *study, kk_judgement *j, double work) {
     }
 }
 
-void kk_judge_in_full(kk_study *study, kk_judgement *j) {
+void kk_judge_in_full(kk_study *study, kk_judgement *j, double most_work) {
     kk_judge_briefly(study, j, kk_usual_work(study));
     if (study->subject.target_count != 0) {
-        kk_judge_further(study, j, kk_most_work(study));
+        kk_judge_further(study, j, most_work);
         return;
     }
     while (j != NULL && kk_study_ok(study) && !j->is_final && j->conclusion.more_work > 1) {

@@ -18,6 +18,7 @@ typedef struct kk_ruled_watch {
     uint32_t misses; /* bits of kk_miss: what it misses, or may */
     bool is_exact;
     bool is_approximate; /* no runs within the budget could tell, so arithmetic did */
+    bool is_beyond_runs; /* and that does not find it met */
 } kk_ruled_watch;
 
 typedef struct kk_judgement {
@@ -50,7 +51,7 @@ void kk_judge_further(kk_study *study, kk_judgement *judgement, double most_work
 
 /* Makes it fit to be shown: it then has runs of at least the usual work, and has gone on until it
  * is sure. Without targets, that is until its figures leave no doubt. */
-void kk_judge_in_full(kk_study *study, kk_judgement *judgement);
+void kk_judge_in_full(kk_study *study, kk_judgement *judgement, double most_work);
 
 /* Gives it runs of about this much work, whatever arithmetic already knows. */
 void kk_judge_briefly(kk_study *study, kk_judgement *judgement, double work);

@@ -9,7 +9,7 @@ enum {
     USUAL_RUNS = 10,
     FEWEST_RUNS = 3,
     MOST_LANES = 32,
-    ROWS_IN_STEADY_RUN = 100,
+    ROWS_IN_STEADY_RUN = 40,
     MOST_ROWS = 4096,
     ROWS_IN_DOUBLING = 50, /* of the time since an event */
     REQUESTS_IN_ROW = 30,  /* at least, so that it shows a latency */

@@ -13,7 +13,8 @@ typedef struct search {
     const kk_ladder *ladder;
     kk_bracket b;
     int64_t lowest_unsure; /* at this level of work; `met` if there is none */
-    double work;
+    double work;           /* the most for each judgement */
+    double end;            /* of the budget */
     bool is_in_full;
 } search;
 
@@ -33,21 +34,30 @@ static void replace(kk_judgement **kept, kk_judgement *j) {
     *kept = j;
 }
 
+/* Whether `met` is known to meet. */
+static bool has_top(const search *s) {
+    return s->b.answer != NULL || s->ladder->is_met_above;
+}
+
 /* Neighbouring rungs may be one variant, whose judgement then serves both. */
 static void try_rung(search *s, int64_t rung) {
     kk_bracket *b = &s->b;
     KAPASITE_ASSERT(rung > b->missed && rung < b->met);
     const kk_variant variant = s->ladder->variant_at(s->ladder->context, rung);
     kk_judgement *j = is_same_variant(b->answer, variant) ? b->answer : NULL;
+    const bool is_last_hope = rung == s->ladder->highest && !has_top(s);
+    const double work = is_last_hope ? kk_most_work(s->study) : s->work;
+    const bool is_full = s->is_in_full && work >= kk_usual_work(s->study);
     if (j == NULL && is_same_variant(b->runner_up, variant)) {
         j = b->runner_up;
-        kk_judge_further(s->study, j, s->work);
+        kk_judge_further(s->study, j, work);
     } else if (j == NULL) {
-        j = kk_judge(s->study, variant, s->work);
+        j = kk_judge(s->study, variant, is_full ? 0 : work);
         b->tried++;
     }
-    if (s->is_in_full && kk_meets(j)) {
-        kk_judge_in_full(s->study, j);
+    if (s->is_in_full && j != NULL &&
+        (kk_meets(j) || (is_full && j->ruling == KK_UNSURE && !j->is_beyond_runs))) {
+        kk_judge_in_full(s->study, j, work);
     }
     b->beyond_runs =
         j != NULL && j->is_beyond_runs && rung > b->beyond_runs ? rung : b->beyond_runs;
@@ -81,7 +91,7 @@ static bool is_exact(const kk_judgement *j) {
 }
 
 static int64_t finest_gap(const search *s) {
-    return s->b.answer == NULL || (is_exact(s->b.answer) && is_exact(s->b.runner_up))
+    return !has_top(s) || (is_exact(s->b.answer) && is_exact(s->b.runner_up))
                ? 1
                : s->ladder->resolution;
 }
@@ -96,7 +106,7 @@ static int64_t step_within(int64_t stride, int64_t gap) {
     return stride < gap / 2 ? stride : gap / 2;
 }
 
-/* Finds the lowest rung that meets, and then the highest that misses. Strides double from `start`,
+/* Finds the lowest rung that meets. Strides double from `start`,
  * but never pass the middle of what is left. */
 static void close_in(search *s, int64_t start, int64_t stride) {
     const kk_ladder *ladder = s->ladder;
@@ -109,7 +119,7 @@ static void close_in(search *s, int64_t start, int64_t stride) {
         if (gap <= finest_gap(s)) {
             break;
         }
-        if (b->answer == NULL && ++strides >= STRIDES_BEFORE_TOP) {
+        if (!has_top(s) && ++strides >= STRIDES_BEFORE_TOP) {
             try_rung(s, ladder->highest);
         } else {
             try_rung(s, goes_down ? b->met - step_within(step, gap)
@@ -117,69 +127,91 @@ static void close_in(search *s, int64_t start, int64_t stride) {
         }
         step = step < gap ? step : gap;
     }
-    for (int64_t step = stride;
-         kk_study_ok(s->study) && !is_lower_edge_found(s) && b->answer != NULL;) {
+}
+
+/* It only sets the range, and a miss is easier to show than a pass. */
+static void find_lower_edge(search *s, int64_t stride) {
+    const kk_bracket *b = &s->b;
+    const double work = s->work;
+    s->work /= KK_LENGTHENING;
+    for (int64_t step = stride; kk_study_ok(s->study) && has_top(s) && !is_lower_edge_found(s);) {
         const int64_t gap = s->lowest_unsure - b->missed;
         try_rung(s, s->lowest_unsure - step_within(step, gap));
         step = step < gap ? 2 * step : gap;
     }
+    s->work = work;
+}
+
+static double next_work(const search *s) {
+    return fmax(s->b.runner_up->work * KK_LENGTHENING, kk_usual_work(s->study));
 }
 
 /* Whether more work could tell anything about the rungs below the answer, and is affordable. A
  * bracket that is nearly narrow enough is worth less. */
-static bool is_worth_more(const search *s, double spent) {
+static bool is_worth_more(const search *s) {
     const kk_bracket *b = &s->b;
     const kk_judgement *below = b->runner_up;
     const int64_t width = b->met - b->missed, excess = width - s->ladder->tolerance;
-    if (!kk_study_ok(s->study) || below == NULL || below->ruling != KK_UNSURE || below->is_final ||
-        below->is_beyond_runs) {
+    if (!kk_study_ok(s->study) || !has_top(s) || excess <= 0 || below == NULL ||
+        below->ruling != KK_UNSURE || below->is_final || below->is_beyond_runs) {
         return false;
     }
-    const double judgements = width > 3 ? 2 : 1;
-    const double budget = s->ladder->budget / (excess <= 1 ? KK_LENGTHENING : 1);
-    return b->answer == NULL ||
-           (excess > 0 && spent + judgements * below->work * KK_LENGTHENING <= budget);
+    const double cost = (width > 3 ? 3 : 1) * next_work(s);
+    return cost * (excess == 1 ? KK_LENGTHENING : 1) <= s->end - s->study->spent;
 }
 
-kk_bracket kk_search(kk_study *study, const kk_ladder *ladder, kk_judgement *known) {
-    search s = {study, ladder,
+/* Of many cheap judgements, one may pass by luck. The search then goes up from there, with full
+ * ones. */
+static void confirm(search *s) {
+    kk_bracket *b = &s->b;
+    const kk_ladder *ladder = s->ladder;
+    s->work = kk_usual_work(s->study);
+    s->is_in_full = true;
+    kk_judge_in_full(s->study, b->answer,
+                     b->met == ladder->highest && !ladder->is_met_above ? kk_most_work(s->study)
+                                                                        : s->work);
+    if (!kk_study_ok(s->study) || b->answer == NULL || kk_meets(b->answer)) {
+        return;
+    }
+    const int64_t failed = b->met, missed = b->answer->ruling == KK_MISSES ? failed : b->missed;
+    replace(&b->runner_up, b->answer);
+    b->answer = NULL;
+    b->met = ladder->highest + 1;
+    b->missed = b->next = failed;
+    s->lowest_unsure = b->met;
+    if (failed < ladder->highest) {
+        close_in(s, failed + step_within(ladder->stride, b->met - failed), ladder->stride);
+    }
+    s->lowest_unsure = missed == failed || b->missed > failed ? s->lowest_unsure : failed;
+    b->missed = b->missed > failed ? b->missed : missed;
+}
+
+kk_bracket kk_search(kk_study *study, const kk_ladder *ladder) {
+    search s = {study,
+                ladder,
                 .b = {.missed = ladder->lowest - 1,
-                      .met = known != NULL ? ladder->highest : ladder->highest + 1,
-                      .answer = known,
+                      .met = ladder->highest + 1,
                       .next = ladder->lowest - 1,
                       .highest_tried = ladder->lowest,
                       .beyond_runs = ladder->lowest - 1},
-                .work = kk_least_work(study)};
+                .work = ladder->is_subtle ? kk_usual_work(study) : kk_least_work(study),
+                .end = study->spent + ladder->budget,
+                .is_in_full = ladder->is_subtle};
     kk_bracket *b = &s.b;
-    const double spent = study->spent;
+    s.lowest_unsure = b->met;
     if (b->met - b->missed > 1) {
         close_in(&s, ladder->first, ladder->stride);
     }
-    while (is_worth_more(&s, study->spent - spent)) {
-        const int64_t width = b->met - b->missed;
-        const int64_t start = b->answer != NULL ? b->missed + width / 2 : ladder->first;
-        s.work = b->runner_up->work * KK_LENGTHENING;
-        b->next = b->missed;
-        close_in(&s, start > b->missed ? start : b->missed + 1,
-                 b->answer != NULL ? (width + 3) / 4 : ladder->stride);
+    confirm(&s);
+    if (ladder->tolerance != 0) {
+        find_lower_edge(&s, ladder->stride);
     }
-    kk_judge_in_full(study, b->answer);
-    if (kk_study_ok(study) && b->answer != NULL && !kk_meets(b->answer)) {
-        const int64_t failed = b->met;
-        replace(&b->runner_up, b->answer);
-        b->missed = b->answer->ruling == KK_MISSES ? failed : b->missed;
-        b->met = ladder->highest + 1;
-        b->answer = NULL;
-        b->next = failed;
-        s.is_in_full = true;
-        s.work = kk_most_work(study);
-        if (failed < ladder->highest) {
-            const int64_t surely_missed = b->missed;
-            b->missed = failed;
-            close_in(&s, failed + step_within(ladder->resolution, ladder->highest - failed + 1),
-                     ladder->resolution);
-            b->missed = b->missed > failed ? b->missed : surely_missed;
-        }
+    while (ladder->tolerance != 0 && is_worth_more(&s)) {
+        const int64_t stride = (b->met - b->missed + 2) / 4;
+        s.work = next_work(&s);
+        b->next = b->missed;
+        close_in(&s, b->met - stride, stride);
+        find_lower_edge(&s, stride);
     }
     if (b->next < ladder->lowest) {
         replace(&b->runner_up, NULL);

@@ -16,8 +16,10 @@ typedef struct kk_ladder {
     int64_t lowest, highest, first;
     int64_t stride;     /* the first step away from `first` */
     int64_t resolution; /* rungs closer than this need not be told apart, unless a formula can */
-    int64_t tolerance;  /* a bracket this wide needs no more work */
+    int64_t tolerance;  /* a bracket this wide needs no more work; 0 if its width does not matter */
     double budget;      /* the work past which no wider bracket gets longer runs */
+    bool is_subtle;     /* cheap judgements would often pass by luck */
+    bool is_met_above;  /* the caller has a rung past `highest` that meets */
 } kk_ladder;
 
 typedef struct kk_bracket {
@@ -32,8 +34,7 @@ typedef struct kk_bracket {
     int64_t beyond_runs; /* the highest rung that no runs could settle */
 } kk_bracket;
 
-/* `known` is NULL, or a full judgement of `highest` that meets, which the bracket takes over. */
-kk_bracket kk_search(kk_study *study, const kk_ladder *ladder, kk_judgement *known);
+kk_bracket kk_search(kk_study *study, const kk_ladder *ladder);
 
 void kk_bracket_release(kk_bracket *bracket);
 

@@ -22,8 +22,7 @@ typedef struct sizer {
     int64_t *best;        /* the sizes of `answer` */
     kk_judgement *answer; /* the leanest so far, or NULL */
     kk_bracket *brackets; /* for each dimension, of its latest search */
-    size_t moving;        /* the dimension or the target that a ladder is about */
-    int64_t rung;         /* of the allocation */
+    size_t moving;        /* the dimension that a ladder is about */
 } sizer;
 
 static const struct {
@@ -70,18 +69,13 @@ static kk_variant with_all_moved(void *context, int64_t rung) {
     return as_sized(s);
 }
 
-static kk_variant with_one_price_moved(void *context, int64_t shift) {
-    sizer *s = context;
-    s->allocation.shifts[s->moving] = (double)shift / KK_RUNGS_IN_FOLD;
-    return with_all_moved(s, s->rung);
-}
-
 static int64_t tolerance_at(int64_t size) {
     return (int64_t)fmax((double)size * size_tolerance, 1);
 }
 
 /* Takes over the bracket's answer, whose sizes the dimensions have. */
 static void adopt(sizer *s, kk_bracket *bracket) {
+    kk_judgement_release(s->answer);
     s->answer = bracket->answer;
     bracket->answer = NULL;
     for (size_t i = 0; i < s->count; i++) {
@@ -94,22 +88,26 @@ static void search_dimension(sizer *s, size_t index, double budget) {
     const kk_dimension *dimension = &s->dimensions[index];
     const bool is_known = s->answer != NULL;
     const int64_t size = s->best[index];
-    const kk_ladder ladder = {with_one_moved,
-                              s,
-                              .lowest = dimension->least,
-                              .highest = is_known ? size : dimension->most,
-                              .first = is_known ? size - 1 : size,
-                              .stride = dimension->setting == KK_SIZE_AUTOSCALE_TARGET
-                                            ? 8
-                                            : 1 + (int64_t)(sqrt((double)size) / 8),
-                              .resolution = 1,
-                              .tolerance = tolerance_at(size),
-                              .budget = budget};
+    const bool is_rough = s->count > MOST_TRIED_IN_VAIN;
+    const int64_t stride = dimension->setting == KK_SIZE_AUTOSCALE_TARGET
+                               ? 8
+                               : 1 + (int64_t)(sqrt((double)size) / (is_known ? 1.5 : 8));
+    const kk_ladder ladder = {
+        .variant_at = with_one_moved,
+        .context = s,
+        .lowest = dimension->least,
+        .highest = is_known ? size - 1 : dimension->most,
+        .first = is_known ? (int64_t)fmax((double)(size - stride), (double)dimension->least) : size,
+        .stride = stride,
+        .resolution = is_rough ? 1 + size / 40 : 1,
+        .tolerance = is_rough ? 0 : tolerance_at(size),
+        .budget = budget,
+        .is_subtle = s->count > 1,
+        .is_met_above = is_known};
     kk_bracket *bracket = &s->brackets[index];
     s->moving = index;
     kk_bracket_release(bracket);
-    *bracket = kk_search(s->study, &ladder, s->answer);
-    s->answer = NULL;
+    *bracket = kk_search(s->study, &ladder);
     if (bracket->answer != NULL) {
         with_one_moved(s, bracket->met);
         adopt(s, bracket);
@@ -126,6 +124,7 @@ static void look_among_few(sizer *s, int64_t end, double budget) {
          size += 1 + size / 4) {
         s->best[0] = size;
         kk_judgement *j = kk_judge(s->study, with_one_moved(s, size), 0);
+        kk_judge_in_full(s->study, kk_meets(j) ? j : NULL, kk_most_work(s->study));
         if (kk_meets(j)) {
             s->answer = j;
             search_dimension(s, 0, budget);
@@ -135,64 +134,56 @@ static void look_among_few(sizer *s, int64_t end, double budget) {
     }
 }
 
-static void search_together(sizer *s, double budget) {
-    kk_ladder ladder = {with_all_moved,
-                        s,
-                        KK_LOWEST_RUNG,
-                        KK_HIGHEST_RUNG,
-                        0,
-                        .stride = KK_RUNGS_IN_FOLD / 2,
-                        .resolution = 1,
-                        .tolerance = KK_RUNGS_IN_FOLD / 4,
-                        .budget = budget};
-    kk_bracket bracket = kk_search(s->study, &ladder, NULL);
-    s->rung = bracket.met;
+/* Where several pools share the blame, late requests come in rare bursts. */
+static void search_together(sizer *s) {
+    const int64_t cheapest = kk_cheapest_rung(&s->allocation);
+    const kk_ladder ladder = {.variant_at = with_all_moved,
+                              .context = s,
+                              .lowest = cheapest,
+                              .highest = KK_HIGHEST_RUNG,
+                              .first = cheapest > 0 ? cheapest : 0,
+                              .stride = KK_RUNGS_IN_FOLD / 2,
+                              .resolution = KK_RUNGS_IN_FOLD / 2,
+
+                              .is_subtle = true};
+    kk_bracket bracket = kk_search(s->study, &ladder);
     if (bracket.answer != NULL) {
-        with_all_moved(s, s->rung);
+        with_all_moved(s, bracket.met);
         adopt(s, &bracket);
     }
     kk_bracket_release(&bracket);
-    /* The target that arithmetic flatters most has set the rung, and the others may have slack. */
-    const size_t targets = s->study->subject.target_count;
-    for (size_t i = 0; s->answer != NULL && targets > 1 && s->count > MOST_TRIED_IN_VAIN &&
-                       i < targets && i < MOST_TRIED_IN_VAIN;
-         i++) {
-        ladder = (kk_ladder){with_one_price_moved,    s,
-                             KK_LOWEST_RUNG,          0,
-                             -ladder.stride,          ladder.stride,
-                             ladder.tolerance / 2,    ladder.tolerance,
-                             budget / (double)targets};
-        s->moving = i;
-        bracket = kk_search(s->study, &ladder, s->answer);
-        s->answer = NULL;
-        if (bracket.answer != NULL) {
-            with_one_price_moved(s, bracket.met);
-            adopt(s, &bracket);
-        }
-        kk_bracket_release(&bracket);
-    }
 }
 
-/* Those that arithmetic thinks most likely to have one to spare for its cost come first. */
+/* How many deviations of its use a pool would have idle, if it were notably smaller. */
+static double room_to_spare(const sizer *s, size_t index) {
+    const kk_dimension *dimension = &s->dimensions[index];
+    const double size = (double)s->best[index];
+    double used = 0;
+    for (kk_limit_kind kind = KK_LIMIT_WORKERS; kind < KK_LIMIT_KINDS; kind++) {
+        used =
+            fmax(used, size * kk_usage_of(&s->answer->batch, kk_limit_of(dimension->pool, kind)));
+    }
+    return (0.95 * size - 1 - used) / sqrt(used + 1);
+}
+
+/* Those most likely to have some to spare come first, and the largest and dearest of them. */
 static void trim(sizer *s, double budget) {
     double *promise = kapasite_arena_take(&s->study->arena, s->count, sizeof *promise);
     size_t *order = kapasite_arena_take(&s->study->arena, s->count, sizeof *order);
-    return_to_best(s);
-    for (size_t i = 0, target = 0; order != NULL && i < s->count; i++) {
-        const kk_dimension *dimension = &s->dimensions[i];
-        promise[i] =
-            dimension->size > dimension->least
-                ? dimension->cost / (kk_cost_of_one_fewer(&s->allocation, i, &target) + 1e-9)
-                : -1;
+    for (size_t i = 0; order != NULL && s->answer != NULL && i < s->count; i++) {
+        const double room = fmax(fmin(room_to_spare(s, i), 20), -20);
+        promise[i] = s->best[i] > s->dimensions[i].least
+                         ? s->dimensions[i].cost * (double)s->best[i] * kapasite_exp(room)
+                         : -1;
     }
     const size_t count = order != NULL ? kk_highest_of(promise, s->count, order, s->count) : 0;
     const double end = s->study->spent + budget;
     for (size_t i = 0, in_vain = 0; s->answer != NULL && i < count && in_vain < MOST_TRIED_IN_VAIN;
          i++) {
         const int64_t size = s->best[order[i]];
-        const size_t left = (size_t)kapasite_min(count - i, MOST_TRIED_IN_VAIN - in_vain);
-        search_dimension(s, order[i], (end - s->study->spent) / (double)left);
-        in_vain += s->best[order[i]] == size || s->study->spent > end;
+        search_dimension(s, order[i], (end - s->study->spent) / (double)kapasite_min(count - i, 3));
+        in_vain += s->best[order[i]] == size;
+        in_vain += s->study->spent > end && s->count > MOST_TRIED_IN_VAIN ? MOST_TRIED_IN_VAIN : 0;
     }
 }
 
@@ -209,11 +200,10 @@ static bool trade(sizer *s, size_t dear, size_t cheap) {
     s->dimensions[cheap].size += (int64_t)more;
     kk_bracket traded = {.answer = kk_judge(s->study, as_sized(s), kk_usual_work(s->study))};
     if (kk_meets(traded.answer)) {
-        kk_judge_in_full(s->study, traded.answer);
+        kk_judge_in_full(s->study, traded.answer, kk_usual_work(s->study));
     }
     const bool saves = kk_meets(traded.answer);
     if (saves) {
-        kk_judgement_release(s->answer);
         adopt(s, &traded);
         search_dimension(s, cheap, kk_usual_work(s->study));
     }
@@ -347,8 +337,8 @@ static void search_sizes(sizer *s, const kk_judgement *most) {
             budget);
         return;
     }
-    search_together(s, budget / 2);
-    trim(s, budget / (s->count > MOST_TRIED_IN_VAIN ? 8 : 2));
+    search_together(s);
+    trim(s, s->count > MOST_TRIED_IN_VAIN ? budget * 0.6 : budget);
     trade_while_it_pays(s);
 }
 

@@ -18,6 +18,7 @@ static const double standard_errors = 3;
 typedef struct span {
     size_t first, end;
     double from, to;
+    double load; /* if the runs had settled; else INFINITY */
 } span;
 
 /* Whole spans from `first` to before `end`, and a share of one more. */
@@ -35,6 +36,7 @@ typedef struct scorer {
     kk_score score;
     window worst;
     double worst_strain;
+    double lasting_load; /* the highest of the settled spans that are as long as a window */
 } scorer;
 
 static bool is_settled_in(const kk_batch *batch, size_t row) {
@@ -49,7 +51,7 @@ static void list_spans(scorer *s) {
     const kk_run_plan *plan = s->batch->plan;
     if (plan->slots == 1) {
         s->spans[s->span_count++] =
-            (span){0, 1, (double)plan->length.warmup_turns, (double)plan->length.turns};
+            (span){0, 1, (double)plan->length.warmup_turns, (double)plan->length.turns, 0};
         return;
     }
     bool was_settled = false;
@@ -60,7 +62,9 @@ static void list_spans(scorer *s) {
             phase->is_quiet || (!plan->estimate->is_replay && !plan->estimate->last.is_elastic);
         const bool is_settled = is_alike && is_settled_in(s->batch, i);
         if (!(is_settled && was_settled && row[-1].phase == row->phase)) {
-            s->spans[s->span_count++] = (span){.first = i, .from = (double)row->from};
+            s->spans[s->span_count++] = (span){.first = i,
+                                               .from = (double)row->from,
+                                               .load = is_settled ? phase->load : (double)INFINITY};
         }
         s->spans[s->span_count - 1].end = i + 1;
         s->spans[s->span_count - 1].to = (double)row->to;
@@ -103,7 +107,7 @@ typedef struct ratio {
 } ratio;
 
 static double median_of(const ratio *r, size_t lanes) {
-    double shares[MOST_LANES];
+    double shares[MOST_LANES] = {0};
     size_t order[MOST_LANES];
     for (size_t i = 0; i < lanes; i++) {
         shares[i] = fmax(kk_ratio(r->parts[i], r->wholes[i]), 0);
@@ -141,6 +145,16 @@ static kk_interval add_to_bounds(kk_bounds *bounds, const ratio *r, size_t lanes
     return (kk_interval){value, value - t * error, value + t * error};
 }
 
+/* A settled window at a lower load than another is seldom the worst, but has few samples, and one
+ * of many such would always leave a doubt. So it only counts if most lanes find it to miss. */
+static bool is_outdone(const scorer *s, window w) {
+    double load = w.share > 0 ? s->spans[w.partial].load : 0;
+    for (size_t n = w.first; n < w.end && load < s->lasting_load; n++) {
+        load = fmax(load, s->spans[n].load);
+    }
+    return load < 0.97 * s->lasting_load;
+}
+
 static void score_window(scorer *s, window w) {
     const size_t lanes = s->batch->lane_count;
     const bool on_mean = kk_is_on_mean(s->target);
@@ -159,6 +173,10 @@ static void score_window(scorer *s, window w) {
         add_slot(&all, &in, 1);
     }
     kk_score *score = &s->score;
+    if (is_outdone(s, w) && median_of(&time, lanes) <= score->time.allowed &&
+        median_of(&failures, lanes) <= score->failures.allowed) {
+        return;
+    }
     const bool can_be_few = !on_mean && score->time.allowed > 0;
     const kk_interval figure = add_to_bounds(&score->time, &time, lanes, can_be_few ? all.seen : 0);
     const kk_interval failed = add_to_bounds(&score->failures, &failures, lanes, 0);
@@ -185,6 +203,11 @@ static void slide_windows(scorer *s, double length) {
     if (length == 0 || length >= spans[count - 1].to - spans[0].from) {
         score_window(s, (window){0, count, 0, 0});
         return;
+    }
+    for (size_t n = 0; n < count; n++) {
+        if (isfinite(spans[n].load) && spans[n].to - spans[n].from >= length) {
+            s->lasting_load = fmax(s->lasting_load, spans[n].load);
+        }
     }
     for (size_t first = 0, end = 0;
          first < count && spans[first].from + length < spans[count - 1].to; first++) {

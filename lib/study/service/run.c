@@ -45,9 +45,7 @@ static bool advance_service(void *engine, uint64_t from, uint64_t to, uint64_t s
         totals->latency += gauges->earlier_latency;
     }
     for (uint32_t id = 1; id <= kk_parts_in(world, KK_PART_OPERATION); id++) {
-        const double steps = kk_operation_of(world->model, id)->step_count;
-        totals->work +=
-            (1 + steps) * (double)world->operations[id].gauges.total.counts[KK_COUNT_ATTEMPTS];
+        totals->work += 2 * (double)world->operations[id].gauges.total.counts[KK_COUNT_ATTEMPTS];
     }
     return !kk_was_cut_short(world);
 }
