@@ -7,7 +7,7 @@ enum {
     MOST_REMEDIED =
         3, /* of the suspects, the fullest, which also get fixes that a team could make */
     MOST_OF_CACHES = 3,
-    MOST_FIXES = MOST_SUSPECTS + 4 * MOST_REMEDIED + MOST_OF_CACHES + 4
+    MOST_FIXES = MOST_SUSPECTS + 5 * MOST_REMEDIED + MOST_OF_CACHES + 4
 };
 
 /* Gains closer than the first are alike, and latencies whose ratio is over the second. */
@@ -76,15 +76,25 @@ bool kk_is_retry_storm(const kk_service_report *report) {
 
 /* Open traffic is the same in every variant, so what differs is the share of it that is served. To
  * go by that leaves out the chance in how many requests came. */
+static double share_served(const kk_judgement *j, const kk_pool_estimates *whole) {
+    const bool ends_all = kk_is_steady_by(j) &&
+                          j->conclusion.findings.recovery <= KK_RECOVERY_COMPLETE &&
+                          whole->goodput.mean > 0;
+    return ends_all ? 1 - whole->failed_share.mean
+                    : kk_ratio(whole->goodput.mean, kk_request_rate_of(&j->batch));
+}
+
 static kk_service_what_if result_of(const diagnosis *d, const kk_judgement *j, const kk_fix *fix) {
-    const kk_pool_estimates whole = kk_estimates_at(&j->batch, 0);
-    const double own_rate = kk_request_rate_of(&j->batch),
-                 rate = kk_request_rate_of(&d->as_it_is->batch);
-    const bool is_same_traffic = j->estimate.first.clients == 0 && own_rate > 0 && rate > 0;
+    const kk_pool_estimates whole = kk_estimates_at(&j->batch, 0),
+                            *as_is = d->question->report->estimates;
+    const double share = share_served(d->as_it_is, as_is);
+    const double rate =
+        share > 0 ? as_is->goodput.mean / share : kk_request_rate_of(&d->as_it_is->batch);
+    const bool is_same_traffic = j->estimate.first.clients == 0 && rate > 0;
     kk_service_what_if result = {
         .flags = kk_flags_of(j), .fix = fix->kind, .id = fix->id, .value = fix->value};
     if ((result.flags & KK_REPORT_DEADLOCK) == 0) {
-        result.goodput = whole.goodput.mean * (is_same_traffic ? rate / own_rate : 1);
+        result.goodput = is_same_traffic ? rate * share_served(j, &whole) : whole.goodput.mean;
         result.failed_share = whole.failed_share.mean;
         result.latency_mean = whole.latency_mean.mean;
         result.latency_p99 = whole.latency_p99.mean;
@@ -116,7 +126,8 @@ static void add_setting_fix(diagnosis *d, uint32_t kind, uint32_t pool, const ch
     d->fixes[d->count++] = (kk_fix){kind, pool, value, kk_variant_of(&list, 1), true};
 }
 
-/* Twice what the pool has of its fullest limit, after the last change. */
+/* Twice what the pool has of its fullest limit, after the last change. An autoscaler that lags may
+ * keep enough for the peak. */
 static void add_doubling(diagnosis *d, uint32_t pool) {
     const uint32_t cause = d->question->report->pools[pool].limit;
     const kk_limit_estimate *limits =
@@ -125,6 +136,12 @@ static void add_doubling(diagnosis *d, uint32_t pool) {
     const double twice = fmin(2 * load->capacity, KK_MAX_COUNT);
     if (load->capacity == 0) {
         return;
+    }
+    if (load->is_autoscaled && d->question->report->pools[pool].peak_load >= 1) {
+        const kk_load *busiest = &limits[cause - KK_CAUSE_WORKERS].busiest;
+        const double enough =
+            fmin(ceil(1.25 * busiest->offered / load->capacity), load->most_replicas);
+        add_setting_fix(d, KK_FIX_AUTOSCALE_MIN, pool, "autoscale.min", enough);
     }
     if (cause == KK_CAUSE_WORKERS) {
         add_setting_fix(d, KK_FIX_WORKERS, pool, "workers", twice);
@@ -255,7 +272,8 @@ static const kk_fix *culprit_among(const diagnosis *d) {
     const uint32_t by_queues = report->findings.bottleneck,
                    struck = d->question->study.subject.incidents_pool;
     const bool by_latency =
-        kk_serves_all(report) && as_is_in(report)->failed_share <= KK_TOLERATED_FAILURES;
+        kk_serves_all(report) && as_is_in(report)->failed_share <=
+                                     ideal_in(report)->failed_share + KK_TOLERATED_FAILURES / 5;
     double most = 0;
     for (size_t i = 0; i < d->suspects; i++) {
         most = fmax(most, worth_of(report, &d->results[i], by_latency));

@@ -81,9 +81,8 @@ static void add_curve_to_outline(kk_estimate *estimate, uint64_t varies_until) {
     if (varies_until == 0) {
         return;
     }
-    if (outline->trouble_end == outline->last) {
-        outline->trouble_end =
-            kapasite_max(outline->last, estimate->has_schedule ? 0 : varies_until);
+    if (outline->trouble_end == 0) {
+        outline->trouble_end = varies_until;
     }
     outline->calm_from = outline->calm_to;
     outline->first = 0;
@@ -183,7 +182,8 @@ static void add_phase(survey *s, kk_phase phase, const kk_demand *demand) {
     for (size_t limit = 0; limit < kk_limits_in(subject); limit++) {
         const kk_wait wait = kk_wait_at(&s->loads[limit], 0);
         note_limit(estimate, &phase, limit, &s->loads[limit], &wait);
-        outgrows = outgrows || is_open_and_outgrown(&s->loads[limit]);
+        outgrows = outgrows || is_open_and_outgrown(&s->loads[limit]) ||
+                   (s->loads[limit].is_lost && s->loads[limit].offered > 0);
     }
     double cost = 0;
     for (size_t g = 0; g < subject->groups; g++) {
@@ -195,6 +195,8 @@ static void add_phase(survey *s, kk_phase phase, const kk_demand *demand) {
         group->fastest = asked->fastest;
         group->settling = MEMORIES_TO_SETTLE * group->memory + 2 * asked->memory + asked->reach;
         group->unsettled_until = fmax(group->unsettled_until, (double)phase.from + asked->lag);
+        estimate->effects_until = kapasite_max(
+            estimate->effects_until, asked->lag > 0 ? phase.from + kk_whole_turns(asked->lag) : 0);
         cost += asked->cost;
         phase.rate += asked->rate;
     }
@@ -345,6 +347,7 @@ kk_estimate kk_estimate_of(kk_study *study, kk_variant variant, uint64_t least_h
     estimate.is_replay = s.walk.is_replay;
     estimate.window = window_for(study, &estimate);
     if (estimate.has_schedule) {
+        estimate.effects_until = estimate.outline.last;
         estimate.horizon = UINT64_MAX;
         survey_schedule(&s, least_horizon);
     } else {

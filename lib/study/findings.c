@@ -237,8 +237,9 @@ static void weigh_ready_replicas(kk_study *study, const kk_batch *batch, kk_esti
             for (size_t lane = 0; lane < batch->lane_count; lane++) {
                 ready += batch->lanes[lane].replicas[i * subject->elastic_count + elastic];
             }
-            load->most_replicas =
-                fmin(load->most_replicas, fmax(ready / (double)batch->lane_count, 1));
+            if (ready >= (double)batch->lane_count / 2) {
+                load->most_replicas = fmin(load->most_replicas, ready / (double)batch->lane_count);
+            }
             outgrows = outgrows || (load->round == 0 && kk_is_too_much(load, load->offered));
             kk_note_peak(estimate, limit, kk_fullness_of(load));
         }

@@ -6,6 +6,7 @@
 #include <math.h>
 
 enum {
+    ROWS_IN_SPELL = 3, /* at least */
     ROWS_IN_COLLAPSE = 20,
     ATTEMPTS_FOR_LATENCY = 10 /* a row with fewer says too little of it to set the range */
 };
@@ -24,7 +25,8 @@ typedef struct inspection {
     const kk_batch *batch;
     const kk_row *rows;
     vitals range;
-    stretch after; /* the trouble's end, up to the next setting */
+    stretch after;       /* the trouble's end, up to the next setting */
+    size_t latest_onset; /* the last row in which the schedule could start a spell */
 } inspection;
 
 /* Its backlog is the highest. */
@@ -152,7 +154,8 @@ static void time_recoveries(kk_findings *findings, const inspection *in, bool is
     double longest_row = 0;
     for (size_t i = 0; i < runs; i++) {
         const kk_pulse *pulses = in->batch->lanes[i].pulses;
-        const size_t back = worst_stretch(in, pulses, in->after, in->after.from).to;
+        const size_t back =
+            worst_stretch(in, pulses, in->after, kapasite_max(in->after.from, in->latest_onset)).to;
         const double pace = pace_of_drain(in, pulses);
         if (back <= last_part(in, in->after, 0.1).from && !(is_own_range && pace > 0)) {
             const kk_row *row = &in->rows[back];
@@ -190,7 +193,7 @@ static stretch spell_in(const inspection *in, const kk_pulse *pulses) {
     if (any.to == rows.to && any.to - any.from >= ROWS_IN_COLLAPSE) {
         return any;
     }
-    return worst_stretch(in, pulses, rows, row_at(plan, outline->last) + 1);
+    return worst_stretch(in, pulses, rows, in->latest_onset);
 }
 
 static void find_worst_spell(kk_findings *findings, const inspection *in) {
@@ -199,7 +202,7 @@ static void find_worst_spell(kk_findings *findings, const inspection *in) {
     for (size_t i = 0; i < in->batch->lane_count; i++) {
         const kk_pulse *pulses = in->batch->lanes[i].pulses;
         const stretch spell = spell_in(in, pulses);
-        if (spell.to != spell.from) {
+        if (spell.to >= spell.from + ROWS_IN_SPELL) {
             const kk_pulse during = sum_over((kk_pulse){0}, pulses, spell);
             const double from = (double)in->rows[spell.from].from,
                          to = (double)in->rows[spell.to - 1].to;
@@ -230,6 +233,7 @@ void kk_find_recovery(kk_findings *findings, const kk_batch *batch) {
     inspection in = {
         batch, plan->rows.items,
         .after = {row_at(plan, outline->trouble_end), row_at(plan, outline->next_setting)}};
+    in.latest_onset = row_at(plan, estimate->effects_until) + 1;
     const stretch before = {row_at(plan, outline->calm_from), row_at(plan, outline->calm_to)};
     const stretch calm = last_part(&in, before, before.from != 0 ? 0.5 : 1);
     const bool is_watched = in.after.from < in.after.to,

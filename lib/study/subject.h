@@ -74,7 +74,9 @@ typedef struct kk_load {
     bool is_lifo;
     bool is_quota;    /* its cores are a CPU limit */
     bool may_be_more; /* than `offered`: it is held while waiting for another limit, or retried */
-    bool is_down;     /* in an outage */
+    bool is_down;     /* in an outage, or lost */
+    bool is_lost;     /* all its replicas have crashed or hang */
+    bool is_autoscaled;
 } kk_load;
 
 typedef struct kk_group_demand {

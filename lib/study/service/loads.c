@@ -141,12 +141,13 @@ static kk_load load_of_pool(const kk_studied_service *s, uint32_t id, double rou
     const uint32_t host = s->plan->graph.host[id];
     const kk_service_pool *pool = kk_pool_of(s->draft, id), *hosting = kk_pool_of(s->draft, host);
     const kk_pool_flow *flow = &s->flows.pools[id];
-    const double most =
-        (double)(kk_is_autoscaled(hosting) ? hosting->autoscale_max : hosting->replicas) -
-        s->pools[host].lost;
-    const double replicas = fmax(fmin(ready_replicas(s, host), most), 1);
+    const double all =
+        (double)(kk_is_autoscaled(hosting) ? hosting->autoscale_max : hosting->replicas);
+    const bool is_lost = all - s->pools[host].lost < 1;
+    const double most = is_lost ? all : all - s->pools[host].lost,
+                 replicas = fmin(ready_replicas(s, host), most);
     return (kk_load){.replicas = replicas,
-                     .most_replicas = fmax(most, 1),
+                     .most_replicas = most,
                      .irregularity =
                          is_reached_evenly(s, id) && pool->balance != KK_BALANCE_RANDOM ? 0 : 1,
                      .room = room_at(pool, flow, replicas),
@@ -159,7 +160,9 @@ static kk_load load_of_pool(const kk_studied_service *s, uint32_t id, double rou
                      .takes_turns = pool->balance == KK_BALANCE_ROUND_ROBIN &&
                                     !kk_shares_queue(pool) && host == id,
                      .is_lifo = (pool->flags & KK_SERVICE_POOL_LIFO) != 0,
-                     .is_down = s->pools[id].outages != 0 || most < 1};
+                     .is_down = s->pools[id].outages != 0 || is_lost,
+                     .is_lost = is_lost,
+                     .is_autoscaled = kk_is_autoscaled(pool)};
 }
 
 /* Open traffic that fills a limit does so whatever any clients do. */
@@ -384,7 +387,7 @@ kk_demand kk_service_weigh(void *model, uint64_t from, uint64_t to, kk_load *loa
         const kk_load *load = &loads[kk_limit_of(id, KK_LIMIT_WORKERS)];
         kk_group_demand *group = &demand.groups[load->group];
         group->lag = fmax(group->lag, s->pools[id].settled_at - (double)from);
-        is_any_lost = is_any_lost || (load->is_down && s->pools[id].outages == 0);
+        is_any_lost = is_any_lost || load->is_lost;
         has_lifo = has_lifo || load->is_lifo;
         if (kk_is_autoscaled(kk_pool_of(s->draft, id))) {
             add_autoscaler(s, id, from, to, &demand);

@@ -111,6 +111,8 @@ void read_parts_of_service(scenario *one, const kk_service *model) {
     }
     for (uint32_t id = 1; id <= one->counts[KK_PART_POOL]; id++) {
         pools[id].is_steady = can_tell && pools[id].pool.flags & KK_REPORT_STEADY;
+        pools[id].has_quota = value_of(model, KK_PART_POOL, id, "cpu-limit") <
+                              value_of(model, KK_PART_POOL, id, "cores");
         pools[id].replicas = replicas_of(one, model, id);
     }
     for (uint32_t id = 1; id <= one->counts[KK_PART_OPERATION]; id++) {
@@ -286,10 +288,15 @@ static const part *bottleneck_of(const scenario *one) {
     return &one->parts[KK_PART_POOL][one->findings.bottleneck];
 }
 
+static const char *limit_noun(const part *pool, uint32_t cause) {
+    return cause == KK_CAUSE_CORES && pool->has_quota ? "CPU limit" : kk_service_cause_name(cause);
+}
+
 char *service_limit_in_words(const scenario *one) {
     uint32_t cause = one->findings.cause;
     if (cause >= KK_CAUSE_WORKERS && cause <= KK_CAUSE_SLOWDOWN) {
-        return formatted("the %s of %s", kk_service_cause_name(cause), bottleneck_of(one)->name);
+        return formatted("the %s of %s", limit_noun(bottleneck_of(one), cause),
+                         bottleneck_of(one)->name);
     }
     return formatted("%s", bottleneck_of(one)->name);
 }
@@ -306,11 +313,11 @@ static const char *asker_in_words(const scenario *one, double load) {
 static void say_load_and_blocking(report *found, const scenario *one) {
     const kk_service_pool_findings *pool = &bottleneck_of(one)->pool;
     if (pool->limit) {
-        report_say(found, " %s %s of %s%s%s.", asker_in_words(one, pool->peak_load),
-                   show_load(pool->peak_load).text,
-                   pool->limit == KK_CAUSE_SLOWDOWN ? "what that pool can do, given its "
-                                                    : "that pool's ",
-                   kk_service_cause_name(pool->limit), has_schedule(one) ? " at its peak" : "");
+        report_say(
+            found, " %s %s of %s%s%s.", asker_in_words(one, pool->peak_load),
+            show_load(pool->peak_load).text,
+            pool->limit == KK_CAUSE_SLOWDOWN ? "what that pool can do, given its " : "that pool's ",
+            limit_noun(bottleneck_of(one), pool->limit), has_schedule(one) ? " at its peak" : "");
     }
     word_list names = {0};
     double share = 0;

@@ -301,14 +301,26 @@ static void say_failures(report *found, const scenario *one) {
     }
 }
 
+/* Any change moves the backlog a little, which is not worth a word. */
+static bool has_bad_spell(const scenario *one) {
+    const kk_findings *findings = &one->measured;
+    double usual = one->whole.latency_p50.mean;
+    return findings->spell_to > 0 && (findings->spell_failed_share > TOLERATED_FAILURES ||
+                                      findings->spell_latency > 5 * usual || !keeps_up(one) ||
+                                      findings->recovery_turns.mean > 100 * usual);
+}
+
 static void say_steady(report *found, const scenario *one, const char *noun) {
     const kk_findings *findings = &one->measured;
     if (keeps_up(one)) {
-        report_say(found, "The %s keeps up: it", noun);
+        report_say(found, "The %s keeps up%s: it", noun,
+                   has_bad_spell(one) ? ", apart from a bad spell" : "");
     } else if (findings->turns_behind > 0 && findings->load < 1) {
-        report_say(found, "The %s falls behind for %s, when its load reaches %s", noun,
-                   show_turns(one, findings->turns_behind).text,
-                   show_load(findings->peak_load).text);
+        report_say(found, "The %s falls behind for %s", noun,
+                   show_turns(one, findings->turns_behind).text);
+        if (findings->peak_load >= 1) {
+            report_say(found, ", when its load reaches %s", show_load(findings->peak_load).text);
+        }
     } else {
         report_say(found, "The backlog is steady");
     }
@@ -341,8 +353,9 @@ static void say_time_to_recover(report *found, const scenario *one) {
     shown time = show_turns(one, findings->recovery_turns.mean);
     bool is_timed = findings->recovery_turns.mean > 0;
     if (findings->recovery == KK_RECOVERY_COMPLETE) {
-        report_say(found, " It %s %s to recover.", is_timed ? "takes" : "needs",
-                   is_timed ? time.text : "no time");
+        if (is_timed) {
+            report_say(found, " It takes %s to recover.", time.text);
+        }
     } else if (findings->recovery == KK_RECOVERY_UNDER_WAY && is_timed) {
         report_say(found,
                    " It is still draining when the run ends, and at that pace takes %s to recover.",
@@ -359,9 +372,10 @@ static void say_time_to_recover(report *found, const scenario *one) {
 
 static void say_spell(report *found, const scenario *one) {
     const kk_findings *findings = &one->measured;
-    bool has_failures = findings->spell_failed_share > 0;
-    report_say(found, " In its worst spell, from %s to %s, the backlog reaches %s",
-               show_turns(one, findings->spell_from).text, show_turns(one, findings->spell_to).text,
+    bool has_failures = findings->spell_failed_share >= 0.001;
+    report_say(found, " In its worst spell, of %s from %s, the backlog reaches %s",
+               show_turns(one, findings->spell_to - findings->spell_from).text,
+               show_turns(one, findings->spell_from).text,
                show(AS_COUNT, findings->spell_backlog).text);
     if (findings->spell_goodput > 0 && findings->spell_failed_share < 0.99) {
         report_say(found, "%s latency %s", has_failures ? "," : " and",
@@ -374,11 +388,10 @@ static void say_spell(report *found, const scenario *one) {
     report_say(found, ".");
 }
 
-/* A change that troubles nothing is not worth a word. */
 void say_recovery(report *found, const scenario *one) {
     const kk_findings *findings = &one->measured;
     if (!has_schedule(one) || has_flag(one, KK_REPORT_DEADLOCK) ||
-        (findings->recovery == KK_RECOVERY_COMPLETE && findings->spell_to == 0)) {
+        (findings->recovery == KK_RECOVERY_COMPLETE && !has_bad_spell(one))) {
         return;
     }
     say_time_to_recover(found, one);

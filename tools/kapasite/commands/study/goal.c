@@ -78,9 +78,9 @@ void say_goal(report *found, const goal_settings *goal) {
 static void say_window(report *found, const scenario *one,
                        const kk_service_target_findings *fared) {
     if (fared->window_to > 0) {
-        report_say(found, " in the worst window, from %s to %s",
-                   show_turns(one, fared->window_from).text,
-                   show_turns(one, fared->window_to).text);
+        report_say(found, " in its worst %s, from %s",
+                   show_turns(one, fared->window_to - fared->window_from).text,
+                   show_turns(one, fared->window_from).text);
     }
 }
 

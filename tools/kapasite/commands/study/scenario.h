@@ -18,6 +18,7 @@ typedef struct part {
     double replicas; /* of a pool, at the start */
     bool is_steady;  /* else its times only tell how long the runs were */
     bool is_endpoint;
+    bool has_quota; /* a CPU limit is what its cores are */
 } part;
 
 typedef struct scenario {
