@@ -70,7 +70,7 @@ static toll toll_of(const kk_allocation *a, uint32_t pool, const kk_dimension *d
                     int64_t size, double shift, double *harms) {
     const kk_study *study = a->study;
     toll sum = {0};
-    for (size_t kind = 0; kind < KK_LIMIT_KINDS; kind++) {
+    for (kk_limit_kind kind = KK_LIMIT_WORKERS; kind < KK_LIMIT_KINDS; kind++) {
         const kk_load load = with_size(a->loads[kk_limit_of(pool, kind)], dimension, kind, size);
         if (load.capacity == 0 || load.offered == 0) {
             continue;
@@ -182,7 +182,8 @@ static void set_prices(kk_allocation *a) {
 
 static int64_t least_size_of(const kk_dimension *dimension, const kk_estimate *estimate) {
     int64_t least = 1;
-    for (size_t kind = 0; dimension->setting <= KK_SIZE_REPLICAS && kind < KK_LIMIT_KINDS; kind++) {
+    for (kk_limit_kind kind = KK_LIMIT_WORKERS;
+         dimension->setting <= KK_SIZE_REPLICAS && kind < KK_LIMIT_KINDS; kind++) {
         const kk_load *load = &estimate->limits[kk_limit_of(dimension->pool, kind)].last;
         const bool is_workers = dimension->setting == KK_SIZE_WORKERS;
         if (is_workers ? kind == KK_LIMIT_WORKERS : load->capacity > 0) {
@@ -266,7 +267,7 @@ double kk_cost_of_one_fewer(kk_allocation *allocation, size_t dimension, size_t 
     *target = 0;
     for (size_t i = 0; i < allocation->study->subject.target_count; i++) {
         double loss = 0;
-        for (size_t kind = 0; kind < KK_LIMIT_KINDS; kind++) {
+        for (kk_limit_kind kind = KK_LIMIT_WORKERS; kind < KK_LIMIT_KINDS; kind++) {
             const kk_load *load = &allocation->loads[kk_limit_of(about->pool, kind)];
             const kk_load now = with_size(*load, about, kind, about->size);
             const kk_load fewer = with_size(*load, about, kind, about->size - 1);

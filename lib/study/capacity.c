@@ -72,6 +72,22 @@ static void report_obstacle(kk_question *question, kk_judgement *as_it_is, kk_hi
     found->factor = found->rate = 0;
 }
 
+/* Where the range holds the model's own traffic, the answer agrees with a study of just that. */
+static void try_own_traffic(kk_study *study, const kk_ladder *ladder, kk_bracket *bracket) {
+    if (bracket->answer == NULL || bracket->answer->variant.traffic >= 1 ||
+        with_traffic(ladder->context, bracket->missed).traffic <= 1) {
+        return;
+    }
+    kk_judgement *j = kk_judge(study, KK_AS_IT_IS, 0);
+    kk_judge_in_full(study, j, kk_most_work(study));
+    if (kk_meets(j)) {
+        kk_judgement_release(bracket->answer);
+        bracket->answer = j;
+    } else {
+        kk_judgement_release(j);
+    }
+}
+
 static void search_traffic(kk_question *question, kk_judgement *as_it_is) {
     kk_study *study = &question->study;
     const kk_estimate *estimate = &as_it_is->estimate;
@@ -87,6 +103,7 @@ static void search_traffic(kk_question *question, kk_judgement *as_it_is) {
                               .tolerance = (int64_t)(tolerance / RUNG),
                               .budget = 1.5 * kk_most_work(study)};
     kk_bracket bracket = kk_search(study, &ladder);
+    try_own_traffic(study, &ladder, &bracket);
     if (bracket.answer != NULL) {
         report_capacity(question, &ladder, &bracket);
         question->report->findings.flags |= has_limits ? 0U : KK_REPORT_NO_LIMITS;

@@ -175,6 +175,7 @@ static kk_ruling rule_on_time(const kk_study *study, const kk_judgement *j, size
         watch->is_approximate = queues.hopeless_at_most > kk_slack_of(target, alone) / 2 &&
                                 is_allowed(target, low) && !is_guess;
         watch->is_beyond_runs = watch->is_approximate && !is_allowed(target, base + queues.at_most);
+        high = watch->is_approximate && j->plan.is_short_of_filling ? 0 : high;
         high = fmax(high, fmax(base + queues.at_most, time->median + queues.beyond_median));
         low = watch->is_approximate ? base + queues.hopeless_at_least : low;
         if (!j->has_runs && j->estimate.has_schedule && is_swamped(study, j, index)) {
@@ -230,7 +231,7 @@ static double strain_of(const kk_ruled_watch *watch) {
     const kk_score *score = &watch->score;
     const double strain = fmax(kk_ratio(score->time.worst.mean, score->time.allowed),
                                kk_ratio(score->failures.worst.mean, score->failures.allowed));
-    return watch->ruling + strain / (1 + strain);
+    return (double)watch->ruling + strain / (1 + strain);
 }
 
 static kk_ruling rule_on_steadiness(const kk_judgement *j) {

@@ -147,7 +147,7 @@ static double next_work(const search *s) {
 }
 
 /* Whether more work could tell anything about the rungs below the answer, and is affordable. A
- * bracket that is nearly narrow enough is worth less. */
+ * bracket that is nearly narrow enough is worth less, but none rests on cheap judgements. */
 static bool is_worth_more(const search *s) {
     const kk_bracket *b = &s->b;
     const kk_judgement *below = b->runner_up;
@@ -157,6 +157,9 @@ static bool is_worth_more(const search *s) {
         return false;
     }
     const double cost = (width > 3 ? 3 : 1) * next_work(s);
+    if (below->work < kk_usual_work(s->study)) {
+        return true;
+    }
     return cost * (excess == 1 ? KK_LENGTHENING : 1) <= s->end - s->study->spent;
 }
 

@@ -13,7 +13,7 @@ from harness import CommandTest, Json
 from random_services import CALM, WINDOW, Case, random_case, seconds
 
 GIVEN = os.environ.get("KAPASITE_SERVICES")
-SEEDS = range(*map(int, GIVEN.split(":"))) if GIVEN else [0, 1, 4, 6, 11]
+SEEDS = range(*map(int, GIVEN.split(":"))) if GIVEN else [0, 42, 43, 46, 48, 54]
 STEPS_FOR_JUDGE = 40e6 if GIVEN else 8e6
 JUDGES_RUNS, POOLS_TO_PROBE = 10, 3
 

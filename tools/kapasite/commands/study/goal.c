@@ -184,6 +184,18 @@ static void say_out_of_reach(report *found, const goal_settings *goal, const sce
     }
 }
 
+static void say_failing_part(report *found, const scenario *one) {
+    const kk_service_findings *findings = &one->findings;
+    if (findings->failing_id) {
+        report_say(found,
+                   " %s of the requests %s %s fail, and --max-failed holds for each traffic and "
+                   "each endpoint.",
+                   show(AS_SHARE, findings->failing_share).text,
+                   findings->failing_part == KK_PART_TRAFFIC ? "from" : "to",
+                   one->parts[findings->failing_part][findings->failing_id].name);
+    }
+}
+
 static const char *limit_of_search(const study *running) {
     static const char *const limits[] = {[KK_SIZE_WORKERS] = "it takes more than --max-workers",
                                          [KK_SIZE_REPLICAS] =
@@ -218,6 +230,9 @@ void say_obstacle(study *running) {
         char *limit = running->kind->limit_in_words(one);
         report_say(found, ": the limit is %s.", limit);
         free(limit);
+    }
+    if (cause == KK_CAUSE_TIMEOUT) {
+        say_failing_part(found, one);
     }
     say_out_of_reach(found, &running->settings->goal, one);
 }
