@@ -80,13 +80,17 @@ class Size(CommandTest):
             ["SET {key} row PX {ttl}"],
             ["SET {key} row", "PEXPIRE {key} {ttl}"],
             ["HSET {key} name ada", "HSET {key} role admin", "PEXPIRE {key} {ttl}"],
+            ["DEL {key}", "RPUSH {key} ada", "RPUSH {key} bob", "PEXPIRE {key} {ttl}"],
+            ["HSETEX {key} PX {ttl} FIELDS 1 name ada"],
+            ["HSET {key} name ada", "HPEXPIRE {key} {ttl} FIELDS 1 name"],
+            ["MSETEX 1 {key} row PX {ttl}"],
         ]:
             capture, _ = cache_aside(keys, 3000, fill)
             for what_if, ttl in [("--ttl 6s", 6000), ("--ttl 2s", 2000), ("--max-ttl 2s", 2000), ("--max-ttl 9s", 3000)]:
                 with self.subTest(fill=fill, what_if=what_if):
                     _, expected = cache_aside(keys, ttl, fill)
                     self.assertAlmostEqual(self.size(capture, what_if)["best_hit_share"], expected)
-                    policy = self.answer(f"ttl replay - --refill {what_if}", capture.encode())["policies"][0]
+                    policy = self.answer(f"ttl replay - {what_if}", capture.encode())["policies"][0]
                     self.assertAlmostEqual(policy["hit_share"], expected)
                     self.assertAlmostEqual(policy["inferred_hit_share"], expected)
 
