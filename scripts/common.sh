@@ -13,6 +13,8 @@ command_packages=(libarchive-dev libcsv-dev libjansson-dev libyajl-dev libyaml-d
 example_packages=(g++ libuv1-dev)
 suite_packages=(libcmocka-dev python3)
 command_test_packages=(memcached redis-server redis-tools zstd lz4 mandoc zsh python3-cffi luajit)
+python_packages=(gcc libc6-dev libxxhash-dev python3-{dev,pip,setuptools,venv,wheel})
+python_test_packages=(python3-django python3-gevent python3-trio tzdata)
 
 # Progress goes to standard error, which leaves standard output to the results.
 say() {
@@ -142,6 +144,18 @@ commit_copy() {
     git -C "$1" init -q -b main
     git -C "$1" add .
     git -C "$1" -c user.name=test -c user.email= commit -qm Snapshot
+}
+
+# All that building the Python package may rely on.
+python_source=(pyproject.toml setup.py LICENSE include lib python)
+
+# install_python_package PYTHON FOLDER: makes FOLDER a virtual environment that sees PYTHON's own
+# packages, pip and setuptools among them, and installs a copy of the checkout there.
+install_python_package() {
+    rm -rf "$2"
+    quietly "$1" -m venv --system-site-packages --without-pip "$2"
+    copy_source "$2/source" "${python_source[@]}"
+    quietly "$2/bin/python" -m pip install --no-index --no-build-isolation "$2/source"
 }
 
 # step COMMAND...: one announced part of a long run.

@@ -1,0 +1,128 @@
+"""Stampedes and killed workers under a real gunicorn, with four workers of each kind."""
+
+import http.client
+import itertools
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import kapasite
+
+WORKERS, REQUESTS, KEYS, KILLS = 4, 24, 200, 10
+APPLICATIONS = {"sync": "wsgi", "gevent": "wsgi", "uvicorn.workers.UvicornH11Worker": "asgi"}
+
+
+def until(condition):
+    end = time.monotonic() + 50
+    while not condition():
+        assert time.monotonic() < end, "it never happened"
+        time.sleep(0.005)
+
+
+class Site:
+    def __init__(self, port, cache, is_sync):
+        self.port, self.cache, self.is_sync = port, cache, is_sync
+        self.clients = ThreadPoolExecutor(REQUESTS)
+
+    def ask(self, path):
+        """The worker and its answer, or None if it died."""
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=50)) as connection:
+            try:
+                connection.request("GET", path)
+                response = connection.getresponse()
+            except ConnectionError:
+                return None
+            assert response.status == 200, response.read()
+            return response.read().decode().split()
+
+    def await_workers(self):
+        seen: set[str] = set()
+
+        def has_seen_all():
+            seen.update(worker for worker, _ in self.clients.map(self.ask, ["/ping/-"] * REQUESTS))
+            return len(seen) >= WORKERS
+
+        until(has_seen_all)
+
+    def stampede(self, action, kills_loader):
+        name = f"{action}-{kills_loader}"
+        self.await_workers()
+        waiters = WORKERS - 1 if self.is_sync else REQUESTS - 1
+        replies = self.clients.map(self.ask, [f"/{action}/{name}"] * REQUESTS)
+        if not self.is_sync and action == "get_or_set":
+            waiters = WORKERS - 1  # a worker has only a few threads for plain functions
+        until(lambda: self.cache.stats()["waiting"] >= waiters and f"loads of {name}" in self.cache)
+        if not self.is_sync:
+            assert all(self.ask("/ping/-") for _ in range(40)), "waiting blocked a worker"
+        if kills_loader:
+            os.kill(self.cache[f"loader of {name}"], signal.SIGKILL)
+            until(lambda: self.cache[f"loads of {name}"] == 2 or not self.cache.stats()["waiting"])
+        self.cache[f"end {name}"] = True
+        answered = [reply for reply in replies if reply is not None]
+        loads = 2 if kills_loader else 1
+        results = {result for _, result in [*answered, self.ask(f"/{action}/{name}")]}
+        assert (results, self.cache[f"loads of {name}"]) == ({str(loads)}, loads), results
+        assert kills_loader or len(answered) == REQUESTS
+        workers = len({worker for worker, _ in answered})
+        print(
+            f"  {action}: {len(answered)} answers from {workers} workers, {loads} load(s)", end=""
+        )
+        print(", of which the first was killed" if kills_loader else "")
+
+    def kill_writers(self):
+        assert all(self.clients.map(self.ask, [f"/set/{key}" for key in range(KEYS)]))
+        for _ in range(KILLS):
+            self.cache.delete("churner")
+            reply = self.clients.submit(self.ask, "/churn/busy")
+            until(lambda: "churner" in self.cache)
+            os.kill(self.cache["churner"], signal.SIGKILL)
+            assert reply.result() is None
+        replies = self.clients.map(self.ask, [f"/get/{key}" for key in range(KEYS)])
+        assert [result for _, result in replies] == ["True"] * KEYS
+        print(f"  {KILLS} workers killed while writing: all {KEYS} entries are whole")
+
+
+def check(kind, *options):
+    print(kind, *options, flush=True)
+    with (
+        tempfile.TemporaryDirectory(dir="/dev/shm") as folder,
+        socket.create_server(("127.0.0.1", 0), backlog=128) as listener,
+    ):
+        command = [
+            sys.executable,
+            "-m",
+            "gunicorn",
+            "--bind",
+            f"fd://{listener.fileno()}",
+            *options,
+        ]
+        command += ["-w", str(WORKERS), "-k", kind, "--timeout", "99", "--log-level", "error"]
+        server = subprocess.Popen(
+            [*command, f"shop:{APPLICATIONS[kind]}"],
+            cwd=Path(__file__).parent,
+            env=os.environ | {"SHOP_CACHE": f"{folder}/cache"},
+            pass_fds=[listener.fileno()],
+        )
+        try:
+            site = Site(listener.getsockname()[1], None, kind == "sync")
+            site.await_workers()  # so that it is they who create the cache
+            site.cache = kapasite.Cache(path=f"{folder}/cache")
+            for action, kills_loader in itertools.product(["memoize", "get_or_set"], [False, True]):
+                site.stampede(action, kills_loader)
+            site.kill_writers()
+        finally:
+            server.send_signal(signal.SIGQUIT)
+            server.wait()
+
+
+if __name__ == "__main__":
+    for worker_kind in APPLICATIONS:
+        check(worker_kind)
+        check(worker_kind, "--preload")
