@@ -133,6 +133,7 @@ KAPASITE_API kapasite_status kk_service_set_policies(kk_service *service, uint32
 
 /** Multiplies a traffic, or all but probes for an id of 0, as kk_service_capacity() does: its rate,
  * its curve or its clients, the changes to them, and the speed of a replay. O(traffics + changes).
+ * @param service,traffic The model, and the id.
  * @param factor From 2^-48 to 2^48.
  * @return #KAPASITE_OK.
  */
