@@ -6,7 +6,7 @@ from dataclasses import replace
 from test_fit import Served, nginx
 from test_traces import TraceTest, one_request, shop
 from traced_service import World, at_once, cached, fan_out, in_a_row, pooled, query, rpc, sometimes, transaction, work
-from traces import EPOCH_US, Span, jaeger, otlp, otlp_lines
+from traces import EPOCH_US, Span, jaeger, otlp, otlp_lines, zipkin
 
 
 def select(mean, spread=0.4, peer="db", **options):
@@ -114,6 +114,22 @@ class Load(TraceTest):
         self.assertAlmostEqual(self.fit(otlp_lines(spans))["pools"]["db"]["busy_workers"], 40 * 0.207, delta=0.5)
         # Erlang's C formula for that load gives 16.
         self.assertAlmostEqual(self.answer("service size m.yaml --size db --target 'db.wait-p99<10ms' --duration 500s --runs 4")["pools"]["db"]["workers"], 16, delta=1)
+
+    def test_zipkins_spans_show_the_same_with_no_system_named(self):
+        statement = select(0.002, is_queued=False)
+        step = cached(300, 0.9, 20, transaction("db", statement, work(0.05), statement))
+        spans = traced(step, replicas=2)
+        written = zipkin(spans)
+        for span, each in zip(spans, written):
+            each["localEndpoint"].update(ipv4="10.0.0.1", port=8000 + int(span.resource[0][1][-1]))
+            if span.parent:
+                each["remoteEndpoint"] = {"serviceName": span.tags["server.address"]}
+                is_sql = span.tags["server.address"] == "db"
+                each["name"] = "sql/" * is_sql + span.name.lower().replace("begin", "begin_transaction")
+                each["tags"] = {} if is_sql else {"redis.key": span.tags["db.statement"].split()[1]}
+        fitted = self.fit(written)
+        self.assertEqual((fitted["pools"]["api"]["replicas"], len(fitted["caches"])), (2, 1))
+        self.assertAlmostEqual(fitted["operations"]["db-transaction"]["mean_ms"], 56.5, delta=3)
 
     def test_failed_requests_fail_in_the_model(self):
         spans = [replace(span, tags={"error": "true"}) if not span.parent and span.trace % 5 == 0 else span for span in shop(1500)]

@@ -87,7 +87,9 @@ static bool is_beyond_chance(const kk_check *check, const kk_times *times, uint3
     /* With few runs, Student's t makes their interval too wide to excuse anything. */
     const double runs = (double)check->summary.runs;
     const double reach = runs >= 5 ? (predicted.high - predicted.mean) * sqrt(runs + 1) : 0;
-    const double slack = check->clock_step + 1 / kk_second_of(check->model);
+    /* Another run's times may be rounded at both ends, and be a proxy's. */
+    const double slack =
+        check->clock_step * (check->is_of_self ? 0.5 : 2) + 1 / kk_second_of(check->model);
     return (predicted.mean < low - slack || predicted.mean > high + slack) &&
            fabs(predicted.mean - measured) > reach;
 }

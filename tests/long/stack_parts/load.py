@@ -3,6 +3,7 @@
 import asyncio
 import random
 import time
+from collections.abc import Callable
 from typing import NamedTuple, Optional
 
 from servers import HOST
@@ -41,13 +42,17 @@ async def request(port: int, path: str, seed: int, patience: Patience, due: floa
     return Outcome(path, start, None, patience.retries + 1, lateness)
 
 
-async def offer(port: int, rate: float, seconds: float, patience: Patience, seed: str) -> list[Outcome]:
+def shop_path(draws: random.Random) -> str:
+    return draws.choices([f"/item/{draws.randrange(10_000)}", "/orders", "/report"], [75, 15, 10])[0]
+
+
+async def offer(port: int, rate: float, seconds: float, patience: Patience, seed: str, choose_path: Callable[[random.Random], str] = shop_path) -> list[Outcome]:
     """The first request is sent at once."""
     draws = random.Random(seed)
     begin, due, requests = time.monotonic(), 0.0, []
     while due < seconds:
         await asyncio.sleep(begin + due - time.monotonic())
-        path = draws.choices([f"/item/{draws.randrange(10_000)}", "/orders", "/report"], [75, 15, 10])[0]
+        path = choose_path(draws)
         requests.append(asyncio.create_task(request(port, path, draws.getrandbits(64), patience, begin + due)))
         due += draws.expovariate(rate)
     return await asyncio.gather(*requests)

@@ -258,8 +258,7 @@ static void say_how_close(report *found, const kk_check_summary *summary, compar
         double gap = worst->figures.predicted[statistic].mean - worst->figures.measured[statistic];
         report_say(found, "The model is like the log as a whole, but %s's %s. %s", worst->name,
                    show_error(&worst->figures, statistic).text,
-                   fabs(gap) <= 0.001 ? "That is less than a millisecond."
-                                      : reason_for(KK_CHECK_CHANCE, model));
+                   fabs(gap) <= 0.002 ? "That is under 2 ms." : reason_for(KK_CHECK_CHANCE, model));
     } else {
         report_say(found, "The model is within %s of the log's mean, median and p99.",
                    show(AS_SHARE, ceil(error_worth_saying(worst) * 100) / 100).text);

@@ -50,6 +50,10 @@ span_field field_of_attribute(slice key) {
         ATTRIBUTE("db.query.text", FIELD_QUERY),
         ATTRIBUTE("db.statement", FIELD_QUERY),
         ATTRIBUTE("sql.query", FIELD_QUERY),
+        ATTRIBUTE("redis.raw_command", FIELD_QUERY),
+        ATTRIBUTE("redis.key", FIELD_CACHE_KEY),
+        ATTRIBUTE("db.redis.key", FIELD_CACHE_KEY),
+        ATTRIBUTE("cache.key", FIELD_CACHE_KEY),
         ATTRIBUTE("db.operation.name", FIELD_VERB),
         ATTRIBUTE("db.operation", FIELD_VERB),
         ATTRIBUTE("w3c.tracestate", FIELD_TRACE_STATE),
@@ -374,8 +378,23 @@ static kk_text as_text(slice text) {
     return (kk_text){text.data, text.size};
 }
 
-/* What a call to a database or a cache does. Its name may be "COMMIT", "pg.query:COMMIT shop" or
- * "sql.tx.commit". */
+/* Zipkin's spans name no system, so the callee's name or the span's must show it. */
+static bool calls_one_of(const span_draft *draft, const char *systems) {
+    static const span_field fields[] = {FIELD_DATABASE, FIELD_PEER, FIELD_NAME};
+    bool is_named = false;
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        slice text = draft_text(draft, fields[i]);
+        slice word = {text.data, 0};
+        while (word.size < text.size && is_small_letter(lower_case(text.data[word.size]))) {
+            word.size++;
+        }
+        is_named |= word.size >= 2 && slice_is_any(word, systems);
+    }
+    return is_named;
+}
+
+/* What a call to a database or a cache does. Its name may be "COMMIT", "pg.query:COMMIT shop",
+ * "sql/commit" or "redis-GET". */
 static void note_statement(const span_draft *draft, bool is_cache, kk_fit_span *made) {
     slice query = slice_trimmed(draft_text(draft, FIELD_QUERY));
     slice verb;
@@ -383,12 +402,12 @@ static void note_statement(const span_draft *draft, bool is_cache, kk_fit_span *
     slice_split(either(query, either(draft_text(draft, FIELD_VERB), draft_text(draft, FIELD_NAME))),
                 " ", &verb, &rest);
     verb.size -= verb.size && verb.data[verb.size - 1] == ';';
-    for (const char *mark = ":."; *mark; mark++) {
+    for (const char *mark = ":./-"; *mark; mark++) {
         const char *last = slice_last(verb, *mark);
         verb = last ? slice_after(verb, (size_t)(last - verb.data) + 1) : verb;
     }
     if (!is_cache) {
-        if (slice_is_any(verb, "begin begin_tx begintx") ||
+        if (slice_is_any(verb, "begin begin_tx begintx begin_transaction") ||
             (slice_is(verb, "start") && slice_skip(&rest, "transaction"))) {
             made->flags |= KK_FIT_INPUT_BEGIN;
         } else if (slice_is_any(verb, "commit rollback") && !slice_skip(&rest, "to ")) {
@@ -397,13 +416,27 @@ static void note_statement(const span_draft *draft, bool is_cache, kk_fit_span *
         return;
     }
     bool reads = slice_is_any(verb, "get getex gets hget hgetall hmget");
-    if (reads || slice_is_any(verb, "set setex psetex setnx add hset hmset")) {
+    if (reads || slice_is_any(verb, "set setex psetex setnx add put hset hmset")) {
         slice key;
         slice_split(query.size ? rest : query, " ", &key, &rest);
+        key = either(draft_text(draft, FIELD_CACHE_KEY), key);
         bool is_hidden = !key.size || key.data[0] == '?' || key.data[0] == '[';
         made->flags |= reads ? KK_FIT_INPUT_CACHE_READ : KK_FIT_INPUT_CACHE_WRITE;
         made->key = is_hidden ? 0 : slice_hash(key, 0);
         made->detail = as_text(is_hidden ? slice_of("") : cache_of_key(key));
+    }
+}
+
+static void note_role(const span_draft *draft, kk_fit_span *made) {
+    bool is_call = made->peer.size || made->kind == KK_SPAN_CLIENT;
+    bool is_cache = is_call && (draft_has(draft, FIELD_CACHE_KEY) ||
+                                calls_one_of(draft, "redis valkey memcached"));
+    if (made->parent && waits_for_connection(draft, is_cache)) {
+        made->flags |= KK_FIT_INPUT_POOL_WAIT;
+    } else if (is_cache || draft_has(draft, FIELD_DATABASE) || draft_has(draft, FIELD_QUERY) ||
+               (is_call &&
+                calls_one_of(draft, "sql jdbc db pg postgres postgresql mysql mariadb"))) {
+        note_statement(draft, is_cache, made);
     }
 }
 
@@ -432,11 +465,13 @@ kk_fit_span finish_draft(span_draft *draft) {
     made.name = as_text(serves ? route_of(draft) : draft_text(draft, FIELD_NAME));
     made.peer = as_text(serves ? slice_of("") : peer_of(draft, made.kind));
     made.detail = as_text(serves ? slice_of("") : detail_of(draft));
-    bool is_cache = slice_is_any(draft_text(draft, FIELD_DATABASE), "redis valkey memcached");
-    if (!serves && made.parent && waits_for_connection(draft, is_cache)) {
-        made.flags |= KK_FIT_INPUT_POOL_WAIT;
-    } else if (!serves && (draft_has(draft, FIELD_DATABASE) || draft_has(draft, FIELD_QUERY))) {
-        note_statement(draft, is_cache, &made);
+    if (draft_has(draft, FIELD_OWN_PORT)) {
+        made.instance =
+            as_text(joined(draft->instance, (slice){made.instance.data, made.instance.size}, ':',
+                           draft_text(draft, FIELD_OWN_PORT)));
+    }
+    if (!serves && (draft_has(draft, FIELD_DATABASE) || !draft_has(draft, FIELD_METHOD))) {
+        note_role(draft, &made);
     }
     set_times(draft, &made);
     return made;

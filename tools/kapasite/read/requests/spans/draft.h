@@ -34,6 +34,8 @@ typedef enum span_field {
     FIELD_PEER,
     FIELD_DATABASE,
     FIELD_VERB, /* of a database */
+    FIELD_CACHE_KEY,
+    FIELD_OWN_PORT,
     FIELD_TRACE_STATE,
     FIELD_SAMPLER,
     FIELD_SAMPLED_SHARE,
@@ -67,7 +69,7 @@ typedef struct span_draft {
     size_t sizes[ALL_FIELDS];
     char bytes[ALL_FIELDS][MOST_FIELD_BYTES];
     char name[2 * MOST_FIELD_BYTES + 1], peer[3 * MOST_FIELD_BYTES + 2],
-        detail[KK_FIT_MAX_NAME + 1];
+        instance[2 * MOST_FIELD_BYTES + 1], detail[KK_FIT_MAX_NAME + 1];
 } span_draft;
 
 static inline bool draft_has(const span_draft *draft, span_field field) {

@@ -136,6 +136,7 @@ static const key_rule *const rules_of[SPAN_PLACES] = {
                            TEXT("spanID", FIELD_LINK_SPAN), NO_OTHER},
     [PLACE_LOCAL] =
         (const key_rule[]){TEXT("serviceName", FIELD_OWN_SERVICE), TEXT("ipv4", FIELD_OWN_HOST),
+                           TEXT("ipv6", FIELD_OWN_HOST), TEXT("port", FIELD_OWN_PORT),
                            OBJECT("tags", PLACE_ATTRIBUTES), NO_OTHER},
     [PLACE_REMOTE] = (const key_rule[]){TEXT("serviceName", FIELD_PEER), TEXT("port", FIELD_PORT),
                                         TEXT("ipv4", FIELD_ADDRESS), NO_OTHER},
