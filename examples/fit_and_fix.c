@@ -85,7 +85,11 @@ static void print_fix(const kk_service *model, double second) {
                                       .turns = (uint64_t)(600 * second)};
     check(kk_service_diagnose(model, &config, NULL, &report));
     kk_service_what_if fix;
-    if (kk_service_report_what_if(report, 2, &fix, sizeof fix) == KAPASITE_OK) {
+    for (uint64_t i = 0; kk_service_report_what_if(report, i, &fix, sizeof fix) == KAPASITE_OK;
+         i++) {
+        if ((fix.flags & KK_REPORT_RECOMMENDED) == 0) {
+            continue;
+        }
         printf("The fix is %s = %g in %s, for a p99 of %.0f ms.\n", kk_service_fix_name(fix.fix),
                fix.value, kk_service_name(model, KK_PART_POOL, fix.id),
                1000 * fix.latency_p99 / second);

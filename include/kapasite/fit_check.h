@@ -113,7 +113,7 @@ KAPASITE_API kapasite_status kk_check_add(kk_check *check, const struct kk_fit_r
  * @param config NULL for the defaults. With `turns` of 0, the runs go on until all has drained.
  * Only requests that ended within the runs, and after their warm-up, are compared.
  * @param options NULL for the defaults. Its flags are not used, and with `runs` of 0 there are from
- * 2 to 10.
+ * 2 to 100.
  * @param out,out_size Receive the summary.
  * @return #KAPASITE_OK, or an error of kk_service_replicate().
  */

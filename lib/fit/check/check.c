@@ -2,6 +2,10 @@
 
 #include "fit/check/comparison.h"
 
+enum {
+    MOST_RUNS_FOR_FIGURES = 20
+};
+
 kapasite_status kk_run_check(kk_check *check, kk_study_options options) {
     if (!kk_prepare_replay(check)) {
         return KAPASITE_ERR_NO_MEMORY;
@@ -14,6 +18,7 @@ kapasite_status kk_run_check(kk_check *check, kk_study_options options) {
         kk_service_config shorter = check->config;
         shorter.turns =
             kapasite_min(shorter.turns, kapasite_max(last_end, shorter.warmup_turns + 1));
+        options.runs = kapasite_min(options.runs, MOST_RUNS_FOR_FIGURES);
         status = kk_service_replicate(check->model, &shorter, &options, &check->report);
     }
     kk_service_report_destroy(report);

@@ -8,6 +8,8 @@ enum {
     FEWEST_RUNS = 2,
     USUAL_RUNS = 10,
     REQUESTS_IN_ALL_RUNS = 3000000,
+    MOST_SHORT_RUNS = 100,
+    REQUESTS_IN_SHORT_RUNS = 700000,
     MOST_RUNS_OF_SELF = 40,
     REQUESTS_IN_RUNS_OF_SELF = 100000,
     MOST_STOOD_FOR = 1000000,
@@ -155,6 +157,19 @@ bool kk_prepare_replay(kk_check *check) {
     return arrange_requests(check) && choose_traffic(check) && set_arrivals(check);
 }
 
+static uint64_t runs_within(uint64_t requests, uint64_t arrivals, uint64_t most) {
+    return kapasite_min(kapasite_max(requests / arrivals, FEWEST_RUNS), most);
+}
+
+/* Near a pool's limit, the p99 of ten runs of a short log can be 10% off by chance. */
+static uint64_t usual_runs(bool is_of_self, uint64_t arrivals) {
+    if (is_of_self) {
+        return runs_within(REQUESTS_IN_RUNS_OF_SELF, arrivals, MOST_RUNS_OF_SELF);
+    }
+    return kapasite_max(runs_within(REQUESTS_IN_ALL_RUNS, arrivals, USUAL_RUNS),
+                        runs_within(REQUESTS_IN_SHORT_RUNS, arrivals, MOST_SHORT_RUNS));
+}
+
 uint64_t kk_choose_replay_length(kk_check *check, kk_study_options *options) {
     const kk_service_traffic *replay = &kk_traffic_of(check->model, check->summary.traffic)->given;
     double end = 0;
@@ -167,10 +182,7 @@ uint64_t kk_choose_replay_length(kk_check *check, kk_study_options *options) {
         check->config.turns = kk_checked_turns(check, 1.1 * end + 2 * longest + SECONDS_TO_DRAIN);
     }
     if (options->runs == 0) {
-        const uint64_t requests =
-            check->is_of_self ? REQUESTS_IN_RUNS_OF_SELF : REQUESTS_IN_ALL_RUNS;
-        options->runs = kapasite_min(kapasite_max(requests / replay->arrival_count, FEWEST_RUNS),
-                                     check->is_of_self ? MOST_RUNS_OF_SELF : USUAL_RUNS);
+        options->runs = usual_runs(check->is_of_self, replay->arrival_count);
     }
     options->flags = 0;
     check->summary.runs = options->runs;

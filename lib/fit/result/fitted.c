@@ -5,6 +5,7 @@
 
 #include <math.h>
 
+#define LONGEST_BURST 10.0 /* seconds */
 #define NEGLIGIBLE_SPREAD 0.02
 #define NEGLIGIBLE_LOAD 0.005
 
@@ -126,11 +127,12 @@ static void add_operation(kk_fitted *fitted, uint32_t id) {
     }
 }
 
-/* After the last block the rate is the mean again. */
+/* After the last block the rate is the mean again. A study takes the first rate to have held for
+ * ever, so a curve that begins with a burst has an instant of the mean before it. */
 static bool add_curve(const kk_fitted *fitted, uint32_t traffic, double rate) {
     const kk_block *blocks = fitted->arrivals->blocks.items;
     const size_t count = fitted->arrivals->blocks.count;
-    kk_rate_point *curve = kapasite_arena_take(fitted->arena, 2 * count + 1, sizeof *curve);
+    kk_rate_point *curve = kapasite_arena_take(fitted->arena, 2 * count + 3, sizeof *curve);
     if (curve == NULL) {
         return false;
     }
@@ -138,15 +140,21 @@ static bool add_curve(const kk_fitted *fitted, uint32_t traffic, double rate) {
     for (size_t i = 0; i < count; i++) {
         weight += blocks[i].sum;
     }
+    const uint64_t lead = blocks[0].until < LONGEST_BURST ? 1 : 0;
+    size_t points = 0;
+    if (lead != 0) {
+        curve[points++] = (kk_rate_point){0, rate_in_turns(rate)};
+        curve[points++] = (kk_rate_point){lead, rate_in_turns(rate)};
+    }
     for (size_t i = 0; i < count; i++) {
         const double length = blocks[i].until - blocks[i].from;
         const double level =
             rate_in_turns(rate * blocks[i].sum / weight * blocks[count - 1].until / length);
-        curve[2 * i] = (kk_rate_point){turn_at(blocks[i].from), level};
-        curve[2 * i + 1] = (kk_rate_point){turn_at(blocks[i].until), level};
+        curve[points++] = (kk_rate_point){kapasite_max(turn_at(blocks[i].from), lead), level};
+        curve[points++] = (kk_rate_point){turn_at(blocks[i].until), level};
     }
-    curve[2 * count] = (kk_rate_point){curve[2 * count - 1].time, rate_in_turns(rate)};
-    kk_service_set_curve(fitted->service, traffic, curve, 2 * count + 1);
+    curve[points] = (kk_rate_point){curve[points - 1].time, rate_in_turns(rate)};
+    kk_service_set_curve(fitted->service, traffic, curve, points + 1);
     kapasite_arena_give_back(fitted->arena, curve);
     return true;
 }
