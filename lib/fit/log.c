@@ -9,7 +9,7 @@
 #include <string.h>
 
 enum {
-    BATCH_SIZE = 1 << 16,
+    BATCH_SIZE = 1 << 15,
     MOST_ROUTES_HELD = 8192,
     ROUTES_AFTER_GROUPING = 256,
     MOST_SAMPLED = 1 << 16,
@@ -260,7 +260,7 @@ bool kk_log_add(kk_log_fit *log, const kk_fit_request *request) {
     log->has_known_waits |= request->wait > 0;
     added.replica = kk_number_replica(arena, &log->replicas, request->replica);
     return KAPASITE_APPEND(arena, log->waiting, added) &&
-           (log->waiting.count < KK_FIT_REORDER_DEPTH + 2 * BATCH_SIZE ||
+           (log->waiting.count < KK_FIT_REORDER_DEPTH + BATCH_SIZE ||
             take_waiting(log, KK_FIT_REORDER_DEPTH));
 }
 

@@ -1,5 +1,6 @@
 #include "fit/check/comparison.h"
 
+#include "core/elementary.h"
 #include "fit/measure/queue.h"
 #include "fit/measure/spells.h"
 
@@ -83,6 +84,9 @@ static bool is_beyond_chance(const kk_check *check, const kk_times *times, uint3
         const double share = quantiles[statistic];
         low = kk_times_quantile(times, share - error * sqrt(share * (1 - share)));
         high = kk_times_quantile(times, share + error * sqrt(share * (1 - share)));
+        /* The true p99 may lie past a small sample's longest time, as in an exponential tail. */
+        const double shortfall = fmax(1, error * error * share / (1 - share));
+        high += sqrt(kk_times_variance(times)) * kapasite_log(shortfall);
     }
     /* With few runs, Student's t makes their interval too wide to excuse anything. */
     const double runs = (double)check->summary.runs;
