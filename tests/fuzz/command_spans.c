@@ -14,7 +14,8 @@ static void write_and_read(const fitted_model *fitted, report *found) {
     kk_service *model = NULL;
     size_t late_changes = 0;
     problem why;
-    if (!parse_document("model.yaml", output.files[output.count - 1].bytes, &source, &why) ||
+    if (!parse_document("model.yaml", slice_of(output.files[output.count - 1].bytes), &source,
+                        &why) ||
         !read_model(&(model_source){&source, .second = 1e6}, &model, &late_changes, &why)) {
         fprintf(stderr, "%s\n", why.message);
         abort();

@@ -73,7 +73,9 @@ static uint32_t depth_of(const kk_fit *fit, uint32_t id, uint32_t room, uint32_t
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     kk_fit *fit = NULL;
-    require(kk_fit_create(NULL, &fit) == KAPASITE_OK);
+    const kk_fit_config config = {.struct_size = sizeof config,
+                                  .flags = size % 5 == 0 ? 0 : KK_FIT_UNCHECKED}; /* for speed */
+    require(kk_fit_create(&config, &fit) == KAPASITE_OK);
     kk_fit_set_workers(fit, size % 2 ? "a" : NULL, size % RECORD_BYTES / 2);
     for (size_t at = 0; at + RECORD_BYTES <= size; at += RECORD_BYTES) {
         add_record(fit, data + at);

@@ -8,6 +8,7 @@ enum {
     STATISTICS = KK_STATISTIC_MAX + 1,
     SLOW_FAILURE_RATIO = 3, /* few failures that strike at random are as far above the mean */
     FEWEST_TO_KNOW_A_ROUTE = 5,
+    FEWEST_BESIDE_FAILURES = 10,
     MOST_TESTED_FOR_QUEUEING = 1 << 18,
     STANDARD_ERRORS = 3
 };
@@ -71,6 +72,9 @@ static bool find_slow_failure_times(kk_check *check, double predicted_share) {
  * runs would. `times` are sorted. */
 static bool is_beyond_chance(const kk_check *check, const kk_times *times, uint32_t statistic,
                              const kk_comparison *comparison) {
+    if (times->count < FEWEST_BESIDE_FAILURES && comparison->measured_failed_share > 0) {
+        return false; /* which of them fail is chance */
+    }
     const kk_interval predicted = comparison->predicted[statistic];
     const double measured = comparison->measured[statistic];
     double squared_weights = 0;

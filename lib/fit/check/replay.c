@@ -164,7 +164,9 @@ static uint64_t runs_within(uint64_t requests, uint64_t arrivals, uint64_t most)
 /* Near a pool's limit, the p99 of ten runs of a short log can be 10% off by chance. */
 static uint64_t usual_runs(bool is_of_self, uint64_t arrivals) {
     if (is_of_self) {
-        return runs_within(REQUESTS_IN_RUNS_OF_SELF, arrivals, MOST_RUNS_OF_SELF);
+        /* More runs cannot make up for a sample of a handful. */
+        return runs_within(REQUESTS_IN_RUNS_OF_SELF, arrivals,
+                           kapasite_min(FEWEST_RUNS + arrivals / 2, MOST_RUNS_OF_SELF));
     }
     return kapasite_max(runs_within(REQUESTS_IN_ALL_RUNS, arrivals, USUAL_RUNS),
                         runs_within(REQUESTS_IN_SHORT_RUNS, arrivals, MOST_SHORT_RUNS));

@@ -368,28 +368,25 @@ static double weight_of_entry(const kk_step_plan *plan, uint32_t id) {
     return (double)kk_span_of(plan->visits, kk_visit_at(plan->visits, id))->weight;
 }
 
-/* Records all the entries of one operation, if they are few and weigh the same. Otherwise it takes
- * `most` of them, evenly by weight from the quickest to the slowest. */
-static bool record_entries(kk_step_plan *plan, kk_keyed_list *entries, size_t most) {
-    double weight = 0;
-    bool is_even = true;
-    for (size_t i = 0; i < entries->count; i++) {
-        weight += weight_of_entry(plan, entries->items[i].id);
-        is_even &= weight_of_entry(plan, entries->items[i].id) ==
-                   weight_of_entry(plan, entries->items[0].id);
-    }
-    const size_t count = is_even ? (size_t)kapasite_min(entries->count, most) : most;
-    if (!KK_SORT_LIST(plan->visits->arena, *entries)) {
-        return false;
-    }
+/* The visits by which one operation was entered, with their unqueued times. */
+typedef struct entry_list {
+    kk_keyed_list visits;
+    double weight;
+} entry_list;
+
+/* Takes them evenly by weight, from the quickest to the slowest: one for each `unit`. */
+static void record_entries(kk_step_plan *plan, entry_list *entries, double unit) {
+    const kk_keyed *visits = entries->visits.items;
+    const double count =
+        fmax(round(entries->weight / unit), fmin((double)entries->visits.count, FEWEST_RUNS));
     double passed = 0;
-    for (size_t i = 0, taken = 0; i < entries->count; i++) {
-        passed += weight_of_entry(plan, entries->items[i].id);
-        for (; taken < count && ((double)taken + 0.5) * weight / (double)count < passed; taken++) {
-            record_visit(plan, kk_visit_at(plan->visits, entries->items[i].id));
+    for (size_t i = 0, taken = 0; i < entries->visits.count; i++) {
+        passed += weight_of_entry(plan, visits[i].id);
+        for (; (double)taken < count && ((double)taken + 0.5) * entries->weight < passed * count;
+             taken++) {
+            record_visit(plan, kk_visit_at(plan->visits, visits[i].id));
         }
     }
-    return true;
 }
 
 /* The recording is kept short enough to read back quickly. A call that is too rare to have been
@@ -397,23 +394,28 @@ static bool record_entries(kk_step_plan *plan, kk_keyed_list *entries, size_t mo
 static bool record_all(kk_step_plan *plan) {
     const kk_visits *visits = plan->visits;
     const size_t count = plan->fitted->operations.count;
-    kk_keyed_list *entries = kapasite_arena_take(visits->arena, count + 1, sizeof *entries);
-    size_t entry_count = 0;
-    for (uint32_t id = 0; entries != NULL && id < visits->of_spans; id++) {
+    entry_list *entries = kapasite_arena_take(visits->arena, count + 1, sizeof *entries);
+    double lightest = (double)INFINITY;
+    double heaviest_list = 0;
+    double weight = 0;
+    for (uint32_t id = 0; entries != NULL && id < visits->list.count; id++) {
         const kk_visit *visit = kk_visit_at(visits, id);
+        weight += visit->operation != 0 ? weight_of_entry(plan, visit->entry) : 0;
         if ((visit->flags & KK_VISIT_ENTRY) != 0 && visit->operation != 0) {
-            entry_count++;
-            (void)KAPASITE_APPEND(visits->arena, entries[visit->operation],
-                                  ((kk_keyed){visit->unqueued, id}));
+            entry_list *list = &entries[visit->operation];
+            list->weight += weight_of_entry(plan, id);
+            lightest = fmin(lightest, weight_of_entry(plan, id));
+            heaviest_list = fmax(heaviest_list, list->weight);
+            (void)KAPASITE_APPEND(visits->arena, list->visits, ((kk_keyed){visit->unqueued, id}));
         }
     }
+    const double unit =
+        fmax(lightest, fmax(heaviest_list / MOST_RUNS, weight / USUAL_RECORDED_VISITS));
     for (uint32_t id = 1; kapasite_arena_ok(visits->arena) && id <= count; id++) {
-        const double share = (double)USUAL_RECORDED_VISITS / (double)visits->list.count;
-        const double wanted = fmax(FEWEST_RUNS, fmin(MOST_RUNS, share * (double)entry_count));
-        record_entries(
-            plan, &entries[id],
-            (size_t)fmin(wanted, fmax(FEWEST_RUNS, 16 * share * (double)entries[id].count)));
-        kapasite_arena_give_back(visits->arena, entries[id].items);
+        if (KK_SORT_LIST(visits->arena, entries[id].visits)) {
+            record_entries(plan, &entries[id], unit);
+        }
+        kapasite_arena_give_back(visits->arena, entries[id].visits.items);
     }
     for (size_t i = 0; i < plan->slots.count; i++) {
         if (!plan->slots.items[i].is_recorded) {
