@@ -92,9 +92,9 @@ static bool is_beyond_chance(const kk_check *check, const kk_times *times, uint3
         const double shortfall = fmax(1, error * error * share / (1 - share));
         high += sqrt(kk_times_variance(times)) * kapasite_log(shortfall);
     }
-    /* With few runs, Student's t makes their interval too wide to excuse anything. */
     const double runs = (double)check->summary.runs;
-    const double reach = runs >= 5 ? (predicted.high - predicted.mean) * sqrt(runs + 1) : 0;
+    const double reach =
+        runs >= KK_RUNS_FOR_A_SPREAD ? (predicted.high - predicted.mean) * sqrt(runs + 1) : 0;
     /* Another run's times may be rounded at both ends, and be a proxy's. */
     const double slack =
         check->clock_step * (check->is_of_self ? 0.5 : 2) + 1 / kk_second_of(check->model);

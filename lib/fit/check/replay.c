@@ -166,7 +166,7 @@ static uint64_t usual_runs(bool is_of_self, uint64_t arrivals) {
     if (is_of_self) {
         /* More runs cannot make up for a sample of a handful. */
         return runs_within(REQUESTS_IN_RUNS_OF_SELF, arrivals,
-                           kapasite_min(FEWEST_RUNS + arrivals / 2, MOST_RUNS_OF_SELF));
+                           kapasite_min(KK_RUNS_FOR_A_SPREAD + arrivals / 2, MOST_RUNS_OF_SELF));
     }
     return kapasite_max(runs_within(REQUESTS_IN_ALL_RUNS, arrivals, USUAL_RUNS),
                         runs_within(REQUESTS_IN_SHORT_RUNS, arrivals, MOST_SHORT_RUNS));

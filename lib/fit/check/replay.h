@@ -7,6 +7,11 @@
 
 #include <math.h>
 
+enum {
+    KK_RUNS_FOR_A_SPREAD =
+        5 /* with fewer, Student's t makes their interval too wide to be of use */
+};
+
 struct kk_check {
     kapasite_arena arena;
     kk_service *model;
