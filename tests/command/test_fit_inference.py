@@ -13,8 +13,8 @@ def select(mean, spread=0.4, peer="db", **options):
     return query(peer, "SELECT 1", work(mean, spread), **options)
 
 
-def traced(step, requests=1500, rate=10, **world):
-    return World(**{"workers": {}, **world}).run({"/a": (1, step)}, rate, requests)
+def traced(step, requests=1500, rate=10, workers=None, **world):
+    return World(workers or {}, **world).run({"/a": (1, step)}, rate, requests)
 
 
 class WholeRequests(TraceTest):

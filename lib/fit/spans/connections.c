@@ -1,5 +1,6 @@
 #include "fit/spans/connections.h"
 
+#include "core/assert.h"
 #include "model/route.h"
 
 #include <math.h>
@@ -104,9 +105,11 @@ static held_connection *open_connection(connection_finder *finder, uint32_t wait
                                     .last = place,
                                     .is_open = true};
     finder->calls.items[place].key = opened.number;
-    return KAPASITE_APPEND(finder->visits->arena, finder->held, opened)
-               ? &finder->held.items[opened.number - 1]
-               : NULL;
+    if (!KAPASITE_APPEND(finder->visits->arena, finder->held, opened)) {
+        return NULL;
+    }
+    KAPASITE_ASSERT(finder->held.items != NULL);
+    return &finder->held.items[opened.number - 1];
 }
 
 /* The open connection to the call's pool that fell idle last before the call. */

@@ -169,6 +169,9 @@ static bool sum_up_visit(visit_summer *summer, uint32_t id) {
 static bool order_slots(kk_step_plan *plan, operation_plan *operation) {
     const call_slot *slots = plan->slots.items;
     const size_t count = operation->slots.count;
+    if (slots == NULL || count == 0) {
+        return true;
+    }
     kk_keyed *order = kapasite_arena_take(plan->visits->arena, count, sizeof *order);
     for (size_t i = 0; order != NULL && i < count; i++) {
         order[i] = (kk_keyed){slots[operation->slots.items[i]].leader, operation->slots.items[i]};
@@ -411,7 +414,7 @@ static bool record_all(kk_step_plan *plan) {
     }
     const double unit =
         fmax(lightest, fmax(heaviest_list / MOST_RUNS, weight / USUAL_RECORDED_VISITS));
-    for (uint32_t id = 1; kapasite_arena_ok(visits->arena) && id <= count; id++) {
+    for (uint32_t id = 1; entries != NULL && id <= count; id++) {
         if (KK_SORT_LIST(visits->arena, entries[id].visits)) {
             record_entries(plan, &entries[id], unit);
         }

@@ -220,11 +220,14 @@ bool check_source(const char *path, const output_settings *output, problem *why)
 
 static bool add_histogram(const source_reader *reader, histogram *shape, kk_fit_request added,
                           problem *why) {
+    if (!(shape->total > 0)) {
+        return true;
+    }
     double times[TIMES_OF_A_HISTOGRAM];
-    bool good = shape->total <= 0 || histogram_times(shape, times, COUNT_OF(times), why);
+    bool good = histogram_times(shape, times, COUNT_OF(times), why);
     added.flags |= KK_FIT_INPUT_NO_START;
     added.weight = shape->total / TIMES_OF_A_HISTOGRAM;
-    for (size_t i = 0; good && shape->total > 0 && i < COUNT_OF(times); i++) {
+    for (size_t i = 0; good && i < COUNT_OF(times); i++) {
         added.duration = times[i];
         good = reader->take(&added, reader->context, why);
     }
