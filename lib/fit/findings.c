@@ -5,10 +5,7 @@
 
 #include <math.h>
 
-enum {
-    ENOUGH_REQUESTS = 100
-};
-
+#define ENOUGH_REQUESTS 100
 #define NOTABLE_SHARE 0.01
 #define MISLEADING_INFLATION 1.15
 

@@ -6,13 +6,13 @@
 
 enum {
     STATISTICS = KK_STATISTIC_MAX + 1,
-    SLOW_FAILURE_RATIO = 3, /* few failures that strike at random are as far above the mean */
     FEWEST_TO_KNOW_A_ROUTE = 5,
-    FEWEST_BESIDE_FAILURES = 10,
-    MOST_TESTED_FOR_QUEUEING = 1 << 18,
-    STANDARD_ERRORS = 3
+    MOST_TESTED_FOR_QUEUEING = 1 << 18
 };
 
+#define SLOW_FAILURE_RATIO 3 /* few failures that strike at random are as far above the mean */
+#define FEWEST_BESIDE_FAILURES 10
+#define STANDARD_ERRORS 3
 #define MANY_UNFINISHED 0.1
 #define NOTABLE_EXCESS 0.03
 
@@ -93,8 +93,9 @@ static bool is_beyond_chance(const kk_check *check, const kk_times *times, uint3
         high += sqrt(kk_times_variance(times)) * kapasite_log(shortfall);
     }
     const double runs = (double)check->summary.runs;
-    const double reach =
-        runs >= KK_RUNS_FOR_A_SPREAD ? (predicted.high - predicted.mean) * sqrt(runs + 1) : 0;
+    const double reach = check->summary.runs >= KK_RUNS_FOR_A_SPREAD
+                             ? (predicted.high - predicted.mean) * sqrt(runs + 1)
+                             : 0;
     /* Another run's times may be rounded at both ends, and be a proxy's. */
     const double slack =
         check->clock_step * (check->is_of_self ? 0.5 : 2) + 1 / kk_second_of(check->model);

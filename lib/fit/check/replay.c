@@ -12,9 +12,10 @@ enum {
     REQUESTS_IN_SHORT_RUNS = 700000,
     MOST_RUNS_OF_SELF = 40,
     REQUESTS_IN_RUNS_OF_SELF = 100000,
-    MOST_STOOD_FOR = 1000000,
-    SECONDS_TO_DRAIN = 600
+    MOST_STOOD_FOR = 1000000
 };
+
+#define SECONDS_TO_DRAIN 600
 
 /* Leaves the requests that will be replayed, in order, with their starts counted from the first. */
 static bool arrange_requests(kk_check *check) {

@@ -7,16 +7,16 @@
 #include <math.h>
 
 enum {
-    FEWEST_SECONDS = 20,
-    FEWEST_ARRIVALS = 50,
-    FEWEST_MISSING = 20, /* arrivals, for a lull not to be chance */
     FEWEST_TO_SIZE = 300,
     MOST_BLOCKS = 65536,
-    DRAWS_OF_THE_MODEL = 3,
-    SHORTEST_BREAK = 120, /* seconds, if it is a quarter of the whole */
-    SURE_BREAK = 3600
+    DRAWS_OF_THE_MODEL = 3
 };
 
+#define FEWEST_SECONDS 20
+#define FEWEST_ARRIVALS 50
+#define FEWEST_MISSING 20  /* arrivals, for a lull not to be chance */
+#define SHORTEST_BREAK 120 /* seconds, if it is a quarter of the whole */
+#define SURE_BREAK 3600
 #define SHORTEST_BLOCK 0.001
 #define BURSTY_DISPERSION 1.5
 #define UNEVEN_RATIO 1.2

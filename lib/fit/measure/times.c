@@ -6,9 +6,10 @@
 #include <string.h>
 
 enum {
-    MOST_TIMES_HELD = 8192,
-    TIMES_AFTER_JOINING = 5000
+    MOST_TIMES_HELD = 8192
 };
+
+#define TIMES_AFTER_JOINING 5000
 
 static double key_of_item(const char *item) {
     double key = 0;

@@ -228,7 +228,7 @@ bool kk_add_time_step(kk_fitted *fitted, uint32_t operation, uint32_t kind, kk_t
         /* Slices of equal weight are the times themselves only if those weigh the same. */
         const bool is_weighted =
             fabs(times->list.items[0].weight * times->count / times->weight - 1) > 1e-6;
-        const size_t count = (size_t)fmin(is_weighted ? KK_MOST_FITTED_SAMPLES : ceil(times->count),
+        const size_t count = (size_t)fmin(is_weighted ? (double)INFINITY : ceil(times->count),
                                           KK_MOST_FITTED_SAMPLES);
         samples = kapasite_arena_take_unzeroed(fitted->arena, count, sizeof *samples);
         if (samples == NULL || !KK_SORT_LIST(fitted->arena, times->list)) {

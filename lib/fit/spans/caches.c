@@ -7,12 +7,12 @@
 
 enum {
     FURTHEST_WRITE = 256, /* calls after its read */
-    FEWEST_READS = 50,
-    FEWEST_EXPIRIES = 5,
     THINNINGS = 8,
     MOST_FITTED_KEYS = 10000000
 };
 
+#define FEWEST_READS 50
+#define FEWEST_EXPIRIES 5
 #define TOLERATED_SHARE 0.02
 
 /* A read or a write of one key. */

@@ -108,7 +108,6 @@ static held_connection *open_connection(connection_finder *finder, uint32_t wait
     if (!KAPASITE_APPEND(finder->visits->arena, finder->held, opened)) {
         return NULL;
     }
-    KAPASITE_ASSERT(finder->held.items != NULL);
     return &finder->held.items[opened.number - 1];
 }
 
@@ -148,6 +147,7 @@ static void follow_call(connection_finder *finder, size_t place) {
     const size_t number = (size_t)finder->calls.items[place].key;
     held_connection *held =
         number != 0 ? &finder->held.items[number - 1] : idle_connection(finder, place);
+    KAPASITE_ASSERT(number == 0 || held != NULL);
     if (held == NULL && (flags & KK_FIT_INPUT_BEGIN) != 0) {
         held = open_connection(finder, KAPASITE_NO_ID, place);
     } else if (held == NULL && (flags & KK_FIT_INPUT_COMMIT) != 0) {

@@ -7,12 +7,12 @@
 
 enum {
     MOST_TOLD_BRANCHES = 256, /* calls to one operation at once; any more share the last step */
-    MOST_RUNS = 5000,         /* of one endpoint */
-    FEWEST_RUNS = 500,
-    USUAL_RECORDED_VISITS = 200000,
-    FEWEST_EXPECTED_TOGETHER = 3
+    FEWEST_RUNS = 500
 };
 
+#define MOST_RUNS 5000 /* of one endpoint */
+#define USUAL_RECORDED_VISITS 200000
+#define FEWEST_EXPECTED_TOGETHER 3
 #define NEGLIGIBLE_TRANSIT 0.02
 #define IRREGULAR_SHARE 0.02
 
