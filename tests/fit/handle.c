@@ -226,8 +226,13 @@ static kapasite_status fit_something(const kapasite_allocator *allocator, bool h
         }
     }
     kk_fit_summary summary;
-    const kapasite_status status = kk_fit_finish(fit, &summary, sizeof summary);
+    kk_service *model = NULL;
+    kapasite_status status = kk_fit_finish(fit, &summary, sizeof summary);
+    if (status == KAPASITE_OK) {
+        status = kk_fit_make_service(fit, &model);
+    }
     kk_fit_destroy(fit);
+    kk_service_destroy(model);
     return status;
 }
 
@@ -244,6 +249,43 @@ static void any_allocation_may_fail(void **state) {
             assert_int_equal(counter.bytes, 0);
         }
     }
+}
+
+static kapasite_status check_something(const kk_service *model) {
+    kk_check *check = NULL;
+    const kk_fit_request request = {
+        .struct_size = sizeof request, .duration = 9, .route = text_of("/a/1")};
+    const kk_study_options options = {.struct_size = sizeof options, .runs = 2};
+    kk_check_summary summary;
+    kapasite_status status = kk_check_create(model, &check);
+    if (status == KAPASITE_OK) {
+        kk_check_add(check, &request);
+        status = kk_check_run(check, NULL, &options, &summary, sizeof summary);
+    }
+    kk_check_destroy(check);
+    return status;
+}
+
+/* Its router can do without memory for the routes that it has seen. */
+static void any_allocation_of_a_check_may_fail(void **state) {
+    (void)state;
+    counting_allocator counter;
+    counting_allocator_start(&counter);
+    kk_fit *fit = new_fit(&counter.hooks);
+    kk_fit_summary summary;
+    kk_service *model = NULL;
+    assert_ok(add_trace(fit, 0));
+    assert_ok(kk_fit_finish(fit, &summary, sizeof summary));
+    assert_ok(kk_fit_make_service(fit, &model));
+    kk_fit_destroy(fit);
+    const uint64_t bytes = counter.bytes;
+    for (uint64_t call = 1; counter.calls >= counter.fail_call; call++) {
+        counter.fail_call = counter.calls + call;
+        const kapasite_status status = check_something(model);
+        assert_true(status == KAPASITE_OK || status == KAPASITE_ERR_NO_MEMORY);
+        assert_int_equal(counter.bytes, bytes);
+    }
+    kk_service_destroy(model);
 }
 
 static void memory_does_not_grow_with_a_log(void **state) {
@@ -277,6 +319,7 @@ int main(void) {
         cmocka_unit_test(one_request_leaves_two_doubts),
         cmocka_unit_test(bad_calls_are_refused),
         cmocka_unit_test(any_allocation_may_fail),
+        cmocka_unit_test(any_allocation_of_a_check_may_fail),
         cmocka_unit_test(memory_does_not_grow_with_a_log),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
