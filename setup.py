@@ -6,8 +6,9 @@ from pathlib import Path
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.command.install import install
 
-# setuptools wants relative paths, and pip starts it either here or in python/.
+# pip starts this either here or in python/. setuptools wants most paths relative to that folder.
 ROOT = Path(os.path.relpath(Path(__file__).resolve().parent))
 FOLDERS = ["python/extension", "include", "lib/core", "lib/ttl", "lib/cache", "lib/snapshot"]
 
@@ -27,17 +28,23 @@ class BuildExtension(build_ext):
         return files("*.[ch]")
 
 
+class Install(install):
+    # Debian's setuptools asks for these, and only Debian's own Python provides them.
+    install_layout = None
+    prefix_option = None
+
+
 setup(
     version=version(),
     packages=["kapasite"],
     package_dir={"kapasite": os.path.relpath(ROOT / "python/kapasite")},
     package_data={"kapasite": ["py.typed", "*.pyi", "LICENSE*"]},
     include_package_data=False,
-    cmdclass={"build_ext": BuildExtension},
+    cmdclass={"build_ext": BuildExtension, "install": Install},
     ext_modules=[
         Extension(
             "kapasite._native",
-            sources=files("*.c"),
+            sources=[os.path.abspath(source) for source in files("*.c")],
             depends=files("*.h"),
             include_dirs=[str(ROOT / "include"), str(ROOT / "lib")],
             libraries=["m"],

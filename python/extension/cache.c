@@ -36,8 +36,8 @@ static inline bool is_named(PyObject *keyword, const char *name) {
 
 /* Puts each argument in its parameter's place in `bound`, which starts as NULLs. Once it is inlined
  * the names are constants. */
-__attribute__((always_inline)) static inline bool bind(const signature *wanted, arguments given,
-                                                       PyObject **bound) {
+__attribute__((always_inline)) static inline bool
+bind_arguments(const signature *wanted, arguments given, PyObject **bound) {
     if (given.positional > wanted->count) {
         PyErr_Format(PyExc_TypeError, "%s() takes at most %zd arguments (%zd given)",
                      wanted->method, wanted->count, given.positional);
@@ -130,7 +130,7 @@ static PyObject *cache_get(kp_cache *self, PyObject *const *values, Py_ssize_t c
                            PyObject *keywords) {
     static const signature wanted = {"get", 1, 2, {"key", "default"}};
     PyObject *bound[MOST_PARAMETERS];
-    if (!bind(&wanted, (arguments){values, count, keywords}, bound)) {
+    if (!bind_arguments(&wanted, (arguments){values, count, keywords}, bound)) {
         return NULL;
     }
     return read_value(self, bound[0], bound[1] != NULL ? bound[1] : Py_None);
@@ -223,7 +223,7 @@ static PyObject *cache_set(kp_cache *self, PyObject *const *values, Py_ssize_t c
                            PyObject *keywords) {
     static const signature wanted = {"set", 2, 3, {"key", "value", "ttl"}};
     PyObject *bound[MOST_PARAMETERS];
-    if (!bind(&wanted, (arguments){values, count, keywords}, bound)) {
+    if (!bind_arguments(&wanted, (arguments){values, count, keywords}, bound)) {
         return NULL;
     }
     return without_result(write_value(self, bound[0], bound[1], bound[2], false));
@@ -233,7 +233,7 @@ static PyObject *cache_add(kp_cache *self, PyObject *const *values, Py_ssize_t c
                            PyObject *keywords) {
     static const signature wanted = {"add", 2, 3, {"key", "value", "ttl"}};
     PyObject *bound[MOST_PARAMETERS];
-    if (!bind(&wanted, (arguments){values, count, keywords}, bound)) {
+    if (!bind_arguments(&wanted, (arguments){values, count, keywords}, bound)) {
         return NULL;
     }
     return write_value(self, bound[0], bound[1], bound[2], true);
@@ -254,7 +254,7 @@ static PyObject *cache_touch(kp_cache *self, PyObject *const *values, Py_ssize_t
     static const signature wanted = {"touch", 2, 2, {"key", "ttl"}};
     PyObject *bound[MOST_PARAMETERS];
     int64_t ms;
-    if (!bind(&wanted, (arguments){values, count, keywords}, bound) ||
+    if (!bind_arguments(&wanted, (arguments){values, count, keywords}, bound) ||
         !kp_read_time(bound[1], "ttl", &ms)) {
         return NULL;
     }
@@ -337,7 +337,7 @@ static PyObject *cache_incr(kp_cache *self, PyObject *const *values, Py_ssize_t 
                             PyObject *keywords) {
     static const signature wanted = {"incr", 1, 4, {"key", "delta", "ttl", "create"}};
     PyObject *bound[MOST_PARAMETERS];
-    if (!bind(&wanted, (arguments){values, count, keywords}, bound)) {
+    if (!bind_arguments(&wanted, (arguments){values, count, keywords}, bound)) {
         return NULL;
     }
     if (bound[1] != NULL && !PyNumber_Check(bound[1])) {

@@ -83,8 +83,13 @@ def name_of_function(function: Callable[..., object], has_key_function: bool) ->
 
 def parameters_of(function: Callable[..., object]) -> list[inspect.Parameter]:
     """Those with names. A wrapper may change the arguments, so what it wraps does not count."""
+    options: dict[str, Any] = {"follow_wrapped": False}
+    if sys.version_info >= (3, 14):  # which would evaluate annotations, perhaps too early
+        import annotationlib
+
+        options["annotation_format"] = annotationlib.Format.FORWARDREF
     try:
-        parameters = inspect.signature(function, follow_wrapped=False).parameters.values()
+        parameters = inspect.signature(function, **options).parameters.values()
     except ValueError:
         return []
     return [one for one in parameters if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)]

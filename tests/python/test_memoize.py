@@ -14,7 +14,9 @@ import math
 import pathlib
 import pickle
 import random
+import sys
 import threading
+import unittest
 import uuid
 import zoneinfo
 from typing import Any
@@ -179,6 +181,12 @@ class Calls(Case):
                 else:
                     self.assertEqual(memoized(*args, **kwargs), expected)
             self.assertGreater(len(results), 7)
+
+    @unittest.skipIf(sys.version_info < (3, 14), "annotations are lazy from Python 3.14")
+    def test_an_annotation_may_name_what_is_not_yet_defined(self):
+        scope: dict[str, Any] = {}
+        exec("def early(value: Undefined): return value", scope)
+        self.assertEqual(self.cache.memoize(name="early")(scope["early"])(1), 1)
 
     def test_a_default_needs_no_form(self):
         function = self.numbered(lambda a, b=SENTINEL: None)

@@ -9,7 +9,7 @@ from django.core.cache import caches
 from django.test import TestCase, override_settings
 
 theirs: Any = importlib.import_module("cache.tests")
-FOLDER = tempfile.TemporaryDirectory()
+FOLDER = tempfile.mkdtemp()  # inside one that Django removes
 
 
 def settings(location):
@@ -20,7 +20,7 @@ def settings(location):
     return aliases
 
 
-@override_settings(CACHES=settings(f"{FOLDER.name}/cache"))
+@override_settings(CACHES=settings(f"{FOLDER}/cache"))
 class Shared(theirs.BaseCacheTests, TestCase):  # type: ignore[misc]
     def tearDown(self):
         for cache in caches.all():
