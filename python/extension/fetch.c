@@ -63,7 +63,8 @@ static kb_fetch_options options_for(const kp_load_times *times, int64_t wait_ms)
 }
 
 /* Keeps the cache's `loaders` up to date. They only spare a long wait, so a failure is let pass.
- * An exception that is on its way stays set. */
+ * An exception that is on its way stays set. The ids are the system's, since a forked child gives
+ * Python's to its new threads again. */
 static void set_load(fetch *self, kb_load *load) {
     if (load == self->load) {
         return;
@@ -74,7 +75,7 @@ static void set_load(fetch *self, kb_load *load) {
     if (load == NULL) {
         PyDict_DelItem(self->cache->loaders, self->key);
     } else {
-        PyObject *thread = PyLong_FromUnsignedLong(PyThread_get_thread_ident());
+        PyObject *thread = PyLong_FromUnsignedLong(PyThread_get_thread_native_id());
         if (thread != NULL) {
             PyDict_SetItem(self->cache->loaders, self->key, thread);
             Py_DECREF(thread);
@@ -171,7 +172,7 @@ static void leave_queue(fetch *self) {
 static bool is_loading_on_this_thread(const fetch *self) {
     PyObject *thread = PyObject_CallMethod(self->cache->loaders, "get", "Oi", self->key, 0);
     const bool is_so =
-        thread != NULL && PyLong_AsUnsignedLong(thread) == PyThread_get_thread_ident();
+        thread != NULL && PyLong_AsUnsignedLong(thread) == PyThread_get_thread_native_id();
     Py_XDECREF(thread);
     return is_so;
 }

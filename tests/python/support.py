@@ -1,6 +1,7 @@
 """What the tests of the Python package share."""
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -64,7 +65,7 @@ class Child:
     def __init__(self, function):
         self.pid = fork()
         if self.pid == 0:
-            threading.Timer(PATIENCE, os._exit, [2]).start()
+            signal.alarm(PATIENCE)
             try:
                 function()
             except BaseException:

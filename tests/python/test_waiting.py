@@ -99,8 +99,9 @@ class Threads(Gated):
         self.assertEqual(reloading.result(), "new")
 
     def test_a_stale_result_is_served_while_reloads_fail(self):
-        function = self.gated("old", KeyboardInterrupt(), OSError("down"), ttl=0.02, stale=600)
-        self.gate.release(3)
+        outcomes = "old", KeyboardInterrupt(), OSError("down"), "new"
+        function = self.gated(*outcomes, ttl=0.02, stale=600)
+        self.gate.release(4)
         function()
         time.sleep(0.03)
         self.assertRaises(KeyboardInterrupt, function)
@@ -108,6 +109,8 @@ class Threads(Gated):
             self.assertEqual([function(), function()], ["old", "old"])
         self.assertEqual(self.calls, 3)
         self.assertIn("OSError: down", log.output[0])
+        function.invalidate()
+        self.assertEqual([function(), self.cache.stats()["entries"]], ["new", 1])
 
     def test_a_result_is_not_served_past_its_stale_time(self):
         function = self.gated("old", OSError("down"), ttl=0.02, stale=0.3)
@@ -312,6 +315,27 @@ class Greenlets(Case):
         """
         for way in "patched", "plain":
             self.assertEqual(self.run_script(script, way), "1499\n{1}\n0\n")
+
+    def test_a_greenlet_that_is_waiting_at_a_fork_ends_in_both_processes(self):
+        script = """
+            import os, kapasite, gevent
+            cache, parent = kapasite.Cache(1 << 20, "cache"), os.getpid()
+
+            @cache.memoize()
+            def load():
+                while "go" not in cache:
+                    gevent.sleep(0.005)
+                return os.getpid()
+
+            loader, waiter = gevent.spawn(load), gevent.spawn(load)
+            gevent.sleep(0)
+            child = gevent.fork()
+            cache["go"] = True
+            assert waiter.get() == parent
+            if child:
+                print(os.waitpid(child, 0)[1])
+        """
+        self.assertEqual(self.run_script(script), "0\n")
 
 
 class SharedThreads(Threads):
