@@ -11,7 +11,7 @@ enum {
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    char *text = span_copy((span){size ? (const char *)data : "", size});
+    char *text = slice_copy((slice){size ? (const char *)data : "", size});
     char *words[MOST_WORDS + 1] = {0};
     int count = 0;
     for (char *rest = text; rest && count < MOST_WORDS;) {

@@ -15,7 +15,7 @@
 #include <string.h>
 
 static bool asks_for_help(const char *word) {
-    return span_is_any(span_of(word), "--help -h help");
+    return slice_is_any(slice_of(word), "--help -h help");
 }
 
 /* The first command of `family`, if `name` is NULL. */
@@ -59,7 +59,7 @@ static bool refuse_command(const char *family, const char *word, problem *why) {
 
 /* `words` ends with NULL, and leaves out the program's name. */
 static bool dispatch(int count, char **words, problem *why) {
-    if (count > 0 && span_is_any(span_of(words[0]), "--version -V")) {
+    if (count > 0 && slice_is_any(slice_of(words[0]), "--version -V")) {
         printf("kapasite %s\n", kapasite_version());
         return true;
     }
@@ -95,7 +95,7 @@ int main(int argc, char **argv) {
     if (dispatch(argc - 1, argv + 1, &why) && flush_output(&why)) {
         return STATUS_DONE;
     }
-    char *message = printable(span_of(why.message));
+    char *message = printable(slice_of(why.message));
     fprintf(stderr, "kapasite: %s\n", message);
     free(message);
     return (int)why.status;

@@ -9,12 +9,12 @@
 typedef void option_printer(const option_spec *spec, const char *choices);
 
 static bool takes_file(const option_spec *spec) {
-    return span_is_any(span_of(spec->value), "PATH FILE");
+    return slice_is_any(slice_of(spec->value), "PATH FILE");
 }
 
-static bool accepts(const command *owner, const option_spec *spec, span value) {
+static bool accepts(const command *owner, const option_spec *spec, slice value) {
     size_t offset = 0;
-    find_option(owner->groups, span_of(spec->name), &offset);
+    find_option(owner->groups, slice_of(spec->name), &offset);
     char *settings = allocate(1, owner->settings_size);
     problem ignored;
     const bool accepted = spec->read(value, settings + offset, &ignored);
@@ -25,15 +25,15 @@ static bool accepts(const command *owner, const option_spec *spec, span value) {
 /* The words of an option's help that its own reader accepts, unless it accepts any. NULL if none.
  */
 static char *choices_of(const command *owner, const option_spec *spec) {
-    if (!spec->value || accepts(owner, spec, span_of("unheard-of"))) {
+    if (!spec->value || accepts(owner, spec, slice_of("unheard-of"))) {
         return NULL;
     }
     char *choices = NULL;
     for (const char *at = spec->help; *at; at += strspn(at, " ,;:()")) {
-        const span word = {at, strcspn(at, " ,;:()")};
+        const slice word = {at, strcspn(at, " ,;:()")};
         const bool is_plain = strspn(at, "abcdefghijklmnopqrstuvwxyz0123456789-") == word.size;
         if (is_plain && is_small_letter(*at) && accepts(owner, spec, word) &&
-            !(choices && span_is_any(word, choices))) {
+            !(choices && slice_is_any(word, choices))) {
             append(&choices, "%s%.*s", choices ? " " : "", (int)word.size, word.data);
         }
         at += word.size;

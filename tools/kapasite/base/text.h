@@ -95,17 +95,4 @@ char *printable(slice text);
 /* Adds to a string on the heap, which may be NULL. */
 void append(char **string, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* The old names, until every caller has the new ones. */
-typedef slice span;
-#define span_after slice_after
-#define span_copy slice_copy
-#define span_equals slice_equals
-#define span_has slice_has
-#define span_is slice_is
-#define span_is_any slice_is_any
-#define span_of slice_of
-#define span_skip slice_skip
-#define span_split slice_split
-#define span_trimmed slice_trimmed
-
 #endif

@@ -5,16 +5,16 @@
 #include "cli/values.h"
 
 /* "unlimited" or "none", which a limit takes in place of a value. It is then not given. */
-bool means_no_limit(span value);
+bool means_no_limit(slice value);
 
 /* Into an optional_count. */
-bool read_pool_count(span value, void *field, problem *why);
-bool read_count_limit(span value, void *field, problem *why);
-bool read_queue_limit(span value, void *field, problem *why);
-bool read_retries(span value, void *field, problem *why);
+bool read_pool_count(slice value, void *field, problem *why);
+bool read_count_limit(slice value, void *field, problem *why);
+bool read_queue_limit(slice value, void *field, problem *why);
+bool read_retries(slice value, void *field, problem *why);
 
 /* Into an optional_real. */
-bool read_rate_limit(span value, void *field, problem *why);
-bool read_time_limit(span value, void *field, problem *why);
+bool read_rate_limit(slice value, void *field, problem *why);
+bool read_time_limit(slice value, void *field, problem *why);
 
 #endif

@@ -15,7 +15,7 @@ static bool alike(char one, char other) {
 }
 
 /* Insertions, deletions, replacements and swaps of neighbours. */
-static size_t edits_between(span one, span other) {
+static size_t edits_between(slice one, slice other) {
     unsigned char edits[COMPARED_SIZE + 1][COMPARED_SIZE + 1];
     size_t rows = least(one.size, COMPARED_SIZE);
     size_t columns = least(other.size, COMPARED_SIZE);
@@ -38,7 +38,7 @@ static size_t edits_between(span one, span other) {
     return best;
 }
 
-void offer_name(name_search *search, span name) {
+void offer_name(name_search *search, slice name) {
     size_t distance = edits_between(search->typed, name);
     if (search->count == 0 || distance < search->distance) {
         search->nearest = name;

@@ -10,14 +10,14 @@ enum {
 
 /* Start with `typed` alone, and offer every right name. */
 typedef struct name_search {
-    span typed;
-    span nearest;
+    slice typed;
+    slice nearest;
     size_t distance;
-    span first[MOST_LISTED_NAMES];
+    slice first[MOST_LISTED_NAMES];
     size_t count;
 } name_search;
 
-void offer_name(name_search *search, span name);
+void offer_name(name_search *search, slice name);
 
 /* Returns false, having said "unknown `noun` 'x'", with the nearest name or else the choices. */
 bool refuse_name(const name_search *search, const char *noun, problem *why);

@@ -41,7 +41,7 @@ static void note_given(const option_spec *spec, const char *value) {
     } else if (seen[at].warning || strcmp(seen[at].value, value) != 0) {
         free(seen[at].warning);
         seen[at].warning = formatted("--%s is given more than once; only the last, '%.*s', is used",
-                                     spec->name, EXCERPT(span_of(value)));
+                                     spec->name, EXCERPT(slice_of(value)));
     }
 }
 
@@ -54,10 +54,10 @@ const char *option_warning(size_t index) {
     return NULL;
 }
 
-const option_spec *find_option(const option_group *groups, span name, size_t *field_offset) {
+const option_spec *find_option(const option_group *groups, slice name, size_t *field_offset) {
     for (const option_group *group = groups; group->title; group++) {
         for (const option_spec *spec = group->options; spec->name; spec++) {
-            if (span_equals(name, span_of(spec->name))) {
+            if (slice_equals(name, slice_of(spec->name))) {
                 *field_offset = group->offset + spec->offset;
                 return spec;
             }
@@ -82,7 +82,7 @@ static struct option *getopt_table(const option_group *groups) {
     return table;
 }
 
-static size_t common_start(span typed, const char *name) {
+static size_t common_start(slice typed, const char *name) {
     size_t size = 0;
     while (size < typed.size && name[size] == lower_case(typed.data[size])) {
         size++;
@@ -90,7 +90,7 @@ static size_t common_start(span typed, const char *name) {
     return size;
 }
 
-static bool refuse_unknown(const struct option *table, const char *word, span name, problem *why) {
+static bool refuse_unknown(const struct option *table, const char *word, slice name, problem *why) {
     const char *nearest = NULL;
     size_t best = 2;
     for (; table->name; table++) {
@@ -108,10 +108,10 @@ static bool refuse_unknown(const struct option *table, const char *word, span na
 /* Abbreviations, which getopt takes, are refused: a later option could make them ambiguous. */
 static bool apply_option(const command *chosen, const struct option *table, const char *word,
                          int found, void *settings, problem *why) {
-    span name = {word, strcspn(word, "=")};
+    slice name = {word, strcspn(word, "=")};
     size_t offset = 0;
     const option_spec *spec =
-        span_skip(&name, "--") ? find_option(chosen->groups, name, &offset) : NULL;
+        slice_skip(&name, "--") ? find_option(chosen->groups, name, &offset) : NULL;
     if (!spec) {
         return refuse_unknown(table, word, name, why);
     }
@@ -121,7 +121,7 @@ static bool apply_option(const command *chosen, const struct option *table, cons
     if (spec->value && !strstr(spec->help, "repeatable") && !strstr(spec->help, "Repeat")) {
         note_given(spec, optarg);
     }
-    return spec->read(span_of(spec->value ? optarg : "on"), (char *)settings + offset, why) ||
+    return spec->read(slice_of(spec->value ? optarg : "on"), (char *)settings + offset, why) ||
            FAIL_AT(why, "--%s", spec->name);
 }
 

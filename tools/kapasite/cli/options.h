@@ -5,7 +5,7 @@
 #include "base/problem.h"
 
 /* Reads an option's value into its field. The value lasts as long as the process. */
-typedef bool (*option_reader)(span value, void *field, problem *why);
+typedef bool (*option_reader)(slice value, void *field, problem *why);
 
 typedef struct option_spec {
     const char *name;
@@ -59,6 +59,6 @@ bool parse_arguments(const command *chosen, int count, char **words, arguments *
 const char *option_warning(size_t index);
 
 /* NULL if no group has it. Else `field_offset` receives its field's place in the settings. */
-const option_spec *find_option(const option_group *groups, span name, size_t *field_offset);
+const option_spec *find_option(const option_group *groups, slice name, size_t *field_offset);
 
 #endif

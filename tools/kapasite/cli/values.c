@@ -14,27 +14,27 @@ static bool is_positive(const optional_real *option, problem *why) {
     return option->value > 0 || MISUSE(why, "must be above 0");
 }
 
-bool read_time(span value, void *field, problem *why) {
+bool read_time(slice value, void *field, problem *why) {
     return parse_seconds(value, given_real(field), why);
 }
 
-bool read_positive_time(span value, void *field, problem *why) {
+bool read_positive_time(slice value, void *field, problem *why) {
     return read_time(value, field, why) && is_positive(field, why);
 }
 
-bool read_rate(span value, void *field, problem *why) {
+bool read_rate(slice value, void *field, problem *why) {
     return parse_rate(value, given_real(field), why);
 }
 
-bool read_positive_rate(span value, void *field, problem *why) {
+bool read_positive_rate(slice value, void *field, problem *why) {
     return read_rate(value, field, why) && is_positive(field, why);
 }
 
-bool read_share(span value, void *field, problem *why) {
+bool read_share(slice value, void *field, problem *why) {
     return parse_share(value, given_real(field), why);
 }
 
-bool read_count_within(span value, uint64_t least, uint64_t most, optional_count *count,
+bool read_count_within(slice value, uint64_t least, uint64_t most, optional_count *count,
                        problem *why) {
     count->given = true;
     if (!parse_count(value, &count->value, why)) {
@@ -47,42 +47,42 @@ bool read_count_within(span value, uint64_t least, uint64_t most, optional_count
                                           show(AS_COUNT, (double)most).text);
 }
 
-bool read_count(span value, void *field, problem *why) {
+bool read_count(slice value, void *field, problem *why) {
     return read_count_within(value, 0, UINT64_MAX, field, why);
 }
 
-bool read_positive_count(span value, void *field, problem *why) {
+bool read_positive_count(slice value, void *field, problem *why) {
     return read_count_within(value, 1, UINT64_MAX, field, why);
 }
 
-bool read_size(span value, void *field, problem *why) {
+bool read_size(slice value, void *field, problem *why) {
     optional_count *size = field;
     size->given = true;
     return parse_bytes(value, &size->value, why);
 }
 
-bool read_switch(span value, void *field, problem *why) {
+bool read_switch(slice value, void *field, problem *why) {
     bool *is_on = field;
-    *is_on = span_is_any(value, "on yes true 1");
-    return *is_on || span_is_any(value, "off no false 0") ||
+    *is_on = slice_is_any(value, "on yes true 1");
+    return *is_on || slice_is_any(value, "off no false 0") ||
            MISUSE(why, "'%.*s' is neither on nor off", EXCERPT(value));
 }
 
-bool read_path(span value, void *field, problem *why) {
+bool read_path(slice value, void *field, problem *why) {
     *(const char **)field = value.data;
     return value.size || MISUSE(why, "the path is empty");
 }
 
-bool read_time_unit(span value, void *field, problem *why) {
+bool read_time_unit(slice value, void *field, problem *why) {
     const unit **named = field;
     *named = time_unit_named(value);
     return *named ||
            MISUSE(why, "'%.*s' is not one of ns, us, ms, s, min, h and d", EXCERPT(value));
 }
 
-bool read_decimal_mark(span value, void *field, problem *why) {
-    *(decimal_mark *)field = span_is_any(value, "comma ,") ? MARK_COMMA : MARK_POINT;
-    return span_is_any(value, "comma , point dot .") ||
+bool read_decimal_mark(slice value, void *field, problem *why) {
+    *(decimal_mark *)field = slice_is_any(value, "comma ,") ? MARK_COMMA : MARK_POINT;
+    return slice_is_any(value, "comma , point dot .") ||
            MISUSE(why, "'%.*s' is neither comma nor point", EXCERPT(value));
 }
 

@@ -24,25 +24,25 @@ static inline uint64_t count_or(optional_count option, uint64_t fallback) {
 }
 
 /* Into an optional_real, in seconds, per second, or from 0 to 1. */
-bool read_time(span value, void *field, problem *why);
-bool read_positive_time(span value, void *field, problem *why);
-bool read_rate(span value, void *field, problem *why);
-bool read_positive_rate(span value, void *field, problem *why);
-bool read_share(span value, void *field, problem *why);
+bool read_time(slice value, void *field, problem *why);
+bool read_positive_time(slice value, void *field, problem *why);
+bool read_rate(slice value, void *field, problem *why);
+bool read_positive_rate(slice value, void *field, problem *why);
+bool read_share(slice value, void *field, problem *why);
 
 /* Into an optional_count. */
-bool read_count(span value, void *field, problem *why);
-bool read_positive_count(span value, void *field, problem *why);
-bool read_size(span value, void *field, problem *why);
+bool read_count(slice value, void *field, problem *why);
+bool read_positive_count(slice value, void *field, problem *why);
+bool read_size(slice value, void *field, problem *why);
 
-bool read_switch(span value, void *field, problem *why);       /* into a bool */
-bool read_path(span value, void *field, problem *why);         /* into a const char * */
-bool read_time_unit(span value, void *field, problem *why);    /* into a const unit * */
-bool read_decimal_mark(span value, void *field, problem *why); /* into a decimal_mark */
-bool read_date_order(slice value, void *field, problem *why);  /* into a date_order */
+bool read_switch(slice value, void *field, problem *why);       /* into a bool */
+bool read_path(slice value, void *field, problem *why);         /* into a const char * */
+bool read_time_unit(slice value, void *field, problem *why);    /* into a const unit * */
+bool read_decimal_mark(slice value, void *field, problem *why); /* into a decimal_mark */
+bool read_date_order(slice value, void *field, problem *why);   /* into a date_order */
 
 /* A count from `least` to `most`, for a reader with a range of its own. */
-bool read_count_within(span value, uint64_t least, uint64_t most, optional_count *count,
+bool read_count_within(slice value, uint64_t least, uint64_t most, optional_count *count,
                        problem *why);
 
 #endif

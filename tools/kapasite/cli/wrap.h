@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-size_t characters_in(span text);
+size_t characters_in(slice text);
 
 /* Writes a paragraph from column `indent`, where the line stands now. */
 void write_wrapped(FILE *out, const char *text, size_t indent);

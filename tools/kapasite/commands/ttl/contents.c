@@ -23,12 +23,12 @@ static bool counts_milliseconds(const contents *held) {
 }
 
 /* Through the separator that ends its last part. Empty for a key that has none. */
-static span prefix_of(const contents *held, span key) {
+static slice prefix_of(const contents *held, slice key) {
     key.size = key.size < LONGEST_PREFIX ? key.size : LONGEST_PREFIX;
     const char *separators = held->separators                  ? held->separators
                              : memchr(key.data, ':', key.size) ? ":"
                                                                : "/|#._-";
-    span prefix = {key.data, 0};
+    slice prefix = {key.data, 0};
     uint64_t parts = 0;
     for (size_t i = 1; i < key.size && parts < held->depth; i++) {
         bool ends_part = key.data[i] && strchr(separators, key.data[i]);
@@ -38,7 +38,7 @@ static span prefix_of(const contents *held, span key) {
     return prefix;
 }
 
-static holding *holding_of(contents *held, span prefix) {
+static holding *holding_of(contents *held, slice prefix) {
     if (!held->by_prefix) {
         kb_ttl_config config = {.struct_size = sizeof config,
                                 .flags = KB_TTL_MANUAL_CLOCK | KB_TTL_FIXED_HASH};
@@ -64,7 +64,7 @@ void contents_add(contents *held, const kb_snapshot_entry *entry) {
     }
     hold(&held->all, entry);
     hold(&held->by_life[band], entry);
-    hold(holding_of(held, prefix_of(held, (span){entry->key, entry->key_size})), entry);
+    hold(holding_of(held, prefix_of(held, (slice){entry->key, entry->key_size})), entry);
     if (entry->time_left <= held->age) {
         hold(&held->expired, entry);
     }
@@ -87,7 +87,7 @@ static json_t *add_record(json_t *records, json_t *name, holding sum, const cont
 }
 
 typedef struct named_holding {
-    span prefix;
+    slice prefix;
     holding sum;
 } named_holding;
 

@@ -14,7 +14,7 @@ typedef struct inspect_settings {
     output_settings output;
 } inspect_settings;
 
-static bool read_separators(span value, void *field, problem *why) {
+static bool read_separators(slice value, void *field, problem *why) {
     *(const char **)field = value.data;
     return value.size || MISUSE(why, "needs at least one character");
 }
@@ -29,7 +29,7 @@ static const option_spec prefix_options[] = {
 
 typedef struct snapshot_file {
     line_reader input;
-    span unread;
+    slice unread;
     problem *why;
 } snapshot_file;
 
@@ -45,7 +45,7 @@ static kapasite_status give_bytes(void *context, void *buffer, size_t capacity, 
     }
     *size = capacity < file->unread.size ? capacity : file->unread.size;
     memcpy(buffer, file->unread.data, *size);
-    file->unread = span_after(file->unread, *size);
+    file->unread = slice_after(file->unread, *size);
     return KAPASITE_OK;
 }
 
@@ -104,7 +104,7 @@ static void describe_file(report *found, const char *name, const kb_snapshot_inf
                 show(AS_BYTES, (double)info->bytes_read).text, (unsigned long long)info->version);
     report_fact(found, "Saved", "%s, on %s", date,
                 is_default ? "the default clock" : "the program's own clock, which counts ticks");
-    record_set(found->document, "file", safe_string(span_of(name)));
+    record_set(found->document, "file", safe_string(slice_of(name)));
     record_set_count(found->document, "version", info->version);
     record_set_count(found->document, "snapshot_bytes", info->bytes_read);
     record_set(found->document, "saved_at_ms", json_integer(info->saved_at_ms));
