@@ -1,6 +1,7 @@
 """Services are traced under a light load, fitted, and predicted under a heavy one.
 
-KAPASITE_FIT_SEEDS says how many random ones; tests/long/fit_predicts tries more.
+KAPASITE_FIT_SEEDS says how many random ones, and KAPASITE_FIT_SCALE lengthens their runs. At a scale
+of 1, about one p99 in forty is over 10% off by chance. tests/long/fit_predicts raises both.
 """
 
 import lzma
@@ -14,6 +15,7 @@ from test_traces import TraceTest
 from traced_service import Step, World, at_once, cached, fan_out, in_a_row, pooled, query, rpc, sometimes, transaction, work
 from traces import EPOCH_US, otlp_lines
 
+SCALE = int(os.environ.get("KAPASITE_FIT_SCALE", "1"))
 SERVICES = ("stock", "price", "user")
 
 
@@ -70,10 +72,10 @@ class Predictions(TraceTest):
         names = ("api", *SERVICES)
         coarse = tuple(name for name in names if draws.random() < 0.6)
         light = World(workers, replicas, seed, coarse, {name: draws.randrange(-200_000, 200_000) for name in names})
-        fitted = self.fit(otlp_lines(light.run(routes, rate / 3, 4000), batch=500))
+        fitted = self.fit(otlp_lines(light.run(routes, rate / 3, 4000 * SCALE), batch=500))
         self.assertTrue(fitted["self_check"]["passed"])
 
-        heavy = [span for span in World(workers, replicas, seed + 1000).run(routes, rate, 14_000) if not span.parent]
+        heavy = [span for span in World(workers, replicas, seed + 1000).run(routes, rate, 14_000 * SCALE) if not span.parent]
         heavy = sorted(heavy, key=lambda span: span.start)[2000:]  # once any cache is warm
         times = [((span.start - EPOCH_US) / 1e6, span.name[4:], span.duration / 1e6) for span in heavy]
         self.write("heavy.log", nginx([Served(start, route, took, start + took) for start, route, took in times]))
