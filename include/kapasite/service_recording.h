@@ -11,7 +11,9 @@
  * Recorded calls are skipped or repeated so that a run makes `times` x `chance` on average.
  *
  * An attempt follows the run that its caller's run names. Without one, or on a retry, it draws its
- * own: first each run once, in a random order, and from then on any.
+ * own: first each run once, in a random order, and from then on any. A cache step is not recorded,
+ * since the cache decides. But if its miss has as many runs as the step's own operation, the miss
+ * follows the run of the number that was named for that operation.
  */
 #ifndef KAPASITE_SERVICE_RECORDING_H
 #define KAPASITE_SERVICE_RECORDING_H

@@ -97,6 +97,12 @@ class Load(TraceTest):
         self.assertAlmostEqual(cache["zipf"], 0.9, delta=0.1)
         self.assertAlmostEqual(cache["ttl_s"], 20, delta=0.3)
 
+    def test_a_slow_request_keeps_its_slow_miss(self):
+        """With no spread of their own, all of a request's times go by its size."""
+        fitted = self.fit(otlp_lines(traced(in_a_row(cached(300, 0.6, 20, select(0.05, 0)), work(0.05, 0)), 3000)))
+        self.assertEqual((len(fitted["caches"]), fitted["self_check"]["passed"], fitted["warnings"]), (1, True, []))
+        self.assertAlmostEqual(fitted["self_check"]["error"]["p99"], 0, delta=0.03)
+
     def test_hidden_keys_are_a_doubt_that_every_answer_repeats(self):
         self.assertEqual(self.fit(otlp_lines(traced(cached(300, 0.9, 20, select(0.05), hides_keys=True))))["caches"], {})
         for question in ("run m.yaml --duration 60s", "check m.yaml spans", "size m.yaml --size api --target 'p99<1s' --duration 60s"):

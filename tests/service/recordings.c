@@ -66,6 +66,38 @@ static void pools_act_on_recorded_calls(void **state) {
     assert_latencies(recorded_page(1), 80, 160);
 }
 
+/* A page works for 10 or 30, and its lookup, which always misses, for 1 or 3 and then 100 or 300.
+ * The second page looks up twice, in one branch. */
+static void a_miss_follows_the_run_of_its_lookup(void **state) {
+    (void)state;
+    static const kk_recorded_step pages[] = {
+        {1, FIRST, 10}, {2, AFTER, 1}, {1, FIRST, 30}, {2, AFTER, 2}, {2, NEXT, 2}};
+    static const kk_recorded_step lookups[] = {{1, FIRST, 1}, {1, FIRST, 3}};
+    static const kk_recorded_step misses[] = {{1, FIRST, 100}, {1, FIRST, 300}};
+    kk_service *model = new_model();
+    const uint32_t page = waiting(model, 0, fixed(20));
+    const uint32_t lookup = waiting(model, 0, fixed(2));
+    const uint32_t miss = waiting(model, 0, fixed(200));
+    const uint32_t cache =
+        kk_service_add_cache(model, SIZED(kk_service_cache, .keys = 1000000, .ttl = 1));
+    CALL(model, page, lookup, .options = OPTIONS(.times = 1.5));
+    kk_service_add_step(
+        model, lookup,
+        SIZED(kk_service_step, .kind = KK_STEP_CACHE, .cache = cache, .operation = miss));
+    assert_ok(kk_service_set_recording(model, page, pages, COUNT_OF(pages)));
+    assert_ok(kk_service_set_recording(model, lookup, lookups, COUNT_OF(lookups)));
+    assert_ok(kk_service_set_recording(model, miss, misses, COUNT_OF(misses)));
+    TRAFFIC(model, .kind = KK_TRAFFIC_PACED, .rate = 1e-3, .operation = page);
+    kk_service_sim *sim = run_for(model, 200000);
+    for (int is_slow = 0; is_slow < 2; is_slow++) {
+        double quantile = 0;
+        assert_ok(kk_service_sim_quantile(sim, KK_PERIOD_RUN, KK_PART_SERVICE, 0,
+                                          KK_MEASURE_LATENCY, is_slow ? 0.65 : 0.35, &quantile));
+        assert_near(quantile, is_slow ? 636 : 111, 5);
+    }
+    kk_service_sim_destroy(sim);
+}
+
 static void the_steps_decide_the_averages(void **state) {
     (void)state;
     kk_service *model = recorded_page(0);
@@ -226,6 +258,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_run_keeps_its_own_calls_and_times),
         cmocka_unit_test(pools_act_on_recorded_calls),
+        cmocka_unit_test(a_miss_follows_the_run_of_its_lookup),
         cmocka_unit_test(the_steps_decide_the_averages),
         cmocka_unit_test(a_timeout_ends_a_recorded_run),
         cmocka_unit_test(every_run_is_drawn_before_any_is_repeated),

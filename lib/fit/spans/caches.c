@@ -359,3 +359,53 @@ bool kk_find_caches(kk_visits *visits, bool is_sample, kk_found_caches *caches) 
     kk_link_visits(visits);
     return good;
 }
+
+/* ---- What a hit would have cost ---- */
+
+/* One operation's lookups, by the time that their requests took outside the miss. */
+typedef struct lookup_outcomes {
+    kk_keyed_list hits, misses;
+} lookup_outcomes;
+
+static uint32_t miss_of(const kk_visits *visits, const kk_visit *lookup) {
+    uint32_t id = lookup->first_call;
+    while (id != KAPASITE_NO_ID && kk_visit_at(visits, id)->kind != KK_VISIT_MISS) {
+        id = kk_visit_at(visits, id)->next_call;
+    }
+    return id != KAPASITE_NO_ID ? id : 0;
+}
+
+uint32_t *kk_find_misses(const kk_visits *visits, size_t operations) {
+    kapasite_arena *arena = visits->arena;
+    uint32_t *found = kapasite_arena_take(arena, visits->list.count, sizeof *found);
+    lookup_outcomes *outcomes = kapasite_arena_take(arena, operations + 1, sizeof *outcomes);
+    if (found == NULL || outcomes == NULL) {
+        return NULL;
+    }
+    for (uint32_t id = (uint32_t)visits->of_spans; id < visits->list.count; id++) {
+        const kk_visit *lookup = kk_visit_at(visits, id);
+        if (lookup->kind != KK_VISIT_LOOKUP || lookup->operation == 0) {
+            continue;
+        }
+        kk_keyed outside = {kk_visit_at(visits, lookup->entry)->unqueued, id};
+        kk_keyed_list *list = &outcomes[lookup->operation].hits;
+        found[id] = miss_of(visits, lookup);
+        if (found[id] != 0) {
+            outside.key -= kk_visit_at(visits, found[id])->unqueued;
+            list = &outcomes[lookup->operation].misses;
+        }
+        (void)KAPASITE_APPEND(arena, *list, outside);
+    }
+    for (lookup_outcomes *each = outcomes; each <= outcomes + operations; each++) {
+        const bool has_misses = each->misses.count > 0 && KK_SORT_LIST(arena, each->misses) &&
+                                KK_SORT_LIST(arena, each->hits);
+        for (uint64_t i = 0; has_misses && i < each->hits.count; i++) {
+            const uint64_t rank =
+                (2 * i + 1) * each->misses.count / (2 * (uint64_t)each->hits.count);
+            found[each->hits.items[i].id] = found[each->misses.items[rank].id];
+        }
+        kapasite_arena_give_back(arena, each->hits.items);
+        kapasite_arena_give_back(arena, each->misses.items);
+    }
+    return kapasite_arena_ok(arena) ? found : NULL;
+}

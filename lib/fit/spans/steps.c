@@ -55,6 +55,7 @@ struct kk_step_plan {
     kapasite_names slot_keys;
     KAPASITE_LIST(call_slot) slots;
     uint32_t *slot_of;                             /* by visit, the slot that it is a call of */
+    uint32_t *miss_of;                             /* by visit, as from kk_find_misses() */
     uint32_t cache_ids[KK_MOST_FITTED_CACHES + 1]; /* in the service; 0 for one that is not */
 };
 
@@ -203,7 +204,8 @@ kk_step_plan *kk_plan_steps(kk_visits *visits, const kk_found_caches *caches, kk
         (kk_step_plan){visits, caches, fitted,
                        .operations = kapasite_arena_take(arena, count + 1, sizeof(operation_plan))};
     plan->slot_of = kapasite_arena_take_unzeroed(arena, visits->list.count, sizeof(uint32_t));
-    bool good = plan->slot_of != NULL;
+    plan->miss_of = caches->count > 0 ? kk_find_misses(visits, count) : NULL;
+    bool good = plan->slot_of != NULL && kapasite_arena_ok(arena);
     for (uint32_t id = 0; good && id < visits->list.count; id++) {
         good = kk_visit_at(visits, id)->operation == 0 || sum_up_visit(&summer, id);
     }
@@ -341,8 +343,8 @@ static void record_time(kk_step_plan *plan, operation_plan *operation, uint32_t 
 }
 
 /* Returns the number of the run, or 0 if its operation has none. No callee is of the same
- * operation, so their runs do not get in the way. A miss has no place in its lookup's run, if the
- * cache decides. */
+ * operation, so their runs do not get in the way. If the cache decides, a miss has no place in its
+ * lookup's run, but has a run of the same number, even for a hit. */
 static uint32_t record_visit(kk_step_plan *plan, const kk_visit *visit) {
     operation_plan *operation = &plan->operations[visit->operation];
     if (!operation->is_recorded) {
@@ -362,6 +364,13 @@ static uint32_t record_visit(kk_step_plan *plan, const kk_visit *visit) {
         if (slot->number != 0) {
             record_step(plan, operation, (kk_recorded_step){slot->number, call->order, run},
                         run_start);
+        }
+    }
+    if (visit->kind == KK_VISIT_LOOKUP && plan->cache_ids[visit->cache] != 0) {
+        const uint32_t miss = plan->miss_of[visit - plan->visits->list.items];
+        if (miss != 0 &&
+            plan->operations[kk_visit_at(plan->visits, miss)->operation].runs == operation->runs) {
+            record_visit(plan, kk_visit_at(plan->visits, miss));
         }
     }
     return ++operation->runs;

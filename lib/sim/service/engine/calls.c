@@ -27,6 +27,9 @@ const kk_recorded_step *kk_first_call_made(const kk_live_recording *recording,
 
 bool kk_go_on_in_branch(kk_world *world, kk_task *task) {
     kk_call *call = &task->call;
+    if (call->caller->step->kind == KK_STEP_CACHE) {
+        return false; /* a miss only borrows its caller's entry */
+    }
     const kk_live_recording *recording = call->caller->call.operation->recording;
     uint64_t times = 0;
     const kk_recorded_step *entry = call->recorded[1].start == KK_RECORDED_NEXT

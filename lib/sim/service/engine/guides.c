@@ -114,6 +114,15 @@ static const kk_recorded_step *begin_recorded_run(kk_world *world, const kk_task
     return &recording->recorded.steps[recording->recorded.run_starts[run]];
 }
 
+void kk_guide_miss(kk_task *task) {
+    const kk_live_recording *own = task->call.operation->recording;
+    kk_call *miss = &task->callees->call;
+    if (own != NULL && miss->operation->recording != NULL && task->call.retries == 0 &&
+        miss->operation->recording->recorded.runs == own->recorded.runs) {
+        miss->recorded = task->call.recorded;
+    }
+}
+
 /* Starts each branch of the group at the task's entry, and moves the task past the group. */
 static void call_branches(kk_world *world, kk_task *task, const kk_live_recording *recording) {
     if (task->step->is_nonblocking && task->holds_worker) {

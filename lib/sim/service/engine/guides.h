@@ -22,6 +22,9 @@ kk_live_step *kk_lay_out_work_share(kk_live_step *live, double work_share);
 kk_live_step *kk_lay_out_recorded(kk_world *world, kk_live_operation *operation, uint32_t number,
                                   const kk_model_step *step, kk_live_step *live);
 
+/* For a task whose cache step has just called its miss, which has not begun its run yet. */
+void kk_guide_miss(kk_task *task);
+
 /* Returns whether the task goes straight on. */
 bool kk_take_guide(kk_world *world, kk_task *task);
 

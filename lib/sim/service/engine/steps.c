@@ -16,6 +16,7 @@ bool kk_take_cache_step(kk_world *world, kk_task *task) {
         return answer == KK_CACHE_HIT;
     }
     if (task->step->callee != NULL && kk_call_out(world, task)) {
+        kk_guide_miss(task);
         return false;
     }
     kk_cache_end_load(world, task, true);
