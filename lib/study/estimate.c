@@ -266,7 +266,8 @@ static uint64_t add_phases_of_events(survey *s, uint64_t end, bool *follows_even
     return from;
 }
 
-/* Twice what the last event needs to show its effect, and enough for a window to follow it. */
+/* Twice what the last event needs to show its effect, and enough for a window to follow it. A
+ * drain that the budget cannot follow to its end is timed by its pace. */
 static uint64_t horizon_after(survey *s, uint64_t from) {
     const kk_subject *subject = &s->walk.study->subject;
     const kk_demand demand = kk_weigh_between(&s->walk, from, from, s->loads);
@@ -275,6 +276,11 @@ static uint64_t horizon_after(survey *s, uint64_t from) {
         double fluid = s->estimate->limits[limit].fluid;
         needed = fmax(needed, follow_fluid(&fluid, &s->loads[limit], s->loads[limit].offered, 0));
     }
+    double cost = 0;
+    for (size_t g = 0; g < subject->groups; g++) {
+        cost += demand.groups[g].cost;
+    }
+    needed = fmin(needed, kk_ratio(kk_most_work(s->walk.study) / 4, cost));
     for (size_t g = 0; g < subject->groups; g++) {
         const kk_group_demand *group = &demand.groups[g];
         needed = fmax(needed, group->lag + 2 * group->memory + group->reach);

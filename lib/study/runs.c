@@ -14,7 +14,9 @@ enum {
     ROWS_IN_DOUBLING = 50, /* of the time since an event */
     REQUESTS_IN_ROW = 30,  /* at least, so that it shows a latency */
     ATTEMPTS_TO_SETTLE = 1000,
-    WORK_OF_ROW = 8
+    WORK_OF_ROW = 8,
+    /* Runs that each hold so many requests at once are made one at a time, to save memory. */
+    CROWD = 50000
 };
 
 typedef struct planner {
@@ -507,7 +509,10 @@ void kk_run_batch(kk_study *study, kk_batch *batch, kapasite_arena *arena) {
         prepare_lane(batch, &batch->lanes[i], arena);
     }
     kk_study_fail(study, arena->status);
-    if (kk_study_ok(study)) {
+    const kk_estimate *estimate = plan->estimate;
+    if (kk_study_ok(study) && estimate->rate * estimate->last.request.mean > CROWD) {
+        kk_spread_in_turn(NULL, run_lane, batch, batch->lane_count);
+    } else if (kk_study_ok(study)) {
         study->options.spread(study->options.spread_context, run_lane, batch, batch->lane_count);
     }
     for (size_t i = 0; kk_study_ok(study) && i < batch->lane_count; i++) {

@@ -73,13 +73,17 @@ static int64_t tolerance_at(int64_t size) {
     return (int64_t)fmax((double)size * size_tolerance, 1);
 }
 
-/* Takes over the bracket's answer, whose sizes the dimensions have. */
+/* Takes over the bracket's answer, whose sizes the dimensions have. What other brackets kept is
+ * then out of date. */
 static void adopt(sizer *s, kk_bracket *bracket) {
     kk_judgement_release(s->answer);
     s->answer = bracket->answer;
     bracket->answer = NULL;
     for (size_t i = 0; i < s->count; i++) {
         s->best[i] = s->dimensions[i].size;
+        if (&s->brackets[i] != bracket) {
+            kk_bracket_release(&s->brackets[i]);
+        }
     }
 }
 
@@ -144,7 +148,6 @@ static void search_together(sizer *s) {
                               .first = cheapest > 0 ? cheapest : 0,
                               .stride = KK_RUNGS_IN_FOLD / 2,
                               .resolution = KK_RUNGS_IN_FOLD / 2,
-
                               .is_subtle = true};
     kk_bracket bracket = kk_search(s->study, &ladder);
     if (bracket.answer != NULL) {

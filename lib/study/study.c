@@ -59,7 +59,7 @@ kapasite_fault kk_target_complete(kk_service_target *target) {
     return KK_FIRST_FAULT(faults);
 }
 
-static void spread_in_turn(void *context, kk_task_fn task, void *batch, uint64_t count) {
+void kk_spread_in_turn(void *context, kk_task_fn task, void *batch, uint64_t count) {
     (void)context;
     for (uint64_t index = 0; index < count; index++) {
         task(batch, index);
@@ -71,7 +71,7 @@ kk_study kk_study_start(const kk_study_options *options, kk_length given,
     kk_study study = {
         .options = *options, .given = given, .arena = kapasite_arena_start(allocator)};
     study.options.effort = options->effort != 0 ? options->effort : 1;
-    study.options.spread = options->spread != NULL ? options->spread : spread_in_turn;
+    study.options.spread = options->spread != NULL ? options->spread : kk_spread_in_turn;
     return study;
 }
 

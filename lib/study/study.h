@@ -78,6 +78,9 @@ kapasite_fault kk_target_complete(kk_service_target *target);
 kk_study kk_study_start(const kk_study_options *options, kk_length given,
                         const kapasite_allocator *allocator);
 
+/* A kk_spread_fn that uses the caller's thread. */
+void kk_spread_in_turn(void *context, kk_task_fn task, void *batch, uint64_t count);
+
 /* Returns its status. */
 kapasite_status kk_study_finish(kk_study *study);
 

@@ -131,8 +131,12 @@ static kk_interval add_to_bounds(kk_bounds *bounds, const ratio *r, size_t lanes
         squares += gap * gap;
     }
     const double t = lanes > 1 ? kk_student_t(lanes - 1) : 0;
-    const double error =
+    double error =
         lanes > 1 ? kk_ratio(sqrt(squares * (double)lanes / (double)(lanes - 1)), whole) : 0;
+    /* A few lanes can agree by luck more closely than independent requests would. */
+    if (error > 0 && seen >= 1) {
+        error = fmax(error, sqrt(value * fmax(1 - value, 0) / seen));
+    }
     const double margin = fmax(t, standard_errors) * error;
     const double reach = kk_ratio(margin, value);
     const double high =

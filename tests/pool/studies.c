@@ -174,6 +174,21 @@ static void sizing_a_closed_pool(void **state) {
     assert_int_equal(sizing.workers, 30);
 }
 
+/* In step, all 400 would ask at once. Out of step they keep 7.8 workers busy, and by the
+ * machine-repair model wait 8.2 ms on average for 9 of them, and 29 ms for 8. */
+static void clients_start_out_of_step_and_the_length_is_chosen(void **state) {
+    (void)state;
+    kk_pool_config config = with_clients(poisson_pool(0, 0, 0, exponential(20 * MS)), 400);
+    config.think = fixed(SECOND);
+    const kk_pool_target target = {.struct_size = sizeof target,
+                                   .flags = KK_TARGET_MEAN,
+                                   .measure = KK_MEASURE_WAIT,
+                                   .limit = 15 * MS};
+    kk_pool_sizing sizing;
+    assert_ok(kk_pool_size(&config, &target, NULL, &sizing, sizeof sizing));
+    assert_int_equal(sizing.workers, 9);
+}
+
 /* Twice a dependency's capacity: only a pool small enough to reject the excess stays quick. */
 static void sizing_finds_a_window_that_more_workers_miss(void **state) {
     (void)state;
@@ -303,6 +318,7 @@ int main(void) {
         cmocka_unit_test(the_other_two_verdicts),
         cmocka_unit_test(sizing_agrees_with_erlang_c),
         cmocka_unit_test(sizing_a_closed_pool),
+        cmocka_unit_test(clients_start_out_of_step_and_the_length_is_chosen),
         cmocka_unit_test(sizing_finds_a_window_that_more_workers_miss),
         cmocka_unit_test(sizing_names_the_obstacle),
         cmocka_unit_test(requests_in_backoff_are_backlog),

@@ -306,8 +306,7 @@ static bool has_bad_spell(const scenario *one) {
     const kk_findings *findings = &one->measured;
     double usual = one->whole.latency_p50.mean;
     return findings->spell_to > 0 && (findings->spell_failed_share > TOLERATED_FAILURES ||
-                                      findings->spell_latency > 5 * usual || !keeps_up(one) ||
-                                      findings->recovery_turns.mean > 100 * usual);
+                                      findings->spell_latency > 5 * usual || !keeps_up(one));
 }
 
 static void say_steady(report *found, const scenario *one, const char *noun) {
