@@ -100,6 +100,7 @@ static void search_traffic(kk_question *question, kk_judgement *as_it_is) {
                               .highest = highest_rung(study, estimate, s.guess),
                               .stride = (int64_t)(stride / RUNG),
                               .resolution = (int64_t)(resolution / RUNG),
+                              .blur = (int64_t)(tolerance / 2.5 / RUNG),
                               .tolerance = (int64_t)(tolerance / RUNG),
                               .budget = 1.5 * kk_most_work(study)};
     kk_bracket bracket = kk_search(study, &ladder);

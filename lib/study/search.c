@@ -91,9 +91,13 @@ static bool is_exact(const kk_judgement *j) {
 }
 
 static int64_t finest_gap(const search *s) {
-    return !has_top(s) || (is_exact(s->b.answer) && is_exact(s->b.runner_up))
-               ? 1
-               : s->ladder->resolution;
+    const kk_judgement *below = s->b.runner_up;
+    if (!has_top(s) || (is_exact(s->b.answer) && is_exact(below))) {
+        return 1;
+    }
+    const bool is_blurred =
+        below != NULL && below->ruling == KK_UNSURE && s->ladder->blur > s->ladder->resolution;
+    return is_blurred ? s->ladder->blur : s->ladder->resolution;
 }
 
 /* Below a wide band of unsure rungs, its edge need not be found closely. */
@@ -157,7 +161,7 @@ static bool is_worth_more(const search *s) {
         return false;
     }
     const double cost = (width > 3 ? 3 : 1) * next_work(s);
-    if (below->work < kk_usual_work(s->study)) {
+    if (below->work < kk_usual_work(s->study) && width > finest_gap(s)) {
         return true;
     }
     return cost * (excess == 1 ? KK_LENGTHENING : 1) <= s->end - s->study->spent;

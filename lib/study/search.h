@@ -16,6 +16,7 @@ typedef struct kk_ladder {
     int64_t lowest, highest, first;
     int64_t stride;     /* the first step away from `first` */
     int64_t resolution; /* rungs closer than this need not be told apart, unless a formula can */
+    int64_t blur;       /* nor these, if the lower is too close to tell */
     int64_t tolerance;  /* a bracket this wide needs no more work; 0 if its width does not matter */
     double budget;      /* the work past which no wider bracket gets longer runs */
     bool is_subtle;     /* cheap judgements would often pass by luck */

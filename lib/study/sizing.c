@@ -104,6 +104,7 @@ static void search_dimension(sizer *s, size_t index, double budget) {
         .first = is_known ? (int64_t)fmax((double)(size - stride), (double)dimension->least) : size,
         .stride = stride,
         .resolution = is_rough ? 1 + size / 40 : 1,
+        .blur = s->count > 1 ? 1 + size / 40 : 1,
         .tolerance = is_rough ? 0 : tolerance_at(size),
         .budget = budget,
         .is_subtle = s->count > 1,
@@ -184,7 +185,9 @@ static void trim(sizer *s, double budget) {
     for (size_t i = 0, in_vain = 0; s->answer != NULL && i < count && in_vain < MOST_TRIED_IN_VAIN;
          i++) {
         const int64_t size = s->best[order[i]];
-        search_dimension(s, order[i], (end - s->study->spent) / (double)kapasite_min(count - i, 3));
+        const double left = end - s->study->spent;
+        const double for_the_rest = 3 * kk_usual_work(s->study) * (double)(count - i - 1);
+        search_dimension(s, order[i], fmax(left / 3, left - for_the_rest));
         in_vain += s->best[order[i]] == size;
         in_vain += s->study->spent > end && s->count > MOST_TRIED_IN_VAIN ? MOST_TRIED_IN_VAIN : 0;
     }

@@ -98,10 +98,13 @@ double kk_least_work(const kk_study *study) {
     return round_from(study, least_work);
 }
 
-/* A collapse can be long in coming. */
+/* A collapse can be long in coming, unless a schedule brings it on. */
 double kk_usual_work(const kk_study *study) {
     const double usual = fmax(usual_work, kk_most_work(study) * usual_work / most_work);
-    return round_from(study, usual * (study->subject.can_collapse ? KK_LENGTHENING : 1));
+    const kk_subject *subject = &study->subject;
+    const bool awaits_collapse =
+        subject->can_collapse && (subject->target_count != 0 || subject->event_count == 0);
+    return round_from(study, usual * (awaits_collapse ? KK_LENGTHENING : 1));
 }
 
 uint64_t kk_round_length(double turns) {

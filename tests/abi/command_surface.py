@@ -3,7 +3,8 @@
     command_surface.py record COMMAND < LINES   prints what COMMAND has, given lines to run
     command_surface.py check COMMAND RECORD...  fails if COMMAND lacks something recorded
 
-A record is made of paragraphs. Each has a command line, then one fact on each line.
+A record is made of paragraphs, as LEGEND says. In that of 1.0, each has a command line and then one
+fact on each line.
 """
 
 import json
@@ -15,9 +16,15 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import key_lists
+
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 from support import command_lines
 
+LEGEND = """\
+# Each paragraph has a command line, and the options, JSON keys or CSV columns that it must have.
+# a.{b,c} is a.b and a.c, and <name> is each word of the paragraph of that name.
+# A key holds a number, unless it says :string, :boolean or :any. An option with = takes a value."""
 KINDS = {bool: "boolean", int: "number", float: "number", str: "string"}
 
 
@@ -47,21 +54,66 @@ def facts_of(command: Path, line: str, folder: Path) -> set[str]:
     return set(output.partition("\n")[0].split(","))
 
 
+def word_for(line: str, fact: str) -> str:
+    if line.endswith("--help"):
+        return fact.replace(" takes a value", "=").removesuffix(" takes none")
+    if line.endswith("--format json"):
+        key, _, kind = fact[1:].partition(": ")
+        return key if kind == "number" else f"{key}:{kind or 'any'}"
+    return fact
+
+
+def fact_for(line: str, word: str) -> str:
+    if line.endswith("--help"):
+        return f"{word[:-1]} takes a value" if word.endswith("=") else f"{word} takes none"
+    if line.endswith("--format json"):
+        key, _, kind = word.partition(":")
+        return f".{key}" if kind == "any" else f".{key}: {kind or 'number'}"
+    return word
+
+
+def implied_by(facts: set[str]) -> set[str]:
+    """A key is there if it has a kind, or anything inside it."""
+    return {fact[:cut.start()] for fact in facts if fact.startswith(".") for cut in re.finditer(r"[.:\[]", fact)}
+
+
+def written(facts: dict[str, set[str]]) -> str:
+    words = {line: frozenset(word_for(line, fact) for fact in each - implied_by(each)) for line, each in facts.items()}
+    options = {line: words.pop(line) for line in facts if line.endswith("--help")}
+    keys = {line: words.pop(line) for line in facts if line.endswith("--format json")}
+    paragraphs = [LEGEND]
+    for sets, separator, kind in [(options, " ", "options"), (keys, ".", "keys"), (words, "_", "columns")]:
+        key_lists.name_shared_lists(sets, separator, kind)
+        paragraphs += [key_lists.paragraph(title, each, separator) for title, each in sets.items()]
+    return "\n\n".join(paragraphs)
+
+
+def facts_in(text: str) -> Iterator[tuple[str, set[str]]]:
+    paragraphs = [each.partition("\n")[::2] for each in text.strip().split("\n\n") if not each.startswith("#")]
+    lists = {title: body.split() for title, body in paragraphs if title.startswith("<")}
+    for line, body in paragraphs:
+        if not body.startswith(" "):
+            yield line, set(body.splitlines())
+        elif line not in lists:
+            yield line, {fact_for(line, word) for word in key_lists.expand(body.split(), lists)}
+
+
 def record(command: Path, folder: Path) -> int:
     lines = [f"{name} --help" for name in command_lines.subcommands(command)]
     lines += re.findall(r"^[a-z].*", sys.stdin.read(), re.MULTILINE)
-    for line in lines:
-        facts = facts_of(command, line, folder)
-        implied = {fact.rpartition(": ")[0] for fact in facts}
-        print(line, *sorted(facts - implied), "", sep="\n")
+    facts = {line: facts_of(command, line, folder) for line in lines}
+    text = written(facts)
+    for line, kept in facts_in(text):
+        if not kept <= facts[line] <= kept | implied_by(kept):
+            sys.exit(f"kapasite {line}: a record cannot spell {sorted(kept ^ (facts[line] - implied_by(kept)))}")
+    print(text)
     return 0
 
 
 def check(command: Path, folder: Path, records: list[str]) -> int:
     recorded: dict[str, set[str]] = {}
     for name in records:
-        for paragraph in Path(name).read_text(encoding="utf-8").strip().split("\n\n"):
-            line, *facts = paragraph.split("\n")
+        for line, facts in facts_in(Path(name).read_text(encoding="utf-8")):
             recorded.setdefault(line, set()).update(facts)
     lost = [
         f"kapasite {line}: lost {fact}"

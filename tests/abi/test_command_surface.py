@@ -15,6 +15,11 @@ RECORDS = {
     "ttl replay --help\n--refill takes none": 0,
     "ttl replay --help\n--refill takes a value": 1,
     "ttl replay --help\n--planted takes none": 1,
+    f"{RUN} json\n    reads policies[].<each>\n\n<each>\n    {{hits,misses}} name:string": 0,
+    f"{RUN} json\n    reads policies[].<each>\n\n<each>\n    {{hits,planted}}": 1,
+    f"{RUN} json\n    policies[].name": 1,
+    "ttl replay --help\n    --refill --format=": 0,
+    "ttl replay --help\n    --refill=": 1,
 }
 
 if __name__ == "__main__":

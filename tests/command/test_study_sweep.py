@@ -61,16 +61,27 @@ class Sweep(CommandTest):
             return False, words
         return (True if -excess > error and failed["high"] < 0.01 else None), words
 
-    def check_sizes(self, case: Case, workers: dict[str, int], draw: random.Random) -> None:
+    def spare_in(self, case: Case, workers: dict[str, int]) -> str:
+        """Fails if they miss the target. Says which pool has over 5% and over one worker to spare."""
         meets, words = self.judge(case, workers)
         self.assertIsNot(meets, False, f"misses: {words}")
         largest = sorted(workers, key=lambda pool: -workers[pool])
         others = [pool for pool in largest[1:] if workers[pool] > 2]
-        for pool in largest[:1] + draw.sample(others, min(len(others), POOLS_TO_PROBE - 1)):
+        for pool in largest[:1] + random.Random(1).sample(others, min(len(others), POOLS_TO_PROBE - 1)):
             fewer = workers[pool] - max(workers[pool] // 20, 1) - 1
-            if fewer > 0:
-                meets, words = self.judge(case, workers | {pool: fewer})
-                self.assertIsNot(meets, True, f"spare: {pool} has {workers[pool]}, and with {fewer} {words}")
+            meets, words = self.judge(case, workers | {pool: fewer}) if fewer > 0 else (False, "")
+            if meets:
+                return f"{pool} has {workers[pool]}, and with {fewer} {words}"
+        return ""
+
+    def check_sizes(self, case: Case, sized: Json, goal: str) -> str:
+        """Only a close call may have some to spare, and then the higher effort that it asks for must not."""
+        spare = self.spare_in(case, sized["workers"])
+        if spare:
+            self.assertFalse(sized["settled"], f"settled, but {spare}")
+            closer = self.ask(f"size --size {','.join(case.sized)} {goal} --effort 16", case.model)
+            self.assertEqual(self.spare_in(case, closer["workers"]), "", "with more effort")
+        return spare
 
     def check_agreement(self, case: Case, sized: Json, goal: str) -> None:
         model = with_workers(case.model, sized["workers"])
@@ -94,5 +105,6 @@ class Sweep(CommandTest):
                 goal = f"--target '{case.measure}<{seconds(case.limit)}'" + (" --max-failed 1%" if case.can_fail else "")
                 sized = self.ask(f"size --size {','.join(case.sized)} {goal}", case.model)
                 self.assertTrue(sized["met"] and sized["targets"][0]["achieved_ms"] < 1000 * case.limit, sized["conclusion"])
-                self.check_sizes(case, sized["workers"], draw)
+                if spare := self.check_sizes(case, sized, goal):
+                    print(f"Seed {seed} is a close call at the default effort: {spare}", flush=True)
                 self.check_agreement(case, sized, goal)

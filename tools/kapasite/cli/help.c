@@ -54,5 +54,5 @@ void print_command_help(const command *chosen) {
         }
     }
     print_option("help", NULL, "show this help");
-    puts("\nExit status: 0 done, 1 bad input or a failed run, 2 bad usage.");
+    puts("\nExit status: 0 done, 1 bad input or a failed run, 2 bad usage,\n3 a missed target.");
 }
