@@ -266,7 +266,7 @@ static uint64_t add_phases_of_events(survey *s, uint64_t end, bool *follows_even
     return from;
 }
 
-/* Twice what the last event needs to show its effect, and enough for a target's window. A
+/* Twice what the last event needs to show its effect, and enough for a window to follow it. A
  * drain that the budget cannot follow to its end is timed by its pace. */
 static uint64_t horizon_after(survey *s, uint64_t from) {
     const kk_subject *subject = &s->walk.study->subject;
@@ -286,9 +286,7 @@ static uint64_t horizon_after(survey *s, uint64_t from) {
         needed = fmax(needed, group->lag + 2 * group->memory + group->reach);
     }
     const uint64_t window = s->estimate->window;
-    const uint64_t least =
-        subject->target_count != 0 || from == 0 ? window : kapasite_min(window, from);
-    const double tail = fmin(fmax(2 * needed, (double)least), 1000.0 * (double)(from + window));
+    const double tail = fmin(fmax(2 * needed, (double)window), 1000.0 * (double)(from + window));
     return kapasite_min(from + kk_round_length(tail), KK_MAX_TURNS / 8 * 7);
 }
 

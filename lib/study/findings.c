@@ -100,7 +100,8 @@ static steadiness judge_backlogs(const kk_batch *batch) {
  * does not show in them. */
 static bool is_too_full_to_tell(const kk_study *study, const kk_batch *batch) {
     const kk_estimate *estimate = batch->plan->estimate;
-    const bool is_long = 2 * batch->plan->cost * (double)batch->plan->runs >= kk_most_work(study);
+    const double work = batch->plan->cost * (double)batch->plan->runs;
+    const bool is_long = 2 * work >= kk_most_work(study) / fmax(study->options.effort, 1);
     for (size_t limit = 0; !estimate->has_schedule && limit < kk_limits_in(batch->subject);
          limit++) {
         const kk_load load = kk_load_in_hindsight(batch, limit);

@@ -93,6 +93,7 @@ static void search_dimension(sizer *s, size_t index, double budget) {
     const bool is_known = s->answer != NULL;
     const int64_t size = s->best[index];
     const bool is_rough = s->count > MOST_TRIED_IN_VAIN;
+    const int64_t grain = 1 + (int64_t)((double)size / 40 / fmax(s->study->options.effort, 1));
     const int64_t stride = dimension->setting == KK_SIZE_AUTOSCALE_TARGET
                                ? 8
                                : 1 + (int64_t)(sqrt((double)size) / (is_known ? 1.5 : 8));
@@ -103,8 +104,8 @@ static void search_dimension(sizer *s, size_t index, double budget) {
         .highest = is_known ? size - 1 : dimension->most,
         .first = is_known ? (int64_t)fmax((double)(size - stride), (double)dimension->least) : size,
         .stride = stride,
-        .resolution = is_rough ? 1 + size / 40 : 1,
-        .blur = s->count > 1 ? 1 + size / 40 : 1,
+        .resolution = is_rough ? grain : 1,
+        .blur = s->count > 1 ? grain : 1,
         .tolerance = is_rough ? 0 : tolerance_at(size),
         .budget = budget,
         .is_subtle = s->count > 1,
