@@ -7,6 +7,8 @@
  * **Errors** are statuses, alone or in a kapasite::result, so all of this works without exceptions.
  * Only result::value() throws one of its own. What your callback throws passes through, once the
  * library has been left in order.
+ *
+ * It is one file, so that it can be dropped into a project beside `kapasite.h`.
  */
 #ifndef KAPASITE_KAPASITE_HPP
 #define KAPASITE_KAPASITE_HPP
@@ -144,11 +146,13 @@ struct ender {
     // clang-format off
     void operator()(kb_cache *handle) const noexcept { kb_cache_destroy(handle); }
     void operator()(kb_entry_iter *handle) const noexcept { kb_entry_iter_destroy(handle); }
+    void operator()(kb_fetch_queue *handle) const noexcept { kb_fetch_queue_destroy(handle); }
     void operator()(kb_load *handle) const noexcept { kb_load_fail(handle, 0); }
     void operator()(kb_pin *handle) const noexcept { kb_pin_release(handle); }
     void operator()(kb_snapshot_reader *handle) const noexcept { kb_snapshot_reader_destroy(handle); }
     void operator()(kb_ttl_store *handle) const noexcept { kb_ttl_store_destroy(handle); }
     void operator()(kb_turn_iter *handle) const noexcept { kb_turn_iter_destroy(handle); }
+    void operator()(kb_waiter *handle) const noexcept { kb_waiter_cancel(handle); }
     void operator()(kk_pool_sim *handle) const noexcept { kk_pool_sim_destroy(handle); }
     void operator()(kk_service *handle) const noexcept { kk_service_destroy(handle); }
     void operator()(kk_service_report *handle) const noexcept { kk_service_report_destroy(handle); }
@@ -216,6 +220,13 @@ template <class Function> struct shielded {
         return status;
     }
 };
+
+inline kb_put_options lasting(ticks ttl, ticks stale_ttl) noexcept {
+    auto options = sized<kb_put_options>();
+    options.ttl = ttl.count;
+    options.stale_ttl = stale_ttl.count;
+    return options;
+}
 
 } // namespace detail
 /** @endcond */
@@ -339,6 +350,18 @@ auto entries_of(kapasite_status (*next)(Iter *, Plain *, size_t), Create create,
     });
 }
 
+template <class Function, class Handle, class Choose>
+result<uint64_t> remove_if(Function function, Handle *handle, Choose &choose) {
+    auto decide = [&](const kb_entry *found) {
+        const entry seen = entry::of(*found);
+        return choose(seen) ? KB_REMOVE : KB_KEEP;
+    };
+    shielded<decltype(decide)> shield{decide};
+    uint64_t removed = 0;
+    const kapasite_status status = function(handle, decltype(shield)::call, &shield, &removed);
+    return {shield.pass(status), removed};
+}
+
 } // namespace detail
 /** @endcond */
 
@@ -365,6 +388,14 @@ class store : public handle<kb_ttl_store> {
     /** kb_ttl_store_remove(). */
     kapasite_status remove(std::string_view key) {
         return kb_ttl_store_remove(c(), key.data(), key.size());
+    }
+    /** kb_ttl_store_remove_prefix(); the value is how many were removed. */
+    result<uint64_t> remove_prefix(std::string_view prefix) {
+        return detail::ask<uint64_t>(kb_ttl_store_remove_prefix, c(), prefix.data(), prefix.size());
+    }
+    /** kb_ttl_store_remove_if(), for the entries of which `choose(const entry &)` is true. */
+    template <class Choose> result<uint64_t> remove_if(Choose choose) {
+        return detail::remove_if(kb_ttl_store_remove_if, c(), choose);
     }
     /** kb_ttl_store_set_ttl(). */
     kapasite_status set_ttl(std::string_view key, ticks ttl, uint32_t conditions = 0) {
@@ -408,6 +439,10 @@ class pin : public handle<kb_pin> {
         const void *bytes = kb_pin_value(c(), &size);
         return detail::view(bytes, size);
     }
+    /** kb_pin_describe(). */
+    result<kb_pin_info> describe() const {
+        return detail::read<kb_pin_info>(kb_pin_describe, c());
+    }
 };
 
 /** A #kb_load. If it is dropped before it has ended, it fails, and one waiter takes over. */
@@ -415,23 +450,105 @@ class load : public handle<kb_load> {
   public:
     using handle::handle;
 
-    /** kb_load_finish(). */
-    kapasite_status finish(std::string_view value, ticks ttl) {
-        return kb_load_finish(release(), value.data(), value.size(), ttl.count);
+    /** kb_load_finish_with(). */
+    kapasite_status finish(std::string_view value, ticks ttl, ticks stale_ttl = ticks()) {
+        const kb_put_options options = detail::lasting(ttl, stale_ttl);
+        return kb_load_finish_with(release(), value.data(), value.size(), &options);
     }
-    /** kb_load_fail(). */
-    void fail(ticks retry_after = ticks()) noexcept {
-        kb_load_fail(release(), retry_after.count);
+    /** kb_load_reserve(). */
+    result<char *> reserve(size_t size) {
+        const auto room = detail::ask<void *>(kb_load_reserve, c(), size);
+        return {room.status(), static_cast<char *>(*room)};
+    }
+    /** kb_load_commit(). `*` gives the pin even if the value was not kept. */
+    result<pin> commit(size_t size, ticks ttl, ticks stale_ttl = ticks()) {
+        const kb_put_options options = detail::lasting(ttl, stale_ttl);
+        return make<pin>(kb_load_commit, release(), size, &options);
+    }
+    /** kb_load_renew(). */
+    kapasite_status renew(const pin &value, ticks ttl, ticks stale_ttl = ticks()) {
+        const kb_put_options options = detail::lasting(ttl, stale_ttl);
+        return kb_load_renew(release(), value.c(), &options);
+    }
+    /** kb_load_fail_with(). */
+    void fail(ticks retry_after = ticks(), std::string_view reason = {}) noexcept {
+        kb_load_fail_with(release(), retry_after.count, reason.data(), reason.size());
     }
 };
 
 /** As #kb_fetch_options, but a fetch waits for ever by default. */
 struct fetch_options {
     ticks wait = forever;   /**< Real milliseconds to wait for another's load. */
-    ticks refresh_window{}; /**< In an entry's last so many ticks, one caller reloads it. */
+    ticks refresh_window{}; /**< In an entry's last so many fresh ticks, one caller reloads it. */
     ticks load_timeout{};   /**< This caller takes over a load that is so old; 0 is never. */
-    ticks retry_after{};    /**< For how long a loader's `std::nullopt` is remembered. */
+    ticks retry_after{};    /**< For how long a loader's failure or exception is remembered. */
+    ticks stale_ttl{};      /**< As kb_put_options::stale_ttl, for what a loader returns. */
+    bool wants_reason = false; /**< As #KB_FETCH_REASON. */
 };
+
+/** The outputs of kb_cache_fetch(), which says when each is set. */
+struct started_fetch {
+    kapasite_status status = KAPASITE_OK; /**< The call's status. */
+    kapasite::pin value;                  /**< A hit. */
+    kapasite::load load;                  /**< The duty to load the key. */
+};
+
+/** @cond */
+namespace detail {
+
+inline kb_fetch_options plain(const fetch_options &options) noexcept {
+    auto made = sized<kb_fetch_options>();
+    made.flags = options.wants_reason ? KB_FETCH_REASON : 0;
+    made.wait_ms = options.wait.count;
+    made.refresh_window = options.refresh_window.count;
+    made.load_timeout = options.load_timeout.count;
+    return made;
+}
+
+inline started_fetch start_fetch(kb_cache *cache, std::string_view key,
+                                 const fetch_options &options) {
+    const kb_fetch_options asked = plain(options);
+    kb_pin *value = nullptr;
+    const auto duty = ask<kb_load *>(kb_cache_fetch, cache, key.data(), key.size(), &asked, &value);
+    return {duty.status(), pin(value), load(*duty)};
+}
+
+// Runs the loader if that falls to this caller. If it fails or throws, so does the load. If not,
+// the old value is let go, since the new one may need its room.
+template <class Value, class Loader>
+std::optional<Value> run_loader(started_fetch &begun, Loader &loader, ticks retry_after) {
+    if (!begun.load) {
+        return std::nullopt;
+    }
+#ifdef __cpp_exceptions
+    try {
+#endif
+        if (std::optional<Value> loaded{loader()}) {
+            begun.value = pin();
+            return loaded;
+        }
+#ifdef __cpp_exceptions
+    } catch (...) {
+        // A thread's cancellation has no exception_ptr, and must not be stopped.
+        if (!begun.value || !std::current_exception()) {
+            begun.load.fail(retry_after);
+            throw;
+        }
+    }
+#endif
+    begun.load.fail(retry_after);
+    return std::nullopt;
+}
+
+inline kb_cache_config cache_config(const kb_ttl_config &settings, uint64_t shards = 0) noexcept {
+    auto config = sized<kb_cache_config>();
+    config.store = &settings;
+    config.shards = shards;
+    return config;
+}
+
+} // namespace detail
+/** @endcond */
 
 /** What cache::fetch() gives: a pinned value, or the one that this caller loaded. */
 class fetched {
@@ -454,18 +571,65 @@ class fetched {
     std::string loaded_;
 };
 
-/** A #kb_cache, which threads can share. Its pins and loads must end before it does. */
-class cache : public handle<kb_cache> {
+/** What kapasite::cache and kapasite::typed_cache have in common. */
+class basic_cache : public handle<kb_cache> {
   public:
     using handle::handle;
+
+    /** kb_cache_remove(). */
+    kapasite_status remove(std::string_view key) {
+        return kb_cache_remove(c(), key.data(), key.size());
+    }
+    /** kb_cache_remove_prefix(); the value is how many were removed. */
+    result<uint64_t> remove_prefix(std::string_view prefix) {
+        return detail::ask<uint64_t>(kb_cache_remove_prefix, c(), prefix.data(), prefix.size());
+    }
+    /** kb_cache_clear(). */
+    kapasite_status clear() {
+        return kb_cache_clear(c());
+    }
+    /** kb_cache_set_ttl(). */
+    kapasite_status set_ttl(std::string_view key, ticks ttl, uint32_t conditions = 0) {
+        return kb_cache_set_ttl(c(), key.data(), key.size(), ttl.count, conditions);
+    }
+    /** kb_cache_sweep(). */
+    kapasite_status sweep(uint64_t budget = KB_TTL_NO_BUDGET) {
+        return kb_cache_sweep(c(), budget);
+    }
+    /** kb_cache_stats(). */
+    result<kb_ttl_stats> stats() const {
+        return detail::read<kb_ttl_stats>(kb_cache_stats, c());
+    }
+    /** kb_cache_fetch_stats(). */
+    result<kb_fetch_stats> fetch_stats() const {
+        return detail::read<kb_fetch_stats>(kb_cache_fetch_stats, c());
+    }
+};
+
+/** A #kb_cache, which threads can share. Its pins, loads and queues must end before it does. */
+class cache : public basic_cache {
+  public:
+    using basic_cache::basic_cache;
 
     /** kb_cache_create(), with the settings of a store, whose limits are for the whole cache. */
     static result<cache> create(const kb_ttl_config &settings = sized<kb_ttl_config>(),
                                 uint64_t shards = 0) {
-        auto config = sized<kb_cache_config>();
-        config.store = &settings;
-        config.shards = shards;
+        const kb_cache_config config = detail::cache_config(settings, shards);
         return make<cache>(kb_cache_create, &config);
+    }
+    /** kb_cache_open(): creates the cache that processes share at `path`, or joins it. */
+    static result<cache> open(const std::string &path, const kb_ttl_config &settings) {
+        const kb_cache_config config = detail::cache_config(settings);
+        return make<cache>(kb_cache_open, path.c_str(), &config);
+    }
+    /** kb_cache_open() with no config: joins the cache at `path`, whatever its settings. */
+    static result<cache> open(const std::string &path) {
+        return make<cache>(kb_cache_open, path.c_str(), nullptr);
+    }
+    /** kb_cache_open() with no path: a cache that is shared with the children of later forks. */
+    static result<cache> open(const kb_ttl_config &settings) {
+        const kb_cache_config config = detail::cache_config(settings);
+        return make<cache>(kb_cache_open, nullptr, &config);
     }
     /** kb_cache_put(). */
     kapasite_status put(std::string_view key, std::string_view value, ticks ttl) {
@@ -480,25 +644,13 @@ class cache : public handle<kb_cache> {
     result<kapasite::pin> pin(std::string_view key) {
         return make<kapasite::pin>(kb_cache_pin, c(), key.data(), key.size());
     }
-    /** kb_cache_remove(). */
-    kapasite_status remove(std::string_view key) {
-        return kb_cache_remove(c(), key.data(), key.size());
-    }
-    /** kb_cache_set_ttl(). */
-    kapasite_status set_ttl(std::string_view key, ticks ttl, uint32_t conditions = 0) {
-        return kb_cache_set_ttl(c(), key.data(), key.size(), ttl.count, conditions);
+    /** kb_cache_remove_if(), for the entries of which `choose(const entry &)` is true. */
+    template <class Choose> result<uint64_t> remove_if(Choose choose) {
+        return detail::remove_if(kb_cache_remove_if, c(), choose);
     }
     /** kb_cache_add(); the value is the sum. */
     result<int64_t> add(std::string_view key, int64_t delta, ticks ttl) {
         return detail::ask<int64_t>(kb_cache_add, c(), key.data(), key.size(), delta, ttl.count);
-    }
-    /** kb_cache_sweep(). */
-    kapasite_status sweep(uint64_t budget = KB_TTL_NO_BUDGET) {
-        return kb_cache_sweep(c(), budget);
-    }
-    /** kb_cache_stats(). */
-    result<kb_ttl_stats> stats() const {
-        return detail::read<kb_ttl_stats>(kb_cache_stats, c());
     }
     /** kb_cache_save(). */
     kapasite_status save(const std::string &path) {
@@ -527,45 +679,32 @@ class cache : public handle<kb_cache> {
             kb_cache_modify(c(), key.data(), key.size(), decltype(shield)::call, &shield));
     }
 
-    /** The outputs of kb_cache_fetch(), which says when each is set. */
-    struct started {
-        kapasite_status status = KAPASITE_OK; /**< The call's status. */
-        kapasite::pin value;                  /**< A hit. */
-        kapasite::load load;                  /**< The duty to load the key. */
-    };
+    /** What start_fetch() gives. */
+    using started = started_fetch;
 
     /** kb_cache_fetch(), for a caller that loads later, or on another thread. */
     started start_fetch(std::string_view key, const fetch_options &options = {}) {
-        auto plain = sized<kb_fetch_options>();
-        plain.wait_ms = options.wait.count;
-        plain.refresh_window = options.refresh_window.count;
-        plain.load_timeout = options.load_timeout.count;
-        kb_pin *value = nullptr;
-        const auto duty =
-            detail::ask<kb_load *>(kb_cache_fetch, c(), key.data(), key.size(), &plain, &value);
-        return {duty.status(), kapasite::pin(value), kapasite::load(*duty)};
+        return detail::start_fetch(c(), key, options);
     }
 
     /** The key's value. If it falls to this caller, `loader()` loads it, and it is kept for `ttl`
-     * if there is room. If `loader` throws, the load ends and one waiter takes over.
+     * if there is room.
      * @param key,ttl,options The key, how long to keep a new value, and how to wait.
-     * @param loader Returns a string, or an optional one whose `std::nullopt` is a failure.
+     * @param loader Returns a string, or an optional one whose `std::nullopt` is a failure. An
+     * exception is a failure too, and passes through unless there is an old value to give.
      * @return As kb_cache_fetch(), but #KAPASITE_NOT_FOUND if `loader` failed. A failed refresh
-     * gives the old value. A `ttl` of 0 or less is #KAPASITE_ERR_INVALID.
+     * gives the old value. A `ttl` of 0 or less, or a negative stale one, is #KAPASITE_ERR_INVALID.
      */
     template <class Loader>
     result<fetched> fetch(std::string_view key, ticks ttl, Loader &&loader,
                           const fetch_options &options = {}) {
-        if (ttl.count <= 0) {
+        if (ttl.count <= 0 || options.stale_ttl.count < 0) {
             return KAPASITE_ERR_INVALID;
         }
         started begun = start_fetch(key, options);
-        if (begun.load) {
-            if (std::optional<std::string> loaded{loader()}) {
-                begun.load.finish(*loaded, ttl);
-                return {KAPASITE_OK, fetched(std::move(*loaded))};
-            }
-            begun.load.fail(options.retry_after);
+        if (auto loaded = detail::run_loader<std::string>(begun, loader, options.retry_after)) {
+            begun.load.finish(*loaded, ttl, options.stale_ttl);
+            return {KAPASITE_OK, fetched(std::move(*loaded))};
         }
         return {begun.status, fetched(std::move(begun.value))};
     }
@@ -617,6 +756,200 @@ class cache : public handle<kb_cache> {
         size_t given_ = 0;
         kapasite_status status_ = KAPASITE_AGAIN;
     };
+};
+
+/** A fetch that waits in a kapasite::fetch_queue. Dropping it cancels the fetch, if its callback
+ * has not been called. It must end before the queue does. */
+class [[nodiscard]] waiter {
+  public:
+    /** Whether its callback is still to be called. */
+    explicit operator bool() const noexcept {
+        return state_ && state_->waiting;
+    }
+
+  private:
+    friend class fetch_queue;
+
+    struct state {
+        virtual ~state() = default;
+        handle<kb_waiter> waiting;
+    };
+    std::unique_ptr<state> state_;
+};
+
+/** A #kb_fetch_queue, for one event loop. */
+class fetch_queue : public handle<kb_fetch_queue> {
+  public:
+    using handle::handle;
+
+    /** kb_fetch_queue_create(). */
+    static result<fetch_queue> create(const cache &served) {
+        return make<fetch_queue>(kb_fetch_queue_create, served.c());
+    }
+    /** kb_fetch_queue_descriptor(). */
+    int64_t descriptor() const noexcept {
+        return kb_fetch_queue_descriptor(c());
+    }
+    /** kb_fetch_queue_run(). If callbacks throw, the rest still run, and the first exception then
+     * passes through. */
+    kapasite_status run() {
+        const kapasite_status status = kb_fetch_queue_run(c());
+        if (status == KAPASITE_OK && *thrown_) {
+            std::rethrow_exception(std::exchange(*thrown_, nullptr));
+        }
+        return status;
+    }
+    /** kb_cache_fetch_async(). `done(started_fetch)` gets the answer: before this returns if there
+     * is no need to wait, and otherwise inside run(), where it may drop its own waiter. */
+    template <class Done>
+    waiter fetch(std::string_view key, Done done, const fetch_options &options = {}) {
+        auto state = std::make_unique<pending<Done>>(std::move(done), thrown_.get());
+        const kb_fetch_options asked = detail::plain(options);
+        kb_pin *value = nullptr;
+        kb_load *duty = nullptr;
+        const auto waiting =
+            detail::ask<kb_waiter *>(kb_cache_fetch_async, c(), key.data(), key.size(), &asked,
+                                     pending<Done>::call, state.get(), &value, &duty);
+        waiter made;
+        if (*waiting) {
+            state->waiting = handle<kb_waiter>(*waiting);
+            made.state_ = std::move(state);
+        } else {
+            state->done(started_fetch{waiting.status(), pin(value), load(duty)});
+        }
+        return made;
+    }
+
+  private:
+    template <class Done> struct pending : waiter::state {
+        pending(Done callback, std::exception_ptr *first)
+            : done(std::move(callback)), thrown(first) {
+        }
+
+        static void call(void *context, kapasite_status status, kb_pin *value, kb_load *duty) {
+            auto &self = *static_cast<pending *>(context);
+            self.waiting.release();
+            started_fetch answer{status, pin(value), load(duty)};
+            // The callback may destroy `self`, so it is moved out first.
+            [[maybe_unused]] std::exception_ptr &first = *self.thrown;
+#ifdef __cpp_exceptions
+            try {
+#endif
+                Done callback = std::move(self.done);
+                callback(std::move(answer));
+#ifdef __cpp_exceptions
+            } catch (...) {
+                first = first ? first : std::current_exception();
+            }
+#endif
+        }
+
+        Done done;
+        std::exception_ptr *thrown;
+    };
+
+    // On the heap, so that the waiters still find it after a move.
+    std::unique_ptr<std::exception_ptr> thrown_ = std::make_unique<std::exception_ptr>();
+};
+
+/** A cache of objects, which threads can share. An object lives until it has left the cache and
+ * its last user has let go. Limit it by `max_entries` or `max_charged_bytes`.
+ *
+ * The values of its `c()` are pointers: neither write nor save them through the C calls. */
+template <class T> class typed_cache : public basic_cache {
+  public:
+    using basic_cache::basic_cache;
+
+    /** How an object is held. */
+    using pointer = std::shared_ptr<const T>;
+
+    /** What a loader returns. */
+    struct loaded {
+        pointer object;              /**< Null is a failure. */
+        ticks ttl;                   /**< With 0 or less, it is never fresh. */
+        uint64_t charge = sizeof(T); /**< What it counts against `max_charged_bytes`. */
+    };
+
+    /** As cache::create(). A listener is #KAPASITE_ERR_INVALID: use the objects' destructor. */
+    static result<typed_cache> create(kb_ttl_config settings = sized<kb_ttl_config>()) {
+        if (settings.on_removal) {
+            return KAPASITE_ERR_INVALID;
+        }
+        settings.on_removal = [](void *, const kb_entry *gone) { delete box_at(gone->value); };
+        const kb_cache_config config = detail::cache_config(settings);
+        return make<typed_cache>(kb_cache_create, &config);
+    }
+    /** kb_cache_put_with(). A null object is #KAPASITE_ERR_INVALID. */
+    kapasite_status put(std::string_view key, pointer object, ticks ttl,
+                        uint64_t charge = sizeof(T)) {
+        if (!object) {
+            return KAPASITE_ERR_INVALID;
+        }
+        return keep(std::move(object), charge, detail::lasting(ttl, ticks()), kb_cache_put_with,
+                    c(), key.data(), key.size());
+    }
+    /** The key's object. */
+    result<pointer> get(std::string_view key) {
+        const auto found = make<pin>(kb_cache_pin, c(), key.data(), key.size());
+        return answer(found.status(), *found);
+    }
+    /** kb_cache_remove_if(), where `choose(std::string_view key, const T &)` is true. */
+    template <class Choose> result<uint64_t> remove_if(Choose choose) {
+        auto unboxed = [&](const entry &seen) {
+            return choose(seen.key, **box_at(seen.value.data()));
+        };
+        return detail::remove_if(kb_cache_remove_if, c(), unboxed);
+    }
+    /** As cache::fetch(), but `loader()` returns a #loaded, and so chooses the TTL and the charge.
+     */
+    template <class Loader>
+    result<pointer> fetch(std::string_view key, Loader &&loader,
+                          const fetch_options &options = {}) {
+        if (options.stale_ttl.count < 0) {
+            return KAPASITE_ERR_INVALID;
+        }
+        auto checked = [&]() -> std::optional<loaded> {
+            loaded made = loader();
+            return made.object ? std::optional(std::move(made)) : std::nullopt;
+        };
+        started_fetch begun = detail::start_fetch(c(), key, options);
+        auto made = detail::run_loader<loaded>(begun, checked, options.retry_after);
+        if (!made) {
+            return answer(begun.status, begun.value);
+        }
+        kb_put_options lifetime = detail::lasting(made->ttl, options.stale_ttl);
+        if (lifetime.ttl <= 0) {
+            lifetime.ttl = 0;
+            lifetime.flags = KB_PUT_DEADLINE;
+            kb_cache_now(c(), &lifetime.deadline);
+        }
+        keep(made->object, made->charge, lifetime,
+             [&](auto... value) { return kb_load_finish_with(begun.load.release(), value...); });
+        return {KAPASITE_OK, std::move(made->object)};
+    }
+
+  private:
+    // A value is the address of a shared_ptr on the heap, which the listener deletes.
+    static const pointer *box_at(const void *value) noexcept {
+        return *static_cast<const pointer *const *>(value);
+    }
+
+    static result<pointer> answer(kapasite_status status, const pin &value) {
+        return {status, status == KAPASITE_OK ? *box_at(value.view().data()) : nullptr};
+    }
+
+    template <class Write, class... Arguments>
+    static kapasite_status keep(pointer object, uint64_t charge, kb_put_options options,
+                                Write write, Arguments... arguments) {
+        options.flags |= KB_PUT_CHARGE;
+        options.charge = charge;
+        const pointer *box = new pointer(std::move(object));
+        const kapasite_status status = write(arguments..., &box, sizeof(void *), &options);
+        if (status != KAPASITE_OK) {
+            delete box;
+        }
+        return status;
+    }
 };
 
 /** Each kapasite::entry of a snapshot, as kb_snapshot_reader_next() gives them. The range's status

@@ -1,8 +1,10 @@
 """Drives the library from kapasite.cdef alone: through_cffi.py CDEF LIBRARY"""
 
 import re
+import select
 import subprocess
 import sys
+import tempfile
 import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
@@ -67,6 +69,29 @@ class Bindings(unittest.TestCase):
 
         with ThreadPoolExecutor(8) as threads:
             self.assertEqual(sorted(threads.map(fetch, range(8))), [b"loaded"] + [b"shared"] * 7)
+
+    def test_a_queue_gets_what_another_handle_of_a_shared_cache_loads(self) -> None:
+        store = sized("kb_ttl_config", max_bytes=2**20)
+        caches = ffi.new("kb_cache *[2]")
+        with tempfile.TemporaryDirectory() as folder:
+            for index, config in enumerate([sized("kb_cache_config", store=store), ffi.NULL]):
+                self.assertEqual(lib.kb_cache_open(f"{folder}/cache".encode(), config, caches + index), lib.KAPASITE_OK)
+                self.addCleanup(lib.kb_cache_destroy, caches[index])
+        queue = self.create("kb_fetch_queue", caches[1])
+        pin, load, none, size = ffi.new("kb_pin **"), ffi.new("kb_load **"), ffi.new("kb_load **"), ffi.new("size_t *")
+        answers = []
+        done = ffi.callback("kb_fetch_fn", lambda _, status, value, __: answers.append((status, value)))
+        lib.kb_cache_fetch(caches[0], b"a/1", 3, ffi.NULL, pin, load)
+        self.assertEqual(lib.kb_cache_fetch_async(queue, b"a/1", 3, ffi.NULL, done, ffi.NULL, pin, none, ffi.NULL), lib.KAPASITE_AGAIN)
+        lib.kb_load_finish(load[0], b"value", 5, 60_000)
+        while not answers:
+            self.assertTrue(select.select([lib.kb_fetch_queue_descriptor(queue)], [], [], 30)[0])
+            lib.kb_fetch_queue_run(queue)
+        ((status, value),) = answers
+        self.assertEqual((status, bytes(ffi.buffer(lib.kb_pin_value(value, size), size[0]))), (lib.KAPASITE_OK, b"value"))
+        lib.kb_pin_release(value)
+        removed = ffi.new("uint64_t *")
+        self.assertEqual((lib.kb_cache_remove_prefix(caches[1], b"a/", 2, removed), removed[0]), (lib.KAPASITE_OK, 1))
 
     def test_a_simulation_agrees_with_queueing_theory(self) -> None:
         """M/M/1 at half load takes twice its service time."""

@@ -20,3 +20,10 @@ assert(lib.kb_cache_get(cache, "lasting", 7, value, 16, size) == lib.KAPASITE_OK
 assert(ffi.string(value, size[0]) == "kept")
 assert(lib.KB_MAX_KEY_SIZE == 65536)
 lib.kb_cache_destroy(cache)
+
+store.max_bytes = 2 ^ 20
+assert(lib.kb_cache_open(nil, config, made) == lib.KAPASITE_OK)
+local shared, removed = made[0], ffi.new("uint64_t[1]")
+assert(lib.kb_cache_put(shared, "a/1", 3, "value", 5, 30) == lib.KAPASITE_OK)
+assert(lib.kb_cache_remove_prefix(shared, "a/", 2, removed) == lib.KAPASITE_OK and removed[0] == 1)
+lib.kb_cache_destroy(shared)

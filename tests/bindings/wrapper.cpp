@@ -6,6 +6,8 @@
 #include <map>
 #include <thread>
 
+#include <poll.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define REQUIRE(...) require(static_cast<bool>(__VA_ARGS__), __LINE__, #__VA_ARGS__)
@@ -215,6 +217,126 @@ void a_dropped_load_is_handed_on() {
     REQUIRE(cache.start_fetch("k").value.view() == "v");
 }
 
+template <class Handle> void entries_go_by_prefix_and_by_predicate(Handle handle) {
+    for (const char *key : {"a/1", "a/2", "b/1", "b/2"}) {
+        REQUIRE(handle.put(key, key + 2, 1s) == KAPASITE_OK);
+    }
+    REQUIRE(*handle.remove_prefix("a/") == 2);
+    REQUIRE(*handle.remove_if([](const kapasite::entry &seen) { return seen.value == "1"; }) == 1);
+    REQUIRE(handle.get("b/2") && handle.stats()->held_entries == 1);
+}
+
+void a_load_is_written_in_place_renewed_or_failed_with_a_reason() {
+    auto cache = new_cache();
+    auto begun = cache.start_fetch("k");
+    std::string("abc").copy(begun.load.reserve(5000).value(), 3);
+    REQUIRE(begun.load.commit(3, 1s, 1min)->view() == "abc");
+    kb_cache_set_time(cache.c(), 1500);
+    begun = cache.start_fetch("k");
+    REQUIRE(begun.value.describe()->age == 1500 && begun.value.describe()->flags == KB_PIN_STALE);
+    REQUIRE(begun.load.renew(begun.value, 2s) == KAPASITE_OK);
+    REQUIRE(cache.pin("k")->describe()->fresh_left == 2000);
+
+    cache.start_fetch("gone").load.fail(1s, "404");
+    kapasite::fetch_options options;
+    options.wants_reason = true;
+    begun = cache.start_fetch("gone", options);
+    REQUIRE(begun.status == KAPASITE_NOT_APPLIED && begun.value.view() == "404");
+}
+
+void a_queue_answers_the_waiters_that_are_left() {
+    auto cache = new_cache();
+    auto queue = kapasite::fetch_queue::create(cache).value();
+    kapasite::load duty;
+    REQUIRE(!queue.fetch("k", [&](kapasite::started_fetch got) { duty = std::move(got.load); }));
+    std::string seen;
+    kapasite::waiter waiters[3];
+    for (kapasite::waiter &own : waiters) {
+        own = queue.fetch("k", [&, mark = std::make_unique<char>('!')](auto got) {
+            own = {};
+            seen.append(got.value.view()) += *mark;
+        });
+        REQUIRE(own);
+    }
+    waiters[1] = {};
+    REQUIRE(duty.finish("v", 1s) == KAPASITE_OK && seen.empty());
+    pollfd watched = {int(queue.descriptor()), POLLIN, 0};
+    REQUIRE(poll(&watched, 1, 0) == 1 && queue.run() == KAPASITE_OK && seen == "v!v!");
+}
+
+void processes_share_a_cache() {
+    const std::string path = "wrapper-" + std::to_string(getpid()) + ".cache";
+    auto settings = kapasite::sized<kb_ttl_config>();
+    settings.max_bytes = 1 << 20;
+    REQUIRE(kapasite::cache::open(path).status() == KAPASITE_NOT_FOUND);
+    auto named = kapasite::cache::open(path, settings).value();
+    auto unnamed = kapasite::cache::open(settings).value();
+    if (fork() == 0) {
+        kapasite::cache::open(path)->put("k", "named", 1min);
+        unnamed.put("k", "unnamed", 1min);
+        _exit(0);
+    }
+    REQUIRE(wait(nullptr) > 0 && *named.get("k") == "named" && *unnamed.get("k") == "unnamed");
+    REQUIRE(std::remove(path.c_str()) == 0);
+}
+
+using numbers = kapasite::typed_cache<int>;
+
+numbers new_numbers() {
+    auto settings = on_a_manual_clock();
+    settings.max_charged_bytes = 100;
+    return numbers::create(settings).value();
+}
+
+void an_object_is_held_only_while_it_is_cached() {
+    const auto seven = std::make_shared<int>(7);
+    auto cache = new_numbers();
+    REQUIRE(cache.put("k", nullptr, 1s) == KAPASITE_ERR_INVALID);
+    REQUIRE(cache.put("k", seven, 1s, 101) == KAPASITE_ERR_LIMIT && seven.use_count() == 1);
+    for (const char *key : {"a", "b", "c"}) {
+        REQUIRE(cache.put(key, seven, 1s, 40) == KAPASITE_OK);
+    }
+    REQUIRE(seven.use_count() == 3 && *cache.get("c") == seven && !cache.get("k"));
+    REQUIRE(*cache.remove_if([](auto key, int number) { return key == "c" && number == 7; }) == 1);
+
+    const auto lasting = [&](ticks ttl, uint64_t charge) {
+        return [&seven, ttl, charge] { return numbers::loaded{seven, ttl, charge}; };
+    };
+    const auto purged = [&] {
+        return cache.remove_prefix("k").value(), numbers::loaded{seven, 1s};
+    };
+    REQUIRE(*cache.fetch("k", lasting(1s, 101)) == seven && !cache.get("k"));
+    REQUIRE(*cache.fetch("k", lasting(0s, 1)) == seven && !cache.get("k"));
+    REQUIRE(*cache.fetch("k", purged) == seven && !cache.get("k"));
+    REQUIRE(cache.fetch("k", [] { return numbers::loaded(); }).status() == KAPASITE_NOT_FOUND);
+    REQUIRE(seven.use_count() == 2 && *cache.fetch("k", lasting(5s, 1)) == seven);
+    kb_cache_set_time(cache.c(), 4999);
+    REQUIRE(cache.sweep() == KAPASITE_OK && seven.use_count() == 2 && cache.get("k"));
+    cache = numbers();
+    REQUIRE(seven.use_count() == 1);
+}
+
+void waiters_share_an_object_even_if_it_is_not_kept(ticks ttl, uint64_t charge) {
+    const auto seven = std::make_shared<int>(7);
+    auto cache = new_numbers();
+    std::atomic<int> loads = 0;
+    const auto load = [&] {
+        loads++;
+        while (loads == 1 && cache.fetch_stats()->waiting < 3) {
+            std::this_thread::sleep_for(1ms);
+        }
+        return numbers::loaded{seven, ttl, charge};
+    };
+    std::vector<std::thread> threads(4);
+    for (std::thread &thread : threads) {
+        thread = std::thread([&] { REQUIRE(*cache.fetch("k", load) == seven); });
+    }
+    for (std::thread &thread : threads) {
+        thread.join();
+    }
+    REQUIRE(loads == 1 && cache.clear() == KAPASITE_OK && seven.use_count() == 1);
+}
+
 #ifdef __cpp_exceptions
 template <class Thrown, class Function> bool throws(Function function) {
     try {
@@ -232,7 +354,31 @@ void what_is_thrown_leaves_the_cache_in_order() {
     REQUIRE(cache.fetch("k", 1s, [] { return std::string_view("v"); }, {0s})->view() == "v");
     const auto refuse = [](const kapasite::entry *, std::string &) -> kb_action { throw 1; };
     REQUIRE(throws<int>([&] { return cache.modify("k", 1s, refuse); }));
+    REQUIRE(throws<int>([&] { return cache.remove_if([](auto &) -> bool { throw 1; }); }));
     REQUIRE(*cache.get("k") == "v");
+
+    auto queue = kapasite::fetch_queue::create(cache).value();
+    auto begun = cache.start_fetch("late");
+    const auto first = queue.fetch("late", [](auto) { throw 1; });
+    const auto second = queue.fetch("late", [](auto) { throw 2; });
+    begun.load.finish("v", 1s);
+    REQUIRE(throws<int>([&] { return queue.run(); }) && !first && !second);
+    REQUIRE(queue.run() == KAPASITE_OK);
+}
+
+void a_loader_that_throws_has_failed() {
+    auto cache = new_cache();
+    kapasite::fetch_options options;
+    options.retry_after = 1s;
+    options.refresh_window = 1min;
+    int calls = 0;
+    const auto fail = [&]() -> std::string { throw ++calls; };
+    REQUIRE(cache.put("old", "old", 5s) == KAPASITE_OK);
+    for (int fetch = 0; fetch < 100; fetch++) {
+        REQUIRE(cache.fetch("old", 1s, fail, options).value().view() == "old" && calls == 1);
+    }
+    REQUIRE(throws<int>([&] { return cache.fetch("new", 1s, fail, options); }));
+    REQUIRE(cache.fetch("new", 1s, fail, options).status() == KAPASITE_NOT_APPLIED && calls == 2);
 }
 #endif
 
@@ -249,7 +395,15 @@ int main() { // NOLINT(bugprone-exception-escape): that fails the test
     threads_share_one_load_and_lose_no_change();
     a_failed_load_is_remembered_and_a_failed_refresh_keeps_the_value();
     a_dropped_load_is_handed_on();
+    entries_go_by_prefix_and_by_predicate(kapasite::store::create(on_a_manual_clock()).value());
+    entries_go_by_prefix_and_by_predicate(new_cache());
+    a_load_is_written_in_place_renewed_or_failed_with_a_reason();
+    a_queue_answers_the_waiters_that_are_left();
+    processes_share_a_cache();
+    an_object_is_held_only_while_it_is_cached();
+    waiters_share_an_object_even_if_it_is_not_kept(1s, 101);
 #ifdef __cpp_exceptions
+    a_loader_that_throws_has_failed();
     what_is_thrown_leaves_the_cache_in_order();
 #endif
     REQUIRE(open_blocks == 0);
