@@ -10,5 +10,10 @@ foreach(suite IN LISTS suites)
         ENVIRONMENT "KAPASITE_COMMAND=$<TARGET_FILE:kapasite_command>")
 endforeach()
 
+add_executable(make_shared_cache make_shared_cache.c)
+target_link_libraries(make_shared_cache PRIVATE kapasite_test_support)
+set_property(TEST command_inspect APPEND PROPERTY
+    ENVIRONMENT "MAKE_SHARED_CACHE=$<TARGET_FILE:make_shared_cache>")
+
 kapasite_add_suite(command_readers readers.c)
 target_link_libraries(test_command_readers PRIVATE kapasite_command_parts)

@@ -1,8 +1,11 @@
-"""`ttl inspect`, on snapshots written here from the manual's specification."""
+"""`ttl inspect`, on snapshots written here from the manual's specification, and on a shared cache."""
 
 import ctypes
 import gzip
+import os
+import re
 import struct
+import subprocess
 import time
 from typing import Any
 
@@ -79,3 +82,42 @@ class Inspect(CommandTest):
                 self.write("in", content)
                 self.assert_refused("ttl inspect in", 1, *causes)
         self.assert_refused("ttl inspect absent", 1, "No such file")
+
+
+class InspectLive(CommandTest):
+    def serve(self, name: str, *options: str) -> None:
+        """Until the test ends."""
+        command = [os.environ["MAKE_SHARED_CACHE"], name, *options]
+        server = subprocess.Popen(command, cwd=self.folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.addCleanup(server.communicate)
+        assert server.stdout
+        self.assertEqual(server.stdout.readline(), b"ready\n")
+
+    def test_entries_and_counters_are_shown_and_left_as_they_were(self) -> None:
+        self.serve("live")
+        first, second = self.answer("ttl inspect live"), self.answer("ttl inspect live")
+        self.assertEqual(first["counters"], second["counters"])
+        wanted = {"max_bytes": 2**22, "puts_total": 1001, "hits_total": 3, "misses_total": 1, "running_loads": 1}
+        self.assertEqual({name: first["counters"][name] for name in wanted}, wanted)
+        self.assertEqual(by_name(first["prefixes"]), [("img/", 1, 100_005), ("user:", 1000, 18_000)])
+        self.assertEqual(by_name(first["expiry"]), [("within 1 h", 1000, 18_000), ("never", 1, 100_005)])
+        self.assertIn("Of 4 gets, 75% hit", " ".join(self.output("ttl inspect live").split()))
+
+    def test_prometheus_gets_a_typed_sample_of_each_counter(self) -> None:
+        self.serve('a"b')
+        text = self.output("""ttl inspect 'a"b' --prometheus""")
+        metrics = re.findall(r'# HELP kapasite_cache_(\w+) .+\n# TYPE kapasite_cache_\1 (\w+)\nkapasite_cache_\1{cache="a\\"b"} (\d+)\n', text)
+        self.assertEqual(3 * len(metrics), text.count("\n"))
+        self.assertEqual({name: int(value) for name, _, value in metrics}, self.answer("""ttl inspect 'a"b'""")["counters"])
+        self.assertLessEqual({("hits_total", "counter", "3"), ("held_entries", "gauge", "1001")}, set(metrics))
+
+    def test_what_cannot_be_shown_is_refused_with_its_cause(self) -> None:
+        self.serve("live")
+        self.write("snapshot", snapshot_of(ENTRIES))
+        self.write("cut", (self.folder / "live").read_bytes()[:100_000])
+        (self.folder / "cut").chmod(0o600)
+        self.assert_refused("ttl inspect snapshot --prometheus", 1, "no counters")
+        self.assert_refused("ttl inspect live --prometheus --format json", 2, "no other option")
+        self.assert_refused("ttl inspect cut", 1, "nor is it a sound shared cache")
+        (self.folder / "live").chmod(0o666)
+        self.assert_refused("ttl inspect live", 1, "0600")

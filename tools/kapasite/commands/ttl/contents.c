@@ -18,10 +18,6 @@ static const int64_t band_ends[2][NEVER] = {
     {10000, 60000, 600000, 3600000, 86400000, 604800000, KB_TTL_FOREVER - 1},
 };
 
-static bool counts_milliseconds(const contents *held) {
-    return held->info.flags & KB_SNAPSHOT_DEFAULT_CLOCK;
-}
-
 /* Through the separator that ends its last part. Empty for a key that has none. */
 static slice prefix_of(const contents *held, slice key) {
     key.size = key.size < LONGEST_PREFIX ? key.size : LONGEST_PREFIX;
@@ -59,7 +55,7 @@ static void hold(holding *sum, const kb_snapshot_entry *entry) {
 
 void contents_add(contents *held, const kb_snapshot_entry *entry) {
     size_t band = 0;
-    while (band < NEVER && entry->time_left > band_ends[counts_milliseconds(held)][band]) {
+    while (band < NEVER && entry->time_left > band_ends[held->counts_milliseconds][band]) {
         band++;
     }
     hold(&held->all, entry);
@@ -139,12 +135,12 @@ static json_t *prefix_records(const contents *held) {
 }
 
 static shown show_ticks(const contents *held, int64_t ticks) {
-    return counts_milliseconds(held) ? show(AS_MILLISECONDS, (double)ticks)
+    return held->counts_milliseconds ? show(AS_MILLISECONDS, (double)ticks)
                                      : show_counted((double)ticks, "tick");
 }
 
 static json_t *life_records(const contents *held) {
-    const int64_t *ends = band_ends[counts_milliseconds(held)];
+    const int64_t *ends = band_ends[held->counts_milliseconds];
     json_t *records = json_array();
     for (size_t band = 0; band < LIFE_BANDS; band++) {
         if (held->by_life[band].entries == 0) {
@@ -175,7 +171,7 @@ static void add_breakdown(report *found, const char *corner, const char *title, 
 }
 
 static void conclude(report *found, const contents *held) {
-    report_say(found, "The snapshot is sound. It holds %s, with %s of keys and values",
+    report_say(found, "It holds %s, with %s of keys and values",
                show_counted((double)held->all.entries, "key").text,
                show(AS_BYTES, (double)held->all.bytes).text);
     if (held->by_life[NEVER].bytes) {
@@ -190,7 +186,7 @@ static void conclude(report *found, const contents *held) {
     }
 }
 
-void describe_contents(report *found, const contents *held) {
+void describe_contents(report *found, const contents *held, const char *expiry_heading) {
     json_t *document = found->document;
     record_set_count(document, "entries", held->all.entries);
     record_set_count(document, "bytes", held->all.bytes);
@@ -206,7 +202,7 @@ void describe_contents(report *found, const contents *held) {
     json_array_extend(found->rows, prefixes);
     if (held->all.entries) {
         add_breakdown(found, "Prefix", "Bytes by key prefix", prefixes);
-        add_breakdown(found, "Expires, from the save", "Bytes by when they expire", lives);
+        add_breakdown(found, expiry_heading, "Bytes by when they expire", lives);
     }
     conclude(found, held);
 }

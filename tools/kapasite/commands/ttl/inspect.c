@@ -1,16 +1,19 @@
 /* kapasite ttl inspect */
 #include "commands/ttl/contents.h"
 #include "commands/ttl/family.h"
+#include "commands/ttl/live_cache.h"
 #include "read/cache_traces/step.h"
 #include "read/text/lines.h"
 #include "report/output.h"
 
+#include <errno.h>
 #include <string.h>
 #include <time.h>
 
 typedef struct inspect_settings {
     const char *separators;
     optional_count depth;
+    bool prometheus;
     output_settings output;
 } inspect_settings;
 
@@ -27,8 +30,15 @@ static const option_spec prefix_options[] = {
     {0},
 };
 
+static const option_spec live_options[] = {
+    {"prometheus", NULL, read_switch, offsetof(inspect_settings, prometheus),
+     "print only its counters, in Prometheus's text format; this reads no entry"},
+    {0},
+};
+
 typedef struct snapshot_file {
     line_reader input;
+    kb_snapshot_info info;
     slice unread;
     problem *why;
 } snapshot_file;
@@ -62,19 +72,20 @@ static kapasite_status add_entries(snapshot_file *file, contents *held) {
     checked(kb_snapshot_reader_create(give_bytes, file, NULL, &reader));
     kb_snapshot_entry entry;
     kapasite_status status = kb_snapshot_reader_next(reader, &entry, sizeof entry);
-    kb_snapshot_reader_info(reader, &held->info, sizeof held->info);
-    held->age = age_of(&held->info);
+    kb_snapshot_reader_info(reader, &file->info, sizeof file->info);
+    held->counts_milliseconds = file->info.flags & KB_SNAPSHOT_DEFAULT_CLOCK;
+    held->age = age_of(&file->info);
     for (; status == KAPASITE_OK; status = kb_snapshot_reader_next(reader, &entry, sizeof entry)) {
         contents_add(held, &entry);
     }
-    kb_snapshot_reader_info(reader, &held->info, sizeof held->info);
+    kb_snapshot_reader_info(reader, &file->info, sizeof file->info);
     kb_snapshot_reader_destroy(reader);
     return checked(status);
 }
 
 static bool read_snapshot(snapshot_file *file, contents *held, problem *why) {
     kapasite_status status = add_entries(file, held);
-    const kb_snapshot_info *info = &held->info;
+    const kb_snapshot_info *info = &file->info;
     const char *name = file->input.name;
     if (status == KAPASITE_ERR_UNSUPPORTED) {
         return FAIL(why, "%s: unsupported, at byte %llu: %s (version %llu)", name,
@@ -111,22 +122,79 @@ static void describe_file(report *found, const char *name, const kb_snapshot_inf
     record_set(found->document, "default_clock", json_boolean(is_default));
 }
 
+static bool show_snapshot(const inspect_settings *settings, const snapshot_file *file,
+                          const contents *held, problem *why) {
+    if (settings->prometheus) {
+        return FAIL(why, "%s is a snapshot, which has no counters for --prometheus",
+                    file->input.name);
+    }
+    report found = report_new("What a snapshot holds", NULL);
+    describe_file(&found, file->input.name, &file->info);
+    report_say(&found, "The snapshot is sound. ");
+    describe_contents(&found, held, "Expires, from the save");
+    bool done = deliver(&settings->output, &found, why);
+    report_free(&found);
+    return done;
+}
+
+/* `why` comes in saying why the file is no snapshot, which stands if it is no cache either. */
+static bool join_cache(const char *path, kb_cache **cache, problem *why) {
+    kapasite_status status = checked(kb_cache_open(path, NULL, cache));
+    if (status == KAPASITE_ERR_UNSUPPORTED) {
+        return FAIL(why, "%s: a shared cache that only the library that made it can read", path);
+    }
+    if (status == KAPASITE_ERR_IO) {
+        return FAIL(why, "%s: not a snapshot, and cannot be opened as a shared cache: %s%s", path,
+                    strerror(errno),
+                    errno == EACCES ? " (run as its owner; its mode must be 0600)" : "");
+    }
+    if (status == KAPASITE_ERR_CORRUPT) {
+        size_t used = strlen(why->message);
+        snprintf(why->message + used, sizeof why->message - used,
+                 "; nor is it a sound shared cache");
+    }
+    return status == KAPASITE_OK;
+}
+
+static bool show_cache(const inspect_settings *settings, const char *path, contents *held,
+                       problem *why) {
+    kb_cache *cache = NULL;
+    if (!join_cache(path, &cache, why)) {
+        return false;
+    }
+    bool done = true;
+    if (settings->prometheus) {
+        write_prometheus(stdout, path, cache);
+    } else {
+        report found = report_new("What a shared cache holds", NULL);
+        describe_cache(&found, path, cache, held);
+        done = deliver(&settings->output, &found, why);
+        report_free(&found);
+    }
+    kb_cache_destroy(cache);
+    return done;
+}
+
 static bool run_inspect(const void *parsed, const char *path, problem *why) {
     const inspect_settings *settings = parsed;
-    if (!check_destinations(&settings->output, why) ||
-        !protect_input(&settings->output, path, why)) {
+    const output_settings *output = &settings->output;
+    if (settings->prometheus && (output->format != FORMAT_TABLE || output->html_path ||
+                                 settings->separators || settings->depth.given)) {
+        return MISUSE(why, "--prometheus goes with no other option");
+    }
+    if (!check_destinations(output, why) || !protect_input(output, path, why)) {
         return false;
     }
     snapshot_file file = {.why = why};
     contents held = {.separators = settings->separators, .depth = count_or(settings->depth, 1)};
-    report found = report_new("What a snapshot holds", NULL);
-    bool done = lines_open(&file.input, path, why) && read_snapshot(&file, &held, why);
-    if (done) {
-        describe_file(&found, file.input.name, &held.info);
-        describe_contents(&found, &held);
-        done = deliver(&settings->output, &found, why);
+    bool done = lines_open(&file.input, path, why);
+    if (done && read_snapshot(&file, &held, why)) {
+        done = show_snapshot(settings, &file, &held, why);
+    } else if (done) {
+        bool may_be_cache =
+            file.info.version == 0 && file.info.bytes_read > 0 && strcmp(path, "-") != 0;
+        done = may_be_cache && show_cache(settings, path, &held, why);
     }
-    report_free(&found);
     contents_free(&held);
     lines_close(&file.input);
     return done;
@@ -134,6 +202,7 @@ static bool run_inspect(const void *parsed, const char *path, problem *why) {
 
 static const option_group groups[] = {
     {"Prefixes", prefix_options, 0},
+    {"A shared cache", live_options, 0},
     {"Output", page_options, offsetof(inspect_settings, output)},
     {0},
 };
@@ -142,10 +211,11 @@ const command ttl_inspect_command = {
     .family = "ttl",
     .name = "inspect",
     .operand = "FILE",
-    .summary = "Check a snapshot, and say what it holds",
+    .summary = "Say what a snapshot or a shared cache holds",
     .details = "FILE is a snapshot that a store or a cache saved. It may be compressed, and - is "
                "standard input. Every checksum is checked. It gives the entries and their bytes by "
-               "key prefix, and by when they expire.",
+               "key prefix, and by when they expire. FILE may also be a cache that processes "
+               "share, which goes on serving; then it gives the limits and counters too.",
     .examples = "  kapasite ttl inspect cache.snapshot\n"
                 "  kapasite ttl inspect cache.snapshot --depth 2 --format json\n",
     .groups = groups,
