@@ -103,7 +103,7 @@ void kb_free_added_shard(kb_cache *cache, kb_shard *shard) {
 /* Gives a locked shard so many bytes to spare: from the cache, or else out of `donor`, which may be
  * the same. */
 static bool find_bytes(kb_cache *cache, kb_shard *shard, kb_shard *donor, uint64_t bytes) {
-    kb_room_search search = kb_room_search_for(true, KB_EXPIRY_BUDGET);
+    kb_room_search search = kb_room_search_for(KB_BYTES, KB_EXPIRY_BUDGET);
     for (;;) {
         uint64_t missing = bytes - kapasite_min(bytes, kb_spare_of(shard, KB_BYTES));
         if (missing == 0 || kb_lease(cache, shard, KB_BYTES, missing) == missing) {

@@ -103,7 +103,7 @@ static uint64_t donate_once(kb_request *request, room_donor donor) {
     }
     const uint64_t budget = request->expiry_budget;
     kb_room_search search =
-        kb_room_search_for(request->missing.of[KB_BYTES] != 0 || !donor.may_evict, budget);
+        kb_room_search_for(donor.may_evict ? kb_most_lacking(request->missing) : KB_BYTES, budget);
     search.may_evict = donor.may_evict;
     const uint64_t held = store->table.entries.used;
     search.spared_key = request->key;
@@ -118,7 +118,7 @@ static uint64_t donate_once(kb_request *request, room_donor donor) {
         request->expiry_budget =
             search.expiry_budget - (!donor.may_evict && search.expiry_budget != 0);
     }
-    if (spent == 0 && search.needs_bytes) {
+    if (spent == 0 && search.lacking == KB_BYTES) {
         donor.shard->barren_bytes = kb_vacant_bytes(donor.shard);
     }
     return spent;

@@ -105,7 +105,7 @@ static uint64_t compact(kb_ttl_store *store, kb_room_search *search) {
     const kb_pressure pressure =
         search->spared_key.bytes.data != NULL ? KB_FOR_PUT : KB_FOR_LOWERED_LIMIT;
     const uint64_t spent =
-        search->needs_bytes && search->may_move ? kb_compact_for_room(store, pressure) : 0;
+        search->lacking == KB_BYTES && search->may_move ? kb_compact_for_room(store, pressure) : 0;
     if (spent != 0 && search->spared.record != NULL) {
         search->spared = kb_find(store, search->spared_key);
     }
@@ -140,8 +140,8 @@ static bool give_up_entry(kb_ttl_store *store, const kb_room_search *search) {
     if (entry.record != NULL) {
         hash = kb_hash_of(store, entry.record);
     } else if (search->may_evict && !refuses) {
-        const kb_exemption exempt = {search->spared.ref, search->needs_bytes};
-        entry = kb_eviction_choose(&store->eviction, exempt, store->now, &hash);
+        const kb_need need = {search->lacking, search->spared.ref, store->now};
+        entry = kb_eviction_choose(&store->eviction, need, &hash);
     }
     if (entry.record == NULL) {
         return false;
@@ -165,15 +165,22 @@ uint64_t kb_make_some_room(kb_ttl_store *store, kb_room_search *search) {
     return spent != 0 ? spent : give_up_entry(store, search);
 }
 
+static kb_resource lacking_for(kb_ttl_store *store, const kb_write *write) {
+    if (!kb_write_is_too_much(store, write)) {
+        return KB_BYTES;
+    }
+    return kb_write_has_charge_room(store, write) ? KB_ENTRIES : KB_CHARGED;
+}
+
 /* The write has just found no room. */
 static kapasite_status make_room_and_commit(kb_ttl_store *store, kb_write *write) {
-    kb_room_search search = kb_room_search_for(true, KB_EXPIRY_BUDGET);
+    kb_room_search search = kb_room_search_for(KB_BYTES, KB_EXPIRY_BUDGET);
     search.spared_key = write->key;
     search.spared = write->old;
     search.heir = write->old.record == NULL ? write : NULL;
     kapasite_status status = KB_NO_ROOM;
     while (status == KB_NO_ROOM) {
-        search.needs_bytes = !kb_write_is_too_much(store, write);
+        search.lacking = lacking_for(store, write);
         if (kb_make_some_room(store, &search) == 0) {
             return KAPASITE_ERR_LIMIT;
         }
@@ -243,20 +250,25 @@ void kb_set_limits(kb_ttl_store *store, kb_amounts limits) {
         kb_tighten_caps(store);
     }
     kb_slabs_suit(&store->table.slabs, limits.of[KB_BYTES]);
-    kb_eviction_adjust(&store->eviction, is_limited && !kb_refuses_when_full(store));
+    kb_eviction_adjust(&store->eviction, is_limited && !kb_refuses_when_full(store), !(store->config.flags & KB_TTL_IGNORE_SIZE));
 }
 
 /* Records may move only in the first search, which has no entry to keep track of. */
 static uint64_t shed_some(kb_ttl_store *store, uint64_t budget, const uint64_t *just_put) {
-    const kb_quota *bytes = &store->table.memory.bytes;
-    kb_room_search search = kb_room_search_for(bytes->used > bytes->limit, budget);
+    kb_amounts excess;
+    for (kb_resource resource = 0; resource < KB_RESOURCES; resource++) {
+        const kb_quota *quota = kb_quota_for(&store->table, resource);
+        excess.of[resource] = quota->used - kapasite_min(quota->used, quota->limit);
+    }
+    kb_room_search search = kb_room_search_for(kb_most_lacking(excess), budget);
     search.may_move = store->open_walks == 0;
     search.may_evict = false;
     const uint64_t spent = kb_make_some_room(store, &search);
     if (spent != 0) {
         return spent;
     }
-    search = kb_room_search_for(false, 0);
+    search = kb_room_search_for(search.lacking, 0);
+    search.may_move = false;
     if (just_put != NULL) {
         /* By its hash, since the put's key may have been borrowed from an entry that is gone. */
         search.spared = kb_index_find_hash(&store->table.index, &store->table.slabs, *just_put, 0);

@@ -11,7 +11,7 @@ enum {
 };
 
 typedef struct kb_room_search {
-    bool needs_bytes;       /* and not just fewer entries, or less charge */
+    kb_resource lacking;
     bool may_move;          /* records, which would spoil an open walk */
     bool may_evict;         /* a live entry, unless the store refuses when full */
     uint64_t expiry_budget; /* what is left for finding dead entries */
@@ -21,12 +21,20 @@ typedef struct kb_room_search {
         *heir; /* the write of a new key, if any; it claims a slot that is given up and suits it */
 } kb_room_search;
 
-static inline kb_room_search kb_room_search_for(bool needs_bytes, uint64_t expiry_budget) {
-    return (kb_room_search){.needs_bytes = needs_bytes,
+static inline kb_room_search kb_room_search_for(kb_resource lacking, uint64_t expiry_budget) {
+    return (kb_room_search){.lacking = lacking,
                             .may_move = true,
                             .may_evict = true,
                             .expiry_budget = expiry_budget,
                             .spared = KB_NO_SLOT};
+}
+
+/* Whatever makes room for bytes or for a charge also makes room for an entry. */
+static inline kb_resource kb_most_lacking(kb_amounts missing) {
+    if (missing.of[KB_BYTES] != 0) {
+        return KB_BYTES;
+    }
+    return missing.of[KB_CHARGED] != 0 ? KB_CHARGED : KB_ENTRIES;
 }
 
 /* One bounded step. Returns the work spent: 0 if there is nothing left to give up. */

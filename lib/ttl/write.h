@@ -116,12 +116,15 @@ static inline uint64_t kb_write_old_charge(const kb_ttl_store *store, const kb_w
     return write->old.record != NULL ? kb_charge_of(&store->table, write->old.record) : 0;
 }
 
+static inline bool kb_write_has_charge_room(kb_ttl_store *store, const kb_write *write) {
+    const uint64_t freed = kb_write_old_charge(store, write);
+    return write->charge <= freed || kb_quota_grants(&store->table.charged, write->charge - freed);
+}
+
 /* Whether committing would pass the limit on entries or on charged bytes. */
 static inline bool kb_write_is_too_much(kb_ttl_store *store, const kb_write *write) {
-    const uint64_t freed = kb_write_old_charge(store, write);
-    return (write->old.record == NULL && !kb_quota_grants(&store->table.entries, 1)) ||
-           (write->charge > freed &&
-            !kb_quota_grants(&store->table.charged, write->charge - freed));
+    return !kb_write_has_charge_room(store, write) ||
+           (write->old.record == NULL && !kb_quota_grants(&store->table.entries, 1));
 }
 
 /* An unfilled spill for a key and a value of these sizes; or NULL, and `status` says why. */

@@ -31,7 +31,8 @@ void kb_eviction_start(kb_eviction *eviction, kb_table *table) {
     };
 }
 
-void kb_eviction_adjust(kb_eviction *eviction, bool may_evict) {
+void kb_eviction_adjust(kb_eviction *eviction, bool may_evict, bool weighs_size) {
+    eviction->weighs_size = weighs_size;
     eviction->earners = may_evict ? EARNERS : 0;
     eviction->full_at = 0;
     if (!may_evict) {
@@ -46,6 +47,7 @@ void kb_eviction_clear(kb_eviction *eviction) {
     eviction->share = FIRST_SHARE;
     eviction->full_at = 0;
     eviction->main_pace = 0;
+    eviction->scale = (kb_scale){0};
 }
 
 static void move_share(kb_eviction *eviction, kb_ghost ghost) {

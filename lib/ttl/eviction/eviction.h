@@ -11,12 +11,16 @@
  * ghost moves the share towards the part that let it go. So the store acts much like LRU where
  * recency is what counts, and keeps a settled set where frequency is.
  *
+ * At a limit on bytes or charges, a light entry lasts longer in the main part (scale.h), and a very
+ * light one joins it even if it has failed its probation.
+ *
  * Every size here follows the entries held and not a cap, which in a shard changes all the time. */
 #ifndef KAPASITE_TTL_EVICTION_H
 #define KAPASITE_TTL_EVICTION_H
 
 #include "ttl/eviction/ghosts.h"
 #include "ttl/eviction/probation.h"
+#include "ttl/eviction/scale.h"
 
 enum {
     /* A smaller store keeps none, so that a value which nearly fills it can have their room. */
@@ -34,6 +38,8 @@ typedef struct kb_eviction {
     uint64_t full_at;         /* the entries at the last eviction; 0 before the first */
     uint64_t hits_at_arrival; /* of the last new key */
     uint64_t misses_answered; /* by new keys */
+    bool weighs_size;
+    kb_scale scale;
     kb_probation probation;
 } kb_eviction;
 
@@ -50,7 +56,7 @@ static inline kb_table *kb_eviction_table(const kb_eviction *eviction) {
 void kb_eviction_start(kb_eviction *eviction, kb_table *table);
 
 /* The store's limits have been set, or changed. */
-void kb_eviction_adjust(kb_eviction *eviction, bool may_evict);
+void kb_eviction_adjust(kb_eviction *eviction, bool may_evict, bool weighs_size);
 
 /* Gives back all its memory, just before every entry is dropped. */
 void kb_eviction_clear(kb_eviction *eviction);
@@ -86,7 +92,7 @@ void kb_eviction_note_removal(kb_eviction *eviction, uint64_t hash);
 /* An entry has expired. So, by now, may those that were evicted. */
 static inline void kb_eviction_note_expiry(kb_eviction *eviction) {
     if (KAPASITE_UNLIKELY(eviction->ghosts.buckets != 0)) {
-        kb_ghosts_age(&eviction->ghosts);
+        kb_ghosts_age(&eviction->ghosts, KB_PARTS);
     }
 }
 
@@ -161,15 +167,16 @@ static inline void kb_eviction_move(kb_eviction *eviction, kb_slot from, kb_slot
     }
 }
 
-/* What a search for a victim must leave alone. */
-typedef struct kb_exemption {
-    kb_ref spared;   /* or KB_NONE */
-    bool skips_held; /* since evicting a spill that is in use would free no memory */
-} kb_exemption;
+/* Why a victim is wanted. */
+typedef struct kb_need {
+    kb_resource lacking;
+    kb_ref spared; /* an entry that must stay, or KB_NONE */
+    int64_t now;
+} kb_need;
 
 /* The entry that the store will now remove, and its hash; or KB_NO_SLOT if all are exempt. The
  * store holds an entry. */
-kb_slot kb_eviction_choose(kb_eviction *eviction, kb_exemption exempt, int64_t now, uint64_t *hash);
+kb_slot kb_eviction_choose(kb_eviction *eviction, kb_need need, uint64_t *hash);
 
 /* A dead entry among the next few of a round of them all or, with `is_last_look`, among the next
  * many; or KB_NO_SLOT. The store holds an entry. */

@@ -20,11 +20,14 @@ void kb_ghosts_suit(kb_ghosts *ghosts, uint64_t entries) {
     ghosts->suits_until = (uint32_t)(suited + suited / 4);
 }
 
-void kb_ghosts_age(kb_ghosts *ghosts) {
+void kb_ghosts_age(kb_ghosts *ghosts, kb_part part) {
     ghosts->next_to_age = ghosts->next_to_age + 1 < ghosts->buckets ? ghosts->next_to_age + 1 : 0;
     kb_ghost_bucket *bucket = kb_ghosts_bucket(ghosts, ghosts->next_to_age);
-    kb_ghost_row_push(bucket->rows[KB_PROBATION], 0);
-    kb_ghost_row_push(bucket->rows[KB_MAIN], 0);
+    for (kb_part row = 0; row < KB_PARTS; row++) {
+        if (part == row || part == KB_PARTS) {
+            kb_ghost_row_push(bucket->rows[row], 0);
+        }
+    }
 }
 
 kapasite_status kb_ghosts_grow(kb_ghosts *ghosts, kb_memory *memory) {

@@ -125,8 +125,9 @@ static inline void kb_ghosts_rest(kb_ghosts *ghosts) {
     ghosts->buckets = ghosts->suits_from = ghosts->suits_until = 0;
 }
 
-/* Ages the ghosts as much as an eviction from each part would. There must be a bucket. */
-void kb_ghosts_age(kb_ghosts *ghosts);
+/* Ages the ghosts as much as an eviction from a part would; with KB_PARTS, from each. There must be
+ * a bucket. */
+void kb_ghosts_age(kb_ghosts *ghosts, kb_part part);
 
 /* A page more, and a page fewer. */
 kapasite_status kb_ghosts_grow(kb_ghosts *ghosts, kb_memory *memory);

@@ -3,19 +3,15 @@
  *
  *   misses [FILE...]
  *
- * A FILE is 4-byte keys or, if its name ends in .txt, a key on each line. Its first million keys
- * are used. Without one, the traces are generated. */
+ * files.h has the formats. Without a file, the traces are generated. */
+#include "files.h"
 #include "peers.h"
 
 #include <kapasite/cache.h>
 #include <kapasite/ttl.h>
 
-#include <stdio.h>
-#include <string.h>
-
 enum {
     GENERATED_LENGTH = 400000,
-    MOST_KEYS = 1000000,
     CONTENDERS = 3
 };
 
@@ -92,44 +88,6 @@ static void compare(const char *name, trace requests, summary *total) {
     free(requests.keys);
 }
 
-/* Each key is its line's FNV-1a hash. */
-static size_t read_lines(FILE *file, uint32_t *keys) {
-    const uint32_t basis = 2166136261U;
-    size_t length = 0;
-    uint32_t hash = basis;
-    for (int byte = 0; length < MOST_KEYS && byte != EOF;) {
-        byte = getc(file);
-        if (byte != '\n' && byte != EOF) {
-            hash = (hash ^ (uint32_t)byte) * 16777619U;
-        } else if (hash != basis) {
-            keys[length++] = hash;
-            hash = basis;
-        }
-    }
-    return length;
-}
-
-static bool compare_file(const char *path, summary *total) {
-    FILE *file = fopen(path, "rb");
-    if (file == NULL) {
-        perror(path);
-        return false;
-    }
-    uint32_t *keys = zeroed(MOST_KEYS, sizeof *keys);
-    const char *ending = strrchr(path, '.');
-    const size_t length = ending != NULL && strcmp(ending, ".txt") == 0
-                              ? read_lines(file, keys)
-                              : fread(keys, sizeof *keys, MOST_KEYS, file);
-    if (fclose(file) != 0 || length == 0) {
-        (void)fprintf(stderr, "%s: holds no keys\n", path);
-        free(keys);
-        return false;
-    }
-    const char *slash = strrchr(path, '/');
-    compare(slash != NULL ? slash + 1 : path, trace_from(keys, (uint32_t)length), total);
-    return true;
-}
-
 static void print_summary(const summary *total) {
     printf("%-35s", "Geometric mean");
     for (int i = 0; i < CONTENDERS; i++) {
@@ -149,9 +107,13 @@ int main(int count, char **arguments) {
     printf("%-16s %8s %9s %8s %8s %8s %11s %11s %16s\n", "Trace", "Entries", "misses", "Store",
            "ARC", "S3-FIFO", "Estimate", "Real", "over the store's");
     for (int i = 1; i < count; i++) {
-        if (!compare_file(arguments[i], &total)) {
+        trace requests;
+        uint32_t *sizes = NULL;
+        if (!read_trace(arguments[i], &requests, &sizes)) {
             return EXIT_FAILURE;
         }
+        free(sizes);
+        compare(name_of_file(arguments[i]), requests, &total);
     }
     for (size_t i = 0; count <= 1 && i < sizeof traffic_kinds / sizeof *traffic_kinds; i++) {
         compare(traffic_kinds[i].name, generate_trace(&traffic_kinds[i], GENERATED_LENGTH), &total);
