@@ -159,7 +159,6 @@ void kb_reassign_spill(const kb_cache *cache, kb_shard *from, kb_shard *to, kb_s
         is_counted ? kb_block_cost(&from->store.table.memory, spill->block.size) : 0;
     from->store.table.memory.bytes.used -= cost;
     to->store.table.memory.bytes.used += cost;
-    to->store.largest_spill = (size_t)kapasite_max(to->store.largest_spill, spill->block.size);
     __atomic_store_n(&spill->block.shard, (uint8_t)to->number, __ATOMIC_RELAXED);
     if (cache->arena != NULL) {
         kb_arena_set_owner(cache->arena, &spill->block, to->number);

@@ -74,7 +74,7 @@ struct kb_ttl_store {
     kb_ttl_config config;      /* with its defaults filled in; the quotas have the present limits */
     size_t least_spilled_body; /* KB_LEAST_SPILLED_BODY, or 0 where every entry must have a spill */
     size_t spill_suffix;       /* bytes after each spill's value, for the host */
-    size_t largest_spill;      /* none is larger */
+    size_t largest_spill;      /* none is larger, unless it is a shard */
     kb_borrowed borrowed;
     bool is_over_limit; /* and evicting its way down */
     bool is_clearing;   /* so that a rebuild finishes the job */

@@ -99,7 +99,7 @@ static KAPASITE_ALWAYS_INLINE bool kb_write_needs_only_slot(const kb_ttl_store *
 /* For a new key: a plain record, where nothing has to grow or go. */
 static KAPASITE_ALWAYS_INLINE bool kb_insert_quickly(kb_ttl_store *store, kb_write write) {
     kb_slot slot;
-    if (!kb_write_needs_only_slot(store, &write) ||
+    if (store->is_over_limit || !kb_write_needs_only_slot(store, &write) ||
         !kb_slabs_take_vacancy(&store->table.slabs, kb_size_class_for(write.record_size), &slot)) {
         return false;
     }

@@ -1,6 +1,8 @@
-set(suites calls changes event_loop fetch limits pins upkeep)
-if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+set(suites calls changes event_loop fetch limits pins progress purges upkeep)
+# These ask much of the kernel itself, so an emulator will not do.
+if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
     list(APPEND suites sharing)
+    add_subdirectory(inside)
 endif()
 foreach(suite IN LISTS suites)
     kapasite_add_suite(cache_${suite} test_${suite}.c)

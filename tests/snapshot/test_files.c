@@ -159,6 +159,59 @@ static void nothing_but_a_file_is_replaced_or_written_through(void **state) {
     end(it);
 }
 
+static void a_link_is_followed_and_stays(void **state) {
+    clear_folder();
+    const subject it = make_sample(kind_in(state));
+    append_to(FOLDER "/target", "older");
+    require(chmod(FOLDER "/target", 0640) == 0 && symlink("target", PATH) == 0);
+    assert_ok(CALL(it, save, PATH));
+    struct stat file;
+    assert_true(lstat(PATH, &file) == 0 && S_ISLNK(file.st_mode));
+    assert_true(stat(PATH, &file) == 0 && (file.st_mode & 07777) == 0640);
+    require_file_holds(FOLDER "/target", it);
+    require(remove(FOLDER "/target") == 0);
+    clear_folder();
+    end(it);
+}
+
+static void another_users_draft_is_left_alone(void **state) {
+    clear_folder();
+    append_to(DRAFT, "theirs");
+    if (chown(DRAFT, geteuid() + 1, (gid_t)-1) != 0) {
+        clear_folder();
+        skip();
+    }
+    const subject it = make_sample(kind_in(state));
+    assert_ok(CALL(it, save, PATH));
+    require_file_holds(PATH, it);
+    struct stat file;
+    assert_true(stat(DRAFT, &file) == 0 && file.st_size == 6 && count_files() == 2);
+    clear_folder();
+    end(it);
+}
+
+/* The clock is read once the draft is open. */
+static int64_t fork_an_idler(void *context) {
+    pid_t *child = context;
+    if (*child == 0 && access(DRAFT, F_OK) == 0 && (*child = fork()) == 0) {
+        alarm(600);
+        pause();
+    }
+    return 0;
+}
+
+static void a_child_that_was_forked_during_a_save_holds_up_no_other(void **state) {
+    (void)state;
+    clear_folder();
+    pid_t child = 0;
+    const subject it = make(STORE, (kb_ttl_config){.clock = fork_an_idler, .clock_context = &child});
+    assert_ok(CALL(it, save, PATH));
+    assert_true(child > 0 && rename(PATH, DRAFT) == 0); /* as if the saver had been killed */
+    assert_ok(CALL(it, save, PATH));
+    require(kill(child, SIGKILL) == 0 && waitpid(child, NULL, 0) == child);
+    end(it);
+}
+
 static void a_full_disk_leaves_the_old_file(void **state) {
     const subject old = make(STORE, MANUAL), it = make_sample(kind_in(state));
     put_small_sample(old);
@@ -224,6 +277,9 @@ int main(void) {
 #ifndef _WIN32
         FOR_BOTH(a_new_file_is_private_and_an_old_one_keeps_its_mode),
         FOR_BOTH(nothing_but_a_file_is_replaced_or_written_through),
+        FOR_BOTH(a_link_is_followed_and_stays),
+        FOR_BOTH(another_users_draft_is_left_alone),
+        cmocka_unit_test(a_child_that_was_forked_during_a_save_holds_up_no_other),
         FOR_BOTH(a_full_disk_leaves_the_old_file),
         FOR_BOTH(a_kill_at_any_moment_leaves_a_whole_file),
 #endif

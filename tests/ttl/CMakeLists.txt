@@ -1,5 +1,5 @@
 set(suites calls callbacks eviction faults hash heap limits memory model pauses published redis scan
-    sweep workload)
+    sizes sweep workload)
 # These ask the kernel itself, so an emulator will not do.
 if(CMAKE_SYSTEM_NAME STREQUAL Linux AND CMAKE_SIZEOF_VOID_P EQUAL 8 AND NOT CMAKE_CROSSCOMPILING)
     list(APPEND suites resident suspend)

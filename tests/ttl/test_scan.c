@@ -79,11 +79,43 @@ static void a_scan_outlasts_a_clear_and_refuses_bad_arguments(void **state) {
     kb_ttl_store_destroy(store);
 }
 
+static uint32_t choose_odd_sizes(void *context, const kb_entry *entry) {
+    (void)context;
+    return entry->value_size % 2 == 1 ? KB_REMOVE : KB_KEEP;
+}
+
+static void entries_are_removed_by_prefix_and_by_predicate(void **state) {
+    (void)state;
+    kb_ttl_store *store = open_store((kb_ttl_config){0});
+    for (int number = 0; number < 3000; number++) {
+        char key[16];
+        const int size = snprintf(key, sizeof key, "%d", number);
+        assert_ok(kb_ttl_store_put(store, key, (size_t)size, "ab", (size_t)(number % 2), number == 123 ? 1 : 9));
+    }
+    assert_ok(kb_ttl_store_set_time(store, 1));
+    uint64_t removed = 0;
+    assert_ok(kb_ttl_store_remove_prefix(store, "12", 2, &removed));
+    assert_int_equal(removed, 1 + 9 + 100); /* 123 was dead */
+    assert_ok(kb_ttl_store_remove_if(store, choose_odd_sizes, NULL, &removed));
+    assert_int_equal(removed, 1500 - 55);
+    assert_int_equal(kb_ttl_store_remove_prefix(store, NULL, 1, &removed), KAPASITE_ERR_INVALID);
+    assert_int_equal(kb_ttl_store_remove_if(store, NULL, NULL, NULL), KAPASITE_ERR_INVALID);
+
+    const kb_ttl_stats before = stats_of(store);
+    kb_lookup lookups[] = {{"10", 2, NULL, 9}, {"11", 2, "", 9}};
+    assert_ok(kb_ttl_store_peek_many(store, lookups, COUNT_OF(lookups), sizeof *lookups));
+    assert_true(lookups[0].value != NULL && lookups[1].value == NULL && lookups[1].value_size == 0);
+    assert_true(stats_of(store).hits == before.hits && stats_of(store).misses == before.misses);
+    assert_int_equal(before.removed, 110 + 1445);
+    kb_ttl_store_destroy(store);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lasting_entries_are_seen_once_while_the_index_splits_and_merges),
         cmocka_unit_test(a_visitor_removes_by_its_answer_and_sees_no_dead_entry),
         cmocka_unit_test(a_scan_outlasts_a_clear_and_refuses_bad_arguments),
+        cmocka_unit_test(entries_are_removed_by_prefix_and_by_predicate),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
