@@ -394,7 +394,8 @@ void kb_balance(kb_cache *cache) {
     for (; home <= cache->home_mask && moved < ENTRIES_MOVED_AT_ONCE && !is_stuck; home++) {
         home_move move = {.cache = cache, .from = kb_route(cache, home), .home = home};
         is_stuck = move.from->number != (home & mask) && !move_home(&move, home & mask, &departed);
-        moved += move.entries;
+        /* What the listener has yet to hear of is not free, so another move would evict more. */
+        moved += departed.first != NULL ? ENTRIES_MOVED_AT_ONCE : move.entries;
     }
     /* What is stuck waits for the next review. */
     atomic_store(&state->is_balancing, home <= cache->home_mask && !is_stuck);

@@ -12,10 +12,6 @@
 
 #include "cache/state.h"
 
-enum {
-    KB_PUTS_BETWEEN_REVIEWS = 1024 /* in one shard */
-};
-
 /* The most shards that limits are good for, of so many homes. */
 uint32_t kb_shards_for_limits(kb_amounts limits, uint32_t homes, bool was_asked);
 

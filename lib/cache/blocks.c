@@ -159,6 +159,10 @@ void kb_reassign_spill(const kb_cache *cache, kb_shard *from, kb_shard *to, kb_s
         is_counted ? kb_block_cost(&from->store.table.memory, spill->block.size) : 0;
     from->store.table.memory.bytes.used -= cost;
     to->store.table.memory.bytes.used += cost;
+    if (atomic_load(&spill->pins) != 0 && kb_spill_is_large(spill)) {
+        atomic_fetch_add(&to->pinned_bytes, spill->block.size);
+        atomic_fetch_sub(&from->pinned_bytes, spill->block.size);
+    }
     __atomic_store_n(&spill->block.shard, (uint8_t)to->number, __ATOMIC_RELAXED);
     if (cache->arena != NULL) {
         kb_arena_set_owner(cache->arena, &spill->block, to->number);

@@ -61,7 +61,7 @@ static void set_slack(const kb_cache *cache, kb_shard *shard, kb_resource resour
     kb_figure *has_spare = &cache->summaries[shard->number].has_spare;
     const uint64_t tolerance = tolerance_of(cache, shard, resource);
     const uint64_t bits = atomic_load_explicit(has_spare, memory_order_relaxed);
-    const bool counts = 2 * ahead > tolerance && kb_limit_on(cache, resource) != KB_NO_LIMIT;
+    const bool counts = 2 * ahead > tolerance;
     const uint64_t new_bits = (bits & ~(UINT64_C(1) << resource)) | (uint64_t)counts << resource;
     shard->slack.of[resource] = kapasite_max(2 * ahead, tolerance);
     if (new_bits != bits) {
@@ -81,7 +81,7 @@ uint64_t kb_lease(const kb_cache *cache, kb_shard *shard, kb_resource resource, 
             return 0;
         }
         uint64_t ahead = (left - granted) / (UINT64_C(8) * atomic_load(&cache->state->shard_count));
-        ahead = kapasite_min(ahead, resource == KB_BYTES ? MOST_BYTES_AHEAD : UINT32_MAX);
+        ahead = kapasite_min(ahead, resource == KB_BYTES ? MOST_BYTES_AHEAD : cap / 16 + granted);
         set_slack(cache, shard, resource, ahead);
         set_cap(cache, shard, resource, cap + granted + ahead);
         const uint64_t leased = kb_leased(cache, resource);

@@ -52,11 +52,10 @@ static int64_t reload_time(kb_lifetime lifetime, int64_t window) {
 
 static bool is_due_for_reload(const kb_cache *cache, kb_lifetime lifetime, int64_t window) {
     const int64_t time = reload_time(lifetime, window);
-    return time != lifetime.deadline && !kb_is_surely_before(cache, time) &&
-           kb_cache_time(cache) >= time;
+    return time != lifetime.deadline && !kb_is_before(cache, time);
 }
 
-KAPASITE_INLINE_CALLEES kapasite_status kb_get_pinned(kb_cache *cache, kb_key key, int64_t window,
+static KAPASITE_NOINLINE kapasite_status pin_thoroughly(kb_cache *cache, kb_key key, int64_t window,
                                                       kb_pin **pin) {
     kb_reading reading;
     kapasite_status status = kb_read(cache, &reading, key, KB_READ_AS_GET | KB_READ_TO_PIN);
@@ -78,6 +77,45 @@ KAPASITE_INLINE_CALLEES kapasite_status kb_get_pinned(kb_cache *cache, kb_key ke
         kb_let_go(cache, hold);
     }
     return *pin != NULL ? KAPASITE_OK : KAPASITE_ERR_NO_MEMORY;
+}
+
+/* The pin is no one's until it has proved good, so the value is copied straight into it. */
+static kb_pin *pin_glimpse(kb_cache *cache, const kb_glimpse *glimpse, uint64_t hash, int64_t time, int64_t window) {
+    const kb_header header = {.word = glimpse->header};
+    kb_lifetime lifetime = {KB_NOT_KEPT, glimpse->deadline, glimpse->deadline};
+    if (header.has_times) {
+        kb_times times;
+        const unsigned char *trailer = glimpse->value.data + kb_padded(glimpse->value.size);
+        kb_bytes_load((unsigned char *)&times, (kb_bytes){trailer + kb_trailer_size(header.has_charge, false), sizeof times});
+        lifetime.stored_at = times.stored_at;
+        lifetime.fresh_until = times.fresh_until < lifetime.deadline ? times.fresh_until : lifetime.deadline;
+    }
+    kb_pin *pin = NULL;
+    if ((window >= 0 ? reload_time(lifetime, window) : lifetime.deadline) > time) {
+        pin = kb_make_pin(cache, hash, lifetime, glimpse->value.size);
+    }
+    if (pin != NULL) {
+        kb_bytes_load(kb_pin_room(pin), glimpse->value);
+    }
+    if (pin != NULL && !kb_view_holds(&glimpse->view, KB_CHECK_COPY)) {
+        kb_pin_release(pin);
+        return NULL;
+    }
+    return pin;
+}
+
+/* A guard cannot stay up while the allocator runs, so a cache with guards takes the long way. */
+KAPASITE_INLINE_CALLEES kapasite_status kb_get_pinned(kb_cache *cache, kb_key key, int64_t window, kb_pin **pin) {
+    const int64_t time = kb_time_at_most(cache);
+    kb_shard *shard = kb_shard_of(cache, key.hash);
+    kb_reader *reader = kb_known_reader(cache);
+    kb_glimpse glimpse;
+    if (reader != NULL && !cache->is_guarded && kb_take_glimpse(cache, shard, key, &glimpse) == KAPASITE_OK &&
+        (*pin = pin_glimpse(cache, &glimpse, key.hash, time, window)) != NULL) {
+        kb_count_hit_of(cache, shard, reader, key.hash, (kb_header){.word = glimpse.header});
+        return KAPASITE_OK;
+    }
+    return pin_thoroughly(cache, key, window, pin);
 }
 
 static int64_t takeover_time(const kb_waiter *fetch, const kb_load_note *load) {

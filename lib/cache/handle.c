@@ -67,6 +67,7 @@ kb_cache *kb_make_handle(const kb_cache_settings *settings, size_t more) {
     cache->home_mask = settings->homes - 1;
     cache->clock = kb_clock_of(config);
     cache->is_guarded = config->allocator != NULL || KAPASITE_CHECKS_RACES;
+    cache->is_plain = cache->clock == KB_DEFAULT_CLOCK && !cache->is_guarded;
     cache->has_asked_for_shards = settings->has_asked_for_shards;
     cache->config = *config;
     cache->config.allocator = NULL; /* the caller's need not last */

@@ -185,7 +185,9 @@ void kb_pin_release(kb_pin *pin) {
         return;
     }
     kb_cache *cache = pin->cache;
-    kb_let_go(cache, &pin->hold);
+    if (pin->hold.spill != NULL) {
+        kb_let_go(cache, &pin->hold);
+    }
     kapasite_release(&cache->allocator, pin, pin->size);
 }
 

@@ -40,11 +40,11 @@ void kb_overtake_noted(kb_cache *cache, kb_shard *shard, kb_noted noted) {
 /* Counts one of a note's loads as failed. The note stays. */
 static void count_failure(kb_shard *shard, kb_noted noted, bool was_current) {
     kb_account_for(shard, noted, -1);
+    noted.note->count -= noted.note->count != 0; /* a process may have died just after this */
+    KAPASITE_IN_ORDER();
     if (was_current) {
         noted.note->member = 0;
     }
-    KAPASITE_IN_ORDER();
-    noted.note->count--;
     kb_account_for(shard, noted, 1);
     shard->loads.failed++;
 }

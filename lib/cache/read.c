@@ -17,14 +17,22 @@ typedef enum read_outcome {
 } read_outcome;
 
 /* The reading goes in before the mark, so a thread that sees the mark sees one as late. */
-KAPASITE_NOINLINE bool kb_precise_clock_is_before(const kb_cache *cache, int64_t mark,
-                                                  int64_t time) {
-    const int64_t now = kb_real_time(cache);
-    if (atomic_load_explicit(&cache->state->mark, memory_order_relaxed) != mark) {
-        kb_raise_time(cache, now);
-        atomic_store_explicit(&cache->state->mark, mark, memory_order_release);
+KAPASITE_NOINLINE int64_t kb_renew_mark(const kb_cache *cache, int64_t mark) {
+    const int64_t now = kb_raise_time(cache, kb_real_time(cache));
+    atomic_store_explicit(&cache->state->mark, mark, memory_order_release);
+    return now;
+}
+
+bool kb_copy_out_by_stack(kb_shard *shard, uint64_t version, kb_bytes from, unsigned char *to) {
+    unsigned char copy[KB_MAX_RECORD_SIZE];
+    kb_bytes_load(copy, from);
+    if (!kb_view_holds(&(kb_view){.shard = shard, .version = version}, KB_CHECK_COPY)) {
+        return false;
     }
-    return now < time;
+    if (from.size != 0) {
+        memcpy(to, copy, from.size);
+    }
+    return true;
 }
 
 kb_entry kb_describe_seen(const kb_cache *cache, const kb_seen *seen, int64_t now) {
@@ -97,17 +105,16 @@ static KAPASITE_INLINE_CALLEES read_outcome look_up(const kb_cache *cache, kb_re
     }
     kb_probe_prefetch_refs(probe);
     for (size_t passed = 0; passed <= probe.offset_mask; passed += sizeof(kb_group)) {
-        const kb_group group = kb_view_group(probe);
-        for (uint32_t lanes = kb_group_match(&group, probe.tag); lanes != 0; lanes &= lanes - 1) {
-            const kb_record *record = kb_view_record(view, probe, lanes);
-            if (record == NULL || !kb_view_copy(view, record, copy)) {
+        for (uint32_t lanes = kb_view_matches(probe); lanes != 0; lanes &= lanes - 1) {
+            const kb_record *record = NULL;
+            if (!kb_view_record(view, probe, lanes, &record) || !kb_view_copy(view, record, copy)) {
                 return CHANGED;
             }
             if (is_sought(cache, reading, &to_skip)) {
                 return kb_is_spilled(copy) ? hold_spill(cache, reader, view, reading) : FOUND;
             }
         }
-        if (group.overflows[probe.counter] == 0) {
+        if (!kb_view_goes_on(probe)) {
             break;
         }
         kb_probe_advance(&probe);
@@ -119,7 +126,7 @@ static KAPASITE_INLINE_CALLEES read_outcome look_up(const kb_cache *cache, kb_re
  * long it has left, depend on its being unchanged at that time. */
 static read_outcome judge_time(const kb_cache *cache, const kb_view *view, kb_reading *reading) {
     const int64_t deadline = reading->seen.record->deadline;
-    if (!(reading->how & KB_READ_WITH_TIME) && kb_is_surely_before(cache, deadline)) {
+    if (!(reading->how & KB_READ_WITH_TIME) && (deadline == KB_TTL_FOREVER || kb_time_at_most(cache) < deadline)) {
         return FOUND;
     }
     reading->now = kb_cache_time(cache);
@@ -204,13 +211,12 @@ static kb_shard *try_home(kb_cache *cache, uint64_t hash) {
 }
 
 /* A standing is one atomic store, and no reader relies on it. So the version stays as it is. */
-KAPASITE_NOINLINE KAPASITE_INLINE_CALLEES void kb_tell_of_use(kb_cache *cache, kb_reader *reader,
-                                                              kb_key key) {
-    kb_shard *shard = try_home(cache, key.hash);
+KAPASITE_NOINLINE KAPASITE_INLINE_CALLEES void kb_tell_of_use(kb_cache *cache, kb_reader *reader, uint64_t hash) {
+    kb_shard *shard = try_home(cache, hash);
     if (shard == NULL) {
         return;
     }
-    kb_record *record = kb_find(&shard->store, key).record;
+    kb_record *record = kb_index_find_hash(&shard->store.table.index, &shard->store.table.slabs, hash, 0).record;
     if (record != NULL) {
         kb_eviction_note_use(&shard->store.eviction, record);
     }
@@ -231,7 +237,7 @@ KAPASITE_NOINLINE void kb_tell_of_miss(kb_cache *cache, uint64_t hash) {
 static void count_read(kb_cache *cache, kb_reader *reader, const kb_reading *reading, bool is_hit) {
     const kb_shard *shard = kb_shard_of(cache, reading->key.hash);
     if (is_hit) {
-        kb_count_hit_of(cache, shard, reader, reading->key, reading->seen.record->header);
+        kb_count_hit_of(cache, shard, reader, reading->key.hash, reading->seen.record->header);
     } else {
         kb_count_miss_of(cache, shard, reader, reading->key.hash);
     }

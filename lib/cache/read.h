@@ -92,17 +92,29 @@ static KAPASITE_ALWAYS_INLINE kb_group kb_view_group(kb_probe probe) {
     return group;
 }
 
-/* The record in the first of `lanes`, which the probe's group was seen to use; or NULL. */
-static KAPASITE_ALWAYS_INLINE const kb_record *kb_view_record(const kb_view *view, kb_probe probe,
-                                                              uint32_t lanes) {
+static KAPASITE_ALWAYS_INLINE uint32_t kb_view_matches(kb_probe probe) {
+    if (!KAPASITE_CHECKS_RACES) {
+        return kb_probe_matches(probe);
+    }
+    const kb_group group = kb_view_group(probe);
+    return kb_group_match(&group, probe.tag);
+}
+
+static KAPASITE_ALWAYS_INLINE bool kb_view_goes_on(kb_probe probe) {
+    return KAPASITE_RACY_LOAD(kb_probe_group(probe)->overflows[probe.counter]) != 0;
+}
+
+/* The record in the first of `lanes`, which the probe's group was seen to use. */
+static KAPASITE_ALWAYS_INLINE bool kb_view_record(const kb_view *view, kb_probe probe, uint32_t lanes,
+                                                  const kb_record **record) {
     const kb_slabs *slabs = &view->shard->store.table.slabs;
     const kb_ref ref = KAPASITE_RACY_LOAD(kb_probe_refs(probe)[kb_first_lane(lanes)]);
     if (!kb_view_holds(view, KB_CHECK_REFERENCE)) {
-        return NULL;
+        return false;
     }
     const kb_link *links = kb_follow(slabs, view->slab_table);
-    const kb_link slab = KAPASITE_RACY_LOAD(links[ref >> KB_OFFSET_BITS]);
-    return kb_view_holds(view, KB_CHECK_SLAB) ? kb_record_in(slabs, slab, ref) : NULL;
+    *record = kb_record_in(slabs, KAPASITE_RACY_LOAD(links[ref >> KB_OFFSET_BITS]), ref);
+    return kb_view_holds(view, KB_CHECK_SLAB);
 }
 
 /* After a search has found nothing. The key's home may have moved away before the view was opened.
@@ -132,70 +144,117 @@ static inline bool kb_view_copy(const kb_view *view, const kb_record *record, kb
     return kb_view_holds(view, KB_CHECK_COPY);
 }
 
-/* What a get needs of a record, besides its value. */
+/* An entry in a slab, whose header has proved good. The rest has yet to. */
 typedef struct kb_glimpse {
-    kb_header header;
+    kb_view view;
+    uint32_t header;
     int64_t deadline;
+    kb_bytes value;
 } kb_glimpse;
 
-/* Looks at a key's first group and its first candidate alone, and copies the value to `value`,
- * which has room for any in a slab. KAPASITE_AGAIN if that settles nothing. The entry may be dead.
- */
-static KAPASITE_ALWAYS_INLINE kapasite_status kb_take_glimpse(const kb_cache *cache,
-                                                              kb_shard *shard, kb_key key,
-                                                              kb_glimpse *glimpse,
-                                                              unsigned char *value) {
-    kb_view view;
+/* Looks at a key's first candidate alone, in its first two groups. KAPASITE_AGAIN if that settles
+ * nothing. */
+static KAPASITE_ALWAYS_INLINE kapasite_status kb_take_glimpse(const kb_cache *cache, kb_shard *shard, kb_key key,
+                                                              kb_glimpse *glimpse) {
+    kb_view *view = &glimpse->view;
     kb_probe probe;
-    if (!kb_open_view(&view, shard, memory_order_seq_cst) ||
-        !kb_view_probe(&view, key.hash, &probe)) {
+    if (!kb_open_view(view, shard, memory_order_seq_cst) || !kb_view_probe(view, key.hash, &probe)) {
         return KAPASITE_AGAIN;
     }
     kb_probe_prefetch_refs(probe);
-    const kb_group group = kb_view_group(probe);
-    const uint32_t lanes = kb_group_match(&group, probe.tag);
-    if (lanes == 0) {
-        const bool is_missing =
-            KAPASITE_RACY_LOAD(kb_probe_group(probe)->overflows[probe.counter]) == 0;
-        return is_missing && kb_view_shows_miss(cache, &view, key.hash) ? KAPASITE_NOT_FOUND
-                                                                        : KAPASITE_AGAIN;
+    uint32_t lanes = kb_view_matches(probe);
+    if (KAPASITE_UNLIKELY(lanes == 0) && kb_view_goes_on(probe)) {
+        kb_probe_advance(&probe);
+        lanes = kb_view_matches(probe);
     }
-    const kb_record *record = kb_view_record(&view, probe, lanes);
-    if (record == NULL) {
+    if (KAPASITE_UNLIKELY(lanes == 0)) {
+        return !kb_view_goes_on(probe) && kb_view_shows_miss(cache, view, key.hash) ? KAPASITE_NOT_FOUND : KAPASITE_AGAIN;
+    }
+    const kb_record *record = NULL;
+    if (!kb_view_record(view, probe, lanes, &record)) {
         return KAPASITE_AGAIN;
     }
-    glimpse->header.word = KAPASITE_RACY_LOAD(record->header.word);
+    const kb_header header = {.word = KAPASITE_RACY_LOAD(record->header.word)};
+    glimpse->header = header.word;
     glimpse->deadline = KAPASITE_RACY_LOAD(record->deadline);
-    if (glimpse->header.key_size != key.bytes.size || key.bytes.size == KB_SPILLED ||
-        !kb_view_holds(&view, KB_CHECK_HEADER) || !kb_bytes_match_racy(key.bytes, record->body)) {
-        return KAPASITE_AGAIN;
-    }
-    kb_bytes_load(value,
-                  (kb_bytes){record->body + kb_padded(key.bytes.size), glimpse->header.value_size});
-    return kb_view_holds(&view, KB_CHECK_COPY) ? KAPASITE_OK : KAPASITE_AGAIN;
+    glimpse->value = (kb_bytes){record->body + kb_padded(key.bytes.size), header.value_size};
+    const bool is_it = KAPASITE_LIKELY(header.key_size == key.bytes.size) && key.bytes.size != KB_SPILLED &&
+                       kb_view_holds(view, KB_CHECK_HEADER) && kb_bytes_match_racy(key.bytes, record->body);
+    return is_it ? KAPASITE_OK : KAPASITE_AGAIN;
 }
 
-/* These say whether the cache's time is surely before `time`, at less cost than reading it. A false
- * answer says nothing. */
+typedef unsigned char kb_sixteen_bytes __attribute__((vector_size(16)));
 
-bool kb_precise_clock_is_before(const kb_cache *cache, int64_t mark, int64_t time);
+/* Copies the first and the last `count` times 16 bytes, by way of registers. */
+static KAPASITE_ALWAYS_INLINE bool kb_view_copy_ends(const kb_view *view, kb_bytes from, unsigned char *to, size_t count) {
+    kb_sixteen_bytes head[4], tail[4];
+    const size_t rest = from.size - 16 * count;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+        memcpy(&head[i], from.data + 16 * i, 16);
+        memcpy(&tail[i], from.data + rest + 16 * i, 16);
+    }
+    if (!kb_view_holds(view, KB_CHECK_COPY)) {
+        return false;
+    }
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+        memcpy(to + 16 * i, &head[i], 16);
+        memcpy(to + rest + 16 * i, &tail[i], 16);
+    }
+    return true;
+}
 
-static KAPASITE_ALWAYS_INLINE bool kb_is_surely_before(const kb_cache *cache, int64_t time) {
-    kb_cache_state *state = cache->state;
-    if (time == KB_TTL_FOREVER) {
-        return true;
+/* The same for 8 to 16 bytes. */
+static KAPASITE_ALWAYS_INLINE bool kb_view_copy_words(const kb_view *view, kb_bytes from, unsigned char *to) {
+    const uint64_t head = kb_load_word(from.data), tail = kb_load_word(from.data + from.size - 8);
+    if (!kb_view_holds(view, KB_CHECK_COPY)) {
+        return false;
     }
-    if (KAPASITE_UNLIKELY(cache->clock != KB_DEFAULT_CLOCK)) {
-        return cache->clock == KB_MANUAL_CLOCK && atomic_load(&state->now) < time;
+    memcpy(to, &head, 8);
+    memcpy(to + from.size - 8, &tail, 8);
+    return true;
+}
+
+bool kb_copy_out_by_stack(kb_shard *shard, uint64_t version, kb_bytes from, unsigned char *to);
+
+/* Copies a value in a slab to a caller's buffer, which gets only bytes that have proved good. */
+static KAPASITE_ALWAYS_INLINE bool kb_view_copy_out(const kb_view *view, kb_bytes from, unsigned char *to) {
+    if (!KAPASITE_CHECKS_RACES && KAPASITE_LIKELY(from.size >= 16 && from.size <= 32)) {
+        return kb_view_copy_ends(view, from, to, 1);
     }
+    if (KAPASITE_CHECKS_RACES || from.size < 8 || from.size > 128) {
+        return kb_copy_out_by_stack(view->shard, view->version, from, to);
+    }
+    if (from.size < 16) {
+        return kb_view_copy_words(view, from, to);
+    }
+    return from.size <= 64 ? kb_view_copy_ends(view, from, to, 2) : kb_view_copy_ends(view, from, to, 4);
+}
+
+/* Reads the precise clock, and leaves the reading for other threads. */
+int64_t kb_renew_mark(const kb_cache *cache, int64_t mark);
+
+/* These give a time that the cache's is not past, at less cost than reading that. */
+
+static KAPASITE_ALWAYS_INLINE int64_t kb_default_time_at_most(const kb_cache *cache) {
     const int64_t mark = kapasite_os_coarse_mark();
-    if (KAPASITE_LIKELY(atomic_load_explicit(&state->mark, memory_order_acquire) == mark &&
-                        atomic_load_explicit(&state->now, memory_order_relaxed) +
-                                KAPASITE_MARK_SPAN_MS <
-                            time)) {
-        return true;
+    const kb_cache_state *state = cache->state;
+    if (KAPASITE_UNLIKELY(atomic_load_explicit(&state->mark, memory_order_acquire) != mark)) {
+        return kb_renew_mark(cache, mark);
     }
-    return kb_precise_clock_is_before(cache, mark, time);
+    return atomic_load_explicit(&state->now, memory_order_relaxed) + KAPASITE_MARK_SPAN_MS;
+}
+
+static KAPASITE_ALWAYS_INLINE int64_t kb_time_at_most(const kb_cache *cache) {
+    if (KAPASITE_LIKELY(cache->clock == KB_DEFAULT_CLOCK)) {
+        return kb_default_time_at_most(cache);
+    }
+    return cache->clock == KB_MANUAL_CLOCK ? atomic_load(&cache->state->now) : KB_LAST_TICK;
+}
+
+static inline bool kb_is_before(const kb_cache *cache, int64_t time) {
+    return time == KB_TTL_FOREVER || kb_time_at_most(cache) < time || kb_cache_time(cache) < time;
 }
 
 /* An entry as it was at one moment. A small one is copied, and a spilled one is held. */
@@ -244,7 +303,7 @@ bool kb_see_locked(kb_cache *cache, kb_shard *shard, kb_record *record, kb_readi
 void kb_count_locked_get(const kb_cache *cache, bool is_hit);
 
 /* These tell eviction of a get, if its shard's lock is free. */
-void kb_tell_of_use(kb_cache *cache, kb_reader *reader, kb_key key);
+void kb_tell_of_use(kb_cache *cache, kb_reader *reader, uint64_t hash);
 void kb_tell_of_miss(kb_cache *cache, uint64_t hash);
 
 /* A thread tells eviction of its hits at least once in so many. */
@@ -253,14 +312,13 @@ void kb_tell_of_miss(kb_cache *cache, uint64_t hash);
 /* These count a get that took no lock. `reader` is NULL for a thread that has none. */
 
 static KAPASITE_ALWAYS_INLINE void kb_count_hit_of(kb_cache *cache, const kb_shard *shard,
-                                                   kb_reader *reader, kb_key key,
-                                                   kb_header header) {
+                                                   kb_reader *reader, uint64_t hash, kb_header header) {
     const uint64_t hits = reader != NULL ? kb_count_up(&reader->hits)
                                          : atomic_fetch_add(&cache->state->stray_hits, 1);
     const uint32_t earners = KAPASITE_RACY_LOAD(shard->earners);
     if (KAPASITE_UNLIKELY(kb_use_would_count(earners, header) ||
                           (hits % KB_HITS_TOLD_TOGETHER == 0 && earners != 0))) {
-        kb_tell_of_use(cache, reader, key);
+        kb_tell_of_use(cache, reader, hash);
     }
 }
 
@@ -287,6 +345,13 @@ static inline void kb_tell_of_gets(kb_shard *shard, kb_reader *reader) {
     reader->misses_told = misses;
 }
 
+static inline void kb_tell_of_own_gets(const kb_cache *cache, kb_shard *shard) {
+    kb_reader *reader = kb_known_reader(cache);
+    if (reader != NULL) {
+        kb_tell_of_gets(shard, reader);
+    }
+}
+
 /* Starts a key's cache misses, before its shard is locked or read. */
 static KAPASITE_ALWAYS_INLINE void kb_prefetch_group(const kb_cache *cache, uint64_t hash) {
     kb_view view;
@@ -298,18 +363,24 @@ static KAPASITE_ALWAYS_INLINE void kb_prefetch_group(const kb_cache *cache, uint
     }
 }
 
-/* The next of them, once those have had time to arrive. */
-static KAPASITE_ALWAYS_INLINE void kb_prefetch_record(const kb_cache *cache, uint64_t hash) {
+/* The next of them too. */
+static KAPASITE_ALWAYS_INLINE void kb_prefetch_record(const kb_cache *cache, uint64_t hash, bool to_write) {
     kb_view view;
     kb_probe probe;
     if (cache->is_guarded || !kb_open_view(&view, kb_shard_of(cache, hash), memory_order_acquire) ||
         !kb_view_probe(&view, hash, &probe)) {
         return;
     }
-    const kb_group group = kb_view_group(probe);
-    const uint32_t lanes = kb_group_match(&group, probe.tag);
-    const kb_record *record = lanes != 0 ? kb_view_record(&view, probe, lanes) : NULL;
-    if (record != NULL) {
+    kb_probe_prefetch_refs(probe);
+    const uint32_t lanes = kb_view_matches(probe);
+    const kb_record *record = NULL;
+    if (lanes == 0 || !kb_view_record(&view, probe, lanes, &record)) {
+        return;
+    }
+    if (to_write) {
+        KAPASITE_PREFETCH_TO_WRITE(record);
+        KAPASITE_PREFETCH_TO_WRITE(record->body + 32);
+    } else {
         KAPASITE_PREFETCH(record);
         KAPASITE_PREFETCH(record->body + 32);
     }

@@ -163,7 +163,6 @@ uint64_t kb_pinned_bytes(const kb_cache *cache) {
     for (uint32_t number = 0; number < kb_shards_made(cache); number++) {
         bytes += atomic_load(&kb_shard_at(cache, number)->pinned_bytes);
     }
-    bytes = (int64_t)bytes < 0 ? 0 : bytes; /* one shard may add what another takes away */
     kb_reader_walk walk = kb_walk_readers(cache);
     for (const kb_reader *reader; (reader = kb_next_reader(&walk)) != NULL;) {
         for (size_t i = 0; i < KB_CELLS; i++) {

@@ -157,10 +157,12 @@ typedef struct kb_shard {
     kb_link slab_table;
     uint32_t earners, has_ghosts;
     uint32_t number; /* never changes */
+    /* These are here so that the commonest put takes just one cache line from other processors,
+     * besides its record's. */
+    kapasite_lock lock;
+    uint64_t overwrites; /* of that kind, which the store does not count */
 
-    /* On one cache line with what a put writes. */
-    _Alignas(KB_CACHE_LINE) kapasite_lock lock;
-    kb_ttl_store store;
+    _Alignas(KB_CACHE_LINE) kb_ttl_store store;
 
     kb_amounts slack;       /* how much of its lease it may leave unused */
     uint64_t barren_bytes;  /* of vacant slots that compaction could not give back */
@@ -242,6 +244,7 @@ struct kb_cache {
     kb_clock_kind clock;
     uint32_t member;
     bool is_guarded;
+    bool is_plain; /* it has the default clock, and no guards */
     bool is_closing;
     bool has_asked_for_shards;
     int64_t epoch;

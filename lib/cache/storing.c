@@ -150,6 +150,10 @@ static kapasite_status try_storing(store_call *call) {
     kb_cache *cache = call->request.cache;
     kb_shard *shard = call->request.home;
     kb_storing *storing = call->storing;
+    if (storing->has_tried) {
+        storing->has_tried = false;
+        return KB_NO_ROOM;
+    }
     if (storing->draft != NULL && kb_block_shard(&storing->draft->block) != shard->number &&
         !bring_draft_home(call)) {
         return KAPASITE_DONE;
@@ -158,10 +162,7 @@ static kapasite_status try_storing(store_call *call) {
         const kapasite_status status = take_draft(call);
         return status == KAPASITE_OK && !call->only_drafts ? KAPASITE_DONE : status;
     }
-    kb_reader *reader = kb_known_reader(cache);
-    if (reader != NULL) {
-        kb_tell_of_gets(shard, reader);
-    }
+    kb_tell_of_own_gets(cache, shard);
     return storing->draft != NULL
                ? put_draft(&shard->store, storing)
                : kb_put(&shard->store, storing->key, storing->value, &storing->options, NULL);
@@ -269,14 +270,10 @@ static KAPASITE_NOINLINE void keep_house(kb_cache *cache, bool is_time_for_revie
 }
 
 void kb_leave_after_put(kb_cache *cache, kb_shard *shard, size_t value_size) {
-    const kb_cache_state *state = cache->state;
-    const bool is_time_for_review =
-        shard->store.writes % KB_PUTS_BETWEEN_REVIEWS == 0 && shard->store.writes != 0;
+    const uint64_t writes = kb_writes_to(shard);
     kb_leave_shard(cache, shard);
-    if (KAPASITE_UNLIKELY(is_time_for_review || value_size >= KB_LARGE_SIZE ||
-                          atomic_load_explicit(&state->is_over_limit, memory_order_relaxed) ||
-                          atomic_load_explicit(&state->is_balancing, memory_order_relaxed))) {
-        keep_house(cache, is_time_for_review);
+    if (KAPASITE_UNLIKELY(kb_upkeep_is_due(cache, writes) || value_size >= KB_LARGE_SIZE)) {
+        keep_house(cache, writes != 0 && writes % KB_PUTS_BETWEEN_REVIEWS == 0);
     } else if (cache->large_heap != NULL &&
                KAPASITE_UNLIKELY(kb_heap_dirty(cache->large_heap) > KB_LARGE_SIZE)) {
         kb_trim_large_heap(cache, false);

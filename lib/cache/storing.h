@@ -19,6 +19,7 @@ struct kb_storing {
     kapasite_status (*prepare)(kb_storing *storing, kb_shard *shard);
     void *context;
     bool is_old_news; /* it overtakes nothing: it is a load's value, or a snapshot's */
+    bool has_tried;   /* the caller has, in this hold of the lock, and found no room */
     kb_spill *draft;  /* optional: a spill that the caller holds, with the key and the value */
 };
 
@@ -35,6 +36,21 @@ kapasite_status kb_reserve_draft(kb_cache *cache, kb_shard **shard, kb_key key, 
  * that what is being loaded is out of date. Only KB_PUT_IF_ABSENT that found an entry does not. */
 static inline bool kb_counts_as_write(const kb_put_options *options, kapasite_status status) {
     return status != KAPASITE_NOT_APPLIED || !(options->flags & KB_PUT_IF_ABSENT);
+}
+
+enum {
+    KB_PUTS_BETWEEN_REVIEWS = 1024 /* in one shard */
+};
+
+static inline uint64_t kb_writes_to(const kb_shard *shard) {
+    return shard->store.writes + shard->overwrites;
+}
+
+/* Whether the put that makes a shard's writes so many has a share of the cache's upkeep to do. */
+static inline bool kb_upkeep_is_due(const kb_cache *cache, uint64_t writes) {
+    return writes % KB_PUTS_BETWEEN_REVIEWS == 0 ||
+           atomic_load_explicit(&cache->state->is_over_limit, memory_order_relaxed) ||
+           atomic_load_explicit(&cache->state->is_balancing, memory_order_relaxed);
 }
 
 /* Ends the hold after a put, and does its share of the cache's upkeep. */

@@ -75,7 +75,7 @@ static kapasite_status copy_group(walk_step *step, const kb_view *view, kb_probe
     const kb_record *records[KB_LANES];
     size_t count = 0;
     for (; lanes != 0; lanes &= lanes - 1, count++) {
-        if ((records[count] = kb_view_record(view, probe, lanes)) == NULL) {
+        if (!kb_view_record(view, probe, lanes, &records[count])) {
             return KAPASITE_AGAIN;
         }
         KAPASITE_PREFETCH(records[count]);

@@ -12,6 +12,11 @@
 #define KAPASITE_COLD __attribute__((cold, noinline))
 /* gcc drops a call to a function that does nothing else, so such a one must be always inline. */
 #define KAPASITE_PREFETCH(address) __builtin_prefetch(address)
+#ifdef __x86_64__ /* where the builtin would need a flag, though every processor takes this */
+#define KAPASITE_PREFETCH_TO_WRITE(address) __asm__ volatile("prefetchw %a0" : : "p"(address))
+#else
+#define KAPASITE_PREFETCH_TO_WRITE(address) __builtin_prefetch(address, 1)
+#endif
 
 /* Makes the compiler read memory again, where it would hold earlier readings in registers. */
 #define KAPASITE_READ_AGAIN() __asm__ volatile("" ::: "memory")

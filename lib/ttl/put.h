@@ -52,7 +52,7 @@ static inline void kb_decline_write(kb_ttl_store *store, kb_slot old, uint64_t h
     }
 }
 
-/* For a live key: a plain value of the same size, and no listener to tell. */
+/* For a live key: a plain value of the same size, and no listener to tell. It counts nothing. */
 static KAPASITE_ALWAYS_INLINE bool kb_overwrite_quickly(kb_ttl_store *store, kb_write write) {
     kb_record *record = write.old.record;
     const kb_header header = record->header;
@@ -73,7 +73,6 @@ static KAPASITE_ALWAYS_INLINE bool kb_overwrite_quickly(kb_ttl_store *store, kb_
         kb_record_set_vacant(record, false);
     }
     kb_eviction_note_use(&store->eviction, record);
-    store->exits[KB_EXIT_REPLACED].count++;
     return true;
 }
 
@@ -121,20 +120,18 @@ static KAPASITE_ALWAYS_INLINE kb_write kb_write_to_memory(kb_write write) {
     };
 }
 
-static KAPASITE_ALWAYS_INLINE kapasite_status kb_put_inline(kb_ttl_store *store, kb_key key,
-                                                            kb_bytes value,
-                                                            const kb_put_options *options,
-                                                            kb_spill *draft) {
-    kb_index_prefetch(&store->table.index, key.hash);
-    kb_write write = kb_plan_write(store, key, value, options, draft);
+static KAPASITE_ALWAYS_INLINE kapasite_status kb_put_as_planned(kb_ttl_store *store, kb_write write,
+                                                                const kb_put_options *options) {
+    const kb_key key = write.key;
     kapasite_status status = kb_judge_write(store, &write, options);
     if (status != KAPASITE_OK) {
         kb_decline_write(store, write.old, key.hash, options->flags);
         return status;
     }
     kb_end_walks(store);
-    if (!(write.old.record == NULL ? kb_insert_quickly(store, write)
-                                   : kb_overwrite_quickly(store, write))) {
+    if (write.old.record != NULL && kb_overwrite_quickly(store, write)) {
+        store->exits[KB_EXIT_REPLACED].count++;
+    } else if (write.old.record != NULL || !kb_insert_quickly(store, write)) {
         kb_write in_memory = kb_write_to_memory(write);
         status = kb_write_any(store, &in_memory);
     }
@@ -145,6 +142,12 @@ static KAPASITE_ALWAYS_INLINE kapasite_status kb_put_inline(kb_ttl_store *store,
         }
     }
     return status;
+}
+
+static KAPASITE_ALWAYS_INLINE kapasite_status kb_put_inline(kb_ttl_store *store, kb_key key, kb_bytes value,
+                                                            const kb_put_options *options, kb_spill *draft) {
+    kb_index_prefetch(&store->table.index, key.hash);
+    return kb_put_as_planned(store, kb_plan_write(store, key, value, options, draft), options);
 }
 
 kapasite_status kb_put(kb_ttl_store *store, kb_key key, kb_bytes value,

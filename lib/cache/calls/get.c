@@ -37,36 +37,39 @@ static KAPASITE_NOINLINE kapasite_status get_thoroughly(kb_cache *cache, const v
 }
 
 /* Most gets are settled by their first group and its first candidate, as in a store. The rest start
- * again. The caller's buffer gets only bytes that have proved good. */
-static KAPASITE_ALWAYS_INLINE kapasite_status get_quickly(kb_cache *cache, kb_bytes bytes,
-                                                          kb_buffer buffer, bool is_guarded) {
-    const kb_key key = {bytes, kb_hash(&cache->secret, bytes)};
-    kb_shard *shard = kb_shard_of(cache, key.hash);
+ * again. The clock comes first, so that the rest can stay in registers: an entry that is live by that
+ * reading was live then, or else when it was put. */
+static KAPASITE_ALWAYS_INLINE kapasite_status get_quickly(kb_cache *cache, kb_bytes key, kb_buffer buffer, bool is_plain) {
+    const int64_t time = is_plain ? kb_default_time_at_most(cache) : kb_time_at_most(cache);
+    const uint64_t hash = kb_hash(&cache->secret, key);
+    kb_shard *shard = kb_shard_of(cache, hash);
     kb_reader *reader = kb_known_reader(cache);
-    kb_glimpse glimpse;
-    kb_record_copy value;
     kapasite_status status = KAPASITE_AGAIN;
+    kb_glimpse glimpse;
     if (KAPASITE_LIKELY(reader != NULL)) {
-        if (is_guarded) {
+        if (!is_plain) {
             kb_raise_guard(cache, reader, shard);
         }
-        status = kb_take_glimpse(cache, shard, key, &glimpse, (unsigned char *)&value);
-        if (is_guarded) {
+        status = kb_take_glimpse(cache, shard, (kb_key){key, hash}, &glimpse);
+        if (KAPASITE_LIKELY(status == KAPASITE_OK) &&
+            !(KAPASITE_LIKELY(glimpse.deadline > time) && KAPASITE_LIKELY(glimpse.value.size <= buffer.capacity) &&
+              kb_view_copy_out(&glimpse.view, glimpse.value, buffer.data))) {
+            status = KAPASITE_AGAIN;
+        }
+        if (!is_plain) {
             kb_lower_guard(cache, reader);
         }
     }
-    if (KAPASITE_LIKELY(status == KAPASITE_OK && kb_is_surely_before(cache, glimpse.deadline))) {
-        status = kb_copy_out(
-            (kb_pair){.value = (unsigned char *)&value, .value_size = glimpse.header.value_size},
-            buffer);
-        kb_count_hit_of(cache, shard, reader, key, glimpse.header);
+    if (KAPASITE_LIKELY(status == KAPASITE_OK)) {
+        kb_set_outputs(NULL, buffer.size, NULL, glimpse.value.size);
+        kb_count_hit_of(cache, shard, reader, hash, (kb_header){.word = glimpse.header});
         return status;
     }
     if (status == KAPASITE_NOT_FOUND) {
-        kb_count_miss_of(cache, shard, reader, key.hash);
+        kb_count_miss_of(cache, shard, reader, hash);
         return kb_copy_nothing(buffer, status);
     }
-    return get_thoroughly(cache, bytes.data, bytes.size, buffer.data, buffer.capacity, buffer.size);
+    return get_thoroughly(cache, key.data, key.size, buffer.data, buffer.capacity, buffer.size);
 }
 
 /* A copy for the rarer arguments, which would cost the common ones their registers. */
@@ -75,19 +78,18 @@ get_checked(kb_cache *cache, const void *key, size_t key_size, void *buffer, siz
             size_t *value_size) {
     const kb_buffer room = kb_buffer_from(buffer, capacity, value_size);
     const kapasite_status status = check_get(cache, key, key_size, room);
-    return status == KAPASITE_OK ? get_quickly(cache, kb_bytes_from(key, key_size), room, true)
+    return status == KAPASITE_OK ? get_quickly(cache, kb_bytes_from(key, key_size), room, false)
                                  : kb_copy_nothing(room, status);
 }
 
 KAPASITE_INLINE_CALLEES kapasite_status kb_cache_get(kb_cache *cache, const void *key,
                                                      size_t key_size, void *buffer, size_t capacity,
                                                      size_t *value_size) {
-    if (KAPASITE_UNLIKELY(cache == NULL || buffer == NULL || !kb_key_is_short(key, key_size) ||
-                          cache->is_guarded)) {
+    if (KAPASITE_UNLIKELY(cache == NULL || !cache->is_plain || !kb_key_is_short(key, key_size) || buffer == NULL)) {
         return get_checked(cache, key, key_size, buffer, capacity, value_size);
     }
     return get_quickly(cache, (kb_bytes){key, key_size},
-                       kb_buffer_from(buffer, capacity, value_size), false);
+                       kb_buffer_from(buffer, capacity, value_size), true);
 }
 
 kapasite_status kb_cache_get_extend_until(kb_cache *cache, const void *key, size_t key_size,
@@ -200,7 +202,7 @@ static KAPASITE_INLINE_CALLEES void prefetch_all(const kb_cache *cache, kapasite
         kb_prefetch_group(cache, hashes[i]);
     }
     for (size_t i = 0; i < batch.count; i++) {
-        kb_prefetch_record(cache, hashes[i]);
+        kb_prefetch_record(cache, hashes[i], false);
     }
 }
 

@@ -166,6 +166,7 @@ static void apply_limits(kb_cache *cache, kb_amounts limits) {
         }
     }
     settle_shards(cache, false);
+    atomic_store(&state->is_over_limit, kb_cache_evicts(cache)); /* in case its process dies */
     for (kb_resource resource = 0; resource < KB_RESOURCES; resource++) {
         atomic_store(&state->limits[resource], limits.of[resource]);
     }

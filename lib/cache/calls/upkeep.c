@@ -112,6 +112,8 @@ static void add_stats(void *sum, kb_shard *shard, const void *unused) {
     kb_ttl_stats *total = sum;
     const kb_ttl_stats before = *total, part = kb_stats(&shard->store);
     add_counts(total, &part, sizeof part);
+    total->puts += shard->overwrites;
+    total->replaced += shard->overwrites;
     total->access_lag_max = kapasite_max(before.access_lag_max, part.access_lag_max);
     total->sweep_lag_max = kapasite_max(before.sweep_lag_max, part.sweep_lag_max);
     total->limit_lag_max = kapasite_max(before.limit_lag_max, part.limit_lag_max);

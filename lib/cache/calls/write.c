@@ -28,6 +28,27 @@ static KAPASITE_COLD kapasite_status refuse_for_size(kb_cache *cache, kb_key key
     return KAPASITE_ERR_LIMIT;
 }
 
+/* The commonest put changes nothing that the shard would have to settle, unless its deadline is the
+ * soonest. False, with nothing done, for any other. */
+static KAPASITE_ALWAYS_INLINE bool overwrite_and_leave(kb_cache *cache, kb_shard *shard, kb_write write,
+                                                       const kb_put_options *options) {
+    kb_ttl_store *store = &shard->store;
+    if (kb_tracker_is_behind(&store->tracker, store->now)) {
+        return false;
+    }
+    const int64_t quiet_until = store->tracker.quiet_until;
+    if (kb_judge_write(store, &write, options) != KAPASITE_OK || !kb_overwrite_quickly(store, write)) {
+        return false;
+    }
+    shard->overwrites++;
+    if (KAPASITE_UNLIKELY(kb_upkeep_is_due(cache, kb_writes_to(shard)) || store->tracker.quiet_until != quiet_until)) {
+        kb_leave_after_put(cache, shard, 0);
+    } else {
+        kb_unlock(cache, shard);
+    }
+    return true;
+}
+
 static KAPASITE_ALWAYS_INLINE kapasite_status put_checked(kb_cache *cache, const void *key,
                                                           size_t key_size, const void *value,
                                                           size_t value_size,
@@ -43,18 +64,18 @@ static KAPASITE_ALWAYS_INLINE kapasite_status put_checked(kb_cache *cache, const
     if (value_size > KB_MAX_VALUE_SIZE) {
         return refuse_for_size(cache, hashed);
     }
-    kb_prefetch_group(cache, hashed.hash);
-    kb_reader *reader = kb_known_reader(cache);
+    kb_prefetch_record(cache, hashed.hash, true);
     kb_shard *shard = kb_enter_home(cache, hashed.hash);
+    kb_ttl_store *store = &shard->store;
     kb_before_write(cache, shard, hashed);
-    if (reader != NULL) {
-        kb_tell_of_gets(shard, reader);
+    kb_write write = kb_plan_write(store, hashed, bytes, options, NULL);
+    if (write.old.record != NULL && shard->notes == 0 && overwrite_and_leave(cache, shard, write, options)) {
+        return KAPASITE_OK;
     }
-    status = value_size < KB_LARGE_SIZE ? kb_put_inline(&shard->store, hashed, bytes, options, NULL)
-                                        : KB_NO_ROOM;
+    kb_tell_of_own_gets(cache, shard);
+    status = value_size < KB_LARGE_SIZE ? kb_put_as_planned(store, write, options) : KB_NO_ROOM;
     if (KAPASITE_UNLIKELY(status == KB_NO_ROOM)) {
-        return store_and_leave(cache, shard,
-                               &(kb_storing){.key = hashed, .value = bytes, .options = *options});
+        return store_and_leave(cache, shard, &(kb_storing){.key = hashed, .value = bytes, .options = *options, .has_tried = value_size < KB_LARGE_SIZE});
     }
     kb_after_write(cache, shard, hashed, kb_counts_as_write(options, status));
     kb_leave_after_put(cache, shard, value_size);

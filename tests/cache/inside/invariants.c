@@ -59,7 +59,8 @@ void check_cache(kb_cache *cache, bool has_lent) {
     require(stats.puts == stats.held_entries + stats.replaced + stats.removed + stats.evicted + stats.cleared +
                               stats.expired_on_access + stats.expired_by_sweep + stats.expired_at_limit);
     require(loads.loads == loads.finished + loads.failed + loads.overtaken + loads.running);
-    require(loads.waiting == 0 && (has_lent || (loads.running == 0 && loads.pinned_bytes == 0)));
+    require(loads.waiting == 0 && (has_lent || loads.running == 0));
+    require(has_lent || loads.pinned_bytes == 0);
     require(atomic_load(&cache->state->restores) == 0 && atomic_load(&cache->state->moving_from) == 0);
     for (kb_resource resource = 0; resource < KB_RESOURCES; resource++) {
         require(atomic_load(&cache->state->reserved[resource]) == 0);

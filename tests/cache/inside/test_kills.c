@@ -144,8 +144,8 @@ static void check_keys_of(worker *me, unsigned index, bool is_roomy) {
         if (key == all->changing[index]) {
             all->come[key] = is_there ? (unsigned)(me->words[0] >> 32) : all->coming[key] | 1;
             all->coming[key] |= !is_there;
-        } else if (is_roomy) {
-            require(is_there == (all->come[key] != 0 && all->come[key] % 2 == 0));
+        } else if (is_roomy && is_there != (all->come[key] != 0 && all->come[key] % 2 == 0)) {
+            fail_msg("key %u is lost, after %lu evictions", key, (unsigned long)stats_of(me->cache).evicted);
         }
     }
     all->changing[index] = NO_KEY;

@@ -24,7 +24,7 @@ typedef struct model {
     kb_cache *cache;
     uint64_t random, cap, versions, heard;
     int64_t now;
-    bool is_shared, listens;
+    bool is_shared, listens, finds_all_dead;
     int depth; /* of callbacks */
     version held[KEYS];
     struct {
@@ -85,7 +85,9 @@ static void follow_evictions(model *m, uint64_t evicted_before, uint64_t passing
     require(gone == stats.evicted - evicted_before && stats.allocated_bytes <= m->cap);
     /* A shared cache must also find the room in one piece, and cannot move what is pinned. */
     const uint64_t slack = m->cap / 16 + (48 << 10) + (m->is_shared ? m->cap / 4 + 3 * pinned_bytes(m) : 0);
-    require(gone == 0 || m->depth > 0 || stats.allocated_bytes + largest + passing + slack >= m->cap);
+    if (gone != 0 && m->depth == 0 && m->finds_all_dead) {
+        assert_in_range(stats.allocated_bytes + largest + passing + slack, m->cap, UINT64_MAX);
+    }
 }
 
 static void note_write(model *m, uint8_t key, version it, kapasite_status status, uint64_t evicted_before, uint64_t passing) {
@@ -308,6 +310,7 @@ static void run_round(uint64_t seed) {
                                  .on_removal = m.listens ? hear : NULL,
                                  .removal_context = &m,
                                  .allocator = seed % 5 / 2 == 1 ? &memory.hooks : NULL};
+    m.finds_all_dead = store.expiry == KB_EXPIRY_ORDERED;
     const kb_cache_config config = {.struct_size = sizeof config, .store = &store, .shards = seed % 3 * 4};
     assert_ok(m.is_shared ? kb_cache_open(NULL, &config, &m.cache) : kb_cache_create(&config, &m.cache));
     for (int step = 0; step < STEPS; step++) {

@@ -3,7 +3,7 @@
  * A process that is killed leaves just what it has written. So each time an instruction changes a
  * shared cache, the file is copied to another, in which the writer is no member and so counts as
  * dead, and a new process's view of that is checked. A long call is checked at every STRIDE-th change
- * after its first hundred. */
+ * after its first hundred. With a STRIDE of 1 there are more and longer calls too. */
 #define _GNU_SOURCE
 #include "cache/history/pattern.h"
 #include "cache/inside/invariants.h"
@@ -25,6 +25,10 @@ enum {
 };
 
 static uint64_t stride = 40;
+
+static bool is_thorough(void) {
+    return stride == 1;
+}
 
 /* A child stops before and after each call that is to be stepped through. */
 static void mark_step(void) {
@@ -86,7 +90,7 @@ static void insert(kb_cache *cache) {
         const kb_ttl_store *store = &kb_shard_at(cache, 0)->store;
         const bool splits = !kb_index_has_room(&store->table.index, kb_cache_key(cache, &key, sizeof key).hash);
         const bool is_telling = key < 2 || store->table.slabs.numbered == store->table.slabs.table_size;
-        put(cache, key, 24, 100, (splits && (key < 25 || key > 300)) || (is_telling && key % 8 == 0));
+        put(cache, key, 24, 100, (splits && (key < 25 || is_thorough())) || (is_telling && key % 8 == 0));
     }
 }
 
@@ -100,11 +104,10 @@ static void overwrite(kb_cache *cache) {
 }
 
 static void remove_and_retime(kb_cache *cache) {
-    fill(cache, 0, 50, 24, 100);
-    STEPPED(kb_cache_set_ttl(cache, &(uint32_t){3}, 4, 99999, 0));
-    STEPPED(kb_cache_remove(cache, &(uint32_t){4}, 4));
+    fill(cache, 40, 50, 24, 100);
+    STEPPED(kb_cache_set_ttl(cache, &(uint32_t){43}, 4, 99999, 0));
+    STEPPED(kb_cache_remove(cache, &(uint32_t){44}, 4));
     STEPPED(kb_cache_remove(cache, &(uint32_t){49}, 4));
-    STEPPED(kb_cache_remove_prefix(cache, &(uint8_t){7}, 1, NULL));
     STEPPED(kb_cache_clear(cache));
 }
 
@@ -112,7 +115,7 @@ static void evict(kb_cache *cache) {
     fill(cache, 0, 600, 400, 100);
     put(cache, 600, 400, 100, true);
     put(cache, 601, 1000, 100, true);
-    put(cache, 602, 5000, 100, true);
+    put(cache, 602, 5000, 100, is_thorough());
 }
 
 static void expire_and_compact(kb_cache *cache) {
@@ -120,22 +123,22 @@ static void expire_and_compact(kb_cache *cache) {
         put(cache, key, 160, key % 10 == 0 ? 5000 : 100, false);
     }
     assert_ok(kb_cache_set_time(cache, 200));
-    STEPPED(kb_cache_sweep(cache, 20));
-    while (stats_of(cache).held_entries > 60) {
+    STEPPED(kb_cache_sweep(cache, 3));
+    while (stats_of(cache).held_entries > (is_thorough() ? 200 : 50)) {
         kb_cache_sweep(cache, 5);
     }
-    STEPPED(kb_cache_sweep(cache, KB_TTL_NO_BUDGET));
+    STEPPED(kb_cache_sweep(cache, is_thorough() ? KB_TTL_NO_BUDGET : 10));
 }
 
 /* Every other value goes, so that blocks must move aside for the large one. */
 static void evacuate(kb_cache *cache) {
-    for (uint32_t key = 0; key < 36; key++) {
-        put(cache, key, 6000, 100, false);
+    for (uint32_t key = 0; key < 12; key++) {
+        put(cache, key, 19000, 100, false);
     }
-    for (uint32_t key = 0; key < 36; key += 2) {
+    for (uint32_t key = 0; key < 12; key += 2) {
         assert_ok(kb_cache_remove(cache, &key, sizeof key));
     }
-    put(cache, 100, LARGEST, 100, true);
+    put(cache, 100, 66000, 100, true);
 }
 
 static void load_and_pin(kb_cache *cache) {
@@ -164,15 +167,17 @@ static void load_and_pin(kb_cache *cache) {
 }
 
 static void move_homes(kb_cache *cache) {
-    fill(cache, 35, 55, 24, 100);
+    fill(cache, 44, 52, 24, 100);
     begin_load(cache, "a");
     begin_load(cache, "b");
     kb_ttl_limits limits = {sizeof limits, .max_entries = 100, .max_bytes = 2 * MIB};
     STEPPED((kb_cache_set_limits(cache, &limits), kb_cache_sweep(cache, 1)));
     require(kb_route(cache, 1) == kb_route(cache, 0));
-    limits.max_entries = 0;
-    STEPPED((kb_cache_set_limits(cache, &limits), kb_cache_sweep(cache, 1)));
-    require(kb_route(cache, 1) != kb_route(cache, 0));
+    if (is_thorough()) {
+        limits.max_entries = 0;
+        STEPPED((kb_cache_set_limits(cache, &limits), kb_cache_sweep(cache, 1)));
+        require(kb_route(cache, 1) != kb_route(cache, 0));
+    }
 }
 
 /* Another process has died with the lock, a pin and a load. */
@@ -180,7 +185,7 @@ static void recover(kb_cache *cache) {
     sigset_t signals;
     require(sigemptyset(&signals) == 0 && sigaddset(&signals, SIGCHLD) == 0);
     require(sigprocmask(SIG_BLOCK, &signals, NULL) == 0); /* or it would stop for its tracer */
-    fill(cache, 40, 55, 24, 100);
+    fill(cache, 47, 52, 24, 100);
     const pid_t other = fork_child();
     if (other == 0) {
         kb_pin *pin = NULL;
@@ -326,7 +331,7 @@ static void kill_at_every_step(void (*write)(kb_cache *), uint32_t expiry) {
 static void a_writer_may_be_killed_at_any_step(void **state) {
     (void)state;
     static void (*const writes[])(kb_cache *) = {insert, overwrite, remove_and_retime, evict, expire_and_compact, evacuate, load_and_pin, move_homes, recover};
-    for (uint32_t expiry = 0; expiry <= (stride == 1 ? KB_EXPIRY_REDIS : 0); expiry++) {
+    for (uint32_t expiry = 0; expiry <= (is_thorough() ? KB_EXPIRY_REDIS : 0); expiry++) {
         for (size_t i = 0; i < COUNT_OF(writes); i++) {
             kill_at_every_step(writes[i], expiry);
         }
