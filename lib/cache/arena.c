@@ -6,10 +6,10 @@ enum {
     WORD_UNITS = 8,
     CHUNK_UNITS = 512, /* under one bound of the lower level */
     GROUP_CHUNKS = 64, /* under one of the upper */
-    MOST_BOUND = UINT8_MAX,
+    ANY_LENGTH = UINT8_MAX, /* as a bound */
+    NEIGHBOURS_SEEN = 256,  /* on each side of a block that is freed */
 };
 
-#define NO_UNIT SIZE_MAX
 #define EACH_BYTE UINT64_C(0x0101010101010101)
 
 static uint64_t parts_of(uint64_t amount, uint64_t part) {
@@ -41,7 +41,7 @@ kb_arena kb_arena_at(unsigned char *start, uint64_t capacity) {
 void kb_arena_reset_bounds(const kb_arena *arena) {
     const size_t count = chunk_count(arena) + (size_t)parts_of(chunk_count(arena), GROUP_CHUNKS);
     for (size_t i = 0; i < count; i++) {
-        atomic_store_explicit(&arena->bounds[0][i], MOST_BOUND, memory_order_relaxed);
+        atomic_store_explicit(&arena->bounds[0][i], ANY_LENGTH, memory_order_relaxed);
     }
 }
 
@@ -56,6 +56,9 @@ static uint32_t unit_at(const kb_arena *arena, size_t unit) {
 /* The first unit from here that is not `value`, or `end`. */
 static size_t skip_while(const kb_arena *arena, size_t unit, size_t end, uint32_t value) {
     while (unit < end) {
+        while (unit % WORD_UNITS == 0 && unit + WORD_UNITS < end && word_at(arena, unit) == value * EACH_BYTE) {
+            unit += WORD_UNITS;
+        }
         const uint64_t others = (word_at(arena, unit) ^ value * EACH_BYTE) >> unit % WORD_UNITS * 8;
         if (others != 0) {
             return (size_t)kapasite_min(unit + kapasite_lowest_bit(others) / 8, end);
@@ -92,16 +95,22 @@ static size_t next_free(const kb_arena *arena, size_t unit, size_t end) {
     return end;
 }
 
-static void raise_bound(_Atomic uint8_t *bound, size_t run) {
-    const uint8_t wanted = (uint8_t)kapasite_min(run, MOST_BOUND);
+/* Exact up to 16, and then in steps of a sixteenth of an octave, rounded down. So the bound of a run
+ * is no less than that of any request which it would do for. */
+static uint8_t bound_for(size_t length) {
+    const uint32_t shift = kapasite_highest_bit(length | 16) - 4;
+    return (uint8_t)kapasite_min(shift * UINT64_C(16) + (length >> shift), ANY_LENGTH);
+}
+
+static void raise_bound(_Atomic uint8_t *bound, uint8_t wanted) {
     uint8_t seen = atomic_load(bound);
     while (seen < wanted && !atomic_compare_exchange_weak(bound, &seen, wanted)) {
     }
 }
 
-static void raise_bounds(const kb_arena *arena, size_t chunk, size_t run) {
-    raise_bound(&arena->bounds[0][chunk], run);
-    raise_bound(&arena->bounds[1][chunk / GROUP_CHUNKS], run);
+static void raise_bounds(const kb_arena *arena, size_t unit, uint8_t wanted) {
+    raise_bound(&arena->bounds[0][unit / CHUNK_UNITS], wanted);
+    raise_bound(&arena->bounds[1][unit / CHUNK_UNITS / GROUP_CHUNKS], wanted);
 }
 
 /* The bytes of a word that lie from `unit` up to `end`. */
@@ -122,13 +131,11 @@ void kb_arena_give_back(const kb_arena *arena, kb_extent block) {
         }
         left = unit;
     }
-    const size_t from =
-        skip_back_while(arena, block.first, block.first - kapasite_min(block.first, MOST_BOUND), 0);
-    const size_t to =
-        skip_while(arena, end, (size_t)kapasite_min(end + MOST_BOUND, arena->unit_count), 0);
-    for (size_t chunk = from / CHUNK_UNITS; chunk <= (end - 1) / CHUNK_UNITS; chunk++) {
-        raise_bounds(arena, chunk, to - (size_t)kapasite_max(from, chunk * CHUNK_UNITS));
-    }
+    const size_t least = block.first - (size_t)kapasite_min(block.first, NEIGHBOURS_SEEN);
+    const size_t most = (size_t)kapasite_min(end + NEIGHBOURS_SEEN, arena->unit_count);
+    const size_t from = skip_back_while(arena, block.first, least, FREE_UNIT);
+    const size_t to = skip_while(arena, end, most, FREE_UNIT);
+    raise_bounds(arena, from, from == least || to == most ? ANY_LENGTH : bound_for(to - from));
 }
 
 bool kb_arena_claim(const kb_arena *arena, kb_extent wanted) {
@@ -153,83 +160,84 @@ bool kb_arena_claim(const kb_arena *arena, kb_extent wanted) {
     return true;
 }
 
-/* The first run of `count` that starts from `*unit` up to `end`; or NO_UNIT. It moves `*unit` past
- * what it has ruled out, and notes the longest run that it saw. */
-static size_t find_run(const kb_arena *arena, size_t *unit, size_t end, size_t count,
-                       size_t *longest) {
-    while ((*unit = next_free(arena, *unit, (size_t)kapasite_max(end, *unit))) < end) {
-        const size_t first = *unit;
-        const size_t most = (size_t)kapasite_min(first + count, arena->unit_count);
-        *unit = skip_while(arena, first, most, FREE_UNIT);
-        if (*unit - first == count) {
-            return first;
+/* One search for a place. */
+typedef struct arena_search {
+    const kb_arena *arena;
+    kb_extent wanted;
+    uint8_t least_bound;
+} arena_search;
+
+/* Claims the first run that touches the chunk and is long enough. If there is none, `longest` is the
+ * bound of those that it has seen. */
+static bool claim_run(arena_search *search, size_t chunk, uint8_t *longest) {
+    const kb_arena *arena = search->arena;
+    const size_t end = (size_t)kapasite_min((chunk + 1) * CHUNK_UNITS, arena->unit_count);
+    size_t unit = chunk * CHUNK_UNITS;
+    if (unit_at(arena, unit) == FREE_UNIT) {
+        unit = skip_back_while(arena, unit, 0, FREE_UNIT);
+    }
+    while (unit < end && (search->wanted.first = next_free(arena, unit, end)) < end) {
+        const size_t first = search->wanted.first, after = first + search->wanted.count;
+        unit = skip_while(arena, first, (size_t)kapasite_min(after, arena->unit_count), FREE_UNIT);
+        if (unit != after) {
+            *longest = (uint8_t)kapasite_max(*longest, bound_for(unit - first));
+        } else if (kb_arena_claim(arena, search->wanted)) {
+            return true;
+        } else {
+            unit = first;
         }
-        *longest = (size_t)kapasite_max(*longest, *unit - first);
     }
-    return NO_UNIT;
+    return false;
 }
 
-static size_t chunk_end(const kb_arena *arena, size_t chunk) {
-    return (size_t)kapasite_min((chunk + 1) * CHUNK_UNITS, arena->unit_count);
-}
-
-static void lower_chunk_bound(const kb_arena *arena, size_t chunk) {
-    size_t unit = chunk * CHUNK_UNITS, longest = 0;
-    atomic_store(&arena->bounds[0][chunk], 0);
-    if (find_run(arena, &unit, chunk_end(arena, chunk), MOST_BOUND, &longest) != NO_UNIT) {
-        longest = MOST_BOUND;
+static bool claim_in_chunk(arena_search *search, size_t chunk) {
+    const kb_arena *arena = search->arena;
+    _Atomic uint8_t *bound = &arena->bounds[0][chunk];
+    uint8_t was = atomic_load(bound), longest = 0;
+    if (was < search->least_bound) {
+        return false;
     }
-    raise_bounds(arena, chunk, longest);
+    if (!claim_run(search, chunk, &longest)) {
+        /* A second look, with the bound down, sees whatever was freed during the first. */
+        was = atomic_exchange(bound, 0);
+        longest = 0;
+        const bool is_claimed = claim_run(search, chunk, &longest);
+        raise_bounds(arena, chunk * CHUNK_UNITS, is_claimed ? was : longest);
+        if (!is_claimed) {
+            return false;
+        }
+    }
+    const size_t rest = search->wanted.first + search->wanted.count;
+    if (rest < arena->unit_count && unit_at(arena, rest) == FREE_UNIT) {
+        raise_bounds(arena, rest, rest / CHUNK_UNITS == chunk ? was : ANY_LENGTH);
+    }
+    return true;
 }
 
-static void lower_group_bound(const kb_arena *arena, size_t group, size_t end_chunk) {
-    size_t longest = 0;
+static bool claim_in_group(arena_search *search, size_t group) {
+    const kb_arena *arena = search->arena;
+    const size_t end = (size_t)kapasite_min((group + 1) * GROUP_CHUNKS, chunk_count(arena));
+    for (size_t chunk = group * GROUP_CHUNKS; chunk < end; chunk++) {
+        if (claim_in_chunk(search, chunk)) {
+            return true;
+        }
+    }
+    uint8_t longest = 0;
     atomic_store(&arena->bounds[1][group], 0);
-    for (size_t chunk = group * GROUP_CHUNKS; chunk < end_chunk; chunk++) {
-        longest = (size_t)kapasite_max(longest, atomic_load(&arena->bounds[0][chunk]));
+    for (size_t chunk = group * GROUP_CHUNKS; chunk < end; chunk++) {
+        longest = (uint8_t)kapasite_max(longest, atomic_load(&arena->bounds[0][chunk]));
     }
     raise_bound(&arena->bounds[1][group], longest);
-}
-
-/* `*unit` is where the search has got to, which a long run may take past the chunk. */
-static size_t claim_in_chunk(const kb_arena *arena, size_t chunk, size_t *unit, kb_extent wanted) {
-    size_t longest = 0;
-    *unit = (size_t)kapasite_max(*unit, chunk * CHUNK_UNITS);
-    if (*unit >= chunk_end(arena, chunk)) {
-        return NO_UNIT;
-    }
-    while ((wanted.first = find_run(arena, unit, chunk_end(arena, chunk), wanted.count,
-                                    &longest)) != NO_UNIT) {
-        if (kb_arena_claim(arena, wanted)) {
-            return wanted.first;
-        }
-        *unit = wanted.first;
-    }
-    if (longest < MOST_BOUND) {
-        lower_chunk_bound(arena, chunk);
-    }
-    return NO_UNIT;
+    return false;
 }
 
 kb_block *kb_arena_take(const kb_arena *arena, uint32_t owner, size_t size) {
     KAPASITE_ASSERT(size % KB_UNIT == 0 && size != 0 && owner < KB_MOST_ARENA_OWNERS);
-    const kb_extent wanted = {.count = size / KB_UNIT, .owner = owner};
-    const size_t least_bound = (size_t)kapasite_min(wanted.count, MOST_BOUND);
-    size_t unit = 0;
+    arena_search search = {arena, {.count = size / KB_UNIT, .owner = owner}, bound_for(size / KB_UNIT)};
     for (size_t group = 0; group * GROUP_CHUNKS < chunk_count(arena); group++) {
-        if (atomic_load(&arena->bounds[1][group]) < least_bound) {
-            continue;
+        if (atomic_load(&arena->bounds[1][group]) >= search.least_bound && claim_in_group(&search, group)) {
+            return kb_arena_block(arena, search.wanted.first);
         }
-        const size_t end = (size_t)kapasite_min((group + 1) * GROUP_CHUNKS, chunk_count(arena));
-        for (size_t chunk = group * GROUP_CHUNKS; chunk < end; chunk++) {
-            const size_t first = atomic_load(&arena->bounds[0][chunk]) >= least_bound
-                                     ? claim_in_chunk(arena, chunk, &unit, wanted)
-                                     : NO_UNIT;
-            if (first != NO_UNIT) {
-                return kb_arena_block(arena, first);
-            }
-        }
-        lower_group_bound(arena, group, end);
     }
     return NULL;
 }

@@ -195,28 +195,35 @@ kb_spill *kb_take_outside_spill(const kb_cache *cache, kb_bytes key, kb_bytes va
     return spill;
 }
 
-void kb_trim_shard_heap(const kb_cache *cache, kb_shard *shard) {
+/* The heap may keep a `part` of the room that the cache has to spare. */
+static void trim_heap(const kb_cache *cache, kb_heap *heap, uint32_t part, bool at_rest) {
+    if (kb_heap_dirty(heap) <= kb_heap_dirty_at_rest(heap)) {
+        return;
+    }
+    size_t kept = at_rest ? kb_heap_dirty_at_rest(heap) : kb_heap_dirty_in_use(heap, 0, kb_heap_used(heap));
+    if (!at_rest && kb_heap_dirty(heap) > kept) {
+        const uint64_t limit = kb_limit_on(cache, KB_BYTES);
+        const uint64_t spare = limit - kapasite_min(limit, kb_leased(cache, KB_BYTES));
+        kept = kb_heap_dirty_in_use(heap, spare / part, kb_heap_used(heap));
+    }
+    kb_heap_trim(heap, kept);
+}
+
+void kb_trim_shard_heap(const kb_cache *cache, kb_shard *shard, bool at_rest) {
     if (cache->large_heap != NULL) {
-        kb_heap *heap = kb_heap_of(shard);
-        kb_heap_trim(heap, kb_heap_dirty_at_rest(heap));
+        trim_heap(cache, kb_heap_of(shard), 8 * kb_shards_made(cache), at_rest);
     }
 }
 
 void kb_trim_large_heap(const kb_cache *cache, bool at_rest) {
-    kb_heap *heap = cache->large_heap;
-    if (heap == NULL || kb_heap_dirty(heap) <= kb_heap_dirty_at_rest(heap)) {
-        return;
+    if (cache->large_heap != NULL) {
+        trim_heap(cache, cache->large_heap, 1, at_rest);
     }
-    const uint64_t limit = kb_limit_on(cache, KB_BYTES);
-    const uint64_t spare = limit - kapasite_min(limit, kb_leased(cache, KB_BYTES));
-    kb_heap_trim(heap, at_rest ? kb_heap_dirty_at_rest(heap)
-                               : kb_heap_dirty_in_use(heap, spare, kb_heap_used(heap)));
 }
 
 void kb_trim_heaps(const kb_cache *cache, bool at_rest) {
-    for (uint32_t number = 0; cache->large_heap != NULL && number < kb_shards_made(cache);
-         number++) {
-        kb_trim_shard_heap(cache, kb_shard_at(cache, number));
+    for (uint32_t number = 0; cache->large_heap != NULL && number < kb_shards_made(cache); number++) {
+        kb_trim_shard_heap(cache, kb_shard_at(cache, number), at_rest);
     }
     kb_trim_large_heap(cache, at_rest);
 }

@@ -88,7 +88,7 @@ kb_spill *kb_take_outside_spill(const kb_cache *cache, kb_bytes key, kb_bytes va
 
 /* These give dirty pages back to the system, and so want no lock held. A cache `at_rest` keeps none
  * for the next large value. */
-void kb_trim_shard_heap(const kb_cache *cache, kb_shard *shard);
+void kb_trim_shard_heap(const kb_cache *cache, kb_shard *shard, bool at_rest);
 void kb_trim_large_heap(const kb_cache *cache, bool at_rest);
 void kb_trim_heaps(const kb_cache *cache, bool at_rest);
 

@@ -7,9 +7,9 @@
 #include "ttl/compaction.h"
 
 enum {
-    /* A search covers this many windows' worth of the arena, and at least 4 MiB. */
-    WINDOWS_SEARCHED = 32,
-    LEAST_UNITS_SEARCHED = 32768,
+    /* A search covers this many windows' worth of the arena, and at least 1 MiB. */
+    WINDOWS_SEARCHED = 8,
+    LEAST_UNITS_SEARCHED = 8192,
     WINDOWS_TRIED = 4,
 };
 

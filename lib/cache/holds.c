@@ -115,7 +115,7 @@ static KAPASITE_NOINLINE void let_go_counted(kb_cache *cache, kb_hold *hold) {
     if (departed.first != NULL) {
         kb_deliver(cache, departed, kb_cache_time(cache), NULL);
     }
-    kb_trim_shard_heap(cache, shard);
+    kb_trim_shard_heap(cache, shard, false);
     kb_trim_large_heap(cache, false);
 }
 

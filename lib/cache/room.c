@@ -13,7 +13,7 @@ enum {
      * copying a value, or running the listener, or about to put. They get so many naps. */
     MOST_NAPS = 1000,
     IDLE_TRIES = 8, /* with no sign of such a call */
-    /* Blocks of up to KB_LARGE_SIZE are moved for a run only once this part of the arena is free.
+    /* Blocks are moved for a run much smaller than this part of the arena only once it is free.
      */
     FREE_PART_FOR_MOVES = 12,
 };
@@ -296,7 +296,7 @@ static bool wait_for_other_calls(kb_request *request) {
  * evicting makes holes faster. */
 static bool is_worth_moving(const kb_cache *cache, size_t run) {
     const uint64_t size = cache->config.max_bytes;
-    return run >= KB_LARGE_SIZE || !kb_cache_evicts(cache) ||
+    return run >= size / FREE_PART_FOR_MOVES / 2 || !kb_cache_evicts(cache) ||
            kb_leased(cache, KB_BYTES) < size - size / FREE_PART_FOR_MOVES;
 }
 

@@ -59,7 +59,7 @@ void kb_leave_with(kb_cache *cache, kb_shard *shard, kb_reserve *reserve) {
     if (departed.first != NULL) {
         kb_deliver(cache, departed, now, reserve);
     }
-    kb_trim_shard_heap(cache, shard);
+    kb_trim_shard_heap(cache, shard, false);
 }
 
 void kb_visit_shards(kb_cache *cache, void (*visit)(kb_cache *, kb_shard *, const void *),
@@ -165,7 +165,7 @@ static void give_up_room(kb_cache *cache, kb_spill *spill, void (*release)(kb_sh
         kb_reserve_spare(cache, shard, reserve);
     }
     kb_unlock_quietly(cache, shard);
-    kb_trim_shard_heap(cache, shard);
+    kb_trim_shard_heap(cache, shard, false);
 }
 
 void kb_deliver(kb_cache *cache, kb_departures departed, int64_t now, kb_reserve *reserve) {

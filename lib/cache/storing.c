@@ -92,7 +92,7 @@ static kapasite_status take_draft(store_call *call) {
     storing->draft = spill;
     kb_end_request(&call->request);
     kb_leave_shard(cache, shard);
-    kb_trim_heaps(cache, false);
+    kb_trim_large_heap(cache, false);
     kb_prefault_spill(spill);
     kb_bytes_copy(spill->body, storing->key.bytes);
     if (!call->only_drafts) {

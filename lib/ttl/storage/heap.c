@@ -20,6 +20,7 @@ enum {
     LARGE_BLOCKS_IN_REGION = sizeof(void *) == 8 ? 32 : 1,
     MOST_PURGED_AT_ONCE = 8 << 20,
     LEAST_DIRTY = 64 << 10,
+    SLIGHT_DIRTY = 512 << 10,
     FIT_TRIES = 4,
     GAP_TRIES = 8,
 };
@@ -309,10 +310,12 @@ size_t kb_heap_dirty_at_rest(const kb_heap *heap) {
 size_t kb_heap_dirty_in_use(const kb_heap *heap, uint64_t spare, uint64_t used) {
     const uint64_t lenience = used / 7 - kapasite_min(used / 7, kb_heap_stranded(heap));
     const uint64_t allowance = kapasite_add_saturating(spare, lenience);
-    const uint64_t useful = UINT64_C(8) * __atomic_load_n(&heap->largest_freed, __ATOMIC_RELAXED);
-    const uint64_t most = kapasite_max(kb_heap_used(heap) / 2, useful / 4);
-    return (size_t)kapasite_max(kb_heap_dirty_at_rest(heap),
-                                kapasite_min(kapasite_min(useful, most), allowance));
+    const uint64_t largest = __atomic_load_n(&heap->largest_freed, __ATOMIC_RELAXED);
+    const uint64_t own = kb_heap_used(heap);
+    /* A few of its largest blocks, unless those are far more than it now holds. */
+    const uint64_t blocks = kapasite_min(8 * largest, 2 * (own + largest) + SLIGHT_DIRTY);
+    const uint64_t useful = kapasite_max(own / 4, blocks);
+    return (size_t)kapasite_max(kb_heap_dirty_at_rest(heap), kapasite_min(useful, allowance));
 }
 
 /* New blocks are cut from the start of a hole, so its end is purged first. Meanwhile it passes for

@@ -84,7 +84,7 @@ static void follow_evictions(model *m, uint64_t evicted_before, uint64_t passing
     }
     require(gone == stats.evicted - evicted_before && stats.allocated_bytes <= m->cap);
     /* A shared cache must also find the room in one piece, and cannot move what is pinned. */
-    const uint64_t slack = m->cap / 16 + (48 << 10) + (m->is_shared ? m->cap / 4 + 3 * pinned_bytes(m) : 0);
+    const uint64_t slack = m->cap / 16 + (48 << 10) + (m->is_shared ? m->cap / 3 + 3 * pinned_bytes(m) : 0);
     if (gone != 0 && m->depth == 0 && m->finds_all_dead) {
         assert_in_range(stats.allocated_bytes + largest + passing + slack, m->cap, UINT64_MAX);
     }
