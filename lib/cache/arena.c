@@ -4,8 +4,8 @@ enum {
     FREE_UNIT = 0, /* a block starts with its owner's number plus 1 */
     CONTINUED = 0xff,
     WORD_UNITS = 8,
-    CHUNK_UNITS = 512, /* under one bound of the lower level */
-    GROUP_CHUNKS = 64, /* under one of the upper */
+    CHUNK_UNITS = 512,      /* under one bound of the lower level */
+    GROUP_CHUNKS = 64,      /* under one of the upper */
     ANY_LENGTH = UINT8_MAX, /* as a bound */
     NEIGHBOURS_SEEN = 256,  /* on each side of a block that is freed */
 };
@@ -56,7 +56,8 @@ static uint32_t unit_at(const kb_arena *arena, size_t unit) {
 /* The first unit from here that is not `value`, or `end`. */
 static size_t skip_while(const kb_arena *arena, size_t unit, size_t end, uint32_t value) {
     while (unit < end) {
-        while (unit % WORD_UNITS == 0 && unit + WORD_UNITS < end && word_at(arena, unit) == value * EACH_BYTE) {
+        while (unit % WORD_UNITS == 0 && unit + WORD_UNITS < end &&
+               word_at(arena, unit) == value * EACH_BYTE) {
             unit += WORD_UNITS;
         }
         const uint64_t others = (word_at(arena, unit) ^ value * EACH_BYTE) >> unit % WORD_UNITS * 8;
@@ -95,8 +96,8 @@ static size_t next_free(const kb_arena *arena, size_t unit, size_t end) {
     return end;
 }
 
-/* Exact up to 16, and then in steps of a sixteenth of an octave, rounded down. So the bound of a run
- * is no less than that of any request which it would do for. */
+/* Exact up to 16, and then in steps of a sixteenth of an octave, rounded down. So the bound of a
+ * run is no less than that of any request which it would do for. */
 static uint8_t bound_for(size_t length) {
     const uint32_t shift = kapasite_highest_bit(length | 16) - 4;
     return (uint8_t)kapasite_min(shift * UINT64_C(16) + (length >> shift), ANY_LENGTH);
@@ -167,8 +168,8 @@ typedef struct arena_search {
     uint8_t least_bound;
 } arena_search;
 
-/* Claims the first run that touches the chunk and is long enough. If there is none, `longest` is the
- * bound of those that it has seen. */
+/* Claims the first run that touches the chunk and is long enough. If there is none, `longest` is
+ * the bound of those that it has seen. */
 static bool claim_run(arena_search *search, size_t chunk, uint8_t *longest) {
     const kb_arena *arena = search->arena;
     const size_t end = (size_t)kapasite_min((chunk + 1) * CHUNK_UNITS, arena->unit_count);
@@ -233,9 +234,11 @@ static bool claim_in_group(arena_search *search, size_t group) {
 
 kb_block *kb_arena_take(const kb_arena *arena, uint32_t owner, size_t size) {
     KAPASITE_ASSERT(size % KB_UNIT == 0 && size != 0 && owner < KB_MOST_ARENA_OWNERS);
-    arena_search search = {arena, {.count = size / KB_UNIT, .owner = owner}, bound_for(size / KB_UNIT)};
+    arena_search search = {
+        arena, {.count = size / KB_UNIT, .owner = owner}, bound_for(size / KB_UNIT)};
     for (size_t group = 0; group * GROUP_CHUNKS < chunk_count(arena); group++) {
-        if (atomic_load(&arena->bounds[1][group]) >= search.least_bound && claim_in_group(&search, group)) {
+        if (atomic_load(&arena->bounds[1][group]) >= search.least_bound &&
+            claim_in_group(&search, group)) {
             return kb_arena_block(arena, search.wanted.first);
         }
     }

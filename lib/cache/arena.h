@@ -5,10 +5,10 @@
  * its end to its start. So there is no lock, and a process that dies at any point leaves just a
  * shorter block, which belongs to the shard whose lock it held.
  *
- * Two levels of **bounds** speed the search for the first fit. For each free run, one of the parts of
- * the map that it touches has a bound of at least its length. A search that finds a bound too high
- * zeroes it, looks again, and raises it to what it found; freeing raises the bounds after it has
- * changed the map. So a bound is too low only during one of those, or after a death in one. */
+ * Two levels of **bounds** speed the search for the first fit. For each free run, one of the parts
+ * of the map that it touches has a bound of at least its length. A search that finds a bound too
+ * high zeroes it, looks again, and raises it to what it found; freeing raises the bounds after it
+ * has changed the map. So a bound is too low only during one of those, or after a death in one. */
 #ifndef KAPASITE_CACHE_ARENA_H
 #define KAPASITE_CACHE_ARENA_H
 

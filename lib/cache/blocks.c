@@ -200,7 +200,8 @@ static void trim_heap(const kb_cache *cache, kb_heap *heap, uint32_t part, bool 
     if (kb_heap_dirty(heap) <= kb_heap_dirty_at_rest(heap)) {
         return;
     }
-    size_t kept = at_rest ? kb_heap_dirty_at_rest(heap) : kb_heap_dirty_in_use(heap, 0, kb_heap_used(heap));
+    size_t kept =
+        at_rest ? kb_heap_dirty_at_rest(heap) : kb_heap_dirty_in_use(heap, 0, kb_heap_used(heap));
     if (!at_rest && kb_heap_dirty(heap) > kept) {
         const uint64_t limit = kb_limit_on(cache, KB_BYTES);
         const uint64_t spare = limit - kapasite_min(limit, kb_leased(cache, KB_BYTES));
@@ -222,7 +223,8 @@ void kb_trim_large_heap(const kb_cache *cache, bool at_rest) {
 }
 
 void kb_trim_heaps(const kb_cache *cache, bool at_rest) {
-    for (uint32_t number = 0; cache->large_heap != NULL && number < kb_shards_made(cache); number++) {
+    for (uint32_t number = 0; cache->large_heap != NULL && number < kb_shards_made(cache);
+         number++) {
         kb_trim_shard_heap(cache, kb_shard_at(cache, number), at_rest);
     }
     kb_trim_large_heap(cache, at_rest);

@@ -56,7 +56,7 @@ static bool is_due_for_reload(const kb_cache *cache, kb_lifetime lifetime, int64
 }
 
 static KAPASITE_NOINLINE kapasite_status pin_thoroughly(kb_cache *cache, kb_key key, int64_t window,
-                                                      kb_pin **pin) {
+                                                        kb_pin **pin) {
     kb_reading reading;
     kapasite_status status = kb_read(cache, &reading, key, KB_READ_AS_GET | KB_READ_TO_PIN);
     if (status != KAPASITE_OK) {
@@ -80,15 +80,19 @@ static KAPASITE_NOINLINE kapasite_status pin_thoroughly(kb_cache *cache, kb_key 
 }
 
 /* The pin is no one's until it has proved good, so the value is copied straight into it. */
-static kb_pin *pin_glimpse(kb_cache *cache, const kb_glimpse *glimpse, uint64_t hash, int64_t time, int64_t window) {
+static kb_pin *pin_glimpse(kb_cache *cache, const kb_glimpse *glimpse, uint64_t hash, int64_t time,
+                           int64_t window) {
     const kb_header header = {.word = glimpse->header};
     kb_lifetime lifetime = {KB_NOT_KEPT, glimpse->deadline, glimpse->deadline};
     if (header.has_times) {
         kb_times times;
         const unsigned char *trailer = glimpse->value.data + kb_padded(glimpse->value.size);
-        kb_bytes_load((unsigned char *)&times, (kb_bytes){trailer + kb_trailer_size(header.has_charge, false), sizeof times});
+        kb_bytes_load(
+            (unsigned char *)&times,
+            (kb_bytes){trailer + kb_trailer_size(header.has_charge, false), sizeof times});
         lifetime.stored_at = times.stored_at;
-        lifetime.fresh_until = times.fresh_until < lifetime.deadline ? times.fresh_until : lifetime.deadline;
+        lifetime.fresh_until =
+            times.fresh_until < lifetime.deadline ? times.fresh_until : lifetime.deadline;
     }
     kb_pin *pin = NULL;
     if ((window >= 0 ? reload_time(lifetime, window) : lifetime.deadline) > time) {
@@ -105,12 +109,14 @@ static kb_pin *pin_glimpse(kb_cache *cache, const kb_glimpse *glimpse, uint64_t 
 }
 
 /* A guard cannot stay up while the allocator runs, so a cache with guards takes the long way. */
-KAPASITE_INLINE_CALLEES kapasite_status kb_get_pinned(kb_cache *cache, kb_key key, int64_t window, kb_pin **pin) {
+KAPASITE_INLINE_CALLEES kapasite_status kb_get_pinned(kb_cache *cache, kb_key key, int64_t window,
+                                                      kb_pin **pin) {
     const int64_t time = kb_time_at_most(cache);
     kb_shard *shard = kb_shard_of(cache, key.hash);
     kb_reader *reader = kb_known_reader(cache);
     kb_glimpse glimpse;
-    if (reader != NULL && !cache->is_guarded && kb_take_glimpse(cache, shard, key, &glimpse) == KAPASITE_OK &&
+    if (reader != NULL && !cache->is_guarded &&
+        kb_take_glimpse(cache, shard, key, &glimpse) == KAPASITE_OK &&
         (*pin = pin_glimpse(cache, &glimpse, key.hash, time, window)) != NULL) {
         kb_count_hit_of(cache, shard, reader, key.hash, (kb_header){.word = glimpse.header});
         return KAPASITE_OK;
@@ -137,7 +143,8 @@ static kapasite_status fetch_hit(kb_shard *shard, kb_waiter *fetch, kb_record *r
         return KAPASITE_ERR_NO_MEMORY;
     }
     shard->loads.shared += fetch->generation != 0 && kb_is_shared(cache);
-    if (now >= reload_time(fetch->value->lifetime, fetch->options.refresh_window) &&
+    const kb_lifetime lifetime = fetch->value->lifetime;
+    if (now >= reload_time(lifetime, fetch->options.refresh_window) && now < lifetime.deadline &&
         !is_in_the_way(fetch, kb_load_note_of(kb_find_load(cache, shard, fetch->key)), now)) {
         fetch->load = kb_begin_load(cache, shard, fetch->key);
         shard->loads.refreshes += fetch->load != NULL;
@@ -204,9 +211,13 @@ static kapasite_status plan_wait(kb_shard *shard, kb_waiter *fetch, const kb_loa
     return KB_MUST_WAIT;
 }
 
+/* A wait begins only when the key has no value, so any that a waiter finds has come during its
+ * call. It takes that one, whichever load made it and even if it has died since. */
 kapasite_status kb_try_fetch(kb_shard *shard, kb_waiter *fetch, kb_load_note **load) {
     kb_cache *cache = fetch->cache;
-    kb_record *record = kb_find_live(&shard->store, fetch->key).record;
+    const bool has_waited = fetch->generation != 0;
+    kb_record *record = has_waited ? kb_find(&shard->store, fetch->key).record
+                                   : kb_find_live(&shard->store, fetch->key).record;
     if (record != NULL) {
         return fetch_hit(shard, fetch, record);
     }
@@ -215,7 +226,7 @@ kapasite_status kb_try_fetch(kb_shard *shard, kb_waiter *fetch, kb_load_note **l
     }
     const kb_noted noted = kb_find_load(cache, shard, fetch->key);
     *load = kb_load_note_of(noted);
-    if (*load != NULL && (*load)->has_value && (*load)->generation == fetch->generation) {
+    if (*load != NULL && (*load)->has_value && has_waited) {
         return take_payload(shard, fetch, noted);
     }
     if (is_in_the_way(fetch, *load, shard->store.now)) {

@@ -92,6 +92,8 @@ kb_load *kb_begin_load(kb_cache *cache, kb_shard *shard, kb_key key) {
     note.thread = kapasite_thread_id();
     note.began = shard->store.now;
     note.retry_at = NO_FAILURE;
+    /* Another process's waiter may have yet to notice that the last load has ended. */
+    note.is_awaited |= kb_is_shared(cache) && shard->loads.waiting != 0;
     if (kb_put_note(cache, shard, key, kb_bytes_from(&note, sizeof note), true) == NULL) {
         kapasite_release(&cache->allocator, load, sizeof *load + key.bytes.size);
         return NULL;

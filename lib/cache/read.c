@@ -126,7 +126,8 @@ static KAPASITE_INLINE_CALLEES read_outcome look_up(const kb_cache *cache, kb_re
  * long it has left, depend on its being unchanged at that time. */
 static read_outcome judge_time(const kb_cache *cache, const kb_view *view, kb_reading *reading) {
     const int64_t deadline = reading->seen.record->deadline;
-    if (!(reading->how & KB_READ_WITH_TIME) && (deadline == KB_TTL_FOREVER || kb_time_at_most(cache) < deadline)) {
+    if (!(reading->how & KB_READ_WITH_TIME) &&
+        (deadline == KB_TTL_FOREVER || kb_time_at_most(cache) < deadline)) {
         return FOUND;
     }
     reading->now = kb_cache_time(cache);
@@ -211,12 +212,14 @@ static kb_shard *try_home(kb_cache *cache, uint64_t hash) {
 }
 
 /* A standing is one atomic store, and no reader relies on it. So the version stays as it is. */
-KAPASITE_NOINLINE KAPASITE_INLINE_CALLEES void kb_tell_of_use(kb_cache *cache, kb_reader *reader, uint64_t hash) {
+KAPASITE_NOINLINE KAPASITE_INLINE_CALLEES void kb_tell_of_use(kb_cache *cache, kb_reader *reader,
+                                                              uint64_t hash) {
     kb_shard *shard = try_home(cache, hash);
     if (shard == NULL) {
         return;
     }
-    kb_record *record = kb_index_find_hash(&shard->store.table.index, &shard->store.table.slabs, hash, 0).record;
+    kb_record *record =
+        kb_index_find_hash(&shard->store.table.index, &shard->store.table.slabs, hash, 0).record;
     if (record != NULL) {
         kb_eviction_note_use(&shard->store.eviction, record);
     }

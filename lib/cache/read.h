@@ -105,8 +105,8 @@ static KAPASITE_ALWAYS_INLINE bool kb_view_goes_on(kb_probe probe) {
 }
 
 /* The record in the first of `lanes`, which the probe's group was seen to use. */
-static KAPASITE_ALWAYS_INLINE bool kb_view_record(const kb_view *view, kb_probe probe, uint32_t lanes,
-                                                  const kb_record **record) {
+static KAPASITE_ALWAYS_INLINE bool kb_view_record(const kb_view *view, kb_probe probe,
+                                                  uint32_t lanes, const kb_record **record) {
     const kb_slabs *slabs = &view->shard->store.table.slabs;
     const kb_ref ref = KAPASITE_RACY_LOAD(kb_probe_refs(probe)[kb_first_lane(lanes)]);
     if (!kb_view_holds(view, KB_CHECK_REFERENCE)) {
@@ -154,11 +154,13 @@ typedef struct kb_glimpse {
 
 /* Looks at a key's first candidate alone, in its first two groups. KAPASITE_AGAIN if that settles
  * nothing. */
-static KAPASITE_ALWAYS_INLINE kapasite_status kb_take_glimpse(const kb_cache *cache, kb_shard *shard, kb_key key,
+static KAPASITE_ALWAYS_INLINE kapasite_status kb_take_glimpse(const kb_cache *cache,
+                                                              kb_shard *shard, kb_key key,
                                                               kb_glimpse *glimpse) {
     kb_view *view = &glimpse->view;
     kb_probe probe;
-    if (!kb_open_view(view, shard, memory_order_seq_cst) || !kb_view_probe(view, key.hash, &probe)) {
+    if (!kb_open_view(view, shard, memory_order_seq_cst) ||
+        !kb_view_probe(view, key.hash, &probe)) {
         return KAPASITE_AGAIN;
     }
     kb_probe_prefetch_refs(probe);
@@ -168,7 +170,9 @@ static KAPASITE_ALWAYS_INLINE kapasite_status kb_take_glimpse(const kb_cache *ca
         lanes = kb_view_matches(probe);
     }
     if (KAPASITE_UNLIKELY(lanes == 0)) {
-        return !kb_view_goes_on(probe) && kb_view_shows_miss(cache, view, key.hash) ? KAPASITE_NOT_FOUND : KAPASITE_AGAIN;
+        return !kb_view_goes_on(probe) && kb_view_shows_miss(cache, view, key.hash)
+                   ? KAPASITE_NOT_FOUND
+                   : KAPASITE_AGAIN;
     }
     const kb_record *record = NULL;
     if (!kb_view_record(view, probe, lanes, &record)) {
@@ -178,15 +182,17 @@ static KAPASITE_ALWAYS_INLINE kapasite_status kb_take_glimpse(const kb_cache *ca
     glimpse->header = header.word;
     glimpse->deadline = KAPASITE_RACY_LOAD(record->deadline);
     glimpse->value = (kb_bytes){record->body + kb_padded(key.bytes.size), header.value_size};
-    const bool is_it = KAPASITE_LIKELY(header.key_size == key.bytes.size) && key.bytes.size != KB_SPILLED &&
-                       kb_view_holds(view, KB_CHECK_HEADER) && kb_bytes_match_racy(key.bytes, record->body);
+    const bool is_it = KAPASITE_LIKELY(header.key_size == key.bytes.size) &&
+                       key.bytes.size != KB_SPILLED && kb_view_holds(view, KB_CHECK_HEADER) &&
+                       kb_bytes_match_racy(key.bytes, record->body);
     return is_it ? KAPASITE_OK : KAPASITE_AGAIN;
 }
 
 typedef unsigned char kb_sixteen_bytes __attribute__((vector_size(16)));
 
 /* Copies the first and the last `count` times 16 bytes, by way of registers. */
-static KAPASITE_ALWAYS_INLINE bool kb_view_copy_ends(const kb_view *view, kb_bytes from, unsigned char *to, size_t count) {
+static KAPASITE_ALWAYS_INLINE bool kb_view_copy_ends(const kb_view *view, kb_bytes from,
+                                                     unsigned char *to, size_t count) {
     kb_sixteen_bytes head[4], tail[4];
     const size_t rest = from.size - 16 * count;
 #pragma GCC unroll 4
@@ -206,7 +212,8 @@ static KAPASITE_ALWAYS_INLINE bool kb_view_copy_ends(const kb_view *view, kb_byt
 }
 
 /* The same for 8 to 16 bytes. */
-static KAPASITE_ALWAYS_INLINE bool kb_view_copy_words(const kb_view *view, kb_bytes from, unsigned char *to) {
+static KAPASITE_ALWAYS_INLINE bool kb_view_copy_words(const kb_view *view, kb_bytes from,
+                                                      unsigned char *to) {
     const uint64_t head = kb_load_word(from.data), tail = kb_load_word(from.data + from.size - 8);
     if (!kb_view_holds(view, KB_CHECK_COPY)) {
         return false;
@@ -219,7 +226,8 @@ static KAPASITE_ALWAYS_INLINE bool kb_view_copy_words(const kb_view *view, kb_by
 bool kb_copy_out_by_stack(kb_shard *shard, uint64_t version, kb_bytes from, unsigned char *to);
 
 /* Copies a value in a slab to a caller's buffer, which gets only bytes that have proved good. */
-static KAPASITE_ALWAYS_INLINE bool kb_view_copy_out(const kb_view *view, kb_bytes from, unsigned char *to) {
+static KAPASITE_ALWAYS_INLINE bool kb_view_copy_out(const kb_view *view, kb_bytes from,
+                                                    unsigned char *to) {
     if (!KAPASITE_CHECKS_RACES && KAPASITE_LIKELY(from.size >= 16 && from.size <= 32)) {
         return kb_view_copy_ends(view, from, to, 1);
     }
@@ -229,7 +237,8 @@ static KAPASITE_ALWAYS_INLINE bool kb_view_copy_out(const kb_view *view, kb_byte
     if (from.size < 16) {
         return kb_view_copy_words(view, from, to);
     }
-    return from.size <= 64 ? kb_view_copy_ends(view, from, to, 2) : kb_view_copy_ends(view, from, to, 4);
+    return from.size <= 64 ? kb_view_copy_ends(view, from, to, 2)
+                           : kb_view_copy_ends(view, from, to, 4);
 }
 
 /* Reads the precise clock, and leaves the reading for other threads. */
@@ -312,7 +321,8 @@ void kb_tell_of_miss(kb_cache *cache, uint64_t hash);
 /* These count a get that took no lock. `reader` is NULL for a thread that has none. */
 
 static KAPASITE_ALWAYS_INLINE void kb_count_hit_of(kb_cache *cache, const kb_shard *shard,
-                                                   kb_reader *reader, uint64_t hash, kb_header header) {
+                                                   kb_reader *reader, uint64_t hash,
+                                                   kb_header header) {
     const uint64_t hits = reader != NULL ? kb_count_up(&reader->hits)
                                          : atomic_fetch_add(&cache->state->stray_hits, 1);
     const uint32_t earners = KAPASITE_RACY_LOAD(shard->earners);
@@ -364,7 +374,8 @@ static KAPASITE_ALWAYS_INLINE void kb_prefetch_group(const kb_cache *cache, uint
 }
 
 /* The next of them too. */
-static KAPASITE_ALWAYS_INLINE void kb_prefetch_record(const kb_cache *cache, uint64_t hash, bool to_write) {
+static KAPASITE_ALWAYS_INLINE void kb_prefetch_record(const kb_cache *cache, uint64_t hash,
+                                                      bool to_write) {
     kb_view view;
     kb_probe probe;
     if (cache->is_guarded || !kb_open_view(&view, kb_shard_of(cache, hash), memory_order_acquire) ||

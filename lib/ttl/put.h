@@ -144,8 +144,10 @@ static KAPASITE_ALWAYS_INLINE kapasite_status kb_put_as_planned(kb_ttl_store *st
     return status;
 }
 
-static KAPASITE_ALWAYS_INLINE kapasite_status kb_put_inline(kb_ttl_store *store, kb_key key, kb_bytes value,
-                                                            const kb_put_options *options, kb_spill *draft) {
+static KAPASITE_ALWAYS_INLINE kapasite_status kb_put_inline(kb_ttl_store *store, kb_key key,
+                                                            kb_bytes value,
+                                                            const kb_put_options *options,
+                                                            kb_spill *draft) {
     kb_index_prefetch(&store->table.index, key.hash);
     return kb_put_as_planned(store, kb_plan_write(store, key, value, options, draft), options);
 }

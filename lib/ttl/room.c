@@ -250,7 +250,8 @@ void kb_set_limits(kb_ttl_store *store, kb_amounts limits) {
         kb_tighten_caps(store);
     }
     kb_slabs_suit(&store->table.slabs, limits.of[KB_BYTES]);
-    kb_eviction_adjust(&store->eviction, is_limited && !kb_refuses_when_full(store), !(store->config.flags & KB_TTL_IGNORE_SIZE));
+    kb_eviction_adjust(&store->eviction, is_limited && !kb_refuses_when_full(store),
+                       !(store->config.flags & KB_TTL_IGNORE_SIZE));
 }
 
 /* Records may move only in the first search, which has no entry to keep track of. */

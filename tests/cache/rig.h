@@ -106,6 +106,11 @@ static inline void nap(void) {
     nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
 }
 
+/* Fails after a minute or so, where a plain loop would hang. */
+#define WAIT_UNTIL(condition)                                                                      \
+    for (int naps_ = 0; !(condition); nap())                                                       \
+    require(naps_++ < 60000)
+
 typedef struct crew {
     pthread_t threads[MOST_THREADS];
     size_t count;

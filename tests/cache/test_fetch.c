@@ -44,9 +44,7 @@ static void add_waiters(crew *all, fetched *waiters, size_t count, kb_cache *cac
             .cache = cache, .options = {.wait_ms = KB_TTL_FOREVER, .load_timeout = load_timeout}};
         crew_add(all, fetch_key, &waiters[i]);
     }
-    while (fetch_stats_of(cache).waiting < count) {
-        nap();
-    }
+    WAIT_UNTIL(fetch_stats_of(cache).waiting >= count);
 }
 
 static void end_cache(kb_cache *cache) {
@@ -172,9 +170,7 @@ static void after_a_failure_or_a_bad_finish_one_waiter_takes_over(void **state) 
             waiters[i] = (fetched){.cache = cache, .options.wait_ms = KB_TTL_FOREVER};
             crew_add(&all, load_if_asked, &waiters[i]);
         }
-        while (fetch_stats_of(cache).waiting < 8) {
-            nap();
-        }
+        WAIT_UNTIL(fetch_stats_of(cache).waiting >= 8);
         if (is_bad_finish) {
             assert_int_equal(kb_load_finish(load, TEXT("first"), 0), KAPASITE_ERR_INVALID);
         } else {

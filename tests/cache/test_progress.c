@@ -16,9 +16,7 @@ static void *load_and_fetch_the_next(void *context) {
     const int place = ring->joined++;
     const char own[] = {(char)('a' + place), 0}, next = (char)('a' + (place + 1) % ring->size);
     kb_load *load = begin_load(ring->cache, own);
-    while (fetch_stats_of(ring->cache).loads < (uint64_t)ring->size) {
-        nap();
-    }
+    WAIT_UNTIL(fetch_stats_of(ring->cache).loads >= (uint64_t)ring->size);
     answer got = {0};
     got.status = kb_cache_fetch(ring->cache, &next, 1, NULL, &got.value, &got.load);
     ring->refusals += got.status == KAPASITE_ERR_REENTRY;
@@ -46,7 +44,8 @@ static void a_load_that_outlasts_its_timeout_still_finishes(void **state) {
     kb_load *first = begin_load(cache, "key");
     answer second = {0};
     assert_ok(kb_cache_set_time(cache, 200));
-    assert_int_equal(kb_cache_fetch(cache, TEXT("key"), &options, &second.value, &second.load), KAPASITE_NOT_FOUND);
+    assert_int_equal(kb_cache_fetch(cache, TEXT("key"), &options, &second.value, &second.load),
+                     KAPASITE_NOT_FOUND);
     assert_ok(kb_cache_set_time(cache, 300));
     assert_ok(kb_load_finish(first, TEXT("first"), 1000));
     assert_int_equal(kb_load_finish(second.load, TEXT("second"), 1000), KAPASITE_NOT_APPLIED);
@@ -59,11 +58,13 @@ typedef struct slider {
     int64_t asks;
 } slider;
 
-static uint32_t decide_beside_a_slide(void *context, const kb_entry *current, kb_replacement *replacement) {
+static uint32_t decide_beside_a_slide(void *context, const kb_entry *current,
+                                      kb_replacement *replacement) {
     slider *it = context;
     char value[8];
     require(current != NULL && ++it->asks < 10);
-    assert_ok(kb_cache_get_extend(it->cache, TEXT("key"), 100 + it->asks, value, sizeof value, NULL));
+    assert_ok(
+        kb_cache_get_extend(it->cache, TEXT("key"), 100 + it->asks, value, sizeof value, NULL));
     *replacement = (kb_replacement){.value = "new", .value_size = 3};
     return KB_REPLACE;
 }
@@ -137,10 +138,13 @@ static void use_as_child(kb_cache *cache, kb_load *own) {
 static void a_child_can_use_the_cache_whatever_other_threads_were_doing(void **state) {
     (void)state;
     for (int listens = 0; listens < 2; listens++) {
-        busy_cache busy = {.cache = manual_cache((kb_ttl_config){.max_bytes = 4 * MIB, .on_removal = listens ? hear : NULL}, 4)};
+        busy_cache busy = {
+            .cache = manual_cache(
+                (kb_ttl_config){.max_bytes = 4 * MIB, .on_removal = listens ? hear : NULL}, 4)};
         pthread_t loader;
         void *others = NULL;
-        require(pthread_create(&loader, NULL, begin_other_load, busy.cache) == 0 && pthread_join(loader, &others) == 0);
+        require(pthread_create(&loader, NULL, begin_other_load, busy.cache) == 0 &&
+                pthread_join(loader, &others) == 0);
         kb_load *own = begin_load(busy.cache, "own");
         crew all = {0};
         while (all.count < 3) {

@@ -36,9 +36,11 @@ static void a_purge_overtakes_loads_and_refreshes(void **state) {
         assert_int_equal(kb_load_finish(first, TEXT("old"), 100), KAPASITE_NOT_APPLIED);
         const kb_put_options again = {sizeof again, .ttl = 100};
         assert_int_equal(kb_load_renew(refresh.load, refresh.value, &again), KAPASITE_NOT_APPLIED);
-        assert_int_equal(kb_load_finish(unrelated, TEXT("x"), 100), by_prefix ? KAPASITE_OK : KAPASITE_NOT_APPLIED);
+        assert_int_equal(kb_load_finish(unrelated, TEXT("x"), 100),
+                         by_prefix ? KAPASITE_OK : KAPASITE_NOT_APPLIED);
         kb_load_fail(begin_load(cache, "user:1:d"), 0);
-        assert_true(cache_reads(cache, "user:10:a", "other") && cache_reads(cache, "user:1", "short"));
+        assert_true(cache_reads(cache, "user:10:a", "other") &&
+                    cache_reads(cache, "user:1", "short"));
         assert_int_equal(stats_of(cache).held_entries, 2 + by_prefix);
         assert_true(pin_reads(refresh.value, "old"));
         kb_pin_release(refresh.value);
@@ -64,10 +66,12 @@ static void a_put_that_is_refused_for_its_size_overtakes_the_load(void **state) 
     (void)state;
     static const unsigned char value[2 * MIB];
     static const size_t sizes[] = {20000, sizeof value, (size_t)KB_MAX_VALUE_SIZE + 1};
-    kb_cache *cache = manual_cache((kb_ttl_config){.max_bytes = MIB, .max_charged_bytes = 10000}, 0);
+    kb_cache *cache =
+        manual_cache((kb_ttl_config){.max_bytes = MIB, .max_charged_bytes = 10000}, 0);
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         kb_load *load = begin_load(cache, "key");
-        assert_int_equal(kb_cache_put(cache, TEXT("key"), value, sizes[i], 100), KAPASITE_ERR_LIMIT);
+        assert_int_equal(kb_cache_put(cache, TEXT("key"), value, sizes[i], 100),
+                         KAPASITE_ERR_LIMIT);
         assert_int_equal(kb_load_finish(load, TEXT("stale"), 100), KAPASITE_NOT_APPLIED);
     }
     kb_cache_destroy(cache);
@@ -133,7 +137,8 @@ static void a_removal_during_a_restore_wins(void **state) {
         saved.read = 0; /* a later restore has no such events to heed */
         saved.event = EVENTS;
         assert_ok(kb_cache_restore_from(saved.cache, give_bytes, &saved, NULL));
-        assert_true(cache_reads(saved.cache, "user:1:a", "old") && cache_reads(saved.cache, "user:2:a", "old"));
+        assert_true(cache_reads(saved.cache, "user:1:a", "old") &&
+                    cache_reads(saved.cache, "user:2:a", "old"));
         kb_cache_destroy(saved.cache);
     }
 }

@@ -330,9 +330,8 @@ static void join_stampede(stampede *all, bool is_async) {
         void *room = NULL;
         const kb_put_options options = {sizeof options, KB_PUT_CHARGE, .ttl = 600000,
                                         .charge = all->size < 1000 ? 1001 : 1};
-        while (fetch_stats_of(cache).waiting < STAMPEDE - 2) {
-            nap();
-        }
+        require(all->loads == 2);
+        WAIT_UNTIL(fetch_stats_of(cache).waiting >= STAMPEDE - 2);
         assert_ok(kb_load_reserve(got.load, all->size, &room));
         memset(room, 7, all->size);
         assert_int_equal(kb_load_commit(got.load, all->size, &options, &got.value),
@@ -359,9 +358,7 @@ static void many_processes_make_one_load_even_if_the_loader_is_killed(void **sta
                 join_stampede(all, i % 2 == 1);
             }
         }
-        while (all->loader == 0 || fetch_stats_of(cache).waiting < STAMPEDE - 1) {
-            nap();
-        }
+        WAIT_UNTIL(all->loader != 0 && fetch_stats_of(cache).waiting == STAMPEDE - 1);
         assert_int_equal(all->loads, 1);
         for (size_t i = 0; i < STAMPEDE; i++) {
             if (children[i] == all->loader) {
@@ -380,6 +377,41 @@ static void many_processes_make_one_load_even_if_the_loader_is_killed(void **sta
     }
 }
 
+/* It is stopped while one load fails and the next finishes, with a value that cannot be kept or
+ * that dies at once. */
+static void a_waiter_that_is_slow_to_wake_still_gets_the_value(void **state) {
+    (void)state;
+    for (int is_kept = 0; is_kept < 2; is_kept++) {
+        const kb_ttl_config store = {sizeof store, KB_TTL_MANUAL_CLOCK, .max_bytes = 16 * MIB,
+                                     .max_charged_bytes = is_kept ? 0 : 2};
+        kb_cache *cache = NULL;
+        assert_ok(kb_cache_open(NULL, &(kb_cache_config){sizeof(kb_cache_config), .store = &store},
+                                &cache));
+        kb_load *load = begin_load(cache, "key");
+        pid_t child = fork_child();
+        if (child == 0) {
+            answer got = {0};
+            kb_fetch_queue *queue = NULL;
+            assert_ok(kb_fetch_queue_create(cache, &queue));
+            got.status = kb_cache_fetch_async(queue, TEXT("key"), NULL, take_answer, &got,
+                                              &got.value, &got.load, NULL);
+            require(got.status == KAPASITE_AGAIN && raise(SIGSTOP) == 0);
+            while (!got.has_come) {
+                run_when_readable(queue);
+            }
+            _exit(pin_reads(got.value, "loaded") && got.load == NULL ? 0 : 1);
+        }
+        require(waitpid(child, NULL, WUNTRACED) == child);
+        kb_load_fail(load, 0);
+        assert_int_equal(kb_load_finish(begin_load(cache, "key"), TEXT("loaded"), 1),
+                         is_kept ? KAPASITE_OK : KAPASITE_ERR_LIMIT);
+        assert_ok(kb_cache_set_time(cache, 10));
+        require(kill(child, SIGCONT) == 0);
+        await_children(&child, 1);
+        kb_cache_destroy(cache);
+    }
+}
+
 static void the_pins_of_a_killed_process_come_back(void **state) {
     (void)state;
     kb_cache *cache = open_shared(NULL, 16 * MIB);
@@ -395,9 +427,7 @@ static void the_pins_of_a_killed_process_come_back(void **state) {
         *is_ready = true;
         pause();
     }
-    while (!*is_ready) {
-        nap();
-    }
+    WAIT_UNTIL(*is_ready);
     assert_int_equal(put_filled(cache, 100, 8 * MIB, 600000), KAPASITE_ERR_LIMIT);
     kill_child(child);
     assert_ok(put_filled(cache, 100, 14 * MIB, 600000));
@@ -415,9 +445,7 @@ static void loaders_in_two_processes_that_fetch_each_others_key_do_not_hang(void
         if ((children[i] = fork_child()) == 0) {
             kb_load *own = begin_load(cache, i == 0 ? "a" : "b"), *other = NULL;
             kb_pin *pin = NULL;
-            while (fetch_stats_of(cache).loads < 2) {
-                nap();
-            }
+            WAIT_UNTIL(fetch_stats_of(cache).loads >= 2);
             const kapasite_status status =
                 kb_cache_fetch(cache, i == 0 ? "b" : "a", 1, NULL, &pin, &other);
             *refusals += status == KAPASITE_ERR_REENTRY;
@@ -432,7 +460,7 @@ static void loaders_in_two_processes_that_fetch_each_others_key_do_not_hang(void
     kb_cache_destroy(cache);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(unrelated_processes_share_entries_and_counters),
         cmocka_unit_test(a_cache_with_no_path_is_shared_with_children),
@@ -443,10 +471,12 @@ int main(void) {
         cmocka_unit_test(a_large_value_finds_room_among_scattered_small_ones),
         cmocka_unit_test(a_snapshot_carries_the_entries_to_another_cache),
         cmocka_unit_test(many_processes_make_one_load_even_if_the_loader_is_killed),
+        cmocka_unit_test(a_waiter_that_is_slow_to_wake_still_gets_the_value),
         cmocka_unit_test(the_pins_of_a_killed_process_come_back),
         cmocka_unit_test(loaders_in_two_processes_that_fetch_each_others_key_do_not_hang),
         cmocka_unit_test(a_damaged_file_is_refused_or_harmless),
     };
     cache_path();
+    cmocka_set_test_filter(argc > 1 ? argv[1] : "*");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

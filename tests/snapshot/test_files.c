@@ -204,7 +204,8 @@ static void a_child_that_was_forked_during_a_save_holds_up_no_other(void **state
     (void)state;
     clear_folder();
     pid_t child = 0;
-    const subject it = make(STORE, (kb_ttl_config){.clock = fork_an_idler, .clock_context = &child});
+    const subject it =
+        make(STORE, (kb_ttl_config){.clock = fork_an_idler, .clock_context = &child});
     assert_ok(CALL(it, save, PATH));
     assert_true(child > 0 && rename(PATH, DRAFT) == 0); /* as if the saver had been killed */
     assert_ok(CALL(it, save, PATH));

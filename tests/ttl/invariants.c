@@ -32,7 +32,8 @@ static void check_record(const kb_ttl_store *store, kb_slot entry, totals *sum) 
             kb_size_class_for(sizeof *record + kb_body_size(record->header)));
     if (kb_is_spilled(record)) {
         const kb_block *block = &kb_spill_of(store, record)->block;
-        require(block->kind == KB_SPILL && (block->size <= store->largest_spill || kb_is_shard(store)));
+        require(block->kind == KB_SPILL &&
+                (block->size <= store->largest_spill || kb_is_shard(store)));
         require(block->size >= kb_spill_size(store, pair.key_size, pair.value_size));
         sum->bytes += block->size;
     }

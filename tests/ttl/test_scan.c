@@ -90,7 +90,8 @@ static void entries_are_removed_by_prefix_and_by_predicate(void **state) {
     for (int number = 0; number < 3000; number++) {
         char key[16];
         const int size = snprintf(key, sizeof key, "%d", number);
-        assert_ok(kb_ttl_store_put(store, key, (size_t)size, "ab", (size_t)(number % 2), number == 123 ? 1 : 9));
+        assert_ok(kb_ttl_store_put(store, key, (size_t)size, "ab", (size_t)(number % 2),
+                                   number == 123 ? 1 : 9));
     }
     assert_ok(kb_ttl_store_set_time(store, 1));
     uint64_t removed = 0;

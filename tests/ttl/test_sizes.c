@@ -74,13 +74,15 @@ static uint32_t put_during_scan(void *handle, const kb_entry *entry) {
 static void one_put_during_a_save_or_a_scan_evicts_one_entry(void **state) {
     (void)state;
     for (int scans = 0; scans < 2; scans++) {
-        either handle = open_manual(A_CACHE, (kb_ttl_config){.max_bytes = 64 * MIB, .max_entries = 1000});
+        either handle =
+            open_manual(A_CACHE, (kb_ttl_config){.max_bytes = 64 * MIB, .max_entries = 1000});
         for (uint64_t key = 0; key < 63; key++) {
             either_put(handle, key, MIB, 1000);
         }
         uint64_t cursor = 0;
-        assert_ok(scans ? kb_cache_scan(handle.cache, &cursor, KB_TTL_NO_BUDGET, put_during_scan, &handle)
-                        : kb_cache_save_to(handle.cache, put_during_save, &handle));
+        assert_ok(
+            scans ? kb_cache_scan(handle.cache, &cursor, KB_TTL_NO_BUDGET, put_during_scan, &handle)
+                  : kb_cache_save_to(handle.cache, put_during_save, &handle));
         assert_true(either_stats(handle).evicted == 1 && either_stats(handle).held_entries == 63);
         close_either(handle);
     }
@@ -90,7 +92,8 @@ static void one_put_during_a_save_or_a_scan_evicts_one_entry(void **state) {
 static uint64_t misses_on(sized_trace sized, either handle, bool is_charged) {
     for (uint32_t i = 0; i < sized.requests.length; i++) {
         const uint64_t key = sized.requests.keys[i];
-        const kb_put_options options = {sizeof options, KB_PUT_CHARGE, .ttl = 1000, .charge = sized.sizes[key]};
+        const kb_put_options options = {sizeof options, KB_PUT_CHARGE, .ttl = 1000,
+                                        .charge = sized.sizes[key]};
         if (!is_charged) {
             request(handle, key, sized.sizes[key]);
         } else if (!either_get(handle, key)) {
@@ -112,8 +115,9 @@ static uint32_t few_keys(traffic *t) {
 
 static void a_cache_of_a_few_large_values_does_as_well_as_a_store(void **state) {
     (void)state;
-    const sized_trace sized = with_sizes(generate_trace(&(struct traffic_kind){"", few_keys}, 20000),
-                                         &(struct size_kind){"", megabytes});
+    const sized_trace sized =
+        with_sizes(generate_trace(&(struct traffic_kind){"", few_keys}, 20000),
+                   &(struct size_kind){"", megabytes});
     const kb_ttl_config config = {.max_charged_bytes = 64 * MB};
     const uint64_t store_hits = 20000 - misses_on(sized, open_manual(A_STORE, config), true);
     const uint64_t cache_hits = 20000 - misses_on(sized, open_manual(A_CACHE, config), true);
@@ -137,7 +141,8 @@ static void mixed_sizes_miss_about_as_seldom_as_under_gdsf(void **state) {
             const kb_ttl_config blind = {.flags = KB_TTL_IGNORE_SIZE, .max_charged_bytes = room};
             /* What the entries take besides their values comes on top. */
             const kb_ttl_config real = {.max_bytes = room + room / 8};
-            assert_in_range(misses_on(sized, open_manual(kind, charged), true), 0, best + best / 20);
+            assert_in_range(misses_on(sized, open_manual(kind, charged), true), 0,
+                            best + best / 20);
             assert_in_range(misses_on(sized, open_manual(kind, real), false), 0, best + best / 20);
             assert_true(misses_on(sized, open_manual(kind, blind), true) > best + best / 20);
         }
@@ -152,7 +157,8 @@ static uint64_t hits_beside_flood(handle_kind kind, uint64_t first_word) {
         const uint64_t key[2] = {first_word, i};
         request(handle, i % 500, 8);
         for (uint64_t more = 0; more < 3; more++) {
-            assert_ok(EITHER(handle, put, ((uint64_t[]){key[0], key[1] * 3 + more}), sizeof key, NULL, 0, 1000));
+            assert_ok(EITHER(handle, put, ((uint64_t[]){key[0], key[1] * 3 + more}), sizeof key,
+                             NULL, 0, 1000));
         }
     }
     const uint64_t hits = either_stats(handle).hits;
@@ -175,7 +181,8 @@ static void hear(void *context, const kb_entry *entry) {
 static void values_that_grow_fill_the_cap_with_a_listener_too(void **state) {
     (void)state;
     FOR_EACH_HANDLE(kind) {
-        const either handle = open_manual(kind, (kb_ttl_config){.max_bytes = 16 * MIB, .on_removal = hear});
+        const either handle =
+            open_manual(kind, (kb_ttl_config){.max_bytes = 16 * MIB, .on_removal = hear});
         uint64_t random = 1;
         for (uint64_t step = 0; step < 400000; step++) { /* the survivors are scattered */
             either_put(handle, test_below(&random, 200000), step < 200000 ? 24 : 500, 1000);
@@ -200,9 +207,11 @@ static void a_lowered_limit_holds_what_a_new_one_would(void **state) {
         held_after_filling(lowered, 0, 96 * MIB);
         for (uint64_t cap = 12 * MIB; cap > MIB; cap /= 6) {
             const either fresh = open_manual(kind, (kb_ttl_config){.max_bytes = cap});
-            assert_ok(EITHER(lowered, set_limits, &(kb_ttl_limits){sizeof(kb_ttl_limits), .max_bytes = cap}));
+            assert_ok(EITHER(lowered, set_limits,
+                             &(kb_ttl_limits){sizeof(kb_ttl_limits), .max_bytes = cap}));
             assert_ok(EITHER(lowered, sweep, KB_TTL_NO_BUDGET));
-            assert_true(held_after_filling(lowered, cap << 8, 2 * cap) >= held_after_filling(fresh, 0, 2 * cap) / 10 * 9);
+            assert_true(held_after_filling(lowered, cap << 8, 2 * cap) >=
+                        held_after_filling(fresh, 0, 2 * cap) / 10 * 9);
             close_either(fresh);
         }
         close_either(lowered);
@@ -212,7 +221,8 @@ static void a_lowered_limit_holds_what_a_new_one_would(void **state) {
 static void an_empty_handle_is_small(void **state) {
     (void)state;
     FOR_EACH_HANDLE(kind) {
-        const either handle = open_manual(kind, (kb_ttl_config){.max_bytes = 1024 * MIB, .on_removal = hear});
+        const either handle =
+            open_manual(kind, (kb_ttl_config){.max_bytes = 1024 * MIB, .on_removal = hear});
         assert_true(either_stats(handle).allocated_bytes < 16 * KIB);
         close_either(handle);
     }
@@ -226,7 +236,8 @@ static void dead_entries_go_before_a_put_is_refused_however_many_are_held(void *
         FAR = 1 << 20
     };
     FOR_EACH_HANDLE(kind) {
-        const either handle = open_manual(kind, (kb_ttl_config){.flags = KB_TTL_REFUSE_WHEN_FULL, .max_entries = ROOM});
+        const either handle = open_manual(
+            kind, (kb_ttl_config){.flags = KB_TTL_REFUSE_WHEN_FULL, .max_entries = ROOM});
         for (uint64_t key = 0; key < ROOM; key++) {
             either_put(handle, key, 0, key < ROOM / 25 ? FAR : FAR + 30000);
         }

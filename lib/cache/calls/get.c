@@ -37,9 +37,10 @@ static KAPASITE_NOINLINE kapasite_status get_thoroughly(kb_cache *cache, const v
 }
 
 /* Most gets are settled by their first group and its first candidate, as in a store. The rest start
- * again. The clock comes first, so that the rest can stay in registers: an entry that is live by that
- * reading was live then, or else when it was put. */
-static KAPASITE_ALWAYS_INLINE kapasite_status get_quickly(kb_cache *cache, kb_bytes key, kb_buffer buffer, bool is_plain) {
+ * again. The clock comes first, so that the rest can stay in registers: an entry that is live by
+ * that reading was live then, or else when it was put. */
+static KAPASITE_ALWAYS_INLINE kapasite_status get_quickly(kb_cache *cache, kb_bytes key,
+                                                          kb_buffer buffer, bool is_plain) {
     const int64_t time = is_plain ? kb_default_time_at_most(cache) : kb_time_at_most(cache);
     const uint64_t hash = kb_hash(&cache->secret, key);
     kb_shard *shard = kb_shard_of(cache, hash);
@@ -52,7 +53,8 @@ static KAPASITE_ALWAYS_INLINE kapasite_status get_quickly(kb_cache *cache, kb_by
         }
         status = kb_take_glimpse(cache, shard, (kb_key){key, hash}, &glimpse);
         if (KAPASITE_LIKELY(status == KAPASITE_OK) &&
-            !(KAPASITE_LIKELY(glimpse.deadline > time) && KAPASITE_LIKELY(glimpse.value.size <= buffer.capacity) &&
+            !(KAPASITE_LIKELY(glimpse.deadline > time) &&
+              KAPASITE_LIKELY(glimpse.value.size <= buffer.capacity) &&
               kb_view_copy_out(&glimpse.view, glimpse.value, buffer.data))) {
             status = KAPASITE_AGAIN;
         }
@@ -85,7 +87,8 @@ get_checked(kb_cache *cache, const void *key, size_t key_size, void *buffer, siz
 KAPASITE_INLINE_CALLEES kapasite_status kb_cache_get(kb_cache *cache, const void *key,
                                                      size_t key_size, void *buffer, size_t capacity,
                                                      size_t *value_size) {
-    if (KAPASITE_UNLIKELY(cache == NULL || !cache->is_plain || !kb_key_is_short(key, key_size) || buffer == NULL)) {
+    if (KAPASITE_UNLIKELY(cache == NULL || !cache->is_plain || !kb_key_is_short(key, key_size) ||
+                          buffer == NULL)) {
         return get_checked(cache, key, key_size, buffer, capacity, value_size);
     }
     return get_quickly(cache, (kb_bytes){key, key_size},

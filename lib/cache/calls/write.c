@@ -30,18 +30,21 @@ static KAPASITE_COLD kapasite_status refuse_for_size(kb_cache *cache, kb_key key
 
 /* The commonest put changes nothing that the shard would have to settle, unless its deadline is the
  * soonest. False, with nothing done, for any other. */
-static KAPASITE_ALWAYS_INLINE bool overwrite_and_leave(kb_cache *cache, kb_shard *shard, kb_write write,
+static KAPASITE_ALWAYS_INLINE bool overwrite_and_leave(kb_cache *cache, kb_shard *shard,
+                                                       kb_write write,
                                                        const kb_put_options *options) {
     kb_ttl_store *store = &shard->store;
     if (kb_tracker_is_behind(&store->tracker, store->now)) {
         return false;
     }
     const int64_t quiet_until = store->tracker.quiet_until;
-    if (kb_judge_write(store, &write, options) != KAPASITE_OK || !kb_overwrite_quickly(store, write)) {
+    if (kb_judge_write(store, &write, options) != KAPASITE_OK ||
+        !kb_overwrite_quickly(store, write)) {
         return false;
     }
     shard->overwrites++;
-    if (KAPASITE_UNLIKELY(kb_upkeep_is_due(cache, kb_writes_to(shard)) || store->tracker.quiet_until != quiet_until)) {
+    if (KAPASITE_UNLIKELY(kb_upkeep_is_due(cache, kb_writes_to(shard)) ||
+                          store->tracker.quiet_until != quiet_until)) {
         kb_leave_after_put(cache, shard, 0);
     } else {
         kb_unlock(cache, shard);
@@ -69,13 +72,18 @@ static KAPASITE_ALWAYS_INLINE kapasite_status put_checked(kb_cache *cache, const
     kb_ttl_store *store = &shard->store;
     kb_before_write(cache, shard, hashed);
     kb_write write = kb_plan_write(store, hashed, bytes, options, NULL);
-    if (write.old.record != NULL && shard->notes == 0 && overwrite_and_leave(cache, shard, write, options)) {
+    if (write.old.record != NULL && shard->notes == 0 &&
+        overwrite_and_leave(cache, shard, write, options)) {
         return KAPASITE_OK;
     }
     kb_tell_of_own_gets(cache, shard);
     status = value_size < KB_LARGE_SIZE ? kb_put_as_planned(store, write, options) : KB_NO_ROOM;
     if (KAPASITE_UNLIKELY(status == KB_NO_ROOM)) {
-        return store_and_leave(cache, shard, &(kb_storing){.key = hashed, .value = bytes, .options = *options, .has_tried = value_size < KB_LARGE_SIZE});
+        return store_and_leave(cache, shard,
+                               &(kb_storing){.key = hashed,
+                                             .value = bytes,
+                                             .options = *options,
+                                             .has_tried = value_size < KB_LARGE_SIZE});
     }
     kb_after_write(cache, shard, hashed, kb_counts_as_write(options, status));
     kb_leave_after_put(cache, shard, value_size);

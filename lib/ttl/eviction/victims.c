@@ -43,7 +43,8 @@ static bool probation_is_full(const kb_eviction *eviction) {
     const uint64_t charged = table->charged.used;
     const uint64_t more = eviction->scale.resource != KB_ENTRIES ? charged / 16 : charged / 4;
     return (table->memory.bytes.limit != KB_NO_LIMIT || table->charged.limit != KB_NO_LIMIT) &&
-           probation->charge > more && probation->charge - more > kb_part_of(charged, eviction->share);
+           probation->charge > more &&
+           probation->charge - more > kb_part_of(charged, eviction->share);
 }
 
 static KAPASITE_ALWAYS_INLINE void fetch_ahead(const kb_eviction *eviction) {
@@ -89,9 +90,11 @@ static kb_standing newcomers_credit(const kb_eviction *eviction) {
 /* Ends one turn on probation. Returns the entry if it is to go. */
 static kb_slot try_probation(kb_eviction *eviction, kb_need need) {
     fetch_ahead(eviction);
-    const kb_slot failed = kb_probation_end_turn(&eviction->probation, need.now, newcomers_credit(eviction));
-    if (failed.record == NULL || (weight_of(eviction, failed) < eviction->scale.heavy / LIGHT_PART &&
-                                  failed.record->deadline > need.now)) {
+    const kb_slot failed =
+        kb_probation_end_turn(&eviction->probation, need.now, newcomers_credit(eviction));
+    if (failed.record == NULL ||
+        (weight_of(eviction, failed) < eviction->scale.heavy / LIGHT_PART &&
+         failed.record->deadline > need.now)) {
         return KB_NO_SLOT;
     }
     return is_exempt(eviction, need, failed) ? KB_NO_SLOT : failed;
@@ -123,8 +126,8 @@ static kb_slot search_probation(kb_eviction *eviction, kb_need need) {
     return KB_NO_SLOT;
 }
 
-/* If it finds none, `weakest` is the first that it has left with the least credit for its weight, if
- * any. */
+/* If it finds none, `weakest` is the first that it has left with the least credit for its weight,
+ * if any. */
 static kb_slot search_main(kb_eviction *eviction, kb_need need, kb_slot *weakest) {
     static const uint8_t weakness_by_credit[] = {6, 3, 2};
     kb_slabs *slabs = &kb_eviction_table(eviction)->slabs;
@@ -143,7 +146,9 @@ static kb_slot search_main(kb_eviction *eviction, kb_need need, kb_slot *weakest
             if (is_due) {
                 kb_record_set_standing(record, record->header.standing - 1u);
             }
-            const uint64_t weakness = kapasite_min(weight, UINT64_MAX / 8) * weakness_by_credit[record->header.standing] + 1;
+            const uint64_t weakness =
+                kapasite_min(weight, UINT64_MAX / 8) * weakness_by_credit[record->header.standing] +
+                1;
             if (weakness > most_weakness && !is_exempt(eviction, need, entry)) {
                 most_weakness = weakness;
                 *weakest = entry;
@@ -157,7 +162,8 @@ static kb_slot search_main(kb_eviction *eviction, kb_need need, kb_slot *weakest
 static KAPASITE_COLD kb_slot search_ripe(kb_eviction *eviction, kb_need need) {
     const kb_queue *queue = &eviction->probation.queue;
     kb_slot failed = KB_NO_SLOT;
-    for (int left = MAX_PASSED; left > 0 && failed.record == NULL && queue->head.turn < queue->mark.turn; left--) {
+    for (int left = MAX_PASSED;
+         left > 0 && failed.record == NULL && queue->head.turn < queue->mark.turn; left--) {
         failed = try_probation(eviction, need);
     }
     return failed;
@@ -199,7 +205,8 @@ static void leave_ghost(kb_eviction *eviction, uint64_t hash, kb_part part, uint
     }
 }
 
-KAPASITE_INLINE_CALLEES kb_slot kb_eviction_choose(kb_eviction *eviction, kb_need need, uint64_t *hash) {
+KAPASITE_INLINE_CALLEES kb_slot kb_eviction_choose(kb_eviction *eviction, kb_need need,
+                                                   uint64_t *hash) {
     kb_table *table = kb_eviction_table(eviction);
     kb_scale_set(&eviction->scale, table, eviction->weighs_size ? need.lacking : KB_ENTRIES);
     kb_part part = KB_PROBATION;
@@ -211,7 +218,8 @@ KAPASITE_INLINE_CALLEES kb_slot kb_eviction_choose(kb_eviction *eviction, kb_nee
     kb_scale_note_victim(&eviction->scale, weight);
     *hash = kb_index_hash_of(&table->index, entry.record);
     eviction->full_at = table->entries.used;
-    eviction->main_pace += (part == KB_MAIN ? UINT32_MAX / PACE_SPAN : 0) - eviction->main_pace / PACE_SPAN;
+    eviction->main_pace +=
+        (part == KB_MAIN ? UINT32_MAX / PACE_SPAN : 0) - eviction->main_pace / PACE_SPAN;
     if (entry.record->deadline > need.now) {
         leave_ghost(eviction, *hash, part, weight);
     }

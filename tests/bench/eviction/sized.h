@@ -99,7 +99,8 @@ static inline void sift(ranking *all, uint32_t place, uint32_t key) {
 /* GDSF (Cherkasova, 1998) ranks by uses over size, plus the rank of the last victim. */
 static inline losses gdsf_losses(sized_trace sized, uint64_t room) {
     const trace requests = sized.requests;
-    ranking all = {zeroed(requests.distinct, sizeof *all.of_key), zeroed(requests.distinct, sizeof *all.keys), 0};
+    ranking all = {zeroed(requests.distinct, sizeof *all.of_key),
+                   zeroed(requests.distinct, sizeof *all.keys), 0};
     losses lost = {0};
     uint64_t held = 0;
     double floor_rank = 0;

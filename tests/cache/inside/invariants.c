@@ -37,7 +37,8 @@ static void check_entries(const kb_cache *cache, kb_shard *shard, bool has_lent)
 static void check_shard(kb_cache *cache, kb_shard *shard, bool has_lent) {
     const kb_memory *memory = &shard->store.table.memory;
     const uint64_t bytes = check_structures(&shard->store);
-    require(has_lent || memory->block_overhead != 0 ? bytes <= memory->bytes.used : bytes == memory->bytes.used);
+    require(has_lent || memory->block_overhead != 0 ? bytes <= memory->bytes.used
+                                                    : bytes == memory->bytes.used);
     require(memory->bytes.used <= memory->bytes.cap);
     require(memory->bytes.cap == atomic_load(&cache->summaries[shard->number].leased[KB_BYTES]));
     check_entries(cache, shard, has_lent);
@@ -47,7 +48,8 @@ static void check_shard(kb_cache *cache, kb_shard *shard, bool has_lent) {
         require(ledger->table.entries.used == shard->notes);
     }
     if (ledger != NULL && kb_is_shared(cache)) {
-        require(bytes_in_arena(cache, shard) == memory->bytes.used + ledger->table.memory.bytes.used);
+        require(bytes_in_arena(cache, shard) ==
+                memory->bytes.used + ledger->table.memory.bytes.used);
     }
 }
 
@@ -56,12 +58,14 @@ void check_cache(kb_cache *cache, bool has_lent) {
     kb_fetch_stats loads;
     assert_ok(kb_cache_stats(cache, &stats, sizeof stats));
     assert_ok(kb_cache_fetch_stats(cache, &loads, sizeof loads));
-    require(stats.puts == stats.held_entries + stats.replaced + stats.removed + stats.evicted + stats.cleared +
-                              stats.expired_on_access + stats.expired_by_sweep + stats.expired_at_limit);
+    require(stats.puts == stats.held_entries + stats.replaced + stats.removed + stats.evicted +
+                              stats.cleared + stats.expired_on_access + stats.expired_by_sweep +
+                              stats.expired_at_limit);
     require(loads.loads == loads.finished + loads.failed + loads.overtaken + loads.running);
     require(loads.waiting == 0 && (has_lent || loads.running == 0));
     require(has_lent || loads.pinned_bytes == 0);
-    require(atomic_load(&cache->state->restores) == 0 && atomic_load(&cache->state->moving_from) == 0);
+    require(atomic_load(&cache->state->restores) == 0 &&
+            atomic_load(&cache->state->moving_from) == 0);
     for (kb_resource resource = 0; resource < KB_RESOURCES; resource++) {
         require(atomic_load(&cache->state->reserved[resource]) == 0);
     }

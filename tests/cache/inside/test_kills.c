@@ -38,15 +38,18 @@ static size_t size_of_version(uint64_t label) {
     return 8 + (size_t)((mixed >> 8) % (most / 8)) * 8;
 }
 
-static void check_value(board *all, uint32_t key, unsigned oldest, const uint64_t *words, size_t size) {
-    require(is_pattern(words, size) && size == size_of_version(words[0]) && (uint32_t)words[0] == key);
+static void check_value(board *all, uint32_t key, unsigned oldest, const uint64_t *words,
+                        size_t size) {
+    require(is_pattern(words, size) && size == size_of_version(words[0]) &&
+            (uint32_t)words[0] == key);
     require(words[0] >> 32 >= oldest && words[0] >> 32 <= all->coming[key]);
 }
 
 static bool read_key(worker *me, uint32_t key) {
     const unsigned oldest = me->all->come[key];
     size_t size = 0;
-    const kapasite_status status = kb_cache_get(me->cache, &key, sizeof key, me->words, LARGEST, &size);
+    const kapasite_status status =
+        kb_cache_get(me->cache, &key, sizeof key, me->words, LARGEST, &size);
     if (status != KAPASITE_NOT_FOUND) {
         assert_ok(status);
         check_value(me->all, key, oldest, me->words, size);
@@ -67,7 +70,8 @@ static void write_key(worker *me, uint32_t key, kb_load *load, bool removes) {
     const unsigned version = (me->all->coming[key] | 1) + 1 + removes;
     const uint64_t label = (uint64_t)version << 32 | key;
     const size_t size = size_of_version(label);
-    const kb_put_options options = {sizeof options, .ttl = 1000000 + (int64_t)test_below(&me->random, 1000000)};
+    const kb_put_options options = {sizeof options,
+                                    .ttl = 1000000 + (int64_t)test_below(&me->random, 1000000)};
     me->all->changing[me->index] = key;
     me->all->coming[key] = version;
     void *room = me->words;
@@ -79,7 +83,9 @@ static void write_key(worker *me, uint32_t key, kb_load *load, bool removes) {
     if (removes) {
         require(kb_cache_remove(me->cache, &key, sizeof key) >= KAPASITE_OK);
     } else {
-        status = load != NULL ? kb_load_commit(load, size, &options, NULL) : kb_cache_put_with(me->cache, &key, sizeof key, room, size, &options);
+        status = load != NULL
+                     ? kb_load_commit(load, size, &options, NULL)
+                     : kb_cache_put_with(me->cache, &key, sizeof key, room, size, &options);
     }
     require(status == KAPASITE_OK || status == KAPASITE_ERR_LIMIT);
     if (status == KAPASITE_OK) {
@@ -109,7 +115,8 @@ static void fetch_key(worker *me, uint32_t key) {
 
 static void work(worker *me, uint64_t cap) {
     for (;; me->all->calls[me->index]++) {
-        const uint32_t key = (uint32_t)test_below(&me->random, KEYS >> test_below(&me->random, 2) * 6);
+        const uint32_t key =
+            (uint32_t)test_below(&me->random, KEYS >> test_below(&me->random, 2) * 6);
         const uint64_t choice = test_below(&me->random, 1000);
         if (choice < 250) {
             read_key(me, key);
@@ -120,7 +127,8 @@ static void work(worker *me, uint64_t cap) {
         } else if (choice < 998) {
             require(kb_cache_sweep(me->cache, 100) >= KAPASITE_OK);
         } else { /* which changes the number of shards */
-            const kb_ttl_limits limits = {sizeof limits, .max_bytes = cap, .max_entries = choice == 998 ? 0 : 2000};
+            const kb_ttl_limits limits = {sizeof limits, .max_bytes = cap,
+                                          .max_entries = choice == 998 ? 0 : 2000};
             assert_ok(kb_cache_set_limits(me->cache, &limits));
         }
     }
@@ -145,7 +153,8 @@ static void check_keys_of(worker *me, unsigned index, bool is_roomy) {
             all->come[key] = is_there ? (unsigned)(me->words[0] >> 32) : all->coming[key] | 1;
             all->coming[key] |= !is_there;
         } else if (is_roomy && is_there != (all->come[key] != 0 && all->come[key] % 2 == 0)) {
-            fail_msg("key %u is lost, after %lu evictions", key, (unsigned long)stats_of(me->cache).evicted);
+            fail_msg("key %u is lost, after %lu evictions", key,
+                     (unsigned long)stats_of(me->cache).evicted);
         }
     }
     all->changing[index] = NO_KEY;
@@ -157,14 +166,18 @@ static void run_epoch(uint64_t seed) {
     const uint64_t cap = is_roomy ? 32 * MIB : MIB / 4 << seed / 2 % 4;
     const kb_ttl_config store = {sizeof store, .max_bytes = cap, .expiry = (uint32_t)(seed % 3)};
     me = (worker){.all = shared_memory(sizeof(board)), .random = seed};
-    assert_ok(kb_cache_open(NULL, &(kb_cache_config){sizeof(kb_cache_config), .store = &store, .shards = is_roomy ? 0 : 2}, &me.cache));
+    assert_ok(kb_cache_open(
+        NULL,
+        &(kb_cache_config){sizeof(kb_cache_config), .store = &store, .shards = is_roomy ? 0 : 2},
+        &me.cache));
     pid_t workers[WORKERS];
     for (unsigned i = 0; i < WORKERS; i++) {
         me.all->changing[i] = NO_KEY;
         workers[i] = start_worker(&me, i, cap);
     }
     for (int kills = 0; kills < KILLS_IN_EPOCH; kills++) {
-        const unsigned victim = (unsigned)test_below(&me.random, WORKERS), calls = me.all->calls[victim];
+        const unsigned victim = (unsigned)test_below(&me.random, WORKERS),
+                       calls = me.all->calls[victim];
         do {
             nanosleep(&(struct timespec){.tv_nsec = (long)test_below(&me.random, 200000)}, NULL);
             require(waitpid(-1, NULL, WNOHANG) == 0);
@@ -210,9 +223,7 @@ static void a_stopped_process_delays_only_its_shard(void **state) {
     if (child == 0) {
         stop_in_a_write(cache, is_ready);
     }
-    while (!*is_ready) {
-        nap();
-    }
+    WAIT_UNTIL(*is_ready);
     for (uint64_t key = 0; key < 60000; key++) {
         if (kb_shard_of(cache, kb_cache_key(cache, &key, sizeof key).hash)->number != 0) {
             assert_ok(put_filled(cache, key, key % 1000 == 0 ? MIB : 500, 600000));
@@ -266,9 +277,7 @@ static void processes_with_the_same_id_are_told_apart(void **state) {
     atomic_int *stage = shared_memory(sizeof *stage);
     cache_path();
     const pid_t first = start_in_namespace(load_and_stop, stage);
-    while (*stage == 0) {
-        nap();
-    }
+    WAIT_UNTIL(*stage != 0);
     if (*stage < 0) {
         await_children(&first, 1);
         skip();

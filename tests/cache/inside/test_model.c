@@ -50,7 +50,8 @@ static uint64_t draw(model *m, uint64_t bound) {
 
 static version next_version(model *m) {
     const uint64_t most = m->cap / 4 >> (draw(m, 4) == 0 ? draw(m, 6) : draw(m, 20));
-    return (version){++m->versions, (size_t)(1 + draw(m, most + 1) % (m->cap / 4)), m->now + 1 + (int64_t)draw(m, 200)};
+    return (version){++m->versions, (size_t)(1 + draw(m, most + 1) % (m->cap / 4)),
+                     m->now + 1 + (int64_t)draw(m, 200)};
 }
 
 static bool is_pinned_in_place(const model *m, version it) {
@@ -75,7 +76,8 @@ static void follow_evictions(model *m, uint64_t evicted_before, uint64_t passing
     uint64_t gone = 0, largest = 0;
     for (size_t key = 0; key < KEYS && stats.evicted != evicted_before; key++) {
         int64_t left = 0;
-        if (m->held[key].number != 0 && kb_cache_time_left(m->cache, &(uint8_t){(uint8_t)key}, 1, &left) != KAPASITE_OK) {
+        if (m->held[key].number != 0 &&
+            kb_cache_time_left(m->cache, &(uint8_t){(uint8_t)key}, 1, &left) != KAPASITE_OK) {
             require(!is_pinned_in_place(m, m->held[key]));
             largest = m->held[key].size > largest ? m->held[key].size : largest;
             m->held[key] = (version){0};
@@ -84,21 +86,25 @@ static void follow_evictions(model *m, uint64_t evicted_before, uint64_t passing
     }
     require(gone == stats.evicted - evicted_before && stats.allocated_bytes <= m->cap);
     /* A shared cache must also find the room in one piece, and cannot move what is pinned. */
-    const uint64_t slack = m->cap / 16 + (48 << 10) + (m->is_shared ? m->cap / 3 + 3 * pinned_bytes(m) : 0);
+    const uint64_t slack =
+        m->cap / 16 + (48 << 10) + (m->is_shared ? m->cap / 4 + 3 * pinned_bytes(m) : 0);
     if (gone != 0 && m->depth == 0 && m->finds_all_dead) {
         assert_in_range(stats.allocated_bytes + largest + passing + slack, m->cap, UINT64_MAX);
     }
 }
 
-static void note_write(model *m, uint8_t key, version it, kapasite_status status, uint64_t evicted_before, uint64_t passing) {
+static void note_write(model *m, uint8_t key, version it, kapasite_status status,
+                       uint64_t evicted_before, uint64_t passing) {
     const version old = m->held[key];
     if (status == KAPASITE_OK) {
         m->held[key] = it;
     } else {
         /* Only what cannot be evicted may be in the way: pins, the old value and a walk's. */
-        const uint64_t fixed = pinned_bytes(m) + old.size + passing + (m->depth > 0 ? m->cap / 4 : 0);
+        const uint64_t fixed =
+            pinned_bytes(m) + old.size + passing + (m->depth > 0 ? m->cap / 4 : 0);
         require(status == KAPASITE_ERR_LIMIT);
-        require(fixed + it.size + (64 << 10) > m->cap || (m->is_shared && pinned_bytes(m) + passing + (uint64_t)m->depth != 0));
+        require(fixed + it.size + (64 << 10) > m->cap ||
+                (m->is_shared && pinned_bytes(m) + passing + (uint64_t)m->depth != 0));
     }
     follow_evictions(m, evicted_before, old.size + passing + (status == KAPASITE_OK ? 0 : m->cap));
 }
@@ -106,13 +112,16 @@ static void note_write(model *m, uint8_t key, version it, kapasite_status status
 static void put(model *m, uint8_t key) {
     const version it = next_version(m);
     const uint64_t evicted = stats_of(m->cache).evicted;
-    note_write(m, key, it, kb_cache_put(m->cache, &key, 1, bytes_of(it), it.size, it.deadline - m->now), evicted, 0);
+    note_write(m, key, it,
+               kb_cache_put(m->cache, &key, 1, bytes_of(it), it.size, it.deadline - m->now),
+               evicted, 0);
 }
 
 static void get(model *m, uint8_t key) {
     size_t size = 0;
     const kapasite_status status = kb_cache_get(m->cache, &key, 1, buffer, sizeof buffer, &size);
-    require(status == KAPASITE_OK ? is_version(m->held[key], buffer, size) : status == KAPASITE_NOT_FOUND && m->held[key].number == 0);
+    require(status == KAPASITE_OK ? is_version(m->held[key], buffer, size)
+                                  : status == KAPASITE_NOT_FOUND && m->held[key].number == 0);
 }
 
 static void hold(model *m, size_t place, kb_pin *pin, uint8_t key, version it) {
@@ -180,7 +189,8 @@ typedef struct walk {
 static void note_seen(walk *w, uint8_t key, const void *bytes, size_t size) {
     require(!w->seen[key]);
     w->seen[key] = true;
-    require(w->m->held[key].number != w->at_start[key].number || w->at_start[key].number == 0 || is_version(w->at_start[key], bytes, size));
+    require(w->m->held[key].number != w->at_start[key].number || w->at_start[key].number == 0 ||
+            is_version(w->at_start[key], bytes, size));
 }
 
 static uint32_t visit(void *context, const kb_entry *entry) {
@@ -211,7 +221,8 @@ static void save(walk *w) {
     assert_ok(kb_cache_save_to(w->m->cache, write_saved, w));
     kb_snapshot_reader *reader = NULL;
     assert_ok(kb_snapshot_reader_create(read_saved, w, NULL, &reader));
-    for (kb_snapshot_entry entry; kb_snapshot_reader_next(reader, &entry, sizeof entry) == KAPASITE_OK;) {
+    for (kb_snapshot_entry entry;
+         kb_snapshot_reader_next(reader, &entry, sizeof entry) == KAPASITE_OK;) {
         note_seen(w, *(const uint8_t *)entry.key, entry.value, entry.value_size);
     }
     kb_snapshot_reader_destroy(reader);
@@ -229,7 +240,8 @@ static void walk_over(model *m, bool saves) {
         require(cursor != 0);
     }
     for (size_t key = 0; key < KEYS; key++) {
-        require(w.seen[key] || w.at_start[key].number == 0 || w.at_start[key].number != m->held[key].number ||
+        require(w.seen[key] || w.at_start[key].number == 0 ||
+                w.at_start[key].number != m->held[key].number ||
                 w.at_start[key].deadline != m->held[key].deadline);
     }
 }
@@ -301,7 +313,10 @@ static void run_round(uint64_t seed) {
     static model m;
     counting_allocator memory;
     counting_allocator_start(&memory);
-    m = (model){.random = seed, .cap = LARGEST_CAP >> seed / 5 % 6, .is_shared = seed % 5 == 4, .listens = seed % 5 % 2};
+    m = (model){.random = seed,
+                .cap = LARGEST_CAP >> seed / 5 % 6,
+                .is_shared = seed % 5 == 4,
+                .listens = seed % 5 % 2};
     const kb_ttl_config store = {.struct_size = sizeof store,
                                  .flags = KB_TTL_MANUAL_CLOCK | KB_TTL_FIXED_HASH,
                                  .hash_seed = seed,
@@ -311,8 +326,10 @@ static void run_round(uint64_t seed) {
                                  .removal_context = &m,
                                  .allocator = seed % 5 / 2 == 1 ? &memory.hooks : NULL};
     m.finds_all_dead = store.expiry == KB_EXPIRY_ORDERED;
-    const kb_cache_config config = {.struct_size = sizeof config, .store = &store, .shards = seed % 3 * 4};
-    assert_ok(m.is_shared ? kb_cache_open(NULL, &config, &m.cache) : kb_cache_create(&config, &m.cache));
+    const kb_cache_config config = {
+        .struct_size = sizeof config, .store = &store, .shards = seed % 3 * 4};
+    assert_ok(m.is_shared ? kb_cache_open(NULL, &config, &m.cache)
+                          : kb_cache_create(&config, &m.cache));
     for (int step = 0; step < STEPS; step++) {
         take_step(&m);
     }
@@ -335,7 +352,6 @@ static void the_cache_keeps_and_gives_what_the_model_does(void **state) {
         noise[i] = (unsigned char)test_below(&random, 256);
     }
     for (uint64_t seed = first_seed; seed < first_seed + rounds; seed++) {
-        print_message("%lu ", (unsigned long)seed);
         run_round(seed);
     }
 }
@@ -343,6 +359,7 @@ static void the_cache_keeps_and_gives_what_the_model_does(void **state) {
 int main(int argc, char **argv) {
     rounds = argc > 1 ? strtoull(argv[1], NULL, 10) : rounds;
     first_seed = argc > 2 ? strtoull(argv[2], NULL, 10) : first_seed;
-    const struct CMUnitTest tests[] = {cmocka_unit_test(the_cache_keeps_and_gives_what_the_model_does)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_cache_keeps_and_gives_what_the_model_does)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,8 +2,8 @@
  *
  * A process that is killed leaves just what it has written. So each time an instruction changes a
  * shared cache, the file is copied to another, in which the writer is no member and so counts as
- * dead, and a new process's view of that is checked. A long call is checked at every STRIDE-th change
- * after its first hundred. With a STRIDE of 1 there are more and longer calls too. */
+ * dead, and a new process's view of that is checked. A long call is checked at every STRIDE-th
+ * change after its first hundred. With a STRIDE of 1 there are more and longer calls too. */
 #define _GNU_SOURCE
 #include "cache/history/pattern.h"
 #include "cache/inside/invariants.h"
@@ -50,14 +50,16 @@ static bool await_mark(pid_t child) {
     if (WIFEXITED(status) && WEXITSTATUS(status) == 77) {
         skip();
     }
-    require(WIFSTOPPED(status) ? WSTOPSIG(status) == SIGSTOP : WIFEXITED(status) && WEXITSTATUS(status) == 0);
+    require(WIFSTOPPED(status) ? WSTOPSIG(status) == SIGSTOP
+                               : WIFEXITED(status) && WEXITSTATUS(status) == 0);
     return WIFSTOPPED(status);
 }
 
 /* False at the next mark. */
 static bool step(pid_t child) {
     int status = 0;
-    require(ptrace(PTRACE_SINGLESTEP, child, NULL, NULL) == 0 && waitpid(child, &status, 0) == child);
+    require(ptrace(PTRACE_SINGLESTEP, child, NULL, NULL) == 0 &&
+            waitpid(child, &status, 0) == child);
     require(WIFSTOPPED(status) && (WSTOPSIG(status) == SIGTRAP || WSTOPSIG(status) == SIGSTOP));
     return WSTOPSIG(status) == SIGTRAP;
 }
@@ -88,9 +90,12 @@ static void fill(kb_cache *cache, uint32_t first, uint32_t end, size_t size, int
 static void insert(kb_cache *cache) {
     for (uint32_t key = 0; key < 600; key++) { /* it steps through each put that grows a table */
         const kb_ttl_store *store = &kb_shard_at(cache, 0)->store;
-        const bool splits = !kb_index_has_room(&store->table.index, kb_cache_key(cache, &key, sizeof key).hash);
-        const bool is_telling = key < 2 || store->table.slabs.numbered == store->table.slabs.table_size;
-        put(cache, key, 24, 100, (splits && (key < 25 || is_thorough())) || (is_telling && key % 8 == 0));
+        const bool splits =
+            !kb_index_has_room(&store->table.index, kb_cache_key(cache, &key, sizeof key).hash);
+        const bool is_telling =
+            key < 2 || store->table.slabs.numbered == store->table.slabs.table_size;
+        put(cache, key, 24, 100,
+            (splits && (key < 25 || is_thorough())) || (is_telling && key % 8 == 0));
     }
 }
 
@@ -229,7 +234,8 @@ static void copy_file(const stage *it, unsigned char *to) {
 
 static bool has_changed(const stage *it) {
     const size_t tail = it->size - TAIL_SIZE;
-    return memcmp(it->last, it->original, head_size(it)) != 0 || memcmp(it->last + tail, it->original + tail, TAIL_SIZE) != 0;
+    return memcmp(it->last, it->original, head_size(it)) != 0 ||
+           memcmp(it->last + tail, it->original + tail, TAIL_SIZE) != 0;
 }
 
 static uint32_t note_entry(void *seen, const kb_entry *entry) {
@@ -237,7 +243,8 @@ static uint32_t note_entry(void *seen, const kb_entry *entry) {
     memcpy(&key, entry->key, sizeof key);
     require(entry->key_size == sizeof key && is_pattern(entry->value, entry->value_size));
     require(*(const uint32_t *)entry->value == key && ((seen_entry *)seen)[key % KEYS].label == 0);
-    ((seen_entry *)seen)[key % KEYS] = (seen_entry){*(const uint64_t *)entry->value + 1, entry->value_size, entry->deadline};
+    ((seen_entry *)seen)[key % KEYS] =
+        (seen_entry){*(const uint64_t *)entry->value + 1, entry->value_size, entry->deadline};
     return KB_KEEP;
 }
 
@@ -269,7 +276,8 @@ static void note_survey(stage *it) {
     }
 }
 
-/* At each step an entry is as it was before or as it is after. Only one that changes may be lost. */
+/* At each step an entry is as it was before or as it is after. Only one that changes may be lost.
+ */
 static void step_through_call(stage *it, pid_t child) {
     survey(it, it->before);
     memset(it->other, 0, sizeof it->other);
@@ -287,7 +295,8 @@ static void step_through_call(stage *it, pid_t child) {
     survey(it, after);
     for (size_t key = 0; key < KEYS; key++) {
         require(it->other[key].label == 0 || is_same(it->other[key], after[key]));
-        require(!it->was_missing[key] || after[key].label == 0 || !is_same(after[key], it->before[key]));
+        require(!it->was_missing[key] || after[key].label == 0 ||
+                !is_same(after[key], it->before[key]));
     }
 }
 
@@ -303,9 +312,12 @@ static unsigned char *map_file(const char *path, size_t *size) {
 
 static void kill_at_every_step(void (*write)(kb_cache *), uint32_t expiry) {
     static stage it;
-    const kb_ttl_config store = {sizeof store, KB_TTL_MANUAL_CLOCK | KB_TTL_FIXED_HASH, .expiry = expiry, .max_bytes = write == move_homes ? 2 * MIB : 256 << 10};
+    const kb_ttl_config store = {sizeof store, KB_TTL_MANUAL_CLOCK | KB_TTL_FIXED_HASH,
+                                 .expiry = expiry,
+                                 .max_bytes = write == move_homes ? 2 * MIB : 256 << 10};
     const kb_cache_config config = {sizeof config, .store = &store, .shards = 2};
-    kb_cache *cache = NULL, *keeper = NULL; /* the keeper has the copy open, so that none restarts it */
+    kb_cache *cache = NULL,
+             *keeper = NULL; /* the keeper has the copy open, so that none restarts it */
     snprintf(it.copy_path, sizeof it.copy_path, "%s.copy", cache_path());
     assert_ok(kb_cache_open(cache_path(), &config, &cache));
     const pid_t child = start_traced();
@@ -323,14 +335,17 @@ static void kill_at_every_step(void (*write)(kb_cache *), uint32_t expiry) {
     }
     print_message("%lu steps, %lu checks\n", (unsigned long)it.steps, (unsigned long)it.checks);
     free(it.last);
-    require(munmap(it.original, it.size) == 0 && munmap(it.copy, it.size) == 0 && unlink(it.copy_path) == 0);
+    require(munmap(it.original, it.size) == 0 && munmap(it.copy, it.size) == 0 &&
+            unlink(it.copy_path) == 0);
     kb_cache_destroy(keeper);
     close_shared(cache);
 }
 
 static void a_writer_may_be_killed_at_any_step(void **state) {
     (void)state;
-    static void (*const writes[])(kb_cache *) = {insert, overwrite, remove_and_retime, evict, expire_and_compact, evacuate, load_and_pin, move_homes, recover};
+    static void (*const writes[])(kb_cache *) = {
+        insert,   overwrite,    remove_and_retime, evict,  expire_and_compact,
+        evacuate, load_and_pin, move_homes,        recover};
     for (uint32_t expiry = 0; expiry <= (is_thorough() ? KB_EXPIRY_REDIS : 0); expiry++) {
         for (size_t i = 0; i < COUNT_OF(writes); i++) {
             kill_at_every_step(writes[i], expiry);
@@ -354,8 +369,9 @@ static void hit(kb_cache *cache, uint32_t i) {
     } else if (i % KINDS_OF_HIT / 2 == 1) {
         assert_ok(kb_cache_time_left(cache, &key, sizeof key, &(int64_t){0}));
     } else {
-        assert_ok(i % KINDS_OF_HIT / 2 == 2 ? kb_cache_pin(cache, &key, sizeof key, &got.value)
-                             : kb_cache_fetch(cache, &key, sizeof key, NULL, &got.value, &got.load));
+        assert_ok(i % KINDS_OF_HIT / 2 == 2
+                      ? kb_cache_pin(cache, &key, sizeof key, &got.value)
+                      : kb_cache_fetch(cache, &key, sizeof key, NULL, &got.value, &got.load));
     }
     kb_pin_release(got.value);
 }
@@ -375,12 +391,14 @@ static size_t shared_parts(kb_cache *cache, bool is_hit, struct iovec parts[3]) 
     parts[0] = (struct iovec){cache, kb_link_to(cache, cache->readers->readers)};
     if (is_hit) {
         parts[1] = (struct iovec){shard, sizeof *shard};
-        parts[2] = (struct iovec){kb_spill_of(&shard->store, kb_find(&shard->store, key).record), 64};
+        parts[2] =
+            (struct iovec){kb_spill_of(&shard->store, kb_find(&shard->store, key).record), 64};
     }
     return is_hit ? 3 : 1;
 }
 
-static uint64_t count_shared_writes(kb_ttl_config store, uint32_t entries, void (*call)(kb_cache *, uint32_t)) {
+static uint64_t count_shared_writes(kb_ttl_config store, uint32_t entries,
+                                    void (*call)(kb_cache *, uint32_t)) {
     store.flags = KB_TTL_FIXED_HASH;
     kb_cache *cache = manual_cache(store, 0);
     fill(cache, 0, entries, 24, 100);
@@ -402,7 +420,8 @@ static uint64_t count_shared_writes(kb_ttl_config store, uint32_t entries, void 
     uint64_t writes = 0, steps = 0;
     require(await_mark(child));
     do {
-        const ssize_t size = process_vm_readv(child, &(struct iovec){seen[steps % 2], sizeof seen[0]}, 1, parts, count, 0);
+        const ssize_t size = process_vm_readv(
+            child, &(struct iovec){seen[steps % 2], sizeof seen[0]}, 1, parts, count, 0);
         require(size > 0);
         writes += steps++ != 0 && memcmp(seen[0], seen[1], (size_t)size) != 0;
     } while (step(child));
@@ -415,10 +434,15 @@ static uint64_t count_shared_writes(kb_ttl_config store, uint32_t entries, void 
 static void a_hit_writes_nothing_shared_and_a_put_seldom_writes_outside_its_shard(void **state) {
     (void)state;
     assert_int_equal(count_shared_writes((kb_ttl_config){.max_bytes = 64 * MIB}, 5000, hit), 0);
-    assert_in_range(count_shared_writes((kb_ttl_config){.max_entries = 100000}, 20000, insert_new), 0, COUNTED_CALLS / 4);
-    assert_in_range(count_shared_writes((kb_ttl_config){.max_entries = 20000}, 40000, insert_new), 0, COUNTED_CALLS / 4);
-    assert_in_range(count_shared_writes((kb_ttl_config){.on_removal = hear}, 20000, insert_new), 0, COUNTED_CALLS / 4);
-    assert_in_range(count_shared_writes((kb_ttl_config){.max_entries = 20000, .on_removal = hear}, 40000, insert_new), 0, COUNTED_CALLS / 4);
+    assert_in_range(count_shared_writes((kb_ttl_config){.max_entries = 100000}, 20000, insert_new),
+                    0, COUNTED_CALLS / 4);
+    assert_in_range(count_shared_writes((kb_ttl_config){.max_entries = 20000}, 40000, insert_new),
+                    0, COUNTED_CALLS / 4);
+    assert_in_range(count_shared_writes((kb_ttl_config){.on_removal = hear}, 20000, insert_new), 0,
+                    COUNTED_CALLS / 4);
+    assert_in_range(count_shared_writes((kb_ttl_config){.max_entries = 20000, .on_removal = hear},
+                                        40000, insert_new),
+                    0, COUNTED_CALLS / 4);
 }
 
 int main(int argc, char **argv) {
