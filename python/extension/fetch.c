@@ -36,6 +36,7 @@ typedef struct fetch {
     PyObject *copy;
     int64_t stale_until;
     kb_load *load;
+    long long inherited_at; /* which _loading.py sets */
     queue *queue;
     kb_waiter *waiter;
     PyObject *token; /* which resets `enclosing` */
@@ -105,6 +106,23 @@ static void take_answer(fetch *self, kapasite_status status, kb_pin *pin, kb_loa
     kb_pin_release(pin);
 }
 
+/* Calls a function of _loading.py. */
+static bool call_loading(const char *function, PyObject *subject, PyObject *error) {
+    PyObject *loading = PyImport_ImportModule("kapasite._loading");
+    PyObject *result =
+        loading != NULL ? PyObject_CallMethod(loading, function, "OO", subject, error) : NULL;
+    Py_XDECREF(loading);
+    Py_XDECREF(result);
+    return result != NULL;
+}
+
+static bool log_error(const char *message, PyObject *error) {
+    PyObject *text = PyUnicode_FromString(message);
+    const bool is_logged = text != NULL && call_loading("log_error", text, error);
+    Py_XDECREF(text);
+    return is_logged;
+}
+
 /* Takes over `pin` and `load`. */
 static PyObject *make_fetch(kp_cache *cache, PyObject *key, const kp_load_times *times,
                             kapasite_status status, kb_pin *pin, kb_load *load) {
@@ -123,7 +141,8 @@ static PyObject *make_fetch(kp_cache *cache, PyObject *key, const kp_load_times 
     return (PyObject *)self;
 }
 
-PyObject *kp_fetch(kp_cache *cache, const char *key, size_t key_size, const kp_load_times *times) {
+static PyObject *try_fetch(kp_cache *cache, const char *key, size_t key_size,
+                           const kp_load_times *times) {
     const kb_fetch_options options = options_for(times, 0);
     kb_pin *pin;
     kb_load *load;
@@ -141,6 +160,28 @@ PyObject *kp_fetch(kp_cache *cache, const char *key, size_t key_size, const kp_l
     }
     return make_fetch(cache, PyBytes_FromStringAndSize(key, (Py_ssize_t)key_size), times, status,
                       pin, load);
+}
+
+/* A shared cache outlives a deployment, which may have moved or changed a result's class. Such a
+ * result would raise until it expired, so it is loaded again. */
+PyObject *kp_fetch(kp_cache *cache, const char *key, size_t key_size, const kp_load_times *times) {
+    PyObject *found = try_fetch(cache, key, key_size, times);
+    if (found != NULL || !PyErr_ExceptionMatches(PyExc_Exception) ||
+        PyErr_ExceptionMatches(PyExc_MemoryError) || PyErr_ExceptionMatches(PyExc_RecursionError)) {
+        return found;
+    }
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    PyErr_NormalizeException(&type, &error, &traceback);
+    const bool is_logged = log_error("A stored result cannot be read; loading it again", error);
+    Py_XDECREF(type);
+    Py_XDECREF(error);
+    Py_XDECREF(traceback);
+    if (!is_logged) {
+        return NULL;
+    }
+    kb_cache_remove(cache->handle, key, key_size);
+    return try_fetch(cache, key, key_size, times);
 }
 
 PyObject *kp_fetch_key(PyObject *module, PyObject *args) {
@@ -241,6 +282,11 @@ static void end_load(fetch *self, int64_t retry_after) {
     set_load(self, NULL);
 }
 
+static PyObject *fetch_hand_on(fetch *self, PyObject *Py_UNUSED(nothing)) {
+    end_load(self, 0);
+    Py_RETURN_NONE;
+}
+
 /* A value that is too large to keep is no error: the caller has it, and so do the waiters. */
 static PyObject *fetch_finish(fetch *self, PyObject *value) {
     kp_bytes bytes;
@@ -291,12 +337,7 @@ static PyObject *serve_stale_after(fetch *self, PyObject *error) {
     if (now >= self->stale_until) {
         Py_RETURN_FALSE;
     }
-    PyObject *loading = PyImport_ImportModule("kapasite._loading");
-    PyObject *result =
-        loading != NULL ? PyObject_CallMethod(loading, "log_failed_reload", "O", error) : NULL;
-    Py_XDECREF(loading);
-    Py_XDECREF(result);
-    return result != NULL ? Py_NewRef(Py_True) : NULL;
+    return log_error("A reload failed; serving the old value", error) ? Py_NewRef(Py_True) : NULL;
 }
 
 /* It swallows the exception of a reload while the stale value can still be served. */
@@ -309,12 +350,15 @@ static PyObject *fetch_exit(fetch *self, PyObject *const *values, Py_ssize_t cou
         PyErr_Clear();
     }
     Py_CLEAR(self->token);
-    if (self->load != NULL && self->copy != NULL && count == 3 &&
-        PyErr_GivenExceptionMatches(values[0], PyExc_Exception)) {
+    const bool has_failed =
+        self->load != NULL && count == 3 && PyErr_GivenExceptionMatches(values[0], PyExc_Exception);
+    if (has_failed && self->copy != NULL) {
         return serve_stale_after(self, values[1]);
     }
+    const bool is_done = !has_failed || self->inherited_at == 0 ||
+                         call_loading("share_failure", (PyObject *)self, values[1]);
     end_load(self, 0);
-    Py_RETURN_FALSE;
+    return is_done ? Py_NewRef(Py_False) : NULL;
 }
 
 static PyObject *fetch_is_waiting(fetch *self, void *Py_UNUSED(nothing)) {
@@ -355,6 +399,7 @@ static PyMethodDef fetch_methods[] = {
     {"__exit__", KP_METHOD(fetch_exit), METH_FASTCALL, NULL},
     {"wait", KP_METHOD(fetch_wait), METH_NOARGS, NULL},
     {"join", KP_METHOD(fetch_join), METH_O, NULL},
+    {"hand_on", KP_METHOD(fetch_hand_on), METH_NOARGS, NULL},
     {"finish", KP_METHOD(fetch_finish), METH_O, NULL},
     {"value", KP_METHOD(fetch_value), METH_NOARGS, NULL},
     {0},
@@ -371,6 +416,7 @@ static PyGetSetDef fetch_properties[] = {
 static PyMemberDef fetch_members[] = {
     {"cache", T_OBJECT, offsetof(fetch, cache), READONLY, NULL},
     {"key", T_OBJECT, offsetof(fetch, key), READONLY, NULL},
+    {"inherited_at", T_LONGLONG, offsetof(fetch, inherited_at), 0, NULL},
     {0},
 };
 

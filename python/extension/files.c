@@ -111,7 +111,14 @@ bool kp_open(kp_cache *cache, PyObject *path, uint64_t max_bytes, uint64_t max_e
     const char *fault =
         path != Py_None ? kb_cache_open_check(&config) : kb_cache_config_check(&config);
     if (fault != NULL) {
-        PyErr_SetString(PyExc_ValueError, fault);
+        /* Here it is None that means no limit. */
+        const char *end = strstr(fault, ", or 0 for");
+        PyObject *message = PyUnicode_FromStringAndSize(
+            fault, end != NULL ? end - fault : (Py_ssize_t)strlen(fault));
+        if (message != NULL) {
+            PyErr_SetObject(PyExc_ValueError, message);
+            Py_DECREF(message);
+        }
         return false;
     }
     if (path != Py_None) {
@@ -122,9 +129,25 @@ bool kp_open(kp_cache *cache, PyObject *path, uint64_t max_bytes, uint64_t max_e
     return cache->path != NULL;
 }
 
+/* A snapshot in the place of the cache's file would keep every new worker from starting. */
+static bool check_is_elsewhere(const kp_cache *cache, const file_name *name) {
+    PyObject *path = absolute_path(name->text);
+    const int is_same = path != NULL ? PyObject_RichCompareBool(path, cache->path, Py_EQ) : -1;
+    Py_XDECREF(path);
+    if (is_same > 0) {
+        PyErr_Format(PyExc_ValueError, "%R is the cache itself; a snapshot needs another path",
+                     name->text);
+    }
+    return is_same == 0;
+}
+
 PyObject *kp_save(kp_cache *cache, PyObject *path) {
     file_name name;
     if (!read_name(path, &name)) {
+        return NULL;
+    }
+    if (!check_is_elsewhere(cache, &name)) {
+        release_name(&name);
         return NULL;
     }
     PyThreadState *thread = PyEval_SaveThread();

@@ -10,19 +10,27 @@ Every caller that gets a Fetch in place of a value goes on in the same way:
     return fetch.value()
 
 A wait that could never end returns at once with no answer, and so the caller calls the function.
+
+When a call raises, one waiter calls again. If that raises too, the other waiters get its exception:
+were each to call in turn, the last would wait for as many timeouts as there were waiters.
 """
 
 import os
+import pickle
 import sys
+import time
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from ._native import Cache, Fetch, Queue, enclosing
+from ._keys import digest
+from ._native import Cache, Fetch, Queue, TooLargeError, enclosing
 
 # After so many seconds a load counts as stuck, and one of its waiters starts another.
 TAKEOVER = 60
+# Seconds for which a failure is kept, so that the waiters of a busy process still find it.
+_FAILURE_TTL = 10
 
 _Callback = Callable[[], object]
 # Has a loop call back whenever a descriptor is readable, and returns the way to stop that.
@@ -30,10 +38,45 @@ _Watch = Callable[[Any, int, _Callback], _Callback]
 _Load = tuple[Cache, bytes]
 
 
-def log_failed_reload(error: BaseException) -> None:
+def log_error(message: str, error: BaseException) -> None:
     import logging
 
-    logging.getLogger("kapasite").warning("A reload failed; serving the old value", exc_info=error)
+    logging.getLogger("kapasite").warning(message, exc_info=error)
+
+
+def _failure_key(fetch: Fetch) -> bytes:
+    return b"\0kapasite failure " + digest(fetch.key)
+
+
+def share_failure(fetch: Fetch, error: Exception) -> None:
+    """A Fetch that has inherited a load calls this before it hands the load on."""
+    pickled = None
+    # Many exceptions do not come back from a pickle as they went in.
+    with suppress(Exception):
+        data = pickle.dumps(error)
+        copy = pickle.loads(data)
+        if type(copy) is type(error) and str(copy) == str(error):
+            pickled = data
+    with suppress(TooLargeError):
+        fetch.cache.set(_failure_key(fetch), (fetch.inherited_at, pickled), _FAILURE_TTL)
+
+
+def _inherit_load(fetch: Fetch, asked_at: int) -> None:
+    """Raises the exception of a call that began while this caller was waiting."""
+    if not fetch.is_loading:
+        return
+    key, now = _failure_key(fetch), time.monotonic_ns()
+    began_at, pickled = fetch.cache.get(key, (0, None)) if key in fetch.cache else (0, None)
+    if not asked_at <= began_at <= now:
+        fetch.inherited_at = now
+        return
+    # If there is no exception to be had, the caller gets its own, with no one waiting for it.
+    fetch.hand_on()
+    error = None
+    with suppress(Exception):
+        error = pickled and pickle.loads(pickled)
+    if error is not None:
+        raise error
 
 
 class _Needs(dict[Fetch, _Load]):
@@ -130,14 +173,16 @@ def _wait_in_gevent(fetch: Fetch, hub: Any) -> None:
 
 def wait(fetch: Fetch) -> None:
     """Blocks the greenlet where gevent is running, and otherwise the thread."""
+    asked_at = time.monotonic_ns()
     hubs = sys.modules.get("gevent._hub_local")
     hub = hubs and hubs.get_hub_if_exists()
     with _checked_for_deadlock(fetch) as can_end:
         if can_end and (hub is None or hub is sys.modules["greenlet"].getcurrent()):
             fetch.wait()
-            return
-        while can_end and fetch.is_waiting:
-            _wait_in_gevent(fetch, hub)
+        else:
+            while can_end and fetch.is_waiting:
+                _wait_in_gevent(fetch, hub)
+    _inherit_load(fetch, asked_at)
 
 
 def _watch_in_asyncio(loop: Any, descriptor: int, callback: _Callback) -> _Callback:
@@ -166,7 +211,9 @@ async def _wait_in_trio(fetch: Fetch) -> None:
 
 
 async def wait_async(fetch: Fetch) -> None:
+    asked_at = time.monotonic_ns()
     in_trio = "trio" in sys.modules and sys.modules["sniffio"].current_async_library() == "trio"
     with _checked_for_deadlock(fetch) as can_end:
         while can_end and fetch.is_waiting:
             await (_wait_in_trio(fetch) if in_trio else _wait_in_asyncio(fetch))
+    _inherit_load(fetch, asked_at)

@@ -79,8 +79,14 @@ def _make_memo(
     key: _Function | None,
     times: tuple[_Time, _Time, _Time],
 ) -> Memo:
-    name = f"={name}" if name is not None else _keys.name_of_function(function, key is not None)
-    parameters = _keys.parameters_of(function) if key is None else []
+    def make(name: str) -> Memo:
+        return Memo(cache, name, times, binding, key, _keys.stable_form, _keys.digest)
+
+    parameters = [
+        one
+        for one in _keys.signature_of(function).parameters.values()
+        if key is None and one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)
+    ]
     defaults: dict[str, object] = {}
     binding = (
         tuple(one.name for one in parameters),
@@ -88,13 +94,29 @@ def _make_memo(
         sum(one.kind == one.POSITIONAL_ONLY for one in parameters),
         defaults,
     )
-    memo = Memo(cache, name, times, binding, key, _keys.stable_form, _keys.digest)
+    nameless = make("")
     for one in parameters:
         # A default with no form, such as a sentinel, is known by its absence.
         with suppress(TypeError, RecursionError):
-            if one.default is not one.empty and memo.form(one.default):
+            if one.default is not one.empty and nameless.form(one.default):
                 defaults[one.name] = one.default
-    return memo
+    return make(_keys.name_of_function(function, key, nameless) if name is None else f"={name}")
+
+
+def _invalidator(function: _Function, memo: Memo) -> _Function:
+    signature = _keys.signature_of(function)
+
+    def invalidate(*args: object, **kwargs: object) -> bool:
+        if memo.remove(args, kwargs):
+            return True
+        # Python passes no self to obj.method.invalidate, which must not pass for a success.
+        try:
+            signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"invalidate takes the arguments {signature}: {error}") from None
+        return False
+
+    return invalidate
 
 
 def memoize(
@@ -139,8 +161,7 @@ def memoize(
         wrap = _wrap_async if _is(inspect.iscoroutinefunction, function) else _wrap
         memoized = functools.update_wrapper(wrap(function, memo.fetch), function)
         vars(memoized).update(
-            invalidate=lambda *args, **kwargs: memo.remove(args, kwargs),
-            invalidate_all=memo.remove_all,
+            invalidate=_invalidator(function, memo), invalidate_all=memo.remove_all
         )
         return memoized
 

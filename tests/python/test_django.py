@@ -1,4 +1,4 @@
-"""The Django back end. tests/long/python_django holds it to Django's own tests too."""
+"""The Django back end. tests/long/python holds it to Django's own tests too."""
 
 import asyncio
 import math

@@ -123,6 +123,14 @@ class Snapshots(Case):
             self.assertRaisesRegex(error, words, self.cache.restore, self.folder / name)
         self.assertRaises(FileNotFoundError, self.cache.save, self.folder / "absent/snapshot")
 
+    def test_a_snapshot_does_not_replace_the_cache(self):
+        shared = kapasite.Cache(MIB, self.folder / "cache")
+        shared["key"] = 1
+        (self.folder / "link").symlink_to("cache")
+        for name in "cache", "link":
+            self.assertRaisesRegex(ValueError, "the cache itself", shared.save, self.folder / name)
+        self.assertEqual(kapasite.Cache(path=shared.path)["key"], 1)
+
     def assert_refused(self, words):
         self.cache.clear()
         self.assertRaisesRegex(PermissionError, words, self.cache.restore, self.snapshot)

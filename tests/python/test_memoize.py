@@ -20,6 +20,7 @@ import unittest
 import uuid
 import zoneinfo
 from typing import Any
+from unittest import mock
 
 from support import MIB, Case, until
 
@@ -40,6 +41,16 @@ class Number(int):
 
 class Colour(enum.Enum):
     RED = 1
+
+
+class Status(enum.Enum):
+    OK = 200
+
+    @classmethod
+    def _missing_(cls, value):
+        member = object.__new__(cls)
+        member._name_, member._value_ = "UNKNOWN", value
+        return member
 
 
 class Access(enum.IntFlag):
@@ -132,7 +143,8 @@ def different_arguments():
         *(collections.defaultdict(int), collections.defaultdict(list), int, Shop, identity, len),
         *(Access.READ, Access.READ | Access.WRITE, Access(8), Access(9), uuid.UUID(int=1)),
         *(noon, noon.replace(fold=1), noon.date(), noon.time(), hour, pathlib.Path("1")),
-        noon.replace(tzinfo=datetime.timezone.utc),
+        *(slice(2), slice(2, None)),
+        *(Status(200), Status(404), Status(500), noon.replace(tzinfo=datetime.timezone.utc)),
         (noon + hour).replace(tzinfo=datetime.timezone(hour)),
         (noon + hour).replace(tzinfo=zoneinfo.ZoneInfo("Europe/Paris")),
         (noon + hour).replace(tzinfo=zoneinfo.ZoneInfo("Europe/Berlin")),
@@ -238,6 +250,35 @@ class Calls(Case):
         self.assertEqual([function(1) for function in functions], [1, 2, 3, 4, 5])
         self.assertTrue(memoize()(identity).invalidate(1))
 
+    def test_a_function_that_is_made_for_each_request_finds_its_results(self):
+        def view(shop):
+            @self.cache.memoize(key=lambda: shop.name)
+            def unique():
+                return shop.name, uuid.uuid4()
+
+            return unique()
+
+        results = [view(Shop(name)) for name in "aba"]
+        self.assertEqual([results[1][0], results[2]], ["b", results[0]])
+
+    def test_functions_that_capture_what_their_key_cannot_see_are_apart(self):
+        def make(shop):
+            return self.cache.memoize(key=tuple)(lambda: shop.name)
+
+        self.assertEqual([make(Shop(name))() for name in "ab"], ["a", "b"])
+
+    def test_an_invalidation_that_lacks_self_is_an_error(self):
+        function = self.numbered(lambda self, item: None)
+        self.assertRaisesRegex(TypeError, r"\(self, item\)", function.invalidate, "tea")
+
+    def test_a_result_whose_class_has_gone_is_loaded_again(self):
+        results = iter([Point(1, 2), "again"])
+        function = self.cache.memoize(name="moved")(lambda: next(results))
+        function()
+        with mock.patch.dict(globals()), self.assertLogs("kapasite"):
+            del globals()["Point"]
+            self.assertEqual([function(), function()], ["again", "again"])
+
     def test_what_cannot_be_memoized_is_named(self):
         def nested():
             yield
@@ -332,6 +373,33 @@ class Programs(Case):
     def test_keys_do_not_depend_on_the_hash_seed(self):
         results = [self.run_script(SCRIPT, seed, PYTHONHASHSEED=seed) for seed in "123"]
         self.assertEqual(results, ["1\n"] * 3)
+
+    def test_names_do_not_depend_on_the_order_in_which_functions_are_made(self):
+        script = """
+            import functools, sys, kapasite
+            cache = kapasite.Cache(path="cache")
+
+            def price(item):
+                return item
+
+            def scaled(factor):
+                return cache.memoize(functools.wraps(price)(lambda item: factor * price(item)))
+
+            def cached(function):
+                return cache.memoize(key=lambda *args: args)(lambda *args: function(*args))
+
+            makers = {
+                "a": lambda: scaled(2),
+                "b": lambda: scaled(3),
+                "c": lambda: cached(lambda item: sum(4 * one for one in [item])),
+                "d": lambda: cached(lambda item: sum(5 * one for one in [item])),
+                "e": lambda: cache.memoize(price),
+            }
+            results = {letter: makers[letter]()(1) for letter in sys.argv[1]}
+            print([results[letter] for letter in "abcde"], cache.stats()["loads"])
+        """
+        for order in "abcde", "edcba":
+            self.assertEqual(self.run_script(script, order), "[2, 3, 4, 5, 1] 5\n")
 
     def test_each_program_has_its_own_main(self):
         self.assertEqual(self.run_script(SCRIPT, "one", "spawn", name="one.py"), "one\none\n")

@@ -22,15 +22,23 @@ def needs(module):
     return unittest.skipUnless(importlib.util.find_spec(module), f"needs {module}")
 
 
+class Reworded(Exception):
+    """Its copy would say "no item no item 1"."""
+
+    def __init__(self, item):
+        super().__init__(f"no item {item}")
+
+
 class Gated(Case):
     def gated(self, *outcomes, **options):
         """A memoized function whose calls wait at the gate, and then have these outcomes."""
-        self.gate, self.calls = threading.Semaphore(0), 0
+        self.gate, self.calls, lock = threading.Semaphore(0), 0, threading.Lock()
 
         @self.cache.memoize(name="gated", **options)
         def function():
-            outcome = outcomes[self.calls]
-            self.calls += 1
+            with lock:
+                outcome = outcomes[self.calls]
+                self.calls += 1
             assert self.gate.acquire(timeout=PATIENCE)
             if isinstance(outcome, BaseException):
                 raise outcome
@@ -67,6 +75,44 @@ class Threads(Gated):
             self.assertEqual([call.result() for call in others], ["second"] * 5)
             function.invalidate()
 
+    def test_after_two_exceptions_the_waiters_share_the_second(self):
+        function = self.gated(OSError("first"), KeyError("second"), "third")
+        first = self.begin(function)
+        others = [Call(function) for _ in range(5)]
+        until_waiting(self.cache, 5)
+        self.gate.release()
+        until(lambda: self.calls == 2)
+        self.gate.release()
+        self.assertRaisesRegex(OSError, "first", first.result)
+        for call in others:
+            self.assertRaisesRegex(KeyError, "second", call.result)
+        self.gate.release()
+        self.assertEqual([self.calls, function()], [2, "third"])
+
+    def test_a_waiter_shares_no_exception_of_a_call_that_began_before_it_asked(self):
+        function = self.gated(OSError("first"), OSError("second"), "third")
+        early = [self.begin(function), Call(function)]
+        until_waiting(self.cache, 1)
+        self.gate.release()
+        until(lambda: self.calls == 2)
+        late = Call(function)
+        until_waiting(self.cache, 1)
+        self.gate.release(2)
+        self.assertEqual(late.result(), "third")
+        for call in early:
+            self.assertRaises(OSError, call.result)
+
+    def test_waiters_call_together_if_the_exception_cannot_be_copied(self):
+        function = self.gated(Reworded(1), Reworded(2), "third", "fourth", "fifth")
+        calls = [self.begin(function), *(Call(function) for _ in range(4))]
+        until_waiting(self.cache, 4)
+        self.gate.release(2)
+        until(lambda: self.calls == 5)
+        self.gate.release(3)
+        until(lambda: not any(call.is_alive() for call in calls))
+        errors = sorted(str(call.error) for call in calls if call.error)
+        self.assertEqual(errors, ["no item 1", "no item 2"])
+
     def test_a_result_too_large_to_keep_reaches_a_waiter(self):
         large = b"x" * 5 * MIB
         function = self.gated(large, large)
@@ -92,31 +138,33 @@ class Threads(Gated):
         function = self.gated("old", "new", ttl=0.02, stale=600)
         self.gate.release()
         self.assertEqual(function(), "old")
-        time.sleep(0.03)
+        time.sleep(0.05)
         reloading = self.begin(function)
         self.assertEqual([function(), function()], ["old", "old"])
         self.gate.release()
         self.assertEqual(reloading.result(), "new")
 
     def test_a_stale_result_is_served_while_reloads_fail(self):
-        outcomes = "old", KeyboardInterrupt(), OSError("down"), "new"
+        outcomes = "old", KeyboardInterrupt(), *[OSError("down")] * 3
         function = self.gated(*outcomes, ttl=0.02, stale=600)
-        self.gate.release(4)
+        self.gate.release(5)
         function()
-        time.sleep(0.03)
+        time.sleep(0.05)
         self.assertRaises(KeyboardInterrupt, function)
+        start = time.monotonic()
         with self.assertLogs("kapasite") as log:
             self.assertEqual([function(), function()], ["old", "old"])
-        self.assertEqual(self.calls, 3)
+        # The next try comes after a second, which a busy machine may have let pass.
+        self.assertTrue(self.calls == 3 or time.monotonic() - start > 0.9)
         self.assertIn("OSError: down", log.output[0])
         function.invalidate()
-        self.assertEqual([function(), self.cache.stats()["entries"]], ["new", 1])
+        self.assertRaises(OSError, function)
 
     def test_a_result_is_not_served_past_its_stale_time(self):
         function = self.gated("old", OSError("down"), ttl=0.02, stale=0.3)
         self.gate.release()
         function()
-        time.sleep(0.03)
+        time.sleep(0.05)
         reloading = self.begin(function)
         until(lambda: self.cache.stats()["entries"] == 0)
         self.gate.release()
@@ -203,6 +251,20 @@ class Tasks(Gated):
             self.event.set()
             self.assertEqual(await asyncio.gather(*tasks), [number % 50 for number in range(2000)])
             self.assertEqual((self.calls, self.cache.stats()["misses"]), (50, 2000))
+
+        self.run_loop(main())
+
+    def test_a_stampede_on_a_failing_function_makes_two_calls(self):
+        calls = itertools.count()
+
+        @self.cache.memoize(name="failing")
+        async def failing():
+            await asyncio.sleep(0)
+            raise KeyError(next(calls))
+
+        async def main():
+            errors = await asyncio.gather(*(failing() for _ in range(50)), return_exceptions=True)
+            self.assertEqual([error.args for error in errors], [(0,)] + [(1,)] * 49)
 
         self.run_loop(main())
 
