@@ -900,7 +900,7 @@ template <class T> class typed_cache : public basic_cache {
         };
         return detail::remove_if(kb_cache_remove_if, c(), unboxed);
     }
-    /** As cache::fetch(), but `loader()` returns a #loaded, and so chooses the TTL and the charge.
+    /** As cache::fetch(), but `loader()` returns a `loaded`, and so chooses the TTL and charge.
      */
     template <class Loader>
     result<pointer> fetch(std::string_view key, Loader &&loader,

@@ -39,7 +39,9 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         page = self.server.pages[self.path]
         etag = f'"{hash(page.body)}"'
-        status = 304 if self.headers["If-None-Match"] == etag and page.status == 200 else page.status
+        status = (
+            304 if self.headers["If-None-Match"] == etag and page.status == 200 else page.status
+        )
         self.server.answers[status] += 1
         self.server.asked.release()
         self.server.may_answer.wait(PATIENCE_S)
@@ -58,7 +60,9 @@ class Proxy(unittest.TestCase):
         threading.Thread(target=self.origin.serve_forever, args=(0.01,), daemon=True).start()
         self.addCleanup(self.origin.server_close)
         self.addCleanup(self.origin.shutdown)
-        self.proxy = subprocess.Popen([sys.argv[1], str(self.origin.server_port), "0"], stdout=subprocess.PIPE, text=True)
+        self.proxy = subprocess.Popen(
+            [sys.argv[1], str(self.origin.server_port), "0"], stdout=subprocess.PIPE, text=True
+        )
         self.addCleanup(self.proxy.kill)
         assert self.proxy.stdout
         self.port = int(self.proxy.stdout.readline().rpartition(":")[2])
@@ -107,7 +111,10 @@ class Proxy(unittest.TestCase):
         self.origin.pages["/docs/a"] = Page(b"new")
         self.assertEqual(self.ask("/docs/", "PURGE")[0], 200)
         self.origin.may_answer.set()
-        self.assertEqual([self.receive(first)[1], self.receive(waiting)[1], self.ask("/docs/a")[1]], [b"old", b"new", b"new"])
+        self.assertEqual(
+            [self.receive(first)[1], self.receive(waiting)[1], self.ask("/docs/a")[1]],
+            [b"old", b"new", b"new"],
+        )
         self.ask("/other")
         self.ask("/docs/", "PURGE")
         self.assertEqual((self.ask("/other")[1], self.origin.answers), (b"kept", {200: 3}))
@@ -124,7 +131,10 @@ class Proxy(unittest.TestCase):
         self.origin.pages = {"/same": page, "/down": page}
         for path in self.origin.pages:
             self.ask(path)
-        self.origin.pages = {"/same": page._replace(control="max-age=600"), "/down": Page(status=500)}
+        self.origin.pages = {
+            "/same": page._replace(control="max-age=600"),
+            "/down": Page(status=500),
+        }
         time.sleep(1.05)
         self.assertEqual({self.ask("/same"), self.ask("/down")}, {(200, page.body, "stale")})
         deadline = time.monotonic() + PATIENCE_S
@@ -134,7 +144,10 @@ class Proxy(unittest.TestCase):
         self.assertEqual((self.origin.answers[200], self.origin.answers[304]), (2, 1))
 
     def test_what_must_not_be_kept_is_not(self) -> None:
-        self.origin.pages = {"/cut": Page(b"half", missing_bytes=4), "/live": Page(b"now", control="no-store")}
+        self.origin.pages = {
+            "/cut": Page(b"half", missing_bytes=4),
+            "/live": Page(b"now", control="no-store"),
+        }
         self.assertEqual(self.ask("/cut")[0], 502)
         for _ in range(2):
             self.assertEqual(self.ask("/live")[:2], (200, b"now"))
