@@ -3,7 +3,7 @@
  *
  * Traffic is scaled by a **factor**: every arrival rate, scheduled ones too, or the number of
  * clients. A target is met as pool_sizing.h says. The answer always meets the target, and the
- * search goes on until it is good to 2% or the budget ends.
+ * search goes on until it is good to 2% or the budget ends. Past 3% it is a close call.
  */
 #ifndef KAPASITE_POOL_CAPACITY_H
 #define KAPASITE_POOL_CAPACITY_H

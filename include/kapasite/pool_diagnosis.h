@@ -13,8 +13,8 @@
  *    the pool is overloaded or never recovers: retry storm.
  * 3. `no_dependency_limits` prevails over `no_caller_limits`: dependency saturated. A fix prevails
  *    if it gains three times as much, and at least 1% unless `no_limits` gains under 2%; if it
- *    is steady and gains 95% of what `no_limits` does, or all but 1%, and the other at most 75%; if
- * it alone makes the pool steady; or if the other has no limit to lift.
+ *    is steady and gains 95% of what `no_limits` does, or all but 1%, and the other at most 75%;
+ *    if it alone makes the pool steady; or if the other has no limit to lift.
  * 4. `no_caller_limits` prevails: workers blocked, if the pool blocks and `nonblocking` gains at
  *    least 10%, or at least half as much with half the held time spent on calls and admission. Else
  *    workers busy.

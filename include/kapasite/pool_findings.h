@@ -8,8 +8,9 @@
  * **Recovery** runs from the end of the last trouble that passes, such as an outage, until the
  * backlog, the latency and the failures are back within the range that they had before it. A stray
  * moment out of range later on does not count. With only lasting changes, it runs from the last of
- * them. If those leave more load than there was, or there is no calm before them, the range is the
- * one that the run ends with.
+ * them, or from when the traffic last outgrew a limit if that is sooner. If those changes leave
+ * more load than there was, or there is no calm before them, the range is the one that the run ends
+ * with.
  */
 #ifndef KAPASITE_POOL_FINDINGS_H
 #define KAPASITE_POOL_FINDINGS_H
@@ -79,6 +80,7 @@ typedef struct kk_findings {
 
     double peak_load;    /**< The highest that `load` is at any time, by the replicas then ready. */
     double turns_behind; /**< With a schedule, for how long the traffic outgrows some limit. */
+    double spell_failures; /**< How many requests fail in the worst spell, in one run. */
 } kk_findings;
 
 #endif

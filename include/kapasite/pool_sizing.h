@@ -9,8 +9,8 @@
  * kk_study_options::window_turns.
  *
  * A request that is unfinished at a run's end, and already past the limit, is **overdue**. It
- * counts with its time so far. A quantile still lets its share of requests take any time, so read
- * kk_pool_sizing::overdue beside the answer.
+ * counts with its time so far, unless the run began full and can starve nobody. A quantile still
+ * lets its share of requests take any time, so read kk_pool_sizing::overdue beside the answer.
  *
  * The search starts where queueing theory points, and its answer always meets the target. If sizes
  * just below it were too close to tell, kk_pool_sizing::fewest_possible gives the range. With a

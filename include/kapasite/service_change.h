@@ -10,9 +10,9 @@
 
 #include <stdint.h>
 
-/** Values of kk_service_change::kind. Those named SET set one field of
- * a part to `value`, which has that field's range, and where 0 means what it does in the part's
- * struct. `INFINITY` lifts a limit. The rest are **incidents**. */
+/** Values of kk_service_change::kind. Those named SET set one field of a part to `value`, which has
+ * that field's range, and where 0 means what it does in the part's struct. `INFINITY` lifts a
+ * limit. The rest are **incidents**. */
 enum kk_service_change_kind {
     /** A pool starts nothing until `until`. What it has started goes on. */
     KK_SERVICE_OUTAGE = 1,

@@ -83,6 +83,8 @@ typedef struct kk_service_findings {
     double most_possible; /**< Capacity: a greater factor than this surely misses. */
     uint64_t candidates;  /**< How many sizes or factors a search judged. */
 
+    double peak_rate; /**< The highest that `rate` is at any time, to within a few percent. */
+
     uint32_t verdict;  /**< Of a pool's diagnosis, a #kk_verdict; else 0. */
     uint32_t obstacle; /**< Of a pool's sizing or capacity, its cause as a #kk_obstacle; else 0. */
 } kk_service_findings;

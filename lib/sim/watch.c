@@ -1,5 +1,10 @@
 #include "sim/watch.h"
 
+static bool is_counted(const kk_watch *watch, uint64_t arrived) {
+    return watch != NULL && watch->log->count != 0 &&
+           (arrived >= watch->log->rows->turn || watch->log->counting != KK_COUNT_ARRIVED);
+}
+
 static const kk_logged_row *row_of_arrival(const kk_row_log *log, uint64_t arrived) {
     const kk_logged_row *row = &log->rows[log->count - 1];
     if (KAPASITE_LIKELY(arrived >= row->turn)) {
@@ -26,13 +31,13 @@ static inline void count_time(kk_watch *watch, uint64_t arrived, uint64_t time) 
 }
 
 void kk_watch_time(kk_watch *watch, uint64_t arrived, uint64_t time) {
-    for (; watch != NULL && watch->log->count != 0; watch = watch->next) {
+    for (; is_counted(watch, arrived); watch = watch->next) {
         count_time(watch, arrived, time);
     }
 }
 
 void kk_watch_failure(kk_watch *watch, uint64_t arrived) {
-    for (; watch != NULL && watch->log->count != 0; watch = watch->next) {
+    for (; is_counted(watch, arrived); watch = watch->next) {
         const kk_logged_row *row = row_of_arrival(watch->log, arrived);
         watch->slots[row->slot].failed += row->weight;
         watch->slots[row->slot].seen++;
@@ -41,9 +46,10 @@ void kk_watch_failure(kk_watch *watch, uint64_t arrived) {
 
 void kk_watch_unfinished(kk_watch *watch, uint64_t arrived, uint64_t time) {
     for (; watch != NULL && watch->log->count != 0; watch = watch->next) {
-        if (time >= watch->first_late) {
+        const bool is_overdue = time >= watch->first_late;
+        watch->overdue += is_overdue;
+        if (is_overdue && watch->log->counting != KK_COUNT_ENDED && is_counted(watch, arrived)) {
             count_time(watch, arrived, time);
-            watch->overdue++;
         }
     }
 }

@@ -23,11 +23,20 @@ typedef struct kk_logged_row {
     size_t slot;
 } kk_logged_row;
 
-/* The rows that a run has begun since its warm-up. Nothing is counted before the first, and what
- * arrived before it but ends later belongs to it. */
+/* Slow requests are the likeliest to straddle either end of a run, so to count those at both ends
+ * would count them twice. */
+typedef enum kk_counting {
+    KK_COUNT_ENDED,   /* what ends in the rows: fair where the run starts and stays steady */
+    KK_COUNT_ARRIVED, /* what arrives in them, and has ended or is overdue */
+    KK_COUNT_BOTH     /* where some may have been starving since the warm-up */
+} kk_counting;
+
+/* The rows that a run has begun since its warm-up. Nothing is counted before the first. What
+ * arrived before it, if that counts, belongs to it. */
 typedef struct kk_row_log {
     kk_logged_row *rows;
     size_t count;
+    kk_counting counting;
 } kk_row_log;
 
 typedef struct kk_watch {

@@ -88,7 +88,8 @@ static void try_own_traffic(kk_study *study, const kk_ladder *ladder, kk_bracket
     }
 }
 
-static void search_traffic(kk_question *question, kk_judgement *as_it_is) {
+static void search_traffic(kk_question *question, kk_judgement *as_it_is,
+                           const kk_judgement *ideal) {
     kk_study *study = &question->study;
     const kk_estimate *estimate = &as_it_is->estimate;
     const bool has_limits = estimate->peak_load > 0;
@@ -108,6 +109,8 @@ static void search_traffic(kk_question *question, kk_judgement *as_it_is) {
     if (bracket.answer != NULL) {
         report_capacity(question, &ladder, &bracket);
         question->report->findings.flags |= has_limits ? 0U : KK_REPORT_NO_LIMITS;
+    } else if (!kk_meets(ideal)) {
+        report_obstacle(question, as_it_is, kk_hindrance_without_limits(ideal), ideal);
     } else if (bracket.runner_up != NULL) {
         report_obstacle(question, as_it_is, kk_limit_in_the_way(study, bracket.runner_up),
                         bracket.runner_up);
@@ -121,8 +124,8 @@ void kk_answer_capacity(kk_question *question) {
     const double load = as_it_is != NULL ? as_it_is->estimate.peak_load : 0;
     kk_judgement *ideal = kk_judge_without_limits(study, load > 0 ? 1 / load : 1);
     kk_report_without_limits(question, ideal);
-    if (as_it_is != NULL && kk_meets(ideal) && kk_study_ok(study)) {
-        search_traffic(question, as_it_is);
+    if (as_it_is != NULL && ideal != NULL && ideal->ruling != KK_MISSES && kk_study_ok(study)) {
+        search_traffic(question, as_it_is, ideal);
     } else if (as_it_is != NULL && ideal != NULL) {
         report_obstacle(question, as_it_is, kk_hindrance_without_limits(ideal), ideal);
     }

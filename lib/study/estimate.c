@@ -40,7 +40,6 @@ kk_demand kk_weigh_between(kk_walk *walk, uint64_t from, uint64_t to, kk_load *l
 static void draw_outline(kk_estimate *estimate, const kk_subject *subject, uint64_t end) {
     kk_outline *outline = &estimate->outline;
     uint64_t setting = 0, upset = UINT64_MAX;
-    bool has_upset = false;
     size_t under_way = 0;
     *outline = (kk_outline){.first = UINT64_MAX, .next_setting = UINT64_MAX};
     for (size_t i = 0; i < subject->event_count; i++) {
@@ -56,7 +55,7 @@ static void draw_outline(kk_estimate *estimate, const kk_subject *subject, uint6
             upset = kapasite_min(upset, event.at);
             outline->calm_from = setting;
             outline->calm_to = upset;
-            has_upset = true;
+            outline->has_upset = true;
         }
         if (event.ends_upset) {
             outline->trouble_end = event.at;
@@ -64,13 +63,13 @@ static void draw_outline(kk_estimate *estimate, const kk_subject *subject, uint6
         } else if (!event.starts_upset) {
             setting = event.at;
             upset = UINT64_MAX;
-            if (has_upset && event.at > outline->trouble_end) {
+            if (outline->has_upset && event.at > outline->trouble_end) {
                 outline->next_setting = kapasite_min(outline->next_setting, event.at);
             }
         }
     }
     estimate->has_schedule = outline->first != UINT64_MAX;
-    if (!has_upset) {
+    if (!outline->has_upset) {
         outline->calm_to = estimate->has_schedule ? outline->first : 0;
         outline->trouble_end = outline->last;
     }
@@ -128,7 +127,10 @@ static double follow_fluid(double *fluid, const kk_load *load, double offered, d
     if (gap < 0) {
         return isfinite(load->room) ? (most - before) / -gap : turns;
     }
-    return before > 0 ? before / fmax(gap, 1e-9 * capacity) : 0;
+    if (before == 0) {
+        return 0;
+    }
+    return gap > 1e-9 * capacity ? before / gap : turns;
 }
 
 static bool is_open_and_outgrown(const kk_load *load) {
@@ -147,6 +149,7 @@ static void note_limit(kk_estimate *estimate, kk_phase *phase, size_t limit, con
     const double turns = (double)(phase->to - phase->from), fullness = kk_fullness_of(load);
     const double moving = follow_fluid(&noted->fluid, load, load->offered, turns);
     group->unsettled_until = fmax(group->unsettled_until, (double)phase->from + moving);
+    phase->drain = noted->fluid == 0 ? fmax(phase->drain, moving) : phase->drain;
     if (load->capacity > 0 && !load->is_lifo && isinf(phase->steadiness)) {
         follow_fluid(&noted->sure_fluid, load, load->sure, turns);
         const double longest = noted->sure_fluid / (load->capacity * load->most_replicas);
@@ -207,6 +210,7 @@ static void add_phase(survey *s, kk_phase phase, const kk_demand *demand) {
     estimate->outgrows = estimate->outgrows || outgrows;
     estimate->time_behind +=
         outgrows && estimate->has_schedule ? (double)(phase.to - phase.from) : 0;
+    estimate->behind_until = outgrows ? phase.to : estimate->behind_until;
     estimate->first = estimate->phases.count == 0 ? *demand : estimate->first;
     estimate->last = *demand;
     (void)KAPASITE_APPEND(s->arena, estimate->phases, phase);
@@ -311,6 +315,13 @@ static void survey_schedule(survey *s, uint64_t least_horizon) {
     }
     s->shortest = kapasite_max(s->shortest, (estimate->horizon - from) / MOST_PHASES);
     add_phases(s, from, estimate->horizon, follows_event);
+    /* A phase is weighed at its worst, which an emptied cache has left behind by the end. */
+    if (!estimate->is_replay) {
+        kk_weigh_between(&s->walk, estimate->horizon - 1, estimate->horizon, s->loads);
+        for (size_t limit = 0; limit < kk_limits_in(&study->subject); limit++) {
+            estimate->limits[limit].last = s->loads[limit];
+        }
+    }
 }
 
 static void conclude(kk_estimate *estimate, const kk_subject *subject) {
@@ -324,6 +335,7 @@ static void conclude(kk_estimate *estimate, const kk_subject *subject) {
     for (size_t i = 0; i < estimate->phases.count; i++) {
         const kk_phase *phase = &estimate->phases.items[i];
         estimate->rate = phase->rate;
+        estimate->peak_rate = fmax(estimate->peak_rate, phase->rate);
         estimate->mean_rate +=
             phase->rate * kk_ratio((double)(phase->to - phase->from), (double)estimate->horizon);
     }

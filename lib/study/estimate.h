@@ -20,6 +20,7 @@ typedef struct kk_phase {
     bool is_quiet;     /* next to nobody waits */
     double load;       /* of the fullest limit */
     double rate;       /* of all groups */
+    double drain;      /* how long a backlog that it starts with takes to drain, or 0 */
     double request;    /* the mean latency, if nothing waits */
     double steadiness; /* the time in which the rate changes by a tenth; INFINITY if it is level */
     kk_phase_of_group groups[KK_MOST_GROUPS];
@@ -30,6 +31,7 @@ typedef struct kk_outline {
     uint64_t first, last; /* when the schedule starts and ends */
     uint64_t calm_from,
         calm_to; /* the undisturbed time before the trouble, under the same settings */
+    bool has_upset;
     uint64_t trouble_end;
     uint64_t next_setting; /* UINT64_MAX for none */
 } kk_outline;
@@ -59,11 +61,12 @@ typedef struct kk_estimate {
     uint64_t effects_until; /* its last event, or when caches and replicas have followed that */
     uint64_t window;        /* 0 if a target is about the whole run */
 
-    double rate;            /* of new requests, in the last phase */
-    double mean_rate;       /* over the schedule */
-    double load, peak_load; /* of the fullest limit: in the last phase, and in any */
+    double rate;                 /* of new requests, in the last phase */
+    double mean_rate, peak_rate; /* over the schedule */
+    double load, peak_load;      /* of the fullest limit: in the last phase, and in any */
     double time_behind; /* for how long open traffic outgrows some limit, before the last phase */
-    bool outgrows;      /* in some phase, which may be the last */
+    uint64_t behind_until; /* when it last does */
+    bool outgrows;         /* in some phase, which may be the last */
     bool is_over_capacity; /* in the last phase it surely does */
     bool is_surely_steady;
 } kk_estimate;

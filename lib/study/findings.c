@@ -244,7 +244,10 @@ static void weigh_ready_replicas(kk_study *study, const kk_batch *batch, kk_esti
             outgrows = outgrows || (load->round == 0 && kk_is_too_much(load, load->offered));
             kk_note_peak(estimate, limit, kk_fullness_of(load));
         }
-        behind += outgrows ? (double)(row->to - row->from) : 0;
+        if (outgrows) {
+            behind += (double)(row->to - row->from);
+            estimate->behind_until = kapasite_max(estimate->behind_until, row->to);
+        }
     }
     estimate->outgrows = estimate->outgrows || behind > 0;
     estimate->time_behind = fmax(estimate->time_behind, behind);
@@ -265,6 +268,11 @@ kk_conclusion kk_conclude(kk_study *study, const kk_batch *batch, kk_estimate *e
     }
     if (study->subject.elastic_count != 0 && !c.is_cut_short && c.deadlocked_runs == 0) {
         weigh_ready_replicas(study, batch, estimate, arena);
+    }
+    /* A curve may go on long after its spike is over. */
+    if (!estimate->outline.has_upset && estimate->behind_until != 0) {
+        estimate->outline.trouble_end =
+            kapasite_min(estimate->outline.trouble_end, estimate->behind_until);
     }
     /* With open arrivals and capacity to spare, even the oldest is served in the end. */
     const bool starves =

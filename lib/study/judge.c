@@ -8,6 +8,8 @@ enum {
     /* Runs must be long enough to meet so many of the spells in which a queue makes requests late.
      */
     SPELLS_TO_TRUST = 10,
+    RARITY = 1000,       /* a part with less than one in so many of the requests is rare */
+    LATE_TO_TRUST = 500, /* unless the runs could allow for so many late ones of its own */
     MOST_EXTENSIONS = 4,
     RESAMPLES = 39, /* the range of so many holds a fortieth 95 times in 100 */
     PLENTY_OF_SAMPLES = 100000
@@ -78,13 +80,43 @@ static double share_in_window(const kk_estimate *estimate, size_t index) {
                           : 1;
 }
 
+/* How many times longer than the latest its longest runs could be. */
+static double room_to_grow(const kk_study *study, const kk_judgement *j) {
+    return j->is_final ? 1 : fmax(kk_most_work(study) / (j->plan.cost * (double)j->plan.runs), 1);
+}
+
+/* Arithmetic knows only of loads that last. */
+static bool do_peaks_last(const kk_study *study, const kk_judgement *j, size_t index) {
+    for (size_t limit = 0; limit < kk_limits_in(&study->subject); limit++) {
+        const kk_limit_estimate *noted = &j->estimate.limits[limit];
+        if (visits_of(study, index)[kk_pool_of_limit(limit) - 1] > 0 &&
+            noted->peak_load > 1.05 * kk_fullness_of(&noted->lasting)) {
+            return false;
+        }
+    }
+    return !study->subject.has_incidents;
+}
+
+/* Slow jobs beside far more traffic may get next to none of the runs' work. */
+static bool is_too_rare(const kk_study *study, const kk_judgement *j, size_t index) {
+    const kk_service_target *target = &study->subject.targets[index];
+    const kk_score *score = &j->watches[index].score;
+    if (!j->has_runs || !kk_chooses_length(study) || study->unhindered == NULL ||
+        !study->unhindered[index].has_requests || target->quantile == 1) {
+        return false;
+    }
+    const double all_rate = j->estimate.has_schedule ? j->estimate.mean_rate : j->estimate.rate;
+    const double at_most = (score->fewest_seen + 1) * room_to_grow(study, j);
+    return score->rate * RARITY < all_rate &&
+           at_most * deciding_share(target, true) < LATE_TO_TRUST && do_peaks_last(study, j, index);
+}
+
 /* The measure of a watch that is no target is its share of failures. */
 static unseen unseen_by_runs(const kk_study *study, const kk_judgement *j, size_t watch) {
     const kk_service_target *target = &study->subject.targets[watch];
     const bool is_target = watch < study->subject.target_count;
     const double share = deciding_share(target, is_target);
-    const double longest =
-        j->is_final ? 1 : fmax(kk_most_work(study) / (j->plan.cost * (double)j->plan.runs), 1);
+    const double longest = room_to_grow(study, j);
     unseen found = {0};
     if (study->unhindered == NULL || target->quantile == 1) {
         return found;
@@ -93,7 +125,9 @@ static unseen unseen_by_runs(const kk_study *study, const kk_judgement *j, size_
         const kk_load load = lasting_load(j, limit);
         const double visits = is_target ? visits_of(study, watch)[kk_pool_of_limit(limit) - 1]
                                         : isfinite(load.patience);
-        const bool is_unknown = kk_may_be_less(&load) && (!j->has_runs || j->estimate.has_schedule);
+        const bool is_unknown =
+            (kk_may_be_less(&load) && (!j->has_runs || j->estimate.has_schedule)) ||
+            (load.is_autoscaled && load.replicas < load.most_replicas);
         if (visits == 0 || load.capacity == 0 || is_unknown) {
             continue;
         }
@@ -103,7 +137,9 @@ static unseen unseen_by_runs(const kk_study *study, const kk_judgement *j, size_
         const double simulated = kk_turns_simulated(&j->plan, phase, load.group);
         const double met =
             wait.memory > 0 ? kk_ratio(simulated * share / wait.memory, weight) : (double)INFINITY;
-        const double spells = load.round > 0 && j->plan.is_short_of_filling ? 0 : met;
+        const bool is_unmet =
+            j->watches[watch].is_rare || (load.round > 0 && j->plan.is_short_of_filling);
+        const double spells = is_unmet ? 0 : met;
         if (spells >= SPELLS_TO_TRUST) {
             continue;
         }
@@ -164,6 +200,7 @@ static kk_ruling rule_on_time(const kk_study *study, const kk_judgement *j, size
     if (watch->is_exact) {
         return kk_is_in_time(target, exact_time_of(j, target, index)) ? KK_MEETS : KK_MISSES;
     }
+    watch->is_rare = is_too_rare(study, j, index);
     double low = time->low, high = j->is_final ? time->high : time->high_if_few;
     if (study->unhindered != NULL) {
         const kk_unhindered *alone = &study->unhindered[index];
@@ -172,11 +209,14 @@ static kk_ruling rule_on_time(const kk_study *study, const kk_judgement *j, size
         /* Short runs measure a load too roughly for arithmetic to go by. */
         const bool is_guess =
             j->has_runs && j->work < kk_usual_work(study) && !j->estimate.is_surely_steady;
-        watch->is_approximate = queues.hopeless_at_most > kk_slack_of(target, alone) / 2 &&
-                                is_allowed(target, low) && !is_guess;
+        const bool is_past_runs =
+            watch->is_rare || queues.hopeless_at_most > kk_slack_of(target, alone) / 2;
+        watch->is_approximate = is_past_runs && is_allowed(target, low) && !is_guess;
         watch->is_beyond_runs = watch->is_approximate && !is_allowed(target, base + queues.at_most);
         high = watch->is_approximate && j->plan.is_short_of_filling ? 0 : high;
-        high = fmax(high, fmax(base + queues.at_most, time->median + queues.beyond_median));
+        high = fmax(high, time->median + queues.beyond_median);
+        high = watch->is_approximate && watch->is_rare ? alone->at_most + queues.at_most : high;
+        high = fmax(high, base + queues.at_most);
         low = watch->is_approximate ? base + queues.hopeless_at_least : low;
         if (!j->has_runs && j->estimate.has_schedule && is_swamped(study, j, index)) {
             return KK_MISSES;
@@ -206,22 +246,19 @@ static kk_ruling rule_on_failures(const kk_study *study, const kk_judgement *j, 
                           high <= fmax(target->max_failed_share, 1e-9));
 }
 
-static kk_ruling worse_of(kk_ruling a, kk_ruling b) {
-    return a > b ? a : b;
-}
-
 static void rule_on_watch(const kk_study *study, const kk_judgement *j, size_t index) {
     kk_ruled_watch *watch = &j->watches[index];
     const bool is_target = index < study->subject.target_count;
     const kk_ruling time = is_target ? rule_on_time(study, j, index) : KK_MEETS;
     const kk_ruling failures = rule_on_failures(study, j, index);
-    watch->ruling = worse_of(time, failures);
+    watch->ruling = kk_worse_of(time, failures);
     watch->misses = 0;
     if (watch->ruling != KK_MEETS) {
         watch->misses = (time == watch->ruling ? KK_MISS_TIME : 0U) |
                         (failures == watch->ruling ? KK_MISS_FAILURES : 0U);
     }
-    if (is_target && j->has_runs && !watch->is_exact && watch->score.seen == 0) {
+    if (is_target && j->has_runs && !watch->is_exact && !watch->is_approximate &&
+        watch->score.seen == 0) {
         watch->ruling = j->is_final ? KK_MISSES : KK_UNSURE;
         watch->misses = KK_MISS_NO_REQUESTS;
     }
@@ -250,7 +287,7 @@ static void rule(const kk_study *study, kk_judgement *j) {
     j->worst = 0;
     for (size_t i = 0; i < study->subject.watch_count; i++) {
         rule_on_watch(study, j, i);
-        j->ruling = worse_of(j->ruling, j->watches[i].ruling);
+        j->ruling = kk_worse_of(j->ruling, j->watches[i].ruling);
         j->worst = strain_of(&j->watches[i]) > strain_of(&j->watches[j->worst]) ? i : j->worst;
     }
     j->misses = kk_is_steady_by(j) ? 0U : KK_MISS_OVERLOADED;
@@ -496,7 +533,10 @@ static kk_unhindered unhindered_by(const kk_study *study, const kk_judgement *j,
                                    const kk_batch *batch, size_t index, kapasite_arena *arena) {
     kk_service_target target = study->subject.targets[index];
     const kk_score *score = &j->watches[index].score;
-    kk_unhindered alone = {.late = score->time.worst.mean};
+    kk_unhindered alone = {
+        .late = score->time.worst.mean,
+        .at_most = fmin(score->time.worst.high, (score->time.worst.mean + score->time.allowed) / 2),
+        .has_requests = score->seen > 0 || j->watches[index].is_exact};
     double quantiles[KK_TAIL_POINTS];
     kk_place_tail_points(&alone, &target, quantiles);
     if (!j->watches[index].is_exact) {
@@ -530,7 +570,7 @@ static double thinned(kk_study *study, kk_variant variant) {
     return variant.traffic * (applies ? fmin(kk_least_work(study) / 100 / fill, 1) : 1);
 }
 
-kk_judgement *kk_judge_without_limits(kk_study *study, double traffic) {
+static kk_judgement *judge_without_limits(kk_study *study, double traffic) {
     const kk_subject *subject = &study->subject;
     kk_variant variant = kk_without_limits(study, traffic);
     variant.traffic = thinned(study, variant);
@@ -559,6 +599,19 @@ kk_judgement *kk_judge_without_limits(kk_study *study, double traffic) {
     study->unhindered = alone;
     time_from(study, j, &batch, &arena);
     kapasite_arena_release(&arena);
+    return j;
+}
+
+kk_judgement *kk_judge_without_limits(kk_study *study, double traffic) {
+    const kk_subject *subject = &study->subject;
+    const bool regroups = subject->regroup != NULL && subject->is_thinnable;
+    if (regroups) {
+        subject->regroup(study, true);
+    }
+    kk_judgement *j = judge_without_limits(study, traffic);
+    if (regroups) {
+        subject->regroup(study, false);
+    }
     return j;
 }
 

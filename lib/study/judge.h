@@ -11,12 +11,17 @@ typedef enum kk_ruling {
     KK_MISSES
 } kk_ruling;
 
+static inline kk_ruling kk_worse_of(kk_ruling a, kk_ruling b) {
+    return a > b ? a : b;
+}
+
 /* How one of the subject's watches fared. */
 typedef struct kk_ruled_watch {
     kk_score score;
     kk_ruling ruling;
     uint32_t misses; /* bits of kk_miss: what it misses, or may */
     bool is_exact;
+    bool is_rare;        /* the runs see too few of its requests, which arithmetic makes up for */
     bool is_approximate; /* no runs within the budget could tell, so arithmetic did */
     bool is_beyond_runs; /* and that does not find it met */
 } kk_ruled_watch;

@@ -47,7 +47,9 @@ enum {
 typedef struct kk_unhindered {
     double times[KK_TAIL_POINTS], shares[KK_TAIL_POINTS];
     double mean;
-    double late; /* the share that is past the limit even so */
+    double late;    /* the share that is past the limit even so */
+    double at_most; /* the target's measure with its error, though that leaves half the slack */
+    bool has_requests;
 } kk_unhindered;
 
 /* Sets the shares, and gives the quantile at which each point's time is to be taken. */

@@ -158,11 +158,14 @@ static void time_recoveries(kk_findings *findings, const inspection *in, bool is
             worst_stretch(in, pulses, in->after, kapasite_max(in->after.from, in->latest_onset)).to;
         const double pace = pace_of_drain(in, pulses);
         if (back <= last_part(in, in->after, 0.1).from && !(is_own_range && pace > 0)) {
-            const kk_row *row = &in->rows[back];
             recovered++;
-            longest_row =
-                fmax(longest_row, back > in->after.from ? (double)(row->to - row->from) : 0);
-            kapasite_moments_add(&turns, back > in->after.from ? (double)row->from - start : 0);
+            double time = 0;
+            if (back > in->after.from) {
+                const kk_row *last = &in->rows[back - 1]; /* it came back somewhere in this one */
+                longest_row = fmax(longest_row, (double)(last->to - last->from));
+                time = (double)(last->from + last->to) / 2 - start;
+            }
+            kapasite_moments_add(&turns, time);
             continue;
         }
         draining += must_drain || pace > 0;
@@ -212,6 +215,7 @@ static void find_worst_spell(kk_findings *findings, const inspection *in) {
             sum.spell_backlog += during.backlog;
             sum.spell_latency += highest_latency(pulses, spell, 0);
             sum.spell_failed_share += vitals_of(&during).failed_share;
+            sum.spell_failures += during.failed;
             sum.spell_goodput += during.succeeded / (to - from);
         }
     }
@@ -222,6 +226,7 @@ static void find_worst_spell(kk_findings *findings, const inspection *in) {
         findings->spell_backlog = sum.spell_backlog / spells;
         findings->spell_latency = sum.spell_latency / spells;
         findings->spell_failed_share = sum.spell_failed_share / spells;
+        findings->spell_failures = sum.spell_failures / spells;
         findings->spell_goodput = sum.spell_goodput / spells;
     }
 }

@@ -108,14 +108,24 @@ static void adopt_time(kk_service_report *report, const kk_service_target *targe
     }
 }
 
+/* No target is met by a model that is not steady, or that fails too much of some traffic. */
+static kk_ruling ruling_on_all_targets(const kk_subject *subject, const kk_judgement *j) {
+    kk_ruling ruling = kk_is_steady_by(j) ? KK_MEETS : KK_MISSES;
+    for (size_t i = subject->target_count; i < subject->watch_count; i++) {
+        ruling = kk_worse_of(ruling, j->watches[i].ruling);
+    }
+    return ruling;
+}
+
 static void report_targets(kk_service_report *report, const kk_subject *subject,
                            const kk_judgement *j) {
     const bool is_steady = kk_is_steady_by(j);
+    const kk_ruling on_all = ruling_on_all_targets(subject, j);
     for (size_t i = 0; i < subject->target_count; i++) {
         const kk_ruled_watch *watch = &j->watches[i];
         const bool is_by_formula = watch->is_exact || watch->is_approximate;
         report->targets[i] = (kk_service_target_findings){
-            .flags = flags_of_ruling(is_steady ? watch->ruling : KK_MISSES) |
+            .flags = flags_of_ruling(kk_worse_of(on_all, watch->ruling)) |
                      (is_by_formula ? KK_REPORT_BY_FORMULA : 0U),
             .achieved = watch->score.achieved,
             .without_limits = report->targets[i].without_limits,
@@ -135,7 +145,8 @@ static kk_service_findings findings_of(const kk_subject *subject, const kk_judge
                                  .doubts = j->conclusion.findings.doubts,
                                  .deadlocked_runs = j->conclusion.deadlocked_runs,
                                  .factor = j->variant.traffic,
-                                 .rate = j->estimate.rate};
+                                 .rate = j->estimate.rate,
+                                 .peak_rate = j->estimate.peak_rate};
     if (subject->target_count != 0) {
         found.flags |= flags_of_ruling(j->ruling);
         found.misses = j->misses;

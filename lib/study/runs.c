@@ -12,6 +12,7 @@ enum {
     ROWS_IN_STEADY_RUN = 40,
     MOST_ROWS = 4096,
     ROWS_IN_DOUBLING = 50, /* of the time since an event */
+    ROWS_IN_DRAIN = 100,   /* the fineness around the time at which a backlog should be gone */
     REQUESTS_IN_ROW = 30,  /* at least, so that it shows a latency */
     ATTEMPTS_TO_SETTLE = 1000,
     WORK_OF_ROW = 8,
@@ -147,8 +148,10 @@ static bool cut_into_rows(planner *p, double fineness) {
             !phase->is_quiet && isfinite(phase->steadiness) && p->estimate->window != 0;
         const double most = drifts ? (double)p->estimate->window / 4 : turns;
         for (uint64_t from = phase->from, to = 0; from < phase->to; from = to) {
-            const double length =
-                fmin(fmax(least, (double)(from - event) / ROWS_IN_DOUBLING), most);
+            double length = fmin(fmax(least, (double)(from - event) / ROWS_IN_DOUBLING), most);
+            if (fabs((double)(from - phase->from) - phase->drain) < phase->drain / 3) {
+                length = fmin(length, phase->drain / ROWS_IN_DRAIN);
+            }
             to = kapasite_min(from + 1 + kk_whole_turns(length / fineness), phase->to);
             add_row(p, from, to, i);
         }
@@ -299,6 +302,20 @@ static size_t count_runs(const planner *p, double work, double cost) {
     return runs > USUAL_RUNS ? runs / USUAL_RUNS * USUAL_RUNS : runs;
 }
 
+static kk_counting counting_for(const planner *p) {
+    for (size_t limit = 0; limit < kk_limits_in(&p->study->subject); limit++) {
+        if (p->estimate->limits[limit].last.is_lifo) {
+            return KK_COUNT_BOTH;
+        }
+    }
+    const bool starts_full =
+        kk_chooses_warmup(p->study) && !p->estimate->has_schedule && !p->plan.is_short_of_filling;
+    if (starts_full) {
+        return KK_COUNT_ENDED;
+    }
+    return p->plan.slots > 1 ? KK_COUNT_ARRIVED : KK_COUNT_BOTH;
+}
+
 kk_run_plan kk_plan_runs(const kk_study *study, const kk_estimate *estimate, double work,
                          double known_cost, kapasite_arena *arena) {
     planner p = {
@@ -320,6 +337,7 @@ kk_run_plan kk_plan_runs(const kk_study *study, const kk_estimate *estimate, dou
     p.plan.shown = given_runs != 0 ? given_runs : (size_t)kapasite_min(p.plan.runs, USUAL_RUNS);
     p.plan.slots =
         estimate->window != 0 && study->subject.target_count != 0 ? p.plan.rows.count : 1;
+    p.plan.counting = counting_for(&p);
     return p.plan;
 }
 
@@ -479,6 +497,7 @@ static void prepare_lane(const kk_batch *batch, kk_lane *lane, kapasite_arena *a
     const size_t rows = batch->plan->rows.count;
     lane->status = KAPASITE_AGAIN;
     lane->log.rows = kapasite_arena_take(arena, rows, sizeof *lane->log.rows);
+    lane->log.counting = batch->plan->counting;
     lane->pulses = kapasite_arena_take(arena, rows, sizeof *lane->pulses);
     lane->growth = kapasite_arena_take(arena, subject->pools, sizeof *lane->growth);
     lane->usage = kapasite_arena_take(arena, kk_limits_in(subject), sizeof *lane->usage);

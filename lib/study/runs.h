@@ -28,6 +28,7 @@ typedef struct kk_run_plan {
     size_t first_row;   /* after the warm-up */
     size_t watched_row; /* whether the backlog keeps growing is judged from its start on */
     size_t slots;       /* of each watch: 1, or one for each row */
+    kk_counting counting;
 
     double longest_settling[KK_MOST_GROUPS];
     double cost, attempts; /* of each run */

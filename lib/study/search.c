@@ -59,6 +59,9 @@ static void try_rung(search *s, int64_t rung) {
         (kk_meets(j) || (is_full && j->ruling == KK_UNSURE && !j->is_beyond_runs))) {
         kk_judge_in_full(s->study, j, work);
     }
+    if (is_last_hope && kk_meets(j)) {
+        s->work = fmax(s->work, j->work); /* with less, no lower rung could be shown to meet */
+    }
     b->beyond_runs =
         j != NULL && j->is_beyond_runs && rung > b->beyond_runs ? rung : b->beyond_runs;
     b->highest_tried = rung > b->highest_tried ? rung : b->highest_tried;
@@ -172,7 +175,7 @@ static bool is_worth_more(const search *s) {
 static void confirm(search *s) {
     kk_bracket *b = &s->b;
     const kk_ladder *ladder = s->ladder;
-    s->work = kk_usual_work(s->study);
+    s->work = fmax(s->work, kk_usual_work(s->study));
     s->is_in_full = true;
     kk_judge_in_full(s->study, b->answer,
                      b->met == ladder->highest && !ladder->is_met_above ? kk_most_work(s->study)

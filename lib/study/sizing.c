@@ -363,7 +363,7 @@ void kk_answer_sizing(kk_question *question, kk_dimension *dimensions, size_t co
     kk_judgement *ideal = kk_judge_without_limits(study, 1);
     kk_judgement *most = kk_judgement_start(study, as_sized(&s), 0);
     kk_report_without_limits(question, ideal);
-    if (most != NULL && kk_meets(ideal)) {
+    if (most != NULL && ideal != NULL && ideal->ruling != KK_MISSES) {
         search_sizes(&s, most);
     }
     if (s.answer != NULL) {

@@ -172,6 +172,8 @@ typedef struct kk_run {
     uint64_t middle; /* the turn at the middle of the measured time, for the latest group */
 } kk_run;
 
+struct kk_study;
+
 typedef struct kk_subject {
     void *model;
     uint32_t pools;
@@ -198,6 +200,9 @@ typedef struct kk_subject {
     bool is_closed;    /* all its traffic is */
     bool can_collapse; /* by retries, a deadlock, or a crowd that slows it for good */
     bool is_thinnable; /* with no limits, its times do not depend on how much traffic there is */
+
+    /* Sets `groups` anew. With no limits, traffics that share a pool are apart too. May be NULL. */
+    void (*regroup)(struct kk_study *study, bool has_no_limits);
 
     /* The arithmetic walks through the schedule, on one thread. `begin` starts at time 0, marks
      * the events that the variant cancels, and returns until when the rate follows a curve or a

@@ -119,7 +119,8 @@ static double median_of(const ratio *r, size_t lanes) {
 /* Late requests come in bursts, so runs that happen to meet few also differ little. The upper bound
  * is therefore taken on a logarithmic scale or, past its own size, on that of a square root.
  * Returns the ratio, with its interval. */
-static kk_interval add_to_bounds(kk_bounds *bounds, const ratio *r, size_t lanes, double seen) {
+static kk_interval add_to_bounds(kk_bounds *bounds, const ratio *r, size_t lanes, double seen,
+                                 bool is_mean) {
     double part = 0, whole = 0, squares = 0;
     for (size_t i = 0; i < lanes; i++) {
         part += r->parts[i];
@@ -134,16 +135,20 @@ static kk_interval add_to_bounds(kk_bounds *bounds, const ratio *r, size_t lanes
     double error =
         lanes > 1 ? kk_ratio(sqrt(squares * (double)lanes / (double)(lanes - 1)), whole) : 0;
     /* A few lanes can agree by luck more closely than independent requests would. */
-    if (error > 0 && seen >= 1) {
+    const bool is_share = !is_mean && bounds->allowed > 0 && seen >= 1;
+    if (is_share && error > 0) {
         error = fmax(error, sqrt(value * fmax(1 - value, 0) / seen));
+    } else if (is_mean && seen >= 1 && seen < FEW_LATE && (error > 0 || seen < (double)lanes)) {
+        error = fmax(error, value / sqrt(seen));
     }
     const double margin = fmax(t, standard_errors) * error;
     const double reach = kk_ratio(margin, value);
     const double high =
         value * fmax(kapasite_exp(fmin(reach, 1)), (1 + reach / 2) * (1 + reach / 2));
-    const bool are_few = seen >= 1 && value * seen < FEW_LATE;
-    const double if_independent = sqrt(value) + (are_few ? standard_errors / 2 / sqrt(seen) : 0);
-    bounds->low = fmax(bounds->low, value - margin);
+    const bool are_few = is_share && value * seen < FEW_LATE;
+    const double luck = are_few ? standard_errors / 2 / sqrt(seen) : 0; /* on the scale of a root */
+    const double if_independent = sqrt(value) + luck, if_unlucky = fmax(sqrt(value) - luck, 0);
+    bounds->low = fmax(bounds->low, fmin(value - margin, if_unlucky * if_unlucky));
     bounds->high = fmax(bounds->high, high);
     bounds->high_if_few = fmax(bounds->high_if_few, fmax(high, if_independent * if_independent));
     return (kk_interval){value, value - t * error, value + t * error};
@@ -181,9 +186,9 @@ static void score_window(scorer *s, window w) {
         median_of(&failures, lanes) <= score->failures.allowed) {
         return;
     }
-    const bool can_be_few = !on_mean && score->time.allowed > 0;
-    const kk_interval figure = add_to_bounds(&score->time, &time, lanes, can_be_few ? all.seen : 0);
-    const kk_interval failed = add_to_bounds(&score->failures, &failures, lanes, 0);
+    score->fewest_seen = fmin(score->fewest_seen, all.seen);
+    const kk_interval figure = add_to_bounds(&score->time, &time, lanes, all.seen, on_mean);
+    const kk_interval failed = add_to_bounds(&score->failures, &failures, lanes, all.seen, false);
     if (failed.mean >= score->failures.worst.mean) {
         score->failures.worst = failed;
         score->failures.median = median_of(&failures, lanes);
@@ -275,7 +280,9 @@ kk_score kk_score_watch(const kk_batch *batch, size_t watch, double *focus, kapa
         s.score.overdue += (double)counted->overdue;
     }
     s.score.overdue /= (double)batch->plan->runs;
-    s.score.seen = whole.seen;
+    s.score.seen = s.score.fewest_seen = whole.seen;
+    s.score.rate = (whole.timed + whole.failed) / (double)batch->plan->runs /
+                   (double)(batch->plan->length.turns - batch->plan->length.warmup_turns);
     s.score.failed_share = kk_ratio(whole.failed, whole.timed + whole.failed);
     if (watch < batch->subject->target_count || whole.failed > 0) {
         slide_windows(&s, (double)batch->plan->estimate->window);

@@ -24,6 +24,8 @@ typedef struct kk_score {
     double failed_share;  /* over the whole run */
     double overdue;       /* at the end of a run, on average */
     double seen;          /* requests simulated, in all */
+    double fewest_seen;   /* in any window that counts */
+    double rate;          /* of its requests, on average */
     kk_interval achieved; /* in that window, once kk_time_achieved() has been called */
 } kk_score;
 

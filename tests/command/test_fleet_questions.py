@@ -40,6 +40,7 @@ class Questions(FleetTest):
         answer = self.answer("service run hung-replica.yaml")
         failed = answer["failed_share"] * answer["attempts_per_s"] * answer["duration_s"]
         self.assertTrue(20 * 10 < failed < 20 * 12, failed)
+        self.assertAlmostEqual(answer["worst_spell"]["failed"], failed, delta=5)
 
     def test_a_rolling_deploy_shows_in_its_window(self):
         line = "service run rolling-deploy.yaml --target 'p99<200ms' --window 30s"
@@ -61,7 +62,7 @@ class Questions(FleetTest):
 
     def test_a_queue_drains_at_the_rate_that_is_spare(self):
         # Half an hour of 30/s, worked off at 60/s less the 30/s that still come.
-        self.assertAlmostEqual(self.answer("service run backlog.yaml")["recovery_s"], 1800, delta=90)
+        self.assertAlmostEqual(self.answer("service run backlog.yaml")["recovery_s"], 1800, delta=40)
 
     def test_a_pull_request_that_misses_the_target_fails_the_job(self):
         line = "service compare shop.yaml pull-request.yaml --strict --format markdown --effort 0.1 --target "

@@ -1,10 +1,11 @@
 """Questions that a naive study answers wrongly. The models are in studies/."""
 
+import math
 import shutil
 from pathlib import Path
 
 from harness import CommandTest, Json
-from queueing import fewest_for_p99_wait, p99_latency
+from queueing import fewest_for_p99_wait, p99_latency, share_slower_than, share_waiting_past
 
 
 def every_service(count: int) -> str:
@@ -45,6 +46,22 @@ class Sizes(StudyTest):
     def test_slow_exports_hold_the_workers_of_quick_pages(self) -> None:
         self.assertIn(self.size("exports", "web", "page.p99<50ms")["workers"]["web"], (48, 49, 50))
 
+    def test_rare_jobs_that_share_a_busy_pool_get_erlangs_workers(self) -> None:
+        for target, late, limit, share in [("render.wait-p95<30s", share_waiting_past, 30, 0.05), ("video.p50<15m", share_slower_than, 900, 0.5)]:
+            fewest = next(count for count in range(46, 99) if late(limit, count, 0.05, 900) <= share)
+            answer = self.size("rare-jobs", "render", target, "--effort 0.1")
+            self.assertIn(answer["workers"]["render"], (fewest, fewest + 1))
+        self.assertAlmostEqual(answer["targets"][0]["without_limits_ms"], 900_000 * math.log(2), delta=20_000)
+
+    def test_a_flush_needs_fewer_workers_than_its_first_moment(self) -> None:
+        self.write("flush.yaml", """pools: {db: {workers: 30}}
+caches: {items: {keys: 5000, ttl: 2h}}
+operations: {get: {steps: [{cache: items, miss: query}]}, query: {pool: db, steps: [wait: 80ms]}}
+traffic: {users: {rate: 500/s, call: get}}
+changes: [{at: 1m, flush: items}]""")
+        # The load starts at 40 and falls as exp(-t / 10 s). With 30 workers the longest wait is about half a second.
+        self.assertLessEqual(self.size("flush", "db", "p99<1s", "--effort 0.1")["workers"]["db"], 30)
+
     def test_a_large_traffic_does_not_hide_the_failures_of_a_small_one(self) -> None:
         self.assertIn(self.size("rejected-reports", "web,batch", "p99<100ms")["workers"]["batch"], (10, 11))
 
@@ -67,7 +84,9 @@ class Sizes(StudyTest):
         self.write("rare.yaml", """pools: {web: {workers: 8}}
 operations: {page: {pool: web, steps: [wait: 5ms]}, order: {pool: web, fails: 5%, steps: [wait: 5ms]}}
 traffic: {users: {rate: 100/s, mix: {page: 9, order: 1}}}""")
-        self.assertRegex(self.size("rare", "web", "p99<1s", "--effort 0.1")["conclusion"], r"[45]\.?\d*% of the requests to order fail")
+        answer = self.size("rare", "web", "p99<1s", "--effort 0.1")
+        self.assertRegex(answer["conclusion"], r"[45]\.?\d*% of the requests to order fail")
+        self.assertFalse(answer["targets"][0]["met"])
         self.assertTrue(self.size("rare", "web", "p99<1s", "--effort 0.1 --max-failed 6%")["met"])
 
 
@@ -92,6 +111,22 @@ class Runs(StudyTest):
         self.assertIn("falls behind for 1 h, when its load reaches 125%", answer["conclusion"])
         # 40 a second have piled up for an hour, and 140 a second are then to spare.
         self.assertAlmostEqual(answer["recovery_s"], 40 * 3600 / 140, delta=60)
+
+    def test_a_drain_is_timed_finely(self) -> None:
+        self.write("drain.yaml", """pools: {consumers: {workers: 1, replicas: 16, shared-queue: true}}
+operations: {job: {pool: consumers, steps: [wait: 100ms]}}
+traffic: {producers: {rate: 30/s, call: job}}
+changes: [{at: 10s, until: 40s, crash: consumers}]""")
+        self.assertAlmostEqual(self.answer("service run drain.yaml")["recovery_s"], 30 * 30 / (160 - 30), delta=0.25)
+
+    def test_a_curve_recovers_from_its_spike_and_not_from_its_last_point(self) -> None:
+        self.write("curve.yaml", """pools: {web: {workers: 10}}
+operations: {page: {pool: web, steps: [wait: 100ms]}}
+traffic: {users: {rate: {1m: [50/s, 150/s], 2m: [150/s, 50/s], 20m: 50/s, 21m: 40/s}, call: page}}""")
+        # 50 a second pile up for a minute, and 50 a second are then to spare.
+        self.assertAlmostEqual(self.answer("service run curve.yaml")["recovery_s"], 60, delta=4)
+        answer = self.answer("service capacity curve.yaml --target 'p99<1s' --effort 0.1")
+        self.assertAlmostEqual(answer["peak_rate_per_s"], 150 * answer["factor"], delta=1)
 
     def test_a_load_of_exactly_one_after_an_incident_ends(self) -> None:
         self.write("full.yaml", """pools: {web: {workers: 6}}

@@ -246,10 +246,8 @@ static kapasite_status run_group(runner *r, kk_plan *plan, whole *sum) {
     if (r->world != NULL) {
         for (size_t i = 0; i < service->subject->watch_count; i++) {
             const kk_service_target *target = &service->subject->targets[i];
-            if (is_own(r, target->part, target->id)) {
-                kk_world_watch(r->world, target->part, target->id, target->measure,
-                               &r->run->watches[i]);
-            }
+            kk_world_watch(r->world, target->part, target->id, target->measure,
+                           &r->run->watches[i]);
         }
         kk_drive(r->run, r->group, &controls, r);
         read_world(r, sum);

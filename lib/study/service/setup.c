@@ -52,7 +52,8 @@ static void join_parts(const kk_studied_service *s, uint32_t *parents) {
 }
 
 /* Each group's traffic is about a sixteenth of the one before, or less. */
-static void find_groups(kk_study *study, kk_studied_service *s) {
+static void find_groups(kk_study *study, bool has_no_limits) {
+    kk_studied_service *s = study->subject.model;
     const size_t sheets = kk_sheets_in(s->counts);
     uint32_t *parents = kapasite_arena_take(&study->arena, sheets, sizeof *parents);
     double *rates = kapasite_arena_take(&study->arena, sheets, sizeof *rates), highest = 0;
@@ -60,7 +61,11 @@ static void find_groups(kk_study *study, kk_studied_service *s) {
     if (!kk_study_ok(study)) {
         return;
     }
-    join_parts(s, parents);
+    if (!has_no_limits) {
+        join_parts(s, parents);
+    }
+    study->subject.groups = 0;
+    kk_service_reset(s->draft, s->model);
     kk_flows_work_out(&s->flows);
     for (uint32_t id = 1; id <= s->counts[KK_PART_TRAFFIC]; id++) {
         const uint32_t root = root_of(parents, id);
@@ -248,6 +253,7 @@ void kk_take_service(kk_study *study, kk_studied_service *s, kk_targets targets)
                             .fewest_samples = s->model->fewest_samples,
                             .is_closed = true,
                             .is_thinnable = s->counts[KK_PART_CACHE] == 0,
+                            .regroup = find_groups,
                             .begin = kk_service_begin,
                             .apply = kk_service_apply,
                             .weigh = kk_service_weigh,
@@ -267,7 +273,7 @@ void kk_take_service(kk_study *study, kk_studied_service *s, kk_targets targets)
     s->restored =
         kapasite_arena_take(arena, kk_count_of(s->model, KK_PART_CHANGE) + 1, sizeof *s->restored);
     s->weights = kapasite_arena_take(arena, s->counts[KK_PART_OPERATION] + 1, sizeof *s->weights);
-    find_groups(study, s);
+    find_groups(study, false);
     if (!kk_study_ok(study)) {
         return;
     }

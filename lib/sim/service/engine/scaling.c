@@ -40,6 +40,24 @@ static bool can_be_sampled(const kk_fleet *fleet, const kk_member *member) {
                                           !kk_member_hangs(fleet, member));
 }
 
+/* On a clock that is k times fast, a sample has k times fewer requests, and its noise would make
+ * the autoscaler keep more replicas. A moving average of about k samples is as steady as a real
+ * one. */
+static void smooth_sample(const kk_world *world, kk_fleet *fleet) {
+    double use = 0;
+    for (const kk_member *each = fleet->members; each < fleet->members + fleet->used; each++) {
+        use += each->pod.has_sample ? each->pod.used : 0;
+    }
+    if (world->clock.speed <= 1 || !fleet->has_sample || use == 0) {
+        fleet->smoothed_use = use;
+        return;
+    }
+    fleet->smoothed_use += (use - fleet->smoothed_use) * 2 / (double)(world->clock.speed + 1);
+    for (kk_member *each = fleet->members; each < fleet->members + fleet->used; each++) {
+        each->pod.used *= fleet->smoothed_use / use;
+    }
+}
+
 /* The first sample may begin before the run does. For that time, the replicas are taken to have
  * been at their target, which argues for no change. */
 void kk_meet_sample(kk_world *world, kk_fleet *fleet, uint64_t time) {
@@ -56,6 +74,7 @@ void kk_meet_sample(kk_world *world, kk_fleet *fleet, uint64_t time) {
                            (1 - in_run) * at_target;
         member->use_at_sample = use;
     }
+    smooth_sample(world, fleet);
     fleet->queued_at_sample = (double)pool->joint.counts[KK_IN_QUEUE];
     fleet->sampled_turn = world->now;
     fleet->has_sample = true;

@@ -180,6 +180,7 @@ typedef struct kk_fleet {
     kk_autoscaler *autoscaler; /* or NULL */
     uint64_t sampled_turn;
     double queued_at_sample;
+    double smoothed_use; /* of all its sampled replicas together */
     bool has_sample;
 } kk_fleet;
 

@@ -113,6 +113,8 @@ void read_parts_of_service(scenario *one, const kk_service *model) {
         pools[id].is_steady = can_tell && pools[id].pool.flags & KK_REPORT_STEADY;
         pools[id].has_quota = value_of(model, KK_PART_POOL, id, "cpu-limit") <
                               value_of(model, KK_PART_POOL, id, "cores");
+        pools[id].scales_by_queue =
+            value_of(model, KK_PART_POOL, id, "autoscale.metric") == KK_METRIC_QUEUE;
         pools[id].replicas = replicas_of(one, model, id);
     }
     for (uint32_t id = 1; id <= one->counts[KK_PART_OPERATION]; id++) {
@@ -348,7 +350,11 @@ static double peak_load_of(const scenario *one, const part *pool) {
 void say_where_it_waits(report *found, const scenario *one) {
     const part *fullest = NULL;
     if (one->findings.bottleneck) {
-        report_say(found, " The queues point to %s as the bottleneck.", bottleneck_of(one)->name);
+        report_say(found,
+                   one->findings.cause == KK_CAUSE_OUTAGE
+                       ? " The trouble comes from the incident in %s."
+                       : " The queues point to %s as the bottleneck.",
+                   bottleneck_of(one)->name);
         say_load_and_blocking(found, one);
     } else if (highest_parts(one, KK_PART_POOL, peak_load_of, &fullest, 1)) {
         report_say(found, " The pool with the highest load is %s, at %s%s.", fullest->name,
@@ -362,7 +368,8 @@ void say_cause_in_service(report *found, const scenario *one) {
         [KK_CAUSE_NONE] = "No pool holds it back.",
         [KK_CAUSE_OUTAGE] = "The cause is the model's incidents.",
         [KK_CAUSE_SEVERAL_LIMITS] = "Several limits hold it back, so no one fix is enough.",
-        [KK_CAUSE_TIMEOUT] = "Requests fail even if nothing waits, as when a timeout is too short.",
+        [KK_CAUSE_TIMEOUT] =
+            "Requests fail even if nothing waits, by a timeout or a step that fails.",
         [KK_CAUSE_RETRIES] = "The cause is the retries, which add the load that it cannot carry.",
         [KK_CAUSE_BUDGET] = "The runs hit the simulator's limits, so the cause is not known.",
         [KK_CAUSE_NO_REQUESTS] = "So the cause is not known."};

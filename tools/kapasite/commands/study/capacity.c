@@ -11,12 +11,18 @@ static double rate_at_capacity(const scenario *one) {
            one->chosen.turns_per_second;
 }
 
+static double peak_at_capacity(const scenario *one) {
+    return one->is_closed ? rate_at_capacity(one)
+                          : one->findings.peak_rate * one->chosen.turns_per_second;
+}
+
 static void record_capacity(study *running, scenario *one) {
     double if_met = has_flag(one, KK_REPORT_MEETS_GOAL) ? 1 : (double)NAN;
     double if_given = running->has_no_traffic ? (double)NAN : if_met;
     double factor = one->findings.factor, possible = fmax(one->findings.most_possible, factor);
     kk_service_what_if beyond;
     record_set_real(one->record, "rate_per_s", if_met * rate_at_capacity(one));
+    record_set_real(one->record, "peak_rate_per_s", if_met * peak_at_capacity(one));
     record_set_real(one->record, "factor", if_given * factor);
     record_set_real(one->record, "most_possible_per_s",
                     if_met * rate_at_capacity(one) * possible / factor);
@@ -50,7 +56,7 @@ static void say_what_gives_way(study *running) {
     if (findings->doubts & KK_DOUBT_CLOSE_CALL) {
         report_say(
             found, " That is the safe end of a range that reaches %s.",
-            show(AS_RATE, rate_at_capacity(one) * findings->most_possible / findings->factor).text);
+            show(AS_RATE, peak_at_capacity(one) * findings->most_possible / findings->factor).text);
     }
 }
 
@@ -58,13 +64,17 @@ static void say_capacity(study *running) {
     report *found = &running->found;
     const scenario *one = running->scenarios;
     double factor = one->findings.factor;
+    bool varies = peak_at_capacity(one) > rate_at_capacity(one);
     bool is_less = factor < 1 && !running->has_no_traffic;
     report_say(found, "The %s meets ", running->kind->noun);
     say_goal(found, &running->settings->goal);
     report_say(found, " %s%s %s", is_less ? "only " : "",
                has_flag(one, KK_REPORT_AT_LEAST) ? "at" : "up to",
                running->clients ? show_counted((double)running->clients, "client").text
-                                : show(AS_RATE, rate_at_capacity(one)).text);
+                                : show(AS_RATE, peak_at_capacity(one)).text);
+    if (varies) {
+        report_say(found, " at its peak");
+    }
     if (!running->has_no_traffic) {
         report_say(found, ", which is %s of the traffic given", show(AS_SHARE, factor).text);
     }

@@ -5,6 +5,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MOST_NAMED = 3,
@@ -190,12 +191,31 @@ typedef struct part_table {
     quantity shown_as;
 } part_table;
 
+/* Those of the first scenario, and then any that only a later one has. */
+static size_t leading_parts(const study *running, const part_table *wanted, const part **parts) {
+    size_t count = 0;
+    for (const scenario *one = running->scenarios; one < running->scenarios + running->count;
+         one++) {
+        const part *own[MOST_COLUMNS];
+        size_t own_count = highest_parts(one, wanted->kind, wanted->rank, own, MOST_COLUMNS);
+        for (size_t i = 0; i < own_count && count < MOST_COLUMNS; i++) {
+            size_t at = 0;
+            while (at < count && strcmp(parts[at]->name, own[i]->name) != 0) {
+                at++;
+            }
+            if (at == count) {
+                parts[count++] = own[i];
+            }
+        }
+    }
+    return count;
+}
+
 static void add_part_table(study *running, const part_table *wanted) {
     static const char *const keys[MOST_COLUMNS] = {"0", "1", "2", "3", "4"};
     figure columns[MOST_COLUMNS + 1] = {{0}};
     const part *parts[MOST_COLUMNS];
-    size_t count =
-        highest_parts(running->scenarios, wanted->kind, wanted->rank, parts, MOST_COLUMNS);
+    size_t count = leading_parts(running, wanted, parts);
     json_t *rows = json_array();
     for (const scenario *one = running->scenarios; one < running->scenarios + running->count;
          one++) {

@@ -23,6 +23,18 @@ static void record_diagnosis(study *running, scenario *one) {
                find_recommended(one, &tried) ? what_if_record(running, &tried) : json_null());
 }
 
+/* Whether a what-if only repeats the one that lifts every limit. */
+static bool lifts_the_only_limits(const scenario *one, const kk_service_what_if *tried) {
+    kk_service_what_if other;
+    for (size_t i = 0; what_if_at(one, i, &other); i++) {
+        bool lifts_another = other.fix == KK_FIX_NO_LIMITS && other.id && other.id != tried->id;
+        if (lifts_another || other.fix == KK_FIX_NO_INCIDENTS) {
+            return false;
+        }
+    }
+    return tried->fix == KK_FIX_NO_LIMITS && tried->id;
+}
+
 /* Over a model that serves nothing a gain is only a rank, and is left to the JSON. */
 static void report_what_ifs(study *running) {
     static const figure figures[] = {{"goodput_per_s", "Goodput", AS_RATE, 0},
@@ -36,6 +48,9 @@ static void report_what_ifs(study *running) {
     json_t *rows = json_array();
     kk_service_what_if tried;
     for (size_t i = 0; what_if_at(one, i, &tried); i++) {
+        if (lifts_the_only_limits(one, &tried)) {
+            continue;
+        }
         json_t *row = what_if_record(running, &tried);
         if (one->whole.goodput.mean == 0) {
             record_set(row, "gain", json_null());

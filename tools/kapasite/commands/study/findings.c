@@ -11,6 +11,7 @@
 
 enum {
     FEW_REQUESTS = 1000,
+    SLIGHT_BACKLOG = 50,
     SHORT_RUNS = KK_DOUBT_SHORT_RUN | KK_DOUBT_SHORT_WARMUP | KK_DOUBT_HEAVY_TAIL
 };
 
@@ -24,10 +25,11 @@ static const char *const recovery_names[] = {[KK_RECOVERY_COMPLETE] = "complete"
 static const figure recovery_figures[] = {
     {"recovery_s", "Time to recover", AS_SECONDS, 0},
     {"worst_spell.from_s", "Worst spell, from", AS_SECONDS, FIGURE_UNLESS_ZERO},
-    {"worst_spell.to_s", "Worst spell, to", AS_SECONDS, FIGURE_UNLESS_ZERO},
+    {"worst_spell.length_s", "Its length", AS_SECONDS, FIGURE_UNLESS_ZERO},
     {"worst_spell.peak_backlog", "Its peak backlog", AS_COUNT, FIGURE_UNLESS_ZERO},
-    {"worst_spell.peak_latency_ms", "Its peak latency", AS_MILLISECONDS, FIGURE_UNLESS_ZERO},
-    {"worst_spell.failed_share", "Its requests that failed", AS_SHARE, FIGURE_UNLESS_ZERO},
+    {"worst_spell.peak_latency_ms", "Its peak mean latency", AS_MILLISECONDS, FIGURE_UNLESS_ZERO},
+    {"worst_spell.failed", "Its requests that failed", AS_COUNT, FIGURE_UNLESS_ZERO},
+    {"worst_spell.failed_share", "Their share", AS_SHARE, FIGURE_UNLESS_ZERO},
     {"worst_spell.goodput_per_s", "Its goodput", AS_RATE, FIGURE_UNLESS_ZERO},
     {0},
 };
@@ -39,10 +41,12 @@ static json_t *spell_record(const kk_findings *findings, double second) {
     json_t *spell = json_object();
     record_set_real(spell, "from_s", findings->spell_from / second);
     record_set_real(spell, "to_s", findings->spell_to / second);
+    record_set_real(spell, "length_s", (findings->spell_to - findings->spell_from) / second);
     record_set_real(spell, "peak_backlog", findings->spell_backlog);
     record_set_real(spell, "peak_latency_ms",
                     findings->spell_goodput > 0 ? findings->spell_latency * 1000 / second
                                                 : (double)NAN);
+    record_set_real(spell, "failed", findings->spell_failures);
     record_set_real(spell, "failed_share", findings->spell_failed_share);
     record_set_real(spell, "goodput_per_s", findings->spell_goodput * second);
     return spell;
@@ -231,12 +235,29 @@ void describe_runs(report *found, const scenario *scenarios, size_t count) {
     free(runs);
 }
 
+/* Any change moves the backlog a little, which is not worth a word. Nor is a mean that a few slow
+ * jobs raise. */
+static bool has_bad_spell(const scenario *one) {
+    const kk_findings *findings = &one->measured;
+    double usual = one->whole.latency_p50.mean;
+    if (findings->spell_backlog < SLIGHT_BACKLOG) {
+        usual = fmax(usual, one->whole.latency_mean.mean);
+    }
+    return findings->spell_to > 0 && (findings->spell_failed_share > TOLERATED_FAILURES ||
+                                      findings->spell_latency > 5 * usual || !keeps_up(one));
+}
+
+static bool is_recovery_notable(const scenario *one) {
+    return has_schedule(one) && !has_flag(one, KK_REPORT_DEADLOCK) &&
+           (one->measured.recovery != KK_RECOVERY_COMPLETE || has_bad_spell(one));
+}
+
 void report_recovery(report *found, const scenario *one) {
     const kk_findings *findings = &one->measured;
-    if (has_schedule(one) && !has_flag(one, KK_REPORT_DEADLOCK)) {
+    if (is_recovery_notable(one)) {
         report_estimates(found, one->record, recovery_figures);
     }
-    if (findings->spell_to > 0) {
+    if (has_bad_spell(one)) {
         marks_add(&found->over_time.spells, seconds_in(one, findings->spell_from),
                   seconds_in(one, findings->spell_to), "worst spell");
     }
@@ -299,14 +320,6 @@ static void say_failures(report *found, const scenario *one) {
                    whole->rejected_share.mean >= whole->timed_out_share.mean ? "the queue is full"
                                                                              : "they time out");
     }
-}
-
-/* Any change moves the backlog a little, which is not worth a word. */
-static bool has_bad_spell(const scenario *one) {
-    const kk_findings *findings = &one->measured;
-    double usual = one->whole.latency_p50.mean;
-    return findings->spell_to > 0 && (findings->spell_failed_share > TOLERATED_FAILURES ||
-                                      findings->spell_latency > 5 * usual || !keeps_up(one));
 }
 
 static void say_steady(report *found, const scenario *one, const char *noun) {
@@ -377,11 +390,12 @@ static void say_spell(report *found, const scenario *one) {
                show_turns(one, findings->spell_from).text,
                show(AS_COUNT, findings->spell_backlog).text);
     if (findings->spell_goodput > 0 && findings->spell_failed_share < 0.99) {
-        report_say(found, "%s latency %s", has_failures ? "," : " and",
+        report_say(found, "%s mean latency %s", has_failures ? "," : " and",
                    show_turns(one, findings->spell_latency).text);
     }
     if (has_failures) {
-        report_say(found, ", and %s of requests fail",
+        report_say(found, ", and about %s fail (%s)",
+                   show_counted(ceil(findings->spell_failures), "request").text,
                    show(AS_SHARE, findings->spell_failed_share).text);
     }
     report_say(found, ".");
@@ -389,8 +403,7 @@ static void say_spell(report *found, const scenario *one) {
 
 void say_recovery(report *found, const scenario *one) {
     const kk_findings *findings = &one->measured;
-    if (!has_schedule(one) || has_flag(one, KK_REPORT_DEADLOCK) ||
-        (findings->recovery == KK_RECOVERY_COMPLETE && !has_bad_spell(one))) {
+    if (!is_recovery_notable(one)) {
         return;
     }
     say_time_to_recover(found, one);

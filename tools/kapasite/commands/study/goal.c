@@ -188,8 +188,8 @@ static void say_failing_part(report *found, const scenario *one) {
     const kk_service_findings *findings = &one->findings;
     if (findings->failing_id) {
         report_say(found,
-                   " %s of the requests %s %s fail, and --max-failed holds for each traffic and "
-                   "each endpoint.",
+                   " %s of the requests %s %s fail. The limit on failures holds for each traffic "
+                   "and each endpoint; raise it with --max-failed.",
                    show(AS_SHARE, findings->failing_share).text,
                    findings->failing_part == KK_PART_TRAFFIC ? "from" : "to",
                    one->parts[findings->failing_part][findings->failing_id].name);
@@ -224,7 +224,9 @@ void say_obstacle(study *running) {
         [KK_CAUSE_BUDGET] = "the runs hit the simulator's limits",
         [KK_CAUSE_NO_REQUESTS] = "no request ended after the warm-up, so lengthen --duration"};
     uint32_t cause = one->findings.cause;
-    if (cause < COUNT_OF(obstacles) && obstacles[cause]) {
+    if (has_flag(one, KK_REPORT_UNSURE) && running->sized_count) {
+        report_say(found, " for sure: even with the most, it is too close to tell.");
+    } else if (cause < COUNT_OF(obstacles) && obstacles[cause]) {
         report_say(found, ": %s.", obstacles[cause]);
     } else {
         char *limit = running->kind->limit_in_words(one);

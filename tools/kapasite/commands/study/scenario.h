@@ -19,6 +19,7 @@ typedef struct part {
     bool is_steady;  /* else its times only tell how long the runs were */
     bool is_endpoint;
     bool has_quota; /* a CPU limit is what its cores are */
+    bool scales_by_queue;
 } part;
 
 typedef struct scenario {

@@ -18,7 +18,8 @@ static double value_of_fix(const scenario *one, const kk_service_what_if *tried)
     return tried->fix == KK_FIX_RATE ? tried->value * one->chosen.turns_per_second : tried->value;
 }
 
-static char *change_of_fix(const kk_service_what_if *tried, double value, const char *worker) {
+static char *change_of_fix(const kk_service_what_if *tried, double value, const char *worker,
+                           bool counts_queue) {
     switch (tried->fix) {
     case KK_FIX_NONE:
         return formatted("as it is");
@@ -32,7 +33,7 @@ static char *change_of_fix(const kk_service_what_if *tried, double value, const 
         return formatted("a minimum of %s", show_counted(value, "replica").text);
     case KK_FIX_AUTOSCALE_TARGET:
         return formatted("an autoscaler's target of %s",
-                         show(value > 1 ? AS_NUMBER : AS_SHARE, value).text);
+                         show(counts_queue ? AS_NUMBER : AS_SHARE, value).text);
     case KK_FIX_CPU_LIMIT:
         return formatted("a CPU limit of %s", show(AS_NUMBER, value).text);
     case KK_FIX_RATE:
@@ -58,8 +59,10 @@ static char *change_of_fix(const kk_service_what_if *tried, double value, const 
 char *fix_in_words(const study *running, const kk_service_what_if *tried) {
     const scenario *one = running->scenarios;
     bool is_named = running->kind->names_its_parts;
+    bool counts_queue = tried->fix == KK_FIX_AUTOSCALE_TARGET &&
+                        one->parts[KK_PART_POOL][tried->id].scales_by_queue;
     char *words = change_of_fix(tried, value_of_fix(one, tried),
-                                is_named || tried->id == 1 ? "worker" : "slot");
+                                is_named || tried->id == 1 ? "worker" : "slot", counts_queue);
     if (tried->id && (is_named || tried->id != 1 || tried->fix == KK_FIX_NO_LIMITS)) {
         append(&words, " in %s%s", is_named ? "" : "the ", name_fixed_by(one, tried));
     } else if (tried->fix == KK_FIX_NO_LIMITS) {

@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum {
-    MOST_FILES_LISTED = 3
+    MOST_FILES_LISTED = 1
 };
 
 typedef struct log_file {
