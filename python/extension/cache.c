@@ -103,22 +103,48 @@ static kapasite_status read_long_value(kp_cache *self, const kp_bytes *key, size
     }
 }
 
+/* A pin saves a long value a lookup and a long str a copy, but is slower for a short one. So it is
+ * used for as long as the values stay long. */
+static kapasite_status read_in_place(kp_cache *self, const kp_bytes *key, PyObject **value) {
+    kb_pin *pin;
+    const kapasite_status status = kb_cache_pin(self->handle, key->data, key->size, &pin);
+    size_t size = 0;
+    const void *data = kb_pin_value(pin, &size);
+    if (size <= LONGEST_ON_STACK) {
+        atomic_store_explicit(&self->expects_long_value, false, memory_order_relaxed);
+    }
+    if (status == KAPASITE_OK) {
+        *value = kp_decode_value(self->state, data, size);
+        kb_pin_release(pin);
+    }
+    return status;
+}
+
+static inline kapasite_status read_copy(kp_cache *self, const kp_bytes *key, PyObject **value) {
+    char buffer[LONGEST_ON_STACK];
+    size_t size;
+    const kapasite_status status =
+        kb_cache_get(self->handle, key->data, key->size, buffer, sizeof buffer, &size);
+    if (status == KAPASITE_OK) {
+        *value = kp_decode_value(self->state, buffer, size);
+    } else if (status == KAPASITE_ERR_LIMIT) {
+        atomic_store_explicit(&self->expects_long_value, true, memory_order_relaxed);
+        return read_long_value(self, key, size, value);
+    }
+    return status;
+}
+
 /* With no `fallback`, a miss is a KeyError. */
 static inline PyObject *read_value(kp_cache *self, PyObject *key, PyObject *fallback) {
     kp_bytes bytes;
     if (!kp_encode_key(key, &bytes)) {
         return NULL;
     }
-    char buffer[LONGEST_ON_STACK];
-    size_t size;
     PyObject *value = NULL;
-    kapasite_status status =
-        kb_cache_get(self->handle, bytes.data, bytes.size, buffer, sizeof buffer, &size);
-    if (status == KAPASITE_OK) {
-        value = kp_decode_value(self->state, buffer, size);
-    } else if (status == KAPASITE_ERR_LIMIT) {
-        status = read_long_value(self, &bytes, size, &value);
-    }
+    const kapasite_status status =
+        atomic_load_explicit(&self->expects_long_value, memory_order_relaxed)
+            ? read_in_place(self, &bytes, &value)
+            : read_copy(self, &bytes, &value);
     kp_release(&bytes);
     if (status == KAPASITE_NOT_FOUND) {
         return fallback != NULL ? Py_NewRef(fallback) : raise_missing(key);

@@ -31,7 +31,10 @@ enum {
     PICKLE_PROTOCOL = 5,
     /* Python keeps the UTF-8 that it is asked for with the string, which suits only a short one. */
     LONGEST_KEPT_UTF8 = 256,
+    ASCII_BLOCK = 64,
 };
+
+typedef uint64_t sixteen_bytes __attribute__((vector_size(16)));
 
 static bool point_to(kp_bytes *out, const char *data, Py_ssize_t size, PyObject *owner) {
     out->data = data;
@@ -168,6 +171,32 @@ static PyObject *as_bytes(const char *data, size_t size, PyObject *copy) {
     return PyBytes_FromStringAndSize(data, (Py_ssize_t)size);
 }
 
+/* Looks at whole blocks, with no branch in one, so that it becomes vector instructions. The last
+ * block overlaps the one before it. */
+static inline bool is_ascii(const char *data, size_t size) {
+    for (size_t start = 0; start < size; start += ASCII_BLOCK) {
+        sixteen_bytes parts[ASCII_BLOCK / sizeof(sixteen_bytes)];
+        memcpy(parts, data + Py_MIN(start, size - ASCII_BLOCK), sizeof parts);
+        const sixteen_bytes all = parts[0] | parts[1] | parts[2] | parts[3];
+        if ((all[0] | all[1]) & UINT64_C(0x8080808080808080)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Python's decoder takes a word at a time, which is several times slower than a copy. */
+static inline PyObject *decode_text(const char *data, size_t size) {
+    if (size < ASCII_BLOCK || !is_ascii(data, size)) {
+        return PyUnicode_DecodeUTF8(data, (Py_ssize_t)size, "surrogatepass");
+    }
+    PyObject *text = PyUnicode_New((Py_ssize_t)size, 0x7F);
+    if (text != NULL) {
+        memcpy(PyUnicode_DATA(text), data, size);
+    }
+    return text;
+}
+
 static PyObject *unpickle(const kp_state *state, PyObject *pickle) {
     if (pickle == NULL) {
         return NULL;
@@ -192,7 +221,7 @@ static inline PyObject *decode(const kp_state *state, const char *data, size_t s
         return as_bytes(data, size, copy);
     }
     if (tag == TAG_TEXT) {
-        return PyUnicode_DecodeUTF8(data, (Py_ssize_t)size - 1, "surrogatepass");
+        return decode_text(data, size - 1);
     }
     if (tag == TAG_PICKLE) {
         return unpickle(state, as_bytes(data, size, copy));

@@ -9,6 +9,7 @@
 
 #include <kapasite/cache.h>
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 /* Before Python 3.13 the GIL does this. */
@@ -29,8 +30,8 @@ typedef struct kp_state {
     PyObject *enclosing;     /* a ContextVar: see fetch.c */
 } kp_state;
 
-/* A kapasite.Cache. No field changes, and the handle lasts as long as the object, so that no call
- * can meet a cache that another thread has closed. */
+/* A kapasite.Cache. The handle lasts as long as the object, so that no call can meet a cache that
+ * another thread has closed. */
 typedef struct kp_cache {
     PyObject ob_base;
     kb_cache *handle;
@@ -38,6 +39,7 @@ typedef struct kp_cache {
     PyObject *path;    /* an absolute one, or None */
     PyObject *loaders; /* a dict: the thread of each key that this process is loading */
     PyObject *weak_references;
+    atomic_bool expects_long_value; /* a hint from the last get, and the only field that changes */
 } kp_cache;
 
 extern PyType_Spec kp_cache_spec, kp_memo_spec, kp_fetch_spec, kp_queue_spec;

@@ -47,6 +47,22 @@ class Private(Case):
             self.cache.set("key", value)
             self.assert_same(self.cache.get("key", "absent"), value)
 
+    def test_text_is_whole_wherever_it_stops_being_ascii(self):
+        for size in 63, 64, 65, 127, 200:
+            for place in range(size + 1):
+                value = ("x" * place + "é" + "x" * size)[:size]
+                self.cache["key"] = value
+                self.assertEqual(self.cache["key"], value)
+
+    def test_each_get_counts_once_in_any_order_of_long_and_short_values(self):
+        stored = {"short": "x", "text": "x" * 9000, "bytes": b"x" * 9000, "list": [1] * 9000}
+        for key, value in stored.items():
+            self.cache[key] = value
+        keys = random.Random(1).choices([*stored, "absent"], k=200)
+        self.assertEqual([self.cache.get(key) for key in keys], [stored.get(key) for key in keys])
+        stats, misses = self.cache.stats(), keys.count("absent")
+        self.assertEqual((stats["hits"], stats["misses"]), (200 - misses, misses))
+
     def test_a_value_is_a_copy(self):
         value = [1]
         self.cache["key"] = value

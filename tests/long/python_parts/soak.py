@@ -29,8 +29,25 @@ class Point:
     x: object
 
 
+class Unreadable:
+    def __reduce__(self):
+        return int, ("not a number",)
+
+
 KEYS: list[Any] = ["a", "é", "\ud800", "é" * 999, b"a", b"a" * 999, "k" * 70000, None]
-VALUES: list[Any] = [None, True, 1, 2**70, 1.5, "1234567", "é" * 3000, b"a\0", b"\0" * 3000, [1]]
+VALUES: list[Any] = [
+    None,
+    True,
+    1,
+    2**70,
+    1.5,
+    "1234567",
+    "é" * 3000,
+    "a" * 99,
+    b"a\0",
+    b"\0" * 3000,
+    [1],
+]
 VALUES += [Point({1}), threading.Lock(), {"a": (datetime.date.min, [object()])}]
 TIMES: list[Any] = [None, 9, 0.001, 0, datetime.timedelta(1), "bad", float("nan")]
 
@@ -81,6 +98,9 @@ def use_memoize(cache, turn):
         attempt(keyed, value)
         attempt(keyed.invalidate, value)
     cache.memoize(0.001, name="slow")(time.sleep)(0.001)
+    for _ in range(2):
+        attempt(cache.memoize(name="unreadable")(Unreadable))
+    cache.memoize(key=lambda: id(cache))(lambda: repr(cache))()
     cache.memoize(name="large")(lambda: TOO_LARGE)()
     attempt(cache.memoize(0, name="refused"), function)
     asyncio.run(stampede())
@@ -90,6 +110,8 @@ def use_memoize(cache, turn):
 def use_files(cache, folder):
     snapshot = folder / "snapshot"
     attempt(cache.save, folder / "absent/snapshot")
+    attempt(cache.save, cache.path)
+    attempt(kapasite.Cache, 1)
     cache.save(snapshot)
     for path in snapshot, folder, folder / "cache", folder / "absent", 5:
         attempt(kapasite.Cache().restore, path)

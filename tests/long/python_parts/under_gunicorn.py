@@ -95,17 +95,10 @@ def check(kind, *options):
         tempfile.TemporaryDirectory(dir="/dev/shm") as folder,
         socket.create_server(("127.0.0.1", 0), backlog=128) as listener,
     ):
-        command = [
-            sys.executable,
-            "-m",
-            "gunicorn",
-            "--bind",
-            f"fd://{listener.fileno()}",
-            *options,
-        ]
+        command = [sys.executable, "-m", "gunicorn", "--bind", f"fd://{listener.fileno()}"]
         command += ["-w", str(WORKERS), "-k", kind, "--timeout", "99", "--log-level", "error"]
         server = subprocess.Popen(
-            [*command, f"shop:{APPLICATIONS[kind]}"],
+            [*command, *options, f"shop:{APPLICATIONS[kind]}"],
             cwd=Path(__file__).parent,
             env=os.environ | {"SHOP_CACHE": f"{folder}/cache"},
             pass_fds=[listener.fileno()],
