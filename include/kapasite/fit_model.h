@@ -143,7 +143,8 @@ enum kk_fit_step_kind {
 };
 
 /** One step of an operation, in a simpler form than the model's: nothing is recorded, nothing
- * fails, and a cache's miss is a call with the measured `chance`. */
+ * fails, and a cache's miss is a call with the measured `chance`. A call that is not waited for is
+ * left out, and counts in its callee's `background_share`. */
 typedef struct kk_fit_step {
     uint32_t filled_size; /**< How many bytes of this struct hold data. */
     uint32_t kind;        /**< A #kk_fit_step_kind. */
@@ -180,7 +181,13 @@ enum kk_fit_doubt_kind {
     KK_FIT_DOUBT_FAILURES = 12,
     KK_FIT_DOUBT_NOT_REPRODUCED = 13, /**< Operation `id` fails the self-check by `value`. */
     /** There were slow spells, but the model passes only with them spread over its whole time. */
-    KK_FIT_DOUBT_SPELLS = 14
+    KK_FIT_DOUBT_SPELLS = 14,
+    /** The traffic "background" does the share `value` of all work. No request is seen to start it,
+     * so it does not grow when the rate of "observed" is set. */
+    KK_FIT_DOUBT_BACKGROUND = 15,
+    /** Pool `id` is a cache in which no key was seen to expire. Its TTL, of `value`, is only the
+     * one that gives the measured share of misses. */
+    KK_FIT_DOUBT_UNSEEN_TTL = 16
 };
 
 /** Bits of kk_fit_doubt::flags. */

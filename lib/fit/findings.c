@@ -59,6 +59,19 @@ static void doubt_endpoint(kk_fitted *fitted, uint32_t id) {
     }
 }
 
+static void doubt_background(kk_fitted *fitted) {
+    double background = 0;
+    double observed = 0;
+    for (uint32_t id = 1; id <= fitted->operations.count; id++) {
+        const kk_fitted_operation *operation = kk_fitted_at(fitted, id);
+        background += operation->weights[KK_BACKGROUND] * operation->facts.mean;
+        observed += operation->weights[KK_OBSERVED] * operation->facts.mean;
+    }
+    if (background > 5 * NOTABLE_SHARE * observed) {
+        kk_add_doubt(fitted, KK_FIT_DOUBT_BACKGROUND, 0, background / (background + observed));
+    }
+}
+
 static void find_doubts(kk_fitted *fitted) {
     kk_fit_summary *summary = &fitted->summary;
     bool has_queue = false;
@@ -74,6 +87,7 @@ static void find_doubts(kk_fitted *fitted) {
             doubt_endpoint(fitted, id);
         }
     }
+    doubt_background(fitted);
     const double successes = (double)(summary->requests - summary->failed);
     const double lost =
         (double)(summary->stray_spans + summary->untimed_spans) / fmax((double)summary->spans, 1);
@@ -170,6 +184,9 @@ static bool show_steps(kk_fitted *fitted, uint32_t id) {
         kk_fit_step shown = {.kind = kind_of_step(fitted, step),
                              .operation = step->given.operation};
         double variance = 0;
+        if (shown.operation != 0 && kk_fitted_at(fitted, shown.operation)->detached > 0) {
+            continue;
+        }
         if (shown.operation != 0) {
             shown.times = step->call.times;
             shown.chance = step->given.cache != 0 ? operation->miss_share : step->call.chance;
@@ -191,6 +208,20 @@ static bool show_steps(kk_fitted *fitted, uint32_t id) {
     return true;
 }
 
+/* fit_model.h counts all work that nobody waits for as background, whatever starts it. */
+static void share_out_background(kk_fitted *fitted, double observed) {
+    kk_fitted_operation *operations = fitted->operations.items;
+    double weight = 0;
+    for (size_t i = 0; i < fitted->operations.count; i++) {
+        weight += operations[i].weights[KK_BACKGROUND] + operations[i].detached;
+    }
+    for (size_t i = 0; weight > 0 && i < fitted->operations.count; i++) {
+        operations[i].facts.background_share =
+            (operations[i].weights[KK_BACKGROUND] + operations[i].detached) / weight;
+    }
+    fitted->summary.background_rate = fitted->summary.rate * weight / observed;
+}
+
 bool kk_complete_findings(kk_fitted *fitted) {
     kk_fit_summary *summary = &fitted->summary;
     summary->pools = (uint32_t)fitted->pools.count;
@@ -209,6 +240,7 @@ bool kk_complete_findings(kk_fitted *fitted) {
         kk_fitted_pool *pool = &fitted->pools.items[i];
         pool->facts.busy_workers = summary->rate * pool->held / weight;
     }
+    share_out_background(fitted, weight);
     find_doubts(fitted);
     return kapasite_arena_ok(fitted->arena);
 }

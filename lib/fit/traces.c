@@ -271,6 +271,7 @@ typedef struct model_form {
     bool is_recorded, has_caches;
     /* How it did. */
     bool passes;
+    bool has_right_means; /* and so the right loads, though a percentile may be off */
     double plain_error;
 } model_form;
 
@@ -280,12 +281,14 @@ static bool try_form(trace_fit *fit, kk_step_plan *plan, model_form *form) {
         !kk_self_check(fitted, fit->requests.items, fit->requests.count)) {
         return false;
     }
-    form->passes = true;
+    form->passes = form->has_right_means = true;
     form->plain_error = 0;
     for (uint32_t id = 0; fitted->self_check != NULL && id <= fitted->operations.count; id++) {
         const bool passes = id == 0 || kk_error_of_self_check(&fitted->self_check[id]) == 0;
         const double error = kk_plain_error(&fitted->self_check[id]);
         form->passes &= passes;
+        form->has_right_means &=
+            passes || !(fabs(fitted->self_check[id].error[KK_STATISTIC_MEAN]) > PLAIN_TOLERANCE);
         form->plain_error = fmax(form->plain_error, error);
         if (!form->is_recorded && !passes) {
             kk_fitted_at(fitted, id)->facts.flags |= KK_FIT_OPERATION_DEPENDENT;
@@ -307,7 +310,8 @@ static void thin_requests(trace_fit *fit) {
 }
 
 /* Keeps more of what was measured together, until the model passes: first short steps, then whole
- * requests, and then those with their own hits and misses. */
+ * requests, and then those with their own hits and misses. That last is far off at any other load,
+ * so it is only for a cache that gives the wrong load at this one. */
 static bool choose_form(trace_fit *fit, model_form *chosen) {
     kk_step_plan *plan = kk_plan_steps(&fit->visits, &fit->caches, fit->fitted);
     if (plan == NULL) {
@@ -341,11 +345,22 @@ static bool choose_form(trace_fit *fit, model_form *chosen) {
         *chosen = brief;
         return try_form(fit, plan, chosen);
     }
-    if (!chosen->passes && chosen->has_caches) {
+    if (!chosen->has_right_means && chosen->has_caches) {
         chosen->has_caches = false;
         return try_form(fit, plan, chosen);
     }
     return true;
+}
+
+/* Where a miss begins and ends in its request is only known to a step of the clock. */
+static void note_clock_step(const trace_fit *fit) {
+    for (size_t i = 0; i < fit->caches.count; i++) {
+        const kk_visit *read = kk_visit_at(&fit->visits, fit->caches.items[i].example);
+        if (fit->caches.items[i].is_modelled) {
+            fit->fitted->clock_step =
+                fmax(fit->fitted->clock_step, kk_step_of_calls(&fit->visits, read));
+        }
+    }
 }
 
 static bool put_spells_in_visits(trace_fit *fit) {
@@ -364,13 +379,15 @@ static bool doubt_caches(const trace_fit *fit, bool has_caches) {
         const kk_found_cache *cache = &fit->caches.items[i];
         const uint32_t pool = kk_visit_at(&fit->visits, cache->example)->pool;
         const double misses = cache->misses > 0 ? cache->misses : cache->followed;
-        if (!(cache->is_modelled && has_caches) && misses > 0 && misses < cache->reads &&
-            pool != 0 &&
-            !kk_add_doubt(fit->fitted, KK_FIT_DOUBT_FIXED_MISSES, pool, misses / cache->reads)) {
-            return false;
+        const bool is_modelled = cache->is_modelled && has_caches;
+        if (pool != 0 && is_modelled && cache->has_unseen_ttl) {
+            kk_add_doubt(fit->fitted, KK_FIT_DOUBT_UNSEEN_TTL, pool,
+                         (double)cache->settings.ttl / KK_FITTED_SECOND);
+        } else if (pool != 0 && !is_modelled && misses > 0 && misses < cache->reads) {
+            kk_add_doubt(fit->fitted, KK_FIT_DOUBT_FIXED_MISSES, pool, misses / cache->reads);
         }
     }
-    return true;
+    return kapasite_arena_ok(fit->fitted->arena);
 }
 
 static bool make_model(trace_fit *fit, const kk_known_workers *known) {
@@ -384,6 +401,7 @@ static bool make_model(trace_fit *fit, const kk_known_workers *known) {
         return kk_fitted_note(fitted, KAPASITE_ERR_LIMIT);
     }
     prepare_requests(fit);
+    note_clock_step(fit);
     model_form form = {.passes = false};
     if ((fit->log->added > 0 && !consult_log(fit)) || !choose_form(fit, &form)) {
         return false;

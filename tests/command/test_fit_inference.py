@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from test_fit import Served, nginx
 from test_traces import TraceTest, one_request, shop
-from traced_service import World, at_once, cached, fan_out, in_a_row, pooled, query, rpc, sometimes, transaction, work
+from traced_service import World, at_once, cached, fan_out, in_a_row, job, pooled, query, rpc, sometimes, transaction, work
 from traces import EPOCH_US, Span, jaeger, otlp, otlp_lines, zipkin
 
 
@@ -107,6 +107,21 @@ class Load(TraceTest):
         self.assertEqual(self.fit(otlp_lines(traced(cached(300, 0.9, 20, select(0.05), hides_keys=True))))["caches"], {})
         for question in ("run m.yaml --duration 60s", "check m.yaml spans", "size m.yaml --size api --target 'p99<1s' --duration 60s"):
             self.assertIn("misses at redis is held fixed", str(self.answer(f"service {question}")["warnings"]))
+
+    def test_a_ttl_that_is_longer_than_the_traces(self):
+        spans = traced(cached(3000, 0.8, 400, select(0.05)), 8000)
+        late = {span.trace for span in spans if not span.parent and span.start > EPOCH_US + 600e6}
+        fitted = self.fit(otlp_lines([span for span in spans if span.trace in late]))
+        self.assertAlmostEqual(fitted["caches"]["redis-item"]["ttl_s"], 400, delta=120)
+        self.assertIn("was seen to expire", str(fitted["warnings"]))
+
+    def test_work_that_no_request_starts_is_a_doubt(self):
+        spans = traced(job("mailer", work(0.05)))
+        cut_off = [replace(span, trace=span.trace + 10**6, parent=0) if span.kind == "consumer" else span for span in spans]
+        self.assertIn("set background.rate too", str(self.fit(otlp_lines(cut_off))["warnings"]))
+        self.assertEqual(self.fit(otlp_lines(spans))["warnings"], [])
+        ran = self.answer("service run m.yaml --set observed.rate=50/s --set mailer.workers=5 --duration 200s --runs 2")
+        self.assertAlmostEqual(ran["pools"]["mailer"]["load"], 50 * 0.05 / 5, delta=0.03)
 
     def test_a_pool_in_each_replica_of_the_caller(self):
         spans = traced(pooled("db", select(0.1, is_queued=False)), rate=45, workers={"db": 2}, replicas=3, coarse=("api",))

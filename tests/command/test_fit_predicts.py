@@ -12,8 +12,8 @@ from pathlib import Path
 
 from test_fit import Served, nginx
 from test_traces import TraceTest
-from traced_service import Step, World, at_once, cached, fan_out, in_a_row, pooled, query, rpc, sometimes, transaction, work
-from traces import EPOCH_US, otlp_lines
+from traced_service import Step, World, at_once, cached, detached, fan_out, in_a_row, job, pooled, query, rpc, sometimes, transaction, work
+from traces import EPOCH_US, Span, otlp_lines
 
 SCALE = int(os.environ.get("KAPASITE_FIT_SCALE", "1"))
 SERVICES = ("stock", "price", "user")
@@ -75,8 +75,11 @@ class Predictions(TraceTest):
         fitted = self.fit(otlp_lines(light.run(routes, rate / 3, 4000 * SCALE), batch=500))
         self.assertTrue(fitted["self_check"]["passed"])
 
-        heavy = [span for span in World(workers, replicas, seed + 1000).run(routes, rate, 14_000 * SCALE) if not span.parent]
-        heavy = sorted(heavy, key=lambda span: span.start)[2000:]  # once any cache is warm
+        self.assert_predicts(World(workers, replicas, seed + 1000).run(routes, rate, 14_000 * SCALE), workers, 2000)
+
+    def assert_predicts(self, spans: list[Span], workers: dict[str, int], warming: int) -> None:
+        """Leaves out the first `warming` requests, until any cache is warm."""
+        heavy = sorted((span for span in spans if not span.parent), key=lambda span: span.start)[warming:]
         times = [((span.start - EPOCH_US) / 1e6, span.name[4:], span.duration / 1e6) for span in heavy]
         self.write("heavy.log", nginx([Served(start, route, took, start + took) for start, route, took in times]))
         sizes = " ".join(f"--set {name}.workers={count}" for name, count in workers.items())
@@ -88,6 +91,31 @@ class Predictions(TraceTest):
         for seed in range(int(os.environ.get("KAPASITE_FIT_SEEDS", "3"))):
             with self.subTest(seed=seed):
                 self.predict(seed)
+
+    def test_what_grows_or_shrinks_with_the_load(self) -> None:
+        """A model that holds any of these fixed is over 25% off."""
+
+        def select(table: str, mean: float) -> Step:
+            return query("db", f"SELECT * FROM {table}", work(mean))
+
+        def item(miss: Step = select("items", 0.06), awaits_write: bool = True) -> Step:
+            return cached(400, 0.8, 10, miss, awaits_write=awaits_write)
+
+        user = cached(200, 0.5, 5, select("users", 0.03), name="user")
+        services = {
+            "a job for each request": (in_a_row(select("carts", 0.01), job("mailer", select("mails", 0.025))), 3),
+            "a write that is not awaited": (in_a_row(work(0.02), item(awaits_write=False), detached(select("audit", 0.008))), 4),
+            "caches in a row": (in_a_row(item(), user), 4),
+            "caches at once": (at_once(item(), user, select("ads", 0.005)), 5),
+            "one cache, thrice at once": (at_once(item(), item(), item()), 5),
+            "a cache in another's miss": (item(in_a_row(user, select("items", 0.04))), 3),
+        }
+        for name, (step, connections) in services.items():
+            with self.subTest(name):
+                routes = {"/a": (1.0, in_a_row(work(0.02), step))}
+                fitted = self.fit(otlp_lines(World({}, coarse=("api",)).run(routes, 12, 1500 * SCALE), batch=500))
+                self.assertEqual((fitted["self_check"]["passed"], fitted["warnings"]), (True, []))
+                self.assert_predicts(World({"db": connections}, seed=2).run(routes, 60, 5000 * SCALE), {"db": connections}, 1000)
 
     def test_a_real_stack(self) -> None:
         """Node services behind HAProxy, traced by OpenTelemetry's own SDK; see node-stack/README.md."""

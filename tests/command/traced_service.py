@@ -138,6 +138,26 @@ def at_once(*steps: Step) -> Step:
     return run
 
 
+def detached(step: Step) -> Step:
+    def run(visit: Visit) -> Process:
+        visit.world.start(step(visit))
+        return iter(())
+
+    return run
+
+
+def job(service: str, step: Step) -> Step:
+    """Publishes a message, which `service` consumes a little later."""
+
+    def consume(visit: Visit) -> Process:
+        yield 0.005
+        span = visit.world.open(visit.span, "consumer", service, "process")
+        yield from step(replace(visit, span=span))
+        visit.world.close(span)
+
+    return lambda visit: spanned(visit, "producer", "publish", {"server.address": "broker"}, in_a_row(work(0.001), detached(consume)))
+
+
 def sometimes(chance: float, step: Step) -> Step:
     return lambda visit: step(visit) if visit.world.draws.random() < chance else iter(())
 
@@ -207,17 +227,18 @@ def pooled(pool: str, step: Step) -> Step:
     return run
 
 
-def cached(keys: int, skew: float, ttl: float, miss: Step, hides_keys: bool = False) -> Step:
+def cached(keys: int, skew: float, ttl: float, miss: Step, hides_keys: bool = False, name: str = "item", awaits_write: bool = True) -> Step:
     weights = list(itertools.accumulate(rank**-skew for rank in range(1, keys + 1)))
 
     def run(visit: Visit) -> Process:
         world = visit.world
-        key = f"item:{world.draws.choices(range(keys), cum_weights=weights)[0]}"
+        key = f"{name}:{world.draws.choices(range(keys), cum_weights=weights)[0]}"
         shown = "?" if hides_keys else key
         is_hit = world.expiries.get(key, 0) > world.now
         yield from query("redis", f"GET {shown}", work(0.0004))(visit)
         if not is_hit:
-            yield from in_a_row(miss, query("redis", f"SET {shown} ?", work(0.0004)))(visit)
+            write = query("redis", f"SET {shown} ?", work(0.0004 if awaits_write else 0.004))
+            yield from in_a_row(miss, write if awaits_write else detached(write))(visit)
             world.expiries[key] = world.now + ttl
 
     return run

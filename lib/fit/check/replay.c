@@ -31,7 +31,7 @@ static bool arrange_requests(kk_check *check) {
         is_routed |= requests[i].kind != 0 && requests[i].start >= beginning;
     }
     summary->lead = fmax(0, beginning - requests[0].start);
-    check->clock_step = 0.001;
+    double clock_step = 0.001;
     size_t kept = 0;
     double first = beginning;
     for (size_t i = 0; i < check->requests.count; i++) {
@@ -44,9 +44,10 @@ static bool arrange_requests(kk_check *check) {
             requests[kept++] = request;
         }
         if (fabs(request.duration * 1000 - round(request.duration * 1000)) > 1e-3) {
-            check->clock_step = 1e-6;
+            clock_step = 1e-6;
         }
     }
+    check->clock_step = fmax(check->clock_step, clock_step);
     check->requests.count = kept;
     summary->requests = kept;
     summary->length = requests[kept - 1].start;

@@ -11,6 +11,7 @@
 static bool prepare_self_check(kk_check *check, const kk_fitted *fitted, const kk_timed *requests,
                                size_t count) {
     check->is_of_self = true;
+    check->clock_step = fitted->clock_step;
     check->config.struct_size = sizeof check->config;
     for (uint32_t id = 1; id <= kk_count_of(check->model, KK_PART_POOL); id++) {
         kk_set_field(check->model, kk_field_of(KK_PART_POOL, id, "workers"), (double)INFINITY);

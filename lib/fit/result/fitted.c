@@ -249,10 +249,14 @@ bool kk_add_time_step(kk_fitted *fitted, uint32_t operation, uint32_t kind, kk_t
 void kk_add_call_step(kk_fitted *fitted, uint32_t operation, kk_service_step step, double times,
                       double chance) {
     const bool is_sure = chance > 1 - 1e-9;
-    const kk_call_options options = {.struct_size = sizeof options,
-                                     .flags = is_sure ? 0 : KK_CALL_CHANCE,
-                                     .times = fmax(times, 1),
-                                     .chance = is_sure ? 0 : chance};
+    kk_call_options options = {.struct_size = sizeof options,
+                               .flags = is_sure ? 0 : KK_CALL_CHANCE,
+                               .times = fmax(times, 1),
+                               .chance = is_sure ? 0 : chance};
+    if (step.operation != 0 && kk_fitted_at(fitted, step.operation)->detached > 0) {
+        options.flags |= KK_CALL_OPTIONAL;
+        options.timeout.mean = 1;
+    }
     step.struct_size = sizeof step;
     step.options = step.operation != 0 ? &options : NULL;
     kk_service_add_step(fitted->service, operation, &step);

@@ -32,11 +32,12 @@ typedef struct kk_fitted_pool {
 typedef struct kk_fitted_operation {
     kk_fit_operation facts;
     double weights[KK_FITTED_TRAFFICS]; /* of the requests that each traffic sent it */
-    uint32_t owner;                     /* an earlier operation that it is named after, or 0 */
-    const char *suffix;                 /* of that name */
-    uint32_t failure;                   /* the part in which its requests fail, or 0 */
-    double miss_share;                  /* of its cache step, as measured */
-    KAPASITE_LIST(kk_fit_step) steps;   /* as kk_fit_get_step() shows the model's */
+    double detached;    /* the weight of its calls, if its callers do not wait for it */
+    uint32_t owner;     /* an earlier operation that it is named after, or 0 */
+    const char *suffix; /* of that name */
+    uint32_t failure;   /* the part in which its requests fail, or 0 */
+    double miss_share;  /* of its cache step, as measured */
+    KAPASITE_LIST(kk_fit_step) steps; /* as kk_fit_get_step() shows the model's */
 } kk_fitted_operation;
 
 /* All zeros, with the first two, has found nothing. */
@@ -50,6 +51,7 @@ typedef struct kk_fitted {
     KAPASITE_LIST(kk_fitted_pool) pools;
     KAPASITE_LIST(kk_fitted_operation) operations;
     kk_spells spells;
+    double clock_step;    /* by which parts of the measured times may be off, or 0 */
     uint64_t cold_caches; /* a bit for each that began the measurements empty */
     KAPASITE_LIST(kk_fit_doubt) doubts;
     kk_comparison *self_check; /* by operation, with all requests at 0; or NULL */
@@ -89,7 +91,8 @@ bool kk_start_service(kk_fitted *fitted);
 bool kk_add_time_step(kk_fitted *fitted, uint32_t operation, uint32_t kind, kk_times *times,
                       bool is_recorded);
 
-/* `step` has all but its size and its options. */
+/* `step` has all but its size and its options. A caller that does not wait gives up on its call
+ * after one turn, and the callee runs on. */
 void kk_add_call_step(kk_fitted *fitted, uint32_t operation, kk_service_step step, double times,
                       double chance);
 

@@ -1,212 +1,32 @@
 #include "fit/spans/caches.h"
 
-#include "core/elementary.h"
-#include "fit/result/fitted.h"
-
 #include <math.h>
 
 enum {
     FURTHEST_WRITE = 256, /* calls after its read */
-    THINNINGS = 8,
-    MOST_FITTED_KEYS = 10000000
+    NEAR_CALLS = 4,
+    KINDS_OF_CALL = 512,
+    FEWEST_FOR_A_HABIT = 5,
+    ANY_CACHE_USE = KK_FIT_INPUT_CACHE_READ | KK_FIT_INPUT_CACHE_WRITE
 };
 
-#define FEWEST_READS 50
-#define FEWEST_EXPIRIES 5
 #define TOLERATED_SHARE 0.02
 
-/* A read or a write of one key. */
-typedef struct key_use {
-    double time;
-    uint32_t key;
-    uint8_t cache;
-    bool is_write, is_miss;
-} key_use;
+/* How often one kind of call came near a cache's reads. A coarse clock hides the order of calls in
+ * any one request, but these counts show it. */
+typedef struct cache_pair {
+    uint32_t beside_hit;
+    uint32_t beside_miss; /* it began with the read, and went on during the miss */
+} cache_pair;
 
 typedef struct cache_finder {
     kk_visits *visits;
     kk_found_caches *caches;
-    KAPASITE_LIST(key_use) uses;
-    kk_keyed_list calls;
+    kk_key_uses uses;
+    kk_keyed_list calls; /* a key is 1 + the place of the read whose miss has claimed it, or 0 */
+    double clock_step;
+    cache_pair *pairs; /* by cache, and then as from kind_of_call() */
 } cache_finder;
-
-/* ---- The TTL ---- */
-
-typedef struct key_state {
-    double written_at, reads;
-    bool is_written;
-} key_state;
-
-/* What one cache's uses show. An age is from a key's last write to a read; its id is 1 for a miss.
- */
-typedef struct key_history {
-    kapasite_names keys;
-    KAPASITE_LIST(key_state) states;
-    kk_keyed_list ages;
-    double hits, ageless_hits, aged_misses;
-} key_history;
-
-static bool follow_keys(const cache_finder *finder, uint8_t cache, key_history *history) {
-    kapasite_arena *arena = finder->visits->arena;
-    for (const key_use *use = finder->uses.items; use < finder->uses.items + finder->uses.count;
-         use++) {
-        if (use->cache != cache) {
-            continue;
-        }
-        const uint32_t id = kapasite_names_add(arena, &history->keys, use->key, KAPASITE_NO_TEXT);
-        if (id == KAPASITE_NO_ID || !KAPASITE_RESERVE(arena, history->states, (size_t)id + 1)) {
-            return false;
-        }
-        key_state *state = &history->states.items[id];
-        if (use->is_write) {
-            state->written_at = use->time;
-            state->is_written = true;
-            continue;
-        }
-        state->reads++;
-        history->hits += !use->is_miss;
-        history->ageless_hits += !use->is_miss && !state->is_written;
-        history->aged_misses += use->is_miss && state->is_written;
-        const kk_keyed age = {use->time - state->written_at, use->is_miss};
-        if (state->is_written && !KAPASITE_APPEND(arena, history->ages, age)) {
-            return false;
-        }
-    }
-    return KK_SORT_LIST(arena, history->ages);
-}
-
-/* The TTL is the age that best parts hits from misses. Where they overlap it has a jitter, and runs
- * from the youngest misses to the oldest hits. Misses at any age are evictions or deletions, which
- * say nothing of a TTL. */
-static bool fit_ttl(const key_history *history, kk_service_cache *settings) {
-    const kk_keyed *ages = history->ages.items;
-    const double aged_hits = (double)history->ages.count - history->aged_misses;
-    if (history->aged_misses < FEWEST_EXPIRIES || aged_hits < FEWEST_EXPIRIES) {
-        return false;
-    }
-    double hits = 0, misses = 0; /* of those so far */
-    double fewest_wrong = (double)INFINITY;
-    double ttl = 0, youngest_miss = 0, oldest_hit = 0;
-    for (size_t i = 0; i + 1 < history->ages.count; i++) {
-        const double between = (ages[i].key + ages[i + 1].key) / 2;
-        *(ages[i].id != 0 ? &misses : &hits) += 1;
-        if (misses + aged_hits - hits < fewest_wrong) {
-            fewest_wrong = misses + aged_hits - hits;
-            ttl = between;
-        }
-        youngest_miss = misses <= floor(history->aged_misses / 200) ? between : youngest_miss;
-        oldest_hit = ages[i].id == 0 && hits <= ceil(aged_hits * 0.999) ? between : oldest_hit;
-    }
-    if (fewest_wrong > TOLERATED_SHARE * history->aged_misses && oldest_hit > youngest_miss) {
-        ttl = oldest_hit;
-        settings->ttl_jitter = round(100 * (1 - youngest_miss / oldest_hit)) / 100;
-    }
-    settings->ttl =
-        (uint64_t)fmin(round(ttl * 1000) * KK_FITTED_SECOND / 1000, (double)KK_MAX_TURNS);
-    return settings->ttl > 0 && settings->ttl_jitter <= 0.75;
-}
-
-/* ---- The keys ----
- *
- * A cache's misses go by how many different keys a number of reads comes upon. So the keys and the
- * skew are those that give the right number, both for all the reads and for random parts of them.
- */
-
-typedef struct distinct_keys {
-    double reads[THINNINGS], found[THINNINGS];
-} distinct_keys;
-
-/* The chance that at least one of `tries` succeeds. */
-static double chance_of_any(double chance, double tries) {
-    if (chance >= 1) {
-        return 1;
-    }
-    const double exponent = tries * (chance < 1e-7 ? chance : -kapasite_log(1 - chance));
-    return exponent < 1e-7 ? exponent : 1 - kapasite_exp(-fmin(exponent, 600));
-}
-
-/* Under Zipf's law. Neighbouring keys are taken together. */
-static double expected_distinct(double keys, double zipf, double reads) {
-    double total = 0;
-    double distinct = 0;
-    for (int has_total = 0; has_total < 2; has_total++) {
-        for (uint64_t first = 1, count = 1; (double)first <= keys;
-             first += count, count = first / 8 + 1) {
-            const double band = fmin((double)count, keys + 1 - (double)first);
-            const double weight =
-                kapasite_exp(-zipf * kapasite_log((double)first + (band - 1) / 2));
-            if (has_total) {
-                distinct += band * chance_of_any(weight / total, reads);
-            } else {
-                total += band * weight;
-            }
-        }
-    }
-    return distinct;
-}
-
-/* Finds the keys for this skew, and returns how badly the two fit. */
-static double try_skew(const distinct_keys *seen, double zipf, double *keys) {
-    double low = seen->found[0];
-    double high = fmax(MOST_FITTED_KEYS, low);
-    while (high > low * 1.001) {
-        const double middle = sqrt(low * high);
-        *(expected_distinct(middle, zipf, seen->reads[0]) < seen->found[0] ? &low : &high) = middle;
-    }
-    *keys = round(low);
-    double misfit = 0;
-    for (size_t i = 0; i < THINNINGS && seen->reads[i] >= 4; i++) {
-        const double error = expected_distinct(*keys, zipf, seen->reads[i]) / seen->found[i] - 1;
-        misfit += error * error;
-    }
-    return misfit;
-}
-
-static void fit_keys(const key_history *history, kk_service_cache *settings) {
-    distinct_keys seen = {.reads = {0}};
-    for (size_t id = 0; id < history->keys.keys.count; id++) {
-        const double reads = history->states.items[id].reads;
-        for (size_t i = 0; i < THINNINGS && reads > 0; i++) {
-            seen.reads[i] += ldexp(reads, -(int)i);
-            seen.found[i] += chance_of_any(ldexp(1, -(int)i), reads);
-        }
-    }
-    double least_misfit = (double)INFINITY;
-    int best = 0; /* in hundredths: first in tens, and then around the best of those */
-    for (int step = 10, from = 0, until = 300; step > 0;
-         step /= 10, from = best - 9, until = best + 9) {
-        for (int skew = from > 0 ? from : 0; skew <= until; skew += step) {
-            double keys = 0;
-            const double misfit = try_skew(&seen, skew / 100.0, &keys);
-            if (misfit < least_misfit) {
-                least_misfit = misfit;
-                best = skew;
-                settings->keys = (uint64_t)keys;
-                settings->zipf = skew / 100.0;
-            }
-        }
-    }
-}
-
-static bool fit_cache(const cache_finder *finder, uint8_t number) {
-    kapasite_arena *arena = finder->visits->arena;
-    kk_found_cache *cache = &finder->caches->items[number - 1];
-    if (cache->has_hidden_key || cache->reads < FEWEST_READS ||
-        cache->tangles > TOLERATED_SHARE * cache->misses) {
-        return true;
-    }
-    key_history history = {.hits = 0};
-    const bool good = follow_keys(finder, number, &history);
-    cache->is_modelled = good && fit_ttl(&history, &cache->settings);
-    if (cache->is_modelled) {
-        fit_keys(&history, &cache->settings);
-        cache->began_empty = history.ageless_hits <= history.hits / 500;
-    }
-    kapasite_names_free(arena, &history.keys);
-    kapasite_arena_give_back(arena, history.states.items);
-    kapasite_arena_give_back(arena, history.ages.items);
-    return good;
-}
 
 /* ---- Reads and misses ---- */
 
@@ -218,7 +38,9 @@ static kk_visit *call_at(const cache_finder *finder, size_t place) {
 static uint8_t cache_used_by(cache_finder *finder, size_t place, uint16_t use) {
     const kk_visit *call = call_at(finder, place);
     const kk_held_span *span = kk_span_of(finder->visits, call);
-    if ((span->flags & use) == 0 || call->kind != KK_VISIT_OPAQUE || call->pool == KAPASITE_NO_ID) {
+    const bool is_ignored_read = call->is_detached && (span->flags & KK_FIT_INPUT_CACHE_READ) != 0;
+    if ((span->flags & use) == 0 || call->kind != KK_VISIT_OPAQUE || call->pool == KAPASITE_NO_ID ||
+        is_ignored_read) {
         return 0;
     }
     kk_found_caches *caches = finder->caches;
@@ -236,50 +58,178 @@ static uint8_t cache_used_by(cache_finder *finder, size_t place, uint16_t use) {
 }
 
 /* The place of the write that fills the key that is read at `read`; `read` itself for a hit. */
-static size_t find_write(cache_finder *finder, size_t read, uint8_t cache, bool *is_tangled) {
+static size_t find_write(cache_finder *finder, size_t read, uint8_t cache) {
     const uint32_t key = kk_span_of(finder->visits, call_at(finder, read))->key;
-    bool has_other_read = false;
     for (size_t at = read + 1; at < finder->calls.count && at <= read + FURTHEST_WRITE; at++) {
-        const bool has_key = kk_span_of(finder->visits, call_at(finder, at))->key == key;
-        if (cache_used_by(finder, at, KK_FIT_INPUT_CACHE_WRITE) == cache && has_key) {
-            *is_tangled = has_other_read;
+        if (kk_span_of(finder->visits, call_at(finder, at))->key != key) {
+            continue;
+        }
+        if (cache_used_by(finder, at, KK_FIT_INPUT_CACHE_WRITE) == cache) {
             return at;
         }
         if (cache_used_by(finder, at, KK_FIT_INPUT_CACHE_READ) == cache) {
-            if (has_key) {
-                break;
-            }
-            has_other_read = true;
+            break;
         }
     }
     return read;
 }
 
+static bool uses_a_cache(const cache_finder *finder, size_t place) {
+    return (kk_span_of(finder->visits, call_at(finder, place))->flags & ANY_CACHE_USE) != 0;
+}
+
+/* Several misses may be under way at once, so each claims the calls that led to its write: the one
+ * that ended last before it, the one that ended last before that, and so on back to the read.
+ * Returns how many those are. */
+static size_t claim_calls(cache_finder *finder, size_t read, size_t write) {
+    const double earliest = kk_call_end(call_at(finder, read)) - finder->clock_step;
+    finder->calls.items[write].key = (double)(read + 1);
+    for (size_t next = write, claimed = 0;; claimed++) {
+        const double latest = call_at(finder, next)->called_at + finder->clock_step;
+        size_t best = read;
+        for (size_t at = read + 1; at < next; at++) {
+            const kk_visit *call = call_at(finder, at);
+            const bool fits = finder->calls.items[at].key == 0 && !uses_a_cache(finder, at) &&
+                              !call->is_detached && call->called_at >= earliest &&
+                              kk_call_end(call) <= latest;
+            if (fits && (best == read || kk_call_end(call) > kk_call_end(call_at(finder, best)))) {
+                best = at;
+            }
+        }
+        if (best == read) {
+            return claimed;
+        }
+        finder->calls.items[best].key = (double)(read + 1);
+        next = best;
+    }
+}
+
+/* Misses that share their calls, as when one query loads several keys, cost less than their sum. */
+static bool shares_its_load(cache_finder *finder, size_t read, size_t write, uint8_t cache) {
+    bool has_other_use = false;
+    for (size_t at = read + 1; at < write; at++) {
+        has_other_use |= cache_used_by(finder, at, ANY_CACHE_USE) == cache;
+    }
+    return claim_calls(finder, read, write) == 0 && has_other_use;
+}
+
+static cache_pair *pair_of(const cache_finder *finder, size_t cache, size_t kind) {
+    return &finder->pairs[cache * KINDS_OF_CALL + kind];
+}
+
+static bool start_together(const cache_finder *finder, size_t one, size_t other) {
+    return fabs(call_at(finder, one)->called_at - call_at(finder, other)->called_at) <
+           finder->clock_step / 2;
+}
+
+/* The number of the cache that it reads, or else a hash above those. */
+static size_t kind_of_call(cache_finder *finder, size_t place) {
+    const kk_visit *call = call_at(finder, place);
+    const uint8_t cache =
+        call->cache != 0 ? call->cache : cache_used_by(finder, place, KK_FIT_INPUT_CACHE_READ);
+    if (cache != 0) {
+        return cache;
+    }
+    const kk_held_span *span = kk_span_of(finder->visits, call);
+    const uint64_t hash =
+        kapasite_hash_step(call->pool, kapasite_pair_tag(span->name, span->detail));
+    return KINDS_OF_CALL - 1 - (size_t)(hash % (KINDS_OF_CALL - 1 - KK_MOST_FITTED_CACHES));
+}
+
+static size_t first_near(size_t place) {
+    return place > NEAR_CALLS ? place - NEAR_CALLS : 0;
+}
+
+static bool is_near(const cache_finder *finder, size_t place, size_t read) {
+    return place < finder->calls.count && place <= read + NEAR_CALLS;
+}
+
+/* Whether a call that began with a miss went on beside it. The miss has claimed its own calls. */
+static bool overlaps_miss(cache_finder *finder, size_t place, size_t read) {
+    const uint8_t cache = cache_used_by(finder, place, KK_FIT_INPUT_CACHE_READ);
+    const size_t last = cache != 0 ? find_write(finder, place, cache) : place;
+    return start_together(finder, place, read) && finder->calls.items[place].key == 0 &&
+           kk_call_end(call_at(finder, last)) >
+               kk_call_end(call_at(finder, read)) + finder->clock_step;
+}
+
+static void note_neighbours(cache_finder *finder, size_t read, uint8_t cache, bool is_miss) {
+    for (size_t at = first_near(read); is_near(finder, at, read); at++) {
+        cache_pair *pair = pair_of(finder, cache, kind_of_call(finder, at));
+        pair->beside_hit += at != read && !is_miss;
+        pair->beside_miss += at != read && is_miss && overlaps_miss(finder, at, read);
+    }
+}
+
+static bool is_habit(uint32_t count, double chances) {
+    return count >= FEWEST_FOR_A_HABIT && count > TOLERATED_SHARE * chances;
+}
+
+/* Whether a kind of call is made only during a cache's misses. */
+static bool encloses(const cache_finder *finder, size_t cache, size_t kind) {
+    const kk_found_cache *found = &finder->caches->items[cache - 1];
+    return cache != kind &&
+           !is_habit(pair_of(finder, cache, kind)->beside_hit, found->reads - found->misses);
+}
+
+/* Marks a new lookup, and the calls that begin with it, if such calls overlap its misses. */
+static void mark_concurrent(cache_finder *finder, size_t lookup, uint8_t cache) {
+    for (size_t at = first_near(lookup); is_near(finder, at, lookup); at++) {
+        const size_t kind = kind_of_call(finder, at);
+        const bool is_nested = encloses(finder, cache, kind) ||
+                               (kind <= KK_MOST_FITTED_CACHES && encloses(finder, kind, cache));
+        if (at != lookup && !is_nested &&
+            is_habit(pair_of(finder, cache, kind)->beside_miss,
+                     finder->caches->items[cache - 1].misses)) {
+            call_at(finder, at)->is_concurrent = call_at(finder, lookup)->is_concurrent = true;
+        }
+    }
+}
+
 /* With no key and no write to go by, a read that another call follows may still be a miss. */
 static bool note_uses(cache_finder *finder) {
     for (size_t at = 0; at < finder->calls.count; at++) {
-        const uint8_t number =
-            cache_used_by(finder, at, KK_FIT_INPUT_CACHE_READ | KK_FIT_INPUT_CACHE_WRITE);
+        const uint8_t number = cache_used_by(finder, at, ANY_CACHE_USE);
         if (number == 0) {
             continue;
         }
         const kk_held_span *span = kk_span_of(finder->visits, call_at(finder, at));
-        key_use use = {span->start, span->key, number,
-                       (span->flags & KK_FIT_INPUT_CACHE_WRITE) != 0, false};
-        bool is_tangled = false;
-        use.is_miss = !use.is_write && find_write(finder, at, number, &is_tangled) != at;
+        kk_key_use use = {span->start, span->key, number,
+                          (span->flags & KK_FIT_INPUT_CACHE_WRITE) != 0, false};
+        const size_t write = use.is_write ? at : find_write(finder, at, number);
+        use.is_miss = write != at;
         kk_found_cache *cache = &finder->caches->items[number - 1];
         cache->reads += !use.is_write;
         cache->misses += use.is_miss;
         cache->followed += !use.is_write && at + 1 < finder->calls.count &&
                            call_at(finder, at + 1)->pool != cache->pool;
-        cache->tangles += is_tangled;
+        cache->shared_loads += use.is_miss && shares_its_load(finder, at, write, number);
+        if (!use.is_write) {
+            note_neighbours(finder, at, number, use.is_miss);
+        }
         cache->has_hidden_key |= span->key == 0;
         if (!KAPASITE_APPEND(finder->visits->arena, finder->uses, use)) {
             return false;
         }
     }
     return true;
+}
+
+/* Beside the calls that it has claimed, a miss has those in its time that no other has. A call at
+ * its very edge may as well lie outside it, and does if hits have such calls too. */
+static bool belongs_to_miss(cache_finder *finder, size_t place, size_t read, size_t write,
+                            uint8_t cache) {
+    if (finder->calls.items[place].key != 0) {
+        return finder->calls.items[place].key == (double)(read + 1);
+    }
+    const kk_visit *call = call_at(finder, place);
+    const double start = kk_call_end(call_at(finder, read));
+    const double step = finder->clock_step;
+    const bool is_at_edge = call->called_at < start + step ||
+                            call->called_at > call_at(finder, write)->called_at - step;
+    const bool is_outsider = !encloses(finder, cache, kind_of_call(finder, place));
+    return !(is_outsider && is_at_edge) && call->called_at >= start - step &&
+           kk_call_end(call) <= kk_call_end(call_at(finder, write)) + step;
 }
 
 static bool make_miss(cache_finder *finder, size_t read, size_t write, uint32_t lookup) {
@@ -296,8 +246,8 @@ static bool make_miss(cache_finder *finder, size_t read, size_t write, uint32_t 
     miss->called_at = kk_call_end(call_at(finder, read));
     miss->duration = miss->call_time = fmax(0, end - miss->called_at);
     for (size_t at = read + 1; at <= write; at++) {
-        const kk_visit *call = call_at(finder, at);
-        if (call->cause == caller && kk_call_end(call) <= end + kk_step_of_calls(visits, miss)) {
+        if (call_at(finder, at)->cause == caller &&
+            belongs_to_miss(finder, at, read, write, miss->cache)) {
             kk_move_into_stretch(visits, finder->calls.items[at].id, id);
         }
     }
@@ -306,16 +256,41 @@ static bool make_miss(cache_finder *finder, size_t read, size_t write, uint32_t 
     return true;
 }
 
+static uint8_t modelled_cache_read_by(cache_finder *finder, size_t place) {
+    const uint8_t number = cache_used_by(finder, place, KK_FIT_INPUT_CACHE_READ);
+    return number != 0 && finder->caches->items[number - 1].is_modelled ? number : 0;
+}
+
+static void put_outer_reads_first(cache_finder *finder) {
+    for (size_t at = 1; at < finder->calls.count; at++) {
+        const uint8_t first = modelled_cache_read_by(finder, at - 1);
+        const uint8_t second = modelled_cache_read_by(finder, at);
+        if (first != 0 && second != 0 && start_together(finder, at - 1, at) &&
+            encloses(finder, second, first) && !encloses(finder, first, second)) {
+            const kk_keyed inner = finder->calls.items[at - 1];
+            finder->calls.items[at - 1] = finder->calls.items[at];
+            finder->calls.items[at] = inner;
+        }
+    }
+}
+
 /* From the last call back, so that a cache that is read during another's miss goes inside that. */
 static bool make_lookups(cache_finder *finder) {
     kk_visits *visits = finder->visits;
+    put_outer_reads_first(finder);
     for (size_t at = finder->calls.count; at-- > 0;) {
-        const uint8_t number = cache_used_by(finder, at, KK_FIT_INPUT_CACHE_READ);
-        if (number == 0 || !finder->caches->items[number - 1].is_modelled) {
+        const uint8_t number = modelled_cache_read_by(finder, at);
+        const size_t write = number != 0 ? find_write(finder, at, number) : at;
+        if (write != at) {
+            claim_calls(finder, at, write);
+        }
+    }
+    for (size_t at = finder->calls.count; at-- > 0;) {
+        const uint8_t number = modelled_cache_read_by(finder, at);
+        if (number == 0) {
             continue;
         }
-        bool is_tangled = false;
-        size_t write = find_write(finder, at, number, &is_tangled);
+        size_t write = find_write(finder, at, number);
         write = call_at(finder, write)->cause == call_at(finder, at)->cause ? write : at;
         const uint32_t lookup = kk_add_stretch(visits, KK_VISIT_LOOKUP, finder->calls.items[at].id,
                                                kk_call_end(call_at(finder, write)));
@@ -328,6 +303,7 @@ static bool make_lookups(cache_finder *finder) {
         }
         call_at(finder, at)->cause = lookup;
         finder->calls.items[at].id = lookup;
+        mark_concurrent(finder, at, number);
     }
     return true;
 }
@@ -336,9 +312,18 @@ static bool search_visits(cache_finder *finder, bool (*search)(cache_finder *fin
     kk_visits *visits = finder->visits;
     for (uint32_t id = 0, count = (uint32_t)visits->list.count; id < count; id++) {
         const kk_visit *visit = kk_visit_at(visits, id);
-        if (visit->first_call != KAPASITE_NO_ID &&
-            (kk_entry_flags(visits, visit) & KK_VISIT_EXCLUDED) == 0 &&
-            (!kk_list_calls(visits, id, &finder->calls) || !search(finder))) {
+        if (visit->first_call == KAPASITE_NO_ID ||
+            (kk_entry_flags(visits, visit) & KK_VISIT_EXCLUDED) != 0) {
+            continue;
+        }
+        if (!kk_list_calls(visits, id, &finder->calls)) {
+            return false;
+        }
+        for (size_t at = 0; at < finder->calls.count; at++) {
+            finder->calls.items[at].key = 0;
+        }
+        finder->clock_step = kk_step_of_calls(visits, visit);
+        if (!search(finder)) {
             return false;
         }
     }
@@ -350,9 +335,15 @@ bool kk_find_caches(kk_visits *visits, bool is_sample, kk_found_caches *caches) 
         return true;
     }
     cache_finder finder = {.visits = visits, .caches = caches};
-    bool good = search_visits(&finder, note_uses) && KK_SORT_LIST(visits->arena, finder.uses);
+    finder.pairs = kapasite_arena_take(visits->arena, KK_MOST_FITTED_CACHES + 1,
+                                       KINDS_OF_CALL * sizeof(cache_pair));
+    bool good = finder.pairs != NULL && search_visits(&finder, note_uses) &&
+                KK_SORT_LIST(visits->arena, finder.uses);
     for (size_t number = 1; good && !is_sample && number <= caches->count; number++) {
-        good = fit_cache(&finder, (uint8_t)number);
+        kk_found_cache *cache = &caches->items[number - 1];
+        if (!cache->has_hidden_key && cache->shared_loads <= TOLERATED_SHARE * cache->misses) {
+            good = kk_fit_keys(visits->arena, &finder.uses, (uint8_t)number, cache);
+        }
     }
     kapasite_arena_give_back(visits->arena, finder.uses.items);
     good = good && search_visits(&finder, make_lookups);

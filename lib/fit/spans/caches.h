@@ -1,27 +1,14 @@
 /* Finds caches that are read aside: a read of a key and, on a miss, some calls and a write of that
- * key. From the keys and their ages it works out how many there are, their skew and their TTL, so
- * that the model's share of misses can change with the load. */
+ * key. */
 #ifndef KAPASITE_FIT_SPANS_CACHES_H
 #define KAPASITE_FIT_SPANS_CACHES_H
 
+#include "fit/spans/keys.h"
 #include "fit/spans/visits.h"
 
 enum {
     KK_MOST_FITTED_CACHES = 64
 };
-
-/* The reads and writes of one pool that have one detail. */
-typedef struct kk_found_cache {
-    uint32_t pool, label; /* of the spans' texts */
-    uint32_t example;     /* one of its reads */
-    double reads, misses;
-    double followed; /* reads that a call to another pool came after */
-    double tangles;  /* misses with another of its reads in the middle */
-    bool has_hidden_key;
-    bool is_modelled; /* else its misses stay a fixed share */
-    bool began_empty;
-    kk_service_cache settings;
-} kk_found_cache;
 
 typedef KAPASITE_LIST(kk_found_cache) kk_found_caches;
 

@@ -221,9 +221,13 @@ static bool search_visit(connection_finder *finder, uint32_t id, bool is_countin
     }
     finder->held.count = 0;
     finder->clock_step = kk_step_of_calls(visits, kk_visit_at(visits, id));
+    size_t awaited = 0;
     for (size_t at = 0; at < finder->calls.count; at++) {
-        finder->calls.items[at].key = 0;
+        if (!call_at(finder, at)->is_detached) {
+            finder->calls.items[awaited++] = (kk_keyed){0, finder->calls.items[at].id};
+        }
     }
+    finder->calls.count = awaited;
     for (size_t at = 0; at < finder->calls.count; at++) {
         if (call_at(finder, at)->kind != KK_VISIT_POOL_WAIT) {
             continue;

@@ -18,6 +18,7 @@ enum {
 /* What a visit must share with another to be of the same operation. It has no padding. */
 typedef struct visit_family {
     uint32_t label; /* a name within a pool */
+    uint32_t is_detached;
     uint8_t kind, flags, cache, height;
 } visit_family;
 
@@ -128,6 +129,7 @@ static uint8_t chain_visit(operation_namer *namer, kk_visit *visit, uint32_t cal
     const bool is_entry = caller == KAPASITE_NO_ID;
     const bool has_no_detail = is_entry || visit->kind >= KK_VISIT_LOOKUP;
     const call_chain fresh = {.family = {.label = visit->operation,
+                                         .is_detached = visit->is_detached,
                                          .kind = is_entry ? 0 : visit->kind,
                                          .flags = is_entry ? visit->flags & ENTRY_KIND : 0,
                                          .cache = visit->cache},
@@ -258,6 +260,8 @@ static uint32_t operation_of_chain(operation_namer *namer, uint32_t id) {
         family.kind < KK_VISIT_LOOKUP ? pool : 0, &leader->totals, leader->measured_sum);
     if (leader->operation != 0 && family.flags != 0) {
         describe_entry(namer, leader);
+    } else if (leader->operation != 0 && family.is_detached) {
+        kk_fitted_at(namer->fitted, leader->operation)->detached = leader->totals.weight;
     } else if (leader->operation != 0 && family.cache != 0) {
         kk_fitted_operation *part = kk_fitted_at(namer->fitted, leader->operation);
         const bool is_miss = family.kind == KK_VISIT_MISS;

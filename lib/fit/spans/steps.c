@@ -23,7 +23,7 @@ typedef struct call_slot {
     double visits, calls, places; /* by weight: that make any; all; and the sum of their groups */
     uint32_t latest_visit;        /* + 1 */
     uint32_t example;             /* an entry that has it */
-    bool is_miss, is_in_branch;
+    bool is_miss, is_detached, is_in_branch;
 
     /* The slot that most often heads its group, by Boyer and Moore's vote. */
     uint32_t leader;
@@ -73,6 +73,7 @@ static uint32_t find_slot(kk_step_plan *plan, const kk_visit *visit, const kk_vi
                                  .callee = call->operation,
                                  .example = visit->entry,
                                  .is_miss = call->kind == KK_VISIT_MISS,
+                                 .is_detached = call->is_detached,
                                  .is_in_branch = branch != 0,
                                  .bit = owner->slots.count < 64 ? UINT64_C(1) << owner->slots.count
                                                                 : 0};
@@ -259,7 +260,7 @@ typedef struct slot_choice {
 
 static uint32_t flags_of_slot(const operation_plan *operation, const call_slot *slot,
                               const call_slot *before, slot_choice *choice) {
-    if (slot->is_in_branch || slot->is_miss) {
+    if (slot->is_in_branch || slot->is_miss || slot->is_detached) {
         *choice = (slot_choice){0};
         return before != NULL && before->leader == slot->leader ? KK_STEP_PARALLEL : 0;
     }

@@ -59,6 +59,28 @@ static call_branch *branch_for(const call_arranger *arranger, double latest_star
     return best;
 }
 
+/* A hit is over too soon for a coarse clock to show that it ran beside the next call. */
+static bool joins_lookup(const call_arranger *arranger, const kk_visit *call, double clock_step) {
+    if (!call->is_concurrent || arranger->branches.count == 0) {
+        return false;
+    }
+    const kk_visit *first = kk_visit_at(arranger->visits, arranger->branches.items[0].first);
+    return first->is_concurrent && call->called_at - first->called_at < 1.5 * clock_step;
+}
+
+/* They take none of their caller's time, so they all go last. */
+static void append_detached(call_arranger *arranger) {
+    for (size_t i = 0; i < arranger->calls.count; i++) {
+        kk_visit *call = kk_visit_at(arranger->visits, arranger->calls.items[i].id);
+        if (call->is_detached) {
+            call->order = KK_RECORDED_AFTER;
+            *arranger->link = arranger->calls.items[i].id;
+            arranger->link = &call->next_call;
+        }
+    }
+    *arranger->link = KAPASITE_NO_ID;
+}
+
 /* A call may truly have begun up to `clock_step` later than it seems to. `leeway` is the share of
  * its length by which it may also overlap the one before, as when their hosts' clocks differ. */
 static bool form_groups(call_arranger *arranger, kk_visit *visit, double clock_step,
@@ -70,14 +92,19 @@ static bool form_groups(call_arranger *arranger, kk_visit *visit, double clock_s
     for (size_t i = 0; i < arranger->calls.count; i++) {
         const uint32_t id = arranger->calls.items[i].id;
         kk_visit *call = kk_visit_at(arranger->visits, id);
+        if (call->is_detached) {
+            continue;
+        }
         const double latest_start = call->called_at + clock_step;
         double start = call->called_at;
-        if (visit->kind == KK_VISIT_LOOKUP ||
-            group_end <= latest_start + leeway * fmin(call->call_time, last_length)) {
+        const bool is_branch = joins_lookup(arranger, call, clock_step);
+        const bool follows =
+            group_end <= latest_start + leeway * fmin(call->call_time, last_length);
+        if (visit->kind == KK_VISIT_LOOKUP || (follows && !is_branch)) {
             close_group(arranger);
             start = fmax(start, fmin(group_end, latest_start));
         }
-        call_branch *branch = branch_for(arranger, latest_start);
+        call_branch *branch = is_branch ? NULL : branch_for(arranger, latest_start);
         if (branch != NULL) {
             start = fmax(start, branch->end);
             kk_visit_at(arranger->visits, branch->last)->next_call = id;
@@ -100,6 +127,7 @@ static bool form_groups(call_arranger *arranger, kk_visit *visit, double clock_s
         }
     }
     close_group(arranger);
+    append_detached(arranger);
     return true;
 }
 
@@ -110,7 +138,9 @@ static void shrink_visit(const kk_visits *visits, kk_visit *visit, double factor
     visit->unqueued *= factor;
     for (uint32_t id = visit->first_call; id != KAPASITE_NO_ID;
          id = kk_visit_at(visits, id)->next_call) {
-        shrink_visit(visits, kk_visit_at(visits, id), factor);
+        if (!kk_visit_at(visits, id)->is_detached) {
+            shrink_visit(visits, kk_visit_at(visits, id), factor);
+        }
     }
 }
 
@@ -142,8 +172,8 @@ static bool arrange_visit(call_arranger *arranger, uint32_t id) {
     if (kk_is_stretch(visit)) {
         visit->duration = visit->call_time = taken; /* its ends were only read off the clock */
     }
-    const bool is_called = (visit->flags & KK_VISIT_ENTRY) == 0;
-    const double allowed = is_called ? fmin(visit->duration, visit->call_time) : visit->duration;
+    const bool is_awaited = (visit->flags & KK_VISIT_ENTRY) == 0 && !visit->is_detached;
+    const double allowed = is_awaited ? fmin(visit->duration, visit->call_time) : visit->duration;
     if (taken > allowed && taken > visit->wait) {
         shrink_visit(visits, visit, fmax(0, allowed - visit->wait) / (taken - visit->wait));
     }

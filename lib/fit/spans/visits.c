@@ -12,6 +12,8 @@ enum {
     MOST_PHASES = 8 /* of a call */
 };
 
+#define LATEST_DETACHED_START 1.0 /* seconds after its caller's end */
+
 typedef enum span_role {
     ROLE_INNER,
     ROLE_WAITING, /* for a connection */
@@ -197,18 +199,35 @@ static const kk_held_span *current_span(const visit_finder *finder) {
     return &finder->spans[kk_visit_at(finder->visits, finder->current)->span];
 }
 
+static bool has_own_clock(const visit_finder *finder, const kk_held_span *span) {
+    return role_of(finder, span) == ROLE_SERVING && span->service != current_span(finder)->service;
+}
+
+static double start_in_caller(const visit_finder *finder, const kk_held_span *span) {
+    const double skew = has_own_clock(finder, span) ? skew_of(finder, span) : 0;
+    return span->start + skew - current_span(finder)->start;
+}
+
 /* Puts a call within its caller. False if the caller did not wait for it. */
 static bool place_call(const visit_finder *finder, const kk_held_span *seen, kk_visit *call) {
     const kk_held_span *caller = current_span(finder);
-    const bool has_own_clock =
-        role_of(finder, seen) == ROLE_SERVING && seen->service != caller->service;
-    const double start = seen->start + (has_own_clock ? skew_of(finder, seen) : 0) - caller->start;
+    const double start = start_in_caller(finder, seen);
     call->call_time = fmin(seen->duration, caller->duration);
     const double latest_end =
         caller->duration + kk_clock_step(finder->visits->set, caller->service);
     call->called_at = fmax(0, fmin(start, latest_end - call->call_time));
     return can_have_waited(caller, seen) &&
-           (has_own_clock || start + seen->duration <= caller->duration + slack_of(seen));
+           (has_own_clock(finder, seen) ||
+            start + seen->duration <= caller->duration + slack_of(seen));
+}
+
+/* Work that nobody waits for still comes with its caller, and grows with it. But a timer that was
+ * set during one request, or a job that keeps scheduling the next, stays in that trace for ever. */
+static bool comes_with_caller(const visit_finder *finder, const kk_held_span *span) {
+    const kk_visit *caller = kk_visit_at(finder->visits, finder->current);
+    const bool is_prompt =
+        start_in_caller(finder, span) <= caller->duration + LATEST_DETACHED_START;
+    return caller->depth < DEEPEST_VISIT / 2 && (is_prompt || span->kind == KK_SPAN_CONSUMER);
 }
 
 static bool add_found(visit_finder *finder, waiting_span at, uint32_t pool, kk_visit_kind kind) {
@@ -222,10 +241,15 @@ static bool add_found(visit_finder *finder, waiting_span at, uint32_t pool, kk_v
                      .kind = (uint8_t)kind,
                      .depth = (uint8_t)(caller->depth + 1)};
     const kk_held_span *seen = &finder->spans[at.client != KAPASITE_NO_ID ? at.client : at.span];
-    if (!place_call(finder, seen, &call) || !at.is_awaited) {
-        if (kind == KK_VISIT_POOL_WAIT) {
-            return true;
-        }
+    const bool is_awaited = place_call(finder, seen, &call) && at.is_awaited;
+    if (!is_awaited && kind == KK_VISIT_POOL_WAIT) {
+        return true;
+    }
+    if (!is_awaited && comes_with_caller(finder, seen)) {
+        call.is_detached = true;
+        call.called_at = fmax(0, fmin(start_in_caller(finder, seen), caller->duration));
+        call.call_time = 0;
+    } else if (!is_awaited) {
         call.flags = KK_VISIT_BACKGROUND;
         call.depth = 0;
         call.entry = (uint32_t)finder->visits->list.count;

@@ -22,7 +22,7 @@ typedef enum kk_visit_kind {
 
 enum {
     KK_VISIT_REQUEST = 1,
-    KK_VISIT_BACKGROUND = 2, /* nobody waited for it */
+    KK_VISIT_BACKGROUND = 2, /* it comes by itself, and nobody waits for it */
     KK_VISIT_ENTRY = KK_VISIT_REQUEST | KK_VISIT_BACKGROUND,
     KK_VISIT_POOLED = 4,   /* it took its connection from a pool in its caller */
     KK_VISIT_ABSORBED = 8, /* it has become a part of another's time */
@@ -47,14 +47,16 @@ typedef struct kk_visit {
     uint32_t span;  /* its own; of a stretch, that of its first call */
     uint32_t entry; /* the request or background visit that it is part of */
     uint32_t cause; /* the visit that called or started it, or KAPASITE_NO_ID */
-    uint32_t first_call, next_call; /* a list of those that it waited for, to KAPASITE_NO_ID */
+    uint32_t first_call, next_call; /* a list of those that it called, to KAPASITE_NO_ID */
     uint32_t pool;      /* one of the spans' texts, or KAPASITE_NO_ID; later, the pool's id */
     uint32_t operation; /* once it is named */
     uint32_t endpoint;  /* of a request, the operation that it came to, even if it failed */
     uint8_t kind, flags;
-    uint8_t depth; /* of a stretch, how many more lie within it; else how many spans above it */
-    uint8_t cache; /* of a lookup and its miss, from 1 */
-    uint8_t order; /* once it is arranged, a kk_recorded_start */
+    uint8_t depth;    /* of a stretch, how many more lie within it; else how many spans above it */
+    uint8_t cache;    /* of a lookup and its miss, from 1 */
+    uint8_t order;    /* once it is arranged, a kk_recorded_start */
+    bool is_detached; /* its caller went on without it, so its `call_time` is 0 */
+    bool is_concurrent; /* it is a lookup or begins with one, and misses show that such overlap */
 } kk_visit;
 
 typedef struct kk_visits {

@@ -1,5 +1,6 @@
 #include "commands/fit/findings.h"
 
+#include "base/memory.h"
 #include "commands/fit/comparison.h"
 #include "read/model_file/parts.h"
 
@@ -73,8 +74,7 @@ static void describe_traffic(report *found, const kk_fit_summary *summary) {
     report_fact(found, "Traffic", "%s", line);
     free(line);
     if (summary->background_rate > 0) {
-        report_fact(found, "Background",
-                    "%s of work that no request waits for, as a traffic of its own",
+        report_fact(found, "Background", "%s of work that no request waits for",
                     show(AS_RATE, summary->background_rate).text);
     }
     if (summary->overhead > 0) {
@@ -315,8 +315,14 @@ static char *doubt_of_pool(const fitted_model *fitted, const kk_fit_doubt *doubt
     case KK_FIT_DOUBT_FIXED_MISSES:
         return formatted("the share of misses at %s is held fixed, at %s, though a real cache "
                          "misses less under more load. To fit the cache, the spans must show each "
-                         "key, in a run that is not sampled and is a few TTLs long",
+                         "key read, loaded and written by itself, in a run that is not sampled "
+                         "and is a few TTLs long",
                          name, show(AS_SHARE, doubt->value).text);
+    case KK_FIT_DOUBT_UNSEEN_TTL:
+        return formatted("no key at %s was seen to expire, so its TTL of %s is only the one that "
+                         "gives the measured share of misses. Trace a run that is a few TTLs long "
+                         "to be sure of its misses under load",
+                         name, show(AS_SECONDS, doubt->value).text);
     default:
         return doubt_of_queueing(fitted, doubt);
     }
@@ -352,6 +358,10 @@ static char *doubt_in_words(const fitted_model *fitted, const kk_fit_doubt *doub
     case KK_FIT_DOUBT_SPELLS:
         return formatted("the times had slow spells, which the model spreads evenly; the worst of "
                          "them may need more workers. Fit it alone, with --from and --until");
+    case KK_FIT_DOUBT_BACKGROUND:
+        return formatted("no request is seen to start the traffic 'background', which is %s of all "
+                         "work. If it grows with the requests, set background.rate too",
+                         show(AS_SHARE, doubt->value).text);
     case KK_FIT_DOUBT_FAILURES:
         return formatted(
             "%s of the requests failed, after %s on average, and they fail in the model at any "
@@ -369,13 +379,13 @@ static char *doubt_in_words(const fitted_model *fitted, const kk_fit_doubt *doub
 }
 
 static bool report_doubts(report *found, const fitted_model *fitted, problem *why) {
-    size_t said[KK_FIT_DOUBT_SPELLS + 1] = {0};
+    size_t said[KK_FIT_DOUBT_UNSEEN_TTL + 1] = {0};
     kk_fit_doubt doubt;
     bool is_answerable = true;
     for (uint64_t i = 0; kk_fit_get_doubt(fitted->fit, i, &doubt, sizeof doubt) == KAPASITE_OK;
          i++) {
         size_t most = doubt.kind == KK_FIT_DOUBT_FAILURES ? 1 : MOST_DOUBTS_OF_A_KIND;
-        if (doubt.kind > KK_FIT_DOUBT_SPELLS || said[doubt.kind]++ >= most) {
+        if (doubt.kind >= COUNT_OF(said) || said[doubt.kind]++ >= most) {
             continue;
         }
         char *text = doubt_in_words(fitted, &doubt);

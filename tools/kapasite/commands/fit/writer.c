@@ -182,8 +182,13 @@ static void write_time(const model_writer *to, uint32_t operation, uint32_t id) 
     fputc('\n', to->out);
 }
 
+/* A fit gives no other call a timeout. */
+static bool is_detached(const model_writer *to, uint32_t step) {
+    return value_of(to->model, KK_PART_STEP, step, "optional") != 0;
+}
+
 static bool has_options(const model_writer *to, uint32_t step) {
-    return value_of(to->model, KK_PART_STEP, step, "times") != 1 ||
+    return is_detached(to, step) || value_of(to->model, KK_PART_STEP, step, "times") != 1 ||
            value_of(to->model, KK_PART_STEP, step, "chance") != 1;
 }
 
@@ -202,7 +207,11 @@ static void write_call(const model_writer *to, uint32_t id, bool is_grouped) {
         write_name(to, KK_PART_OPERATION, step.operation);
     }
     write_fields(to, KK_PART_STEP, id, ", ", ", ");
-    fputs(is_plain ? "\n" : "}\n", to->out);
+    if (is_detached(to, id)) {
+        fputs(", timeout: 1us}  # started, and not waited for\n", to->out);
+    } else {
+        fputs(is_plain ? "\n" : "}\n", to->out);
+    }
 }
 
 static void write_steps(const model_writer *to, uint32_t operation) {
