@@ -72,7 +72,8 @@ KAPASITE_API kapasite_status kb_cache_create(const kb_cache_config *config, kb_c
  * further. Every process that can write the file is trusted. O(1) to join a cache that is in use;
  * otherwise O(max_bytes) to create it, or O(entries) to check it.
  * @param path The file, best under `/dev/shm`. It has mode 0600, and an empty file with that mode
- * will do. With NULL there is none, and the cache is shared with the children of later forks.
+ * will do, or a symbolic link to one. With NULL there is none, and the cache is shared with the
+ * children of later forks.
  * @param config It needs `max_bytes`, and cannot have a listener, an allocator, a clock or a
  * generator. To join, it must be NULL or have the limits, flags, `expiry` and `entry_overhead` that
  * the cache was created with.
@@ -101,7 +102,9 @@ KAPASITE_API void kb_cache_destroy(kb_cache *cache);
  * @{ */
 
 /** As kb_ttl_store_put(). It never waits for a pin: if pinned values leave no room, it gives
- * #KAPASITE_ERR_LIMIT. It overtakes the key's load even if it finds no room. */
+ * #KAPASITE_ERR_LIMIT. If the new value cannot fit beside the old one, that is evicted first,
+ * unless the put needs it for its deadline or as a condition. It overtakes the key's load even if
+ * it finds no room. */
 KAPASITE_API kapasite_status kb_cache_put(kb_cache *cache, const void *key, size_t key_size,
                                           const void *value, size_t value_size, int64_t ttl);
 
@@ -304,11 +307,12 @@ KAPASITE_API kapasite_status kb_cache_next_sweep(const kb_cache *cache, int64_t 
  * shards no room for entries, or that is more than a shared cache was created with. O(shards). */
 KAPASITE_API kapasite_status kb_cache_set_limits(kb_cache *cache, const kb_ttl_limits *limits);
 
-/** Tells the present limits. `struct_size` is set as an output's `filled_size` is. O(1).
+/** Tells the cache's settings, with its present limits and with defaults filled in. Pointers are
+ * NULL, and `struct_size` is set as an output's `filled_size` is. O(1).
  * @return #KAPASITE_OK or #KAPASITE_ERR_INVALID.
  */
-KAPASITE_API kapasite_status kb_cache_limits(const kb_cache *cache, kb_ttl_limits *out,
-                                             size_t out_size);
+KAPASITE_API kapasite_status kb_cache_describe(const kb_cache *cache, kb_ttl_config *out,
+                                               size_t out_size);
 
 /** As kb_ttl_store_stats(), for the whole cache; each shard counts its own `sweep_rounds`.
  * O(shards). */

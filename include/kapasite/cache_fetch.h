@@ -13,7 +13,8 @@
  *
  * **Processes.** In a shared cache there is one load over all the processes. A value that cannot be
  * kept reaches the waiters of the others too, unless it is more than a 64th of a shard's bytes;
- * then each of those processes loads it in turn.
+ * then each of those processes loads it in turn. Each load that runs takes about 160 bytes of the
+ * cache's memory, and a fetch gives #KAPASITE_ERR_NO_MEMORY if loads have taken it all.
  */
 #ifndef KAPASITE_CACHE_FETCH_H
 #define KAPASITE_CACHE_FETCH_H
@@ -130,8 +131,10 @@ KAPASITE_API void kb_waiter_cancel(kb_waiter *waiter);
 
 /** Stores the loaded value, wakes the waiters, and ends the load, whatever it returns.
  *
- * Waiters get the value even if there is no room to keep it. In a cache with a listener, such a
- * value counts as stored and evicted, so that whatever it points to outlives their pins.
+ * Waiters get the value even if it is not kept, for want of room or because its deadline is already
+ * past. The key's old value then goes too, unless the cache refuses when full. A listener hears of
+ * the value if and only if the status is #KAPASITE_OK: one that only waiters get counts as stored
+ * and evicted, so that whatever it points to outlives their pins.
  * @return As kb_cache_put(), or #KAPASITE_NOT_APPLIED if the load was overtaken. After a bad
  * argument, one waiter takes over.
  */
@@ -145,8 +148,8 @@ KAPASITE_API kapasite_status kb_load_finish_with(kb_load *load, const void *valu
 
 /** Gives room for the load's value to be written where it will stay, and does not end the load.
  *
- * Room that the cache cannot spare comes from outside it, as does room of up to 2 KiB. Calling
- * again changes the size, and keeps the bytes that fit. O(1), plus evictions.
+ * Calling again changes the size, and keeps the bytes that fit. Room comes from outside the cache
+ * if that cannot spare it, if it is up to 2 KiB, or if it has grown large. O(1), plus evictions.
  * @param load,size The load, and the bytes wanted.
  * @param buffer Receives the room, aligned to 8, which lasts until the next call on the load; or
  * NULL on failure, which leaves any earlier room as it was.
@@ -155,10 +158,11 @@ KAPASITE_API kapasite_status kb_load_finish_with(kb_load *load, const void *valu
 KAPASITE_API kapasite_status kb_load_reserve(kb_load *load, size_t size, void **buffer);
 
 /** kb_load_finish_with() for the first `value_size` bytes of the reserved room. They are not copied
- * unless they are few, or leave over an eighth of the room unused.
+ * unless they lie outside the cache, or leave over an eighth of the room unused.
  * @param load,value_size,options The load, the value's size, and how to store it.
  * @param value Receives a pin on the value, even if it was overtaken or could not be kept; or NULL
- * after a bad argument or without memory. May be NULL.
+ * after a bad argument or without memory. Unless the status is #KAPASITE_OK, it keeps just the
+ * bytes, and no listener will hear of them. May be NULL.
  */
 KAPASITE_API kapasite_status kb_load_commit(kb_load *load, size_t value_size,
                                             const kb_put_options *options, kb_pin **value);

@@ -8,7 +8,8 @@
  * **Time passes while the process is down.** Time left is counted from the moment that the save
  * began. A handle on the default clock takes off the wall time since then, and never adds any; a
  * handle on another clock takes off kb_restore_options::elapsed. Ticks are never converted.
- * The stale time of an entry that has one is not saved.
+ * An entry with a kb_put_options::stale_ttl is saved for its fresh time alone, and a stale one is
+ * left out.
  *
  * **Errors:** besides those that it lists, a function gives #KAPASITE_ERR_INVALID for a NULL
  * pointer, #KAPASITE_ERR_NO_MEMORY, and #KAPASITE_ERR_REENTRY inside one of a store's callbacks.

@@ -68,7 +68,7 @@ typedef struct kb_put_options {
     uint32_t struct_size; /**< `sizeof(kb_put_options)`. */
     uint32_t flags;       /**< Bits of #kb_put_flag; none by default. */
     /** Ticks to live, at least 1, or #KB_TTL_FOREVER. It must be 0 with #KB_PUT_DEADLINE, and may
-     * be with #KB_PUT_KEEP_TTL. */
+     * be with #KB_PUT_KEEP_TTL or a `stale_ttl`. */
     int64_t ttl;
     /** With #KB_PUT_DEADLINE, any time on the store's clock; else it must be 0. */
     int64_t deadline;
@@ -77,7 +77,8 @@ typedef struct kb_put_options {
     uint64_t charge;
     /** Further ticks for which the entry lives on as stale, after `ttl` or `deadline` has ended its
      * freshness: kb_cache_fetch() then serves it while one caller reloads it. To every other call
-     * it is live until the end of both. Not negative; it must be 0 with #KB_PUT_KEEP_TTL. */
+     * it is live until the end of both, and a call that sets or slides its deadline moves only that
+     * end. Not negative; it must be 0 with #KB_PUT_KEEP_TTL, which keeps both times. */
     int64_t stale_ttl;
 } kb_put_options;
 

@@ -30,8 +30,14 @@ static kb_write plan(const store_call *call) {
                          &storing->options, storing->draft);
 }
 
+typedef enum old_value {
+    OLD_STAYS, /* until the new one is written */
+    OLD_IS_OVERWRITTEN,
+    OLD_GOES_FIRST,
+} old_value;
+
 /* Whether it would fit with every other entry gone, so that nothing is evicted in vain. */
-static bool would_fit_alone(const store_call *call, bool is_in_place) {
+static bool would_fit_alone(const store_call *call, old_value fate) {
     const kb_cache *cache = call->request.cache;
     const kb_ttl_store *store = &call->request.home->store;
     kb_write write = plan(call);
@@ -42,14 +48,14 @@ static bool would_fit_alone(const store_call *call, bool is_in_place) {
          kb_limit_on(cache, KB_CHARGED) == KB_NO_LIMIT)) {
         return false;
     }
-    if (is_in_place || limit == KB_NO_LIMIT) {
+    if (fate == OLD_IS_OVERWRITTEN || limit == KB_NO_LIMIT) {
         return true;
     }
     const bool counts_pins =
         write.value.size > limit / PART_THAT_PINS_MATTER_TO || call->request.naps != 0;
     /* A spill that is held is among the pins, or will soon be let go. */
-    const bool keeps_old =
-        old != NULL && !kb_is_dead(store, old) && !kb_is_held(&store->table, old);
+    const bool keeps_old = fate == OLD_STAYS && old != NULL && !kb_is_dead(store, old) &&
+                           !kb_is_held(&store->table, old);
     if (write.has_draft && counts_pins && call->own_draft.spill == NULL &&
         kb_spill_is_large(write.spill)) {
         write.spills = false; /* the caller's draft is among the pins too */
@@ -168,6 +174,22 @@ static kapasite_status try_storing(store_call *call) {
                : kb_put(&shard->store, storing->key, storing->value, &storing->options, NULL);
 }
 
+/* The last resort, for two values that are too large to lie side by side. Room that is only being
+ * reserved can come from outside instead. */
+static bool evict_old_value(store_call *call) {
+    kb_ttl_store *store = &call->request.home->store;
+    const kb_storing *storing = call->storing;
+    const kb_slot old = kb_find(store, storing->key);
+    if (!kb_cache_evicts(call->request.cache) || call->only_drafts ||
+        (storing->options.flags & (KB_PUT_IF_PRESENT | KB_PUT_KEEP_TTL)) || old.record == NULL ||
+        !kb_is_spilled(old.record) || kb_is_held(&store->table, old.record) ||
+        !would_fit_alone(call, OLD_GOES_FIRST)) {
+        return false;
+    }
+    kb_remove(store, old, storing->key.hash, kb_exit_for(store, old.record, KB_EXIT_EVICTED));
+    return true;
+}
+
 /* False if another try could not succeed. */
 static bool get_ready_to_retry(store_call *call) {
     kb_request *request = &call->request;
@@ -180,7 +202,8 @@ static bool get_ready_to_retry(store_call *call) {
     }
     const bool is_drafting = wants_draft(call);
     if (!call->has_checked || request->naps != 0) {
-        call->has_checked = would_fit_alone(call, !is_drafting && could_go_in_place(call));
+        const bool is_in_place = !is_drafting && could_go_in_place(call);
+        call->has_checked = would_fit_alone(call, is_in_place ? OLD_IS_OVERWRITTEN : OLD_STAYS);
         if (!call->has_checked &&
             kb_reap_for(request)) { /* the pins in the way were a dead one's */
             return true;
@@ -192,7 +215,7 @@ static bool get_ready_to_retry(store_call *call) {
     /* A value of the same size needs no second copy, though that keeps the lock for longer. */
     call->shuns_draft = is_drafting && could_go_in_place(call);
     call->has_checked = false;
-    return call->shuns_draft;
+    return call->shuns_draft || evict_old_value(call);
 }
 
 static kapasite_status store_with_room(store_call *call) {

@@ -118,7 +118,9 @@ static kapasite_fault check_put(const kb_put_options *options) {
     if (options->ttl != 0 && (flags & KB_PUT_DEADLINE)) {
         return kapasite_invalid("ttl: must be 0 with KB_PUT_DEADLINE");
     }
-    if (options->ttl < 0 || (options->ttl == 0 && !(flags & (KB_PUT_DEADLINE | KB_PUT_KEEP_TTL)))) {
+    const bool needs_ttl =
+        !(flags & (KB_PUT_DEADLINE | KB_PUT_KEEP_TTL)) && options->stale_ttl == 0;
+    if (options->ttl < 0 || (options->ttl == 0 && needs_ttl)) {
         return kapasite_invalid("ttl: must be at least 1, or KB_TTL_FOREVER");
     }
     if (options->stale_ttl < 0 || (options->stale_ttl != 0 && (flags & KB_PUT_KEEP_TTL))) {

@@ -19,7 +19,8 @@ static inline int64_t kb_fresh_until(int64_t now, const kb_put_options *options)
     if (options->flags & KB_PUT_DEADLINE) {
         return options->deadline;
     }
-    return options->ttl != 0 ? kb_time_after(now, options->ttl) : KB_TTL_FOREVER;
+    const bool has_end = options->ttl != 0 || options->stale_ttl != 0;
+    return has_end ? kb_time_after(now, options->ttl) : KB_TTL_FOREVER;
 }
 
 /* Decides whether the value is to be stored, and until when. It changes nothing in the store. */
@@ -40,6 +41,9 @@ static KAPASITE_ALWAYS_INLINE kapasite_status kb_judge_write(const kb_ttl_store 
     write->deadline = kb_time_after(fresh_until, options->stale_ttl);
     /* With no stale time it is fresh for as long as it lives, even if its deadline is moved. */
     write->fresh_until = options->stale_ttl != 0 ? fresh_until : KB_TTL_FOREVER;
+    if (keeps_deadline && old->header.has_times) {
+        write->fresh_until = kb_record_times(old).fresh_until;
+    }
     return KAPASITE_LIKELY(write->deadline > store->now) ? KAPASITE_OK : KAPASITE_NOT_APPLIED;
 }
 
@@ -81,7 +85,11 @@ static KAPASITE_ALWAYS_INLINE kb_write kb_plan_write(const kb_ttl_store *store, 
                                                      kb_bytes value, const kb_put_options *options,
                                                      kb_spill *draft) {
     const bool has_charge = options->flags & KB_PUT_CHARGE;
-    const bool has_times = options->stale_ttl != 0 || (options->flags & KB_PUT_TIMES);
+    const kb_slot old = kb_find(store, key);
+    const bool keeps_times =
+        (options->flags & KB_PUT_KEEP_TTL) && old.record != NULL && old.record->header.has_times;
+    const bool has_times =
+        options->stale_ttl != 0 || (options->flags & KB_PUT_TIMES) || keeps_times;
     const size_t trailer_size = kb_trailer_size(has_charge, has_times);
     const size_t pair_size = kb_pair_size(key.bytes.size, value.size);
     const bool spills = draft != NULL || pair_size + trailer_size >= store->least_spilled_body;
@@ -96,7 +104,7 @@ static KAPASITE_ALWAYS_INLINE kb_write kb_plan_write(const kb_ttl_store *store, 
         .has_times = has_times,
         .spills = spills,
         .has_draft = draft != NULL,
-        .old = kb_find(store, key),
+        .old = old,
         .spill = draft,
     };
 }

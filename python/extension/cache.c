@@ -517,8 +517,8 @@ static PyObject *cache_reduce(kp_cache *self, PyObject *Py_UNUSED(nothing)) {
 }
 
 static PyObject *cache_repr(kp_cache *self) {
-    kb_ttl_limits limits = {0};
-    kb_cache_limits(self->handle, &limits, sizeof limits);
+    kb_ttl_config limits = {0};
+    kb_cache_describe(self->handle, &limits, sizeof limits);
     return PyUnicode_FromFormat(
         "<%s path=%R max_bytes=%llu max_entries=%llu>", Py_TYPE(self)->tp_name, self->path,
         (unsigned long long)limits.max_bytes, (unsigned long long)limits.max_entries);

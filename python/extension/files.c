@@ -41,9 +41,9 @@ static void raise_about_file(int number, const char *advice, const file_name *na
 
 static void raise_other_limits(const file_name *name) {
     kb_cache *existing = NULL;
-    kb_ttl_limits limits = {0};
+    kb_ttl_config limits = {0};
     if (kb_cache_open(PyBytes_AS_STRING(name->bytes), NULL, &existing) == KAPASITE_OK) {
-        kb_cache_limits(existing, &limits, sizeof limits);
+        kb_cache_describe(existing, &limits, sizeof limits);
         kb_cache_destroy(existing);
     }
     PyErr_Format(PyExc_ValueError,

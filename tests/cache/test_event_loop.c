@@ -86,6 +86,90 @@ static void parked_requests_share_one_load_and_count_once(void **state) {
     }
 }
 
+static void count_evicted(void *count, const kb_entry *entry) {
+    *(int *)count += entry->cause == KB_CAUSE_EVICTED;
+}
+
+static void a_value_whose_deadline_is_past_reaches_the_waiters_alone(void **state) {
+    (void)state;
+    for (int listens = 0; listens < 2; listens++) {
+        int heard = 0;
+        loop it;
+        start_loop(&it, manual_cache((kb_ttl_config){.on_removal = listens ? count_evicted : NULL,
+                                                     .removal_context = &heard},
+                                     0));
+        kb_load *load = begin_load(it.cache, "key");
+        park_all(&it, NULL);
+        const kb_put_options unkept = {sizeof unkept, KB_PUT_DEADLINE, .deadline = -1};
+        assert_int_equal(kb_load_finish_with(load, TEXT("once"), &unkept),
+                         listens ? KAPASITE_OK : KAPASITE_NOT_APPLIED);
+        run_when_readable(it.queue);
+        for (size_t i = 0; i < PARKED; i++) {
+            assert_true(pin_reads(it.answers[i].value, "once") && it.answers[i].load == NULL);
+        }
+        assert_true(heard == 0 && stats_of(it.cache).held_entries == 0);
+        end_loop(&it);
+        assert_int_equal(heard, listens);
+    }
+}
+
+static kb_pin_info describe_key(kb_cache *cache) {
+    kb_pin *pin = NULL;
+    kb_pin_info info;
+    assert_ok(kb_cache_pin(cache, TEXT("key"), &pin));
+    assert_ok(kb_pin_describe(pin, &info, sizeof info));
+    kb_pin_release(pin);
+    return info;
+}
+
+static void a_write_that_keeps_the_deadline_keeps_both_times(void **state) {
+    (void)state;
+    for (int64_t ttl = 0; ttl <= 80; ttl += 40) {
+        kb_cache *cache = manual_cache((kb_ttl_config){0}, 0);
+        const kb_put_options options = {sizeof options, .ttl = ttl, .stale_ttl = 1000};
+        assert_ok(kb_cache_put_with(cache, TEXT("key"), &(int64_t){1}, 8, &options));
+        assert_int_equal(describe_key(cache).fresh_left, ttl);
+        assert_ok(kb_cache_set_time(cache, 50));
+        assert_ok(kb_cache_add(cache, TEXT("key"), 1, 5, NULL));
+        assert_ok(kb_cache_put_with(cache, TEXT("key"), TEXT("longer than it was"),
+                                    &(kb_put_options){sizeof options, .flags = KB_PUT_KEEP_TTL}));
+        const kb_pin_info info = describe_key(cache);
+        assert_true(info.time_left == ttl + 950 && info.fresh_left == (ttl > 50 ? ttl - 50 : 0));
+        kb_cache_destroy(cache);
+    }
+}
+
+/* The pin on the old value leaves no room for the new one, which the next fetch loads again. */
+static void a_refresh_that_cannot_be_kept_ends_the_old_value(void **state) {
+    (void)state;
+    static unsigned char value[5 * MIB];
+    kb_cache *cache = manual_cache((kb_ttl_config){.max_bytes = 8 * MIB}, 0);
+    const kb_put_options stale = {sizeof stale, .stale_ttl = KB_TTL_FOREVER};
+    answer got = {0};
+    assert_ok(kb_cache_put_with(cache, TEXT("key"), value, sizeof value, &stale));
+    assert_ok(kb_cache_fetch(cache, TEXT("key"), NULL, &got.value, &got.load));
+    assert_int_equal(kb_load_finish(got.load, value, sizeof value, 10), KAPASITE_ERR_LIMIT);
+    kb_pin_release(got.value);
+    assert_ok(kb_load_finish(begin_load(cache, "key"), value, sizeof value, 10));
+    kb_cache_destroy(cache);
+}
+
+static void room_that_grows_without_end_leaves_most_entries(void **state) {
+    (void)state;
+    kb_cache *cache = manual_cache((kb_ttl_config){.max_bytes = 8 * MIB}, 0);
+    for (uint64_t key = 0; key < 1000; key++) {
+        assert_ok(put_filled(cache, key, 10000, 10));
+    }
+    kb_load *load = begin_load(cache, "key");
+    for (size_t size = 4096; size <= 16 * MIB; size *= 2) {
+        void *room = NULL;
+        assert_ok(kb_load_reserve(load, size, &room));
+    }
+    kb_load_fail(load, 0);
+    assert_true(stats_of(cache).held_bytes > 6 * MIB);
+    kb_cache_destroy(cache);
+}
+
 static void the_duty_passes_to_the_first_waiter_that_is_left(void **state) {
     (void)state;
     for (int is_purged = 0; is_purged < 2; is_purged++) {
@@ -230,8 +314,8 @@ static void a_stale_value_is_served_while_it_reloads_and_can_be_renewed(void **s
 static void a_loader_writes_where_the_value_stays(void **state) {
     (void)state;
     const kb_put_options options = {sizeof options, .ttl = 10};
-    kb_cache *cache = manual_cache((kb_ttl_config){.max_bytes = 8 * MIB}, 0);
-    static const size_t used[] = {0, 100, MIB, 2 * MIB - 100, 2 * MIB, 20 * MIB};
+    kb_cache *cache = manual_cache((kb_ttl_config){.max_bytes = 24 * MIB}, 0);
+    static const size_t used[] = {0, 100, MIB, 2 * MIB - 100, 2 * MIB, 30 * MIB};
     for (size_t i = 0; i < COUNT_OF(used); i++) {
         kb_load *load = begin_load(cache, "key");
         unsigned char *room = NULL;
@@ -290,6 +374,10 @@ static void a_failed_allocation_leaves_no_waiter_unanswered(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(parked_requests_share_one_load_and_count_once),
+        cmocka_unit_test(a_value_whose_deadline_is_past_reaches_the_waiters_alone),
+        cmocka_unit_test(a_write_that_keeps_the_deadline_keeps_both_times),
+        cmocka_unit_test(a_refresh_that_cannot_be_kept_ends_the_old_value),
+        cmocka_unit_test(room_that_grows_without_end_leaves_most_entries),
         cmocka_unit_test(the_duty_passes_to_the_first_waiter_that_is_left),
         cmocka_unit_test(a_waiter_times_out_or_takes_over_by_its_descriptor),
         cmocka_unit_test(a_failure_tells_its_reason_to_every_waiter),

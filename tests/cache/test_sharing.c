@@ -253,8 +253,11 @@ static void limits_can_change_within_the_size_that_was_set_aside(void **state) {
     limits.max_bytes = 2 * MIB;
     assert_ok(kb_cache_set_limits(cache, &limits));
     assert_ok(kb_cache_sweep(other, KB_TTL_NO_BUDGET));
-    assert_ok(kb_cache_limits(other, &limits, sizeof limits));
-    assert_true(limits.max_bytes == 2 * MIB && limits.max_entries == 0);
+    kb_ttl_config settings;
+    assert_ok(kb_cache_describe(other, &settings, sizeof settings));
+    assert_true(settings.max_bytes == 2 * MIB && settings.max_entries == 0);
+    assert_true(settings.struct_size == sizeof settings && settings.flags == 0 &&
+                settings.sample_size == 20);
     assert_in_range(stats_of(other).allocated_bytes, MIB, 2 * MIB);
     kb_cache_destroy(other);
     close_shared(cache);
@@ -278,6 +281,25 @@ static void a_large_value_finds_room_among_scattered_small_ones(void **state) {
     assert_true(held / 10 > 11 * MIB); /* one eviction may free 6 */
     assert_true(stats_of(cache).peak_allocated_bytes <= 16 * MIB);
     kb_cache_destroy(cache);
+}
+
+static void a_value_of_over_half_the_cap_can_be_replaced(void **state) {
+    (void)state;
+    for (int is_shared = 0; is_shared < 2; is_shared++) {
+        kb_cache *cache = is_shared ? open_shared(NULL, 8 * MIB)
+                                    : cache_with((kb_ttl_config){.max_bytes = 8 * MIB}, 0);
+        for (size_t size = 5 * MIB; size < 7 * MIB; size += MIB / 2) {
+            kb_pin *pin = NULL;
+            assert_ok(put_filled(cache, size, 1000, 600000));
+            assert_ok(put_filled(cache, 1, size, 600000));
+            assert_ok(kb_cache_pin(cache, &(uint64_t){1}, 8, &pin));
+            assert_true(is_filled(pin, 1, size));
+            kb_pin_release(pin);
+        }
+        assert_int_equal(put_filled(cache, 1, 9 * MIB, 600000), KAPASITE_ERR_LIMIT);
+        assert_true(has_key(cache, 1) && has_key(cache, 5 * MIB));
+        kb_cache_destroy(cache);
+    }
 }
 
 static void a_snapshot_carries_the_entries_to_another_cache(void **state) {
@@ -469,6 +491,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(too_little_space_is_an_error_when_opening),
         cmocka_unit_test(limits_can_change_within_the_size_that_was_set_aside),
         cmocka_unit_test(a_large_value_finds_room_among_scattered_small_ones),
+        cmocka_unit_test(a_value_of_over_half_the_cap_can_be_replaced),
         cmocka_unit_test(a_snapshot_carries_the_entries_to_another_cache),
         cmocka_unit_test(many_processes_make_one_load_even_if_the_loader_is_killed),
         cmocka_unit_test(a_waiter_that_is_slow_to_wake_still_gets_the_value),

@@ -200,14 +200,26 @@ static uint64_t public_limit_on(const kb_cache *cache, kb_resource resource) {
     return limit != KB_NO_LIMIT ? limit : 0;
 }
 
-kapasite_status kb_cache_limits(const kb_cache *cache, kb_ttl_limits *out, size_t out_size) {
+kapasite_status kb_cache_describe(const kb_cache *cache, kb_ttl_config *out, size_t out_size) {
     if (cache == NULL || !kapasite_output_ok(out, out_size)) {
         return KAPASITE_ERR_INVALID;
     }
-    const kb_ttl_limits limits = {.max_entries = public_limit_on(cache, KB_ENTRIES),
-                                  .max_bytes = public_limit_on(cache, KB_BYTES),
-                                  .max_charged_bytes = public_limit_on(cache, KB_CHARGED)};
-    kapasite_struct_out(out, out_size, &limits, sizeof limits);
+    const kb_ttl_config *own = &cache->config;
+    const kb_ttl_config config = {
+        .flags = own->flags,
+        .expiry = own->expiry,
+        .sample_size = own->sample_size,
+        .sample_rounds = own->sample_rounds,
+        .sample_repeat_share = own->sample_repeat_share,
+        .sample_period = own->sample_period,
+        .entry_overhead = own->entry_overhead,
+        .max_entries = public_limit_on(cache, KB_ENTRIES),
+        .max_bytes = public_limit_on(cache, KB_BYTES),
+        .max_charged_bytes = public_limit_on(cache, KB_CHARGED),
+        .hash_seed = own->hash_seed,
+        .seed = own->seed,
+    };
+    kapasite_struct_out(out, out_size, &config, sizeof config);
     return KAPASITE_OK;
 }
 

@@ -162,6 +162,19 @@ static kapasite_status share_unkept(finishing *call, kapasite_status status) {
     return status;
 }
 
+/* The load has shown that the key's value is out of date, though the new one cannot be kept. */
+static void drop_outdated_value(finishing *call) {
+    kb_load *load = call->load;
+    if (call->renewed == NULL && kb_cache_evicts(load->cache) && is_running(call->shard, load)) {
+        kb_set_ttl(&call->shard->store, load->key, 0, 0);
+    }
+}
+
+static bool is_dead_on_arrival(const finishing *call) {
+    return is_running(call->shard, call->load) &&
+           lifetime_if_stored(call).deadline <= call->shard->store.now;
+}
+
 /* It frees the load. `out` may be NULL. */
 static kapasite_status finish_load(finishing *call, kb_pin **out) {
     kb_load *load = call->load;
@@ -176,7 +189,10 @@ static kapasite_status finish_load(finishing *call, kb_pin **out) {
     if (status == KAPASITE_OK) {
         pin_stored(call);
         kb_finish_load(call->shard, load, call->pin, true);
-    } else if (status < 0) {
+    } else if (status < 0 || (status == KAPASITE_NOT_APPLIED && is_dead_on_arrival(call))) {
+        if (status == KAPASITE_ERR_LIMIT) {
+            drop_outdated_value(call);
+        }
         status = share_unkept(call, status);
     } else {
         if (is_running(call->shard, load)) { /* its own options have declined it */
@@ -261,7 +277,9 @@ kapasite_status kb_load_reserve(kb_load *load, size_t size, void **buffer) {
         return KAPASITE_ERR_LIMIT;
     }
     const size_t room = reserved_room(load).size;
-    if ((size > room || room == 0) && !move_room(load, size, load->reserved, true)) {
+    /* Room that grows is held twice over, for a value that may not be kept in the end. */
+    const bool may_be_draft = room == 0 || room + size <= kb_limit_on(load->cache, KB_BYTES) / 8;
+    if ((size > room || room == 0) && !move_room(load, size, load->reserved, may_be_draft)) {
         return KAPASITE_ERR_NO_MEMORY;
     }
     load->reserved = size;

@@ -22,7 +22,7 @@ typedef struct version {
 
 typedef struct model {
     kb_cache *cache;
-    uint64_t random, cap, versions, heard;
+    uint64_t random, cap, versions, heard, replaced;
     int64_t now;
     bool is_shared, listens, finds_all_dead;
     int depth; /* of callbacks */
@@ -94,9 +94,13 @@ static void follow_evictions(model *m, uint64_t evicted_before, uint64_t passing
 }
 
 static void note_write(model *m, uint8_t key, version it, kapasite_status status,
-                       uint64_t evicted_before, uint64_t passing) {
+                       uint64_t evicted_before, uint64_t passing, bool is_load) {
     const version old = m->held[key];
+    const uint64_t replaced = stats_of(m->cache).replaced - m->replaced;
+    m->replaced += replaced;
     if (status == KAPASITE_OK) {
+        /* An old value that was in the way has been evicted, and not replaced. */
+        evicted_before += old.number != 0 && replaced == 0;
         m->held[key] = it;
     } else {
         /* Only what cannot be evicted may be in the way: pins, the old value and a walk's. */
@@ -106,6 +110,10 @@ static void note_write(model *m, uint8_t key, version it, kapasite_status status
         require(fixed + it.size + (64 << 10) > m->cap ||
                 (m->is_shared && pinned_bytes(m) + passing + (uint64_t)m->depth != 0));
     }
+    if (status != KAPASITE_OK && is_load) {
+        require(kb_cache_time_left(m->cache, &key, 1, &(int64_t){0}) == KAPASITE_NOT_FOUND);
+        m->held[key] = (version){0};
+    }
     follow_evictions(m, evicted_before, old.size + passing + (status == KAPASITE_OK ? 0 : m->cap));
 }
 
@@ -114,7 +122,7 @@ static void put(model *m, uint8_t key) {
     const uint64_t evicted = stats_of(m->cache).evicted;
     note_write(m, key, it,
                kb_cache_put(m->cache, &key, 1, bytes_of(it), it.size, it.deadline - m->now),
-               evicted, 0);
+               evicted, 0, false);
 }
 
 static void get(model *m, uint8_t key) {
@@ -143,7 +151,8 @@ static void load_in_place(model *m, uint8_t key, kb_load *load) {
     kb_pin *pin = NULL;
     assert_ok(kb_load_reserve(load, room, &bytes));
     memcpy(bytes, bytes_of(it), it.size);
-    note_write(m, key, it, kb_load_commit(load, it.size, &options, &pin), evicted, room);
+    const kapasite_status status = kb_load_commit(load, it.size, &options, &pin);
+    note_write(m, key, it, status, evicted, room, true);
     hold(m, (size_t)draw(m, PINS), pin, key, it);
 }
 
@@ -161,7 +170,7 @@ static void fetch(model *m, uint8_t key) {
         const kb_put_options again = {sizeof again, .ttl = 100};
         const uint64_t before = stats_of(m->cache).evicted;
         it.deadline = m->now + 100;
-        note_write(m, key, it, kb_load_renew(got.load, got.value, &again), before, 0);
+        note_write(m, key, it, kb_load_renew(got.load, got.value, &again), before, 0, false);
     } else if (got.load != NULL) {
         load_in_place(m, key, got.load);
     }

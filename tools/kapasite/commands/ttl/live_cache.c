@@ -10,7 +10,7 @@ enum {
 };
 
 typedef struct readings {
-    kb_ttl_limits limits;
+    kb_ttl_config limits;
     kb_ttl_stats stats;
     kb_fetch_stats loads;
     uint64_t expired; /* on any path */
@@ -59,7 +59,7 @@ static const metric metrics[] = {
 
 static readings readings_of(const kb_cache *cache) {
     readings now = {0};
-    kb_cache_limits(cache, &now.limits, sizeof now.limits);
+    kb_cache_describe(cache, &now.limits, sizeof now.limits);
     kb_cache_stats(cache, &now.stats, sizeof now.stats);
     kb_cache_fetch_stats(cache, &now.loads, sizeof now.loads);
     now.expired =
