@@ -117,10 +117,11 @@ static kb_put_options lifetime_of(const char *head) {
         .ttl = directive_ms(control, "max-age=", DEFAULT_MAX_AGE_S),
         .stale_ttl = directive_ms(control, "stale-while-revalidate=", 0),
     };
-    if (options.ttl == 0 || strstr(control, "no-") || strstr(control, "private")) {
-        /* The shortest life there is: the page serves those who are waiting for it. */
-        options.ttl = 1;
-        options.stale_ttl = 0;
+    if (options.ttl + options.stale_ttl == 0 || strstr(control, "no-") ||
+        strstr(control, "private")) {
+        /* With a deadline that is already past, it reaches only those who are waiting for it. */
+        return (kb_put_options){
+            .struct_size = sizeof options, .flags = KB_PUT_DEADLINE, .deadline = INT64_MIN};
     }
     return options;
 }

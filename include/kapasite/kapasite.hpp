@@ -596,6 +596,10 @@ class basic_cache : public handle<kb_cache> {
     kapasite_status sweep(uint64_t budget = KB_TTL_NO_BUDGET) {
         return kb_cache_sweep(c(), budget);
     }
+    /** kb_cache_describe(). */
+    result<kb_ttl_config> describe() const {
+        return detail::read<kb_ttl_config>(kb_cache_describe, c());
+    }
     /** kb_cache_stats(). */
     result<kb_ttl_stats> stats() const {
         return detail::read<kb_ttl_stats>(kb_cache_stats, c());
@@ -693,12 +697,13 @@ class cache : public basic_cache {
      * @param loader Returns a string, or an optional one whose `std::nullopt` is a failure. An
      * exception is a failure too, and passes through unless there is an old value to give.
      * @return As kb_cache_fetch(), but #KAPASITE_NOT_FOUND if `loader` failed. A failed refresh
-     * gives the old value. A `ttl` of 0 or less, or a negative stale one, is #KAPASITE_ERR_INVALID.
+     * gives the old value. Times that a put would refuse are #KAPASITE_ERR_INVALID.
      */
     template <class Loader>
     result<fetched> fetch(std::string_view key, ticks ttl, Loader &&loader,
                           const fetch_options &options = {}) {
-        if (ttl.count <= 0 || options.stale_ttl.count < 0) {
+        const kb_put_options lifetime = detail::lasting(ttl, options.stale_ttl);
+        if (kb_put_options_check(&lifetime)) {
             return KAPASITE_ERR_INVALID;
         }
         started begun = start_fetch(key, options);
@@ -866,7 +871,7 @@ template <class T> class typed_cache : public basic_cache {
     /** What a loader returns. */
     struct loaded {
         pointer object;              /**< Null is a failure. */
-        ticks ttl;                   /**< With 0 or less, it is never fresh. */
+        ticks ttl;                   /**< With 0 or less it is never fresh; waiters still get it. */
         uint64_t charge = sizeof(T); /**< What it counts against `max_charged_bytes`. */
     };
 

@@ -217,6 +217,20 @@ void a_dropped_load_is_handed_on() {
     REQUIRE(cache.start_fetch("k").value.view() == "v");
 }
 
+void a_value_of_most_of_the_cap_is_refreshed() {
+    auto settings = on_a_manual_clock();
+    settings.max_bytes = 8 << 20;
+    auto cache = kapasite::cache::create(settings).value();
+    kapasite::fetch_options options;
+    options.stale_ttl = 1h;
+    for (const char version : {'a', 'b', 'c'}) {
+        kb_cache_set_time(cache.c(), version * int64_t{1000});
+        const auto load = [&] { return std::string(5000000, version); };
+        REQUIRE(cache.fetch("k", 1s, load, options)->view().back() == version);
+        REQUIRE(cache.pin("k").value().view().back() == version);
+    }
+}
+
 template <class Handle> void entries_go_by_prefix_and_by_predicate(Handle handle) {
     for (const char *key : {"a/1", "a/2", "b/1", "b/2"}) {
         REQUIRE(handle.put(key, key + 2, 1s) == KAPASITE_OK);
@@ -277,7 +291,7 @@ void processes_share_a_cache() {
         _exit(0);
     }
     REQUIRE(wait(nullptr) > 0 && *named.get("k") == "named" && *unnamed.get("k") == "unnamed");
-    REQUIRE(std::remove(path.c_str()) == 0);
+    REQUIRE(named.describe()->max_bytes == 1 << 20 && std::remove(path.c_str()) == 0);
 }
 
 using numbers = kapasite::typed_cache<int>;
@@ -395,6 +409,7 @@ int main() { // NOLINT(bugprone-exception-escape): that fails the test
     threads_share_one_load_and_lose_no_change();
     a_failed_load_is_remembered_and_a_failed_refresh_keeps_the_value();
     a_dropped_load_is_handed_on();
+    a_value_of_most_of_the_cap_is_refreshed();
     entries_go_by_prefix_and_by_predicate(kapasite::store::create(on_a_manual_clock()).value());
     entries_go_by_prefix_and_by_predicate(new_cache());
     a_load_is_written_in_place_renewed_or_failed_with_a_reason();
@@ -402,6 +417,7 @@ int main() { // NOLINT(bugprone-exception-escape): that fails the test
     processes_share_a_cache();
     an_object_is_held_only_while_it_is_cached();
     waiters_share_an_object_even_if_it_is_not_kept(1s, 101);
+    waiters_share_an_object_even_if_it_is_not_kept(0s, 1);
 #ifdef __cpp_exceptions
     a_loader_that_throws_has_failed();
     what_is_thrown_leaves_the_cache_in_order();

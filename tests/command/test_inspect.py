@@ -103,6 +103,11 @@ class InspectLive(CommandTest):
         self.assertEqual(by_name(first["expiry"]), [("within 1 h", 1000, 18_000), ("never", 1, 100_005)])
         self.assertIn("Of 4 gets, 75% hit", " ".join(self.output("ttl inspect live").split()))
 
+    def test_a_manual_clocks_ticks_are_not_taken_for_time(self) -> None:
+        self.serve("live", "manual")
+        answer = self.answer("ttl inspect live")
+        self.assertEqual((answer["default_clock"], answer["expiry"][0]["name"]), (False, "after 1,000,000 ticks"))
+
     def test_prometheus_gets_a_typed_sample_of_each_counter(self) -> None:
         self.serve('a"b')
         text = self.output("""ttl inspect 'a"b' --prometheus""")

@@ -151,7 +151,6 @@ class Proxy(unittest.TestCase):
         self.assertEqual(self.ask("/cut")[0], 502)
         for _ in range(2):
             self.assertEqual(self.ask("/live")[:2], (200, b"now"))
-            time.sleep(0.02)
         self.assertEqual(self.origin.answers, {200: 3})
 
     def test_bad_requests_get_a_status(self) -> None:

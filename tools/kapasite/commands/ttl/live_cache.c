@@ -10,7 +10,7 @@ enum {
 };
 
 typedef struct readings {
-    kb_ttl_config limits;
+    kb_ttl_config settings;
     kb_ttl_stats stats;
     kb_fetch_stats loads;
     uint64_t expired; /* on any path */
@@ -25,9 +25,9 @@ typedef struct metric {
 
 #define AT(field) offsetof(readings, field)
 static const metric metrics[] = {
-    {"max_bytes", "Limit on memory", AS_BYTES, AT(limits.max_bytes)},
-    {"max_entries", "Limit on entries", AS_COUNT, AT(limits.max_entries)},
-    {"max_charged_bytes", "Limit on charges", AS_BYTES, AT(limits.max_charged_bytes)},
+    {"max_bytes", "Limit on memory", AS_BYTES, AT(settings.max_bytes)},
+    {"max_entries", "Limit on entries", AS_COUNT, AT(settings.max_entries)},
+    {"max_charged_bytes", "Limit on charges", AS_BYTES, AT(settings.max_charged_bytes)},
     {"allocated_bytes", "Memory in use", AS_BYTES, AT(stats.allocated_bytes)},
     {"pinned_bytes", "Memory pinned", AS_BYTES, AT(loads.pinned_bytes)},
     {"held_entries", "Entries held, live or dead", AS_COUNT, AT(stats.held_entries)},
@@ -59,7 +59,7 @@ static const metric metrics[] = {
 
 static readings readings_of(const kb_cache *cache) {
     readings now = {0};
-    kb_cache_describe(cache, &now.limits, sizeof now.limits);
+    kb_cache_describe(cache, &now.settings, sizeof now.settings);
     kb_cache_stats(cache, &now.stats, sizeof now.stats);
     kb_cache_fetch_stats(cache, &now.loads, sizeof now.loads);
     now.expired =
@@ -135,7 +135,7 @@ static void conclude(report *found, const kb_ttl_stats *stats) {
 
 void describe_cache(report *found, const char *path, kb_cache *cache, contents *held) {
     const readings now = readings_of(cache);
-    held->counts_milliseconds = true;
+    held->counts_milliseconds = !(now.settings.flags & KB_TTL_MANUAL_CLOCK);
     uint64_t cursor = 0;
     while (checked(kb_cache_scan(cache, &cursor, SCAN_BUDGET, add_entry, held)) == KAPASITE_AGAIN) {
     }
@@ -146,7 +146,7 @@ void describe_cache(report *found, const char *path, kb_cache *cache, contents *
     describe_counters(found, &now);
     report_say(found, "The cache uses %s of its %s. ",
                show(AS_BYTES, (double)now.stats.allocated_bytes).text,
-               show(AS_BYTES, (double)now.limits.max_bytes).text);
+               show(AS_BYTES, (double)now.settings.max_bytes).text);
     describe_contents(found, held, "Expires");
     conclude(found, &now.stats);
 }
