@@ -1,5 +1,6 @@
 """Stampedes and killed workers under a real gunicorn, with four workers of each kind."""
 
+import collections
 import http.client
 import itertools
 import os
@@ -31,31 +32,47 @@ class Site:
         self.port, self.cache, self.is_sync = port, cache, is_sync
         self.clients = ThreadPoolExecutor(REQUESTS)
 
-    def ask(self, path):
+    def connect(self):
+        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=50)
+
+    def ask_on(self, connection, path):
         """The worker and its answer, or None if it died."""
-        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=50)) as connection:
-            try:
-                connection.request("GET", path)
-                response = connection.getresponse()
-            except ConnectionError:
-                return None
-            assert response.status == 200, response.read()
-            return response.read().decode().split()
+        try:
+            connection.request("GET", path)
+            response = connection.getresponse()
+        except ConnectionError:
+            return None
+        assert response.status == 200, response.read()
+        return response.read().decode().split()
 
-    def await_workers(self):
-        seen: set[str] = set()
+    def ask(self, path, connection=None):
+        with closing(connection or self.connect()) as opened:
+            return self.ask_on(opened, path)
 
-        def has_seen_all():
-            seen.update(worker for worker, _ in self.clients.map(self.ask, ["/ping/-"] * REQUESTS))
-            return len(seen) >= WORKERS
+    def connect_to_all(self):
+        """As many connections to each worker, since one that has a loop may accept them all. A
+        sync worker closes its own, and then takes one request at a time."""
+        kept: dict[str, list[http.client.HTTPConnection]] = collections.defaultdict(list)
 
-        until(has_seen_all)
+        def has_enough():
+            fresh = [self.connect() for _ in range(REQUESTS)]
+            replies = self.clients.map(self.ask_on, fresh, ["/ping/-"] * REQUESTS)
+            for connection, (worker, _) in zip(fresh, replies, strict=True):
+                if len(kept[worker]) < REQUESTS // WORKERS:
+                    kept[worker].append(connection)
+                else:
+                    connection.close()
+            return sum(map(len, kept.values())) == REQUESTS
+
+        until(has_enough)
+        return list(itertools.chain(*kept.values()))
 
     def stampede(self, action, kills_loader):
         name = f"{action}-{kills_loader}"
-        self.await_workers()
         waiters = WORKERS - 1 if self.is_sync else REQUESTS - 1
-        replies = self.clients.map(self.ask, [f"/{action}/{name}"] * REQUESTS)
+        replies = self.clients.map(
+            self.ask, [f"/{action}/{name}"] * REQUESTS, self.connect_to_all()
+        )
         if not self.is_sync and action == "get_or_set":
             waiters = WORKERS - 1  # a worker has only a few threads for plain functions
         until(lambda: self.cache.stats()["waiting"] >= waiters and f"loads of {name}" in self.cache)
@@ -63,14 +80,16 @@ class Site:
             assert all(self.ask("/ping/-") for _ in range(40)), "waiting blocked a worker"
         if kills_loader:
             os.kill(self.cache[f"loader of {name}"], signal.SIGKILL)
-            until(lambda: self.cache[f"loads of {name}"] == 2 or not self.cache.stats()["waiting"])
+            until(lambda: self.cache[f"loads of {name}"] == 2)
         self.cache[f"end {name}"] = True
         answered = [reply for reply in replies if reply is not None]
         loads = 2 if kills_loader else 1
         results = {result for _, result in [*answered, self.ask(f"/{action}/{name}")]}
         assert (results, self.cache[f"loads of {name}"]) == ({str(loads)}, loads), results
-        assert kills_loader or len(answered) == REQUESTS
         workers = len({worker for worker, _ in answered})
+        # Only the killed worker's own requests are lost.
+        lost = kills_loader * (1 if self.is_sync else REQUESTS // WORKERS)
+        assert len(answered) == REQUESTS - lost and workers >= WORKERS - kills_loader
         print(
             f"  {action}: {len(answered)} answers from {workers} workers, {loads} load(s)", end=""
         )
@@ -96,7 +115,8 @@ def check(kind, *options):
         socket.create_server(("127.0.0.1", 0), backlog=128) as listener,
     ):
         command = [sys.executable, "-m", "gunicorn", "--bind", f"fd://{listener.fileno()}"]
-        command += ["-w", str(WORKERS), "-k", kind, "--timeout", "99", "--log-level", "error"]
+        command += ["-w", str(WORKERS), "-k", kind, "--log-level", "error"]
+        command += ["--timeout", "99", "--keep-alive", "99"]
         server = subprocess.Popen(
             [*command, *options, f"shop:{APPLICATIONS[kind]}"],
             cwd=Path(__file__).parent,
@@ -105,7 +125,8 @@ def check(kind, *options):
         )
         try:
             site = Site(listener.getsockname()[1], None, kind == "sync")
-            site.await_workers()  # so that it is they who create the cache
+            for connection in site.connect_to_all():  # so that it is they who create the cache
+                connection.close()
             site.cache = kapasite.Cache(path=f"{folder}/cache")
             for action, kills_loader in itertools.product(["memoize", "get_or_set"], [False, True]):
                 site.stampede(action, kills_loader)
