@@ -16,7 +16,8 @@
  * A measured time includes the wait for a worker. kk_fit_set_workers() takes that wait out: in one
  * first-come-first-served queue, a request starts at the later of its arrival and the moment when
  * the first worker falls free. That needs every request, with times good to a millisecond. Where a
- * log's times show how many workers there were, the fit does so unasked.
+ * log's times, or those of a pool that calls no other, show how many workers there were, the fit
+ * does so unasked.
  *
  * The model keeps the rate's curve and bursts, and any slow spells. Failed requests fail in it, and
  * health checks and scrapes are a traffic of their own.

@@ -8,6 +8,7 @@
  *
  * - The requests take the place of each traffic that calls their operations, or else of the first.
  *   That traffic's timeouts, retries and changes go too, since a log has a line for each attempt.
+ * - If several operations have the same route, the first gets all its requests.
  * - Requests that no operation stands for are left out. If that is all of them, they all go by the
  *   traffic's own mix.
  * - A sample, which has weights, is replayed as random arrivals at the rate that it stands for.
@@ -16,7 +17,8 @@
  *   model can only have them among its times.
  *
  * **Errors:** besides those that it lists, a function gives #KAPASITE_ERR_INVALID for a NULL
- * pointer or a call out of order. #KAPASITE_ERR_NO_MEMORY sticks.
+ * pointer or a call out of order, and #KAPASITE_ERR_REENTRY from one of the check's own callbacks.
+ * #KAPASITE_ERR_NO_MEMORY sticks. One thread at a time may use a check.
  */
 #ifndef KAPASITE_FIT_CHECK_H
 #define KAPASITE_FIT_CHECK_H

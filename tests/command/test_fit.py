@@ -87,7 +87,7 @@ class Fit(LogTest):
 
     def test_queueing_that_is_left_in_gets_a_warning(self):
         served = serve(4, 50)
-        self.assert_warns(self.fit(served, "--workers unlimited"), "include queueing", "--workers N (it had at least 4)")
+        self.assert_warns(self.fit(served, "--workers unlimited"), "include queueing", "--workers N (at least 4, if all shared one queue)")
         self.assert_warns(self.fit(served, "--workers 8"), "include queueing", "there were fewer")
         self.assert_warns(self.fit(served, "--workers 2"), "more requests at once", "at least 4")
         pool = self.answer("pool run --workers 40 --rate 50/s --duration 60s --call file:a.log")
@@ -233,6 +233,7 @@ class Fit(LogTest):
         for text in (fitted.replace("unlimited", "8"), fitted + "# mine\n", fitted.split("\n", 1)[1], "notes"):
             self.write("m.yaml", text)
             self.assert_refused("service fit a.log --output m.yaml", 1, "m.yaml", "--force")
+            self.assert_refused("service fit a.log --html m.yaml", 1, "m.yaml", "--force")
             self.assertEqual((self.folder / "m.yaml").read_text(), text)
             self.output("service fit a.log --output m.yaml --force")
             self.assertEqual((self.folder / "m.yaml").read_text(), fitted)

@@ -129,6 +129,11 @@ class Load(TraceTest):
         self.assertEqual((fitted["pools"]["api"]["replicas"], fitted["pools"]["db"]["per"], fitted["pools"]["db"]["workers"]), (3, "api", 2))
         self.assertAlmostEqual(fitted["operations"]["a"]["mean_ms"], 100, delta=4)
 
+    def test_a_queue_within_client_spans_shows_its_workers(self):
+        fitted = self.fit(otlp_lines(traced(in_a_row(work(0.004), select(0.02)), 4000, rate=115, workers={"db": 3})))
+        self.assertEqual((fitted["pools"]["db"]["workers"], fitted["warnings"]), (3, []))
+        self.assertAlmostEqual(fitted["operations"]["a"]["mean_ms"], 24, delta=0.7)
+
     def test_a_transaction_holds_its_connection_throughout(self):
         statement = select(0.002, is_queued=False)
         spans = traced(transaction("db", statement, rpc("pay", "charge", work(0.2)), statement), rate=40)

@@ -342,6 +342,9 @@ class Structure(TraceTest):
             free_at.sort()
             free_at[0] = max(free_at[0], now) + 20_000
             spans += [replace(span, trace=trace, start=now, duration=free_at[0] - now) for span in one_request({"peer.service": "db"})]
-        self.assertTrue(any("--workers db=N" in each for each in self.fit(otlp_lines(spans))["warnings"]))
-        self.assertAlmostEqual(self.fit(otlp_lines(spans), "--workers db=2")["operations"]["db-call"]["mean_ms"], 20, delta=0.01)
+        self.assertTrue(any("--workers db=N" in each for each in self.fit(otlp_lines(spans), "--workers db=unlimited")["warnings"]))
+        for options in ("", "--workers db=2"):
+            fitted = self.fit(otlp_lines(spans), options)
+            self.assertEqual(fitted["pools"]["db"]["workers"], 2)
+            self.assertAlmostEqual(fitted["operations"]["db-call"]["mean_ms"], 20, delta=0.01)
         self.assert_refused("service fit spans --workers bd=2", 2, "unknown pool 'bd'", "db")

@@ -181,6 +181,19 @@ static bool make_batch(const pool_fitter *fitter, const kk_keyed_list *members,
     return kk_batch_open(visits->arena, batch);
 }
 
+/* A wait further down would pass for the pool's own, and a sample lacks most of those it waited
+ * for. */
+static bool may_show_workers(const pool_fitter *fitter, const kk_keyed_list *members) {
+    const kk_fitted *fitted = fitter->fitted;
+    bool may_show =
+        (fitted->config->flags & KK_FIT_KEEP_WAITS) == 0 && fitted->summary.scale <= 1.01;
+    for (size_t i = 0; may_show && i < members->count; i++) {
+        const kk_visit *visit = kk_visit_at(fitter->visits, members->items[i].id);
+        may_show = visit->first_call == KAPASITE_NO_ID && (visit->flags & KK_VISIT_POOLED) == 0;
+    }
+    return may_show;
+}
+
 /* The batch is kept, for its flags. */
 static bool take_out_waits(pool_fitter *fitter, uint32_t pool, kk_call_batch *batch) {
     kapasite_arena *arena = fitter->visits->arena;
@@ -195,7 +208,8 @@ static bool take_out_waits(pool_fitter *fitter, uint32_t pool, kk_call_batch *ba
         return false;
     }
     kk_batch_compare(batch);
-    if (!kk_count_workers(arena, queue, batch, false) || !kk_take_out_waits(arena, queue, batch)) {
+    if (!kk_count_workers(arena, queue, batch, may_show_workers(fitter, members)) ||
+        !kk_take_out_waits(arena, queue, batch)) {
         return false;
     }
     for (size_t i = 0; queue->workers != 0 && i < members->count; i++) {

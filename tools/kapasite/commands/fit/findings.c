@@ -282,7 +282,8 @@ static char *doubt_of_queueing(const fitted_model *fitted, const kk_fit_doubt *d
         append(&text, "Take the wait out by fitting with --workers %s%sN", is_log ? "" : name,
                is_log ? "" : "=");
         if (facts.least_workers > 1) {
-            append(&text, " (it had at least %llu)", (unsigned long long)facts.least_workers);
+            append(&text, " (at least %llu, if all shared one queue)",
+                   (unsigned long long)facts.least_workers);
         }
         append(&text, ", or fit a lighter run");
     }
@@ -357,7 +358,8 @@ static char *doubt_in_words(const fitted_model *fitted, const kk_fit_doubt *doub
             "workers; to replay them, put 'arrivals: file:LOG' in place of the rate");
     case KK_FIT_DOUBT_SPELLS:
         return formatted("the times had slow spells, which the model spreads evenly; the worst of "
-                         "them may need more workers. Fit it alone, with --from and --until");
+                         "them may need more workers. Fit it alone, with --from and --until. If "
+                         "requests queued in them, it needs fewer: fit a lighter run");
     case KK_FIT_DOUBT_BACKGROUND:
         return formatted("no request is seen to start the traffic 'background', which is %s of all "
                          "work. If it grows with the requests, set background.rate too",

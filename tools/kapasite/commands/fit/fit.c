@@ -125,7 +125,9 @@ static bool check_settings(const fit_settings *settings, const source_list *sour
             return MISUSE(why, "--output would overwrite the input, %s", model);
         }
     }
+    const char *page = settings->output.html_path;
     return check_destinations(&settings->output, why) &&
+           (!page || check_page_path(page, settings->is_forced, why)) &&
            (!model || check_model_path(model, settings->is_forced, why));
 }
 

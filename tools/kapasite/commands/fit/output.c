@@ -57,6 +57,18 @@ bool check_model_path(const char *path, bool is_forced, problem *why) {
                                path);
 }
 
+bool check_page_path(const char *path, bool is_forced, problem *why) {
+    static const char opening[] = "<!DOCTYPE html>";
+    size_t size = 0;
+    char *bytes = is_forced ? NULL : contents_of(path, strlen(opening), &size);
+    bool may_replace = size == 0 || strcmp(bytes, opening) == 0;
+    free(bytes);
+    return may_replace || FAIL(why,
+                               "%s exists, and is not a page; give --html another name, or add "
+                               "--force to replace it",
+                               path);
+}
+
 static void add_file(model_output *output, char *path, char *bytes) {
     output->files =
         reserve(output->files, &output->capacity, output->count + 1, sizeof *output->files);

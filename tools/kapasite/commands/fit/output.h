@@ -21,6 +21,9 @@ typedef struct model_output {
  * anything but a fitted model as it was written. */
 bool check_model_path(const char *path, bool is_forced, problem *why);
 
+/* Likewise for --html, which is easily given in place of --output. */
+bool check_page_path(const char *path, bool is_forced, problem *why);
+
 /* Each takes over `bytes`. The first returns the file's name, as the model should give it. */
 const char *add_data_file(model_output *output, const char *label, char *bytes);
 void add_model_file(model_output *output, char *bytes);
