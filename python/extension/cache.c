@@ -517,11 +517,14 @@ static PyObject *cache_reduce(kp_cache *self, PyObject *Py_UNUSED(nothing)) {
 }
 
 static PyObject *cache_repr(kp_cache *self) {
-    kb_ttl_config limits = {0};
-    kb_cache_describe(self->handle, &limits, sizeof limits);
-    return PyUnicode_FromFormat(
-        "<%s path=%R max_bytes=%llu max_entries=%llu>", Py_TYPE(self)->tp_name, self->path,
-        (unsigned long long)limits.max_bytes, (unsigned long long)limits.max_entries);
+    PyObject *limits = kp_show_limits(self->handle);
+    if (limits == NULL) {
+        return NULL;
+    }
+    PyObject *text =
+        PyUnicode_FromFormat("<%s path=%R, %U>", Py_TYPE(self)->tp_name, self->path, limits);
+    Py_DECREF(limits);
+    return text;
 }
 
 #define WITH_KEYWORDS (METH_FASTCALL | METH_KEYWORDS)

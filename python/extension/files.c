@@ -39,18 +39,35 @@ static void raise_about_file(int number, const char *advice, const file_name *na
     }
 }
 
+static PyObject *limit_or_none(uint64_t limit) {
+    return limit != 0 ? PyLong_FromUnsignedLongLong(limit) : Py_NewRef(Py_None);
+}
+
+PyObject *kp_show_limits(const kb_cache *cache) {
+    kb_ttl_config limits = {0};
+    kb_cache_describe(cache, &limits, sizeof limits);
+    PyObject *bytes = limit_or_none(limits.max_bytes);
+    PyObject *entries = bytes != NULL ? limit_or_none(limits.max_entries) : NULL;
+    PyObject *text = entries != NULL
+                         ? PyUnicode_FromFormat("max_bytes=%R, max_entries=%R", bytes, entries)
+                         : NULL;
+    Py_XDECREF(bytes);
+    Py_XDECREF(entries);
+    return text;
+}
+
 static void raise_other_limits(const file_name *name) {
     kb_cache *existing = NULL;
-    kb_ttl_config limits = {0};
-    if (kb_cache_open(PyBytes_AS_STRING(name->bytes), NULL, &existing) == KAPASITE_OK) {
-        kb_cache_describe(existing, &limits, sizeof limits);
-        kb_cache_destroy(existing);
+    kb_cache_open(PyBytes_AS_STRING(name->bytes), NULL, &existing);
+    PyObject *limits = kp_show_limits(existing);
+    kb_cache_destroy(existing);
+    if (limits != NULL) {
+        PyErr_Format(PyExc_ValueError,
+                     "the cache at %R has other settings (%U); "
+                     "to change them, use a new path or remove that file",
+                     name->text, limits);
+        Py_DECREF(limits);
     }
-    PyErr_Format(PyExc_ValueError,
-                 "the cache at %R has other settings (max_bytes=%llu, max_entries=%llu); "
-                 "to change them, use a new path or remove that file",
-                 name->text, (unsigned long long)limits.max_bytes,
-                 (unsigned long long)limits.max_entries);
 }
 
 static void raise_not_opened(kapasite_status status, int number, const file_name *name) {

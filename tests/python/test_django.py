@@ -125,7 +125,7 @@ class BackEnd(Case):
             ("absolute path", "unique-snowflake", {}),
             ("no option 'max_bytes'", "", {"max_bytes": MIB}),
             ("MAX_BYTES must be a whole number", "", {"MAX_BYTES": "1GB"}),
-            ("max_bytes=1048576", str(self.folder / "django"), {}),
+            ("max_bytes=1048576, max_entries=None", str(self.folder / "django"), {}),
         ]:
             with self.assertRaisesRegex(ImproperlyConfigured, words):
                 KapasiteCache(location, {"OPTIONS": options})
