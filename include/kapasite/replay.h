@@ -27,10 +27,14 @@ enum kb_replay_flag {
     /** Also works out kb_replay_stats::inferred_hits, taking the cache to have been warm when the
      * trace began. Memory is then as for #KB_REPLAY_REFILL. */
     KB_REPLAY_INFER = 4,
-    /** As #KB_REPLAY_REFILL, but only while the trace shows #KB_TRACE_FILLS. */
+    /** As #KB_REPLAY_REFILL, but only for the kinds of key that show #KB_TRACE_FILLS. */
     KB_REPLAY_REFILL_IF_SHOWN = 8,
     /** As #KB_REPLAY_INFER, but not for a trace with no writes, nor for keys that are absent. */
-    KB_REPLAY_INFER_IF_SHOWN = 16
+    KB_REPLAY_INFER_IF_SHOWN = 16,
+    /** Settles #KB_TRACE_MAY_EVICT: the traced cache was evicting. */
+    KB_REPLAY_WAS_EVICTING = 32,
+    /** Settles #KB_TRACE_MAY_LACK_KEYS: those keys do not exist. */
+    KB_REPLAY_LACKED_KEYS = 64
 };
 
 /** One way of reclaiming dead entries. */
@@ -152,7 +156,8 @@ KAPASITE_API kapasite_status kb_replay_sweep(kb_replay *replay);
 KAPASITE_API kapasite_status kb_replay_mark(kb_replay *replay);
 
 /** Reads the figures of the policy at index `policy`, as of the latest step. O(1) amortised.
- * An estimate of `inferred_hits` takes about a millisecond, unless `out_size` ends before it.
+ * An estimate of `inferred_hits` takes about a millisecond for each kind of key, unless `out_size`
+ * ends before it.
  * @return #KAPASITE_OK, or #KAPASITE_ERR_INVALID for an index past the last.
  */
 KAPASITE_API kapasite_status kb_replay_read(kb_replay *replay, size_t policy, kb_replay_stats *out,

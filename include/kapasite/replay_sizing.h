@@ -21,8 +21,8 @@
 #define KB_MAX_SAMPLE_AFTER 67108864 /**< The greatest kb_sizer_config::sample_after. */
 
 /** Bits of kb_sizer_config::flags. Give at most one of the first three. With any of them, a read
- * that missed in the trace, and that no fill followed, stores nothing. They have no effect on a
- * trace that shows #KB_TRACE_UNFILLED, and only #KB_SIZER_WARM has on one with no writes. */
+ * that missed in the trace, and that no fill followed, stores nothing. Only #KB_SIZER_WARM has an
+ * effect on a trace with no writes. */
 enum kb_sizer_flag {
     /** The trace decides whether the cache was warm, and which keys are absent. */
     KB_SIZER_INFER = 1,
@@ -31,7 +31,13 @@ enum kb_sizer_flag {
     /** The cache was warm, and no key is absent. */
     KB_SIZER_WARM = 4,
     /** A miss stores nothing, and every write of the trace happens at every size. */
-    KB_SIZER_NO_REFILL = 8
+    KB_SIZER_NO_REFILL = 8,
+    /** A miss stores its key, unless it is of a kind that shows #KB_TRACE_UNFILLED. */
+    KB_SIZER_REFILL_UNLESS_SHOWN = 16,
+    /** Settles #KB_TRACE_MAY_EVICT: the traced cache was evicting. */
+    KB_SIZER_WAS_EVICTING = 32,
+    /** Settles #KB_TRACE_MAY_LACK_KEYS: those keys do not exist. */
+    KB_SIZER_LACKED_KEYS = 64
 };
 
 /** Why a point may be off: bits of kb_size_point::doubts. */

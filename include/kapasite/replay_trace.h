@@ -99,7 +99,8 @@ enum kb_footprint {
     KB_FOOTPRINT_VALKEY_9 = 6   /**< What it takes of Valkey 9.0's or 9.1's. */
 };
 
-/** What a trace has shown of the service and the cache that made it: bits of a `traits` field. */
+/** What a trace has shown of the service and the cache that made it: bits of a `traits` field.
+ * Keys are judged by kind, which the words in their names tell, so a trace may show opposites. */
 enum kb_trace_trait {
     /** The service stores what it misses. */
     KB_TRACE_FILLS = 1,
@@ -108,12 +109,18 @@ enum kb_trace_trait {
     KB_TRACE_EVICTS = 2,
     /** The cache was warm: keys that are read, with no write following, were there already. */
     KB_TRACE_WARM = 4,
-    /** Keys that are read and never written do not exist, and always miss. That is concluded where
-     * a fill follows the first read of nine in ten of the other keys. */
+    /** Some keys that are read and never written do not exist, and always miss: the cache started
+     * empty, or they outlast the TTLs of their kind. */
     KB_TRACE_ABSENT_KEYS = 8,
-    /** The service does not store what it misses: a write followed under half of 20 or more reads
-     * that surely missed. Nothing can then be inferred from a read that no write follows. */
-    KB_TRACE_UNFILLED = 16
+    /** The service does not store what it misses, as with sessions: no write follows most sure
+     * misses, or keys are written before they are ever read. */
+    KB_TRACE_UNFILLED = 16,
+    /** More first reads missed than the TTLs explain. Those keys are taken to be new. If they had
+     * been evicted, a larger cache has more hits than are given. */
+    KB_TRACE_MAY_EVICT = 32,
+    /** Over a tenth of the reads are of keys that are never written, and outlast every TTL. They
+     * are taken to be there, with no expiry. If they do not exist, the hits given are too many. */
+    KB_TRACE_MAY_LACK_KEYS = 64
 };
 
 /** The bytes that an empty cache takes under a #kb_footprint; 0 for an unknown one. O(1). */

@@ -1,8 +1,11 @@
 #include "replay/feed.h"
 
+#include "core/arithmetic.h"
 #include "core/assert.h"
 #include "core/compiler.h"
 #include "core/xxh3.h"
+
+#include <string.h>
 
 #define MOST_MEMBERS (UINT64_C(1) << 32)
 
@@ -174,6 +177,9 @@ kapasite_status kb_feed_add(kb_feed *feed, const kb_operation *operations, size_
         if (KAPASITE_UNLIKELY(status != KAPASITE_OK)) {
             return status;
         }
+        kb_key_name *name = &feed->names[feed->batch_count];
+        name->size = (uint8_t)kapasite_min(given->key_size, sizeof name->bytes);
+        memcpy(name->bytes, given->key != NULL ? given->key : "", name->size);
         kb_trace_event *event = &feed->batch[feed->batch_count++];
         *event = (kb_trace_event){.key = digest_of(given, feed->seed),
                                   .time = feed->now,
@@ -182,7 +188,7 @@ kapasite_status kb_feed_add(kb_feed *feed, const kb_operation *operations, size_
                                   .kind = (uint8_t)given->kind,
                                   .conditions = (uint8_t)given->conditions,
                                   .flags = (uint8_t)given->flags,
-                                  .tells_size = given->value_bytes != 0};
+                                  .is_sized = given->value_bytes != 0};
         set_charges(feed, given, event);
         if (feed->batch_count == KB_FEED_BATCH && kb_feed_drain(feed) != KAPASITE_OK) {
             break;

@@ -23,6 +23,12 @@ typedef struct kb_digest {
 
 _Static_assert(sizeof(kb_digest) == 16, "a digest has no padding, so its bytes can be a key");
 
+/* The start of a key, which tells its family. */
+typedef struct kb_key_name {
+    uint8_t size;
+    unsigned char bytes[63];
+} kb_key_name;
+
 /* Whether the traced cache had a key, as far as the trace has shown. */
 typedef enum kb_presence {
     KB_KEY_PRESUMED, /* nothing has shown it: it is there if the cache was warm */
@@ -45,12 +51,14 @@ typedef struct kb_trace_event {
     uint64_t key_charge, value_charge;
     uint32_t repeats;
     uint8_t kind, conditions, flags;
-    bool tells_size;
+    bool is_sized; /* `value_charge` is the trace's, and no guess */
 
-    /* Set by kb_history_add(). */
+    /* Set by kb_history_add(), which also gives a read its key's latest size and TTL. */
     kb_read_context read; /* of this read, or of the one that this change follows */
-    bool follows_read;    /* it has a fill's place after that read */
+    uint8_t family;
+    bool follows_read; /* it has a fill's place after that read */
     bool is_first_read;
+    bool is_never_filled; /* though others of its family are */
 
     uint8_t miss_cause, notes; /* a recording's */
 } kb_trace_event;
@@ -61,6 +69,11 @@ static inline bool kb_event_flushes(const kb_trace_event *event) {
 
 static inline int64_t kb_trace_deadline(int64_t now, int64_t ttl) {
     return ttl >= KB_TTL_FOREVER - now ? KB_TTL_FOREVER : now + ttl;
+}
+
+/* A key whose TTL the trace has not told has 0, and is stored with none. */
+static inline int64_t kb_ttl_or_endless(int64_t ttl) {
+    return ttl != 0 ? ttl : KB_TTL_FOREVER;
 }
 
 /* A config's what-ifs on TTLs. All zeros leaves them as they are. */
@@ -74,6 +87,11 @@ static inline int64_t kb_ruled_ttl(kb_ttl_rule rule, int64_t ttl) {
         ttl = rule.fixed;
     }
     return rule.most != 0 && ttl > rule.most ? rule.most : ttl;
+}
+
+/* The deadline that a miss stores its key with. */
+static inline int64_t kb_refill_deadline(kb_ttl_rule rule, const kb_trace_event *read) {
+    return kb_trace_deadline(read->time, kb_ruled_ttl(rule, kb_ttl_or_endless(read->ttl)));
 }
 
 /* The first member of a handle. */
@@ -90,6 +108,7 @@ typedef struct kb_feed {
     bool has_started;
     int64_t origin, now;
     kb_trace_event batch[KB_FEED_BATCH];
+    kb_key_name names[KB_FEED_BATCH];
     size_t batch_count;
     void (*apply_batch)(struct kb_feed *feed);
 } kb_feed;

@@ -11,28 +11,34 @@ typedef struct kb_key_record {
     int64_t deadline; /* in the traced cache: 0 once removed, and endless while merely presumed */
     int64_t ttl;      /* the latest that it was given, or 0 */
     uint64_t value_charge;
-    double weight;    /* how many keys it stands for */
     int64_t read_at;  /* its latest read, or before any, its first event */
     uint64_t used_at; /* kb_history::events, as of its latest event */
     /* The owner's: its deadline in a modelled cache with no limit, or 0. A flush resets it. */
     int64_t cached_until;
-    uint32_t mark;    /* the owner's too */
-    uint32_t flushes; /* those that it has heard of */
+    uint32_t last_event;    /* a recording's: 1 more than that event's index */
+    uint32_t modelled_hits; /* a replay's: those of `unfilled_reads` */
+    float weight;           /* how many keys it stands for */
+    uint32_t flushes;       /* those that it has heard of */
     uint32_t unfilled_reads;
 
     kb_read_context last_read;
     kb_read_context untimed_fill; /* the read behind a fill whose TTL is still to come */
     uint16_t missing_for; /* milliseconds from the first read of a run of misses to the latest */
+    uint8_t family;
+    uint8_t size_weight_bits; /* its weight in a kb_size_tally is 2 to this power */
     uint8_t counted_reads;
     uint8_t unfilled_class; /* a kb_unfilled_class */
     bool is_sized : 1;
     bool is_presumed : 1;
     bool was_written : 1;
-    bool awaits_fill : 1;    /* no write has come since `last_read` */
-    bool awaits_ttl : 1;     /* `untimed_fill` is set */
-    bool was_cleared : 1;    /* a delete has come since `last_read`, as if to start a fill */
-    bool has_plain_read : 1; /* a read has hit, and no write followed it */
-    bool last_read_hit : 1;  /* the owner's */
+    bool is_known_missing : 1; /* the trace records that `last_read` missed */
+    bool is_new : 1;           /* it was written before it was read */
+    bool was_filled_first : 1; /* so its reads until then all missed */
+    bool awaits_fill : 1;      /* no write has come since `last_read` */
+    bool awaits_ttl : 1;       /* `untimed_fill` is set */
+    bool was_cleared : 1;      /* a delete has come since `last_read`, as if to start a fill */
+    bool has_plain_read : 1;   /* a read has hit, and no write followed it */
+    bool last_read_hit : 1;    /* the owner's */
 } kb_key_record;
 
 typedef struct kb_history {
@@ -59,7 +65,10 @@ void kb_history_prefetch(const kb_history *history, const kb_trace_event *events
 /* Takes the next event, and fills in what it turns out to be. Returns its key's record, which lasts
  * until the next call. That is NULL for a flush, for a key that is not followed, and if memory ran
  * out. */
-kb_key_record *kb_history_add(kb_history *history, kb_trace_event *event);
+kb_key_record *kb_history_add(kb_history *history, kb_trace_event *event, const kb_key_name *name);
+
+/* Counts hits that a replay's warm cache had on a presumed key, or takes them back. */
+void kb_history_count_hits(kb_history *history, kb_key_record *record, int64_t hits);
 
 /* NULL for a key that has none. */
 kb_key_record *kb_history_find(const kb_history *history, const kb_digest *key);
@@ -76,16 +85,7 @@ static inline double kb_share_under(uint64_t threshold) {
     return (double)(int64_t)((threshold >> 11) + 1) * 0x1p-53;
 }
 
-/* Rewrites a change for a cache in which the read before it may have hit. If the change is part of
- * a fill, it must leave that entry alone. Returns false if nothing is left of it. */
-bool kb_guard_fill(const kb_evidence *evidence, kb_trace_event *change);
-
 /* What a change makes of a key's deadline in a cache with no limit. 0 stands for no entry. */
 int64_t kb_deadline_after(const kb_trace_event *change, kb_ttl_rule rule, int64_t deadline);
-
-/* The TTL that a miss stores the key with. */
-static inline int64_t kb_refill_ttl(const kb_key_record *record) {
-    return record->ttl != 0 ? record->ttl : KB_TTL_FOREVER;
-}
 
 #endif

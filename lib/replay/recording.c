@@ -2,10 +2,9 @@
 
 #include "core/arithmetic.h"
 #include "core/assert.h"
-#include "replay/sim_cache.h"
-#include "replay/warm_start.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     FEWEST_SAMPLED_KEYS = 2000,
@@ -18,24 +17,18 @@ enum {
 /* Bits of kb_trace_event::notes. */
 enum {
     NOTE_FILLED = 1,  /* a read that stands for the fill after it too */
-    NOTE_UNSIZED = 2, /* the trace had not yet told its size */
-    NOTE_UNTIMED = 4, /* or its TTL */
-    NOTE_COUNTED = 8, /* among `unlimited_misses` */
-    NOTE_ABSENT = 16  /* its key has turned out not to exist */
+    NOTE_COUNTED = 2, /* among `unlimited_misses` */
+    /* What a read that no fill followed has turned out to be. */
+    NOTE_OLD = 4,
+    NOTE_ABSENT = 8,
+    NOTE_UNSTORED = 16 /* it missed, and the service stored nothing */
 };
 
 void kb_recording_open(kb_recording *recording, kapasite_arena *arena, uint64_t budget) {
     recording->budget = recording->thin_history_at = budget;
     recording->threshold = UINT64_MAX;
+    recording->what_if.evidence = &recording->history.evidence;
     kb_history_open(&recording->history, arena);
-}
-
-static kb_ttl_rule ttl_rule_of(const kb_recording *recording) {
-    return (kb_ttl_rule){recording->cache.fixed_ttl, recording->cache.max_ttl};
-}
-
-static void set_note(kb_trace_event *event, unsigned note, bool is_set) {
-    event->notes = (uint8_t)(is_set ? event->notes | note : event->notes & ~note);
 }
 
 static size_t batch_from(const kb_recording *recording, size_t index) {
@@ -68,7 +61,7 @@ static void thin_sample(kb_recording *recording) {
             events[kept++] = events[i];
         } else if (events[i].key.hash <= recording->threshold) {
             events[kept++] = events[i];
-            record_of(recording, &events[i])->mark = kept;
+            record_of(recording, &events[i])->last_event = kept;
         }
     }
     recording->keys = 0;
@@ -107,6 +100,11 @@ static kb_miss_cause cause_of_miss(const kb_trace_event *read, const kb_key_reco
     return record->was_written ? KB_MISS_REMOVED : KB_MISS_ABSENT;
 }
 
+static bool trusts_fills(const kb_recording *recording, const kb_trace_event *read) {
+    const kb_evidence *evidence = &recording->history.evidence;
+    return kb_trusts_fills(evidence, &evidence->families[read->family], recording->start_rule);
+}
+
 /* Follows a read in the cache with no limit, as well as that can be done without hindsight. */
 static void count_read(kb_recording *recording, kb_trace_event *read, kb_key_record *record) {
     read->miss_cause = (uint8_t)cause_of_miss(read, record);
@@ -114,44 +112,35 @@ static void count_read(kb_recording *recording, kb_trace_event *read, kb_key_rec
         return;
     }
     if (read->time >= recording->warmup) {
-        recording->unlimited_misses[read->miss_cause] += record->weight;
+        recording->unlimited_misses[read->miss_cause] += (double)record->weight;
         read->notes |= NOTE_COUNTED;
     }
-    bool stores = recording->refills;
-    if (read->read.presence == KB_KEY_PRESUMED) {
-        stores |= read->is_first_read;
-    } else if (read->read.presence == KB_KEY_GONE) {
-        stores &= !kb_trusts_fills(&recording->history.evidence, recording->start_rule);
+    if (read->read.presence == KB_KEY_PRESUMED && recording->start_rule != KB_START_IGNORED) {
+        record->cached_until = kb_old_key_deadline(&recording->what_if, read, false);
+    } else if ((read->read.presence == KB_KEY_LIVE || !trusts_fills(recording, read)) &&
+               kb_refills(&recording->what_if, read)) {
+        record->cached_until = kb_refill_deadline(recording->what_if.ttl_rule, read);
     }
-    if (stores) {
-        const int64_t ttl = kb_ruled_ttl(ttl_rule_of(recording), kb_refill_ttl(record));
-        record->cached_until = kb_trace_deadline(read->time, ttl);
-    }
+}
+
+static bool adapt_change(const kb_recording *recording, kb_trace_event *change) {
+    return !change->follows_read ||
+           kb_adapt_change(&recording->what_if, kb_refills(&recording->what_if, change), change);
 }
 
 static void count_change(kb_recording *recording, kb_trace_event change, kb_key_record *record) {
     /* A presumed key was stored with no TTL, for want of one, so its fill must apply. */
-    if (change.read.presence == KB_KEY_PRESUMED || !recording->refills ||
-        kb_guard_fill(&recording->history.evidence, &change)) {
+    if (change.read.presence == KB_KEY_PRESUMED || adapt_change(recording, &change)) {
         record->cached_until =
-            kb_deadline_after(&change, ttl_rule_of(recording), record->cached_until);
+            kb_deadline_after(&change, recording->what_if.ttl_rule, record->cached_until);
     }
-}
-
-static void tell_size_and_ttl(kb_trace_event *read, const kb_key_record *record) {
-    if (record->is_sized) {
-        read->value_charge = record->value_charge;
-    }
-    read->ttl = kb_refill_ttl(record);
-    set_note(read, NOTE_UNSIZED, !record->is_sized);
-    set_note(read, NOTE_UNTIMED, record->ttl == 0);
 }
 
 /* One hot key could use up a sample's budget. But a read close behind another hits at any size
  * worth asking about, so it can be a repeat of that one. */
 static bool joins_burst(const kb_recording *recording, const kb_trace_event *last,
                         const kb_trace_event *read) {
-    const int64_t ttl = kb_ruled_ttl(ttl_rule_of(recording), last->ttl);
+    const int64_t ttl = kb_ruled_ttl(recording->what_if.ttl_rule, kb_ttl_or_endless(last->ttl));
     return recording->threshold != UINT64_MAX && !(read->notes & NOTE_COUNTED) &&
            read->read.presence == last->read.presence && !last->is_first_read &&
            recording->events.items + recording->events.count - last <= BURST_LENGTH &&
@@ -163,7 +152,8 @@ static bool joins_burst(const kb_recording *recording, const kb_trace_event *las
 /* Whether the event only adds to its key's last read. */
 static bool merge_into_last_read(kb_recording *recording, const kb_trace_event *event,
                                  const kb_key_record *record) {
-    kb_trace_event *last = record->mark != 0 ? &recording->events.items[record->mark - 1] : NULL;
+    kb_trace_event *last =
+        record->last_event != 0 ? &recording->events.items[record->last_event - 1] : NULL;
     if (last == NULL || last->kind != KB_OP_READ || (last->notes & NOTE_FILLED)) {
         return false;
     }
@@ -172,34 +162,33 @@ static bool merge_into_last_read(kb_recording *recording, const kb_trace_event *
         return true;
     }
     /* Whether a write after a live key's read is a fill is judged when the whole trace is in. */
-    if (!event->follows_read || event->read.presence == KB_KEY_LIVE) {
+    if (!event->follows_read || event->read.presence == KB_KEY_LIVE ||
+        kb_writes_back(&recording->history.evidence.families[event->family])) {
         return false;
     }
-    if (event->kind == KB_OP_WRITE) {
+    const bool is_fill = event->kind == KB_OP_WRITE && event->ttl > 0;
+    if (is_fill) {
         last->value_charge = event->value_charge;
         last->ttl = event->ttl;
         last->read = event->read;
-        set_note(last, NOTE_UNSIZED | NOTE_UNTIMED, false);
-        set_note(last, NOTE_FILLED, true);
+        last->is_sized = true;
+        last->notes = (last->notes & NOTE_COUNTED) | NOTE_FILLED;
     }
-    return event->kind == KB_OP_WRITE || (event->kind == KB_OP_DELETE && recording->refills);
+    return is_fill || (event->kind == KB_OP_DELETE && kb_refills(&recording->what_if, event));
 }
 
 static void keep_event(kb_recording *recording, kb_trace_event *event, kb_key_record *record) {
     if (merge_into_last_read(recording, event, record)) {
         return;
     }
-    if (event->kind == KB_OP_READ) {
-        tell_size_and_ttl(event, record);
-    }
     if (KAPASITE_APPEND(recording->history.arena, recording->events, *event)) {
-        recording->keys += record->mark == 0;
-        record->mark = (uint32_t)recording->events.count;
+        recording->keys += record->last_event == 0;
+        record->last_event = (uint32_t)recording->events.count;
     }
 }
 
-void kb_recording_add(kb_recording *recording, kb_trace_event *event) {
-    kb_key_record *record = kb_history_add(&recording->history, event);
+void kb_recording_add(kb_recording *recording, kb_trace_event *event, const kb_key_name *name) {
+    kb_key_record *record = kb_history_add(&recording->history, event, name);
     if (event->kind == KB_OP_READ) {
         recording->all_reads += event->repeats;
         recording->reads += event->time >= recording->warmup ? event->repeats : 0;
@@ -227,21 +216,28 @@ void kb_recording_add(kb_recording *recording, kb_trace_event *event) {
     }
 }
 
-static bool is_absent(const kb_recording *recording, const kb_key_record *record,
-                      kb_presence presence) {
-    const kb_verdict *verdict = &recording->verdict;
-    if (!verdict->trusts_fills) {
-        return false;
+/* The notes for a read that no fill followed, of a key that was not live. */
+static unsigned notes_of_unfilled(const kb_recording *recording, const kb_key_record *record,
+                                  kb_presence presence) {
+    const kb_family *family = &recording->history.evidence.families[record->family];
+    if (!family->has_start) {
+        return 0;
     }
-    return presence == KB_KEY_PRESUMED ? verdict->absent_classes & (1U << record->unfilled_class)
-                                       : !record->was_written;
+    if (presence == KB_KEY_GONE) {
+        const unsigned unstored = kb_shows_no_fills(family) ? 0 : NOTE_UNSTORED;
+        return record->was_written ? unstored : NOTE_UNSTORED | NOTE_ABSENT;
+    }
+    if (record->was_filled_first) {
+        return NOTE_UNSTORED;
+    }
+    const bool is_absent = family->absent_classes & (1U << record->unfilled_class);
+    return is_absent ? NOTE_UNSTORED | NOTE_ABSENT : NOTE_OLD;
 }
 
 /* Counts the keys of each kind, and finds how far the sum of their sizes hangs on which keys were
- * sampled. Returns the mean of the sizes that were told. */
-static uint64_t survey_keys(kb_recording *recording) {
-    uint64_t sum = 0;
-    double squares = 0;
+ * sampled. */
+static void survey_keys(kb_recording *recording) {
+    double sum = 0, squares = 0;
     recording->sized_keys = recording->unsized_keys = recording->absent_keys = 0;
     for (size_t i = 0; i < recording->history.records.count; i++) {
         const kb_key_record *record = &recording->history.records.items[i];
@@ -249,10 +245,10 @@ static uint64_t survey_keys(kb_recording *recording) {
             continue;
         }
         const bool was_read = record->counted_reads != 0;
-        sum = kapasite_add_saturating(sum, record->value_charge);
+        sum += (double)record->value_charge;
         squares += (double)record->value_charge * (double)record->value_charge;
         if (was_read && !record->was_written &&
-            is_absent(recording, record, record->last_read.presence)) {
+            (notes_of_unfilled(recording, record, record->last_read.presence) & NOTE_ABSENT)) {
             recording->absent_keys++;
         } else {
             recording->unsized_keys += was_read && !record->is_sized;
@@ -260,27 +256,27 @@ static uint64_t survey_keys(kb_recording *recording) {
         recording->sized_keys += record->is_sized;
     }
     recording->bytes_error =
-        sqrt((1 - kb_share_under(recording->threshold)) * squares) / (double)kapasite_max(sum, 1);
-    return sum / kapasite_max(recording->sized_keys, 1);
+        sqrt((1 - kb_share_under(recording->threshold)) * squares) / fmax(sum, 1);
 }
 
-/* `untold_charge` may be NULL, to leave a read that no size is told for as it is. */
-static void settle_read(kb_recording *recording, kb_trace_event *read,
-                        const uint64_t *untold_charge) {
-    const bool may_be_absent = !(read->notes & NOTE_FILLED) && read->read.presence != KB_KEY_LIVE;
-    if (!may_be_absent && !(read->notes & (NOTE_UNSIZED | NOTE_UNTIMED))) {
+static void settle_read(kb_recording *recording, kb_trace_event *read, bool untold_get_mean) {
+    const kb_evidence *evidence = &recording->history.evidence;
+    const bool is_unfilled = !(read->notes & NOTE_FILLED) && read->read.presence != KB_KEY_LIVE;
+    if (!is_unfilled && read->is_sized && read->ttl != 0) {
         return;
     }
     const kb_key_record *record = record_of(recording, read);
-    set_note(read, NOTE_ABSENT, may_be_absent && is_absent(recording, record, read->read.presence));
-    if ((read->notes & NOTE_UNSIZED) && record->is_sized) {
+    if (is_unfilled) {
+        read->notes = (uint8_t)((read->notes & NOTE_COUNTED) |
+                                notes_of_unfilled(recording, record, read->read.presence));
+    }
+    if (!read->is_sized && record->is_sized) {
         read->value_charge = record->value_charge;
-    } else if ((read->notes & NOTE_UNSIZED) && untold_charge != NULL) {
-        read->value_charge = *untold_charge;
+    } else if (!read->is_sized && untold_get_mean) {
+        read->value_charge =
+            (uint64_t)kb_mean_value_charge(evidence, &evidence->families[read->family]);
     }
-    if (read->notes & NOTE_UNTIMED) {
-        read->ttl = kb_refill_ttl(record);
-    }
+    read->ttl = read->ttl != 0 ? read->ttl : record->ttl;
 }
 
 static void find_shortfalls(kb_recording *recording) {
@@ -307,11 +303,17 @@ static void find_shortfalls(kb_recording *recording) {
 void kb_recording_settle(kb_recording *recording, int64_t now, bool untold_get_mean) {
     kb_review_eviction(&recording->history.evidence);
     recording->verdict = kb_judge_trace(&recording->history.evidence, recording->start_rule, now);
-    const uint64_t mean = survey_keys(recording);
+    if (recording->verdict.traits & KB_TRACE_WARM) {
+        kb_fit_warm_start(&recording->warm_start, &recording->what_if,
+                          kb_footprint_model_of(recording->cache.footprint)->deadline_bytes, now,
+                          recording->warmup);
+        recording->verdict.traits |= kb_warm_traits(&recording->warm_start);
+    }
+    survey_keys(recording);
     for (size_t i = 0; i < recording->events.count; i++) {
         prefetch_records(recording, i);
         if (recording->events.items[i].kind == KB_OP_READ) {
-            settle_read(recording, &recording->events.items[i], untold_get_mean ? &mean : NULL);
+            settle_read(recording, &recording->events.items[i], untold_get_mean);
         }
     }
     if (recording->threshold != UINT64_MAX) {
@@ -322,44 +324,37 @@ void kb_recording_settle(kb_recording *recording, int64_t now, bool untold_get_m
 typedef struct recording_runner {
     const kb_recording *recording;
     kb_sim_cache cache;
-    uint64_t misses[KB_MISS_CAUSES], old_first_misses;
+    uint64_t misses[KB_MISS_CAUSES];
+    kb_warm_tally tallies[KB_MOST_FAMILIES];
+    double old_hits;
     uint64_t censuses, census_entries; /* taken at each miss of the full cache */
 } recording_runner;
-
-static bool is_old_key(const kb_recording *recording, const kb_trace_event *read) {
-    return read->read.presence == KB_KEY_PRESUMED && recording->verdict.trusts_fills &&
-           !(read->notes & (NOTE_FILLED | NOTE_ABSENT));
-}
-
-static bool stores_on_miss(const kb_recording *recording, const kb_trace_event *read) {
-    if (is_old_key(recording, read)) {
-        return recording->refills || read->is_first_read;
-    }
-    return recording->refills && (read->read.presence == KB_KEY_LIVE ||
-                                  (read->notes & NOTE_FILLED) || !recording->verdict.trusts_fills);
-}
 
 /* Returns the misses. */
 static uint64_t apply_recorded_read(recording_runner *runner, const kb_trace_event *read) {
     const kb_recording *recording = runner->recording;
-    const kb_evidence *evidence = &recording->history.evidence;
+    const kb_what_if *what_if = &recording->what_if;
     kb_sim_cache *cache = &runner->cache;
-    const bool is_filled = read->notes & NOTE_FILLED;
-    kb_refill refill = {kb_trace_deadline(read->time, kb_ruled_ttl(cache->ttl_rule, read->ttl)),
-                        read->key_charge + read->value_charge};
-    if (is_old_key(recording, read)) {
-        refill.deadline = kb_old_key_deadline(evidence, cache->ttl_rule, read);
-    } else if (is_filled && read->read.presence == KB_KEY_PRESUMED && !read->is_first_read &&
-               recording->verdict.trusts_fills &&
-               kb_old_key_expired(evidence, cache->ttl_rule, read->read, read->ttl)) {
+    const bool is_filled = read->notes & NOTE_FILLED, is_old = read->notes & NOTE_OLD;
+    const bool is_counted = read->time >= recording->warmup;
+    if (is_filled && read->read.presence == KB_KEY_PRESUMED && !read->is_first_read &&
+        what_if->evidence->families[read->family].has_start &&
+        kb_old_key_expired(what_if, read, read->ttl)) {
         kb_sim_cache_remove(cache, &read->key);
     }
-    const uint64_t misses_before = cache->misses;
-    kb_sim_cache_read(cache, read, stores_on_miss(recording, read) ? &refill : NULL);
-    if (is_filled && !recording->refills) {
-        kb_sim_cache_store(cache, &read->key, refill);
+    const bool is_warm = recording->verdict.traits & KB_TRACE_WARM;
+    const uint64_t misses =
+        kb_model_read(what_if, cache, read, is_old, !(read->notes & NOTE_UNSTORED),
+                      is_warm && is_counted ? runner->tallies : NULL);
+    if ((is_filled || is_old) && !kb_refills(what_if, read)) {
+        if (is_filled) {
+            kb_sim_cache_store(cache, &read->key,
+                               (kb_refill){kb_refill_deadline(what_if->ttl_rule, read),
+                                           read->key_charge + read->value_charge});
+        }
+        runner->old_hits += is_old && is_counted ? (double)(read->repeats - misses) : 0;
     }
-    return cache->misses - misses_before;
+    return misses;
 }
 
 static void run_recorded_read(recording_runner *runner, const kb_trace_event *read) {
@@ -377,7 +372,6 @@ static void run_recorded_read(recording_runner *runner, const kb_trace_event *re
         cause = KB_MISS_ABSENT;
     }
     runner->misses[cause] += misses;
-    runner->old_first_misses += read->is_first_read && is_old_key(runner->recording, read);
 }
 
 static kb_recording_run scaled_up(const recording_runner *runner, int64_t filled_at) {
@@ -388,13 +382,13 @@ static kb_recording_run scaled_up(const recording_runner *runner, int64_t filled
                                : (double)runner->cache.peak.entries;
     kb_recording_run run = {.entries = entries / share,
                             .peak_bytes = (double)runner->cache.peak.bytes / share,
+                            .old_hits = runner->old_hits / share,
                             .filled_at = filled_at};
     for (size_t cause = 0; cause < KB_MISS_CAUSES; cause++) {
         run.misses[cause] =
             fmax((double)runner->misses[cause] / share + recording->shortfall[cause], 0);
     }
-    run.old_first_misses = (double)runner->old_first_misses * run.misses[KB_MISS_FIRST] /
-                           fmax((double)runner->misses[KB_MISS_FIRST], 1);
+    memcpy(run.tallies, runner->tallies, sizeof run.tallies);
     return run;
 }
 
@@ -428,7 +422,7 @@ kb_recording_run kb_run_recording(const kb_recording *recording, uint64_t usable
         }
         if (event.kind == KB_OP_READ) {
             run_recorded_read(&runner, &event);
-        } else if (!recording->refills || kb_guard_fill(&recording->history.evidence, &event)) {
+        } else if (adapt_change(recording, &event)) {
             kb_sim_cache_change(cache, &event);
         }
         if (filled_at == KB_TTL_FOREVER && cache->evicted != 0) {

@@ -11,6 +11,7 @@
 
 #include "core/list.h"
 #include "replay/history.h"
+#include "replay/warm_start.h"
 
 /* At a limit, misses on evicted keys are among the expired. */
 typedef enum kb_miss_cause {
@@ -25,10 +26,10 @@ typedef struct kb_recording {
     /* The owner sets these four, and zeroes the rest. */
     kb_replay_config cache; /* with no limit */
     kb_start_rule start_rule;
-    bool refills;
+    kb_what_if what_if; /* but for its evidence */
     int64_t warmup;
 
-    kb_history history; /* a record's mark is 1 more than the index of its key's last event */
+    kb_history history;
     KAPASITE_LIST(kb_trace_event) events;
     uint64_t budget;    /* in events */
     uint64_t threshold; /* the greatest hash that is kept */
@@ -39,6 +40,7 @@ typedef struct kb_recording {
 
     /* As of kb_recording_settle(). */
     kb_verdict verdict;
+    kb_warm_start warm_start;                       /* with KB_TRACE_WARM */
     uint64_t sized_keys, unsized_keys, absent_keys; /* of those kept */
     double bytes_error;
     double shortfall[KB_MISS_CAUSES]; /* how far the sample, scaled up, falls short */
@@ -46,7 +48,7 @@ typedef struct kb_recording {
 
 void kb_recording_open(kb_recording *recording, kapasite_arena *arena, uint64_t budget);
 
-void kb_recording_add(kb_recording *recording, kb_trace_event *event);
+void kb_recording_add(kb_recording *recording, kb_trace_event *event, const kb_key_name *name);
 
 /* Gives the reads what the trace told only later, or never. More events may follow. */
 void kb_recording_settle(kb_recording *recording, int64_t now, bool untold_get_mean);
@@ -54,10 +56,11 @@ void kb_recording_settle(kb_recording *recording, int64_t now, bool untold_get_m
 /* One run, from an empty start. Figures are after the warm-up, and scaled up to the whole trace. */
 typedef struct kb_recording_run {
     double misses[KB_MISS_CAUSES];
-    double old_first_misses; /* of the first ones, those that the traced cache hit */
-    double entries;          /* the mean while it was full, or else the most */
+    double old_hits; /* on old keys that no miss would have stored in an empty cache */
+    double entries;  /* the mean while it was full, or else the most */
     double peak_bytes;
     int64_t filled_at;
+    kb_warm_tally tallies[KB_MOST_FAMILIES]; /* of the sample, with KB_TRACE_WARM */
 } kb_recording_run;
 
 /* `usable_bytes` leaves out the fixed cost, and is UINT64_MAX for no limit. */

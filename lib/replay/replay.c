@@ -12,7 +12,8 @@
 enum {
     REFILL_FLAGS = KB_REPLAY_REFILL | KB_REPLAY_REFILL_IF_SHOWN,
     INFER_FLAGS = KB_REPLAY_INFER | KB_REPLAY_INFER_IF_SHOWN,
-    KNOWN_REPLAY_FLAGS = REFILL_FLAGS | INFER_FLAGS | KB_REPLAY_DATABASES,
+    KNOWN_REPLAY_FLAGS = REFILL_FLAGS | INFER_FLAGS | KB_REPLAY_DATABASES | KB_REPLAY_WAS_EVICTING |
+                         KB_REPLAY_LACKED_KEYS,
 
     USUAL_SWEEP_PERIOD = 1000,
     REDIS_SWEEP_PERIOD = 100,
@@ -22,7 +23,7 @@ enum {
     KEYS_BEFORE_FORGETTING = 1000000
 };
 
-#define FIRST_READS_TO_RULE_OUT_WARMTH 1e4
+#define FILLS_TO_RULE_OUT_WARMTH 1e4
 
 /* A cache that is swept on its policy's schedule, and whose dead memory is watched. */
 typedef struct policy_run {
@@ -35,12 +36,13 @@ typedef struct policy_run {
     uint64_t round_size;    /* what a sweep looks at even if nothing is dead */
     uint64_t idle_examined; /* the sum of that, over the sweeps that were not run */
     uint64_t sweeps_in_gap; /* since the last event */
+    uint64_t hits, misses, refills;
     uint64_t peak_dead_bytes, recent_peak_dead_bytes;
 } policy_run;
 
 struct kb_replay {
     kb_feed feed;
-    kb_ttl_rule ttl_rule;
+    kb_what_if what_if;
     int64_t now; /* that the caches have reached */
     int64_t last_event_at;
 
@@ -53,6 +55,8 @@ struct kb_replay {
     /* A cache that also stores the old keys. It is needed only under a limit or a changed TTL:
      * otherwise, every unfilled read of an old key is a hit. */
     kb_sim_cache warm;
+    kb_warm_tally warm_tallies[KB_MOST_FAMILIES];
+    kb_warm_start warm_start; /* as of the latest figures that were read */
 
     uint32_t flags;
     bool is_limited;
@@ -200,32 +204,50 @@ static kapasite_status advance_caches(kb_replay *replay, int64_t now) {
     return KAPASITE_OK;
 }
 
+/* `refill` may be NULL. */
+static void read_in_run(policy_run *run, const kb_trace_event *read, const kb_refill *refill) {
+    uint64_t misses = kb_sim_cache_use(&run->cache, &read->key) ? 0 : read->repeats;
+    if (misses != 0 && refill != NULL && kb_sim_cache_store(&run->cache, &read->key, *refill)) {
+        run->refills++;
+        misses = 1;
+    }
+    run->misses += misses;
+    run->hits += read->repeats - misses;
+}
+
 static void apply_to_runs(kb_replay *replay, const kb_trace_event *event, const kb_refill *refill) {
     for (size_t i = 0; i < replay->run_count; i++) {
         if (event->kind == KB_OP_READ) {
-            kb_sim_cache_read(&replay->runs[i].cache, event, refill);
+            read_in_run(&replay->runs[i], event, refill);
         } else {
             kb_sim_cache_change(&replay->runs[i].cache, event);
         }
     }
 }
 
-static bool is_refilling(const kb_replay *replay) {
-    return (replay->flags & KB_REPLAY_REFILL) || ((replay->flags & KB_REPLAY_REFILL_IF_SHOWN) &&
-                                                  kb_trace_shows_fills(&replay->history.evidence));
+static const kb_family *family_of(const kb_replay *replay, const kb_trace_event *event) {
+    return &replay->history.evidence.families[event->family];
+}
+
+/* The policies' caches refill only once the trace has shown that the service does. The warm cache
+ * does not wait for that: to infer that a cache was warm is to take it that the service fills. */
+static bool is_refilling(const kb_replay *replay, const kb_trace_event *event) {
+    if (replay->what_if.refill_rule != KB_REFILL_UNLESS_SHOWN) {
+        return replay->what_if.refill_rule == KB_REFILL_ALWAYS;
+    }
+    return !event->is_never_filled && kb_shows_fills(family_of(replay, event));
 }
 
 /* A service that fills gives the key its whole TTL again. Otherwise it gets what it had left. */
-static kb_refill refill_of(const kb_replay *replay, const kb_trace_event *read,
+static kb_refill refill_of(const kb_replay *replay, kb_trace_event read,
                            const kb_key_record *record) {
-    int64_t ttl = kb_refill_ttl(record);
     if (record->deadline == KB_TTL_FOREVER) {
-        ttl = KB_TTL_FOREVER;
-    } else if (!kb_trace_shows_fills(&replay->history.evidence)) {
-        ttl = record->deadline - read->time;
+        read.ttl = KB_TTL_FOREVER;
+    } else if (!kb_shows_fills(family_of(replay, &read))) {
+        read.ttl = record->deadline - read.time;
     }
-    return (kb_refill){kb_trace_deadline(read->time, kb_ruled_ttl(replay->ttl_rule, ttl)),
-                       read->key_charge + record->value_charge};
+    return (kb_refill){kb_refill_deadline(replay->what_if.ttl_rule, &read),
+                       read.key_charge + record->value_charge};
 }
 
 /* With no limit, the policies differ only in which dead entries they hold. So the key's record can
@@ -235,8 +257,8 @@ static void replay_read(kb_replay *replay, const kb_trace_event *read, kb_key_re
         KAPASITE_ASSERT(kb_ttl_store_peek(replay->runs[0].cache.store, &read->key, sizeof read->key,
                                           NULL, 0) == KAPASITE_OK);
         replay->shared_hits += read->repeats;
-    } else if (read->read.presence == KB_KEY_LIVE && is_refilling(replay)) {
-        const kb_refill refill = refill_of(replay, read, record);
+    } else if (read->read.presence == KB_KEY_LIVE && is_refilling(replay, read)) {
+        const kb_refill refill = refill_of(replay, *read, record);
         apply_to_runs(replay, read, &refill);
         record->cached_until = refill.deadline;
     } else if (!replay->is_limited && !replay->has_forgotten && record->cached_until == 0) {
@@ -248,42 +270,55 @@ static void replay_read(kb_replay *replay, const kb_trace_event *read, kb_key_re
 }
 
 static void replay_change(kb_replay *replay, kb_trace_event change, kb_key_record *record) {
-    if (!is_refilling(replay) || kb_guard_fill(&replay->history.evidence, &change)) {
+    /* A fill of an entry that is surely not there needs no guard. */
+    const bool may_be_held = replay->is_limited || record->cached_until > change.time;
+    const bool is_plain =
+        !change.follows_read || (!may_be_held && change.read.presence != KB_KEY_LIVE);
+    if (is_plain ||
+        kb_adapt_change(&replay->what_if, may_be_held && is_refilling(replay, &change), &change)) {
         apply_to_runs(replay, &change, NULL);
-        record->cached_until = kb_deadline_after(&change, replay->ttl_rule, record->cached_until);
+        record->cached_until =
+            kb_deadline_after(&change, replay->what_if.ttl_rule, record->cached_until);
     }
 }
 
-/* To infer that a cache was warm is to take it that the service fills, so this cache refills
- * whether or not the trace has shown that yet. */
-static void read_warm_cache(kb_replay *replay, const kb_trace_event *read, kb_key_record *record) {
+/* Which presumed keys are absent is known only later, and their hits are then taken back. */
+static void read_warm_cache(kb_replay *replay, kb_trace_event read, kb_key_record *record) {
     const kb_evidence *evidence = &replay->history.evidence;
-    bool stores = (replay->flags & REFILL_FLAGS) && read->read.presence != KB_KEY_GONE;
-    kb_refill refill = refill_of(replay, read, record);
-    if (read->read.presence == KB_KEY_PRESUMED) {
-        stores |= read->is_first_read;
-        refill.deadline = kb_old_key_deadline(evidence, replay->ttl_rule, read);
-        if (!record->is_sized) {
-            refill.charge += (uint64_t)(evidence->written_bytes / fmax(evidence->writes, 1));
-        }
+    const kb_family *family = family_of(replay, &read);
+    const bool is_presumed = read.read.presence == KB_KEY_PRESUMED;
+    const bool is_late = record->unfilled_class == KB_UNFILLED_LATE &&
+                         !(replay->flags & KB_REPLAY_INFER) &&
+                         kb_late_keys_are_absent(evidence, family);
+    const bool is_old = is_presumed && !is_late && record->unfilled_class != KB_UNFILLED_MISSED;
+    if (!read.is_sized) {
+        read.value_charge = (uint64_t)kb_mean_value_charge(evidence, family);
     }
-    record->last_read_hit = kb_sim_cache_read(&replay->warm, read, stores ? &refill : NULL);
+    const uint64_t misses = kb_model_read(&replay->what_if, &replay->warm, &read, is_old,
+                                          read.read.presence == KB_KEY_LIVE, replay->warm_tallies);
+    record->last_read_hit = misses == 0;
+    if (is_presumed) {
+        replay->warm_tallies[read.family].reads.old_hits +=
+            is_old ? 0 : (double)(read.repeats - misses);
+        kb_history_count_hits(&replay->history, record, (int64_t)(read.repeats - misses));
+    }
 }
 
-static void change_warm_cache(kb_replay *replay, kb_trace_event change,
-                              const kb_key_record *record) {
-    const kb_evidence *evidence = &replay->history.evidence;
-    kb_sim_cache *warm = &replay->warm;
+static void change_warm_cache(kb_replay *replay, kb_trace_event change, kb_key_record *record) {
     const bool fills_presumed = change.follows_read && change.read.presence == KB_KEY_PRESUMED &&
-                                change.kind != KB_OP_SET_TTL && change.kind != KB_OP_DELETE;
+                                change.kind != KB_OP_SET_TTL && change.kind != KB_OP_DELETE &&
+                                !kb_writes_back(family_of(replay, &change));
     /* The fill shows that the key was not there after all, so it replaces what was presumed. */
-    if (fills_presumed && (!record->last_read_hit || kb_old_key_expired(evidence, replay->ttl_rule,
-                                                                        change.read, change.ttl))) {
-        warm->hits -= record->last_read_hit;
-        kb_sim_cache_remove(warm, &change.key);
+    if (fills_presumed && (record->was_filled_first || !record->last_read_hit ||
+                           kb_old_key_expired(&replay->what_if, &change, change.ttl))) {
+        const int64_t false_hits = record->was_filled_first
+                                       ? record->modelled_hits
+                                       : record->last_read_hit && record->modelled_hits != 0;
+        kb_history_count_hits(&replay->history, record, -false_hits);
+        kb_sim_cache_remove(&replay->warm, &change.key);
     }
-    if (!(replay->flags & REFILL_FLAGS) || kb_guard_fill(evidence, &change)) {
-        kb_sim_cache_change(warm, &change);
+    if (kb_adapt_change(&replay->what_if, kb_refills(&replay->what_if, &change), &change)) {
+        kb_sim_cache_change(&replay->warm, &change);
     }
 }
 
@@ -291,8 +326,9 @@ static bool has_history(const kb_replay *replay) {
     return replay->flags & (REFILL_FLAGS | INFER_FLAGS);
 }
 
-static void apply_event(kb_replay *replay, kb_trace_event *event) {
-    kb_key_record *record = has_history(replay) ? kb_history_add(&replay->history, event) : NULL;
+static void apply_event(kb_replay *replay, kb_trace_event *event, const kb_key_name *name) {
+    kb_key_record *record =
+        has_history(replay) ? kb_history_add(&replay->history, event, name) : NULL;
     const bool has_warm_cache = replay->warm.store != NULL;
     if (record == NULL) {
         apply_to_runs(replay, event, NULL);
@@ -302,7 +338,7 @@ static void apply_event(kb_replay *replay, kb_trace_event *event) {
     } else if (event->kind == KB_OP_READ) {
         replay_read(replay, event, record);
         if (has_warm_cache) {
-            read_warm_cache(replay, event, record);
+            read_warm_cache(replay, *event, record);
         }
     } else {
         replay_change(replay, *event, record);
@@ -312,7 +348,7 @@ static void apply_event(kb_replay *replay, kb_trace_event *event) {
     }
 }
 
-static kb_verdict judge_replay(const kb_replay *replay) {
+static kb_verdict judge_replay(kb_replay *replay) {
     kb_start_rule rule = KB_START_IGNORED;
     if (replay->flags & KB_REPLAY_INFER) {
         rule = KB_START_WARM;
@@ -325,14 +361,15 @@ static kb_verdict judge_replay(const kb_replay *replay) {
 /* Gives up what has proved needless, so that a long trace costs little more than its live keys. */
 static void shed_needless_work(kb_replay *replay) {
     kb_history *history = &replay->history;
-    if (replay->warm.store != NULL &&
-        history->evidence.first_reads.followed >= FIRST_READS_TO_RULE_OUT_WARMTH &&
-        judge_replay(replay).absent_classes == KB_ALL_UNFILLED_CLASSES) {
+    if (replay->warm.store != NULL && !(replay->flags & KB_REPLAY_INFER) &&
+        judge_replay(replay).empty_fills >= FILLS_TO_RULE_OUT_WARMTH) {
         replay->started_empty = true;
         kb_sim_cache_close(&replay->warm);
     }
     if (history->records.count >= replay->forget_at) {
-        kb_history_forget_dead(history, replay->now, judge_replay(replay).trusts_fills);
+        const kb_verdict verdict = judge_replay(replay);
+        kb_history_forget_dead(history, replay->now,
+                               verdict.traits & (KB_TRACE_WARM | KB_TRACE_ABSENT_KEYS));
         replay->has_forgotten = true;
         replay->forget_at = kapasite_max(2 * history->records.count, KEYS_BEFORE_FORGETTING);
     }
@@ -374,7 +411,7 @@ static void apply_replay_batch(kb_feed *feed) {
     for (size_t i = 0; i < feed->batch_count && kapasite_arena_ok(&feed->arena); i++) {
         kb_trace_event *event = &feed->batch[i];
         advance_caches(replay, event->time);
-        apply_event(replay, event);
+        apply_event(replay, event, &feed->names[i]);
         replay->last_event_at = event->time;
         /* By the count of events, so that the figures do not hang on when they are read. */
         if (replay->history.events % 4096 == 4095) {
@@ -387,7 +424,12 @@ static void open_replay(kb_replay *replay, const kb_replay_config *config,
                         const kb_replay_policy *policies) {
     kapasite_arena *arena = &replay->feed.arena;
     replay->flags = config->flags;
-    replay->ttl_rule = (kb_ttl_rule){config->fixed_ttl, config->max_ttl};
+    replay->what_if = (kb_what_if){
+        &replay->history.evidence, {config->fixed_ttl, config->max_ttl}, KB_REFILL_NEVER};
+    if (config->flags & REFILL_FLAGS) {
+        replay->what_if.refill_rule =
+            config->flags & KB_REPLAY_REFILL ? KB_REFILL_ALWAYS : KB_REFILL_UNLESS_SHOWN;
+    }
     replay->is_limited = config->max_bytes != 0 || config->max_entries != 0;
     replay->forget_at = KEYS_BEFORE_FORGETTING;
     replay->run_count = config->policy_count;
@@ -395,6 +437,8 @@ static void open_replay(kb_replay *replay, const kb_replay_config *config,
         open_run(replay, &replay->runs[i], config, policies[i]);
     }
     kb_history_open(&replay->history, arena);
+    replay->history.evidence.is_told_evicting = config->flags & KB_REPLAY_WAS_EVICTING;
+    replay->history.evidence.is_told_absent = config->flags & KB_REPLAY_LACKED_KEYS;
     if ((config->flags & INFER_FLAGS) &&
         (replay->is_limited || config->fixed_ttl != 0 || config->max_ttl != 0)) {
         kb_sim_cache_open(&replay->warm, arena, config, (kb_replay_policy){0});
@@ -510,9 +554,9 @@ static kb_replay_stats stats_of_run(const kb_replay *replay, const policy_run *r
     kb_ttl_store_stats(cache->store, &store, sizeof store);
     return (kb_replay_stats){
         .now = cache->now,
-        .hits = cache->hits + replay->shared_hits,
-        .misses = cache->misses + replay->shared_misses,
-        .refills = cache->refills,
+        .hits = run->hits + replay->shared_hits,
+        .misses = run->misses + replay->shared_misses,
+        .refills = run->refills,
         .evicted = cache->evicted,
         .refused = cache->refused,
         .held_entries = cache->held.entries,
@@ -533,54 +577,55 @@ static kb_replay_stats stats_of_run(const kb_replay *replay, const policy_run *r
     };
 }
 
-/* The hits of a warm cache, but for those on first reads. A policy has the warm cache's, less what
- * it loses to the best policy. */
-static double later_warm_hits(const kb_replay *replay, const kb_verdict *verdict,
-                              const policy_run *run) {
-    if (replay->warm.store == NULL) {
-        return (double)(run->cache.hits + replay->shared_hits) + verdict->old.reads -
-               verdict->old.keys;
+/* With the traced TTLs and no limit, the old keys' reads hit as they did in the trace, and so may
+ * those of the keys that it had evicted. */
+static double traced_warm_hits(kb_replay *replay, const kb_verdict *verdict) {
+    double hits = (double)(replay->runs[0].hits + replay->shared_hits) + verdict->old.reads;
+    if (verdict->traits & KB_TRACE_EVICTS) {
+        hits += kb_warm_gain_of_evicted(&replay->warm_start);
     }
-    uint64_t best_hits = 0;
-    for (size_t i = 0; i < replay->run_count; i++) {
-        best_hits = kapasite_max(best_hits, replay->runs[i].cache.hits);
-    }
-    return (double)replay->warm.hits - (verdict->absent.reads - verdict->absent.keys) -
-           (double)(best_hits - run->cache.hits);
+    return hits;
 }
 
-static double first_warm_hits(const kb_replay *replay, const kb_verdict *verdict) {
-    const kb_sim_cache *warm = &replay->warm;
-    if (warm->store == NULL && !(verdict->traits & KB_TRACE_EVICTS)) {
-        return verdict->old.keys;
+/* A policy has the warm cache's hits, less what it loses to the best policy. */
+static double modelled_warm_hits(kb_replay *replay, const policy_run *run) {
+    const kb_evidence *evidence = &replay->history.evidence;
+    kb_warm_tally tallies[KB_MOST_FAMILIES];
+    double hits = (double)run->hits;
+    for (size_t i = 0; i < replay->run_count; i++) {
+        hits = fmin(hits, (double)run->hits - (double)replay->runs[i].hits);
     }
-    double entries = (double)INFINITY;
-    if (replay->is_limited && warm->store != NULL) {
-        const double entry_bytes =
-            fmax((double)warm->peak.bytes, 1) / fmax((double)warm->peak.entries, 1);
-        entries = fmin((double)warm->most.entries, (double)warm->most.bytes / entry_bytes);
+    for (size_t i = 0; i <= evidence->last_family; i++) {
+        tallies[i] = replay->warm_tallies[i];
+        kb_read_tally *reads = &tallies[i].reads;
+        reads->misses += reads->old_hits - evidence->families[i].old.modelled_hits;
+        reads->old_hits = evidence->families[i].old.modelled_hits;
+        hits += reads->all - reads->misses;
     }
-    const kb_warm_start start = kb_fit_warm_start(&replay->history.evidence, verdict->old.keys,
-                                                  replay->ttl_rule, replay->now, 0);
-    return verdict->old.keys * kb_warm_gain(&start, entries);
+    const kb_room room = {(double)replay->warm.most.entries, (double)replay->warm.most.bytes};
+    return hits + kb_warm_gain(&replay->warm_start, room, tallies, 1);
 }
 
 static uint64_t count_within(double count, uint64_t most) {
     return kapasite_min((uint64_t)(fmax(count, 0) + 0.5), most);
 }
 
-static void add_inferences(const kb_replay *replay, const policy_run *run, kb_replay_stats *stats) {
-    const kb_verdict verdict = judge_replay(replay);
+static void add_inferences(kb_replay *replay, const policy_run *run, kb_replay_stats *stats) {
+    kb_verdict verdict = judge_replay(replay);
     const uint64_t reads = stats->hits + stats->misses;
     stats->inferred_hits = stats->hits;
     if (verdict.traits & KB_TRACE_WARM) {
-        stats->inferred_hits = count_within(
-            later_warm_hits(replay, &verdict, run) + first_warm_hits(replay, &verdict), reads);
+        kb_fit_warm_start(&replay->warm_start, &replay->what_if, replay->warm.deadline_bytes,
+                          replay->now, 0);
+        verdict.traits |= kb_warm_traits(&replay->warm_start);
+        const double hits = replay->warm.store != NULL ? modelled_warm_hits(replay, run)
+                                                       : traced_warm_hits(replay, &verdict);
+        stats->inferred_hits = count_within(hits, reads);
     }
     stats->traced_hits = count_within(verdict.hits, reads);
     stats->inferred_keys = (uint64_t)verdict.old.keys;
-    stats->known_misses = (uint64_t)replay->history.evidence.sure_misses.all;
-    stats->known_fills = (uint64_t)replay->history.evidence.sure_misses.followed;
+    stats->known_misses = (uint64_t)verdict.sure_misses.all;
+    stats->known_fills = (uint64_t)verdict.sure_misses.followed;
     stats->traits = verdict.traits;
     stats->absent_keys = (uint64_t)verdict.absent.keys;
 }

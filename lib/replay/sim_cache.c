@@ -171,7 +171,7 @@ static bool peek_entry(const kb_sim_cache *cache, const kb_digest *key, kb_entry
     return kb_ttl_store_peek(cache->store, key, sizeof *key, entry, sizeof *entry) == KAPASITE_OK;
 }
 
-static bool use_entry(kb_sim_cache *cache, const kb_digest *key) {
+bool kb_sim_cache_use(kb_sim_cache *cache, const kb_digest *key) {
     const void *value = NULL;
     if (kb_ttl_store_get(cache->store, key, sizeof *key, &value, NULL) != KAPASITE_OK) {
         return false;
@@ -234,21 +234,8 @@ static bool put_entry(kb_sim_cache *cache, const kb_digest *key, uint32_t condit
     return false;
 }
 
-void kb_sim_cache_store(kb_sim_cache *cache, const kb_digest *key, kb_refill entry) {
-    put_entry(cache, key, 0, entry.deadline, entry.charge);
-}
-
-bool kb_sim_cache_read(kb_sim_cache *cache, const kb_trace_event *read, const kb_refill *refill) {
-    const bool is_hit = use_entry(cache, &read->key);
-    uint64_t misses = is_hit ? 0 : read->repeats;
-    if (!is_hit && refill != NULL &&
-        put_entry(cache, &read->key, 0, refill->deadline, refill->charge)) {
-        cache->refills++;
-        misses = 1;
-    }
-    cache->misses += misses;
-    cache->hits += read->repeats - misses;
-    return is_hit;
+bool kb_sim_cache_store(kb_sim_cache *cache, const kb_digest *key, kb_refill entry) {
+    return put_entry(cache, key, 0, entry.deadline, entry.charge);
 }
 
 static void apply_write(kb_sim_cache *cache, const kb_trace_event *write) {
@@ -281,7 +268,7 @@ static void apply_new_ttl(kb_sim_cache *cache, const kb_trace_event *change) {
         !put_entry(cache, key, 0, deadline, bare_charge(cache, &old))) {
         kb_sim_cache_remove(cache, key);
     } else if (cache->is_lru) {
-        use_entry(cache, key);
+        kb_sim_cache_use(cache, key);
     }
 }
 
@@ -311,7 +298,7 @@ void kb_sim_cache_change(kb_sim_cache *cache, const kb_trace_event *change) {
         kb_ttl_store_clear(cache->store);
         break;
     default:
-        if (change->kind != KB_OP_INCREMENT || !use_entry(cache, &change->key)) {
+        if (change->kind != KB_OP_INCREMENT || !kb_sim_cache_use(cache, &change->key)) {
             apply_write(cache, change);
         }
     }

@@ -42,7 +42,7 @@ typedef struct kb_sim_cache {
 
     kb_entry_tally held, peak;
     kb_entry_tally timed; /* of those held, the ones with a deadline */
-    uint64_t hits, misses, refills, evicted, refused;
+    uint64_t evicted, refused;
 } kb_sim_cache;
 
 /* What a miss stores. */
@@ -59,13 +59,14 @@ void kb_sim_cache_close(kb_sim_cache *cache);
 
 void kb_sim_cache_set_time(kb_sim_cache *cache, int64_t now);
 
-/* Counts a read's hits and misses, and returns whether it first hit. `refill` may be NULL. */
-bool kb_sim_cache_read(kb_sim_cache *cache, const kb_trace_event *read, const kb_refill *refill);
+/* Returns whether a read of the key hits. */
+bool kb_sim_cache_use(kb_sim_cache *cache, const kb_digest *key);
 
 /* Applies any event but a read. */
 void kb_sim_cache_change(kb_sim_cache *cache, const kb_trace_event *change);
 
-void kb_sim_cache_store(kb_sim_cache *cache, const kb_digest *key, kb_refill entry);
+/* Returns whether it fits. */
+bool kb_sim_cache_store(kb_sim_cache *cache, const kb_digest *key, kb_refill entry);
 void kb_sim_cache_remove(kb_sim_cache *cache, const kb_digest *key);
 
 #endif

@@ -2,7 +2,6 @@
 #include "core/arithmetic.h"
 #include "core/assert.h"
 #include "replay/recording.h"
-#include "replay/warm_start.h"
 
 #include <kapasite/replay_sizing.h>
 
@@ -10,6 +9,8 @@
 
 enum {
     START_FLAGS = KB_SIZER_INFER | KB_SIZER_EMPTY | KB_SIZER_WARM,
+    KNOWN_SIZER_FLAGS = START_FLAGS | KB_SIZER_NO_REFILL | KB_SIZER_REFILL_UNLESS_SHOWN |
+                        KB_SIZER_WAS_EVICTING | KB_SIZER_LACKED_KEYS,
     USUAL_SAMPLE_AFTER = 1000000,
     REMEMBERED_POINTS = 64,
     MOST_CURVE_SIZES = 64,
@@ -21,6 +22,8 @@ enum {
 #define FEWEST_SAMPLED_ON_CURVE 32.0
 #define FEWEST_SAMPLED_TO_TRUST 200.0
 
+#define ENDLESS_ROOM ((kb_room){(double)INFINITY, (double)INFINITY})
+
 struct kb_sizer {
     kb_feed feed;
     kb_recording recording;
@@ -28,8 +31,7 @@ struct kb_sizer {
     /* What is known since the last step. */
     bool is_summarized;
     kb_recording_run unlimited;
-    double entry_bytes;       /* their mean, in that run */
-    kb_warm_start warm_start; /* with KB_TRACE_WARM */
+    double entry_bytes; /* their mean, in that run */
     kb_sizer_summary summary;
     kb_size_point ceiling;
     kb_size_point points[REMEMBERED_POINTS];
@@ -51,7 +53,7 @@ static kapasite_fault read_sizer_config(kb_sizer_config *config, const kb_sizer_
     const kb_sizer_config usual = {.struct_size = sizeof usual};
     const kapasite_fault fault = kapasite_struct_in(
         config, sizeof *config, given != NULL ? given : &usual,
-        KAPASITE_SIZE_THROUGH(kb_sizer_config, reserved_pointer), START_FLAGS | KB_SIZER_NO_REFILL);
+        KAPASITE_SIZE_THROUGH(kb_sizer_config, reserved_pointer), KNOWN_SIZER_FLAGS);
     if (fault.text != NULL) {
         return fault;
     }
@@ -80,8 +82,15 @@ static void record_batch(kb_feed *feed) {
     kb_recording *recording = &((kb_sizer *)feed)->recording;
     kb_history_prefetch(&recording->history, feed->batch, feed->batch_count);
     for (size_t i = 0; i < feed->batch_count && kapasite_arena_ok(&feed->arena); i++) {
-        kb_recording_add(recording, &feed->batch[i]);
+        kb_recording_add(recording, &feed->batch[i], &feed->names[i]);
     }
+}
+
+static kb_refill_rule refill_rule_of(uint32_t flags) {
+    if (flags & KB_SIZER_NO_REFILL) {
+        return KB_REFILL_NEVER;
+    }
+    return flags & KB_SIZER_REFILL_UNLESS_SHOWN ? KB_REFILL_UNLESS_SHOWN : KB_REFILL_ALWAYS;
 }
 
 static void open_sizer(kb_sizer *sizer, const kb_sizer_config *config) {
@@ -94,8 +103,11 @@ static void open_sizer(kb_sizer *sizer, const kb_sizer_config *config) {
     kb_recording *recording = &sizer->recording;
     recording->cache = cache_of(config);
     recording->start_rule = start_rules[config->flags & START_FLAGS];
-    recording->refills = !(config->flags & KB_SIZER_NO_REFILL);
+    recording->what_if.ttl_rule = (kb_ttl_rule){config->fixed_ttl, config->max_ttl};
+    recording->what_if.refill_rule = refill_rule_of(config->flags);
     recording->warmup = config->warmup;
+    recording->history.evidence.is_told_evicting = config->flags & KB_SIZER_WAS_EVICTING;
+    recording->history.evidence.is_told_absent = config->flags & KB_SIZER_LACKED_KEYS;
     kb_recording_open(recording, &sizer->feed.arena,
                       config->sample_after ? config->sample_after : USUAL_SAMPLE_AFTER);
 }
@@ -179,13 +191,14 @@ static double all_misses(const kb_recording_run *run) {
     return misses;
 }
 
-/* Of the first reads, which every run misses, those that a warm cache with that room would hit. */
-static double warm_first_hits(const kb_sizer *sizer, double entries) {
+/* Of the first reads that a run misses, those that a warm cache with that room would hit. */
+static double warm_first_hits(const kb_sizer *sizer, const kb_recording_run *run, kb_room room) {
+    const kb_recording *recording = &sizer->recording;
     if (!is_warm(sizer)) {
         return 0;
     }
-    const kb_recording_run *run = &sizer->unlimited;
-    return fmin(run->old_first_misses * kb_warm_gain(&sizer->warm_start, entries),
+    const double share = kb_share_under(recording->threshold);
+    return fmin(kb_warm_gain(&recording->warm_start, room, run->tallies, share),
                 run->misses[KB_MISS_FIRST]);
 }
 
@@ -209,12 +222,11 @@ static uint64_t doubts_of(const kb_sizer *sizer, const kb_size_point *point) {
     return doubts;
 }
 
-/* `room` is in entries, and is infinite for the ceiling. */
 static kb_size_point point_of(const kb_sizer *sizer, uint64_t memory_bytes,
-                              const kb_recording_run *run, double room) {
+                              const kb_recording_run *run, kb_room room) {
     const double reads = (double)sizer->recording.reads;
-    const double cold_misses = fmin(all_misses(run), reads);
-    const double misses = fmax(cold_misses - warm_first_hits(sizer, room), 0);
+    const double cold_misses = fmin(all_misses(run) + run->old_hits, reads);
+    const double misses = fmin(fmax(all_misses(run) - warm_first_hits(sizer, run, room), 0), reads);
     kb_size_point point = {.memory_bytes = memory_bytes,
                            .entries = whole_number(run->entries),
                            .filled_at = run->filled_at,
@@ -222,8 +234,8 @@ static kb_size_point point_of(const kb_sizer *sizer, uint64_t memory_bytes,
                            .misses = misses,
                            .inferred_hit_share = (reads - misses) / reads};
     if (is_warm(sizer) && run->filled_at == KB_TTL_FOREVER) {
-        const double warm_entries = fmin(room, kb_warm_entries(&sizer->warm_start));
-        point.entries = kapasite_max(point.entries, whole_number(warm_entries));
+        const kb_room contents = kb_warm_contents(&sizer->recording.warm_start, room);
+        point.entries = kapasite_max(point.entries, whole_number(contents.entries));
     }
     point.doubts = doubts_of(sizer, &point);
     return point;
@@ -235,21 +247,17 @@ static void find_ceiling(kb_sizer *sizer) {
     sizer->entry_bytes = fmax(sizer->unlimited.peak_bytes, 1) / fmax(sizer->unlimited.entries, 1);
     double peak_bytes = sizer->unlimited.peak_bytes;
     if (is_warm(sizer)) {
-        const kb_ttl_rule rule = {recording->cache.fixed_ttl, recording->cache.max_ttl};
-        sizer->warm_start =
-            kb_fit_warm_start(&recording->history.evidence, recording->verdict.old.keys, rule,
-                              sizer->feed.now, recording->warmup);
-        peak_bytes = fmax(peak_bytes, kb_warm_entries(&sizer->warm_start) * sizer->entry_bytes);
+        peak_bytes = fmax(peak_bytes, kb_warm_contents(&recording->warm_start, ENDLESS_ROOM).bytes);
     }
     sizer->ceiling = point_of(sizer, fixed_bytes_of(sizer) + whole_number(peak_bytes),
-                              &sizer->unlimited, (double)INFINITY);
+                              &sizer->unlimited, ENDLESS_ROOM);
 }
 
 static void summarize_trace(kb_sizer *sizer) {
     const kb_recording *recording = &sizer->recording;
     const double share = kb_share_under(recording->threshold);
     const double *misses = sizer->unlimited.misses;
-    const double first_hits = warm_first_hits(sizer, (double)INFINITY);
+    const double first_hits = warm_first_hits(sizer, &sizer->unlimited, ENDLESS_ROOM);
     /* A sample can count more misses than there are reads. */
     const double counted = all_misses(&sizer->unlimited) - first_hits;
     const double each = counted > 0 ? sizer->ceiling.misses / counted : 0;
@@ -311,7 +319,7 @@ static kb_size_point measure_size(kb_sizer *sizer, uint64_t memory_bytes) {
     if ((double)usable < run.peak_bytes) {
         run = kb_run_recording(&sizer->recording, usable);
     }
-    point = point_of(sizer, memory_bytes, &run, (double)usable / sizer->entry_bytes);
+    point = point_of(sizer, memory_bytes, &run, (kb_room){(double)INFINITY, (double)usable});
     if (sizer->point_count < REMEMBERED_POINTS) {
         sizer->points[sizer->point_count++] = point;
     }

@@ -1,5 +1,6 @@
 """What `ttl replay` and `ttl size` infer from a trace, against the plain service that wrote it."""
 
+import functools
 import math
 import random
 
@@ -7,10 +8,40 @@ from cache_service import ENTRY_BYTES, FORMATS, Operation, Run, Service, run
 from harness import CommandTest, Json
 
 PLAIN_LRU = "--eviction lru --count-as plain"
+START = 1_700_000_000
 COLD = Service(ttl=30)
 WARM = Service(keys=8000, before=900, length=80, ttl=300)
 # Twitter's times are whole seconds, so an entry expires up to a second early.
 SLACK = {"csv": 0, "monitor": 0, "twitter": 0.02}
+
+
+@functools.cache
+def sessions(ttl: float, before: int = 0, writes_back: bool = False) -> Run:
+    """100 s of a service that writes a session once, reads it every few seconds, and never stores one that it misses."""
+    draw = random.Random(3)
+    operations, hits = [], []
+    for turn in range((before + 100) * 10):
+        time, key = turn / 10, f"session:{turn}"
+        deadline, own = time + ttl, [(time, "set", True)]
+        while draw.random() > 0.1:
+            time += 0.002 + round(draw.expovariate(1 / 4), 2)
+            own.append((time, "get", time < deadline))
+            if writes_back and time < deadline:
+                deadline = time + ttl
+                own.append((time, "set", True))
+        own = [each for each in own if before <= each[0] < before + 100]
+        operations += [Operation(START + time, verb, key, ttl) for time, verb, _ in own]
+        hits += [is_hit for _, verb, is_hit in own if verb == "get"]
+    return Run(sorted(operations, key=lambda each: each.time), sum(hits) / len(hits))
+
+
+def reads_in(traced: Run) -> int:
+    return sum(each.verb == "get" for each in traced.operations)
+
+
+def together(*runs: Run) -> Run:
+    operations = sorted((each for one in runs for each in one.operations), key=lambda each: each.time)
+    return Run(operations, sum(one.hit_share * reads_in(one) for one in runs) / sum(map(reads_in, runs)))
 
 
 class Inference(CommandTest):
@@ -102,7 +133,7 @@ class Inference(CommandTest):
                     self.assertAlmostEqual(self.replay(trace, f"--max-entries {entries}")["inferred_hit_share"], expected, delta=0.025)
 
     def test_a_key_that_is_never_stored_never_hits(self) -> None:
-        for absent in [range(1), range(0, 3000, 20)]:
+        for absent in [range(1), range(0, 3000, 20), range(0, 3000, 3)]:
             service = Service(absent_ranks=absent)
             self.assert_both_give(service, "", service)
         answer = self.size(run(Service(absent_ranks=range(1))).trace("csv"), "--target 'hits>80%'")
@@ -121,8 +152,8 @@ class Inference(CommandTest):
             self.assertAlmostEqual(answer["best_hit_share"], run(service).hit_share, delta=0.005)
 
     def test_the_advice_on_a_wrong_guess_gives_the_right_answer(self) -> None:
-        """No trace can tell many absent keys from a warm cache, nor one old key from an absent one."""
-        blocked = Service(absent_ranks=range(0, 3000, 3))
+        """Where no key is far more popular than the rest, many absent keys look like a warm cache. One old key looks absent."""
+        blocked = Service(absent_ranks=range(0, 3000, 3), skew=0)
         trace = run(blocked).trace("csv")
         self.assertIn("add --no-warm", self.size(trace)["warnings"][0])
         self.assertAlmostEqual(self.size(trace, "--no-warm")["best_hit_share"], run(blocked).hit_share)
@@ -164,11 +195,86 @@ class Inference(CommandTest):
         self.assertFalse(answer["shows_eviction"])
         self.assertAlmostEqual(answer["best_hit_share"], (100 * run(COLD).hit_share + 30 * sessions.hit_share) / 130)
 
+    def assert_gives(self, traced: Run, options: str, expected: float, within: float) -> None:
+        with self.subTest(options):
+            self.assertAlmostEqual(self.replay(traced.trace("csv"), options)["inferred_hit_share"], expected, delta=within)
+            self.assertAlmostEqual(self.size(traced.trace("csv"), options)["best_hit_share"], expected, delta=within)
+
+    def test_sessions_are_not_refilled_beside_keys_that_are(self) -> None:
+        for ttl in (5, 90):
+            expected = together(run(COLD._replace(ttl=ttl)), sessions(ttl)).hit_share
+            self.assert_gives(together(run(COLD), sessions(30)), f"--ttl {ttl}s", expected, 0.003)
+
+    def test_warm_sessions(self) -> None:
+        self.assert_gives(sessions(40, 300), "", sessions(40, 300).hit_share, 0.025)
+        self.assert_gives(sessions(40, 300), "--ttl 10s", sessions(10, 300).hit_share, 0.015)
+
+    def test_a_session_is_not_written_back_after_a_miss(self) -> None:
+        self.assert_gives(sessions(60, 0, True), "--ttl 5s", sessions(5, 0, True).hit_share, 0.005)
+
+    def test_a_fill_may_take_seconds(self) -> None:
+        slow = [each._replace(time=each.time + 2 * (each.verb == "set")) for each in run(Service()).operations]
+        slow.sort(key=lambda each: each.time)
+        stored: set[str] = set()
+        hits = 0
+        for _, verb, key, _ in slow:
+            hits += verb == "get" and key in stored
+            stored |= {key} if verb == "set" else set()
+        self.assert_gives(Run(slow, 0), "", hits / 10_000, 0.002)
+
+    def test_it_asks_whether_keys_that_outlast_every_ttl_exist(self) -> None:
+        warm = run(WARM._replace(ttl=60))
+        flags = [Operation(each.time, "get", "flag:beta", 0) for each in warm.operations[::3]]
+        traced = together(warm, Run(flags, 0))
+        self.write("trace.csv", traced.trace("csv"))
+        for command in ("replay", "size"):
+            self.assert_refused(f"ttl {command} trace.csv", 1, "--warm", "--absent")
+        self.assert_gives(traced, "--absent", traced.hit_share, 0.002)
+        self.assert_gives(traced, "--warm", together(warm, Run(flags, 1)).hit_share, 0.002)
+        self.assert_gives(traced, "--absent --ttl 10s", together(run(WARM._replace(ttl=10)), Run(flags, 0)).hit_share, 0.01)
+
+    def test_a_server_may_evict_more_slowly_than_the_trace_can_show(self) -> None:
+        unlimited = WARM._replace(ttl=math.inf, length=30)
+        traced = run(unlimited._replace(entries=3000))
+        self.assertIn("add --evicting", self.size(traced.trace("csv"))["conclusion"])
+        self.assertNotIn("--evicting", self.size(run(WARM).trace("csv"))["conclusion"])
+        self.assert_gives(traced, "--evicting", run(unlimited).hit_share, 0.02)
+
+    def test_recorded_hits_do_not_hide_an_eviction_or_a_longer_ttl(self) -> None:
+        for traced, options, asked in [(WARM._replace(ttl=40), "", WARM._replace(ttl=40)), (WARM._replace(ttl=40), "--ttl 300s", WARM),
+                                       (WARM._replace(entries=500), "", WARM)]:
+            operations = run(traced).operations
+            trace = "time,op,key,size,ttl,hit\n"
+            for each, after in zip(operations, [*operations[1:], operations[0]]):
+                is_set = each.verb == "set"
+                trace += f"{each.time:.3f},{each.verb},{each.key}," + (f"92,{each.ttl},\n" if is_set else f",,{after.verb != 'set'}\n")
+            with self.subTest(traced=traced, options=options):
+                self.assertAlmostEqual(self.size(trace.encode(), options)["best_hit_share"], run(asked).hit_share, delta=0.025)
+                self.assertAlmostEqual(self.replay(trace.encode(), options)["inferred_hit_share"], run(asked).hit_share, delta=0.025)
+
+    def test_a_trace_that_is_saved_otherwise_gives_the_same(self) -> None:
+        clean, capture = run(WARM).trace("csv"), run(WARM).trace("monitor")
+        expected = self.replay(clean, "--ttl 20s")["inferred_hit_share"]
+        saved = [clean.upper(), capture + b"^C\n", b"".join(b"+" + line + b"\r\n" for line in capture.splitlines())]
+        saved += [clean.replace(b",,\n", b",%s,%s\n" % (null, null)) for null in (b"NA", b"NULL", b"\\N", b"-")]
+        for trace in saved:
+            self.assertEqual(self.replay(trace, "--ttl 20s")["inferred_hit_share"], expected)
+        self.assertEqual(self.replay(clean.replace(b"ttl", b"expiry"))["expired"], self.replay(clean)["expired"])
+
+    def test_a_trace_out_of_order_is_refused(self) -> None:
+        operations = run(COLD).operations
+        for unsorted in (operations[::-1], sorted(operations, key=lambda each: each.key[-1] < "5")):
+            self.write("trace.csv", Run(unsorted, 0).trace("csv"))
+            self.assert_refused("ttl replay trace.csv", 1, "sort the trace by time")
+
     def test_a_trace_with_no_writes_starts_empty(self) -> None:
         trace = Run([each for each in run(Service()).operations if each.verb == "get"], 0).trace("csv")
         self.assertAlmostEqual(self.size(trace)["best_hit_share"], run(Service()).hit_share)
         self.assertEqual(self.replay(trace)["inferred_hit_share"], 0)
         self.assertIn("--warm", self.replay(trace)["conclusion"])
+        self.write("reads.csv", trace)
+        self.assert_refused("ttl replay reads.csv --refill", 1, "--warm", "ttl size")
+        self.assertEqual(self.replay(trace, "--refill --warm")["inferred_hit_share"], 1)
 
     def test_options_that_clash_or_cannot_apply_are_refused(self) -> None:
         self.write("capture.log", run(COLD).trace("monitor"))

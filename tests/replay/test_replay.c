@@ -87,10 +87,13 @@ static kb_replay_stats stats_of(kb_replay *replay, size_t policy) {
 /* Without a limit, the policies differ only in how many of the dead they hold. */
 static void compare(kb_replay *replay, const plain_cache *cache, int64_t now) {
     const kb_replay_stats expected = plain_stats(cache, now);
-    assert_int_equal(stats_of(replay, 0).dead_entries, expected.dead_entries);
-    assert_int_equal(stats_of(replay, 0).dead_bytes, expected.dead_bytes);
     for (size_t policy = 0; policy < (cache->max_entries != 0 ? 1 : 4); policy++) {
-        const kb_replay_stats got = stats_of(replay, policy);
+        kb_replay_stats got;
+        assert_ok(kb_replay_read(replay, policy, &got, offsetof(kb_replay_stats, inferred_hits)));
+        if (policy == 0) {
+            assert_int_equal(got.dead_entries, expected.dead_entries);
+            assert_int_equal(got.dead_bytes, expected.dead_bytes);
+        }
         assert_int_equal(got.hits, expected.hits);
         assert_int_equal(got.misses, expected.misses);
         assert_int_equal(got.held_entries - got.dead_entries,
@@ -211,7 +214,7 @@ static void bad_input_is_refused_by_name(void **state) {
                    {{.footprint = KB_FOOTPRINT_REDIS, .max_bytes = 1000}, "max_bytes"},
                    {{.max_ttl = -1}, "max_ttl"},
                    {{.policy_count = 1}, "policy_count"},
-                   {{.flags = 32}, "flags"}};
+                   {{.flags = 1U << 31}, "flags"}};
     kb_replay *replay = NULL;
     for (size_t i = 0; i < COUNT_OF(configs); i++) {
         kb_replay_config config = configs[i].config;

@@ -11,12 +11,27 @@ typedef struct replay_settings {
     output_settings output;
 } replay_settings;
 
+static bool has_what_if(const kb_replay_config *config) {
+    return config->max_bytes || config->max_entries || config->fixed_ttl || config->max_ttl;
+}
+
+static bool check_refills(const policy_comparison *run, const trace_source *source, problem *why) {
+    const cache_settings *cache = run->settings;
+    const uint64_t traits = run->stats->traits;
+    const uint64_t *counts = source->reader.counts.by_kind;
+    bool has_writes = counts[KB_OP_WRITE] || counts[KB_OP_APPEND] || counts[KB_OP_INCREMENT];
+    return !cache->refill || has_writes || (traits & KB_TRACE_WARM) ||
+           FAIL(why,
+                "%s: the trace has no writes, so --refill has nothing to store again; add --warm "
+                "if every read hit, or use 'ttl size', where each miss stores its key",
+                source->lines.name);
+}
+
 static void describe_refills(report *found, const policy_comparison *run) {
-    const kb_replay_config *config = &run->config;
     bool refills = run->settings->refill ||
                    (!run->settings->no_refill && (run->stats->traits & KB_TRACE_FILLS));
     record_set(found->document, "refill", json_boolean(refills));
-    if (!config->max_bytes && !config->max_entries && !config->fixed_ttl && !config->max_ttl) {
+    if (!has_what_if(&run->config)) {
         return;
     }
     if (refills) {
@@ -50,6 +65,10 @@ static bool report_replay(const policy_comparison *run, const trace_source *sour
         report_say(&found,
                    " The trace has no writes. If that is because every read hit, add --warm.");
     }
+    if (has_what_if(&run->config)) {
+        conclude_on_refills(&found, &settings->cache, stats->traits);
+    }
+    conclude_on_traits(&found, &settings->cache, stats->traits);
     if (trace->format == TRACE_MONITOR && !has_redis_policy(&run->policies)) {
         report_say(&found, " Redis has not expired keys as sampled does since version 5; for a "
                            "current server's dead keys, use --expiry redis.");
@@ -69,12 +88,15 @@ static bool replay_source(trace_source *source, const replay_settings *settings,
     if (!cache->no_warm) {
         config.flags |= cache->warm ? KB_REPLAY_INFER : KB_REPLAY_INFER_IF_SHOWN;
     }
+    config.flags |= cache->absent ? KB_REPLAY_LACKED_KEYS : 0;
+    config.flags |= cache->evicting ? KB_REPLAY_WAS_EVICTING : 0;
     policy_comparison run;
     bool done = open_policies(&run, config, cache, &settings->output, why) &&
                 source_play(source, step_policies, &run, why);
     if (done) {
         finish_policies(&run);
-        done = report_replay(&run, source, settings, why);
+        done = check_traits(source, run.stats->traits, why) && check_refills(&run, source, why) &&
+               report_replay(&run, source, settings, why);
     }
     close_policies(&run);
     return done;

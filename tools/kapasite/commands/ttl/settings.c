@@ -183,8 +183,8 @@ const option_spec what_if_options[] = {
 
 const option_spec inference_options[] = {
     {"refill", NULL, read_switch, offsetof(cache_settings, refill),
-     "when a limit or a shorter TTL causes a miss, store the entry again (default: when sizing, "
-     "and where the trace shows that the service does so)"},
+     "when a limit or a shorter TTL causes a miss, store the entry again (default: for the "
+     "kinds of key that the service stores when it misses)"},
     {"no-refill", NULL, read_switch, offsetof(cache_settings, no_refill),
      "store only what the trace writes"},
     {"warm", NULL, read_switch, offsetof(cache_settings, warm),
@@ -192,12 +192,20 @@ const option_spec inference_options[] = {
      "began (default: unless the trace shows that such keys do not exist)"},
     {"no-warm", NULL, read_switch, offsetof(cache_settings, no_warm),
      "take the cache to have been empty when the trace began"},
+    {"absent", NULL, read_switch, offsetof(cache_settings, absent),
+     "keys that are never written do not exist, if they outlast every TTL or no key of their kind "
+     "is written"},
+    {"evicting", NULL, read_switch, offsetof(cache_settings, evicting),
+     "the traced cache was full, even if the trace is too short to show it"},
     {0},
 };
 
 bool check_inference_options(const cache_settings *settings, problem *why) {
     if (settings->refill && settings->no_refill) {
         return MISUSE(why, "give --refill or --no-refill, not both");
+    }
+    if (settings->absent && settings->warm) {
+        return MISUSE(why, "give --absent or --warm, not both");
     }
     return !(settings->warm && settings->no_warm) ||
            MISUSE(why, "give --warm or --no-warm, not both");

@@ -27,7 +27,7 @@ typedef struct cache_settings {
     optional_count eviction, entry_overhead, seed;
     footprint_choice footprint;
     optional_real ttl, max_ttl;
-    bool refill, no_refill, warm, no_warm;
+    bool refill, no_refill, warm, no_warm, absent, evicting;
 } cache_settings;
 
 /* Each reads its own part of cache_settings. */

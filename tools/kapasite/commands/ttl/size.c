@@ -98,9 +98,12 @@ static const option_spec size_options[] = {
 static kb_sizer_config sizer_config_of(const size_settings *settings, kb_replay_config cache) {
     uint32_t start = settings->cache.warm ? KB_SIZER_WARM : KB_SIZER_INFER;
     start = settings->cache.no_warm ? KB_SIZER_EMPTY : start;
+    uint32_t refill = settings->cache.refill ? 0 : KB_SIZER_REFILL_UNLESS_SHOWN;
+    refill = settings->cache.no_refill ? KB_SIZER_NO_REFILL : refill;
     return (kb_sizer_config){
         .struct_size = sizeof(kb_sizer_config),
-        .flags = start | (settings->cache.no_refill ? KB_SIZER_NO_REFILL : 0U),
+        .flags = start | refill | (settings->cache.absent ? KB_SIZER_LACKED_KEYS : 0U) |
+                 (settings->cache.evicting ? KB_SIZER_WAS_EVICTING : 0U),
         .eviction = cache.eviction,
         .footprint = cache.footprint,
         .entry_overhead = cache.entry_overhead,
@@ -146,6 +149,9 @@ static void insert_answer(size_curve *curve) {
 static bool measure(kb_sizer *sizer, const trace_source *source, size_curve *curve, problem *why) {
     if (checked(kb_sizer_summarize(sizer, &curve->summary, sizeof curve->summary)) != KAPASITE_OK) {
         return explain_no_reads(source, why);
+    }
+    if (!check_traits(source, curve->summary.traits, why)) {
+        return false;
     }
     if (curve->settings->goal.is_rate && curve->summary.duration == 0) {
         return FAIL(why, "%s: the trace takes no time, so it has no misses a second",
@@ -273,13 +279,22 @@ static double unsized_share(const kb_sizer_summary *summary) {
     return (double)summary->unsized_keys / (double)(summary->unsized_keys + summary->sized_keys);
 }
 
+static const char *refills_in_words(const size_curve *curve) {
+    const cache_settings *cache = &curve->settings->cache;
+    bool is_unfilled = !cache->refill && (curve->summary.traits & KB_TRACE_UNFILLED);
+    if (is_unfilled && !cache->no_refill && (curve->summary.traits & KB_TRACE_FILLS)) {
+        return "a miss stores its key, where the service does so";
+    }
+    return cache->no_refill || is_unfilled ? "only the trace's writes store a key"
+                                           : "a miss stores its key";
+}
+
 static void describe_method(report *found, const size_curve *curve) {
     const kb_sizer_summary *summary = &curve->summary;
     char *start = formatted("%s; %s",
                             is_warm(curve) ? "warm, with what a cache of each size would have held"
                                            : "empty, so first reads are misses",
-                            curve->settings->cache.no_refill ? "only the trace's writes store a key"
-                                                             : "a miss stores its key");
+                            refills_in_words(curve));
     if (curve->warmup) {
         append(&start, "; the first %s is not counted",
                show(AS_MILLISECONDS, (double)curve->warmup).text);
@@ -401,6 +416,8 @@ static bool report_size(const trace_source *source, const size_settings *setting
     add_keys(&found, curve);
     warn_of_doubts(&found, curve);
     conclude(&found, curve);
+    conclude_on_refills(&found, &settings->cache, curve->summary.traits);
+    conclude_on_traits(&found, &settings->cache, curve->summary.traits);
     conclude_on_server(&found, cache, &settings->cache);
     if (curve->is_met && cache->footprint == KB_FOOTPRINT_STORE &&
         curve->answer.memory_bytes < KB_MIN_MAX_BYTES) {

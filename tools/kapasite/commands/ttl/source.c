@@ -12,7 +12,8 @@ enum {
     BATCH_SIZE = 4096, /* in steps, and in operations */
     BATCH_KEY_BYTES = 1 << 20,
     CACHE_LINE = 128,
-    MOST_NAMES_SHOWN = 12
+    MOST_NAMES_SHOWN = 12,
+    FEWEST_LATE_STEPS = 20 /* to refuse a trace for */
 };
 
 static bool read_trace_format(slice value, void *field, problem *why) {
@@ -259,6 +260,13 @@ bool source_play(trace_source *source, step_taker take, void *context, problem *
     if (!is_whole || !trace->counts.has_started) {
         return is_whole && FAIL(why, "%s: the trace has no operations", source->lines.name);
     }
+    const traffic *counts = &trace->counts;
+    if (counts->late_steps >= FEWEST_LATE_STEPS && counts->late_steps > counts->steps / 20) {
+        return FAIL(why,
+                    "%s: %s are seconds earlier than a line above them; sort the trace by time, "
+                    "oldest first",
+                    source->lines.name, show_counted((double)counts->late_steps, "line").text);
+    }
     /* A Redis server may also carry queues and the like, beside its cache. */
     const char *unknown = "";
     return trace->format == TRACE_MONITOR ||
@@ -341,6 +349,10 @@ static void warn_of_lines(report *found, const trace_source *source) {
         report_warn(found, "%s: skipped %s, such as '%s'", name,
                     show_counted(unknown, "unknown operation").text, commonest);
     }
+    if (source->reader.fields.rate > 0 &&
+        (source->reader.format == TRACE_TWITTER || trace_has_column(&source->reader, FIELD_TIME))) {
+        report_warn(found, "%s: --rate takes the place of the trace's own times", name);
+    }
     if (counts->backward_times) {
         report_warn(found, "%s: time went backwards on %s, and was held at the latest time seen",
                     name, show_counted((double)counts->backward_times, "line").text);
@@ -416,6 +428,37 @@ void describe_source(report *found, const trace_source *source, const cache_sett
     warn_of_ttls(found, trace);
 }
 
+bool check_traits(const trace_source *source, uint64_t traits, problem *why) {
+    return !(traits & KB_TRACE_MAY_LACK_KEYS) ||
+           FAIL(why,
+                "%s: many reads are of keys that the trace never writes, though it outlasts every "
+                "TTL; add --warm if the cache holds those keys with no expiry, or --absent if they "
+                "do not exist",
+                source->lines.name);
+}
+
+void conclude_on_refills(report *found, const cache_settings *cache, uint64_t traits) {
+    if ((traits & KB_TRACE_WARM) && !(traits & (KB_TRACE_FILLS | KB_TRACE_UNFILLED)) &&
+        !cache->refill && !cache->no_refill) {
+        report_say(found,
+                   " The trace shows no misses, so it cannot tell whether the service stores "
+                   "what it misses. The warm cache is taken to; if not, add --no-refill.");
+    }
+}
+
+void conclude_on_traits(report *found, const cache_settings *cache, uint64_t traits) {
+    if (traits & KB_TRACE_MAY_EVICT) {
+        report_say(found, " More keys were missing than their TTLs explain, and the trace cannot "
+                          "tell whether they were new or evicted. They are taken to be new; if the "
+                          "server was full, a larger one does better, so add --evicting.");
+    }
+    if ((traits & KB_TRACE_UNFILLED) && !(traits & (KB_TRACE_WARM | KB_TRACE_FILLS)) &&
+        !cache->warm && !cache->no_warm) {
+        report_say(found, " This is from an empty start; for a cache that had been running, add "
+                          "--warm --no-refill.");
+    }
+}
+
 void describe_traits(report *found, const trace_source *source, uint64_t traits,
                      uint64_t inferred_keys, uint64_t absent_keys) {
     record_set(found->document, "shows_fills", json_boolean(traits & KB_TRACE_FILLS));
@@ -442,7 +485,7 @@ void describe_traits(report *found, const trace_source *source, uint64_t traits,
     }
     if (traits & KB_TRACE_UNFILLED) {
         report_fact(found, "Fills",
-                    "no write follows most of the reads that surely missed, so nothing is inferred "
-                    "from a read that none follows");
+                    "the service does not store %s when it misses them; see --refill",
+                    traits & KB_TRACE_FILLS ? "some kinds of key" : "keys");
     }
 }

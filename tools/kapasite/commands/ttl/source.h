@@ -32,6 +32,13 @@ void describe_source(report *found, const trace_source *source, const cache_sett
  */
 json_t *describe_traffic(report *found, const traffic *counts);
 
+/* Fails where the answer hangs on something that the trace cannot tell. */
+bool check_traits(const trace_source *source, uint64_t traits, problem *why);
+
+/* These end a conclusion with what it assumes, where the trace cannot tell. */
+void conclude_on_refills(report *found, const cache_settings *cache, uint64_t traits);
+void conclude_on_traits(report *found, const cache_settings *cache, uint64_t traits);
+
 /* Adds what the library has concluded from the trace. `traits` are bits of kb_trace_trait. */
 void describe_traits(report *found, const trace_source *source, uint64_t traits,
                      uint64_t inferred_keys, uint64_t absent_keys);

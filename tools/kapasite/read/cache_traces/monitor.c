@@ -28,6 +28,7 @@ static size_t take_integer(slice *text, size_t most_digits, int64_t *value) {
 static bool take_start(slice *line, line_start *start) {
     int64_t seconds = 0;
     int64_t fraction = 0;
+    slice_skip(line, "+"); /* as the server sends it, which nc and telnet keep */
     if (!take_integer(line, 12, &seconds) || !slice_skip(line, ".")) {
         return false;
     }

@@ -17,7 +17,8 @@ static const struct {
     [FIELD_OP] = {"op operation", "command cmd optype action method"},
     [FIELD_KEY] = {"key", "cachekey keyid keyname"},
     [FIELD_SIZE] = {"size valuesize", "bytes valuelength valuelen objectsize itemsize length"},
-    [FIELD_TTL] = {"ttl", "exptime timetolive expiresin expires maxage"},
+    [FIELD_TTL] = {"ttl",
+                   "exptime timetolive expiresin expires maxage expiry expiration expire lifetime"},
     [FIELD_KEY_SIZE] = {"keysize", "keylength keylen"},
     [FIELD_COUNT] = {"opcount", ""},
     [FIELD_HITS] = {"cachehits cachehit", "hits hit"},
@@ -185,6 +186,11 @@ static bool read_twitter_line(field_reader *fields, slice line, trace_step *step
     return read_fields(fields, cells, step, why);
 }
 
+/* What a capture has around its commands: the server's greeting, and the keys that ended it. */
+static bool is_terminal_noise(slice line) {
+    return !is_digit(line.data[0]) && slice_is_any(slice_trimmed(line), "ok +ok ^c");
+}
+
 static bool may_be(const trace_hints *hints, trace_format format) {
     return hints->format == TRACE_UNKNOWN || hints->format == format;
 }
@@ -271,7 +277,7 @@ static bool find_start(trace_reader *trace, const trace_hints *hints, problem *w
             seen.data = position;
             seen.has_data = true;
         }
-        seen.has_text |= !slice_is(line, "OK");
+        seen.has_text |= !is_terminal_noise(line);
         if ((trace->format = headless_format(line, hints)) != TRACE_UNKNOWN) {
             lines_seek(trace->lines, seen.has_data ? seen.data : position);
             return true;
@@ -352,6 +358,11 @@ static bool is_cut_short(const trace_reader *trace, bool is_good) {
            (!is_good || step->count == 0 || step->operations[0].kind == KB_OP_WRITE);
 }
 
+/* How databases and data frames write an empty cell. */
+static bool is_null(slice cell) {
+    return cell.size && !is_digit(cell.data[0]) && slice_is_any(cell, "na n/a nan null nil \\n -");
+}
+
 static read_result next_row(trace_reader *trace, problem *why) {
     read_result result = rows_next(&trace->rows, why);
     if (result != READ_OK) {
@@ -361,6 +372,9 @@ static read_result next_row(trace_reader *trace, problem *why) {
     slice cells[FIELDS];
     for (trace_field field = 0; field < FIELDS; field++) {
         cells[field] = rows_cell(&trace->rows, trace->header.columns[field]);
+        if (field > FIELD_KEY && is_null(cells[field])) {
+            cells[field].size = 0;
+        }
     }
     bool is_good = read_fields(&trace->fields, cells, &trace->step, why);
     if (!is_good && rows_is_total(&trace->rows)) {
@@ -378,7 +392,7 @@ static read_result next_line(trace_reader *trace, problem *why) {
     do {
         result = lines_next(trace->lines, &line, why);
     } while (result == READ_OK &&
-             (is_monitor ? slice_is(slice_trimmed(line), "OK") : has_only_separators(line)));
+             (is_monitor ? is_terminal_noise(line) : has_only_separators(line)));
     if (result != READ_OK) {
         return result;
     }

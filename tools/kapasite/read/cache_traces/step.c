@@ -4,7 +4,8 @@
 
 enum {
     MOST_SKIPPED_NAMES = 200,
-    MOST_NAME_BYTES = 40
+    MOST_NAME_BYTES = 40,
+    MOST_LATENESS = 2000 /* milliseconds */
 };
 
 static void count_skipped(traffic *counts, const trace_step *step) {
@@ -35,6 +36,8 @@ void traffic_count(traffic *counts, const trace_step *step) {
         counts->has_started = true;
     }
     int64_t now = step->time - counts->origin;
+    counts->steps++;
+    counts->late_steps += now < counts->now - MOST_LATENESS;
     counts->backward_times += now < counts->now;
     counts->now = now > counts->now ? now : counts->now;
     if (step->skips) {

@@ -55,7 +55,9 @@ typedef struct traffic {
     int64_t now;    /* from the origin */
 
     uint64_t by_kind[KB_OP_FLUSH_ALL + 1];
+    uint64_t steps;
     uint64_t backward_times; /* steps that were earlier than one before them */
+    uint64_t late_steps;     /* those of them that were so by more than clocks and logs differ */
     uint64_t skipped;
     json_t *skipped_by_name; /* NULL until there is one; the owner releases it */
 } traffic;
