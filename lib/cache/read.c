@@ -85,7 +85,7 @@ static read_outcome hold_spill(const kb_cache *cache, kb_reader *reader, const k
     if (!kb_hold_in_cell(cache, reader, spill, reading->how & KB_READ_TO_PIN, &seen->hold)) {
         return NEEDS_LOCK;
     }
-    if (!KAPASITE_READ_HOOK(KB_CHECK_HOLD) && atomic_load(&view->shard->version) != view->version) {
+    if (!KAPASITE_READ_HOOK(KB_CHECK_HOLD, atomic_load(&view->shard->version) == view->version)) {
         return CHANGED;
     }
     kb_confirm_hold(&seen->hold);

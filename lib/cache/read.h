@@ -15,7 +15,7 @@ typedef struct kb_view {
     kb_link slab_table;
 } kb_view;
 
-/* Tests can make a reader pause before each check, and can plant a race by skipping one. */
+/* A test can make a reader pause after each check, and can plant a race by overruling one. */
 typedef enum kb_check {
     KB_CHECK_SHAPE,
     KB_CHECK_SEGMENT,
@@ -28,20 +28,17 @@ typedef enum kb_check {
 } kb_check;
 
 #ifdef KAPASITE_READ_HOOK
-bool KAPASITE_READ_HOOK(kb_check check);
+bool KAPASITE_READ_HOOK(kb_check check, bool holds);
 #else
-#define KAPASITE_READ_HOOK(check) ((void)(check), false)
+#define KAPASITE_READ_HOOK(check, holds) ((void)(check), (holds))
 #endif
 
 /* Whether nothing has changed since the view was opened, and so all that was read meanwhile is
  * true. */
 static KAPASITE_ALWAYS_INLINE bool kb_view_holds(const kb_view *view, kb_check check) {
-    if (KAPASITE_READ_HOOK(check)) {
-        return true;
-    }
     KAPASITE_FENCE(memory_order_acquire);
-    return KAPASITE_LIKELY(atomic_load_explicit(&view->shard->version, memory_order_relaxed) ==
-                           view->version);
+    const uint64_t version = atomic_load_explicit(&view->shard->version, memory_order_relaxed);
+    return KAPASITE_READ_HOOK(check, KAPASITE_LIKELY(version == view->version));
 }
 
 /* False if a writer is at work. An odd version is taken for the even one before it, which the check

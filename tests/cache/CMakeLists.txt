@@ -1,6 +1,7 @@
 set(suites calls changes event_loop fetch limits pins progress purges upkeep)
 # These ask much of the kernel itself, so an emulator will not do.
 if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
+    set(has_shared_caches ON)
     list(APPEND suites sharing)
     add_subdirectory(inside)
 endif()

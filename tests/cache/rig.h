@@ -18,7 +18,7 @@
 #define TEXT(literal) (literal), sizeof(literal) - 1
 
 enum {
-    MOST_THREADS = 64
+    MOST_IN_CREW = 64
 };
 
 static inline kb_cache *manual_cache(kb_ttl_config store, uint64_t shards) {
@@ -88,6 +88,14 @@ typedef struct answer {
     kb_load *load;
 } answer;
 
+/* A kb_fetch_fn, whose context is an answer. */
+static inline void take_answer(void *context, kapasite_status status, kb_pin *value,
+                               kb_load *load) {
+    answer *got = context;
+    require(!got->has_come);
+    *got = (answer){true, status, value, load};
+}
+
 static inline bool is_readable(const kb_fetch_queue *queue, int most_ms) {
     const int64_t descriptor = kb_fetch_queue_descriptor(queue);
 #ifdef _WIN32
@@ -112,12 +120,12 @@ static inline void nap(void) {
     require(naps_++ < 60000)
 
 typedef struct crew {
-    pthread_t threads[MOST_THREADS];
+    pthread_t threads[MOST_IN_CREW];
     size_t count;
 } crew;
 
 static inline void crew_add(crew *all, void *(*work)(void *), void *context) {
-    require(all->count < MOST_THREADS);
+    require(all->count < MOST_IN_CREW);
     require(pthread_create(&all->threads[all->count++], NULL, work, context) == 0);
 }
 

@@ -29,12 +29,6 @@ static void end_loop(loop *it) {
     kb_cache_destroy(it->cache);
 }
 
-static void take_answer(void *context, kapasite_status status, kb_pin *value, kb_load *load) {
-    answer *got = context;
-    require(!got->has_come);
-    *got = (answer){true, status, value, load};
-}
-
 static kapasite_status try_parking(loop *it, size_t i, const kb_fetch_options *options) {
     kb_pin *value = NULL;
     kb_load *load = NULL;

@@ -325,10 +325,6 @@ typedef struct stampede {
     size_t size;
 } stampede;
 
-static void take_answer(void *context, kapasite_status status, kb_pin *value, kb_load *load) {
-    *(answer *)context = (answer){true, status, value, load};
-}
-
 /* The first to load never finishes. */
 static void join_stampede(stampede *all, bool is_async) {
     kb_cache *cache = open_shared(cache_path(), 32 * MIB);

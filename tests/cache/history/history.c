@@ -111,8 +111,9 @@ bool is_linearizable(const history *calls) {
 
 static void print_call(const call *made, size_t thread, bool has_place) {
     static const char *const names[CALL_KINDS] = {
-        "get",       "pin", "put",  "put if absent", "remove", "clear",  "set_ttl",
-        "time_left", "add", "swap", "take",          "fetch",  "finish", "fail"};
+        "get",      "pin",           "put",       "put if absent", "remove",    "clear",
+        "overtake", "remove_prefix", "remove_if", "set_ttl",       "time_left", "add",
+        "swap",     "take",          "fetch",     "finish",        "fail"};
     print_error("%c thread %d, %" PRIu64 "..%" PRIu64 " at time %" PRId64 "..%" PRId64
                 ": %s, given %" PRId64 "/%" PRId64 ", ticks %" PRId64 ", timeout %" PRId64
                 ", load %" PRId64 ": status %d, saw %" PRId64 "/%" PRId64 "\n",

@@ -10,7 +10,7 @@
 
 enum {
     MOST_THREADS = 8,
-    MOST_CALLS = 256 /* by one thread on one key */
+    MOST_CALLS = 384 /* by one thread on one key */
 };
 
 typedef enum call_kind {
@@ -20,6 +20,11 @@ typedef enum call_kind {
     CALL_PUT_IF_ABSENT,
     CALL_REMOVE,
     CALL_CLEAR,
+    /* A purge overtakes loads at one moment and removes the entry at another, so it is kept as a
+     * CALL_OVERTAKE and then as itself. */
+    CALL_OVERTAKE,
+    CALL_REMOVE_PREFIX,
+    CALL_REMOVE_IF,
     CALL_SET_TTL,
     CALL_TIME_LEFT,
     CALL_ADD,

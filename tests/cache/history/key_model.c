@@ -131,6 +131,13 @@ bool model_call(key_model *key, const call *made, int64_t now) {
     case CALL_CLEAR:
         key->failure_ends = 0;
         return made->status == KAPASITE_OK && erase(key);
+    case CALL_OVERTAKE:
+        key->failure_ends = 0;
+        return overwrite(key, key->held, key->deadline);
+    case CALL_REMOVE_PREFIX:
+    case CALL_REMOVE_IF:
+        return made->status == KAPASITE_OK && made->seen.number == is_live(key) &&
+               (!is_live(key) || erase(key));
     case CALL_SET_TTL:
         return found_as_held && (!is_live(key) || overwrite(key, key->held, now + made->ticks));
     case CALL_TIME_LEFT:

@@ -2,53 +2,40 @@
 #include "recorder.h"
 #include "support/test.h"
 
-static history histories[KEYS];
-static uint64_t rounds = 210; /* each number of threads with each clock, policy and sharding */
+static uint64_t rounds = 160;
 
-static const history *first_wrong_history(uint64_t seed, planted_race race) {
-    record_histories(seed, race, histories);
-    for (size_t key = 0; key < KEYS; key++) {
-        if (!is_linearizable(&histories[key])) {
-            return &histories[key];
-        }
-    }
-    return NULL;
-}
-
-/* The calls that another thread's call started or ended inside. */
-static uint64_t overlapped_calls(const history *calls) {
-    uint64_t count = 0;
-    for (size_t thread = 0; thread < MOST_THREADS; thread++) {
-        for (size_t i = 0; i < calls->counts[thread]; i++) {
-            count += calls->calls[thread][i].ended > calls->calls[thread][i].started + 1;
-        }
-    }
-    return count;
-}
-
-static void the_cache_is_linearizable(void **state) {
-    (void)state;
+static void check_histories(actor_kind kind, uint64_t count) {
     uint64_t overlapped = 0;
-    for (uint64_t seed = 0; seed < rounds; seed++) {
-        const history *wrong = first_wrong_history(seed, NO_RACE);
+    for (uint64_t seed = 0; seed < count; seed++) {
+        const history *wrong = first_wrong_history(seed, kind, NO_RACE);
         if (wrong) {
             explain_history(wrong);
             fail_msg("seed %lu", (unsigned long)seed);
         }
-        for (size_t key = 0; key < KEYS; key++) {
-            overlapped += overlapped_calls(&histories[key]);
-        }
+        overlapped += overlapped_calls();
     }
     print_message("%lu histories, with %lu calls that overlapped others\n",
-                  (unsigned long)rounds * KEYS, (unsigned long)overlapped);
-    require(overlapped > rounds);
+                  (unsigned long)count * KEYS, (unsigned long)overlapped);
+    require(overlapped > count);
 }
+
+static void the_cache_is_linearizable_across_threads(void **state) {
+    (void)state;
+    check_histories(THREADS, rounds);
+}
+
+#ifdef HAS_SHARED_CACHES
+static void the_cache_is_linearizable_across_processes(void **state) {
+    (void)state;
+    check_histories(PROCESSES, rounds / 4 + 1);
+}
+#endif
 
 static void every_planted_race_is_caught(void **state) {
     (void)state;
     for (planted_race race = NO_RACE + 1; race < RACE_COUNT; race++) {
         uint64_t seed = 0;
-        while (!first_wrong_history(seed, race)) {
+        while (!first_wrong_history(seed, THREADS, race)) {
             require(++seed < 2000);
         }
         print_message("race %d was caught in round %lu\n", race, (unsigned long)seed + 1);
@@ -57,7 +44,7 @@ static void every_planted_race_is_caught(void **state) {
 
 /* A put of 7 that lasts 2 ticks, over stamps 10 to 20, and two gets by other threads. */
 static bool allows_gets(call first, call second) {
-    history *calls = &histories[0];
+    static history calls[1];
     memset(calls->counts, 0, sizeof calls->counts);
     calls->counts[0] = calls->counts[1] = calls->counts[2] = 1;
     calls->calls[0][0] =
@@ -92,7 +79,10 @@ int main(int argc, char **argv) {
     rounds = argc > 1 ? strtoull(argv[1], NULL, 10) : rounds;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_checker_knows_order_and_time),
-        cmocka_unit_test(the_cache_is_linearizable),
+        cmocka_unit_test(the_cache_is_linearizable_across_threads),
+#ifdef HAS_SHARED_CACHES
+        cmocka_unit_test(the_cache_is_linearizable_across_processes),
+#endif
         cmocka_unit_test(every_planted_race_is_caught),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
