@@ -1,4 +1,4 @@
-// Gets and overwrites on a million entries, each a 16-byte key and a 24-byte value. A shared
+// Gets and overwrites on one to a million entries, each a 16-byte key and a 24-byte value. A shared
 // machine's speed drifts, so the contenders take turns, and a ratio is the median over rounds.
 #include "contenders.h"
 
@@ -20,18 +20,25 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr uint32_t keys = 1000000, calls = 1200000, timed_calls = 400000;
+constexpr uint32_t most_keys = 1000000, calls = 1200000, timed_calls = 400000;
 constexpr size_t rounds = 5;
 // Read at run time, so that no inlined peer is compiled for these sizes alone.
 volatile size_t key_size = 16, value_size = 24;
 
 struct Row {
-    uint32_t threads;
+    uint32_t keys, threads;
     double read_share, skew;
 };
 
-constexpr Row rows[] = {
-    {1, 0.95, 0.99}, {2, 0.95, 0.99}, {2, 0.5, 0.99}, {2, 0.95, 0}, {8, 0.95, 0.99}};
+constexpr Row rows[] = {{1, 1, 1, 0},
+                        {1, 2, 1, 0},
+                        {10000, 1, 0.95, 0.99},
+                        {10000, 2, 0.95, 0.99},
+                        {most_keys, 1, 0.95, 0.99},
+                        {most_keys, 2, 0.95, 0.99},
+                        {most_keys, 2, 0.5, 0.99},
+                        {most_keys, 2, 0.95, 0},
+                        {most_keys, 8, 0.95, 0.99}};
 
 struct Call {
     uint32_t number : 31, is_put : 1;
@@ -45,6 +52,7 @@ Entry entry_numbered(uint64_t number) {
 }
 
 std::vector<Call> draw_calls(const Row &row) {
+    const uint32_t keys = row.keys;
     std::mt19937_64 random(1);
     std::vector<uint32_t> number_of_rank(keys);
     std::iota(number_of_rank.begin(), number_of_rank.end(), 0);
@@ -87,18 +95,29 @@ void make_calls(Cache &cache, const Call *drawn, size_t from, size_t to, Around 
 
 constexpr auto plainly = [](size_t, auto call) { call(); };
 
-template <class Cache> void fill(Cache &cache, const std::vector<Call> &puts) {
-    make_calls(cache, puts.data(), 0, puts.size(), plainly);
+template <class Cache> void fill(Cache &cache, uint32_t keys) {
+    const RcuThread registered;
+    std::vector<Call> puts(200);
+    for (uint32_t first = 0; first < keys; first += 200) {
+        for (uint32_t i = 0; i < 200; i++) {
+            puts[i] = {(first + i) % keys, true};
+        }
+        make_calls(cache, puts.data(), 0, puts.size(), plainly);
+    }
 }
 
 template <class Cache, class Around>
-double seconds_for(Cache &cache, const Call *drawn, size_t count, size_t threads, Around around) {
+double seconds_for(Cache &cache, const Call *drawn, size_t count, size_t threads, int passes,
+                   Around around) {
     std::vector<std::thread> crew;
     crew.reserve(threads);
     const Clock::time_point start = Clock::now();
     for (size_t i = 0; i < threads; i++) {
         crew.emplace_back([&, i] {
-            make_calls(cache, drawn, count / threads * i, count / threads * (i + 1), around);
+            const RcuThread registered;
+            for (int pass = 0; pass < passes; pass++) {
+                make_calls(cache, drawn, count / threads * i, count / threads * (i + 1), around);
+            }
         });
     }
     for (std::thread &thread : crew) {
@@ -118,15 +137,16 @@ struct Contender {
     std::function<double(const Call *, size_t threads)> millions_a_second, slow_call_ns;
 };
 
-template <class Cache> Contender enter(const std::vector<Call> &puts) {
-    const auto cache = std::make_shared<Cache>();
-    fill(*cache, puts);
-    const auto speed = [cache](const Call *drawn, size_t threads) {
-        return calls / seconds_for(*cache, drawn, calls, threads, plainly) / 1e6;
+template <class Cache> Contender enter(uint32_t keys) {
+    const auto cache = std::make_shared<Cache>(keys);
+    fill(*cache, keys);
+    const int passes = keys < most_keys ? 4 : 1; // so that a turn is not too short to time
+    const auto speed = [cache, passes](const Call *drawn, size_t threads) {
+        return passes * (calls / seconds_for(*cache, drawn, calls, threads, passes, plainly)) / 1e6;
     };
     const auto slow_call = [cache](const Call *drawn, size_t threads) {
         std::vector<float> times(timed_calls);
-        seconds_for(*cache, drawn, timed_calls, threads, [&](size_t index, auto call) {
+        seconds_for(*cache, drawn, timed_calls, threads, 1, [&](size_t index, auto call) {
             const Clock::time_point start = Clock::now();
             call();
             times[index] = std::chrono::duration<float, std::nano>(Clock::now() - start).count();
@@ -143,14 +163,14 @@ double resident_bytes() {
 }
 
 // In a process of its own, so that no contender reuses what another has freed.
-template <class Cache> void print_memory(const std::vector<Call> &puts) {
+template <class Cache> void print_memory() {
     std::fflush(stdout);
     if (fork() == 0) {
         const double before = resident_bytes();
-        Cache cache;
+        Cache cache(most_keys);
         const double empty = resident_bytes() - before;
-        fill(cache, puts);
-        std::printf("%-12s%15.1f%14.0f\n", Cache::name, (resident_bytes() - before) / keys,
+        fill(cache, most_keys);
+        std::printf("%-12s%15.1f%14.0f\n", Cache::name, (resident_bytes() - before) / most_keys,
                     empty / 1024);
         std::fflush(stdout);
         std::_Exit(0);
@@ -161,62 +181,70 @@ template <class Cache> void print_memory(const std::vector<Call> &puts) {
     }
 }
 
-void print_heading(const char *title, const std::vector<Contender> &all, const char *last) {
-    std::printf("\n%s\n%-22s", title, "threads, reads, keys");
-    for (const Contender &contender : all) {
-        std::printf("%12s", contender.name);
-    }
+template <class... Caches> void print_heading(const char *title, const char *last) {
+    std::printf("\n%s\n%-26s", title, "keys, threads, reads");
+    (std::printf("%12s", Caches::name), ...);
     std::printf("%s\n", last);
 }
 
 void print_label(const Row &row) {
-    std::printf("%u, %.0f%%, %-14s", row.threads, row.read_share * 100,
+    std::printf("%7u, %u, %3.0f%%, %-8s", row.keys, row.threads, row.read_share * 100,
                 row.skew > 0 ? "Zipf" : "flat");
 }
 
 void print_speeds(const Row &row, const Call *drawn, const std::vector<Contender> &all) {
     std::vector<std::vector<double>> speeds(all.size());
-    std::vector<double> ratios(rounds);
+    std::vector<double> over_rocksdb(rounds), over_best(rounds, INFINITY);
     for (size_t round = 0; round < rounds; round++) {
         for (size_t turn = 0; turn < all.size(); turn++) {
             const size_t who = round % 2 ? all.size() - 1 - turn : turn;
             speeds[who].push_back(all[who].millions_a_second(drawn, row.threads));
         }
-        ratios[round] = speeds[0].back() / speeds[1].back();
+        over_rocksdb[round] = speeds[0].back() / speeds[1].back();
+        for (size_t who = 1; who < all.size(); who++) {
+            over_best[round] = std::min(over_best[round], speeds[0].back() / speeds[who].back());
+        }
     }
     print_label(row);
     for (const std::vector<double> &of_one : speeds) {
         std::printf("%12.1f", quantile(of_one, 0.5));
     }
-    std::printf("%8.2f (%.2f to %.2f)%s\n", quantile(ratios, 0.5), quantile(ratios, 0),
-                quantile(ratios, 1), quantile(ratios, 0.5) < 1.2 ? "  missed" : "");
+    for (const std::vector<double> &ratios : {over_rocksdb, over_best}) {
+        std::printf("%7.2f (%.2f to %.2f)", quantile(ratios, 0.5), quantile(ratios, 0),
+                    quantile(ratios, 1));
+    }
+    std::printf("\n");
 }
 
 template <class... Caches> void compare() {
-    std::vector<Call> puts(keys);
-    for (uint32_t number = 0; number < keys; number++) {
-        puts[number] = {number, true};
-    }
-    std::printf("Resident memory (targets: 85 bytes, 1,024 KiB)\n%27s%14s\n", "bytes an entry",
-                "KiB if empty");
-    (print_memory<Caches>(puts), ...);
+    std::printf("Resident memory\n%27s%14s\n", "bytes an entry", "KiB if empty");
+    (print_memory<Caches>(), ...);
     const kb_ttl_stats empty = kapasite::cache::create()->stats().value();
     std::printf("An empty default kb_cache allocates %.0f KiB.\n",
                 double(empty.allocated_bytes) / 1024);
 
-    const std::vector<Contender> all = {enter<Caches>(puts)...};
-    std::vector<std::vector<Call>> drawn;
-    print_heading("Million calls a second", all, "    over HyperClock (target: 1.2)");
+    std::vector<Contender> all;
+    uint32_t keys = 0;
+    print_heading<Caches...>("Million calls a second",
+                             "        over HyperClock    over the best peer");
     for (const Row &row : rows) {
-        print_speeds(row, drawn.emplace_back(draw_calls(row)).data(), all);
-    }
-    print_heading("99.9th percentile of a call, in ns, with one reading of the clock", all, "");
-    for (size_t i = 0; i < drawn.size(); i++) {
-        print_label(rows[i]);
-        for (const Contender &contender : all) {
-            std::printf("%12.0f", contender.slow_call_ns(drawn[i].data(), rows[i].threads));
+        if (row.keys != keys) {
+            keys = row.keys;
+            all = {enter<Caches>(keys)...};
         }
-        std::printf("\n");
+        print_speeds(row, draw_calls(row).data(), all);
+    }
+    print_heading<Caches...>("99.9th percentile of a call, in ns, with one reading of the clock",
+                             "");
+    for (const Row &row : rows) {
+        if (row.keys == keys) {
+            const std::vector<Call> drawn = draw_calls(row);
+            print_label(row);
+            for (const Contender &contender : all) {
+                std::printf("%12.0f", contender.slow_call_ns(drawn.data(), row.threads));
+            }
+            std::printf("\n");
+        }
     }
 }
 
@@ -224,5 +252,5 @@ template <class... Caches> void compare() {
 
 int main() { // NOLINT(bugprone-exception-escape): that fails the run
     std::setvbuf(stdout, nullptr, _IOLBF, 0);
-    compare<Kapasite, HyperClock, Tbb, Cuckoo>();
+    compare<Kapasite, HyperClock, Tbb, Cuckoo, Urcu>();
 }
