@@ -23,6 +23,9 @@ enum {
     SLIGHT_DIRTY = 512 << 10,
     FIT_TRIES = 4,
     GAP_TRIES = 8,
+    /* From this size on, page faults cost more than a search among the dirty holes. */
+    LEAST_PLACED_BY_PAGES = 64 << 10,
+    DIRTY_TRIES = 64,
 };
 
 /* Lies just before each block. A region's first has no previous size, and its last no size. */
@@ -196,6 +199,31 @@ static kb_hole *find_hole(const kb_heap *heap, size_t size) {
     return NULL;
 }
 
+/* Where in a hole a block would find the most dirty pages. What is left before it can be a hole. */
+static size_t dirtiest_offset(const kb_heap *heap, const kb_hole *hole, size_t size) {
+    const size_t clean = (size_t)(hole->dirty.from - (const unsigned char *)hole);
+    const size_t offset = (size_t)kapasite_min(clean, size_of(&hole->header) - size);
+    return offset > 2 * heap->page_size ? offset & ~(size_t)(ALIGNMENT - 1) : 0;
+}
+
+/* The hole in which a block would fault the fewest pages, and of those the smallest; or NULL. */
+static kb_hole *find_dirty_hole(const kb_heap *heap, size_t size) {
+    kb_hole *best = NULL, *hole = heap->newest_dirty;
+    size_t best_cover = 0;
+    for (int tried = 0; hole != NULL && tried < DIRTY_TRIES; tried++, hole = hole->older) {
+        const size_t cover =
+            (size_t)kapasite_min(range_size(hole->dirty) + 2 * heap->page_size, size);
+        const bool is_better = cover != best_cover
+                                   ? cover > best_cover
+                                   : range_size(hole->dirty) < range_size(best->dirty);
+        if (size_of(&hole->header) >= size && is_better) {
+            best = hole;
+            best_cover = cover;
+        }
+    }
+    return best;
+}
+
 static kb_hole *map_region(kb_heap *heap, uint64_t least) {
     const size_t size = ((size_t)least + heap->page_size - 1) & ~(heap->page_size - 1);
     void *region = kapasite_os_map(size);
@@ -232,17 +260,22 @@ static heap_header *take_from_malloc(size_t size) {
 
 static heap_header *take_from_region(kb_heap *heap, size_t size) {
     const size_t needed = block_size_for(size);
-    kb_hole *hole = find_hole(heap, needed);
-    if (hole == NULL && (hole = add_region(heap, needed)) == NULL) {
+    kb_hole *hole = needed >= LEAST_PLACED_BY_PAGES ? find_dirty_hole(heap, needed) : NULL;
+    const size_t offset = hole != NULL ? dirtiest_offset(heap, hole, needed) : 0;
+    if (hole == NULL && (hole = find_hole(heap, needed)) == NULL &&
+        (hole = add_region(heap, needed)) == NULL) {
         return NULL;
     }
     const page_range dirty = unfile_hole(heap, hole);
-    heap_header *header = &hole->header;
-    const size_t rest = size_of(header) - needed;
+    heap_header *header = header_at(hole, (ptrdiff_t)offset);
+    const size_t room = size_of(&hole->header) - offset, rest = room - needed;
+    if (offset != 0) {
+        file_hole(heap, &hole->header, offset, dirty);
+    }
     const unsigned char *start = (unsigned char *)header;
     const bool is_fresh = range_size(dirty) == 0 || dirty.from > start + 2 * heap->page_size ||
                           dirty.to + heap->page_size < start + needed;
-    set_size(header, rest >= LEAST_BLOCK ? needed : needed + rest, is_fresh ? IS_FRESH : 0);
+    set_size(header, rest >= LEAST_BLOCK ? needed : room, is_fresh ? IS_FRESH : 0);
     if (rest >= LEAST_BLOCK) {
         file_hole(heap, next_header(header), rest, dirty);
     }
