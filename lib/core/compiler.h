@@ -13,7 +13,7 @@
 /* gcc drops a call to a function that does nothing else, so such a one must be always inline. */
 #define KAPASITE_PREFETCH(address) __builtin_prefetch(address)
 #ifdef __x86_64__ /* where the builtin would need a flag, though every processor takes this */
-#define KAPASITE_PREFETCH_TO_WRITE(address) __asm__ volatile("prefetchw %a0" : : "p"(address))
+#define KAPASITE_PREFETCH_TO_WRITE(address) __asm__ volatile("prefetchw (%0)" : : "r"(address))
 #else
 #define KAPASITE_PREFETCH_TO_WRITE(address) __builtin_prefetch(address, 1)
 #endif

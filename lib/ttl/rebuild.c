@@ -122,15 +122,17 @@ typedef struct inspection {
     void *context;
 } inspection;
 
-static bool is_block(const inspection *look, const kb_block *block, kb_block_kind kind,
+/* `place` may be any address, aligned or not. */
+static bool is_block(const inspection *look, const void *place, kb_block_kind kind,
                      uint64_t least_size) {
-    const size_t size = look->measure(look->context, block);
+    const size_t size = look->measure(look->context, place);
+    const kb_block *block = place;
     return size >= least_size && block->size == size && block->kind == kind;
 }
 
 static bool is_table(const inspection *look, const void *contents, kb_block_kind kind,
                      uint64_t least_size) {
-    return is_block(look, &kb_block_of(contents)->block, kind, sizeof(kb_table_block) + least_size);
+    return is_block(look, kb_block_of(contents), kind, sizeof(kb_table_block) + least_size);
 }
 
 static bool is_sound_record(const inspection *look, const kb_record *record, size_t slot_size) {
@@ -141,8 +143,8 @@ static bool is_sound_record(const inspection *look, const kb_record *record, siz
         return true;
     }
     const kb_spill *spill = kb_spill_of(look->store, record);
-    return is_block(look, &spill->block, KB_SPILL, sizeof *spill) &&
-           spill->key_size <= KB_MAX_KEY_SIZE && spill->value_size <= KB_MAX_VALUE_SIZE &&
+    return is_block(look, spill, KB_SPILL, sizeof *spill) && spill->key_size <= KB_MAX_KEY_SIZE &&
+           spill->value_size <= KB_MAX_VALUE_SIZE &&
            sizeof *spill + kb_pair_size(spill->key_size, spill->value_size) <= spill->block.size;
 }
 

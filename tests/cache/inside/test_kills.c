@@ -204,6 +204,9 @@ static void a_kill_costs_no_more_than_the_entry_that_was_changing(void **state) 
     (void)state;
     for (uint64_t seed = 0; seed * KILLS_IN_EPOCH < wanted_kills; seed++) {
         run_epoch(seed);
+        if ((seed + 1) * KILLS_IN_EPOCH % 10000 == 0) {
+            print_message("%lu kills\n", (unsigned long)(seed + 1) * KILLS_IN_EPOCH);
+        }
     }
 }
 
