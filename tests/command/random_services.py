@@ -100,8 +100,9 @@ def many_pools(draw: random.Random) -> Case:
 
 def cached(draw: random.Random) -> Case:
     mean, rate, keys = spread(draw, 0.002, 0.05), spread(draw, 200, 5000), round(spread(draw, 1000, 100_000))
-    cache = {"keys": keys, "zipf": draw.choice([0.6, 0.9, 1.1]), "single-flight": draw.random() < 0.5}
-    cache |= draw.choice([{"ttl": seconds(spread(draw, 0.1, 3) * keys / rate)}, {"max-entries": keys // draw.randint(3, 20)}])
+    cache: Json = {"keys": keys, "zipf": draw.choice([0.6, 0.9, 1.1]), "single-flight": draw.random() < 0.5}
+    limits: list[Json] = [{"ttl": seconds(spread(draw, 0.1, 3) * keys / rate)}, {"max-entries": keys // draw.randint(3, 20)}]
+    cache |= draw.choice(limits)
     model = {
         "pools": {"web": {"workers": 1}, "db": {"workers": 1}},
         "caches": {"items": cache},
@@ -129,7 +130,7 @@ def scheduled(draw: random.Random) -> Case:
             case.model["traffic"]["users"]["rate"] = {f"{time}s": each for time, each in points.items()}
         case.worst_window = ["level", high]
     else:
-        what = {"set": f"users.rate={rate * factor:.6f}/s"} if kind == "spike" else {"slow": case.sized[-1], "by": round(factor, 2)}
+        what: Json = {"set": f"users.rate={rate * factor:.6f}/s"} if kind == "spike" else {"slow": case.sized[-1], "by": round(factor, 2)}
         case.model["changes"] = [{"at": f"{start}s", "until": f"{start + draw.choice([5, 20, 60])}s"} | what]
         case.worst_window = ["incident"]
     case.cost *= factor

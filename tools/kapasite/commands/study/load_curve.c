@@ -20,14 +20,17 @@ enum {
 };
 
 #define SHARE_OF_EFFORT 0.03
+#define MORE_EFFORT 16 /* times that, for a point in the bend, where short runs flatter a queue */
+#define WIDEST_MARGIN 0.1
 #define LEAST_EFFORT 0.001
-#define NARROWEST_PIECE 0.03   /* of the width; in any less, chance would make the line jagged */
+#define NARROWEST_PIECE 0.04   /* of the width; in any less, chance would make the line jagged */
 #define WEIGHT_OF_THE_EDGE 5.0 /* of the piece in which the load becomes too much */
 #define LIGHT_LOAD 0.125       /* of the lightest that is marked */
 
 typedef struct load_point {
     double factor;                   /* on the traffic of the model in hand */
     double milliseconds[MOST_LINES]; /* NAN where there is no such time */
+    double margin;                   /* the widest of their intervals, as a share */
     double failing_share;
     bool is_steady;
 } load_point;
@@ -51,14 +54,18 @@ static load_point read_point(const load_curve *curve, double factor, kk_service_
     adopt_result(&at);
     load_point point = {factor, .failing_share = at.findings.failing_share,
                         .is_steady = is_steady(&at)};
-    double turns[MOST_LINES] = {at.whole.latency_p99.mean, at.whole.latency_p50.mean};
+    kk_interval turns[MOST_LINES] = {at.whole.latency_p99, at.whole.latency_p50};
     for (size_t line = 0; line < curve->lines; line++) {
         kk_service_target_findings fared;
         if (target_at(&at, line, &fared)) {
-            turns[line] = fared.achieved.mean;
+            turns[line] = fared.achieved;
         }
-        bool has_time = point.is_steady && at.whole.goodput.mean > 0 && isfinite(turns[line]);
-        point.milliseconds[line] = has_time ? 1000 * seconds_in(&at, turns[line]) : (double)NAN;
+        double time = turns[line].mean;
+        bool has_time = point.is_steady && at.whole.goodput.mean > 0 && isfinite(time);
+        point.milliseconds[line] = has_time ? 1000 * seconds_in(&at, time) : (double)NAN;
+        if (has_time && time > 0) {
+            point.margin = fmax(point.margin, turns[line].high / time - 1);
+        }
     }
     return point;
 }
@@ -71,20 +78,33 @@ static void insert_point(load_curve *curve, load_point point) {
     curve->points[at] = point;
 }
 
-static bool measure_point(load_curve *curve, double factor) {
+static bool measure_with(load_curve *curve, const kk_study_options *options, load_point *point) {
     kk_service_report *result = NULL;
-    if (curve->status != KAPASITE_OK || curve->count == curve->most_points) {
-        return false;
-    }
     kapasite_status status =
-        curve->running->kind->measure(curve->running, factor, &curve->options, &result);
+        curve->running->kind->measure(curve->running, point->factor, options, &result);
     if (status != KAPASITE_OK) {
         /* A load that is too great or too costly to simulate only ends the line. */
         curve->status = status == KAPASITE_ERR_NO_MEMORY ? status : KAPASITE_OK;
         return false;
     }
-    insert_point(curve, read_point(curve, factor, result));
+    *point = read_point(curve, point->factor, result);
     kk_service_report_destroy(result);
+    return true;
+}
+
+static bool measure_point(load_curve *curve, double factor) {
+    load_point point = {.factor = factor};
+    if (curve->status != KAPASITE_OK || curve->count == curve->most_points ||
+        !measure_with(curve, &curve->options, &point)) {
+        return false;
+    }
+    bool is_on_chart = !(point.milliseconds[0] > curve->ceiling && curve->ceiling > 0);
+    if (point.margin > WIDEST_MARGIN && is_on_chart && curve->options.runs == 0) {
+        kk_study_options longer = curve->options;
+        longer.effort *= MORE_EFFORT;
+        measure_with(curve, &longer, &point);
+    }
+    insert_point(curve, point);
     return true;
 }
 
