@@ -271,12 +271,16 @@ static uint64_t add_phases_of_events(survey *s, uint64_t end, bool *follows_even
 }
 
 /* Twice what the last event needs to show its effect, and enough for a window to follow it. A
- * drain that the budget cannot follow to its end is timed by its pace. */
+ * drain that the budget cannot follow to its end is timed by its pace. A collapse is dear to
+ * follow, so where no target needs the window, a brief look for one comes first. */
 static uint64_t horizon_after(survey *s, uint64_t from) {
     const kk_subject *subject = &s->walk.study->subject;
     const kk_demand demand = kk_weigh_between(&s->walk, from, from, s->loads);
     double needed = 0;
+    bool has_endless_queues = true;
     for (size_t limit = 0; limit < kk_limits_in(subject); limit++) {
+        has_endless_queues = has_endless_queues && !s->loads[limit].is_lifo &&
+                             (s->loads[limit].capacity == 0 || isinf(s->loads[limit].room));
         double fluid = s->estimate->limits[limit].fluid;
         needed = fmax(needed, follow_fluid(&fluid, &s->loads[limit], s->loads[limit].offered, 0));
     }
@@ -291,7 +295,12 @@ static uint64_t horizon_after(survey *s, uint64_t from) {
     }
     const uint64_t window = s->estimate->window;
     const double tail = fmin(fmax(2 * needed, (double)window), 1000.0 * (double)(from + window));
-    return kapasite_min(from + kk_round_length(tail), KK_MAX_TURNS / 8 * 7);
+    s->estimate->whole_horizon = kapasite_min(from + kk_round_length(tail), KK_MAX_TURNS / 8 * 7);
+    const bool looks_briefly =
+        subject->can_collapse && subject->target_count == 0 && has_endless_queues;
+    const double brief = fmax(2 * needed, (double)from / 2);
+    return looks_briefly && brief < tail / 2 ? from + kk_round_length(brief)
+                                             : s->estimate->whole_horizon;
 }
 
 static void survey_schedule(survey *s, uint64_t least_horizon) {
@@ -312,6 +321,7 @@ static void survey_schedule(survey *s, uint64_t least_horizon) {
         estimate->horizon = estimate->is_replay && from < last ? last : horizon_after(s, from);
         estimate->horizon = kapasite_max(kapasite_max(estimate->horizon, least_horizon), from + 1);
         estimate->horizon = kapasite_max(estimate->horizon, study->given.warmup_turns + 1);
+        estimate->whole_horizon = least_horizon == 0 ? estimate->whole_horizon : 0;
     }
     s->shortest = kapasite_max(s->shortest, (estimate->horizon - from) / MOST_PHASES);
     add_phases(s, from, estimate->horizon, follows_event);

@@ -58,6 +58,7 @@ typedef struct kk_estimate {
     bool has_schedule, is_replay;
     kk_outline outline;
     uint64_t horizon;       /* with a schedule, the time by which its whole effect has shown */
+    uint64_t whole_horizon; /* where to go on to, unless the runs have shown a collapse by then */
     uint64_t effects_until; /* its last event, or when caches and replicas have followed that */
     uint64_t window;        /* 0 if a target is about the whole run */
 

@@ -10,7 +10,7 @@ enum {
     SPELLS_TO_TRUST = 10,
     RARITY = 1000,       /* a part with less than one in so many of the requests is rare */
     LATE_TO_TRUST = 500, /* unless the runs could allow for so many late ones of its own */
-    MOST_EXTENSIONS = 4,
+    MOST_EXTENSIONS = 8,
     RESAMPLES = 39, /* the range of so many holds a fortieth 95 times in 100 */
     PLENTY_OF_SAMPLES = 100000
 };
@@ -348,6 +348,12 @@ static void run_round(kk_study *study, kk_judgement *j) {
 static uint64_t horizon_wanted(const kk_study *study, const kk_judgement *j) {
     const kk_findings *found = &j->conclusion.findings;
     const kk_outline *outline = &j->estimate.outline;
+    const bool has_collapsed = !kk_is_steady_by(j) && found->recovery == KK_RECOVERY_NEVER &&
+                               found->recovered_share == 0 &&
+                               (found->doubts & KK_DOUBT_CLOSE_CALL) == 0;
+    if (j->estimate.horizon < j->estimate.whole_horizon && !has_collapsed) {
+        return j->estimate.whole_horizon;
+    }
     const double back = (double)outline->trouble_end + found->recovery_turns.high;
     const double turns = (double)found->turns, tail = turns - (double)outline->trouble_end;
     const bool ends_too_soon = found->recovery == KK_RECOVERY_UNDER_WAY ||

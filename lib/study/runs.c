@@ -15,6 +15,7 @@ enum {
     ROWS_IN_DRAIN = 100,   /* the fineness around the time at which a backlog should be gone */
     REQUESTS_IN_ROW = 30,  /* at least, so that it shows a latency */
     ATTEMPTS_TO_SETTLE = 1000,
+    BACKLOGS_TO_SETTLE = 20, /* in attempts: a large backlog may be draining slowly */
     WORK_OF_ROW = 8,
     /* Runs that each hold so many requests at once are made one at a time, to save memory. */
     CROWD = 50000
@@ -373,7 +374,9 @@ static void follow_backlog(tremor *t, const kk_totals *now, const kk_run_plan *p
     t->low = fmin(t->low, now->backlog);
     t->high = fmax(t->high, now->backlog);
     if (t->high - t->low <= fmax(kk_chance_growth(attempts), own->swing)) {
-        t->is_moving = t->is_moving && (double)(now->turn - t->since.turn) < settling;
+        const bool could_tell = (double)(now->turn - t->since.turn) >= settling &&
+                                attempts >= BACKLOGS_TO_SETTLE * now->backlog;
+        t->is_moving = t->is_moving && !could_tell;
     } else if (t->is_moving || plan->estimate->last.is_elastic) {
         *t = stir(now);
     }

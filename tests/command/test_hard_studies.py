@@ -128,6 +128,12 @@ traffic: {users: {rate: {1m: [50/s, 150/s], 2m: [150/s, 50/s], 20m: 50/s, 21m: 4
         answer = self.answer("service capacity curve.yaml --target 'p99<1s' --effort 0.1")
         self.assertAlmostEqual(answer["peak_rate_per_s"], 150 * answer["factor"], delta=1)
 
+    def test_a_slow_drain_is_not_taken_for_a_backlog_at_rest(self) -> None:
+        # 2,800 requests and their retries pile up, and at most 20 a second are to spare.
+        answer = self.answer("pool run --lifo --retries 1 --workers 30 --rate 280/s --call 100ms --timeout 1s --outage 30s..40s")
+        self.assertEqual(answer["recovery"], "complete")
+        self.assertTrue(5600 / 20 < answer["recovery_s"] < 1.3 * 5600 / 20, answer["recovery_s"])
+
     def test_a_load_of_exactly_one_after_an_incident_ends(self) -> None:
         self.write("full.yaml", """pools: {web: {workers: 6}}
 operations: {job: {pool: web, steps: [wait: exp:100ms]}}

@@ -351,7 +351,7 @@ void say_where_it_waits(report *found, const scenario *one) {
     const part *fullest = NULL;
     if (one->findings.bottleneck) {
         report_say(found,
-                   one->findings.cause == KK_CAUSE_OUTAGE
+                   one->findings.cause == KK_CAUSE_OUTAGE && is_steady(one)
                        ? " The trouble comes from the incident in %s."
                        : " The queues point to %s as the bottleneck.",
                    bottleneck_of(one)->name);
