@@ -1,7 +1,6 @@
-#include "study/capacity.h"
-
+/* The search for the most traffic. */
 #include "core/elementary.h"
-#include "study/allocation.h"
+#include "study/question.h"
 
 /* Each rung has this much less traffic than the one below, which only a formula can tell. */
 #define RUNG 0x1p-20

@@ -1,6 +1,5 @@
 #include "study/question.h"
 
-#include "study/capacity.h"
 #include "study/diagnosis.h"
 
 kapasite_status kk_question_check(uint32_t asked, bool has_goal, kk_service_report **out) {

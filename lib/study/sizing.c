@@ -1,8 +1,7 @@
 /* One pool is searched along its own sizes. Several are first searched together, along the ladder
  * of allocation.h, and then each in turn comes down as far as it can. */
-#include "study/sizing.h"
-
 #include "core/elementary.h"
+#include "study/question.h"
 
 enum {
     /* So many pools are tried with one fewer in vain. Arithmetic speaks for the rest. */

@@ -17,10 +17,11 @@
  *    in every window, and missed if it is that far over in any. An overload, a collapse or a
  *    deadlock is a miss (findings.h). Otherwise the runs are made again with four times the work,
  *    until the budget ends. Runs flatter a queue whose memory is long, since they seldom meet its
- *    bad spells. They can then still prove a miss, but arithmetic has to agree to a pass.
+ *    bad spells. They can then still prove a miss, but arithmetic has to agree to a pass. It
+ *    also speaks for a part that is too rare for the runs to see.
  *
  * One **search** (search.h) brackets the judgement along a ladder whose higher rungs are safer:
- * more workers or replicas (sizing.h), or less traffic (capacity.h). It starts where arithmetic
+ * more workers or replicas (sizing.c), or less traffic (capacity.c). It starts where arithmetic
  * points, with cheap judgements, and spends more only while the bracket is too wide. Its answer is
  * the lowest rung that meets the targets. Rungs below that are too close to tell give it a range.
  *

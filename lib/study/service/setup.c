@@ -2,6 +2,7 @@
 
 #include "core/elementary.h"
 #include "sim/service/engine/watches.h"
+#include "study/estimate.h"
 #include "study/service/loads.h"
 #include "study/service/run.h"
 
@@ -65,7 +66,8 @@ static void find_groups(kk_study *study, bool has_no_limits) {
         join_parts(s, parents);
     }
     study->subject.groups = 0;
-    kk_service_reset(s->draft, s->model);
+    kk_walk_start(study, KK_AS_IT_IS);
+    s->flows.from = s->flows.to = 0;
     kk_flows_work_out(&s->flows);
     for (uint32_t id = 1; id <= s->counts[KK_PART_TRAFFIC]; id++) {
         const uint32_t root = root_of(parents, id);
