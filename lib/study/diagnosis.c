@@ -104,8 +104,8 @@ static kk_service_what_if result_of(const diagnosis *d, const kk_judgement *j, c
     return result;
 }
 
-/* Gains need far fewer requests than the latency of the model as it is. With a schedule or a
- * collapse, all are compared over the same span. */
+/* Gains need far fewer requests than the latency of the model as it is. With a schedule, each
+ * is followed at least as far as that was, and further if it escapes a collapse. */
 static kk_service_what_if try_fix(const diagnosis *d, const kk_fix *fix) {
     kk_study *study = &d->question->study;
     kk_judgement *j = kk_judgement_start(study, fix->variant, d->as_it_is->estimate.horizon);

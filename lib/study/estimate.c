@@ -321,7 +321,6 @@ static void survey_schedule(survey *s, uint64_t least_horizon) {
         estimate->horizon = estimate->is_replay && from < last ? last : horizon_after(s, from);
         estimate->horizon = kapasite_max(kapasite_max(estimate->horizon, least_horizon), from + 1);
         estimate->horizon = kapasite_max(estimate->horizon, study->given.warmup_turns + 1);
-        estimate->whole_horizon = least_horizon == 0 ? estimate->whole_horizon : 0;
     }
     s->shortest = kapasite_max(s->shortest, (estimate->horizon - from) / MOST_PHASES);
     add_phases(s, from, estimate->horizon, follows_event);
