@@ -218,7 +218,11 @@ static bool is_better(const kk_service_report *report, const kk_service_what_if 
         return is_steady(a);
     }
     const double gain = kk_weighed_gain(report, a), rival = kk_weighed_gain(report, b);
-    if (fabs(gain - rival) > alike_gains * fmax(fmax(gain, rival), 1.0 / 3)) {
+    /* Fixes that both end a collapse are compared by all that they serve, since what they gain
+     * depends on how long it was followed. */
+    const bool end_collapse = is_steady(a) && report->measurement.recovery == KK_RECOVERY_NEVER;
+    const double scale = fmax(gain, rival) + (end_collapse ? 1 : 0);
+    if (fabs(gain - rival) > alike_gains * fmax(scale, 1.0 / 3)) {
         return gain > rival;
     }
     return is_steady(a) && gain < KK_NEGLIGIBLE_GAIN &&
