@@ -79,6 +79,9 @@ typedef struct kb_operation {
      * with after a miss; there, 0 or #KB_TTL_FOREVER means that the trace does not tell it. */
     int64_t ttl;
     uint64_t repeats; /**< How many times in a row it happens; 0 means 1. */
+    /** What Redis gives the value in its compact form: a collection's members as a listpack or an
+     * intset holds them, or a string with its room to grow. 0, the default, has that estimated. */
+    uint64_t encoded_bytes;
 } kb_operation;
 
 /** Which live entry a full cache gives up. */

@@ -111,10 +111,9 @@ static kapasite_status check_conditions(uint32_t kind, uint32_t conditions) {
     return clash ? KAPASITE_ERR_INVALID : KAPASITE_OK;
 }
 
-static kapasite_status check_operation(const kb_feed *feed, const kb_operation *given,
-                                       size_t size) {
+static kapasite_status check_operation(const kb_feed *feed, const kb_operation *given) {
     if (given->kind > KB_OP_FLUSH_ALL || given->flags > KNOWN_OPERATION_FLAGS ||
-        given->value_type > KB_VALUE_STREAM || !kapasite_is_zero(given + 1, size - sizeof *given)) {
+        given->value_type > KB_VALUE_STREAM) {
         return KAPASITE_ERR_UNSUPPORTED;
     }
     if ((given->key == NULL && given->key_size != 0) || has_both(given->flags, RECORDED_OUTCOMES) ||
@@ -123,7 +122,8 @@ static kapasite_status check_operation(const kb_feed *feed, const kb_operation *
     }
     if (given->key_size > KB_MAX_KEY_SIZE || given->database >= KB_MAX_DATABASES ||
         given->key_bytes > KB_MAX_ITEM_BYTES || given->value_bytes > KB_MAX_ITEM_BYTES ||
-        given->members > MOST_MEMBERS || given->repeats > KB_MAX_REPEATS) {
+        given->encoded_bytes > KB_MAX_ITEM_BYTES || given->members > MOST_MEMBERS ||
+        given->repeats > KB_MAX_REPEATS) {
         return KAPASITE_ERR_LIMIT;
     }
     return given->conditions == 0 ? KAPASITE_OK : check_conditions(given->kind, given->conditions);
@@ -145,6 +145,7 @@ static void set_charges(const kb_feed *feed, const kb_operation *given, kb_trace
         const kb_item_shape item = {.key_bytes = key,
                                     .value_bytes = value,
                                     .members = given->members,
+                                    .encoded_bytes = given->encoded_bytes,
                                     .value_type = given->value_type,
                                     .longest_member = given->longest_member,
                                     .has_member_ttls = given->flags & KB_OPERATION_MEMBER_TTLS};
@@ -167,13 +168,21 @@ static void set_charges(const kb_feed *feed, const kb_operation *given, kb_trace
 
 kapasite_status kb_feed_add(kb_feed *feed, const kb_operation *operations, size_t count,
                             size_t operation_size) {
-    if (count != 0 && (operations == NULL || operation_size < sizeof(kb_operation))) {
+    if (count != 0 &&
+        (operations == NULL || operation_size < offsetof(kb_operation, encoded_bytes))) {
         return KAPASITE_ERR_INVALID;
     }
     for (size_t i = 0; i < count; i++) {
         const void *element = (const unsigned char *)operations + i * operation_size;
         const kb_operation *given = element;
-        const kapasite_status status = check_operation(feed, given, operation_size);
+        kb_operation copy;
+        if (KAPASITE_UNLIKELY(operation_size != sizeof copy)) {
+            if (!kapasite_copy_known(&copy, sizeof copy, element, operation_size)) {
+                return KAPASITE_ERR_UNSUPPORTED;
+            }
+            given = &copy;
+        }
+        const kapasite_status status = check_operation(feed, given);
         if (KAPASITE_UNLIKELY(status != KAPASITE_OK)) {
             return status;
         }

@@ -96,6 +96,13 @@ static uint64_t redis_packed_bytes(const kb_redis_layout *redis, uint64_t bytes)
     return jemalloc_bytes(redis, REDIS_PACK_HEAD + bytes);
 }
 
+/* Its members' bytes. Unless they are told, each is taken to be text in that many `parts`. */
+static uint64_t packed_members(const kb_item_shape *item, uint64_t parts) {
+    return item->encoded_bytes != 0
+               ? item->encoded_bytes
+               : item->value_bytes + item->members * parts * REDIS_PACKED_STRING;
+}
+
 /* A large one is a table, and each member has blocks of its own. Only the members' mean size and
  * their longest are known, so the allocator's rounding is averaged over a few sizes around the
  * mean. */
@@ -127,8 +134,8 @@ static uint64_t redis_field_bytes(const kb_redis_layout *redis, uint64_t pair) {
 static uint64_t redis_hash_bytes(const kb_redis_layout *redis, const kb_item_shape *item) {
     const bool has_ttls = item->has_member_ttls;
     if (is_packed(item, REDIS_MOST_PACKED_FIELDS) && (!has_ttls || redis->packs_member_ttls)) {
-        const uint64_t each = 2 * REDIS_PACKED_STRING + (has_ttls ? REDIS_PACKED_TTL : 0);
-        return redis_packed_bytes(redis, item->value_bytes + item->members * each);
+        const uint64_t ttls = has_ttls ? item->members * REDIS_PACKED_TTL : 0;
+        return redis_packed_bytes(redis, packed_members(item, 2) + ttls);
     }
     return (has_ttls ? REDIS_MEMBER_TTLS_HEAD : 0) +
            redis_table_bytes(redis, item, redis->hash_node + (has_ttls ? REDIS_MEMBER_TTL : 0),
@@ -138,11 +145,11 @@ static uint64_t redis_hash_bytes(const kb_redis_layout *redis, const kb_item_sha
 static uint64_t redis_set_bytes(const kb_redis_layout *redis, const kb_item_shape *item) {
     if (item->value_type == KB_VALUE_INTEGER_SET && item->members <= REDIS_MOST_PACKED_FIELDS) {
         const uint64_t long_width = item->longest_member <= 10 ? 4 : 8;
-        return redis_packed_bytes(redis,
-                                  item->members * (item->longest_member <= 4 ? 2 : long_width));
+        const uint64_t guess = item->members * (item->longest_member <= 4 ? 2 : long_width);
+        return redis_packed_bytes(redis, item->encoded_bytes != 0 ? item->encoded_bytes : guess);
     }
     if (redis->packs_sets_and_lists && is_packed(item, REDIS_MOST_PACKED_MEMBERS)) {
-        return redis_packed_bytes(redis, item->value_bytes + item->members * REDIS_PACKED_STRING);
+        return redis_packed_bytes(redis, packed_members(item, 1));
     }
     return redis_table_bytes(redis, item, redis->set_node, redis_string_bytes);
 }
@@ -157,6 +164,9 @@ static uint64_t redis_sorted_set_bytes(const kb_redis_layout *redis, const kb_it
         return REDIS_SKIP_LIST_HEAD +
                redis_table_bytes(redis, item, redis->sorted_set_node, redis_scored_bytes);
     }
+    if (item->encoded_bytes != 0) {
+        return redis_packed_bytes(redis, item->encoded_bytes);
+    }
     /* A packed score takes anything from 2 bytes to 20, so the block's size is a mean too. */
     const uint64_t bytes = item->value_bytes + item->members;
     return (redis_packed_bytes(redis, bytes - 3 * kapasite_min(item->members, bytes / 3)) +
@@ -165,7 +175,7 @@ static uint64_t redis_sorted_set_bytes(const kb_redis_layout *redis, const kb_it
 }
 
 static uint64_t redis_list_bytes(const kb_redis_layout *redis, const kb_item_shape *item) {
-    const uint64_t bytes = item->value_bytes + item->members * REDIS_PACKED_STRING;
+    const uint64_t bytes = packed_members(item, 1);
     const uint64_t last_block = redis_packed_bytes(redis, bytes % REDIS_LIST_BLOCK);
     if (redis->packs_sets_and_lists && bytes < REDIS_LIST_BLOCK) {
         return last_block;
@@ -193,7 +203,7 @@ static uint64_t redis_value_bytes(const kb_redis_layout *redis, const kb_item_sh
                rounded_up(item->value_bytes + item->members * REDIS_STREAM_ENTRY,
                           REDIS_STREAM_BLOCK);
     default:
-        return redis_string_bytes(redis, item->value_bytes);
+        return redis_string_bytes(redis, kapasite_max(item->value_bytes, item->encoded_bytes));
     }
 }
 
@@ -209,7 +219,7 @@ static uint64_t redis_bytes(const kb_footprint_model *model, const kb_item_shape
         outside += redis_string_bytes(redis, item->key_bytes);
     }
     const uint64_t whole = object - redis->reused_bytes + REDIS_EMBEDDED_HEAD + item->value_bytes;
-    if (item->value_type == KB_VALUE_STRING && whole <= most_embedded) {
+    if (item->value_type == KB_VALUE_STRING && item->encoded_bytes == 0 && whole <= most_embedded) {
         return outside + jemalloc_bytes(redis, kapasite_max(whole, object));
     }
     return outside + jemalloc_bytes(redis, object) + redis_value_bytes(redis, item);

@@ -8,6 +8,7 @@
 
 typedef struct kb_item_shape {
     uint64_t key_bytes, value_bytes, members;
+    uint64_t encoded_bytes; /* or 0 */
     uint32_t value_type, longest_member;
     bool has_member_ttls;
 } kb_item_shape;

@@ -35,6 +35,22 @@ class RecordedServers(CommandTest):
                         held = self.answer(f"ttl replay - --expiry lazy --count-as {server}", capture)["policies"][0]["held_bytes"]
                         self.assertAlmostEqual(held, int(real), delta=0.15 * int(real))
 
+    def test_numbers_and_bitmaps_are_charged_as_they_are_encoded(self) -> None:
+        """Each size is the mean for 1,500 such keys in Redis 8.8, and Valkey 9.1's is within 5% of it."""
+        for real, commands in [
+            (664, [["HSET", *(word for n in range(80) for word in (100_000 + n, 1))]]),
+            (527, [["ZADD", *(word for n in range(80) for word in (n, n * 100))]]),
+            (2096, [["ZADD", *(word for n in range(80) for word in (1 / (n + 3), f"p{n}"))]]),
+            (704, [["RPUSH", *range(10**7, 10**7 + 100)]]),
+            (288, [["SADD", *range(20_000, 20_100)]]),
+            (4162, [["SETBIT", bit, 1] for bit in (8000, 16_000, 20_000)]),
+        ]:
+            capture = capture_of([[verb, "item:00000", *rest] for verb, *rest in commands])
+            for server in ("redis-8", "valkey-9"):
+                with self.subTest(real, server=server):
+                    held = self.answer(f"ttl replay - --expiry lazy --count-as {server}", capture)["policies"][0]["held_bytes"]
+                    self.assertAlmostEqual(held, real, delta=0.1 * real)
+
     def test_the_server_is_the_one_named_or_the_oldest_that_has_the_commands(self) -> None:
         plain, newer = [["SET", "a", 1], ["GET", "a"]], [["MSETEX", 1, "a", 1, "EX", 9], ["GET", "a"]]
         for commands, options, name, version in [

@@ -24,6 +24,51 @@ bool read_redis_integer(slice text, int64_t *value) {
     return text.size && text.data[0] != '0';
 }
 
+/* With its tag, and its length for walking backwards. */
+static uint64_t packed_integer_bytes(int64_t integer) {
+    static const int64_t bounds[] = {1 << 12, 1 << 15, 1 << 23, INT64_C(1) << 31};
+    if (integer >= 0 && integer < 128) {
+        return 2;
+    }
+    for (size_t i = 0; i < COUNT_OF(bounds); i++) {
+        if (integer >= -bounds[i] && integer < bounds[i]) {
+            return 3 + i;
+        }
+    }
+    return 10;
+}
+
+void note_packed_text(redis_value *value, slice text) {
+    int64_t integer = 0;
+    value->added_bytes += text.size;
+    value->added_packed += read_redis_integer(text, &integer)
+                               ? packed_integer_bytes(integer)
+                               : text.size + (text.size < 64 ? 2 : 4);
+}
+
+/* A score that is not whole is kept as text: a few digits if it is round, and else 17. */
+void note_packed_score(redis_value *value, double score) {
+    value->added_bytes += SCORE_BYTES;
+    if (score == floor(score) && fabs(score) < 0x1p62) {
+        value->added_packed += packed_integer_bytes((int64_t)score);
+    } else {
+        value->added_packed += round(score * 1000) / 1000 == score && fabs(score) < 1e6 ? 8 : 20;
+    }
+}
+
+/* The members that a collection has now are taken to pack as all that were added did. */
+static uint64_t encoded_bytes(const redis_value *value) {
+    if (value->type == REDIS_STRING) {
+        return value->room;
+    }
+    if (value->type == REDIS_SET && !value->has_text_member) {
+        return value->integer_bytes * json_object_size(value->members);
+    }
+    double ratio =
+        value->added_bytes ? (double)value->added_packed / (double)value->added_bytes : 0;
+    return (uint64_t)fmin(ratio * (double)value->bytes, (double)KB_MAX_ITEM_BYTES);
+}
+
 static uint64_t member_bytes(const redis_value *value, slice name, double figure) {
     if (value->type == REDIS_HASH) {
         return name.size + (uint64_t)figure;
@@ -71,6 +116,9 @@ static void note_encoding(redis_value *value, slice name, double figure) {
     double longest = fmax((double)name.size, value->type == REDIS_HASH ? figure : 0);
     value->longest_member = (uint32_t)fmax(value->longest_member, longest);
     value->has_text_member = value->has_text_member || !read_redis_integer(name, &integer);
+    uint8_t width = integer >= INT32_MIN && integer <= INT32_MAX ? 4 : 8;
+    width = integer >= INT16_MIN && integer <= INT16_MAX ? 2 : width;
+    value->integer_bytes = width > value->integer_bytes ? width : value->integer_bytes;
 }
 
 void member_put(redis_value *value, slice name, double figure, int64_t deadline) {
@@ -312,6 +360,7 @@ kb_operation *keyspace_write(keyspace *keys, redis_key key, redis_value value, u
     write->ttl = ttl;
     write->value_bytes = value.bytes < KB_MAX_ITEM_BYTES ? value.bytes : KB_MAX_ITEM_BYTES;
     write->value_type = value_type_of(&value);
+    write->encoded_bytes = encoded_bytes(&value);
     write->longest_member = value.longest_member;
     write->members = value.members ? json_object_size(value.members) : value.items;
     return write;

@@ -32,6 +32,9 @@ typedef struct redis_value {
     json_t *members; /* of the other collections, by name: a field's size, or a score */
     /* Of all the members that it has held: Redis never goes back to a smaller encoding. */
     uint32_t longest_member;
+    uint8_t integer_bytes;              /* that the widest takes in a set of integers */
+    uint64_t added_bytes, added_packed; /* their `bytes`, and what they take in a listpack */
+    uint64_t room;                      /* of a string that has grown in place; else 0 */
     bool has_text_member, has_member_ttls;
 
     /* With `has_member_ttls`. The key's deadline in the store is then the one that takes effect. */
@@ -40,6 +43,10 @@ typedef struct redis_value {
 } redis_value;
 
 bool read_redis_integer(slice text, int64_t *value);
+
+/* Each notes what a listpack spends on a part of a member that is being added. */
+void note_packed_text(redis_value *value, slice text);
+void note_packed_score(redis_value *value, double score);
 
 typedef struct score_range {
     double low, high; /* both inside it */

@@ -29,6 +29,9 @@ static bool push_from(const redis_call *call, size_t first) {
     }
     list.items += call->count - first;
     list.bytes += bytes_from(call, first);
+    for (size_t i = first; i < call->count; i++) {
+        note_packed_text(&list, call->arguments[i]);
+    }
     if (exists || call->variant != ONLY_IF_THERE) {
         keyspace_write_collection(call->keys, key_at(call, 0), list);
     }

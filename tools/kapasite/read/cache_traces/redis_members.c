@@ -66,6 +66,9 @@ static bool model_add(const redis_call *call) {
     if ((call->count - 1) % stride || !begin(&made, call, 0)) {
         return false;
     }
+    for (size_t i = 1; i < call->count; i++) {
+        note_packed_text(&made.value, call->arguments[i]);
+    }
     for (size_t i = 1; i < call->count; i += stride) {
         add_member(&made.value, call->arguments[i], (double)call->arguments[i + stride - 1].size,
                    call->variant);
@@ -179,6 +182,8 @@ static bool model_hsetex(const redis_call *call) {
         int64_t deadline = fields.options.flags & WITH_KEEPTTL
                                ? member_deadline(&made.value, name)
                                : deadline_after(call->keys, fields.ttl);
+        note_packed_text(&made.value, name);
+        note_packed_text(&made.value, call->arguments[i + 1]);
         member_put(&made.value, name, (double)call->arguments[i + 1].size, deadline);
     }
     return finish(&made);
@@ -205,6 +210,8 @@ static bool add_scored(const redis_call *call, size_t stride) {
     }
     for (size_t i = first; i < call->count; i += stride) {
         read_redis_real(call->arguments[i], &score);
+        note_packed_text(&made.value, call->arguments[i + stride - 1]);
+        note_packed_score(&made.value, stride == 2 ? score : 0x1p51); /* a place is 52 bits */
         add_member(&made.value, call->arguments[i + stride - 1], score, flags);
     }
     return finish(&made);

@@ -5,7 +5,9 @@
 
 enum {
     MOST_STRING_BYTES = 512 << 20,
-    SPARSE_COUNTER_BYTES = 20, /* of a HyperLogLog, at first; each element adds two, up to... */
+    MOST_SPARE_BYTES = 1 << 20,
+    SPARSE_COUNTER_BYTES = 20, /* of a HyperLogLog, at first; each element adds two or three */
+    MOST_SPARSE_COUNTER_BYTES = 3000,
     DENSE_COUNTER_BYTES = 12304,
     DOWNWARDS = 1 /* a variant */
 };
@@ -169,9 +171,17 @@ static bool model_append(const redis_call *call) {
 static bool lengthen(const redis_call *call, uint64_t size) {
     redis_value held;
     bool exists = false;
-    return find_string(call, &held, &exists) && size <= MOST_STRING_BYTES &&
-           (size == 0 ||
-            change_string(call, (redis_value){.bytes = size > held.bytes ? size : held.bytes}));
+    if (!find_string(call, &held, &exists) || size > MOST_STRING_BYTES) {
+        return false;
+    }
+    redis_value grown = {.bytes = size > held.bytes ? size : held.bytes, .room = held.room};
+    /* Redis gives a string that outgrows its block as much again, up to a limit. */
+    if (grown.bytes > held.room) {
+        uint64_t spare = grown.bytes < MOST_SPARE_BYTES ? grown.bytes : MOST_SPARE_BYTES;
+        bool has_grown = exists && grown.bytes > held.bytes && grown.bytes != DENSE_COUNTER_BYTES;
+        grown.room = grown.bytes + (has_grown ? spare : 0);
+    }
+    return size == 0 || change_string(call, grown);
 }
 
 static bool model_setrange(const redis_call *call) {
@@ -189,9 +199,9 @@ static bool model_setbit(const redis_call *call) {
 
 static bool model_pfadd(const redis_call *call) {
     const redis_value *held = keyspace_find(call->keys, key_at(call, 0));
-    uint64_t size = (held ? held->bytes : SPARSE_COUNTER_BYTES) + 2 * (call->count - 1);
+    uint64_t size = (held ? held->bytes : SPARSE_COUNTER_BYTES) + (5 * (call->count - 1) + 1) / 2;
     return (!held || held->contents == HOLDS_UNKNOWN) &&
-           lengthen(call, size < DENSE_COUNTER_BYTES ? size : DENSE_COUNTER_BYTES);
+           lengthen(call, size <= MOST_SPARSE_COUNTER_BYTES ? size : DENSE_COUNTER_BYTES);
 }
 
 /* The destination is read as one of the sources. */
