@@ -3,6 +3,7 @@
 import io
 import json
 import lzma
+import random
 import tarfile
 from pathlib import Path
 from typing import Any
@@ -95,6 +96,11 @@ class Units(MisreadTest):
 
 
 class CountedOnce(MisreadTest):
+    def test_dependencies_are_not_requests_but_a_type_of_request_is(self):
+        rows = "Name,DurationMs,Type\n" + "GET /,39,AppRequests\nSQL,3,OTHER\n" * 5
+        self.assert_figures(rows.replace("OTHER", "AppDependencies"), 5, 39)
+        self.assert_figures(rows.replace("OTHER", "internal"), 10, 21)
+
     def test_a_sidecar_s_outbound_calls_and_connections(self):
         self.assertEqual(self.assert_figures(file("istio-sidecar.log"), 1000, 50)["left_out"], {"client_side": 2000})
         self.assertEqual(self.assert_figures(file("istio-tcp.json"), 1000, 50)["left_out"], {"connections": 6})
@@ -172,7 +178,61 @@ class CountedOnce(MisreadTest):
         self.assert_figures(histogram("a_seconds", samples=slow) + histogram("a_seconds", samples=busier), 500, 492)
 
 
+class PrometheusSeries(MisreadTest):
+    @staticmethod
+    def series(labels, count, ms=40, name="http_request_duration_seconds"):
+        return histogram(name, labels=labels, samples=[ms] * count)
+
+    def test_each_service_of_a_graph_is_read_alone(self):
+        graph = self.series('client="user",server="web",', 1000) + self.series('client="web",server="db",', 3000, 4)
+        self.assert_figures(graph, 1000, 40, options=self.advice(graph))
+
+    def test_a_total_beside_its_parts_is_left_out(self):
+        parts = self.series('route="/a",', 500) + self.series('route="/b",', 300) + self.series('route="/c",', 200)
+        self.assert_figures(parts, 1000, 40)
+        for labels in ("", 'route="all",', 'route="",'):
+            self.assert_figures(parts + self.series(labels, 1000), 1000, 40)
+        self.assert_figures(parts + self.series("", 50), 1050, 40)
+
+    def test_a_process_restarts_whole(self):
+        def scrape(*counts, pod="a"):
+            return "".join(self.series(f'route="/{route}",pod="{pod}",', count) for route, count in enumerate(counts))
+
+        self.assert_figures(scrape(700, 100) + scrape(50, 150), 1000, 40)
+        self.assert_figures(scrape(700, 10) + scrape(900, 2), 912, 40)
+        self.assert_figures(scrape(700) + scrape(100, pod="b") + scrape(50) + scrape(150, pod="b"), 900, 40)
+
+    def test_failures_may_be_in_a_counter_of_the_same_requests(self):
+        counter = 'NAME{status="2xx"} 900\nNAME{status="5xx"} 100\n'
+        for name, count, failed in [("http_requests_total", 1000, 100), ("http_requests_total", 300, 0), ("http_client_requests_total", 1000, 0)]:
+            for options in ("", "--column http_request_duration_seconds"):
+                self.assert_figures(counter.replace("NAME", name) + self.series("", count), count, 40, failed, options)
+
+    def test_an_error_after_the_status_was_sent_is_a_failure(self):
+        both = self.series('code="200",', 80) + self.series('code="200",error_type="IOException",', 20)
+        self.assert_figures(both + self.series('code="404",error_type="404",', 10), 110, 40, 20)
+
+
 class NothingDropped(MisreadTest):
+    def test_failures_that_no_status_tells(self):
+        for line, good, bad in [
+            ('10.0.1.2:3 [01/May/2024:10:00:00.443] fnt bck/srv1 0/0/0/39/40 200 212 - - {} 1/1/1/1/0 0/0 "GET / HTTP/1.1"', "----", "SD--"),
+            ("REPORT RequestId: 8f5\tDuration: 40.00 ms\tBilled Duration: 41 ms\tMemory Size: 128 MB\t{}", "", "Status: timeout"),
+            ("2024-05-01T10:00:00.013Z pid=1 tid=ab class=Job jid=b4a5 elapsed=0.04 INFO: {}", "done", "fail"),
+            ('{{"ts":"2024-05-01T10:00:00.013Z","lvl":"INFO","msg":"{}","ctx":{{"jid":"b4a5","elapsed":"0.04"}}}}', "done", "fail"),
+        ]:
+            with self.subTest(bad):
+                self.assert_figures("".join(line.format(word) + "\n" for word in [good] * 9 + [bad]), 10, 40, 1)
+
+    def test_postgresql_s_errors_are_named(self):
+        log = "2024-05-01 10:00:00 UTC [7] LOG:  duration: 40.000 ms  statement: select 1\n" * 9
+        log += "2024-05-01 10:00:01 UTC [7] ERROR:  canceling statement\n2024-05-01 10:00:01 UTC [7] STATEMENT:  select 1\n"
+        self.assertIn("1 request with no time failed", self.assert_figures(log, 9, 40)["warnings"])
+
+    def test_rows_that_are_sampled_at_different_rates(self):
+        log = json_lines(*[{"status": 200, "duration_ms": 10, "sample_rate": 11}] * 9, {"status": 500, "duration_ms": 1010, "sample_rate": 1})
+        self.assert_figures(log, 100, 20, 1, self.advice(log))
+
     def test_postgresql(self):
         self.assert_figures(file("postgres.log"), 10, 10)
         messages = [line.split("LOG:  ")[1] for line in file("postgres.log").decode().splitlines()]
@@ -250,6 +310,12 @@ class NothingDropped(MisreadTest):
 
 
 class WhatItIs(MisreadTest):
+    def test_the_even_stamps_of_paced_traffic_are_starts_and_show_no_queue(self):
+        draw = random.Random(1)
+        rows = [{"time": 1_714_557_600 + turn / 20, "status": 200, "duration_ms": round(draw.expovariate(1 / 40), 3)} for turn in range(3000)]
+        self.assertNotIn("times rise", self.read(json_lines(*rows))["warnings"])
+        self.assertIn("times rise", self.read(json_lines(*rows), "--timestamps end")["warnings"])
+
     def test_spans_are_not_requests(self):
         self.assert_figures(file("spans.csv"), 3, 100)
         rows = [("b", "a", 1), ("a", "elsewhere", 40), ("c", "b", 1)]
@@ -392,6 +458,16 @@ class Series(FileTest):
         for count in ("600.000", "6.000E+02"):
             self.assertEqual(self.run_series(self.table("Time,requests", count))["inputs"][0]["samples"], 6000)
         self.assertEqual(self.run_series(file("curve.csv"), "--count-column none")["inputs"][0]["samples"], 10)
+
+    def test_a_running_total_or_another_quantity_is_not_traffic(self):
+        for heading, values, cause, advice, requests in [
+            ("requests", range(600, 7800, 600), "running total", "--count-column 'requests'", 46_800),
+            ("cpu_percent", [45.5] * 12, "not seem to be traffic", "--rate-column 'cpu_percent'", 45.5 * 660),
+        ]:
+            content = f"Time,{heading}\n" + "".join(f"2024-05-01 10:{minute:02}:00,{value}\n" for minute, value in enumerate(values))
+            with self.assertRaisesRegex(AssertionError, f"(?s){cause}.*{advice}"):
+                self.run_series(content, "")
+            self.assertEqual(self.run_series(content, advice)["inputs"][0]["samples"], requests)
 
     def test_rates_last_from_the_first_row_to_the_last(self):
         for content, options in [

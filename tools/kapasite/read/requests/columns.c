@@ -7,7 +7,8 @@
 #include <string.h>
 
 enum {
-    MOST_STATISTICS = 20
+    MOST_STATISTICS = 20,
+    TELLING_RISES = 10
 };
 
 enum {
@@ -463,10 +464,21 @@ static role role_in_series(const column *amounts, const column *stamps, const ch
     if (amounts->means.role && !has_period) {
         return amounts->means.role;
     }
+    if (!has_period && names_another_quantity(amounts->key)) {
+        return ROLE_NONE;
+    }
     if (amounts->has_fractions || fabs(stamps->step) == 1 || has_period) {
         return ROLE_RATE;
     }
     return strstr(file, "_count") || strstr(file, "-count") ? ROLE_COUNT : ROLE_NONE;
+}
+
+/* A restart makes a total fall now and then. A short ramp is likelier than a short total. */
+static bool is_like_total(const column_plan *plan, const column *amounts) {
+    bool is_long = plan->rows >= TELLING_RISES && amounts->means.role != ROLE_RATE &&
+                   !amounts->has_fractions && amounts->rises * 10 > (plan->rows - 1) * 9;
+    return is_long || (!amounts->means.role && slice_has(amounts->key, "_total") &&
+                       amounts->rises * 10 > plan->rows * 8);
 }
 
 /* Requests come at any moment, and a series' rows at even steps. It may have several rows for each,
@@ -489,9 +501,18 @@ static bool choose_series(const char *path, bool wants_rate, column_plan *plan, 
     const char *name = amounts.best->name;
     role kind = role_in_series(amounts.best, stamps, path);
     plan->of[kind] = amounts.best;
-    if (!is_named && slice_has(amounts.best->key, "_total") &&
-        amounts.best->rises * 10 > plan->rows * 8) {
-        return FAIL(why, "'%s' only rises, as a counter does; export its rate() instead", name);
+    if (is_like_total(plan, amounts.best)) {
+        return FAIL(
+            why,
+            "'%s' only rises, as a counter's running total does; export its rate() or each step's "
+            "increase instead, or add --count-column '%s' if it does count each step alone",
+            name, name);
+    }
+    if (!kind && names_another_quantity(amounts.best->key)) {
+        return FAIL(why,
+                    "'%s' does not seem to be traffic; give a series of requests, or add "
+                    "--rate-column '%s' if it is their rate a second",
+                    name, name);
     }
     return kind ||
            FAIL(why,
@@ -540,6 +561,21 @@ static void choose_weights(file_account *account, column_plan *plan) {
     }
 }
 
+/* A log that keeps every failure and one success in a hundred is no fair sample as it stands. */
+static bool check_sampling(const column_plan *plan, problem *why) {
+    EACH_COLUMN(each, plan) {
+        heading title = heading_of(each->key);
+        if (heading_is(&title, "samplerate samplingrate sampleinterval sampleweight") &&
+            holds_numbers(each) && each->repeats + 1 < each->filled) {
+            return FAIL(why,
+                        "its rows are sampled at different rates; add --count-column '%s' if each "
+                        "stands for that many requests, or --count-column none",
+                        each->name);
+        }
+    }
+    return true;
+}
+
 static bool choose_amounts(const char *path, request_sink *sink, column_plan *plan, problem *why) {
     const file_hints *hints = sink->hints;
     const char *rates = plan->needs_stamps ? hints->rate_column : NULL;
@@ -565,7 +601,7 @@ static bool choose_amounts(const char *path, request_sink *sink, column_plan *pl
     if (is_timed) {
         choose_weights(sink->account, plan);
     }
-    return true;
+    return check_sampling(plan, why);
 }
 
 /* ---- The whole plan ---- */

@@ -11,6 +11,7 @@
 #include <string.h>
 
 enum {
+    TELLING_GAPS = 20,
     ROWS_BEFORE_CHECK = 20000 /* enough to refuse a wrong reading without going on to the end */
 };
 
@@ -397,6 +398,29 @@ static bool is_proper(const extraction *reader, omission reason) {
     return !reason && (!reader->plan.of[ROLE_SIDE] || side_of(reader->row.of[ROLE_SIDE]));
 }
 
+/* Sums over the rows that have a stamp and a duration, after the first. */
+typedef struct pace {
+    double count, gaps, gap_squares, durations, duration_squares, change_squares;
+} pace;
+
+static void note_pace(pace *seen, double gap, double duration, double change) {
+    seen->count++;
+    seen->gaps += gap;
+    seen->gap_squares += gap * gap;
+    seen->durations += duration;
+    seen->duration_squares += duration * duration;
+    seen->change_squares += change * change;
+}
+
+/* Ends are evenly spaced only behind a queue, where each request takes about as long as the last.
+ * Even stamps on durations that jump about are the starts of paced traffic. */
+static bool are_paced_starts(const pace *seen) {
+    double gap_spread = seen->gap_squares - seen->gaps * seen->gaps / seen->count;
+    double spread = seen->duration_squares - seen->durations * seen->durations / seen->count;
+    return seen->count >= TELLING_GAPS && gap_spread < seen->gap_squares / 10 &&
+           gap_spread < seen->change_squares / 4 && seen->change_squares > spread / 2;
+}
+
 /* Learns from the first rows what no single row shows. A line is written when its request ends, so
  * stamps are starts if the lines are in better order once their durations are added. */
 static void rehearse(extraction *reader) {
@@ -409,6 +433,7 @@ static void rehearse(extraction *reader) {
     omission best = OMISSION_KINDS;
     double latest_stamp = 0;
     double latest_end = 0;
+    pace gaps = {0};
     int steps_back = 0; /* among the stamps, less those among the stamps with their durations */
     while (records_next(reader->records, &met_again_later) == READ_OK &&
            interpret(reader, &found, &reason, &met_again_later)) {
@@ -421,6 +446,10 @@ static void rehearse(extraction *reader) {
         if (!isnan(found.start + found.duration)) {
             steps_back += found.start < latest_stamp;
             steps_back -= found.start + found.duration + reader->stamp.resolution < latest_end;
+            if (latest_stamp > 0) {
+                note_pace(&gaps, found.start - latest_stamp, found.duration,
+                          found.duration - (latest_end - latest_stamp));
+            }
             latest_stamp = found.start;
             latest_end = found.start + found.duration;
         }
@@ -428,7 +457,7 @@ static void rehearse(extraction *reader) {
     learn_inner_steps(&reader->steps);
     reader->stand_in = best == OMISSION_KINDS ? OMIT_NONE : best;
     if (!plan->stamps) {
-        plan->stamps = steps_back > 0 ? STAMP_START : STAMP_END;
+        plan->stamps = steps_back > 0 || are_paced_starts(&gaps) ? STAMP_START : STAMP_END;
     }
     plan->clock = clock;
     memset(reader->state, 0, plan->format->state_size);
@@ -471,6 +500,9 @@ static void note_proxy(extraction *reader, request *found) {
 static bool leave_out(extraction *reader, request *found, omission reason, problem *why) {
     request_sink *sink = reader->sink;
     slice kind = reader->row.of[ROLE_KIND];
+    const char *mark = reader->plan.format->failure_mark;
+    reader->untimed_failures +=
+        reason == OMIT_NOT_REQUEST && mark && slice_has(reader->records->line, mark);
     reader->untimed_failures += reason == OMIT_NO_DURATION && found->failed;
     bool has_route = reader->row.of[ROLE_METHOD].size || reader->row.of[ROLE_NAME].size;
     bool may_be_request = reason == OMIT_UNREAD || (reason == OMIT_NO_STATUS && has_route) ||

@@ -55,7 +55,7 @@ static const struct {
      "grpccode grpcstatus grpcstatuscode grpcresponsestatus rpcgrpcstatuscode"},
     {ROLE_VERDICT, RANK_EXACT, "success succeeded ok expectedresponse"},
     {ROLE_ERROR, RANK_EXACT,
-     "error err errormessage errmessage errortype exception failed iserror haserror"},
+     "error err errormessage errmessage errortype exception failed iserror haserror exceptioncode"},
     {ROLE_SIDE, RANK_EXACT, "upstreamcluster reporter spankind direction grpccomponent"},
     {ROLE_SIDE, RANK_LOOSE,
      "kind msg message event logger loggername component sourcecontext category itemtype"},
@@ -165,6 +165,12 @@ meaning meaning_of(slice name) {
 bool names_a_statistic(slice name) {
     heading title = heading_of(name);
     return has_any(&title, "avg average mean median p50 p75 p9 percentile quantile");
+}
+
+bool names_another_quantity(slice name) {
+    heading title = heading_of(name);
+    return title.byte_unit || slice_has(name, "%") ||
+           has_any(&title, "cpu memory percent pct fraction utili usage queue inflight concurren");
 }
 
 bool labels_a_statistic(slice label) {
@@ -373,9 +379,9 @@ call_side side_of(slice value) {
     if (!slice_skip(&value, "span_kind_")) {
         slice_skip(&value, "spankind.");
     }
-    return slice_is_any(value,
-                        "client producer internal source egress dependency PassthroughCluster "
-                        "BlackHoleCluster")
+    return slice_is_any(value, "client producer internal source egress dependency dependencies "
+                               "AppDependencies PassthroughCluster "
+                               "BlackHoleCluster")
                ? SIDE_CLIENT
                : SIDE_SERVER;
 }

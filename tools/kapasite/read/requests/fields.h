@@ -57,6 +57,9 @@ meaning meaning_of(slice name);
 /* Whether the name is that of a mean or a percentile. */
 bool names_a_statistic(slice name);
 
+/* Whether the name is that of something other than traffic, such as "cpu_percent". */
+bool names_another_quantity(slice name);
+
 /* Whether a row's label is "max", "p99", "std dev" or the like. */
 bool labels_a_statistic(slice label);
 

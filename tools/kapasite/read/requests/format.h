@@ -49,10 +49,11 @@ typedef struct request_format {
     const char *rival_unit;   /* that another program writes in the same form */
     const char *offset_unit;  /* of stamps that count from the start of a test */
     stamp_meaning stamps;
-    bool is_http;        /* a status of 0 is no answer */
-    bool is_load_tester; /* so it has rows for a server that it never reached */
-    const char *doubt;   /* about every such file */
-    const char *cure;    /* for a file that has no durations, or that cannot be read at all */
+    bool is_http;             /* a status of 0 is no answer */
+    bool is_load_tester;      /* so it has rows for a server that it never reached */
+    const char *failure_mark; /* in a line that tells of a failed request, and has no time */
+    const char *doubt;        /* about every such file */
+    const char *cure;         /* for a file that has no durations, or that cannot be read at all */
 
     /* Sees each request in turn, and may change it or say why it is none. The state starts as
      * zeros. */

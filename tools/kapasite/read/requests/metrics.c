@@ -16,6 +16,7 @@ enum {
 };
 
 #define MUCH_OF_THE_SUM 0.25
+#define SAME_COUNT 0.02 /* two counts of the same requests may be read a moment apart */
 
 /* The servers' histograms of OpenTelemetry, Micrometer, Istio, ingress-nginx and prom-client. */
 #define SERVER_METRICS                                                                             \
@@ -57,8 +58,9 @@ typedef struct metric_series {
     char *route;
     char *scope; /* as --column would name it: label="value" */
     uint64_t replica;
-    omission reason; /* to leave it out, if the metric has better series */
-    bool failed, is_chosen;
+    omission reason;    /* to leave it out, if the metric has better series */
+    size_t label_count; /* of those that narrow it down */
+    bool failed, has_outcome, is_chosen;
     bool is_rate; /* its values are a second's, and not totals */
     size_t first_scrape;
     double first_time, last_time;
@@ -81,6 +83,7 @@ struct metric_store {
     double start, end, step;
     double process_start, last_process_start; /* in the latest scrape, and in the one before */
     size_t processes;                         /* in the latest scrape */
+    double failed_share; /* by a counter, where the chosen series do not tell outcomes */
     bool is_query;
     bool counts_from_zero; /* the first scrape's own counts are wanted too */
 };
@@ -136,6 +139,12 @@ static size_t number_for(json_t *numbers, slice key, size_t next) {
     return known ? (size_t)json_integer_value(known) : next;
 }
 
+/* A metric that is made from traces has every service in it, and names each by such a label. */
+static bool names_traced_service(const pair_list *labels, slice key) {
+    return (slice_is(key, "server") && pairs_find(labels, slice_of("client")).data) ||
+           (slice_is(key, "service") && pairs_find(labels, slice_of("span_kind")).data);
+}
+
 /* Labels have the names that a log's fields do. */
 static metric_series describe_series(const exposed_sample *found, size_t family) {
     metric_series series = {.family = family, .first_time = found->time, .last_time = found->time};
@@ -152,10 +161,12 @@ static metric_series describe_series(const exposed_sample *found, size_t family)
             row.of[means.role] = label->value;
             ranks[means.role] = means.rank;
         }
-        if (slice_is_any(label->key, SCOPE_LABELS) || slice_is_any(label->value, SCOPE_VALUES)) {
+        if (slice_is_any(label->key, SCOPE_LABELS) || slice_is_any(label->value, SCOPE_VALUES) ||
+            names_traced_service(&found->labels, label->key)) {
             append(&series.scope, "%s%.*s=\"%.*s\"", series.scope ? "," : "", EXCERPT(label->key),
                    EXCERPT(label->value));
         }
+        series.label_count += label->value.size && !slice_is_any(label->value, "all _all *");
         is_http |= slice_is(label->key, "response_code");
     }
     request details = blank_request();
@@ -165,7 +176,12 @@ static metric_series describe_series(const exposed_sample *found, size_t family)
                   details.method.data, details.method.size && details.name.size ? " " : "",
                   (int)details.name.size, details.name.data);
     series.replica = details.replica.size ? slice_hash(details.replica, 0) : 0;
+    /* OpenTelemetry marks a response that broke off after its status had been sent. */
+    details.failed |=
+        details.status < 400 && pairs_find(&found->labels, slice_of("error_type")).size;
     series.failed = details.failed;
+    series.has_outcome = row.of[ROLE_STATUS].size || row.of[ROLE_GRPC_STATUS].size ||
+                         row.of[ROLE_VERDICT].size || details.failed;
     series.reason = side_of(row.of[ROLE_SIDE]) == SIDE_CLIENT ? OMIT_CLIENT_SIDE : OMIT_NONE;
     series.reason = details.is_long_lived ? OMIT_CONNECTION : series.reason;
     /* A query's functions drop a counter's name. */
@@ -196,19 +212,26 @@ static metric_series *series_of(metric_store *store, const exposed_sample *found
     return &store->series[number];
 }
 
-/* Adds a scrape's values to the increases. Counters only grow, so if one has fallen, or one
- * bucket's own share has, they are those of a process that started afresh, or of another process.
- */
-static void end_scrape(metric_series *series, bool is_fresh) {
-    counter *end = series->counters + series->count;
-    is_fresh |= series->is_rate;
+/* Counters only grow, so if one has fallen, or one bucket's own share has, they are those of a
+ * process that started afresh, or of another process. */
+static bool has_fallen(const metric_series *series) {
+    const counter *end = series->counters + series->count;
     double rise_below = 0;
     for (const counter *each = series->counters; each < end && each->kind != SAMPLE_QUANTILE;
          each++) {
         double rise = each->next - each->latest;
-        is_fresh |= rise < 0 || rise < rise_below - 0.01 * each->next - 2;
+        if (rise < 0 || rise < rise_below - 0.01 * each->next - 2) {
+            return true;
+        }
         rise_below = each->kind == SAMPLE_BUCKET ? rise : 0;
     }
+    return false;
+}
+
+/* Adds a scrape's values to the increases. */
+static void end_scrape(metric_series *series, bool is_fresh) {
+    const counter *end = series->counters + series->count;
+    is_fresh = is_fresh || series->is_rate || has_fallen(series);
     for (counter *each = series->counters; each < end; each++) {
         if (!isnan(each->next)) {
             each->increase += each->next - (is_fresh ? 0 : each->latest);
@@ -218,14 +241,38 @@ static void end_scrape(metric_series *series, bool is_fresh) {
     }
 }
 
-/* A second process may have counted more than the first, but says that it started at another time.
- * Some clients' figure wavers by a second. */
+static size_t replica_number(json_t *replicas, const metric_series *series) {
+    slice key = {(const char *)&series->replica, sizeof series->replica};
+    return number_for(replicas, key, json_object_size(replicas));
+}
+
+/* What a series had counted as of the scrape before, if the latest has it too. */
+static double earlier_count(const metric_series *series) {
+    for (const counter *each = series->counters; each < series->counters + series->count; each++) {
+        if (each->kind == SAMPLE_COUNT && !isnan(each->next)) {
+            return each->latest;
+        }
+    }
+    return 0;
+}
+
+/* A process restarts whole, though a quiet route may soon pass its old count. One small series that
+ * falls alone has only been dropped and made again. A second process may also have counted more
+ * than the first, but says that it started at another time; some clients' figure wavers. */
 static void end_scrapes(metric_store *store) {
     bool is_another =
         store->processes == 1 && fabs(store->process_start - store->last_process_start) > 1.5;
+    json_t *replicas = json_object();
+    double *surplus = allocate(store->series_count + 1, sizeof *surplus); /* of fallen counts */
     EACH_SERIES(each, store) {
-        end_scrape(each, is_another);
+        surplus[replica_number(replicas, each)] +=
+            earlier_count(each) * (has_fallen(each) - MUCH_OF_THE_SUM);
     }
+    EACH_SERIES(each, store) {
+        end_scrape(each, is_another || surplus[replica_number(replicas, each)] > 0);
+    }
+    free(surplus);
+    json_decref(replicas);
     store->last_process_start = store->processes == 1 ? store->process_start : (double)NAN;
     store->processes = 0;
 }
@@ -287,13 +334,20 @@ static size_t family_of(metric_store *store, slice name, counter added) {
     return number;
 }
 
+static bool counts_requests(slice name) {
+    return take_suffix(&name, "_total") &&
+           (slice_has(name, "request") || slice_has(name, "response") ||
+            slice_has(name, "handled") || slice_has(name, "calls"));
+}
+
 static bool keep_sample(const exposed_sample *found, void *context, problem *why) {
     metric_store *store = context;
     slice name = found->name;
     slice bound;
     counter added = {kind_of(&name, &found->labels, &bound), .first = found->value,
                      .latest = found->value, .time = found->time, .next = (double)NAN};
-    if (store->processes && store->scrapes != store->earlier_scrapes + found->scrape + 1) {
+    if (store->scrapes && (store->processes || !found->is_query_result) &&
+        store->scrapes != store->earlier_scrapes + found->scrape + 1) {
         end_scrapes(store);
     }
     if (slice_is(name, "process_start_time_seconds")) {
@@ -302,7 +356,9 @@ static bool keep_sample(const exposed_sample *found, void *context, problem *why
     }
     store->scrapes = store->earlier_scrapes + found->scrape + 1;
     store->is_query = found->is_query_result;
-    if ((added.kind == SAMPLE_PLAIN && !store->is_query) ||
+    bool may_count_outcomes = added.kind == SAMPLE_PLAIN && !store->is_query &&
+                              wants_durations(&store->hints) && counts_requests(name);
+    if ((added.kind == SAMPLE_PLAIN && !store->is_query && !may_count_outcomes) ||
         !has_wanted_labels(store, &found->labels) || !read_metric_value(bound, &added.bound) ||
         !(added.bound >= 0 && added.first >= 0) || isinf(added.first)) {
         return true;
@@ -311,7 +367,7 @@ static bool keep_sample(const exposed_sample *found, void *context, problem *why
     if (family == MOST_FAMILIES) {
         return FAIL(why, "past the limit of 100,000 metrics");
     }
-    if (store->wanted.size && !slice_equals(name, store->wanted)) {
+    if (store->wanted.size && !slice_equals(name, store->wanted) && !may_count_outcomes) {
         return true;
     }
     metric_series *series = series_of(store, found, family);
@@ -393,9 +449,13 @@ static int merit_of(const metric_store *store, const metric_family *family) {
 }
 
 static bool choose_family(const metric_store *store, size_t *chosen, problem *why) {
-    if (store->wanted.size && store->series_count) {
-        *chosen = store->series[0].family;
-        return true;
+    EACH_SERIES(each, store) {
+        if (store->wanted.size &&
+            slice_equals(slice_of(store->families[each->family].name), store->wanted) &&
+            (store->is_query || each->counters->kind != SAMPLE_PLAIN)) {
+            *chosen = each->family;
+            return true;
+        }
     }
     int best = 1;
     choice_list rivals = {0};
@@ -429,6 +489,79 @@ static double latest_mean(const metric_series *series) {
     return has_both ? sum[0].latest / sum[1].latest : 0;
 }
 
+/* Whether a series' first values count, beside their increases. One that appears later is a new
+ * pod's, and began at 0. */
+static bool counts_first(const metric_store *store, const metric_series *series) {
+    double lateness = series->first_time - store->start;
+    bool is_later = isnan(lateness) ? series->first_scrape > 0
+                                    : lateness > fmin((store->end - store->start) / 2, 60);
+    bool is_wanted =
+        store->is_query ? isnan(store->step) : store->counts_from_zero || store->scrapes == 1;
+    return series->is_rate || is_later || is_wanted;
+}
+
+/* Over all the scrapes; 0 if it has no counter of that kind. */
+static double amount_of(const metric_store *store, const metric_series *series, sample_kind kind) {
+    for (const counter *each = series->counters; each < series->counters + series->count; each++) {
+        if (each->kind == kind) {
+            return each->increase + (counts_first(store, series) ? each->first : 0);
+        }
+    }
+    return 0;
+}
+
+static bool are_same(double one, double other) {
+    return one > 0 && fabs(one - other) <= SAME_COUNT * one;
+}
+
+/* The series with the fewest labels are totals, if they come to the same as all the others. */
+static void leave_out_totals(metric_store *store) {
+    size_t fewest = SIZE_MAX;
+    double counts[2] = {0};
+    double sums[2] = {0};
+    EACH_SERIES(each, store) {
+        fewest = each->is_chosen && each->label_count < fewest ? each->label_count : fewest;
+    }
+    EACH_SERIES(each, store) {
+        if (each->is_chosen) {
+            counts[each->label_count == fewest] += amount_of(store, each, SAMPLE_COUNT);
+            sums[each->label_count == fewest] += amount_of(store, each, SAMPLE_SUM);
+        }
+    }
+    EACH_SERIES(each, store) {
+        if (each->is_chosen && each->label_count == fewest && are_same(counts[0], counts[1]) &&
+            are_same(sums[0], sums[1])) {
+            each->is_chosen = false;
+            each->reason = OMIT_TOTAL;
+        }
+    }
+}
+
+/* Where a histogram has no label for the outcome, a counter of the same requests may. */
+static double failed_share_by_counter(const metric_store *store) {
+    struct outcomes {
+        double all, failed;
+    } *of = allocate(store->family_count + 1, sizeof *of);
+    double requests = 0;
+    bool has_outcomes = false;
+    EACH_SERIES(each, store) {
+        requests += each->is_chosen ? amount_of(store, each, SAMPLE_COUNT) : 0;
+        has_outcomes |= each->is_chosen && each->has_outcome;
+        if (each->has_outcome && !each->reason &&
+            !strstr(store->families[each->family].name, "client")) {
+            double count = amount_of(store, each, SAMPLE_PLAIN);
+            of[each->family].all += count;
+            of[each->family].failed += each->failed ? count : 0;
+        }
+    }
+    double share = 0;
+    for (size_t i = 0; i < store->family_count && !has_outcomes; i++) {
+        share = are_same(requests, of[i].all) ? fmax(share, of[i].failed / of[i].all) : share;
+    }
+    free(of);
+    return share;
+}
+
 /* A request counts once: on the server's side, in one scope, and not as a connection. */
 static bool choose_series(metric_store *store, size_t family, problem *why) {
     omission best = OMISSION_KINDS;
@@ -444,6 +577,10 @@ static bool choose_series(metric_store *store, size_t family, problem *why) {
             store->start = fmin(store->start, each->first_time);
             store->end = fmax(store->end, each->last_time);
         }
+    }
+    leave_out_totals(store);
+    store->failed_share = failed_share_by_counter(store);
+    EACH_SERIES(each, store) {
         if (each->is_chosen && each->scope &&
             (!outermost || latest_mean(each) >= latest_mean(outermost))) {
             outermost = each;
@@ -461,17 +598,6 @@ static bool choose_series(metric_store *store, size_t family, problem *why) {
                 "both; choose one, as in --column '%s{%s}'",
                 outermost->scope, other->scope ? other->scope : "the rest",
                 store->families[family].name, outermost->scope);
-}
-
-/* Whether a series' first values count, beside their increases. One that appears later is a new
- * pod's, and began at 0. */
-static bool counts_first(const metric_store *store, const metric_series *series) {
-    double lateness = series->first_time - store->start;
-    bool is_later = isnan(lateness) ? series->first_scrape > 0
-                                    : lateness > fmin((store->end - store->start) / 2, 60);
-    bool is_wanted =
-        store->is_query ? isnan(store->step) : store->counts_from_zero || store->scrapes == 1;
-    return series->is_rate || is_later || is_wanted;
 }
 
 static bool histogram_of(const metric_store *store, const metric_series *series, histogram *shape,
@@ -563,6 +689,7 @@ static bool send_times(metric_store *store, const metric_family *family, request
         histogram_clear(&shape);
     }
     sender_close(&sender);
+    account->failed += store->failed_share * account->requests;
     if (is_sent && (unspread > account->requests || unspread_sum > MUCH_OF_THE_SUM * sum)) {
         sender.unit.typical = sum / (unspread + account->requests);
         return sink_choose_unit(sink, sender.unit, why) &&
@@ -626,11 +753,17 @@ const request_format metric_formats[] = {
 
 /* ---- By route ---- */
 
-/* Only the bounds that both have are kept, since only there is the sum known. */
-static void merge_histogram(histogram *into, const histogram *added, double scale, problem *why) {
+/* Adds `share` of its requests. Only the bounds that both have are kept, since only there is the
+ * sum known. */
+static void merge_histogram(histogram *into, const histogram *added, double share, double scale,
+                            problem *why) {
+    if (share == 0) {
+        return;
+    }
+    double total = share * added->total;
     size_t kept = 0;
     for (size_t i = 0, own = 0; i < added->count; i++) {
-        histogram_point point = {added->points[i].time * scale, added->points[i].rank};
+        histogram_point point = {added->points[i].time * scale, share * added->points[i].rank};
         while (own < into->count && into->points[own].time < point.time) {
             own++;
         }
@@ -643,9 +776,8 @@ static void merge_histogram(histogram *into, const histogram *added, double scal
     }
     into->count = kept;
     into->is_even = added->is_even;
-    into->mean = (into->mean * into->total + added->mean * scale * added->total) /
-                 (into->total + added->total);
-    into->total += added->total;
+    into->mean = (into->mean * into->total + added->mean * scale * total) / (into->total + total);
+    into->total += total;
 }
 
 static int in_order_of_route(const void *one, const void *other) {
@@ -670,16 +802,16 @@ bool metrics_finish(metric_store *store, service_metrics *found, problem *why) {
                 route = &found->routes[found->route_count++];
                 route->name = formatted("%s", each->route);
             }
-            merge_histogram(each->failed ? &route->failed : &route->succeeded, &shape,
-                            found->account.unit->size, why);
+            double failed = each->failed ? 1 : store->failed_share;
+            merge_histogram(&route->failed, &shape, failed, found->account.unit->size, why);
+            merge_histogram(&route->succeeded, &shape, 1 - failed, found->account.unit->size, why);
             add_rates(each, route);
             double length = store->is_query
                                 ? store->end - store->start + (each->is_rate ? store->step : 0)
                                 : each->last_time - each->first_time;
             found->duration = length > 0 ? fmax(found->duration, length) : found->duration;
             if (each->replica) {
-                number_for(replicas, (slice){(const char *)&each->replica, sizeof each->replica},
-                           0);
+                replica_number(replicas, each);
             }
         }
         histogram_clear(&shape);

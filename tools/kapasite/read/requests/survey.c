@@ -44,7 +44,10 @@ static void note_value(column *seen, slice value, bool is_table) {
     seen->successes += status_in(value) >= 200 && status_in(value) <= 204;
     seen->statistics += is_table && !seen->place && labels_a_statistic(value);
     seen->units += seen->means.role == ROLE_UNIT && time_unit_named(value);
-    seen->clients += seen->means.role == ROLE_SIDE && side_of(value) == SIDE_CLIENT;
+    /* A "type" such as "internal" may be a type of request, but a dependency is not. */
+    bool may_be_side = seen->means.role == ROLE_SIDE ||
+                       (seen->means.role == ROLE_KIND && slice_has(value, "ependenc"));
+    seen->clients += may_be_side && side_of(value) == SIDE_CLIENT;
 
     fields alone = {.of[ROLE_STAMP] = value};
     instant stamp;

@@ -104,8 +104,9 @@ static slice take_word_key(slice *text) {
     if (!key.data && (key = take_key(&rest, ':')).data) {
         slice_skip(&rest, " ");
         bool is_number = rest.size && (is_digit(rest.data[0]) || rest.data[0] == '-');
-        *text = is_number ? rest : *text;
-        key.data = is_number ? key.data : NULL;
+        bool is_value = is_number || (rest.size && slice_is(key, "status"));
+        *text = is_value ? rest : *text;
+        key.data = is_value ? key.data : NULL;
     }
     return key;
 }

@@ -26,6 +26,7 @@ const request_format database_formats[] = {
                    "$_\"duration: $duration ms\"$_", "duration: $duration ms"},
      .names = {[ROLE_KIND] = "step"},
      .stamps = STAMP_END,
+     .failure_mark = "ERROR",
      .sift = join_steps,
      .state_size = sizeof(double)},
     {{"mysql", "MySQL's slow query log"},

@@ -3,6 +3,7 @@
 #include "read/requests/format.h"
 
 #include <math.h>
+#include <string.h>
 
 #define INGRESS_START                                                                              \
     "$_ [$time_local] \"$request\" $status $number \"$_\" \"$_\" $number $request_time [$_] "
@@ -34,6 +35,22 @@ static omission time_failure(void *state, const fields *row, request *found) {
     return OMIT_NONE;
 }
 
+/* A response that the server broke off keeps its 200. The fourth word after the status says who
+ * ended the session. */
+static omission note_broken_response(void *state, const fields *row, request *found) {
+    slice status = row->of[ROLE_STATUS];
+    (void)state;
+    if (status.data) {
+        slice word = slice_of("");
+        slice rest = slice_after(row->line, (size_t)(status.data - row->line.data));
+        for (int i = 0; i <= 4; i++) {
+            slice_split(rest, " ", &word, &rest);
+        }
+        found->failed |= word.size == 4 && word.data[0] && strchr("SsDKRI", word.data[0]);
+    }
+    return OMIT_NONE;
+}
+
 const request_format proxy_formats[] = {
     {{"nginx-ingress", "an ingress-nginx log"},
      .templates = {INGRESS_START "[$_] " INGRESS_END, INGRESS_START INGRESS_END},
@@ -54,7 +71,8 @@ const request_format proxy_formats[] = {
                    "$Tq/$Tw/$Tc/$upstream_time/$total_time $status $number $_ \"$request",
                    HAPROXY_START "$Tw/$Tc/$total_time $number $flags $number/$number/$_"},
      .whole_unit = "ms",
-     .is_http = true},
+     .is_http = true,
+     .sift = note_broken_response},
     {{"aws-alb", "an AWS load balancer's log"},
      .templates = {"$_ $end_time " BALANCER_END},
      .decimal_unit = "s",

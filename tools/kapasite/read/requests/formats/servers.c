@@ -5,6 +5,15 @@
     .field_list = "#Fields:", .decimal_unit = "s", .stamps = STAMP_END, .is_http = true,           \
     .cure = "add time-taken to the logged fields"
 
+/* The verdict is the line's message, which stands last unless the line is JSON. */
+static omission note_failed_job(void *state, const fields *row, request *found) {
+    const char *space = slice_last(row->line, ' ');
+    slice last = slice_after(row->line, space ? (size_t)(space - row->line.data) + 1 : 0);
+    (void)state;
+    found->failed |= slice_is(last, "fail") || slice_is(row->of[ROLE_KIND], "fail");
+    return OMIT_NONE;
+}
+
 const request_format server_formats[] = {
     {{"access-log", "an access log"},
      .templates = {"$_[$time] \"$request\" $status $number ..."},
@@ -42,5 +51,10 @@ const request_format server_formats[] = {
      .signs = "controller action duration view",
      .whole_unit = "ms",
      .decimal_unit = "ms"},
+    {{"sidekiq", "a Sidekiq log"},
+     .signs = "jid|ctx.jid elapsed|ctx.elapsed",
+     .decimal_unit = "s",
+     .stamps = STAMP_END,
+     .sift = note_failed_job},
     {.label = {0}},
 };
