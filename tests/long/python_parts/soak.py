@@ -20,7 +20,7 @@ from typing import Any
 
 import kapasite
 
-SPELLS, ROUNDS, THREADS = 5, 250, 4
+SPELLS, ROUNDS, THREADS = 6, 250, 4
 TOO_LARGE = b"x" * (2 << 20)
 
 
@@ -131,8 +131,10 @@ def work(caches, folder):
 
 
 def levels():
-    gc.collect()
-    getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
+    # Without the GIL, some of what one round frees is given back only by the next.
+    for _ in range(2):
+        gc.collect()
+        getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
     pages = int(Path("/proc/self/statm").read_text().split()[1])
     return {
         "references": getattr(sys, "gettotalrefcount", int)(),
@@ -152,10 +154,11 @@ def main(folder):
             list(threads.map(work, [caches] * THREADS, [folder] * THREADS))
         seen.append(levels())
         print(seen[-1], flush=True)
-    # The rarest call is made 300 times after the second spell, so a leak in any would show.
+    # Three spells fill the allocators' pools. The rarest call is made 300 times after those, so a
+    # leak in any would show.
     allowed = {"references": 100, "blocks": 100, "descriptors": 0, "resident KiB": 8192}
     for name, most in allowed.items():
-        assert seen[-1][name] - seen[1][name] <= most, f"a leak of {name}"
+        assert seen[-1][name] - seen[2][name] <= most, f"a leak of {name}"
 
 
 if __name__ == "__main__":
