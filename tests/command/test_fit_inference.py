@@ -108,6 +108,10 @@ class Load(TraceTest):
         for question in ("run m.yaml --duration 60s", "check m.yaml spans", "size m.yaml --size api --target 'p99<1s' --duration 60s"):
             self.assertIn("misses at redis is held fixed", str(self.answer(f"service {question}")["warnings"]))
 
+    def test_more_caches_than_the_limit(self):
+        caches = [cached(20, 0.5, 2, select(0.002), name=first + second) for first in "abcdefg" for second in "abcdefghij"]
+        self.assertEqual(len(self.fit(otlp_lines(traced(in_a_row(*caches), 100)))["caches"]), 64)
+
     def test_a_ttl_that_is_longer_than_the_traces(self):
         spans = traced(cached(3000, 0.8, 400, select(0.05)), 8000)
         late = {span.trace for span in spans if not span.parent and span.start > EPOCH_US + 600e6}

@@ -93,7 +93,7 @@ class Predictions(TraceTest):
                 self.predict(seed)
 
     def test_what_grows_or_shrinks_with_the_load(self) -> None:
-        """A model that holds any of these fixed is over 25% off."""
+        """Jobs and caches, traced by a coarse clock, and predicted at five times the load."""
 
         def select(table: str, mean: float) -> Step:
             return query("db", f"SELECT * FROM {table}", work(mean))

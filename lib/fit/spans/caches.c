@@ -198,15 +198,17 @@ static bool note_uses(cache_finder *finder) {
                           (span->flags & KK_FIT_INPUT_CACHE_WRITE) != 0, false};
         const size_t write = use.is_write ? at : find_write(finder, at, number);
         use.is_miss = write != at;
+        const bool shares_load = use.is_miss && shares_its_load(finder, at, write, number);
+        if (!use.is_write) {
+            note_neighbours(finder, at, number, use.is_miss);
+        }
+        /* Those may have found more caches, and moved the list. */
         kk_found_cache *cache = &finder->caches->items[number - 1];
         cache->reads += !use.is_write;
         cache->misses += use.is_miss;
         cache->followed += !use.is_write && at + 1 < finder->calls.count &&
                            call_at(finder, at + 1)->pool != cache->pool;
-        cache->shared_loads += use.is_miss && shares_its_load(finder, at, write, number);
-        if (!use.is_write) {
-            note_neighbours(finder, at, number, use.is_miss);
-        }
+        cache->shared_loads += shares_load;
         cache->has_hidden_key |= span->key == 0;
         if (!KAPASITE_APPEND(finder->visits->arena, finder->uses, use)) {
             return false;
