@@ -23,7 +23,8 @@ from django.core.cache.backends.redis import RedisCache
 import kapasite
 from kapasite.django import KapasiteCache
 
-ROUNDS, PASSES = 8, 4
+# After only a few passes, whichever follows the slowest contender is still cold.
+ROUNDS, PASSES = 4, 12
 TTL, MAX_BYTES, MAX_ENTRIES = 3600, 256 << 20, 100_000
 SHUFFLER = random.Random(1)
 SLOW = ("diskcache", "Redis")  # these get fewer rounds

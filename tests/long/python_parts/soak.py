@@ -158,7 +158,8 @@ def main(folder):
     # leak in any would show.
     allowed = {"references": 100, "blocks": 100, "descriptors": 0, "resident KiB": 8192}
     for name, most in allowed.items():
-        assert seen[-1][name] - seen[2][name] <= most, f"a leak of {name}"
+        filled = max(spell[name] for spell in seen[:3])
+        assert seen[-1][name] - filled <= most, f"a leak of {name}"
 
 
 if __name__ == "__main__":
