@@ -121,7 +121,7 @@ enum kb_trace_trait {
     /** More first reads missed than the TTLs explain. Those keys are taken to be new. If they had
      * been evicted, a larger cache has more hits than are given. */
     KB_TRACE_MAY_EVICT = 32,
-    /** Over a tenth of the reads are of keys that are never written, and outlast every TTL. They
+    /** Over 5% of the reads are of keys that are never written, and outlast every TTL. They
      * are taken to be there, with no expiry. If they do not exist, the hits given are too many. */
     KB_TRACE_MAY_LACK_KEYS = 64
 };

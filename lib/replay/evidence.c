@@ -8,7 +8,7 @@ enum {
 
 #define ENOUGH_TO_JUDGE 20.0
 #define NEARLY_ALL 0.9
-#define MOST_DOUBTFUL_SHARE 0.1 /* of all reads */
+#define MOST_DOUBTFUL_SHARE 0.05 /* of all reads */
 #define MOST_MISSES 0.7
 #define LEAST_EVICTED_SHARE 0.6 /* of the reads of the keys that have been idle longest */
 #define MOST_UPDATED_SHARE 0.25 /* of the reads of those that have been idle least */
