@@ -82,7 +82,7 @@ static KAPASITE_ALWAYS_INLINE bool kb_view_probe(const kb_view *view, uint64_t h
 static KAPASITE_ALWAYS_INLINE kb_group kb_view_group(kb_probe probe) {
     kb_group group;
     if (KAPASITE_CHECKS_RACES) {
-        kapasite_load_each_byte(&group, kb_probe_group(probe), sizeof group);
+        kapasite_load_atomically(&group, kb_probe_group(probe), sizeof group);
     } else {
         group = *kb_probe_group(probe);
     }

@@ -12,10 +12,8 @@ enum {
     /* With every entry gone, the room can still be in the hands of other calls: ones that are
      * copying a value, or running the listener, or about to put. They get so many naps. */
     MOST_NAPS = 1000,
-    IDLE_TRIES = 8, /* with no sign of such a call */
-    /* Blocks are moved for a run much smaller than this part of the arena only once it is free.
-     */
-    FREE_PART_FOR_MOVES = 12,
+    IDLE_TRIES = 8,           /* with no sign of such a call */
+    FREE_PART_FOR_MOVES = 12, /* of the arena, past which blocks are moved for any run */
 };
 
 typedef struct room_donor {
@@ -292,18 +290,22 @@ static bool wait_for_other_calls(kb_request *request) {
     return is_room_in_other_hands(request) && pause_request(request, TO_NAP);
 }
 
-/* Moving blocks is worth a try for a large run, or in an arena that is mostly gaps. Otherwise
- * evicting makes holes faster. */
-static bool is_worth_moving(const kb_cache *cache, size_t run) {
+/* Evicting makes a hole faster than moving blocks does, but only among entries about as large as
+ * the run. It must not leave much of the arena unused. */
+static bool is_worth_moving(const kb_request *request, size_t run) {
+    const kb_cache *cache = request->cache;
+    const kb_table *table = &request->home->store.table;
     const uint64_t size = cache->config.max_bytes;
-    return run >= size / FREE_PART_FOR_MOVES / 2 || !kb_cache_evicts(cache) ||
+    const uint64_t mean = table->memory.bytes.used / (table->entries.used + 1);
+    return run >= kapasite_min(2 * mean, size / FREE_PART_FOR_MOVES / 2) ||
+           !kb_cache_evicts(cache) ||
            kb_leased(cache, KB_BYTES) < size - size / FREE_PART_FOR_MOVES;
 }
 
 /* The cap allows a block of `run` bytes, but the arena has no place for it. It keeps the lock. */
 static bool seek_run(kb_request *request, size_t run) {
     kb_cache *cache = request->cache;
-    const bool tries_moving = is_worth_moving(cache, run);
+    const bool tries_moving = is_worth_moving(request, run);
     if (tries_moving && cache->sharing->clear_run(cache, request->home, run)) {
         return true;
     }

@@ -12,6 +12,7 @@
 #include <stdatomic.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #if defined(__SANITIZE_THREAD__)
 #define KAPASITE_CHECKS_RACES 1
@@ -42,15 +43,33 @@ typedef int64_t kapasite_whole_int64 __attribute__((aligned(8)));
  * needs telling. */
 #define KAPASITE_IN_ORDER() atomic_signal_fence(memory_order_seq_cst)
 
-static inline void kapasite_load_each_byte(void *to, const void *from, size_t size) {
-    for (size_t i = 0; i < size; i++) {
+typedef uintptr_t kapasite_racy_word __attribute__((may_alias));
+
+/* The bytes at the start of a run that can be copied as words, which the sanitizer does faster. */
+static inline size_t kapasite_whole_words(const void *shared, size_t size) {
+    return (uintptr_t)shared % sizeof(uintptr_t) == 0 ? size - size % sizeof(uintptr_t) : 0;
+}
+
+static inline void kapasite_load_atomically(void *to, const void *from, size_t size) {
+    size_t i = 0;
+    for (; i < kapasite_whole_words(from, size); i += sizeof(uintptr_t)) {
+        const uintptr_t word =
+            KAPASITE_RACY_LOAD(((const kapasite_racy_word *)from)[i / sizeof word]);
+        memcpy((unsigned char *)to + i, &word, sizeof word);
+    }
+    for (; i < size; i++) {
         ((unsigned char *)to)[i] = KAPASITE_RACY_LOAD(((const unsigned char *)from)[i]);
     }
 }
 
 /* The two may overlap if `to` is not the later. */
-static inline void kapasite_store_each_byte(void *to, const void *from, size_t size) {
-    for (size_t i = 0; i < size; i++) {
+static inline void kapasite_store_atomically(void *to, const void *from, size_t size) {
+    size_t i = 0;
+    for (uintptr_t word = 0; i < kapasite_whole_words(to, size); i += sizeof word) {
+        memcpy(&word, (const unsigned char *)from + i, sizeof word);
+        KAPASITE_RACY_STORE(((kapasite_racy_word *)to)[i / sizeof word], word);
+    }
+    for (; i < size; i++) {
         KAPASITE_RACY_STORE(((unsigned char *)to)[i], ((const unsigned char *)from)[i]);
     }
 }

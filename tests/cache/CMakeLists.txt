@@ -1,6 +1,8 @@
 set(suites calls changes event_loop fetch limits pins progress purges upkeep)
-# These ask much of the kernel itself, so an emulator will not do.
-if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
+# These ask much of the kernel itself, so an emulator will not do. They have processes and no
+# threads, so ThreadSanitizer has nothing to see in them.
+if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT CMAKE_CROSSCOMPILING_EMULATOR
+        AND NOT CMAKE_C_FLAGS MATCHES sanitize=thread)
     set(has_shared_caches ON)
     list(APPEND suites sharing)
     add_subdirectory(inside)

@@ -300,12 +300,25 @@ static void waiters_get_a_value_that_is_too_large_to_keep(void **state) {
     free(zeros);
 }
 
-/* The waiter allocates only once the main thread is waiting for it to end. */
+static pthread_mutex_t counter_mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static void *allocate_in_turn(void *counter, size_t size) {
+    pthread_mutex_lock(&counter_mutex);
+    void *block = counted_allocate(counter, size);
+    pthread_mutex_unlock(&counter_mutex);
+    return block;
+}
+
+static void release_in_turn(void *counter, void *block, size_t size) {
+    pthread_mutex_lock(&counter_mutex);
+    counted_release(counter, block, size);
+    pthread_mutex_unlock(&counter_mutex);
+}
+
 static bool fail_one_allocation(uint64_t number, size_t size) {
     static const unsigned char zeros[5000];
-    counting_allocator counter;
-    counting_allocator_start(&counter);
-    counter.fail_call = number;
+    counting_allocator counter = {{allocate_in_turn, release_in_turn, &counter},
+                                  .fail_call = number};
     const kb_ttl_config store = {.struct_size = sizeof store, .allocator = &counter.hooks};
     kb_cache *cache = NULL;
     if (kb_cache_create(&(kb_cache_config){sizeof(kb_cache_config), .store = &store}, &cache) ==

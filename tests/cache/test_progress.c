@@ -97,14 +97,17 @@ static size_t size_for(uint64_t key) {
     return key % 64 == 0 ? 200000 : key % 3000;
 }
 
-static void use_key(kb_cache *cache, uint64_t key) {
+/* Giving way leaves loads running at the fork. On a busy machine it is too slow for a child. */
+static void use_key(kb_cache *cache, uint64_t key, bool gives_way) {
     static const unsigned char small[8];
     answer got = {0};
     got.status = kb_cache_fetch(cache, &key, sizeof key, NULL, &got.value, &got.load);
     require(got.status == KAPASITE_OK || got.status == KAPASITE_NOT_FOUND);
     kb_pin_release(got.value);
     if (got.load != NULL) {
-        sched_yield();
+        if (gives_way) {
+            sched_yield();
+        }
         require(kb_load_finish(got.load, small, sizeof small, 100) >= KAPASITE_OK);
     }
     assert_ok(put_filled(cache, key * 7 % 4096, size_for(key), 100));
@@ -113,7 +116,7 @@ static void use_key(kb_cache *cache, uint64_t key) {
 static void *keep_busy(void *context) {
     busy_cache *busy = context;
     for (uint64_t random = ++busy->threads; !busy->stops;) {
-        use_key(busy->cache, test_below(&random, 4096));
+        use_key(busy->cache, test_below(&random, 4096), true);
     }
     return NULL;
 }
@@ -122,12 +125,22 @@ static void *begin_other_load(void *cache) {
     return begin_load(cache, "other's");
 }
 
+static void *take_block(void *context, size_t size) {
+    (void)context;
+    return malloc(size);
+}
+
+static void free_block(void *context, void *block, size_t size) {
+    (void)context, (void)size;
+    free(block);
+}
+
 static void use_as_child(kb_cache *cache, kb_load *own) {
     alarm(60);
     assert_ok(kb_load_finish(begin_load(cache, "other's"), TEXT("child"), 100));
     assert_ok(kb_load_finish(own, TEXT("child"), 100));
     for (uint64_t key = 0; key < 4096; key += 16) {
-        use_key(cache, key);
+        use_key(cache, key, false);
     }
     assert_ok(put_filled(cache, 1, 2 * MIB, 100));
     assert_true(fetch_stats_of(cache).running == 0 && fetch_stats_of(cache).waiting == 0);
@@ -137,10 +150,15 @@ static void use_as_child(kb_cache *cache, kb_load *own) {
 
 static void a_child_can_use_the_cache_whatever_other_threads_were_doing(void **state) {
     (void)state;
-    for (int listens = 0; listens < 2; listens++) {
-        busy_cache busy = {
-            .cache = manual_cache(
-                (kb_ttl_config){.max_bytes = 4 * MIB, .on_removal = listens ? hear : NULL}, 4)};
+#ifdef __SANITIZE_THREAD__
+    skip(); /* it checks nothing in the child of a program with threads, and sleeps as that ends */
+#endif
+    const kapasite_allocator allocator = {take_block, free_block, NULL}; /* which brings guards */
+    for (int kind = 0; kind < 4; kind++) {
+        const kb_ttl_config store = {.max_bytes = 4 * MIB,
+                                     .on_removal = kind % 2 ? hear : NULL,
+                                     .allocator = kind / 2 ? &allocator : NULL};
+        busy_cache busy = {.cache = manual_cache(store, 4)};
         pthread_t loader;
         void *others = NULL;
         require(pthread_create(&loader, NULL, begin_other_load, busy.cache) == 0 &&
@@ -150,7 +168,7 @@ static void a_child_can_use_the_cache_whatever_other_threads_were_doing(void **s
         while (all.count < 3) {
             crew_add(&all, keep_busy, &busy);
         }
-        for (int round = 0; round < 15; round++) {
+        for (int round = 0; round < 8; round++) {
             nap();
             const pid_t child = fork_child();
             if (child == 0) {

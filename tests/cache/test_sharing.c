@@ -283,6 +283,19 @@ static void a_large_value_finds_room_among_scattered_small_ones(void **state) {
     kb_cache_destroy(cache);
 }
 
+static void values_of_mixed_sizes_keep_it_full(void **state) {
+    (void)state;
+    kb_cache *cache = open_shared(NULL, 16 * MIB);
+    uint64_t random = 1, held = 0;
+    for (uint64_t key = 0; key < 4000; key++) {
+        const uint64_t least = UINT64_C(1) << test_below(&random, 19);
+        assert_ok(put_filled(cache, key, least + test_below(&random, least), 600000));
+        held += key >= 2000 ? stats_of(cache).held_bytes : 0;
+    }
+    assert_in_range(held / 2000, 16 * MIB / 10 * 9, 16 * MIB);
+    kb_cache_destroy(cache);
+}
+
 static void a_value_of_over_half_the_cap_can_be_replaced(void **state) {
     (void)state;
     for (int is_shared = 0; is_shared < 2; is_shared++) {
@@ -487,6 +500,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(too_little_space_is_an_error_when_opening),
         cmocka_unit_test(limits_can_change_within_the_size_that_was_set_aside),
         cmocka_unit_test(a_large_value_finds_room_among_scattered_small_ones),
+        cmocka_unit_test(values_of_mixed_sizes_keep_it_full),
         cmocka_unit_test(a_value_of_over_half_the_cap_can_be_replaced),
         cmocka_unit_test(a_snapshot_carries_the_entries_to_another_cache),
         cmocka_unit_test(many_processes_make_one_load_even_if_the_loader_is_killed),

@@ -16,7 +16,7 @@
 
 enum {
     /* Raise this with any change to what the file holds, or to what its parts mean. */
-    LAYOUT_REVISION = 1,
+    LAYOUT_REVISION = 2,
     BYTES_FOR_READER = 32 << 10,
     FEWEST_READERS = 32,
     MOST_READERS = 4096,
@@ -52,6 +52,7 @@ typedef struct file_plan {
     kb_layout layout;
     size_t state, arena;
     uint64_t capacity, size;
+    uint64_t fixed_bytes; /* what counts against the cap from the start */
 } file_plan;
 
 static uint64_t own_layout(void) {
@@ -115,7 +116,10 @@ static file_plan plan_file(const kb_cache_settings *settings) {
     const size_t end =
         plan.state + plan.layout.first_shard + settings->homes * kb_shard_size(true, true);
     plan.arena = (end + KB_UNIT - 1) / KB_UNIT * KB_UNIT;
-    plan.capacity = max_bytes - plan.arena + kapasite_max(max_bytes / SLACK_SHARE, LEAST_SLACK);
+    /* Counting every reader would leave little of a limit that is lowered far. */
+    plan.fixed_bytes = plan.arena - (readers - FEWEST_READERS) * sizeof(kb_reader);
+    plan.capacity =
+        max_bytes - plan.fixed_bytes + kapasite_max(max_bytes / SLACK_SHARE, LEAST_SLACK);
     plan.size = plan.arena + kb_arena_size(plan.capacity);
     return plan;
 }
@@ -232,7 +236,7 @@ static bool has_sound_state(const kb_cache *cache, const file_plan *plan) {
                    metered = atomic_load(&state->metered);
     bool is_sound = cache->readers->count == plan->layout.reader_count &&
                     atomic_load(&cache->readers->next) == NULL &&
-                    atomic_load(&state->fixed_bytes) == plan->arena && shards != 0 &&
+                    atomic_load(&state->fixed_bytes) == plan->fixed_bytes && shards != 0 &&
                     (shards & (shards - 1)) == 0 && shards <= kb_home_count(cache) &&
                     kb_limit_on(cache, KB_BYTES) <= cache->config.max_bytes &&
                     kb_limit_on(cache, KB_BYTES) >= KB_MIN_MAX_BYTES;
@@ -261,7 +265,7 @@ static kapasite_status join_cache(kapasite_shared_file *file, const file_header 
     }
     if (atomic_load(&header->built) == 0) {
         kb_arena_reset_bounds(cache->arena);
-        kb_start_state(cache, &plan.layout, kb_home_count(cache), plan.arena);
+        kb_start_state(cache, &plan.layout, kb_home_count(cache), plan.fixed_bytes);
         atomic_store(&header_of(cache)->built, header->checksum);
     } else if (!has_sound_state(cache, &plan) || (file->is_alone && !kb_cache_is_sound(cache))) {
         status = KAPASITE_ERR_CORRUPT;

@@ -66,7 +66,7 @@ static KAPASITE_ALWAYS_INLINE void kb_bytes_copy(unsigned char *to, kb_bytes fro
 
 static KAPASITE_ALWAYS_INLINE void kb_bytes_store(unsigned char *to, kb_bytes from) {
     if (KAPASITE_CHECKS_RACES) {
-        kapasite_store_each_byte(to, from.data, from.size);
+        kapasite_store_atomically(to, from.data, from.size);
     } else {
         kb_bytes_copy(to, from);
     }
@@ -74,7 +74,7 @@ static KAPASITE_ALWAYS_INLINE void kb_bytes_store(unsigned char *to, kb_bytes fr
 
 static KAPASITE_ALWAYS_INLINE void kb_bytes_load(unsigned char *to, kb_bytes from) {
     if (KAPASITE_CHECKS_RACES) {
-        kapasite_load_each_byte(to, from.data, from.size);
+        kapasite_load_atomically(to, from.data, from.size);
     } else {
         kb_bytes_copy(to, from);
     }
