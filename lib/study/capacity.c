@@ -79,6 +79,7 @@ static void try_own_traffic(kk_study *study, const kk_ladder *ladder, kk_bracket
     }
     kk_judgement *j = kk_judge(study, KK_AS_IT_IS, 0);
     kk_judge_in_full(study, j, kk_most_work(study));
+    kk_prove(study, j, kk_most_work(study));
     if (kk_meets(j)) {
         kk_judgement_release(bracket->answer);
         bracket->answer = j;
@@ -102,7 +103,8 @@ static void search_traffic(kk_question *question, kk_judgement *as_it_is,
                               .resolution = (int64_t)(resolution / RUNG),
                               .blur = (int64_t)(tolerance / 2.5 / RUNG),
                               .tolerance = (int64_t)(tolerance / RUNG),
-                              .budget = 1.5 * kk_most_work(study)};
+                              .budget = 1.5 * kk_most_work(study),
+                              .is_last = true};
     kk_bracket bracket = kk_search(study, &ladder);
     try_own_traffic(study, &ladder, &bracket);
     if (bracket.answer != NULL) {

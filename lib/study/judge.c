@@ -450,6 +450,23 @@ void kk_judge_in_full(kk_study *study, kk_judgement *j, double most_work) {
     }
 }
 
+void kk_prove(kk_study *study, kk_judgement *j, double most_work) {
+    if (!kk_meets(j) || !j->has_runs ||
+        (j->conclusion.findings.doubts & (KK_DOUBT_SHORT_RUN | KK_DOUBT_HEAVY_TAIL)) == 0) {
+        return;
+    }
+    bool is_narrow = false;
+    for (size_t i = 0; i < study->subject.target_count; i++) {
+        const kk_ruled_watch *watch = &j->watches[i];
+        is_narrow = is_narrow || (!watch->is_exact && !watch->is_approximate &&
+                                  watch->score.time.high > watch->score.time.allowed / 3);
+    }
+    if (is_narrow) {
+        kk_judge_briefly(study, j, kk_proving_work(study));
+        kk_judge_further(study, j, most_work);
+    }
+}
+
 /* The target's measure by arithmetic, were its limit `limit`. Each formula's error is raised to
  * `power`. */
 static double estimated_measure(const kk_study *study, const kk_judgement *j, size_t index,

@@ -58,6 +58,10 @@ void kk_judge_further(kk_study *study, kk_judgement *judgement, double most_work
  * is sure. Without targets, that is until its figures leave no doubt. */
 void kk_judge_in_full(kk_study *study, kk_judgement *judgement, double most_work);
 
+/* Runs that are too short for a queue's memory or tail may have missed its rare bad spells, and a
+ * search finds whatever such luck lets pass. So a narrow pass on them must stand in longer ones. */
+void kk_prove(kk_study *study, kk_judgement *judgement, double most_work);
+
 /* Gives it runs of about this much work, whatever arithmetic already knows. */
 void kk_judge_briefly(kk_study *study, kk_judgement *judgement, double work);
 

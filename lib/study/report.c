@@ -171,6 +171,7 @@ void kk_report_on(kk_question *question, kk_judgement *j) {
     kk_study *study = &question->study;
     kk_service_report *report = question->report;
     kk_judge_in_full(study, j, kk_most_work(study));
+    kk_prove(study, j, kk_most_work(study));
     kk_resample(study, j);
     kk_time_targets(study, j);
     if (j == NULL || !kk_study_ok(study)) {

@@ -39,6 +39,13 @@ static bool has_top(const search *s) {
     return s->b.answer != NULL || s->ladder->is_met_above;
 }
 
+static void judge_in_full(const search *s, kk_judgement *j, double work) {
+    kk_judge_in_full(s->study, j, work);
+    if (s->ladder->is_last) {
+        kk_prove(s->study, j, work);
+    }
+}
+
 /* Neighbouring rungs may be one variant, whose judgement then serves both. */
 static void try_rung(search *s, int64_t rung) {
     kk_bracket *b = &s->b;
@@ -57,7 +64,7 @@ static void try_rung(search *s, int64_t rung) {
     }
     if (s->is_in_full && j != NULL &&
         (kk_meets(j) || (is_full && j->ruling == KK_UNSURE && !j->is_beyond_runs))) {
-        kk_judge_in_full(s->study, j, work);
+        judge_in_full(s, j, work);
     }
     if (is_last_hope && kk_meets(j)) {
         s->work = fmax(s->work, j->work); /* with less, no lower rung could be shown to meet */
@@ -177,9 +184,9 @@ static void confirm(search *s) {
     const kk_ladder *ladder = s->ladder;
     s->work = fmax(s->work, kk_usual_work(s->study));
     s->is_in_full = true;
-    kk_judge_in_full(s->study, b->answer,
-                     b->met == ladder->highest && !ladder->is_met_above ? kk_most_work(s->study)
-                                                                        : s->work);
+    judge_in_full(s, b->answer,
+                  b->met == ladder->highest && !ladder->is_met_above ? kk_most_work(s->study)
+                                                                     : s->work);
     if (!kk_study_ok(s->study) || b->answer == NULL || kk_meets(b->answer)) {
         return;
     }

@@ -20,6 +20,7 @@ typedef struct kk_ladder {
     int64_t tolerance;  /* a bracket this wide needs no more work; 0 if its width does not matter */
     double budget;      /* the work past which no wider bracket gets longer runs */
     bool is_subtle;     /* cheap judgements would often pass by luck */
+    bool is_last;       /* its answer will be shown, and so is put to kk_prove() */
     bool is_met_above;  /* the caller has a rung past `highest` that meets */
 } kk_ladder;
 

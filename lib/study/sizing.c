@@ -21,6 +21,8 @@ typedef struct sizer {
     int64_t *best;        /* the sizes of `answer` */
     kk_judgement *answer; /* the leanest so far, or NULL */
     kk_bracket *brackets; /* for each dimension, of its latest search */
+    int64_t rung;         /* at which they all met the targets together */
+    bool was_lucky;       /* short runs let sizes pass that longer ones did not */
     size_t moving;        /* the dimension that a ladder is about */
 } sizer;
 
@@ -108,6 +110,7 @@ static void search_dimension(sizer *s, size_t index, double budget) {
         .tolerance = is_rough ? 0 : tolerance_at(size),
         .budget = budget,
         .is_subtle = s->count > 1,
+        .is_last = s->count == 1 || s->was_lucky,
         .is_met_above = is_known};
     kk_bracket *bracket = &s->brackets[index];
     s->moving = index;
@@ -130,6 +133,7 @@ static void look_among_few(sizer *s, int64_t end, double budget) {
         s->best[0] = size;
         kk_judgement *j = kk_judge(s->study, with_one_moved(s, size), 0);
         kk_judge_in_full(s->study, kk_meets(j) ? j : NULL, kk_most_work(s->study));
+        kk_prove(s->study, j, kk_most_work(s->study));
         if (kk_meets(j)) {
             s->answer = j;
             search_dimension(s, 0, budget);
@@ -152,10 +156,47 @@ static void search_together(sizer *s) {
                               .is_subtle = true};
     kk_bracket bracket = kk_search(s->study, &ladder);
     if (bracket.answer != NULL) {
+        s->rung = bracket.met;
         with_all_moved(s, bracket.met);
         adopt(s, &bracket);
     }
     kk_bracket_release(&bracket);
+}
+
+static kk_variant with_all_raised(void *context, int64_t rung) {
+    sizer *s = context;
+    kk_allocate_on_rung(&s->allocation, rung);
+    for (size_t i = 0; i < s->count; i++) {
+        kk_dimension *dimension = &s->dimensions[i];
+        dimension->size = dimension->size > s->best[i] ? dimension->size : s->best[i];
+    }
+    return as_sized(s);
+}
+
+/* Sizes that were trimmed on the same draws fit those draws' luck. If they do not stand in longer
+ * runs, those that lie furthest under their arithmetic go up again. */
+static void prove_sizes(sizer *s) {
+    kk_prove(s->study, s->answer, kk_proving_work(s->study));
+    if (s->answer == NULL || kk_meets(s->answer)) {
+        return;
+    }
+    const kk_ladder ladder = {
+        .variant_at = with_all_raised,
+        .context = s,
+        .lowest = KK_LOWEST_RUNG,
+        .highest = KK_HIGHEST_RUNG,
+        .first = s->rung > KK_LOWEST_RUNG + KK_RUNGS_IN_FOLD ? s->rung - KK_RUNGS_IN_FOLD : s->rung,
+        .stride = KK_RUNGS_IN_FOLD / 2,
+        .resolution = KK_RUNGS_IN_FOLD / 2,
+        .is_subtle = true,
+        .is_last = true};
+    kk_bracket bracket = kk_search(s->study, &ladder);
+    if (bracket.answer != NULL) {
+        with_all_raised(s, bracket.met);
+    }
+    adopt(s, &bracket);
+    kk_bracket_release(&bracket);
+    s->was_lucky = true;
 }
 
 /* How many deviations of its use a pool would have idle, if it were notably smaller. */
@@ -346,6 +387,10 @@ static void search_sizes(sizer *s, const kk_judgement *most) {
     search_together(s);
     trim(s, s->count > MOST_TRIED_IN_VAIN ? budget * 0.6 : budget);
     trade_while_it_pays(s);
+    prove_sizes(s);
+    if (s->was_lucky) {
+        trim(s, budget / 2);
+    }
 }
 
 void kk_answer_sizing(kk_question *question, kk_dimension *dimensions, size_t count) {

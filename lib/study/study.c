@@ -98,13 +98,20 @@ double kk_least_work(const kk_study *study) {
     return round_from(study, least_work);
 }
 
+static double usual_for_effort(const kk_study *study) {
+    return fmax(usual_work, kk_most_work(study) * usual_work / most_work);
+}
+
+double kk_proving_work(const kk_study *study) {
+    return round_from(study, usual_for_effort(study) * KK_LENGTHENING);
+}
+
 /* A collapse can be long in coming, unless a schedule brings it on. */
 double kk_usual_work(const kk_study *study) {
-    const double usual = fmax(usual_work, kk_most_work(study) * usual_work / most_work);
     const kk_subject *subject = &study->subject;
     const bool awaits_collapse =
         subject->can_collapse && (subject->target_count != 0 || subject->event_count == 0);
-    return round_from(study, usual * (awaits_collapse ? KK_LENGTHENING : 1));
+    return awaits_collapse ? kk_proving_work(study) : round_from(study, usual_for_effort(study));
 }
 
 uint64_t kk_round_length(double turns) {

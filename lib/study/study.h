@@ -106,6 +106,9 @@ double kk_least_work(const kk_study *study);
 double kk_usual_work(const kk_study *study);
 double kk_most_work(const kk_study *study);
 
+/* That of the round which puts a doubtful pass to the test. */
+double kk_proving_work(const kk_study *study);
+
 /* A watch on a part's failures alone. */
 static inline kk_service_target kk_watch_on_failures(uint32_t part, uint32_t id, double allowed) {
     return (kk_service_target){.part = part,

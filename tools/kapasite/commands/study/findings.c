@@ -395,7 +395,7 @@ static void say_spell(report *found, const scenario *one) {
     }
     if (has_failures) {
         report_say(found, ", and about %s fail (%s)",
-                   show_counted(ceil(findings->spell_failures), "request").text,
+                   show_counted(fmax(round(findings->spell_failures), 1), "request").text,
                    show(AS_SHARE, findings->spell_failed_share).text);
     }
     report_say(found, ".");
