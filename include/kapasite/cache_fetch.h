@@ -174,7 +174,7 @@ KAPASITE_API kapasite_status kb_load_renew(kb_load *load, const kb_pin *value,
                                            const kb_put_options *options);
 
 /** Ends a load with no value. A failed refresh leaves the old value until its deadline. Accepts
- * NULL. Cannot fail; O(1).
+ * NULL. Cannot fail; O(waiters for the key), since each of them looks again.
  * @param load The load.
  * @param retry_after Ticks for which no one is asked to load the key. With 0 or less, one waiter
  * takes over. A cache remembers up to 4 MiB of failures, some 20,000, and forgets the oldest

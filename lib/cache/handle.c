@@ -110,6 +110,7 @@ void kb_start_state(kb_cache *cache, const kb_layout *layout, uint32_t shards,
     atomic_store(&state->fixed_bytes, fixed_bytes);
     atomic_store(&state->peak_bytes, fixed_bytes);
     cache->readers->count = layout->reader_count;
+    KAPASITE_ASSERT(shards != 0);
     const size_t shard_size = kb_shard_size(kb_is_shared(cache), cache->has_own_memory);
     for (uint32_t number = 0; number < shards; number++) {
         kb_start_shard(cache, kb_follow(state, layout->first_shard + number * shard_size));

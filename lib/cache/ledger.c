@@ -115,6 +115,7 @@ kb_note *kb_put_note(kb_cache *cache, kb_shard *shard, kb_key key, kb_bytes note
 
 void kb_remove_note(kb_cache *cache, kb_shard *shard, kb_noted noted) {
     kb_ttl_store *ledger = kb_ledger_of(cache, shard);
+    KAPASITE_ASSERT(ledger != NULL);
     kb_account_for(shard, noted, -1);
     kb_remove(ledger, noted.slot, kb_hash_of(ledger, noted.slot.record), KB_EXIT_REMOVED);
 }

@@ -205,6 +205,7 @@ void kb_fail_load(kb_shard *shard, const kb_load *load, int64_t retry_after, kb_
         shard->loads.failed++;
     } else {
         const kb_noted unchanged = kb_find_own_load(shard, load);
+        KAPASITE_ASSERT(unchanged.note != NULL);
         count_failure(shard, unchanged, true);
         remove_if_spent(cache, shard, unchanged);
     }

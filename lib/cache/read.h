@@ -271,6 +271,7 @@ typedef struct kb_seen {
 
 static inline kb_pair kb_seen_pair(const kb_seen *seen) {
     kb_record *record = seen->record;
+    KAPASITE_ASSERT(!kb_is_spilled(record) || seen->hold.spill != NULL);
     return kb_is_spilled(record)
                ? kb_spill_pair(seen->hold.spill)
                : kb_pair_at(record->body, record->header.key_size, record->header.value_size);

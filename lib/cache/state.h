@@ -234,6 +234,7 @@ typedef struct kb_waiter_table {
     kb_waiter *few[KB_FEW_WAITERS];
 } kb_waiter_table;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order is by use */
 struct kb_cache {
     kb_host host; /* first, so that the stores' calls lead back here */
 

@@ -66,14 +66,12 @@ void kb_store_rebuild(kb_ttl_store *store, kb_belongs_fn belongs, void *context)
     table->entries.used = table->charged.used = 0;
     kb_slab_cursor cursor = {0};
     for (kb_slot entry; (entry = kb_slabs_walk(&table->slabs, &cursor)).record != NULL;) {
-        if (!belongs(context, store, entry.record)) {
-            kb_record_set_vacant(entry.record, true);
-        } else if (kb_is_dead(store, entry.record)) {
-            kb_record_set_vacant(entry.record, true);
-            store->exits[KB_EXIT_EXPIRED_BY_SWEEP].count++;
-        } else if (!relink(store, entry)) {
+        const bool is_own = belongs(context, store, entry.record);
+        const bool has_expired = is_own && kb_is_dead(store, entry.record);
+        if (!is_own || has_expired || !relink(store, entry)) {
             kb_record_set_vacant(entry.record, true);
         }
+        store->exits[KB_EXIT_EXPIRED_BY_SWEEP].count += has_expired;
     }
     kb_slabs_rebuild(&table->slabs, table->memory.bytes.limit);
     balance_counters(store, lost_as);

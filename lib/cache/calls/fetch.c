@@ -279,6 +279,7 @@ kapasite_status kb_cache_fetch_async(kb_fetch_queue *queue, const void *key, siz
     if (status != KAPASITE_AGAIN) {
         return status;
     }
+    KAPASITE_ASSERT(cache != NULL);
     kb_waiter fetch = {.cache = cache,
                        .key = call.key,
                        .options = call.options,

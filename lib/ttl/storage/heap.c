@@ -206,16 +206,16 @@ static size_t dirtiest_offset(const kb_heap *heap, const kb_hole *hole, size_t s
     return offset > 2 * heap->page_size ? offset & ~(size_t)(ALIGNMENT - 1) : 0;
 }
 
-/* The hole in which a block would fault the fewest pages, and of those the smallest; or NULL. */
+/* The hole in which a block would fault the fewest pages, and of those the least dirty; or NULL. */
 static kb_hole *find_dirty_hole(const kb_heap *heap, size_t size) {
     kb_hole *best = NULL, *hole = heap->newest_dirty;
     size_t best_cover = 0;
     for (int tried = 0; hole != NULL && tried < DIRTY_TRIES; tried++, hole = hole->older) {
         const size_t cover =
             (size_t)kapasite_min(range_size(hole->dirty) + 2 * heap->page_size, size);
-        const bool is_better = cover != best_cover
-                                   ? cover > best_cover
-                                   : range_size(hole->dirty) < range_size(best->dirty);
+        const bool is_better =
+            cover > best_cover || (best != NULL && cover == best_cover &&
+                                   range_size(hole->dirty) < range_size(best->dirty));
         if (size_of(&hole->header) >= size && is_better) {
             best = hole;
             best_cover = cover;

@@ -11,6 +11,7 @@ static kb_block *take_uncapped(kb_memory *memory, kb_block_kind kind, size_t siz
     if (memory->host != NULL) {
         block = memory->host->take(memory->host, memory, header, status);
     } else {
+        KAPASITE_ASSERT(memory->heap != NULL || memory->allocator.allocate != NULL);
         block = memory->heap != NULL ? kb_heap_take(memory->heap, header.size)
                                      : kapasite_allocate(&memory->allocator, header.size);
         if (block != NULL) {

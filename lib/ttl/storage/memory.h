@@ -33,6 +33,7 @@ static inline void *kb_follow(const void *owner, kb_link link) {
 
 /* The one store that makes a change of blocks take effect: all before it is done, and all after it
  * is yet to be. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): the check misses atomic stores */
 static inline void kb_set_link(kb_link *link, kb_link value) {
     KAPASITE_IN_ORDER();
     KAPASITE_RACY_STORE(link[0], value);

@@ -390,9 +390,10 @@ static size_t shared_parts(kb_cache *cache, bool is_hit, struct iovec parts[3]) 
     kb_shard *shard = kb_shard_of(cache, key.hash);
     parts[0] = (struct iovec){cache, kb_link_to(cache, cache->readers->readers)};
     if (is_hit) {
+        const kb_record *record = kb_find(&shard->store, key).record;
+        require(record != NULL);
         parts[1] = (struct iovec){shard, sizeof *shard};
-        parts[2] =
-            (struct iovec){kb_spill_of(&shard->store, kb_find(&shard->store, key).record), 64};
+        parts[2] = (struct iovec){kb_spill_of(&shard->store, record), 64};
     }
     return is_hit ? 3 : 1;
 }
