@@ -149,6 +149,15 @@ class Conclusions(StudyTest):
         for what_if in answer["what_if"].values():
             self.assertAlmostEqual(what_if["goodput_per_s"], answer["goodput_per_s"], delta=0.01)
 
+    def test_a_background_job_is_not_shown_as_timing_out(self) -> None:
+        model = """operations:
+  page: {steps: [wait: 5ms, {call: job, optional: true, timeout: LIMIT}]}
+  job: {steps: [wait: 50ms]}
+traffic: {users: {rate: 10/s, call: page}}"""
+        for limit, is_shown in [("1us", False), ("10ms", True)]:
+            self.write("job.yaml", model.replace("LIMIT", limit))
+            self.assertEqual("Timed out" in self.output("service run job.yaml --duration 60s"), is_shown)
+
     def test_capacity_says_when_no_pool_has_a_limit(self) -> None:
         line = "service capacity day.yaml --set web.workers=unlimited --target 'p99<1s' --effort 0.1"
         self.assertRegex(self.answer(line)["conclusion"], "[Nn]o pool has a limit")

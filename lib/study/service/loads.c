@@ -24,8 +24,8 @@ uint64_t kk_service_begin(void *model, kk_variant variant, bool *is_replay) {
         s->caches[id] = (kk_cache_history){is_cold ? 0 : -1, -1};
         s->flows.caches[id] = (kk_cache_flow){0};
     }
-    for (kk_event *event = s->subject->events; event < s->subject->events + s->subject->event_count;
-         event++) {
+    for (size_t i = 0; i < s->subject->event_count; i++) {
+        kk_event *event = &s->subject->events[i];
         const kk_service_change *change = kk_change_of(s->draft, event->change);
         event->is_cancelled = event->change != 0 && change->kind == 0;
         if (event->ends_upset && !kk_is_incident(change)) {

@@ -85,6 +85,17 @@ static void spread_unsteadiness(scenario *one, const kk_service *model) {
     }
 }
 
+/* A background job is written as an optional call with a timeout of a microsecond. */
+static void mark_background_jobs(scenario *one, const kk_service *model) {
+    for (uint32_t step = 1; step <= kk_service_count(model, KK_PART_STEP); step++) {
+        uint32_t callee = step_of(model, step).operation;
+        if (callee && value_of(model, KK_PART_STEP, step, "optional") != 0 &&
+            seconds_in(one, value_of(model, KK_PART_STEP, step, "timeout")) < 2e-6) {
+            one->parts[KK_PART_OPERATION][callee].is_background = true;
+        }
+    }
+}
+
 /* Under an autoscaler, those that it had on average. */
 static double replicas_of(const scenario *one, const kk_service *model, uint32_t pool) {
     while (value_of(model, KK_PART_POOL, pool, "per") != 0) {
@@ -125,6 +136,7 @@ void read_parts_of_service(scenario *one, const kk_service *model) {
             kk_service_report_time_part(one->result, id, 0, &first, sizeof first) == KAPASITE_OK;
     }
     spread_unsteadiness(one, model);
+    mark_background_jobs(one, model);
 }
 
 static json_t *name_or_null(const scenario *one, enum kk_part kind, uint32_t id) {

@@ -94,6 +94,9 @@ static void add_table(report *found, const scenario *one, enum kk_part kind, con
          each++) {
         json_t *record = part_record(one, kind, each);
         record_set(record, "size", json_string(show_workers(each).text));
+        if (each->is_background) {
+            record_set(record, "timed_out_share", json_null());
+        }
         json_array_append_new(records, record);
     }
     if (one->counts[kind]) {

@@ -18,7 +18,8 @@ typedef struct part {
     double replicas; /* of a pool, at the start */
     bool is_steady;  /* else its times only tell how long the runs were */
     bool is_endpoint;
-    bool has_quota; /* a CPU limit is what its cores are */
+    bool is_background; /* an operation whose caller starts it and moves on */
+    bool has_quota;     /* a CPU limit is what its cores are */
     bool scales_by_queue;
 } part;
 
