@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(kapasite VERSION 1.1.0 LANGUAGES C
+project(kapasite VERSION 1.2.0 LANGUAGES C
         DESCRIPTION "Caches with expiry, and simulators of pools and services")
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -10,7 +10,7 @@ set(CMAKE_CXX_STANDARD 17)
 # A fused multiply-add could change a published figure's last digit.
 add_compile_options(-Wall -Wextra -ffp-contract=off)
 
-find_package(kapasite 1.1 REQUIRED)
+find_package(kapasite 1.2 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBUV IMPORTED_TARGET libuv)

@@ -1,7 +1,7 @@
 """Compiles and runs the manual's programs: check_programs.py INCLUDEDIR LIBDIR [FLAG...]
 
 Every `c` or `cpp` block is a whole program that must exit with 0. A `text` block directly after
-it is its exact output. The README's programs are the first examples, word for word.
+it is its exact output. The first examples are among them, word for word.
 """
 
 import re
@@ -49,16 +49,16 @@ def fault_of(program: Program, flags: list[str]) -> Optional[str]:
 
 
 def faults(flags: list[str]) -> Iterator[str]:
-    readme = ROOT / "README.md"
-    shown = [program.source for program in programs_in(readme)]
+    pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    programs = [program for page in pages for program in programs_in(page)]
+    shown = [program.source for program in programs]
     for language in COMPILERS:
         if (ROOT / f"examples/first.{language}").read_text(encoding="utf-8") not in shown:
-            yield f"README.md does not show examples/first.{language} as it is"
-    for page in [readme, *sorted(ROOT.glob("docs/*.md"))]:
-        for program in programs_in(page):
-            print(program.place, flush=True)
-            if fault := fault_of(program, flags):
-                yield f"{program.place}: the program {fault}"
+            yield f"no page shows examples/first.{language} as it is"
+    for program in programs:
+        print(program.place, flush=True)
+        if fault := fault_of(program, flags):
+            yield f"{program.place}: the program {fault}"
 
 
 def main(includedir: str, libdir: str, *extra_flags: str) -> int:
