@@ -1,6 +1,6 @@
 /* Histograms, percentiles and reports; and metrics by route. The first byte picks the hints. */
 #include "measurements.h"
-#include "read/requests/metrics.h"
+#include "read/requests/metrics/metrics.h"
 
 static void read_by_route(const uint8_t *data, size_t size, const file_hints *hints) {
     line_reader lines;

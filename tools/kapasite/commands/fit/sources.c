@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "read/requests/account.h"
-#include "read/requests/metrics.h"
+#include "read/requests/metrics/metrics.h"
 #include "read/requests/queueing.h"
 #include "read/requests/requests.h"
 #include "read/requests/spans/traces.h"

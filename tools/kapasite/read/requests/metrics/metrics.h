@@ -3,12 +3,11 @@
  *
  * As a file of times or of a rate, they are one more format. This is for a fit, which wants each
  * route by itself, and what happened between the first scrape and the last. */
-#ifndef COMMAND_READ_REQUESTS_METRICS_H
-#define COMMAND_READ_REQUESTS_METRICS_H
+#ifndef COMMAND_READ_REQUESTS_METRICS_METRICS_H
+#define COMMAND_READ_REQUESTS_METRICS_METRICS_H
 
-#include "read/requests/arrivals.h"
-#include "read/requests/exposition.h"
 #include "read/requests/histogram.h"
+#include "read/requests/metrics/store.h"
 
 typedef struct route_metrics {
     char *name; /* "GET /cart" or "/cart", as the labels have it; empty if they have none */
@@ -32,14 +31,8 @@ typedef struct service_metrics {
     file_account account; /* with the brackets of all routes together */
 } service_metrics;
 
-typedef struct metric_store metric_store;
-
-/* Add one file or more that holds_metrics(), in the order in which they were scraped; then finish,
- * once. The result must be freed whether or not that succeeds. */
-metric_store *metrics_new(const file_hints *hints);
-bool metrics_add(metric_store *store, line_reader *lines, problem *why);
+/* Once, after the last metrics_add(). The result must be freed whether or not it succeeds. */
 bool metrics_finish(metric_store *store, service_metrics *found, problem *why);
-void metrics_free(metric_store *store);
 void free_service_metrics(service_metrics *found);
 
 #endif

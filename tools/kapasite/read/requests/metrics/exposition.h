@@ -1,7 +1,7 @@
 /* The syntaxes in which Prometheus writes its samples: its text format and OpenMetrics's,
  * promtool's output, and the JSON of a query. */
-#ifndef COMMAND_READ_REQUESTS_EXPOSITION_H
-#define COMMAND_READ_REQUESTS_EXPOSITION_H
+#ifndef COMMAND_READ_REQUESTS_METRICS_EXPOSITION_H
+#define COMMAND_READ_REQUESTS_METRICS_EXPOSITION_H
 
 #include "read/text/lines.h"
 #include "read/text/pairs.h"

@@ -1,4 +1,4 @@
-#include "read/requests/exposition.h"
+#include "read/requests/metrics/exposition.h"
 
 #include "base/memory.h"
 #include "base/number.h"
