@@ -16,7 +16,8 @@
 
 #define KB_MAX_REPLAY_POLICIES 16 /**< The most policies in one replay. */
 
-/** Bits of kb_replay_config::flags. */
+/** Bits of kb_replay_config::flags. One that ends in `_IF_SHOWN` has no effect beside the one
+ * without. */
 enum kb_replay_flag {
     /** A read that misses where the traced cache hit, because of a limit or a changed TTL, stores
      * the entry again, as the service would have. A fill leaves alone an entry that hit. Memory
@@ -31,10 +32,10 @@ enum kb_replay_flag {
     KB_REPLAY_REFILL_IF_SHOWN = 8,
     /** As #KB_REPLAY_INFER, but not for a trace with no writes, nor for keys that are absent. */
     KB_REPLAY_INFER_IF_SHOWN = 16,
-    /** Settles #KB_TRACE_MAY_EVICT: the traced cache was evicting. */
+    /** Settles #KB_TRACE_PERHAPS_EVICTS: the traced cache was evicting. */
     KB_REPLAY_WAS_EVICTING = 32,
-    /** Settles #KB_TRACE_MAY_LACK_KEYS: those keys do not exist. */
-    KB_REPLAY_LACKED_KEYS = 64
+    /** Settles #KB_TRACE_PERHAPS_ABSENT_KEYS: those keys do not exist. */
+    KB_REPLAY_HAD_ABSENT_KEYS = 64
 };
 
 /** One way of reclaiming dead entries. */

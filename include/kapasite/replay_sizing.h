@@ -32,12 +32,13 @@ enum kb_sizer_flag {
     KB_SIZER_WARM = 4,
     /** A miss stores nothing, and every write of the trace happens at every size. */
     KB_SIZER_NO_REFILL = 8,
-    /** A miss stores its key, unless it is of a kind that shows #KB_TRACE_UNFILLED. */
+    /** A miss stores its key, unless it is of a kind that shows #KB_TRACE_UNFILLED. This has no
+     * effect beside #KB_SIZER_NO_REFILL. */
     KB_SIZER_REFILL_UNLESS_SHOWN = 16,
-    /** Settles #KB_TRACE_MAY_EVICT: the traced cache was evicting. */
+    /** Settles #KB_TRACE_PERHAPS_EVICTS: the traced cache was evicting. */
     KB_SIZER_WAS_EVICTING = 32,
-    /** Settles #KB_TRACE_MAY_LACK_KEYS: those keys do not exist. */
-    KB_SIZER_LACKED_KEYS = 64
+    /** Settles #KB_TRACE_PERHAPS_ABSENT_KEYS: those keys do not exist. */
+    KB_SIZER_HAD_ABSENT_KEYS = 64
 };
 
 /** Why a point may be off: bits of kb_size_point::doubts. */

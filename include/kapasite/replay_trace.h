@@ -120,10 +120,10 @@ enum kb_trace_trait {
     KB_TRACE_UNFILLED = 16,
     /** More first reads missed than the TTLs explain. Those keys are taken to be new. If they had
      * been evicted, a larger cache has more hits than are given. */
-    KB_TRACE_MAY_EVICT = 32,
+    KB_TRACE_PERHAPS_EVICTS = 32,
     /** Over 5% of the reads are of keys that are never written, and outlast every TTL. They
      * are taken to be there, with no expiry. If they do not exist, the hits given are too many. */
-    KB_TRACE_MAY_LACK_KEYS = 64
+    KB_TRACE_PERHAPS_ABSENT_KEYS = 64
 };
 
 /** The bytes that an empty cache takes under a #kb_footprint; 0 for an unknown one. O(1). */

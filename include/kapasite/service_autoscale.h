@@ -22,6 +22,12 @@ enum kk_autoscale_metric {
     KK_METRIC_QUEUE = 2    /**< The attempts that are queued, for each replica. */
 };
 
+/** Which of a pool's kk_scaling_rules is meant. */
+enum kk_scaling_direction {
+    KK_SCALING_UP = 0,  /**< kk_service_pool::scale_up. */
+    KK_SCALING_DOWN = 1 /**< kk_service_pool::scale_down. */
+};
+
 /** Values of kk_scaling_policy::type. */
 enum kk_scaling_policy_type {
     KK_POLICY_PODS = 0,   /**< So many replicas. */
@@ -50,7 +56,7 @@ enum kk_scaling_flag {
 };
 
 /** The `scaleUp` or the `scaleDown` of a `behavior`. All zeros is Kubernetes's defaults. This
- * layout is frozen. */
+ * layout is frozen; any later rule will be a field of the pool. */
 typedef struct kk_scaling_rules {
     uint32_t select; /**< A #kk_scaling_select. */
     uint32_t flags;  /**< Bits of #kk_scaling_flag; none by default. */

@@ -2,12 +2,14 @@
  * Reading and setting a model's fields by name.
  *
  * The names are those of the model file, such as "workers", "max-wait" and "breaker.pause". A value
- * is a number: a time is in turns, a rate is per turn, a share is from 0 to 1, and a switch is 0 or
- * 1. A limit that is lifted is `INFINITY`.
+ * is a number: a time is in turns, a rate is per turn, a share is 1 for all, and a switch is 0 or
+ * 1. A limit that is lifted is `INFINITY`, and so is a "work-share" that was never given.
  *
  * ```c
- * uint32_t web = kk_service_find(model, KK_PART_POOL, "web", 3);
- * kk_service_set(model, KK_PART_POOL, web, "workers", 8);
+ * double second;
+ * kk_service_get(model, KK_PART_SERVICE, 0, "second", &second);
+ * uint32_t users = kk_service_find(model, KK_PART_TRAFFIC, "users", 5);
+ * kk_service_set(model, KK_PART_TRAFFIC, users, "rate", 50 / second);
  * ```
  *
  * A field that has no effect without another, as "backoff" has none without "retries", may be set
@@ -15,7 +17,8 @@
  *
  * **Errors:** besides those that it lists, a function gives #KAPASITE_ERR_INVALID for a NULL
  * pointer, a part that the model does not have, or a model that has refused a part; and
- * #KAPASITE_NOT_FOUND for a field that the part does not have. These errors change nothing.
+ * #KAPASITE_NOT_FOUND for a field that the part does not have. That status is positive, so compare
+ * with #KAPASITE_OK. These errors change nothing.
  */
 #ifndef KAPASITE_SERVICE_FIELDS_H
 #define KAPASITE_SERVICE_FIELDS_H
@@ -70,8 +73,10 @@ typedef struct kk_field_info {
 KAPASITE_API kapasite_status kk_service_field(const kk_service *service, uint32_t part,
                                               uint64_t index, kk_field_info *out, size_t out_size);
 
-/** Reads a field of the part with that #kk_part and id. A step has "work" or "wait" if it is of
- * that kind, and the options of a call if it makes one. O(fields + samples).
+/** Reads a field of the part with that #kk_part and id. A step's id comes from
+ * kk_service_next_step(). It has "work" or "wait" if it is of that kind, and the options of a call
+ * if it makes one. Traffic that arrives in another way has 0 for its "rate" or "clients". O(fields
+ * + samples).
  * @return #KAPASITE_OK.
  */
 KAPASITE_API kapasite_status kk_service_get(const kk_service *service, uint32_t part, uint32_t id,
@@ -88,7 +93,9 @@ KAPASITE_API kapasite_status kk_service_get(const kk_service *service, uint32_t 
 KAPASITE_API kapasite_status kk_service_set(kk_service *service, uint32_t part, uint32_t id,
                                             const char *field, double value);
 
-/** Reads a #KK_UNIT_DURATION. Its samples are the model's own. O(fields). @return #KAPASITE_OK. */
+/** Reads a #KK_UNIT_DURATION. Its samples last until the model is changed or destroyed. O(fields).
+ * @return #KAPASITE_OK.
+ */
 KAPASITE_API kapasite_status kk_service_get_duration(const kk_service *service, uint32_t part,
                                                      uint32_t id, const char *field,
                                                      kk_duration *out);
@@ -121,13 +128,13 @@ KAPASITE_API kapasite_status kk_service_set_arrivals(kk_service *service, uint32
 KAPASITE_API kapasite_status kk_service_set_curve(kk_service *service, uint32_t traffic,
                                                   const kk_rate_point *curve, size_t count);
 
-/** Replaces the policies of a pool's `scale_up`, or with `is_down` of its `scale_down`, with a copy
- * of `policies`. The rest of a behavior is fields, such as
- * "autoscale.behavior.scaleDown.stabilizationWindowSeconds". O(count).
+/** Replaces a pool's policies for one #kk_scaling_direction with a copy of `policies`. The rest of
+ * a behavior is fields, such as "autoscale.behavior.scaleDown.stabilizationWindowSeconds".
+ * O(count).
  * @return As kk_service_set_duration().
  */
 KAPASITE_API kapasite_status kk_service_set_policies(kk_service *service, uint32_t pool,
-                                                     uint32_t is_down,
+                                                     uint32_t direction,
                                                      const kk_scaling_policy *policies,
                                                      size_t count);
 

@@ -14,7 +14,7 @@
  * **Errors.** The first refusal sticks, as a stream's error does: that call and all later ones give
  * 0, and so do calls with a NULL model. So add everything, then ask kk_service_check() once.
  *
- * Simulations and studies only read a model, so threads may share one that none of them adds to.
+ * Simulations and studies only read a model, so threads may share one that none of them changes.
  */
 #ifndef KAPASITE_SERVICE_MODEL_H
 #define KAPASITE_SERVICE_MODEL_H
@@ -55,7 +55,8 @@ KAPASITE_API uint32_t kk_service_add_operation(kk_service *service,
                                                const kk_service_operation *operation);
 
 /** Adds a copy of `step` to the end of an operation that has been added. O(samples).
- * @return Its number in that operation, from 1; or 0.
+ * @return Its number in that operation, from 1; or 0. That is not its id as a #KK_PART_STEP, which
+ * counts all the model's steps, and which kk_service_next_step() gives.
  */
 KAPASITE_API uint32_t kk_service_add_step(kk_service *service, uint32_t operation,
                                           const kk_service_step *step);
@@ -81,7 +82,7 @@ KAPASITE_API uint32_t kk_service_next_step(const kk_service *service, uint32_t o
                                            uint32_t step);
 
 /** Reads a part back, as the struct that added it, with its defaults filled in and without its
- * `options`. What it points to is the model's own. O(1).
+ * `options`. What it points to lasts until the model is changed or destroyed. O(1).
  * @param service The model.
  * @param part,id A #kk_part other than the whole service, and its id.
  * @param out,out_size Receive the struct, whose `struct_size` says how many bytes hold data.
@@ -101,7 +102,8 @@ KAPASITE_API kapasite_status kk_service_get_part(const kk_service *service, uint
 KAPASITE_API kapasite_status kk_service_set_name(kk_service *service, uint32_t part, uint32_t id,
                                                  const char *name);
 
-/** A part's name, which lasts until the model gets another; NULL if it has none. O(1). */
+/** A part's name, which lasts until another part is named or the model is destroyed; NULL if it has
+ * none. O(1). */
 KAPASITE_API const char *kk_service_name(const kk_service *service, uint32_t part, uint32_t id);
 
 /** The id of the part of that kind whose name is these `size` bytes; 0 if there is none. O(1). */

@@ -52,7 +52,8 @@ typedef struct kk_recorded_step {
 KAPASITE_API kapasite_status kk_service_set_recording(kk_service *service, uint32_t operation,
                                                       const kk_recorded_step *steps, size_t count);
 
-/** An operation's recording, which is the model's own; NULL if it has none. O(1).
+/** An operation's recording, which lasts until the model is changed or destroyed; NULL if it has
+ * none. O(1).
  * @param service,operation The model, and an operation's id.
  * @param count Receives the number of steps in it; may be NULL.
  */

@@ -24,7 +24,8 @@ const char *kapasite_status_text(kapasite_status status) {
     case KAPASITE_ERR_LIMIT:
         return "past a limit";
     case KAPASITE_ERR_REENTRY:
-        return "the handle is busy: called from inside its callback, or from two threads at once";
+        return "called from inside a callback, from two threads at once, or to wait for its own "
+               "load";
     case KAPASITE_ERR_IO:
         return "reading or writing failed";
     case KAPASITE_ERR_CORRUPT:

@@ -308,9 +308,9 @@ kapasite_status kk_service_set_curve(kk_service *service, uint32_t traffic,
     return KAPASITE_OK;
 }
 
-kapasite_status kk_service_set_policies(kk_service *service, uint32_t pool, uint32_t is_down,
+kapasite_status kk_service_set_policies(kk_service *service, uint32_t pool, uint32_t direction,
                                         const kk_scaling_policy *policies, size_t count) {
-    if (!kk_has_part(service, KK_PART_POOL, pool) || is_down > 1) {
+    if (!kk_has_part(service, KK_PART_POOL, pool) || direction > KK_SCALING_DOWN) {
         return KAPASITE_ERR_INVALID;
     }
     const kapasite_status status = kk_policies_check(policies, count).status;
@@ -318,7 +318,7 @@ kapasite_status kk_service_set_policies(kk_service *service, uint32_t pool, uint
         return status;
     }
     kk_service_pool *kept = kk_part_of(service, KK_PART_POOL, pool);
-    kk_scaling_rules *rules = is_down != 0 ? &kept->scale_down : &kept->scale_up;
+    kk_scaling_rules *rules = direction == KK_SCALING_DOWN ? &kept->scale_down : &kept->scale_up;
     rules->policies = kapasite_arena_copy(&service->arena, policies, count, sizeof *policies);
     rules->policy_count = count;
     return kk_memory_status(service);

@@ -385,7 +385,7 @@ kb_verdict kb_judge_trace(kb_evidence *evidence, kb_start_rule rule, int64_t now
     verdict.traits |= verdict.absent.keys >= 1 ? KB_TRACE_ABSENT_KEYS : 0;
     if (rule == KB_START_INFERRED && start.has_fills &&
         doubtful > fmax(MOST_DOUBTFUL_SHARE * reads, ENOUGH_TO_JUDGE)) {
-        verdict.traits |= KB_TRACE_MAY_LACK_KEYS;
+        verdict.traits |= KB_TRACE_PERHAPS_ABSENT_KEYS;
     }
     return verdict;
 }

@@ -13,7 +13,7 @@ enum {
     REFILL_FLAGS = KB_REPLAY_REFILL | KB_REPLAY_REFILL_IF_SHOWN,
     INFER_FLAGS = KB_REPLAY_INFER | KB_REPLAY_INFER_IF_SHOWN,
     KNOWN_REPLAY_FLAGS = REFILL_FLAGS | INFER_FLAGS | KB_REPLAY_DATABASES | KB_REPLAY_WAS_EVICTING |
-                         KB_REPLAY_LACKED_KEYS,
+                         KB_REPLAY_HAD_ABSENT_KEYS,
 
     USUAL_SWEEP_PERIOD = 1000,
     REDIS_SWEEP_PERIOD = 100,
@@ -438,7 +438,7 @@ static void open_replay(kb_replay *replay, const kb_replay_config *config,
     }
     kb_history_open(&replay->history, arena);
     replay->history.evidence.is_told_evicting = config->flags & KB_REPLAY_WAS_EVICTING;
-    replay->history.evidence.is_told_absent = config->flags & KB_REPLAY_LACKED_KEYS;
+    replay->history.evidence.is_told_absent = config->flags & KB_REPLAY_HAD_ABSENT_KEYS;
     if ((config->flags & INFER_FLAGS) &&
         (replay->is_limited || config->fixed_ttl != 0 || config->max_ttl != 0)) {
         kb_sim_cache_open(&replay->warm, arena, config, (kb_replay_policy){0});

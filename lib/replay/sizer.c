@@ -10,7 +10,7 @@
 enum {
     START_FLAGS = KB_SIZER_INFER | KB_SIZER_EMPTY | KB_SIZER_WARM,
     KNOWN_SIZER_FLAGS = START_FLAGS | KB_SIZER_NO_REFILL | KB_SIZER_REFILL_UNLESS_SHOWN |
-                        KB_SIZER_WAS_EVICTING | KB_SIZER_LACKED_KEYS,
+                        KB_SIZER_WAS_EVICTING | KB_SIZER_HAD_ABSENT_KEYS,
     USUAL_SAMPLE_AFTER = 1000000,
     REMEMBERED_POINTS = 64,
     MOST_CURVE_SIZES = 64,
@@ -60,6 +60,9 @@ static kapasite_fault read_sizer_config(kb_sizer_config *config, const kb_sizer_
     if (__builtin_popcount(config->flags & START_FLAGS) > 1) {
         return kapasite_invalid("flags: may say only one way to start");
     }
+    if ((config->flags & KB_SIZER_WARM) && (config->flags & KB_SIZER_HAD_ABSENT_KEYS)) {
+        return kapasite_invalid("flags: KB_SIZER_WARM says that no key is absent");
+    }
     if (config->warmup < 0) {
         return kapasite_invalid("warmup: must not be negative");
     }
@@ -107,7 +110,7 @@ static void open_sizer(kb_sizer *sizer, const kb_sizer_config *config) {
     recording->what_if.refill_rule = refill_rule_of(config->flags);
     recording->warmup = config->warmup;
     recording->history.evidence.is_told_evicting = config->flags & KB_SIZER_WAS_EVICTING;
-    recording->history.evidence.is_told_absent = config->flags & KB_SIZER_LACKED_KEYS;
+    recording->history.evidence.is_told_absent = config->flags & KB_SIZER_HAD_ABSENT_KEYS;
     kb_recording_open(recording, &sizer->feed.arena,
                       config->sample_after ? config->sample_after : USUAL_SAMPLE_AFTER);
 }

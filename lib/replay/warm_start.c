@@ -411,7 +411,7 @@ uint32_t kb_warm_traits(const kb_warm_start *start) {
         reads += fit->family->traced.all;
         unexplained += first_reads_of(fit->family) * fit->unexplained_share;
     }
-    return unexplained > MOST_UNEXPLAINED_SHARE * reads ? KB_TRACE_MAY_EVICT : 0;
+    return unexplained > MOST_UNEXPLAINED_SHARE * reads ? KB_TRACE_PERHAPS_EVICTS : 0;
 }
 
 kb_room kb_warm_contents(const kb_warm_start *start, kb_room room) {

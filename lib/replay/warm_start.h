@@ -96,7 +96,7 @@ double kb_warm_gain(const kb_warm_start *start, kb_room room, const kb_warm_tall
 /* With no limit and the traced TTLs, the hits on first reads that the traced cache lacked. */
 double kb_warm_gain_of_evicted(const kb_warm_start *start);
 
-/* KB_TRACE_MAY_EVICT or 0. */
+/* KB_TRACE_PERHAPS_EVICTS or 0. */
 uint32_t kb_warm_traits(const kb_warm_start *start);
 
 /* What a warm cache with that room holds, where that may be more than the trace shows; otherwise

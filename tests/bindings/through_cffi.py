@@ -106,7 +106,7 @@ class Bindings(unittest.TestCase):
     def test_the_manuals_example(self) -> None:
         manual = (ROOT / "docs/getting-started.md").read_text(encoding="utf-8")
         (example,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
-        example = example.replace("/usr/share/kapasite/kapasite.cdef", sys.argv[1])
+        example = example.replace("/usr/local/share/kapasite/kapasite.cdef", sys.argv[1])
         example = example.replace("libkapasite.so.1", sys.argv[2])
         subprocess.run([sys.executable, "-c", example], check=True)
 

@@ -88,7 +88,7 @@ static bool replay_source(trace_source *source, const replay_settings *settings,
     if (!cache->no_warm) {
         config.flags |= cache->warm ? KB_REPLAY_INFER : KB_REPLAY_INFER_IF_SHOWN;
     }
-    config.flags |= cache->absent ? KB_REPLAY_LACKED_KEYS : 0;
+    config.flags |= cache->absent ? KB_REPLAY_HAD_ABSENT_KEYS : 0;
     config.flags |= cache->evicting ? KB_REPLAY_WAS_EVICTING : 0;
     policy_comparison run;
     bool done = open_policies(&run, config, cache, &settings->output, why) &&

@@ -102,7 +102,7 @@ static kb_sizer_config sizer_config_of(const size_settings *settings, kb_replay_
     refill = settings->cache.no_refill ? KB_SIZER_NO_REFILL : refill;
     return (kb_sizer_config){
         .struct_size = sizeof(kb_sizer_config),
-        .flags = start | refill | (settings->cache.absent ? KB_SIZER_LACKED_KEYS : 0U) |
+        .flags = start | refill | (settings->cache.absent ? KB_SIZER_HAD_ABSENT_KEYS : 0U) |
                  (settings->cache.evicting ? KB_SIZER_WAS_EVICTING : 0U),
         .eviction = cache.eviction,
         .footprint = cache.footprint,

@@ -429,7 +429,7 @@ void describe_source(report *found, const trace_source *source, const cache_sett
 }
 
 bool check_traits(const trace_source *source, uint64_t traits, problem *why) {
-    return !(traits & KB_TRACE_MAY_LACK_KEYS) ||
+    return !(traits & KB_TRACE_PERHAPS_ABSENT_KEYS) ||
            FAIL(why,
                 "%s: many reads are of keys that the trace never writes, though it outlasts every "
                 "TTL; add --warm if the cache holds those keys with no expiry, or --absent if they "
@@ -447,7 +447,7 @@ void conclude_on_refills(report *found, const cache_settings *cache, uint64_t tr
 }
 
 void conclude_on_traits(report *found, const cache_settings *cache, uint64_t traits) {
-    if (traits & KB_TRACE_MAY_EVICT) {
+    if (traits & KB_TRACE_PERHAPS_EVICTS) {
         report_say(found, " More keys were missing than their TTLs explain, and the trace cannot "
                           "tell whether they were new or evicted. They are taken to be new; if the "
                           "server was full, a larger one does better, so add --evicting.");

@@ -108,8 +108,9 @@ static bool read_policies(reading *from, part_ref pool, slice name, const node *
             return false;
         }
     }
+    uint32_t direction = is_downward(name) ? KK_SCALING_DOWN : KK_SCALING_UP;
     return succeeded(
-        kk_service_set_policies(from->model, pool.id, is_downward(name), policies, list->count));
+        kk_service_set_policies(from->model, pool.id, direction, policies, list->count));
 }
 
 /* A quantity such as 0.05 or 50m. */
@@ -143,10 +144,10 @@ static bool read_scaling_rule(reading *from, part_ref pool, slice name, const no
 
 static void forget_policies(reading *from, part_ref pool, slice group) {
     if (!slice_has(group, "scaleUp")) {
-        kk_service_set_policies(from->model, pool.id, true, NULL, 0);
+        kk_service_set_policies(from->model, pool.id, KK_SCALING_DOWN, NULL, 0);
     }
     if (!is_downward(group)) {
-        kk_service_set_policies(from->model, pool.id, false, NULL, 0);
+        kk_service_set_policies(from->model, pool.id, KK_SCALING_UP, NULL, 0);
     }
 }
 
