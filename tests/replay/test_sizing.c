@@ -169,6 +169,9 @@ static void the_flags_say_what_unstored_keys_are(void **state) {
     const kb_sizer_config both = {.struct_size = sizeof both,
                                   .flags = KB_SIZER_EMPTY | KB_SIZER_WARM};
     assert_non_null(kb_sizer_config_check(&both));
+    const kb_sizer_config opposed = {.struct_size = sizeof opposed,
+                                     .flags = KB_SIZER_WARM | KB_SIZER_HAD_ABSENT_KEYS};
+    assert_non_null(kb_sizer_config_check(&opposed));
 }
 
 static void untold_sizes_are_the_mean_or_the_callers(void **state) {
