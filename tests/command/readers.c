@@ -1,5 +1,5 @@
 /* What the readers of requests give their callers, beyond what a report shows. */
-#include "read/requests/metrics.h"
+#include "read/requests/metrics/metrics.h"
 #include "read/requests/requests.h"
 #include "support/test.h"
 
