@@ -57,7 +57,8 @@ static kapasite_fault read_sizer_config(kb_sizer_config *config, const kb_sizer_
     if (fault.text != NULL) {
         return fault;
     }
-    if (__builtin_popcount(config->flags & START_FLAGS) > 1) {
+    const uint32_t starts = config->flags & START_FLAGS;
+    if ((starts & (starts - 1)) != 0) { /* more than one; a popcount would need libgcc */
         return kapasite_invalid("flags: may say only one way to start");
     }
     if ((config->flags & KB_SIZER_WARM) && (config->flags & KB_SIZER_HAD_ABSENT_KEYS)) {

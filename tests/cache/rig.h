@@ -10,6 +10,7 @@
 
 #ifdef _WIN32
 #include <windows.h>
+#undef TEXT
 #else
 #include <poll.h>
 #endif
