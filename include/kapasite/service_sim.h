@@ -43,7 +43,8 @@ typedef struct kk_service_config {
     uint32_t struct_size; /**< `sizeof(kk_service_config)`. */
     uint32_t flags;       /**< Must be 0. */
 
-    /** The run's length, with its warm-up. From 1 to #KK_MAX_TURNS. */
+    /** The run's length, with its warm-up. From 1 to #KK_MAX_TURNS; a study also takes 0, and then
+     * chooses it. */
     uint64_t turns;
     /** The first turns, which the run's figures leave out. Less than `turns`; 0 by default. */
     uint64_t warmup_turns;

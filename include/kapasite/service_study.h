@@ -4,7 +4,7 @@
  *
  * They follow pool_study.h, with its options, its automatic length and its errors; the model's
  * allocator serves the runs. Each gives a report, which the caller destroys, or NULL on failure.
- * `options` may be NULL.
+ * `config` and `options` may be NULL, for the defaults and a length that the study chooses.
  *
  * With replayed traffic, the automatic length is up to its last request. Parts that share nothing
  * run apart, each for as long as it needs. A target is met as pool_sizing.h says.

@@ -246,7 +246,7 @@ void kk_allocate_on_rung(kk_allocation *allocation, int64_t rung) {
 int64_t kk_cheapest_rung(kk_allocation *allocation) {
     int64_t cheapest = 0;
     double least = (double)INFINITY;
-    for (int64_t rung = 4 * KK_RUNGS_IN_FOLD; rung >= KK_LOWEST_RUNG;
+    for (int64_t rung = INT64_C(4) * KK_RUNGS_IN_FOLD; rung >= KK_LOWEST_RUNG;
          rung -= KK_RUNGS_IN_FOLD / 2) {
         double cost = 0;
         kk_allocate_on_rung(allocation, rung);

@@ -40,9 +40,9 @@ def abridge(keys: Keys, separator: str) -> list[str]:
     alike: dict[Keys, list[str]] = {}
     for first, rests in endings.items():
         alike.setdefault(frozenset(rests), []).append(first)
-    for rests, firsts in alike.items():
-        inner = abridge(rests, separator)
-        if len(rests) == 1 and "<" not in inner[0]:
+    for shared, firsts in alike.items():
+        inner = abridge(shared, separator)
+        if len(shared) == 1 and "<" not in inner[0]:
             words += [first + separator + inner[0] for first in firsts]
             continue
         plain = [word for word in inner if "{" not in word]

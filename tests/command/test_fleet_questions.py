@@ -33,7 +33,8 @@ class Questions(FleetTest):
         self.assertFalse(self.answer("service run spike.yaml")["keeps_up"])
         line = "service size spike.yaml --target 'p99<1s' --size api.autoscale."
         self.assertIn("a minimum of 6 replicas", self.answer(line + "min")["conclusion"])
-        self.assertIn("target of 34%", self.answer(line + "target")["conclusion"])
+        self.assertRegex(self.answer(line + "target")["conclusion"], "target of 34%.* if the whole month is like these 13 min")
+        self.assertIn("write workers, replicas, autoscale.min", self.run_command(line + "mim")[2])
 
     def test_the_requests_that_a_hung_replica_fails(self):
         # It is sent 20/s until three checks of 2 s have failed, each up to 2 s after the one before.

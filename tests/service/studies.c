@@ -158,6 +158,18 @@ static void retries_keep_a_service_down_and_a_budget_saves_it(void **state) {
     kk_service_report_destroy(report);
 }
 
+static void a_study_needs_no_config(void **state) {
+    (void)state;
+    kk_service *model = with_outage(NULL);
+    kk_service_report *report = NULL;
+    assert_ok(kk_service_replicate(model, NULL, NULL, &report));
+    kk_findings found;
+    assert_ok(kk_service_report_measurement(report, &found, sizeof found));
+    assert_int_equal(found.recovery, KK_RECOVERY_COMPLETE);
+    kk_service_report_destroy(report);
+    kk_service_destroy(model);
+}
+
 /* 240 requests pile up, and drain at 0.01 - 0.006 a turn. */
 static void recovery_takes_as_long_as_the_backlog_drains(void **state) {
     (void)state;
@@ -286,6 +298,7 @@ int main(void) {
         cmocka_unit_test(full_workers_that_wait_on_a_pool_are_not_the_cause),
         cmocka_unit_test(each_kind_of_limit_is_named),
         cmocka_unit_test(retries_keep_a_service_down_and_a_budget_saves_it),
+        cmocka_unit_test(a_study_needs_no_config),
         cmocka_unit_test(recovery_takes_as_long_as_the_backlog_drains),
         cmocka_unit_test(sizing_leaves_no_pool_a_worker_to_spare),
         cmocka_unit_test(sizing_names_its_obstacle),

@@ -44,6 +44,6 @@ typedef struct fake {
 } fake;
 
 /* Sizing is of every pool. `out` is as kk_service_study()'s. */
-kapasite_status ask_fake(fake *model, uint32_t question, kk_service_report **out);
+kapasite_status ask_fake(fake *model, uint32_t asked, kk_service_report **out);
 
 #endif

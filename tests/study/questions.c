@@ -132,7 +132,7 @@ static void an_incident_counts_the_same_whenever_it_comes(void **state) {
 
 static void quiet_hours_are_sampled(void **state) {
     (void)state;
-    const uint64_t week = 7 * 86400 * second;
+    const uint64_t week = second * 7 * 86400;
     fake model = {slow_in_incident,    20,
                   .workers = 5,        .load = 0.01,
                   .incident_at = week, .incident_until = week + 60 * second};

@@ -159,7 +159,7 @@ static size_t set_pool_loads(const pool_state *pool, kk_load *loads) {
     const double workers = config->workers != KK_UNLIMITED_WORKERS ? (double)config->workers : 0;
     const kk_profile call = blocks ? kk_profile_sum(pool->call, pool->call_wait) : (kk_profile){0};
     kk_load *slots = &loads[kk_limit_of(KK_DEPENDENCY, KK_LIMIT_WORKERS)];
-    for (size_t limit = 0; limit < 2 * KK_LIMIT_KINDS; limit++) {
+    for (size_t limit = 0; limit < 2 * (size_t)KK_LIMIT_KINDS; limit++) {
         loads[limit] = pool_load(pool, 0, (kk_profile){0});
     }
     loads[KK_LIMIT_WORKERS] = pool_load(pool, workers, kk_profile_sum(before_call(pool), call));
@@ -171,7 +171,7 @@ static size_t set_pool_loads(const pool_state *pool, kk_load *loads) {
             pool_load(pool, 1, (kk_profile){.mean = 1 / config->dependency_rate});
     }
     size_t limits = 0;
-    for (size_t limit = 0; limit < 2 * KK_LIMIT_KINDS; limit++) {
+    for (size_t limit = 0; limit < 2 * (size_t)KK_LIMIT_KINDS; limit++) {
         limits += loads[limit].capacity > 0 && loads[limit].offered > 0;
         loads[limit].room += limit != KK_LIMIT_WORKERS ? (double)config->workers : 0;
     }
@@ -209,7 +209,7 @@ static kk_demand weigh_pool(void *model, uint64_t from, uint64_t to, kk_load *lo
                                          !has_flag(config, KK_POOL_REFERENCE_MODEL) &&
                                          (is_closed ? pool->timeout.mean == 0 : !interact)};
     double fullest = 0;
-    for (size_t limit = 0; limit < 2 * KK_LIMIT_KINDS; limit++) {
+    for (size_t limit = 0; limit < 2 * (size_t)KK_LIMIT_KINDS; limit++) {
         fullest = fmax(fullest, kk_fullness_of(&loads[limit]));
         loads[limit].may_be_more = !demand.loads_suffice;
     }

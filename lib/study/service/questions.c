@@ -97,7 +97,7 @@ static int64_t most_replicas_for(const kk_judgement *as_it_is, const kk_studied_
             needed = fmax(needed, kk_fullness_of(load) * load->most_replicas);
         }
     }
-    return (int64_t)fmin(16 * needed + 64, KK_MAX_REPLICAS / 4);
+    return (int64_t)fmin(16 * needed + 64, KK_MAX_REPLICAS / 4.0);
 }
 
 /* A share is found to a hundredth, and a queue's length to one. */
@@ -152,6 +152,8 @@ static void ask_of_service(kk_question *question, kk_studied_service *s, uint32_
 kapasite_status kk_service_study(const kk_service *service, const kk_service_config *config,
                                  uint32_t asked, const kk_service_goal *given_goal,
                                  const kk_study_options *given_options, kk_service_report **out) {
+    static const kk_service_config defaults = {.struct_size = sizeof defaults};
+    config = config != NULL ? config : &defaults;
     kk_studied_service s = {.model = service};
     kk_service_goal goal = {0};
     kk_study_options options;

@@ -124,6 +124,7 @@ void read_parts_of_service(scenario *one, const kk_service *model) {
         pools[id].is_steady = can_tell && pools[id].pool.flags & KK_REPORT_STEADY;
         pools[id].has_quota = value_of(model, KK_PART_POOL, id, "cpu-limit") <
                               value_of(model, KK_PART_POOL, id, "cores");
+        pools[id].is_autoscaled = value_of(model, KK_PART_POOL, id, "autoscale.max") != 0;
         pools[id].scales_by_queue =
             value_of(model, KK_PART_POOL, id, "autoscale.metric") == KK_METRIC_QUEUE;
         pools[id].replicas = replicas_of(one, model, id);

@@ -49,6 +49,13 @@ static bool check_sized(const kk_service *model, uint32_t id, uint32_t sized, pr
 static bool add_sized(study *running, const kk_service *model, slice name, problem *why) {
     uint32_t sized = 0;
     uint32_t id = find_sized(model, &name, &sized);
+    slice pool, field;
+    if (!id && slice_split(name, ".", &pool, &field) && find_part(model, KK_PART_POOL, pool)) {
+        return MISUSE(
+            why,
+            "'%.*s' cannot be sized; write workers, replicas, autoscale.min or autoscale.target",
+            EXCERPT(field));
+    }
     if ((!id && !require_part(model, KK_PART_POOL, name, &id, why)) ||
         !check_sized(model, id, sized, why)) {
         return false;

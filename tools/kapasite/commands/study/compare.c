@@ -137,8 +137,10 @@ static void say_which_meet(study *running) {
     name_those_that(running, misses_goal, "misses ", goal);
     const scenario *cheapest = first_near_best(running, cost_if_met, 0);
     if (meets_goal(cheapest) && cost_if_met(cheapest) > 0) {
-        report_say(&running->found, "The cheapest that meets it is %s, at %s a month. ",
+        report_say(&running->found, "The cheapest that meets it is %s, at %s a month",
                    cheapest->name, show(AS_NUMBER, cost_if_met(cheapest)).text);
+        say_span_of_cost(&running->found, cheapest);
+        report_say(&running->found, ". ");
     }
 }
 

@@ -412,6 +412,16 @@ void say_recovery(report *found, const scenario *one) {
     }
 }
 
+void say_span_of_cost(report *found, const scenario *one) {
+    for (uint32_t id = 1; has_schedule(one) && id <= one->counts[KK_PART_POOL]; id++) {
+        if (one->parts[KK_PART_POOL][id].is_autoscaled) {
+            report_say(found, ", if the whole month is like these %s",
+                       show(AS_SECONDS, one->chosen.seconds).text);
+            return;
+        }
+    }
+}
+
 void say_findings(report *found, const scenario *one) {
     const kk_findings *findings = &one->measured;
     if (findings->starved > 0 && is_steady(one)) {

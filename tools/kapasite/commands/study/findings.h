@@ -27,4 +27,7 @@ void say_how_it_fares(report *found, const scenario *one, const char *noun);
 void say_recovery(report *found, const scenario *one);
 void say_findings(report *found, const scenario *one);
 
+/* Ends a sentence about a monthly cost, which under an autoscaler is that of the span simulated. */
+void say_span_of_cost(report *found, const scenario *one);
+
 #endif

@@ -20,7 +20,7 @@ typedef struct part {
     bool is_endpoint;
     bool is_background; /* an operation whose caller starts it and moves on */
     bool has_quota;     /* a CPU limit is what its cores are */
-    bool scales_by_queue;
+    bool is_autoscaled, scales_by_queue;
 } part;
 
 typedef struct scenario {

@@ -90,8 +90,10 @@ static void say_sizes(study *running) {
     say_achieved(found, goal, one);
     report_say(found, ".");
     if (running->cost > 0) {
-        report_say(found, " The service then costs %s a month.",
+        report_say(found, " The service then costs %s a month",
                    show(AS_NUMBER, running->cost).text);
+        say_span_of_cost(found, one);
+        report_say(found, ".");
     }
     say_leaner(running);
     say_range(running);
