@@ -27,30 +27,30 @@ static void add_record(kk_fit *fit, const uint8_t *bytes) {
                                       KK_FIT_INPUT_CACHE_READ,
                                       KK_FIT_INPUT_CACHE_WRITE};
     const uint32_t flags = bytes[0] >= 224 ? bytes[0] & 3u : 0;
-    const kk_fit_span slice = {.struct_size = sizeof slice,
-                               .flags = flags | roles[(bytes[5] & 15u) % 8],
-                               .kind = (bytes[5] >> 4) % (KK_SPAN_CONSUMER + 1u),
-                               .trace = bytes[0] & 31u,
-                               .id = bytes[1] >> 4,
-                               .parent = bytes[1] & 15u,
-                               .start = bytes[2] / 100.0,
-                               .duration = bytes[3] * bytes[3] / 10000.0,
-                               .service = name_of(bytes[4]),
-                               .name = name_of(bytes[4] >> 2),
-                               .peer = name_of(bytes[4] >> 4),
-                               .detail = name_of(bytes[4] >> 6),
-                               .weight = bytes[0] >> 6,
-                               .key = bytes[3] & 3u,
-                               .group = name_of(bytes[0] == 31),
-                               .instance = name_of(bytes[0])};
+    const kk_fit_span span = {.struct_size = sizeof span,
+                              .flags = flags | roles[(bytes[5] & 15u) % 8],
+                              .kind = (bytes[5] >> 4) % (KK_SPAN_CONSUMER + 1u),
+                              .trace = bytes[0] & 31u,
+                              .id = bytes[1] >> 4,
+                              .parent = bytes[1] & 15u,
+                              .start = bytes[2] / 100.0,
+                              .duration = bytes[3] * bytes[3] / 10000.0,
+                              .service = name_of(bytes[4]),
+                              .name = name_of(bytes[4] >> 2),
+                              .peer = name_of(bytes[4] >> 4),
+                              .detail = name_of(bytes[4] >> 6),
+                              .weight = bytes[0] >> 6,
+                              .key = bytes[3] & 3u,
+                              .group = name_of(bytes[0] == 31),
+                              .instance = name_of(bytes[0])};
     const uint32_t unserved = bytes[5] == 0xf0 ? KK_FIT_INPUT_NO_WORKER : 0;
     const kk_fit_request request = {.struct_size = sizeof request,
                                     .flags = flags | unserved,
-                                    .start = slice.start,
-                                    .duration = slice.duration,
-                                    .route = slice.name};
+                                    .start = span.start,
+                                    .duration = span.duration,
+                                    .route = span.name};
     require(((bytes[5] & 15) == 0 ? kk_fit_add_request(fit, &request)
-                                  : kk_fit_add_span(fit, &slice)) == KAPASITE_OK);
+                                  : kk_fit_add_span(fit, &span)) == KAPASITE_OK);
 }
 
 /* A chain of calls that is longer than there are operations has gone in a circle. */

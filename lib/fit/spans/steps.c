@@ -226,6 +226,16 @@ static uint32_t steps_so_far(const kk_step_plan *plan, uint32_t id) {
     return kk_operation_of(plan->fitted->service, id)->step_count;
 }
 
+static bool waits_for_a_call(const kk_step_plan *plan, const operation_plan *operation) {
+    for (size_t i = 0; i < operation->slots.count; i++) {
+        const call_slot *slot = &plan->slots.items[operation->slots.items[i]];
+        if (kk_fitted_at(plan->fitted, slot->callee)->detached == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Only a service's own time can be work: the rest is in a callee, on the way, or outside any pool.
  */
 static bool add_own_steps(kk_step_plan *plan, uint32_t id, bool is_recorded) {
@@ -240,8 +250,9 @@ static bool add_own_steps(kk_step_plan *plan, uint32_t id, bool is_recorded) {
         is_recorded && (operation->slots.count > 0 ||
                         (operation->is_called && !kk_is_as_good_as_fixed(fitted, id, own)));
     operation->own_number = operation->transit_number = 0;
-    const bool only_calls = operation->slots.count > 0 && operation->together.sum == 0;
-    if (operation->kind == KK_VISIT_LOOKUP || (only_calls && !is_recorded)) {
+    const bool takes_no_time =
+        operation->kind == KK_VISIT_LOOKUP || (operation->together.sum == 0 && !is_recorded);
+    if (takes_no_time && waits_for_a_call(plan, operation)) {
         return true;
     }
     operation->own_number = steps_so_far(plan, id) + 1;
