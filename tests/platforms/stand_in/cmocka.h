@@ -15,6 +15,7 @@
     (print_error("%s:%d: ", __FILE__, __LINE__), print_error(__VA_ARGS__), print_error("\n"),      \
      exit(EXIT_FAILURE))
 #define fail() fail_msg("failed")
+#define skip() return /* so only a test itself may call it */
 
 static inline int stand_in_within(uintmax_t value, uintmax_t least, uintmax_t most) {
     return least <= value && value <= most;
