@@ -155,6 +155,7 @@ void kb_drop_ledger(kb_cache *cache, kb_shard *shard) {
     if (ledger != NULL) {
         kb_remove_all(ledger);
         kapasite_release(&cache->allocator, ledger, sizeof *ledger);
-        shard->ledger = shard->notes = shard->member_notes = 0;
+        shard->ledger = 0;
+        shard->notes = shard->member_notes = 0;
     }
 }

@@ -154,8 +154,9 @@ static void time_recoveries(kk_findings *findings, const inspection *in, bool is
     double longest_row = 0;
     for (size_t i = 0; i < runs; i++) {
         const kk_pulse *pulses = in->batch->lanes[i].pulses;
-        const size_t back =
-            worst_stretch(in, pulses, in->after, kapasite_max(in->after.from, in->latest_onset)).to;
+        const size_t back = worst_stretch(in, pulses, in->after,
+                                          (size_t)kapasite_max(in->after.from, in->latest_onset))
+                                .to;
         const double pace = pace_of_drain(in, pulses);
         if (back <= last_part(in, in->after, 0.1).from && !(is_own_range && pace > 0)) {
             recovered++;

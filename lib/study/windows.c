@@ -221,7 +221,7 @@ static void slide_windows(scorer *s, double length) {
     for (size_t first = 0, end = 0;
          first < count && spans[first].from + length < spans[count - 1].to; first++) {
         const double to = spans[first].from + length;
-        for (end = kapasite_max(end, first); spans[end].to <= to; end++) {
+        for (end = (size_t)kapasite_max(end, first); spans[end].to <= to; end++) {
         }
         score_window(s, (window){first, end, end,
                                  (to - spans[end].from) / (spans[end].to - spans[end].from)});
