@@ -83,7 +83,10 @@ static void add_curve_to_outline(kk_estimate *estimate, uint64_t varies_until) {
     if (outline->trouble_end == 0) {
         outline->trouble_end = varies_until;
     }
-    outline->calm_from = outline->calm_to;
+    /* A replayed log counts as a level rate, so what comes before an upset is still a calm. */
+    if (!estimate->is_replay || !outline->has_upset) {
+        outline->calm_from = outline->calm_to;
+    }
     outline->first = 0;
     outline->last = kapasite_max(outline->last, varies_until);
     estimate->has_schedule = true;
@@ -370,8 +373,8 @@ kk_estimate kk_estimate_of(kk_study *study, kk_variant variant, uint64_t least_h
         return estimate;
     }
     draw_outline(&estimate, subject, kk_chooses_length(study) ? UINT64_MAX : study->given.turns);
-    add_curve_to_outline(&estimate, s.walk.varies_until);
     estimate.is_replay = s.walk.is_replay;
+    add_curve_to_outline(&estimate, s.walk.varies_until);
     estimate.window = window_for(study, &estimate);
     if (estimate.has_schedule) {
         estimate.effects_until = estimate.outline.last;

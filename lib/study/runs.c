@@ -276,8 +276,11 @@ static void plan_scheduled_run(planner *p, double work) {
         }
     }
     const uint64_t last = kapasite_min(estimate->outline.last, estimate->horizon);
-    const uint64_t watched_from = last < estimate->horizon ? last + (estimate->horizon - last) / 2
-                                                           : plan->length.warmup_turns;
+    /* Nothing arrives after a log's end, so the time after it cannot show a backlog to be steady.
+     */
+    const uint64_t watched_from = last < estimate->horizon && !estimate->is_replay
+                                      ? last + (estimate->horizon - last) / 2
+                                      : plan->length.warmup_turns;
     while (plan->watched_row + 1 < plan->rows.count &&
            plan->rows.items[plan->watched_row].from < watched_from) {
         plan->watched_row++;

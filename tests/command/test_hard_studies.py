@@ -169,3 +169,28 @@ traffic: {users: {rate: 10/s, call: page}}"""
             self.assertEqual(answer["recommended"]["fix"], "nonblocking")
             # From 8 workers of 21 ms each to the dependency's rate.
             self.assertAlmostEqual(answer["recommended"]["gain"], 2000 / (8 / 0.021) - 1, delta=0.05)
+
+
+class ReplayedLog(CommandTest):
+    """The pool serves 100/s. It is sent 60/s for 45 s, and is down from 10 s to 14 s."""
+
+    def run_with(self, patience: str) -> Json:
+        self.write("log.jsonl", "".join(f'{{"timestamp": {1.7e9 + n / 60}, "path": "/a"}}\n' for n in range(2700)))
+        self.write("m.yaml", f"""
+pools: {{db: {{workers: 4}}}}
+operations: {{a: {{pool: db, steps: [wait: 40ms]}}}}
+traffic: {{clients: {{arrivals: file:log.jsonl{patience}}}}}
+changes: [{{at: 10s, until: 14s, outage: db}}]
+""")
+        return self.answer("service run m.yaml --duration 48s --warmup 0s")
+
+    def test_the_backlog_of_an_outage_drains_at_the_spare_rate(self) -> None:
+        answer = self.run_with("")
+        self.assertAlmostEqual(answer["recovery_s"], 4 * 60 / (100 - 60), delta=0.5)
+        self.assertAlmostEqual(answer["worst_spell"]["from_s"], 10, delta=0.5)
+
+    def test_the_end_of_the_log_is_no_recovery_from_a_storm_of_retries(self) -> None:
+        """Three attempts each make 180/s."""
+        answer = self.run_with(", timeout: 1s, retries: 2")
+        self.assertEqual((answer["steady"], answer["recovery"]), (False, "never"))
+        self.assertAlmostEqual(answer["worst_spell"]["from_s"], 10, delta=0.5)
